@@ -1,0 +1,65 @@
+/* libpq connections with a time limit on every exchange, and errors that name their remedy. */
+#ifndef WALCAP_PG_H
+#define WALCAP_PG_H
+
+#include <libpq-fe.h>
+
+#include "walfmt/base.h"
+
+struct pg {
+    PGconn *conn;
+    const char *label; /* "source" or "state", which is also the flag that sets it */
+    int64_t timeout_ms;
+    char sqlstate[6]; /* of the last failure; empty if the server sent none */
+};
+
+/*
+ * dsn is a connection string, a URI, a database name, or NULL for libpq's environment alone.
+ * The session has search_path=pg_catalog, synchronous_commit=local, UTF-8, no server-side timeouts
+ * and the settings that values are printed under. No error repeats any part of a password.
+ */
+WC_MUST_CHECK enum wc_status pg_connect(struct pg *pg, const char *label, const char *dsn,
+                                        int64_t timeout_ms, struct wc_error *err);
+
+/* A physical replication connection to the very server that beside reached through dsn. */
+WC_MUST_CHECK enum wc_status pg_connect_replication(struct pg *pg, const struct pg *beside,
+                                                    const char *dsn, struct wc_error *err);
+
+/* Safe on a zeroed or closed connection. */
+void pg_close(struct pg *pg);
+
+/* The parameters of a statement, as text. */
+#define PG_PARAMS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/*
+ * Runs sql: one statement with PG_PARAMS, or any number with NULL. The caller clears *result, the
+ * last statement's; pass NULL to have none. A lost or silent connection is WC_RETRY.
+ */
+WC_MUST_CHECK enum wc_status pg_query(struct pg *pg, const char *sql, const char *const *params,
+                                      PGresult **result, struct wc_error *err);
+
+/* The same, for a first row's first value. WC_MISSING when there is no row or it is NULL. */
+WC_MUST_CHECK enum wc_status pg_query_value(struct pg *pg, const char *sql,
+                                            const char *const *params, char *value, size_t size,
+                                            struct wc_error *err);
+
+/* One statement whose parameters and results are all binary. */
+WC_MUST_CHECK enum wc_status pg_query_binary(struct pg *pg, const char *sql,
+                                             const struct wc_bytes *params, size_t param_count,
+                                             PGresult **result, struct wc_error *err);
+
+/* Waits for the results of what was sent, and gives the last, as pg_query does. */
+WC_MUST_CHECK enum wc_status pg_finish(struct pg *pg, PGresult **result, struct wc_error *err);
+
+/* Sends what libpq has queued. */
+WC_MUST_CHECK enum wc_status pg_flush(struct pg *pg, struct wc_error *err);
+
+/* Fails with libpq's account of why the connection broke. */
+enum wc_status pg_fail_lost(const struct pg *pg, struct wc_error *err);
+
+/* Fields of a text result. NULL reads as 0 or false. */
+int64_t pg_get_int(const PGresult *result, int row, int column);
+uint64_t pg_get_lsn(const PGresult *result, int row, int column);
+bool pg_get_bool(const PGresult *result, int row, int column);
+
+#endif

@@ -1,0 +1,25 @@
+/* Places in the WAL, as people and file names write them. */
+#ifndef WALCAP_POSITION_H
+#define WALCAP_POSITION_H
+
+#include "walfmt/base.h"
+
+struct position_text {
+    char text[48];
+};
+
+/* 0000000100000000000000FA */
+struct position_text segment_name(uint32_t timeline, uint64_t lsn, uint32_t segment_size);
+
+/* 0000000100000000000000FA, 61296 */
+struct position_text position_name(uint32_t timeline, uint64_t lsn, uint32_t segment_size);
+
+/* 0/FA00EF70 */
+struct position_text lsn_name(uint64_t lsn);
+
+WC_MUST_CHECK bool lsn_parse(const char *text, uint64_t *lsn);
+
+/* Reads an LSN or "SEGMENT, OFFSET". */
+WC_MUST_CHECK bool position_parse(const char *text, uint32_t segment_size, uint64_t *lsn);
+
+#endif

@@ -1,0 +1,41 @@
+/* What walcap needs to know of a source server, and what it requires of one. */
+#ifndef WALCAP_SERVER_H
+#define WALCAP_SERVER_H
+
+#include "walcap/pg.h"
+#include "walfmt/version.h"
+
+struct server {
+    const struct wf_version *version;
+    uint32_t segment_size;
+    uint32_t database_oid;
+    char database[256];
+    char role[256]; /* quoted for SQL */
+    bool standby;
+    bool wal_level_logical;
+    bool full_page_writes;
+    bool may_replicate;
+};
+
+/* Refuses a version or build whose WAL walcap cannot read. */
+WC_MUST_CHECK enum wc_status server_describe(struct pg *source, struct server *out,
+                                             struct wc_error *err);
+
+/* Each fails with the statement that fixes it. */
+WC_MUST_CHECK enum wc_status server_check_wal_level(const struct server *server,
+                                                    struct wc_error *err);
+WC_MUST_CHECK enum wc_status server_check_role(const struct server *server, struct wc_error *err);
+
+/* SQL for the insert position; on a standby, for the replay position. */
+const char *server_present_sql(const struct server *server);
+
+struct server_identity {
+    uint64_t system_id;
+    uint32_t timeline;
+    uint64_t flushed;
+};
+
+WC_MUST_CHECK enum wc_status server_identify(struct pg *replication, struct server_identity *out,
+                                             struct wc_error *err);
+
+#endif

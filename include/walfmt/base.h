@@ -1,0 +1,115 @@
+/* Statuses, errors, byte ranges and allocation: what every module shares. */
+#ifndef WALFMT_BASE_H
+#define WALFMT_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "walcap reads little-endian WAL on little-endian machines"
+#endif
+
+#define WC_MUST_CHECK __attribute__((warn_unused_result))
+#define WC_PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
+#define WC_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
+#define WC_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define WC_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+#define LSN_FMT "%X/%X"
+#define LSN_ARGS(lsn) (unsigned)((lsn) >> 32), (unsigned)(lsn)
+
+/* Returns from the calling function unless the call gives WC_OK. */
+#define WC_TRY(call)                                                                               \
+    do {                                                                                           \
+        enum wc_status try_status = (call);                                                        \
+        if (WC_UNLIKELY(try_status != WC_OK))                                                      \
+            return try_status;                                                                     \
+    } while (0)
+
+enum wc_status {
+    WC_OK,
+    WC_AGAIN,       /* not written yet; no error is filled in */
+    WC_CORRUPT,     /* bytes that PostgreSQL cannot have written */
+    WC_UNSUPPORTED, /* valid, but walcap cannot decode it */
+    WC_MISSING,     /* the thing asked for does not exist */
+    WC_RETRY,       /* a lost connection or the like: starting over may work */
+    WC_USAGE,       /* a wrong command line */
+    WC_FAILED,
+};
+
+struct wc_error {
+    enum wc_status status;
+    char message[2048]; /* one line: the cause, then the remedy */
+};
+
+/* Fills in err and returns status. */
+WC_PRINTF(3, 4)
+__attribute__((cold)) enum wc_status wc_fail(struct wc_error *err, enum wc_status status,
+                                             const char *format, ...);
+
+/* Puts "CONTEXT: " before err's message. Returns err's status. */
+WC_PRINTF(2, 3) enum wc_status wc_context(struct wc_error *err, const char *format, ...);
+
+/* Puts "; REMEDY" after err's message. Returns err's status. */
+WC_PRINTF(2, 3) enum wc_status wc_remedy(struct wc_error *err, const char *format, ...);
+
+/* Borrowed bytes, of any alignment. */
+struct wc_bytes {
+    const uint8_t *ptr;
+    size_t len;
+};
+
+static inline struct wc_bytes
+wc_bytes_of(const char *text)
+{
+    return (struct wc_bytes){(const uint8_t *)text, strlen(text)};
+}
+
+/* The caller has checked that count is within bytes. */
+static inline struct wc_bytes
+wc_bytes_after(struct wc_bytes bytes, size_t count)
+{
+    return (struct wc_bytes){bytes.ptr + count, bytes.len - count};
+}
+
+static inline uint16_t
+wc_load_u16(const void *at)
+{
+    uint16_t value;
+    memcpy(&value, at, sizeof value);
+    return value;
+}
+
+static inline uint32_t
+wc_load_u32(const void *at)
+{
+    uint32_t value;
+    memcpy(&value, at, sizeof value);
+    return value;
+}
+
+static inline uint64_t
+wc_load_u64(const void *at)
+{
+    uint64_t value;
+    memcpy(&value, at, sizeof value);
+    return value;
+}
+
+/* Rounds up to a multiple of alignment, a power of two. */
+static inline uint64_t
+wc_align(uint64_t offset, uint64_t alignment)
+{
+    return (offset + alignment - 1) & ~(alignment - 1);
+}
+
+/* These abort when memory runs out: stored progress makes that as safe as any crash. */
+__attribute__((returns_nonnull)) void *wc_alloc(size_t size); /* zeroed */
+__attribute__((returns_nonnull)) void *wc_realloc(void *old, size_t size);
+__attribute__((returns_nonnull)) char *wc_strdup(const char *text);
+WC_PRINTF(1, 2) __attribute__((returns_nonnull)) char *wc_format(const char *format, ...);
+
+#endif
