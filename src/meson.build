@@ -3,6 +3,14 @@ walcap_sources = []
 
 subdir('base')
 subdir('state')
+subdir('segments')
+subdir('keeper')
+subdir('catalog')
+subdir('transactions')
+subdir('changes')
+subdir('format')
+subdir('sink')
+subdir('run')
 
 walcap_core = declare_dependency(
   link_with: static_library('walcap', walcap_sources, dependencies: walcap_deps),

@@ -16,6 +16,7 @@ walfmt_sources = files(
   'buf.c',
   'version.c',
 )
+subdir('wal')
 subdir('values')
 
 walfmt = declare_dependency(

@@ -1,0 +1,35 @@
+/* Which timeline wrote which stretch of the WAL. */
+#ifndef WALCAP_TIMELINE_H
+#define WALCAP_TIMELINE_H
+
+#include "walcap/pg.h"
+#include "walcap/settings.h"
+
+struct timeline {
+    uint32_t id;
+    uint64_t end; /* where the next one branched off; UINT64_MAX for the newest */
+};
+
+struct timelines {
+    struct timeline *items; /* oldest first */
+    size_t count;
+};
+
+/* The history of the server's timeline. */
+WC_MUST_CHECK enum wc_status timelines_fetch(struct pg *replication, uint32_t timeline,
+                                             struct timelines *out, struct wc_error *err);
+
+/* By the history files in dirs: that of the newest timeline that holds lsn of timeline. */
+WC_MUST_CHECK enum wc_status timelines_find(const struct string_list *dirs, uint32_t timeline,
+                                            uint64_t lsn, struct timelines *out,
+                                            struct wc_error *err);
+
+void timelines_release(struct timelines *history);
+
+/* The timeline that wrote the byte at lsn. */
+uint32_t timeline_at(const struct timelines *history, uint64_t lsn);
+
+/* Where the history leaves that timeline: UINT64_MAX for the newest, 0 if it was never on it. */
+uint64_t timeline_end(const struct timelines *history, uint32_t timeline);
+
+#endif

@@ -1,0 +1,1 @@
+walfmt_sources += files()
