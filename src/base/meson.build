@@ -1,1 +1,3 @@
-walcap_sources += files()
+walcap_sources += files(
+  'log.c',
+)
