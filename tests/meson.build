@@ -1,1 +1,4 @@
-# The libcheck unit tests.
+check = dependency('check', required: get_option('tests'))
+if check.found()
+  subdir('unit')
+endif

@@ -14,6 +14,9 @@ walfmt_deps = [
 walfmt_sources = files(
   'base.c',
   'buf.c',
+  'compress.c',
+  'pgcommon.c',
+  'tuple.c',
   'version.c',
 )
 subdir('wal')

@@ -1,0 +1,29 @@
+#include "pgcommon.h"
+
+/* Declared here because the server's headers bring macros that replace libc's functions. */
+int32_t pglz_decompress(const char *source, int32_t len, char *out, int32_t size, bool complete);
+int float_to_shortest_decimal_bufn(float value, char *out);
+int double_to_shortest_decimal_bufn(double value, char *out);
+
+enum { MAX_FLOAT_TEXT = 32 };
+
+bool
+wf_pglz_expand(struct wc_bytes packed, uint8_t *out, size_t size)
+{
+    return pglz_decompress((const char *)packed.ptr, (int32_t)packed.len, (char *)out,
+                           (int32_t)size, true) == (int32_t)size;
+}
+
+void
+wf_put_float4(struct wc_buf *out, float value)
+{
+    char *at = (char *)wc_buf_reserve(out, MAX_FLOAT_TEXT);
+    out->len += (size_t)float_to_shortest_decimal_bufn(value, at);
+}
+
+void
+wf_put_float8(struct wc_buf *out, double value)
+{
+    char *at = (char *)wc_buf_reserve(out, MAX_FLOAT_TEXT);
+    out->len += (size_t)double_to_shortest_decimal_bufn(value, at);
+}
