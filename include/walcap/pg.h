@@ -25,6 +25,10 @@ WC_MUST_CHECK enum wc_status pg_connect(struct pg *pg, const char *label, const 
 WC_MUST_CHECK enum wc_status pg_connect_replication(struct pg *pg, const struct pg *beside,
                                                     const char *dsn, struct wc_error *err);
 
+/* Likewise, an ordinary connection. */
+WC_MUST_CHECK enum wc_status pg_connect_beside(struct pg *pg, const struct pg *beside,
+                                               const char *dsn, struct wc_error *err);
+
 /* Safe on a zeroed or closed connection. */
 void pg_close(struct pg *pg);
 
@@ -56,6 +60,15 @@ WC_MUST_CHECK enum wc_status pg_flush(struct pg *pg, struct wc_error *err);
 
 /* Fails with libpq's account of why the connection broke. */
 enum wc_status pg_fail_lost(const struct pg *pg, struct wc_error *err);
+
+/* Gives up on a connection that has been silent for its time limit. */
+enum wc_status pg_fail_silent(const struct pg *pg, struct wc_error *err);
+
+/* Fails with a message of libpq's or the server's, put on one line. */
+enum wc_status pg_fail_text(struct wc_error *err, enum wc_status status, const char *text);
+
+/* Waits until the server sends more, and takes it in. */
+WC_MUST_CHECK enum wc_status pg_await_input(struct pg *pg, struct wc_error *err);
 
 /* Fields of a text result. NULL reads as 0 or false. */
 int64_t pg_get_int(const PGresult *result, int row, int column);

@@ -4,6 +4,8 @@
 
 #include "walfmt/base.h"
 
+enum { SEGMENT_NAME_LEN = 24 };
+
 struct position_text {
     char text[48];
 };
@@ -18,6 +20,10 @@ struct position_text position_name(uint32_t timeline, uint64_t lsn, uint32_t seg
 struct position_text lsn_name(uint64_t lsn);
 
 WC_MUST_CHECK bool lsn_parse(const char *text, uint64_t *lsn);
+
+/* Reads the segment name that text starts with. *lsn is where the segment starts. */
+WC_MUST_CHECK bool segment_name_parse(const char *text, uint32_t segment_size, uint32_t *timeline,
+                                      uint64_t *lsn);
 
 /* Reads an LSN or "SEGMENT, OFFSET". */
 WC_MUST_CHECK bool position_parse(const char *text, uint32_t segment_size, uint64_t *lsn);

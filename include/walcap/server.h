@@ -26,7 +26,7 @@ WC_MUST_CHECK enum wc_status server_check_wal_level(const struct server *server,
                                                     struct wc_error *err);
 WC_MUST_CHECK enum wc_status server_check_role(const struct server *server, struct wc_error *err);
 
-/* SQL for the insert position; on a standby, for the replay position. */
+/* A SQL expression for the insert position; on a standby, for the replay position. */
 const char *server_present_sql(const struct server *server);
 
 struct server_identity {

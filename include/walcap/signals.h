@@ -2,6 +2,8 @@
 #ifndef WALCAP_SIGNALS_H
 #define WALCAP_SIGNALS_H
 
+#include <pthread.h>
+
 #include "walfmt/base.h"
 
 /*
@@ -21,5 +23,12 @@ bool signals_sleep(int64_t ms);
 /* For the main thread: sleeps until a signal, signals_wake or the time is up. */
 void signals_wait(int64_t ms);
 void signals_wake(void);
+
+/* Starts a thread that takes no signal, so that each one interrupts the main thread. */
+WC_MUST_CHECK enum wc_status signals_start_thread(pthread_t *thread, void *(*run)(void *),
+                                                  void *argument, struct wc_error *err);
+
+/* A non-blocking eventfd. Aborts when there is none to be had, as wc_alloc does. */
+int signals_event_new(void);
 
 #endif

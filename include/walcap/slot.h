@@ -17,6 +17,9 @@ struct slot {
 WC_MUST_CHECK enum wc_status slot_read(struct pg *source, const struct server *server,
                                        const char *name, struct slot *out, struct wc_error *err);
 
+/* WC_USAGE unless PostgreSQL allows the name, which then needs no escaping. */
+WC_MUST_CHECK enum wc_status slot_check_name(const char *name, struct wc_error *err);
+
 /* The slot keeps WAL from the last checkpoint's start; on 9.5, from its first use. */
 WC_MUST_CHECK enum wc_status slot_create(struct pg *source, const struct server *server,
                                          const char *name, struct wc_error *err);

@@ -1,3 +1,11 @@
 walcap_sources += files(
+  'clock.c',
   'log.c',
+  'pg.c',
+  'pg_connect.c',
+  'position.c',
+  'server.c',
+  'signals.c',
+  'slot.c',
+  'status.c',
 )
