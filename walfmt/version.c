@@ -2,18 +2,18 @@
 
 /* clang-format off */
 static const struct wf_version versions[] = {
-    /*                       image bits        wal_level  stats  truncate messages */
-    {"9.5",  90500,  0xD087, 0x02, 0,    0,    16, 3,     0,     false,   false},
-    {"9.6",  90600,  0xD093, 0x02, 0,    0,    16, 2,     0,     false,   false},
-    {"10",   100000, 0xD097, 0x02, 0,    0,    16, 2,     0,     false,   false},
-    {"11",   110000, 0xD098, 0x02, 0,    0,    16, 2,     0,     true,    false},
-    {"12",   120000, 0xD101, 0x02, 0,    0,    20, 2,     0,     true,    false},
-    {"13",   130000, 0xD106, 0x02, 0,    0,    20, 2,     0,     true,    false},
-    {"14",   140000, 0xD10D, 0x02, 0,    0,    20, 2,     0,     true,    false},
-    {"15",   150000, 0xD110, 0x04, 0x08, 0x10, 20, 2,     12,    true,    false},
-    {"16",   160000, 0xD113, 0x04, 0x08, 0x10, 20, 2,     12,    true,    false},
-    {"17",   170000, 0xD116, 0x04, 0x08, 0x10, 20, 2,     12,    true,    true},
-    {"18",   180000, 0xD118, 0x04, 0x08, 0x10, 20, 2,     16,    true,    true},
+    /*                       image bits        wal_level  stats  prepare  truncate messages */
+    {"9.5",  90500,  0xD087, 0x02, 0,    0,    16, 3,     0,     248, 0,  false,   false},
+    {"9.6",  90600,  0xD093, 0x02, 0,    0,    16, 2,     0,     48, 46,  false,   false},
+    {"10",   100000, 0xD097, 0x02, 0,    0,    16, 2,     0,     48, 46,  false,   false},
+    {"11",   110000, 0xD098, 0x02, 0,    0,    16, 2,     0,     64, 46,  true,    false},
+    {"12",   120000, 0xD101, 0x02, 0,    0,    20, 2,     0,     64, 46,  true,    false},
+    {"13",   130000, 0xD106, 0x02, 0,    0,    20, 2,     0,     64, 46,  true,    false},
+    {"14",   140000, 0xD10D, 0x02, 0,    0,    20, 2,     0,     64, 46,  true,    false},
+    {"15",   150000, 0xD110, 0x04, 0x08, 0x10, 20, 2,     12,    72, 54,  true,    false},
+    {"16",   160000, 0xD113, 0x04, 0x08, 0x10, 20, 2,     12,    72, 54,  true,    false},
+    {"17",   170000, 0xD116, 0x04, 0x08, 0x10, 20, 2,     12,    72, 54,  true,    true},
+    {"18",   180000, 0xD118, 0x04, 0x08, 0x10, 20, 2,     16,    72, 54,  true,    true},
 };
 /* clang-format on */
 

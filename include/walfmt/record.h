@@ -29,6 +29,14 @@ struct wf_file {
     uint32_t number;
 };
 
+enum { WF_FILE_SIZE = 12 };
+
+static inline struct wf_file
+wf_file_load(const uint8_t *at)
+{
+    return (struct wf_file){wc_load_u32(at), wc_load_u32(at + 4), wc_load_u32(at + 8)};
+}
+
 struct wf_block {
     struct wf_file file;
     uint32_t number;
@@ -66,6 +74,18 @@ wf_record_block(const struct wf_record *record, uint8_t id)
         if (record->blocks[i].id == id)
             return record->blocks[i].fork == 0 ? &record->blocks[i] : NULL;
     return NULL;
+}
+
+/* Fails for a record, described as what, whose data is too short. */
+enum wc_status wf_record_short(const struct wf_record *record, const char *what, size_t need,
+                               size_t have, struct wc_error *err);
+
+static inline enum wc_status
+wf_record_need(const struct wf_record *record, const char *what, size_t need, struct wc_error *err)
+{
+    if (WC_UNLIKELY(record->main.len < need))
+        return wf_record_short(record, what, need, record->main.len, err);
+    return WC_OK;
 }
 
 /* Restores the block's image, which shows the page after the change. */

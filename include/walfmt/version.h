@@ -17,8 +17,10 @@ struct wf_version {
     uint8_t wal_level_offset; /* in a parameter-change record */
     uint8_t wal_level_logical;
     uint8_t stats_item_size; /* in commit and abort records */
-    bool logs_truncate;      /* TRUNCATE has a record of its own */
-    bool brackets_messages;  /* test_decoding prints BEGIN for a transactional message */
+    uint8_t prepare_header_size;
+    uint8_t prepare_gid_length_offset; /* 0 where the GID is part of the header */
+    bool logs_truncate;                /* TRUNCATE has a record of its own */
+    bool brackets_messages;            /* test_decoding prints BEGIN for a transactional message */
 };
 
 /* NULL when walcap does not read that version. */

@@ -1,1 +1,9 @@
-walfmt_sources += files()
+walfmt_sources += files(
+  'control.c',
+  'crc.c',
+  'heap.c',
+  'page.c',
+  'reader.c',
+  'record.c',
+  'xact.c',
+)

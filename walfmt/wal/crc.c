@@ -1,0 +1,58 @@
+#include "walfmt/crc.h"
+
+/* A CRC is linear, so a byte's entry is the sum of its bits' entries. */
+#define ENTRY(n)                                                                                   \
+    (((n)&1 ? 0xF26B8303U : 0) ^ ((n)&2 ? 0xE13B70F7U : 0) ^ ((n)&4 ? 0xC79A971FU : 0) ^           \
+     ((n)&8 ? 0x8AD958CFU : 0) ^ ((n)&16 ? 0x105EC76FU : 0) ^ ((n)&32 ? 0x20BD8EDEU : 0) ^         \
+     ((n)&64 ? 0x417B1DBCU : 0) ^ ((n)&128 ? 0x82F63B78U : 0))
+#define ENTRIES_4(n) ENTRY(n), ENTRY((n) + 1), ENTRY((n) + 2), ENTRY((n) + 3)
+#define ENTRIES_16(n) ENTRIES_4(n), ENTRIES_4((n) + 4), ENTRIES_4((n) + 8), ENTRIES_4((n) + 12)
+#define ENTRIES_64(n)                                                                              \
+    ENTRIES_16(n), ENTRIES_16((n) + 16), ENTRIES_16((n) + 32), ENTRIES_16((n) + 48)
+
+static const uint32_t table[256] = {ENTRIES_64(0), ENTRIES_64(64), ENTRIES_64(128),
+                                    ENTRIES_64(192)};
+
+uint32_t
+wf_crc_portable(uint32_t crc, struct wc_bytes bytes)
+{
+    crc = ~crc;
+    for (size_t i = 0; i < bytes.len; i++)
+        crc = table[(crc ^ bytes.ptr[i]) & 0xFF] ^ (crc >> 8);
+    return ~crc;
+}
+
+#ifdef __x86_64__
+#include <nmmintrin.h>
+
+__attribute__((target("sse4.2"))) static uint32_t
+crc_sse42(uint32_t crc, struct wc_bytes bytes)
+{
+    const uint8_t *at = bytes.ptr;
+    uint64_t wide = ~crc;
+    for (size_t words = bytes.len / 8; words > 0; words--, at += 8)
+        wide = _mm_crc32_u64(wide, wc_load_u64(at));
+    crc = (uint32_t)wide;
+    if (bytes.len & 4) {
+        crc = _mm_crc32_u32(crc, wc_load_u32(at));
+        at += 4;
+    }
+    if (bytes.len & 2) {
+        crc = _mm_crc32_u16(crc, wc_load_u16(at));
+        at += 2;
+    }
+    if (bytes.len & 1)
+        crc = _mm_crc32_u8(crc, *at);
+    return ~crc;
+}
+#endif
+
+uint32_t
+wf_crc(uint32_t crc, struct wc_bytes bytes)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("sse4.2"))
+        return crc_sse42(crc, bytes);
+#endif
+    return wf_crc_portable(crc, bytes);
+}
