@@ -1,0 +1,35 @@
+"""What the tools and the scenario tests share: servers, a walcap runner and the oracle.
+
+with Cluster("15") as cluster:
+    db = cluster.create_database()
+    walcap = Walcap(directory, db)
+    walcap.init()
+    db.sql("CREATE TABLE t(id int PRIMARY KEY)", "INSERT INTO t VALUES (1)")
+    assert walcap.drain().rows == [("insert", "t", {"id": 1})]
+"""
+
+from .cluster import Cluster, format_lsn, parse_lsn
+from .database import Database, Session
+from .installs import ROOT, VERSIONS, conda_environment, default_version
+from .oracle import Comparison, Oracle
+from .runner import NODE, Output, Process, Walcap
+from .waiting import wait_until
+
+__all__ = [
+    "NODE",
+    "ROOT",
+    "VERSIONS",
+    "Cluster",
+    "Comparison",
+    "Database",
+    "Oracle",
+    "Output",
+    "Process",
+    "Session",
+    "Walcap",
+    "conda_environment",
+    "default_version",
+    "format_lsn",
+    "parse_lsn",
+    "wait_until",
+]

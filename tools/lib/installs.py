@@ -1,0 +1,61 @@
+"""Where each PostgreSQL version is installed, and installing those that are missing."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+VERSIONS = ("9.5", "9.6", "10", "11", "12", "13", "14", "15", "16", "17", "18")
+DISTRIBUTION = Path("/usr/lib/postgresql")
+
+# Root's servers run as another user, who cannot look into root's home.
+CACHE = Path("/var/cache/walcap") if os.geteuid() == 0 else Path.home() / ".cache/walcap"
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep parallel test workers from making the same cached directory at once."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.with_name(f".{path.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def default_version() -> str:
+    """The newest version that the distribution's packages have installed."""
+    for version in reversed(VERSIONS):
+        if (DISTRIBUTION / version / "bin/initdb").exists():
+            return version
+    raise RuntimeError("no PostgreSQL server is installed: run tools/install")
+
+
+def conda_environment(name: str, *packages: str) -> Path:
+    """The bin directory of a cached conda-forge environment, which is installed if need be.
+
+    Cluster("17", bindir=conda_environment("17-pgvector", "postgresql=17", "pgvector"))
+    """
+    prefix = Path(os.environ.get("WALCAP_PG_DIR", CACHE / "postgresql")) / name
+    with locked(prefix):
+        if not (prefix / "bin/initdb").exists():
+            if not shutil.which("micromamba"):
+                raise RuntimeError(f"installing {' '.join(packages)} needs micromamba on PATH")
+            command = ["micromamba", "create", "-qy", "-p", str(prefix), "-c", "conda-forge"]
+            subprocess.run([*command, *packages], check=True, stdout=subprocess.DEVNULL)
+    return prefix / "bin"
+
+
+def bindir_of(version: str) -> Path:
+    """The programs of a version: the distribution's if it has them, else conda-forge's."""
+    packaged = DISTRIBUTION / version / "bin"
+    if (packaged / "initdb").exists():
+        return packaged
+    return conda_environment(version, f"postgresql={version}")
+
+
+def clean_environment() -> dict[str, str]:
+    """Our environment without whatever could point a program at the user's own server."""
+    return {k: v for k, v in os.environ.items() if not k.startswith(("PG", "WALCAP", "XDG_"))}

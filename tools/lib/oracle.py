@@ -1,0 +1,106 @@
+"""The server's own decoder, test_decoding, as the judge of walcap's output."""
+
+from __future__ import annotations
+
+import difflib
+import itertools
+import re
+from pathlib import Path
+
+from .database import Database
+from .runner import NODE, Walcap
+
+VALUE_SETTINGS = """
+    SET DateStyle = ISO; SET TimeZone = GMT; SET IntervalStyle = postgres; SET bytea_output = hex;
+    SET extra_float_digits = 3; SET lc_monetary = 'C'; SET search_path = public
+"""
+REWRITE = re.compile(rb"table [^:]*\.pg_temp_\d+: ")
+TRUNCATE = re.compile(rb"^table .*: TRUNCATE:.*\n", re.MULTILINE)
+EMPTY_TRANSACTION = re.compile(rb"^BEGIN.*\nCOMMIT.*\n", re.MULTILINE)
+CHANGE = re.compile(rb"^(table .*: (INSERT|UPDATE|DELETE|TRUNCATE):|message: )", re.MULTILINE)
+
+
+class Oracle:
+    """A test_decoding slot, which sees what is committed after it is made. Needs 10 or later.
+
+    Before 12 its floats have 17 digits rather than the shortest exact form.
+    """
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.slot = f"oracle_{database.name}"
+        database.rows("SELECT pg_create_logical_replication_slot(%s, 'test_decoding')", self.slot)
+
+    def read(self, *options: str) -> bytes:
+        """What is new since the last read, in UTF-8. Options are NAME=VALUE, as for `-o`."""
+        self.database.cluster.flush()
+        words = [word for option in ("skip-empty-xacts=1", *options) for word in option.split("=")]
+        with self.database.connect() as session:
+            session.sql(VALUE_SETTINGS)
+            encoding = session.value("SHOW server_encoding")
+            data = "data"
+            if encoding not in ("UTF8", "SQL_ASCII"):
+                data = f"convert(data, '{encoding}', 'UTF8')"
+            source = "pg_logical_slot_get_binary_changes(%s, NULL, NULL, VARIADIC %s)"
+            rows = session.rows(f"SELECT {data} FROM {source}", self.slot, words)
+        lines = (bytes(line) + b"\n" for (line,) in rows)
+        if self.database.cluster.major >= 11:
+            return b"".join(lines)
+        # The plugin of 10 shows a rewrite's rows under a transient name; later ones hide them.
+        return EMPTY_TRANSACTION.sub(b"", b"".join(x for x in lines if not REWRITE.match(x)))
+
+    def comparable(self, output: bytes) -> bytes:
+        """walcap's output without what this version's plugin cannot show: TRUNCATE before 11."""
+        if self.database.cluster.major >= 11:
+            return output
+        return EMPTY_TRANSACTION.sub(b"", TRUNCATE.sub(b"", output))
+
+
+def count_changes(output: bytes) -> int:
+    return len(CHANGE.findall(output))
+
+
+def difference(expected: bytes, actual: bytes, limit: int = 30) -> str:
+    """The start of a unified diff from the plugin's output to walcap's; empty if they are equal."""
+    if expected == actual:
+        return ""
+    ours, theirs = (x.decode(errors="backslashreplace").split("\n") for x in (actual, expected))
+    pairs = enumerate(itertools.zip_longest(ours, theirs))
+    start = max(next((i for i, (a, b) in pairs if a != b), 0) - 2, 0)
+    # A window, since difflib is quadratic and outputs have up to a million lines.
+    window = slice(start, start + 200)
+    names = (f"test_decoding, from line {start + 1}", "walcap")
+    lines = difflib.unified_diff(theirs[window], ours[window], *names, lineterm="", n=2)
+    return "\n".join(line[:600] for line in itertools.islice(lines, limit))
+
+
+class Comparison:
+    """A walcap node and an oracle that watch one database from now on.
+
+    walcap's state is in the admin database, where the plugin does not see it.
+    """
+
+    def __init__(
+        self, directory: Path, database: Database, *init_arguments: object, node: int = NODE
+    ) -> None:
+        self.database = database
+        self.walcap = Walcap(directory, database, database.cluster.admin, node)
+        self.walcap.init(*init_arguments)
+        self.oracle = Oracle(database)
+
+    def outputs(self, *arguments: object, timeout: float = 60) -> tuple[bytes, bytes]:
+        """The plugin's and walcap's output since the last call. Arguments go to `walcap run`."""
+        options = [str(b) for a, b in itertools.pairwise(arguments) if a == "-o"]
+        run = self.walcap.drain("--format", "test_decoding", *arguments, timeout=timeout)
+        return self.oracle.read(*options), self.oracle.comparable(run.stdout)
+
+    def check(self, script: str = "", *arguments: object) -> str:
+        """Run a psql script, and require equal output that is not empty. Returns that output."""
+        if script:
+            self.database.script(script)
+        expected, actual = self.outputs(*arguments)
+        if expected != actual:
+            raise AssertionError(difference(expected, actual))
+        if not expected:
+            raise AssertionError("neither the plugin nor walcap saw a change")
+        return actual.decode(errors="backslashreplace")
