@@ -6,6 +6,7 @@
 #define WALCAP_KEEPER_H
 
 #include "walcap/server.h"
+#include "walcap/spool.h"
 #include "walcap/status.h"
 #include "walcap/timeline.h"
 
@@ -32,11 +33,17 @@ WC_MUST_CHECK enum wc_status keeper_start(const struct keeper_config *config, st
 /* Has the slot moved to restart, forwards or back. From any thread; does not block. */
 void keeper_report(struct keeper *keeper, uint64_t restart);
 
-/* The server's flush position. Each move of it, and the end of the connection, is a signals_wake. */
+/* The server's flush position. Each move of it, and the end of the connection, is a signals_wake.
+ */
 uint64_t keeper_flushed(const struct keeper *keeper);
 
 /* WC_OK while it streams. WC_RETRY once the connection was lost or the timeline ended. */
 WC_MUST_CHECK enum wc_status keeper_check(struct keeper *keeper, struct wc_error *err);
+
+/* For the reader: as spool_read. From then on the stream is spooled, until keeper_discard. */
+WC_MUST_CHECK enum wc_status keeper_read(struct keeper *keeper, struct spool_request *request,
+                                         struct wc_error *err);
+void keeper_discard(struct keeper *keeper);
 
 /* Sends the last report, waits until the server has let go of the slot, and empties the spool. */
 void keeper_stop(struct keeper *keeper);

@@ -77,7 +77,9 @@ signals_install(int64_t grace_period_ms)
     sigfillset(&action.sa_mask);
     for (size_t i = 0; i < ARRAY_LEN(handled); i++)
         sigaction(handled[i], &action, NULL);
+    /* Both come with a failed write, which says more. */
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
 }
 
 bool

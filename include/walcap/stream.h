@@ -1,0 +1,46 @@
+/* The physical replication protocol, on a connection that one thread has to itself. */
+#ifndef WALCAP_STREAM_H
+#define WALCAP_STREAM_H
+
+#include "walcap/pg.h"
+
+struct stream {
+    struct pg *pg;
+    const char *slot; /* NULL for none */
+    bool open;
+    uint32_t timeline;
+    uint64_t received;
+    char *lent; /* libpq's copy of the last message */
+};
+
+struct stream_message {
+    uint64_t lsn;
+    struct wc_bytes wal; /* empty in a keepalive; valid until the next call */
+    uint64_t flushed;    /* the server has flushed this much at least */
+    bool wants_reply;
+};
+
+/* Takes hold of the slot. WC_RETRY with SQLSTATE 55006 while another process has it. */
+WC_MUST_CHECK enum wc_status stream_open(struct stream *stream, uint32_t timeline, uint64_t lsn,
+                                         struct wc_error *err);
+
+/*
+ * The next message among those that the connection has taken in. WC_AGAIN when there is none, or
+ * when the timeline has ended, which closes the stream. So does WC_MISSING, for WAL that the
+ * server has removed. After either, it can be opened again.
+ */
+WC_MUST_CHECK enum wc_status stream_next(struct stream *stream, struct stream_message *out,
+                                         struct wc_error *err);
+
+/* Says how much was received, acknowledging no commit. First moves the slot, unless restart is 0.
+ */
+WC_MUST_CHECK enum wc_status stream_report(struct stream *stream, uint64_t restart,
+                                           bool wants_reply, struct wc_error *err);
+
+/* Drops what is under way, and returns once the server has let go of the slot. */
+WC_MUST_CHECK enum wc_status stream_close(struct stream *stream, struct wc_error *err);
+
+/* Frees the last message. */
+void stream_release(struct stream *stream);
+
+#endif
