@@ -10,7 +10,7 @@
 #include "walcap/signals.h"
 #include "walfmt/buf.h"
 
-/* The join leaves out the settings that this version does not have. */
+/* The join leaves out the settings that this version does not have. GMT needs no zone files. */
 static const char SESSION_SQL[] =
     "SET search_path = pg_catalog;"
     "SELECT set_config(name, value, false) FROM pg_settings JOIN (VALUES"
@@ -19,7 +19,7 @@ static const char SESSION_SQL[] =
     " ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0'),"
     " ('default_transaction_isolation', 'read committed'), ('jit', 'off'),"
     " ('standard_conforming_strings', 'on'), ('quote_all_identifiers', 'off'),"
-    " ('DateStyle', 'ISO'), ('TimeZone', 'UTC'), ('IntervalStyle', 'postgres'),"
+    " ('DateStyle', 'ISO'), ('TimeZone', 'GMT'), ('IntervalStyle', 'postgres'),"
     " ('bytea_output', 'hex'), ('extra_float_digits', '3')) wanted(name, value) USING (name)";
 
 enum { HOST, HOSTADDR, PORT, ADDRESS_PARTS };

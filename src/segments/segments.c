@@ -7,9 +7,11 @@
 #include "walcap/signals.h"
 #include "walcap/wal_dirs.h"
 #include "walfmt/buf.h"
+#include "walfmt/crc.h"
 
 /* Large enough to make system calls rare, small enough to stay in the processor's cache. */
 enum { WINDOW_SIZE = 256 * 1024, ARRIVAL_CHECK_MS = 20 };
+enum { RECORD_CRC_AT = 20 };
 
 struct segments {
     struct segments_config config;
@@ -17,6 +19,7 @@ struct segments {
     struct wal_dirs *dirs;
     struct wc_buf window;
 
+    uint64_t next;            /* the end of the last record given */
     uint64_t need;            /* how far the reader last asked for */
     bool window_failed;       /* so the reader's failure is not one that it found in the bytes */
     uint64_t spooled_segment; /* the one that is being read from the spool, or 0 */
@@ -40,6 +43,47 @@ fail_damaged(struct wc_error *err)
                           "as the first --wal-dir");
 }
 
+/* Whether bytes start with a record that is whole and sound but for its length. */
+static bool
+has_wrong_length(struct wc_bytes bytes)
+{
+    uint8_t header[WF_RECORD_HEADER_SIZE];
+    if (bytes.len < sizeof header)
+        return false;
+    memcpy(header, bytes.ptr, sizeof header);
+    uint32_t body_crc = 0;
+    for (uint32_t len = sizeof header + 1; len <= bytes.len; len++) {
+        body_crc = wf_crc(body_crc, (struct wc_bytes){bytes.ptr + len - 1, 1});
+        memcpy(header, &len, sizeof len);
+        if (wf_crc(body_crc, (struct wc_bytes){header, RECORD_CRC_AT}) ==
+            wc_load_u32(header + RECORD_CRC_AT))
+            return true;
+    }
+    return false;
+}
+
+/* A damaged length on the last page makes its record look like one whose rest is not written. */
+static enum wc_status
+check_last_record(struct segments *segments, uint64_t end, struct wc_error *err)
+{
+    uint32_t segment_size = segments->config.cluster.segment_size;
+    uint64_t page = end - WF_PAGE_SIZE;
+    uint64_t lsn = segments->next;
+    if (lsn == page)
+        lsn += page % segment_size ? WF_PAGE_HEADER_SIZE : WF_LONG_HEADER_SIZE;
+    if (lsn < page || lsn >= end)
+        return WC_OK;
+
+    struct spool_request request = {page, end, end, segments->window.ptr, 0};
+    enum lack lack;
+    if (wal_dirs_read(segments->dirs, &request, &lack, err) != WC_OK ||
+        !has_wrong_length((struct wc_bytes){request.into + (lsn - page), end - lsn}))
+        return WC_OK;
+    wc_fail(err, WC_CORRUPT, "record at " LSN_FMT ": its length is damaged", LSN_ARGS(lsn));
+    wal_dirs_blame(segments->dirs, (struct wf_fault){lsn, false}, err);
+    return fail_damaged(err);
+}
+
 /* Without a server, only what lies beyond can tell a gap from the end. */
 static enum wc_status
 judge_end(struct segments *segments, uint64_t page, enum lack lack, struct wc_error *err)
@@ -59,6 +103,7 @@ judge_end(struct segments *segments, uint64_t page, enum lack lack, struct wc_er
         wc_remedy(err, "the WAL does not end there, as segment %s follows", later.text);
         return fail_damaged(err);
     }
+    WC_TRY(check_last_record(segments, page, err));
     segments->exhausted = true;
     wal_dirs_forget(segments->dirs);
     return WC_AGAIN;
@@ -176,6 +221,7 @@ segments_seek(struct segments *segments, uint64_t lsn)
 {
     wf_reader_seek(segments->reader, lsn);
     wal_dirs_forget(segments->dirs);
+    segments->next = lsn;
     segments->need = lsn;
     segments->exhausted = false;
 }
@@ -221,7 +267,10 @@ enum wc_status
 segments_next(struct segments *segments, struct wf_record *out, struct wc_error *err)
 {
     enum wc_status status = wf_reader_next(segments->reader, out, err);
-    return WC_UNLIKELY(status != WC_OK) ? recover(segments, status, out, err) : WC_OK;
+    if (WC_UNLIKELY(status != WC_OK))
+        WC_TRY(recover(segments, status, out, err));
+    segments->next = out->end;
+    return WC_OK;
 }
 
 bool
