@@ -1,8 +1,37 @@
 #include "walfmt/buf.h"
 
+#include "digits.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+const char wf_digit_pairs[201] = "0001020304050607080910111213141516171819"
+                                 "2021222324252627282930313233343536373839"
+                                 "4041424344454647484950515253545556575859"
+                                 "6061626364656667686970717273747576777879"
+                                 "8081828384858687888990919293949596979899";
+
+const uint64_t wf_powers_of_ten[20] = {1U,
+                                       10U,
+                                       100U,
+                                       1000U,
+                                       10000U,
+                                       100000U,
+                                       1000000U,
+                                       10000000U,
+                                       100000000U,
+                                       1000000000U,
+                                       10000000000U,
+                                       100000000000U,
+                                       1000000000000U,
+                                       10000000000000U,
+                                       100000000000000U,
+                                       1000000000000000U,
+                                       10000000000000000U,
+                                       100000000000000000U,
+                                       1000000000000000000U,
+                                       10000000000000000000U};
 
 void
 wc_buf_grow(struct wc_buf *buf, size_t more)
@@ -21,32 +50,19 @@ wc_buf_free(struct wc_buf *buf)
 void
 wc_buf_put_uint(struct wc_buf *buf, uint64_t value)
 {
-    char digits[20];
-    size_t first = sizeof digits;
-    do {
-        digits[--first] = (char)('0' + value % 10);
-        value /= 10;
-    } while (value > 0);
-    wc_buf_put(buf, digits + first, sizeof digits - first);
+    wc_buf_end_at(buf, wf_write_uint(wc_buf_reserve(buf, WF_MAX_INT_TEXT), value));
 }
 
 void
 wc_buf_put_int(struct wc_buf *buf, int64_t value)
 {
-    if (value < 0)
-        wc_buf_putc(buf, '-');
-    wc_buf_put_uint(buf, value < 0 ? 0 - (uint64_t)value : (uint64_t)value);
+    wc_buf_end_at(buf, wf_write_int(wc_buf_reserve(buf, WF_MAX_INT_TEXT), value));
 }
 
 void
 wc_buf_put_hex(struct wc_buf *buf, struct wc_bytes bytes)
 {
-    uint8_t *out = wc_buf_reserve(buf, bytes.len * 2);
-    for (size_t i = 0; i < bytes.len; i++) {
-        out[i * 2] = (uint8_t) "0123456789abcdef"[bytes.ptr[i] >> 4];
-        out[i * 2 + 1] = (uint8_t) "0123456789abcdef"[bytes.ptr[i] & 15];
-    }
-    buf->len += bytes.len * 2;
+    wc_buf_end_at(buf, wf_write_hex(wc_buf_reserve(buf, bytes.len * 2), bytes.ptr, bytes.len, 'a'));
 }
 
 static void

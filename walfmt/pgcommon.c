@@ -4,8 +4,9 @@
 int32_t pglz_decompress(const char *source, int32_t len, char *out, int32_t size, bool complete);
 int float_to_shortest_decimal_bufn(float value, char *out);
 int double_to_shortest_decimal_bufn(double value, char *out);
+char *pg_inet_net_ntop(int family, const void *address, int bits, char *out, size_t size);
 
-enum { MAX_FLOAT_TEXT = 32 };
+enum { MAX_FLOAT_TEXT = 32, MAX_INET_TEXT = 64 };
 
 bool
 wf_pglz_expand(struct wc_bytes packed, uint8_t *out, size_t size)
@@ -26,4 +27,11 @@ wf_put_float8(struct wc_buf *out, double value)
 {
     char *at = (char *)wc_buf_reserve(out, MAX_FLOAT_TEXT);
     out->len += (size_t)double_to_shortest_decimal_bufn(value, at);
+}
+
+void
+wf_put_inet(struct wc_buf *out, uint8_t family, const uint8_t *address, uint8_t prefix_bits)
+{
+    char *at = (char *)wc_buf_reserve(out, MAX_INET_TEXT);
+    out->len += strlen(pg_inet_net_ntop(family, address, prefix_bits, at, MAX_INET_TEXT));
 }

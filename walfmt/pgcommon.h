@@ -1,4 +1,4 @@
-/* What walfmt borrows from PostgreSQL's libpgcommon, so that the results are the server's own. */
+/* What walfmt borrows from libpgcommon and libpgport, so that the results are the server's own. */
 #ifndef WALFMT_PGCOMMON_H
 #define WALFMT_PGCOMMON_H
 
@@ -10,5 +10,8 @@ WC_MUST_CHECK bool wf_pglz_expand(struct wc_bytes packed, uint8_t *out, size_t s
 /* The shortest digits that read back as value, or NaN, Infinity or -Infinity. */
 void wf_put_float4(struct wc_buf *out, float value);
 void wf_put_float8(struct wc_buf *out, double value);
+
+/* An address as inet prints it. The caller has checked family and prefix_bits. */
+void wf_put_inet(struct wc_buf *out, uint8_t family, const uint8_t *address, uint8_t prefix_bits);
 
 #endif

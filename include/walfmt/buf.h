@@ -25,6 +25,13 @@ wc_buf_reserve(struct wc_buf *buf, size_t more)
     return buf->ptr + buf->len;
 }
 
+/* Makes end, which is within the reserved room, the end of buf. */
+static inline void
+wc_buf_end_at(struct wc_buf *buf, const uint8_t *end)
+{
+    buf->len = (size_t)(end - buf->ptr);
+}
+
 static inline void
 wc_buf_put(struct wc_buf *buf, const void *bytes, size_t len)
 {

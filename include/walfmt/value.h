@@ -12,7 +12,10 @@
 struct wf_type;
 struct wf_printer;
 
-/* Appends the text of value, the bytes of a WF_PLAIN datum. On failure the printer's err is set. */
+/*
+ * Appends the text of value, the bytes of a WF_PLAIN datum. A value of a fixed-length type must
+ * have that length. On failure the printer's err is set, and out may have part of the text.
+ */
 typedef enum wc_status (*wf_print_fn)(struct wf_printer *printer, const struct wf_type *type,
                                       struct wc_bytes value, struct wc_buf *out);
 
@@ -39,6 +42,9 @@ struct wf_decoder {
  * array_out, record_out, enum_out, range_out, multirange_out.
  */
 const struct wf_decoder *wf_decoder_find(const char *output_function, int16_t len);
+
+/* Lists the decoders. NULL past the last. */
+const struct wf_decoder *wf_decoder_at(size_t index);
 
 struct wf_label {
     uint32_t oid;

@@ -1,0 +1,96 @@
+/* Finds a type's decoder, and runs it. */
+#include "decoder.h"
+
+#include <stdlib.h>
+
+static const struct wf_decoder *const tables[] = {
+    wf_scalar_decoders,   wf_numeric_decoders,    wf_datetime_decoders, wf_jsonb_decoders,
+    wf_array_decoders,    wf_composite_decoders,  wf_range_decoders,    wf_geometric_decoders,
+    wf_jsonpath_decoders, wf_money_decoders,      wf_object_decoders,   wf_text_search_decoders,
+    wf_xml_decoders,      wf_statistics_decoders, wf_hstore_decoders,   wf_ltree_decoders,
+    wf_pgvector_decoders, wf_postgis_decoders,
+};
+
+const struct wf_decoder *
+wf_decoder_at(size_t index)
+{
+    for (size_t i = 0; i < ARRAY_LEN(tables); i++)
+        for (const struct wf_decoder *decoder = tables[i]; decoder->print; decoder++)
+            if (index-- == 0)
+                return decoder;
+    return NULL;
+}
+
+const struct wf_decoder *
+wf_decoder_find(const char *output_function, int16_t len)
+{
+    for (size_t i = 0; i < ARRAY_LEN(tables); i++)
+        for (const struct wf_decoder *decoder = tables[i]; decoder->print; decoder++)
+            if (decoder->len == len && strcmp(decoder->output_function, output_function) == 0)
+                return decoder;
+    return NULL;
+}
+
+enum wc_status
+wf_value_print(struct wf_printer *printer, const struct wf_type *type, struct wc_bytes value,
+               struct wc_buf *out)
+{
+    const struct wf_decoder *decoder = type->decoder;
+    if (WC_UNLIKELY(!decoder)) {
+        if (!printer->unknown_as_hex)
+            return wc_fail(printer->err, WC_UNSUPPORTED, "type %s has no decoder", type->name);
+        wc_buf_puts(out, "\\x");
+        wc_buf_put_hex(out, value);
+        return WC_OK;
+    }
+    if (WC_UNLIKELY(decoder->len > 0 && value.len != (size_t)decoder->len))
+        return wf_malformed(printer, type, "wrong length");
+    return decoder->print(printer, type, value, out);
+}
+
+enum wc_status
+wf_malformed(struct wf_printer *printer, const struct wf_type *type, const char *fault)
+{
+    return wc_fail(printer->err, WC_CORRUPT, "malformed %s value: %s", type->name, fault);
+}
+
+enum wc_status
+wf_truncated(struct wf_printer *printer, const struct wf_type *type)
+{
+    return wf_malformed(printer, type, "it ends too soon");
+}
+
+enum wc_status
+wf_too_deep(struct wf_printer *printer, const struct wf_type *type)
+{
+    return wc_fail(printer->err, WC_UNSUPPORTED, "%s value is nested more than %d levels deep",
+                   type->name, WF_MAX_NESTING);
+}
+
+struct wf_scratch *
+wf_scratch_borrow(struct wf_printer *printer)
+{
+    struct wf_scratch *scratch = printer->scratch;
+    if (!scratch)
+        return wc_alloc(sizeof *scratch);
+    printer->scratch = scratch->next;
+    scratch->buf.len = 0;
+    return scratch;
+}
+
+void
+wf_scratch_return(struct wf_printer *printer, struct wf_scratch *scratch)
+{
+    scratch->next = printer->scratch;
+    printer->scratch = scratch;
+}
+
+void
+wf_printer_release(struct wf_printer *printer)
+{
+    while (printer->scratch) {
+        struct wf_scratch *scratch = wf_scratch_borrow(printer);
+        wc_buf_free(&scratch->buf);
+        free(scratch);
+    }
+}
