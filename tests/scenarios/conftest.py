@@ -12,7 +12,7 @@ import pytest
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tools"))
 
-from lib import VERSIONS, Cluster, Comparison, Oracle, Walcap, default_version
+from lib import VERSIONS, Audit, Cluster, Comparison, Oracle, Walcap, default_version
 
 
 def pytest_addoption(parser):
@@ -135,3 +135,9 @@ def compare(db, tmp_path):
     comparison = Comparison(tmp_path, db)
     with comparison.walcap:
         yield comparison
+
+
+@pytest.fixture
+def audit(db, tmp_path):
+    """As compare, but on any version, and the json must also rebuild db: audit.check(script)."""
+    return Audit(tmp_path, db)

@@ -11,17 +11,20 @@ with Cluster("15") as cluster:
 from .cluster import Cluster, format_lsn, parse_lsn
 from .database import Database, Session
 from .installs import ROOT, VERSIONS, conda_environment, default_version
+from .model import Audit, Model
 from .oracle import Comparison, Oracle
-from .runner import NODE, Output, Process, Walcap
+from .runner import NODE, Output, Process, Walcap, parse_events, rows_of
 from .waiting import wait_until
 
 __all__ = [
     "NODE",
     "ROOT",
     "VERSIONS",
+    "Audit",
     "Cluster",
     "Comparison",
     "Database",
+    "Model",
     "Oracle",
     "Output",
     "Process",
@@ -30,6 +33,8 @@ __all__ = [
     "conda_environment",
     "default_version",
     "format_lsn",
+    "parse_events",
     "parse_lsn",
+    "rows_of",
     "wait_until",
 ]

@@ -120,7 +120,9 @@ class Cluster:
     # Programs and files
 
     def _process_options(self) -> dict[str, Any]:
-        return {"user": SERVER_USER, "cwd": self.directory, "env": clean_environment()}
+        # A connection that the server makes by default, say for a subscription, leads to itself.
+        itself = {"PGHOST": str(self.directory), "PGPORT": str(self.port)}
+        return {"user": SERVER_USER, "cwd": self.directory, "env": clean_environment() | itself}
 
     def program(self, name: str, *arguments: object) -> str:
         """Run one of this version's programs as the server's user, and return its stdout."""

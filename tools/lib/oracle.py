@@ -94,13 +94,13 @@ class Comparison:
         run = self.walcap.drain("--format", "test_decoding", *arguments, timeout=timeout)
         return self.oracle.read(*options), self.oracle.comparable(run.stdout)
 
-    def check(self, script: str = "", *arguments: object) -> str:
+    def check(self, script: str = "", *arguments: object, allow_empty: bool = False) -> str:
         """Run a psql script, and require equal output that is not empty. Returns that output."""
         if script:
             self.database.script(script)
         expected, actual = self.outputs(*arguments)
         if expected != actual:
             raise AssertionError(difference(expected, actual))
-        if not expected:
+        if not expected and not allow_empty:
             raise AssertionError("neither the plugin nor walcap saw a change")
         return actual.decode(errors="backslashreplace")

@@ -34,6 +34,12 @@ def parse_events(output: bytes) -> list[Event]:
     return [json.loads(line, parse_float=Decimal) for line in output.split(b"\n")[:-1]]
 
 
+def rows_of(events: list[Event]) -> list[tuple[str, str, Event | None]]:
+    """Row changes in short: op, table, and the new row or else the key."""
+    changes = (event for event in events if event["op"] in ROW_OPS)
+    return [(e["op"], e["table"], e.get("new", e.get("key"))) for e in changes]
+
+
 class Output:
     """What a command has printed so far."""
 
@@ -60,9 +66,7 @@ class Output:
 
     @property
     def rows(self) -> list[tuple[str, str, Event | None]]:
-        """Row changes in short: op, table, and the new row or else the key."""
-        changes = (event for event in self.events if event["op"] in ROW_OPS)
-        return [(e["op"], e["table"], e.get("new", e.get("key"))) for e in changes]
+        return rows_of(self.events)
 
 
 class Process(Output):

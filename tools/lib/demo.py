@@ -1,0 +1,55 @@
+"""The guided tour that tools/demo gives."""
+
+import tempfile
+from pathlib import Path
+
+from . import NODE, Cluster, Database, Process, Walcap
+
+WHILE_RUNNING = [
+    "CREATE TABLE item(id int PRIMARY KEY, name text, price numeric(8,2))",
+    "INSERT INTO item VALUES (1, 'kettle', 24.90), (2, 'teapot', 12)",
+    "UPDATE item SET price = 9.50 WHERE id = 2",
+]
+WHILE_STOPPED = [
+    "BEGIN; DELETE FROM item; ROLLBACK",
+    "ALTER TABLE item ADD tags text[]",
+    "INSERT INTO item VALUES (3, 'mug', 4.20, '{blue,large}')",
+    "DELETE FROM item WHERE id = 1",
+]
+
+
+def show_commit(db: Database, run: Process, statement: str) -> None:
+    shown = len(run.text)
+    print(f"\n=> {statement};")
+    db.sql(statement)
+    run.wait_until(lambda: '"op":"commit"' in run.text[shown:], "the transaction")
+    print(run.text[shown:], end="")
+
+
+def tour(db: Database, walcap: Walcap) -> None:
+    print(f"$ walcap run --node {NODE} &")
+    walcap.init()
+    run = walcap.start()
+    for statement in WHILE_RUNNING:
+        show_commit(db, run, statement)
+    run.stop()
+
+    print("\nwalcap is stopped now, and the database goes on changing.\n")
+    for statement in WHILE_STOPPED:
+        print(f"=> {statement};")
+        db.sql(statement)
+    print(f"\n$ walcap run --node {NODE} --until now\n{walcap.drain().text}", end="")
+    print(f"\n$ walcap position --node {NODE}\n{walcap.command('position').text}", end="")
+
+
+def main() -> None:
+    with Cluster() as cluster, tempfile.TemporaryDirectory() as directory:
+        print(f"\nStarted a throw-away PostgreSQL {cluster.version} on port {cluster.port}.\n")
+        db = cluster.create_database("shop")
+        with Walcap(Path(directory), db) as walcap:
+            tour(db, walcap)
+    print("\nThe server and its files are removed.")
+
+
+if __name__ == "__main__":
+    main()
