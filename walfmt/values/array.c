@@ -133,6 +133,7 @@ WF_PRINT_FN(print_array)
     const struct wf_type *element = type->element;
     struct wf_quoting quoting = {WF_QUOTE_IN_ARRAY, element->delimiter, true};
     uint32_t subscripts[MAX_DIMENSIONS] = {0};
+    size_t start = out->len;
     size_t braces = array.dimensions;
     size_t offset = 0;
     for (size_t i = 0; i < array.count; i++) {
@@ -148,6 +149,7 @@ WF_PRINT_FN(print_array)
             wc_buf_puts(out, "NULL");
         else
             WC_TRY(wf_member_print(printer, element, datum, quoting, out));
+        WC_TRY(wf_check_length(printer, type, out->len - start));
 
         braces = advance(&array, subscripts);
         for (size_t k = 0; k < braces; k++)

@@ -16,6 +16,7 @@ WF_PRINT_FN(print_composite)
         return wc_context(printer->err, "malformed %s value", type->name);
 
     size_t offset = 0;
+    size_t start = out->len;
     bool first = true;
     wc_buf_putc(out, '(');
     for (size_t i = 0; i < type->field_count; i++) {
@@ -31,6 +32,7 @@ WF_PRINT_FN(print_composite)
         first = false;
         if (field.form != WF_NULL)
             WC_TRY(wf_member_print(printer, type->field_types[i], field, quoting, out));
+        WC_TRY(wf_check_length(printer, type, out->len - start));
     }
     wc_buf_putc(out, ')');
     return WC_OK;

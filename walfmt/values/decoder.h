@@ -31,6 +31,19 @@ __attribute__((cold)) enum wc_status wf_truncated(struct wf_printer *printer,
 __attribute__((cold)) enum wc_status wf_too_deep(struct wf_printer *printer,
                                                  const struct wf_type *type);
 
+/*
+ * A few stored bytes can stand for much text: 1e100000 has one digit, and quotes double with each
+ * level of nesting. So containers check the length of theirs. PostgreSQL has the same limit.
+ */
+WC_MUST_CHECK static inline enum wc_status
+wf_check_length(struct wf_printer *printer, const struct wf_type *type, size_t len)
+{
+    if (WC_UNLIKELY(len > (size_t)1 << 30))
+        return wc_fail(printer->err, WC_UNSUPPORTED, "%s value has more than 1 GB of text",
+                       type->name);
+    return WC_OK;
+}
+
 /* Moves rest past its first size bytes and returns them. NULL when it has fewer. */
 WC_MUST_CHECK static inline const uint8_t *
 wf_take(struct wc_bytes *rest, uint64_t size)

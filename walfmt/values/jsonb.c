@@ -89,6 +89,7 @@ print_container(struct wf_printer *printer, const struct wf_type *type, struct w
                 return wf_malformed(printer, type, "a key is not a string");
     }
 
+    size_t start = out->len;
     if (kind != ARRAY_OF_ONE_SCALAR)
         wc_buf_putc(out, kind == OBJECT ? '{' : '[');
     for (size_t i = 0; i < count; i++) {
@@ -99,6 +100,7 @@ print_container(struct wf_printer *printer, const struct wf_type *type, struct w
             wc_buf_puts(out, ": ");
         }
         WC_TRY(print_child(printer, type, &values, depth, out));
+        WC_TRY(wf_check_length(printer, type, out->len - start));
     }
     if (kind != ARRAY_OF_ONE_SCALAR)
         wc_buf_putc(out, kind == OBJECT ? '}' : ']');

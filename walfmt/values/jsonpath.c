@@ -100,6 +100,7 @@ struct path {
     size_t unread; /* items are stored in the order they print, so none can print twice */
     unsigned depth;
     struct wc_buf *out;
+    size_t start; /* of its text in out */
 };
 
 struct item {
@@ -180,7 +181,7 @@ print_number(struct path *path, const struct item *item)
     if (!wf_put_embedded_numeric(path->out, item->fields))
         return wf_malformed(path->printer, path->type, "bad number");
     wc_buf_puts(path->out, enclosed ? ")" : "");
-    return WC_OK;
+    return wf_check_length(path->printer, path->type, path->out->len - path->start);
 }
 
 static enum wc_status
@@ -338,7 +339,7 @@ WF_PRINT_FN(print_jsonpath)
     if (!(header & LAX))
         wc_buf_puts(out, "strict ");
 
-    struct path path = {printer, type, value, 0, printer->depth, out};
+    struct path path = {printer, type, value, 0, printer->depth, out, out->len};
     return print_steps(&path, 0, ENCLOSED);
 }
 

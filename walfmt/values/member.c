@@ -3,9 +3,6 @@
 
 #include <strings.h>
 
-/* Quotes double with each level of nesting. PostgreSQL cannot print a longer text either. */
-enum { MAX_MEMBER_TEXT = 1 << 30 };
-
 enum {
     ANYWHERE = WF_QUOTE_IN_ARRAY | WF_QUOTE_IN_COMPOSITE | WF_QUOTE_IN_RANGE,
     IN_PARENTHESES = WF_QUOTE_IN_COMPOSITE | WF_QUOTE_IN_RANGE,
@@ -103,9 +100,7 @@ wf_member_print(struct wf_printer *printer, const struct wf_type *type, struct w
     if (!must_quote(text, quoting))
         return WC_OK;
     size_t quoted_len = quoted_length(text, '"');
-    if (quoted_len > MAX_MEMBER_TEXT)
-        return wc_fail(printer->err, WC_UNSUPPORTED,
-                       "%s value inside another has more than 1 GB of text", type->name);
+    WC_TRY(wf_check_length(printer, type, quoted_len));
     quote_tail(out, start, quoted_len, '"', quoting.backslashes);
     return WC_OK;
 }

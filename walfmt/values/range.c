@@ -70,11 +70,13 @@ WF_PRINT_FN(print_multirange)
     if (!offsets || !flags || !wf_take(&rest, wc_align(header_end, align) - header_end))
         return wf_truncated(printer, type);
 
+    size_t start = out->len;
     size_t offset = 0;
     for (size_t i = 0; i < count; i++) {
         wc_buf_putc(out, i == 0 ? '{' : ',');
         offset = wc_align(offset, align);
         WC_TRY(print_bounds(printer, range, flags[i], rest, &offset, out));
+        WC_TRY(wf_check_length(printer, type, out->len - start));
     }
     wc_buf_putc(out, '}');
     return WC_OK;
