@@ -23,9 +23,9 @@ fuzz_version(uint8_t byte)
 void
 fuzz_touch(struct wc_bytes bytes)
 {
-    static volatile uint8_t sink;
+    const volatile uint8_t *ptr = bytes.ptr;
     if (bytes.len > 0)
-        sink ^= bytes.ptr[0] ^ bytes.ptr[bytes.len - 1];
+        (void)(ptr[0] + ptr[bytes.len - 1]);
 }
 
 void
