@@ -1,4 +1,5 @@
 walcap_deps = [walfmt, dependency('libpq'), dependency('threads'), dependency('zlib')]
+walcap_deps += [dependency('inih'), dependency('libevent_core'), dependency('libevent_extra')]
 walcap_sources = []
 
 subdir('base')
@@ -11,6 +12,8 @@ subdir('changes')
 subdir('format')
 subdir('sink')
 subdir('run')
+subdir('settings')
+subdir('operate')
 
 walcap_core = declare_dependency(
   link_with: static_library('walcap', walcap_sources, dependencies: walcap_deps),

@@ -2,12 +2,34 @@
 #ifndef WALCAP_SETTINGS_H
 #define WALCAP_SETTINGS_H
 
+#include <stdio.h>
+
 #include "walfmt/base.h"
 
 struct string_list {
     char **items;
     size_t count;
 };
+
+enum command {
+    COMMAND_RUN,
+    COMMAND_INIT,
+    COMMAND_RESET,
+    COMMAND_DROP,
+    COMMAND_DECODE,
+    COMMAND_POSITION,
+    COMMAND_SLOT_HEALTH,
+    COMMAND_SLOT_LIST,
+    COMMAND_SLOT_CREATE,
+    COMMAND_SLOT_DROP,
+    COMMAND_PREFLIGHT,
+    COMMAND_NONE,
+};
+
+/* Where a value came from. A later origin beats an earlier one. */
+enum origin { FROM_DEFAULT, FROM_FILE, FROM_NODE_SECTION, FROM_VARIABLE, FROM_FLAG };
+
+enum { SETTINGS_MAX = 128 };
 
 /* Strings are NULL when they are not given and have no default. */
 struct settings {
@@ -41,6 +63,53 @@ struct settings {
     int64_t timeout_ms;
     int64_t heartbeat_ms; /* 0 for none */
     int64_t grace_period_ms;
+
+    char *metrics_addr;
+    int64_t stuck_after_ms;
+    int64_t progress_interval_ms; /* 0 for no progress */
+
+    bool json;
+    bool watch;
+    int64_t interval_ms;
+    bool force;
+    char *target; /* only preflight has one */
+    char *target_schema;
+
+    bool probe;
+    int64_t probe_timeout_ms;
+    /* Of these, 0 turns the check off. */
+    int64_t sample_ms;
+    int64_t stale_after_ms;
+    int64_t warn_retained;
+    int64_t critical_retained;
+    int64_t warn_room_percent;
+    int64_t warn_delay_ms;
+    int64_t critical_delay_ms;
+    int64_t warn_transaction_ms;
+
+    char *config; /* the file that was read */
+    int64_t verbose;
+    char *log_format;
+    char *log_destination;
+    bool help;
+    bool version;
+
+    enum command command;
+    uint8_t origins[SETTINGS_MAX];
 };
+
+/*
+ * Reads the arguments after the program's name, the environment and the config file. Any mistake
+ * in them is WC_USAGE. Even then, out->command is set if it can be told, and out must be released.
+ */
+WC_MUST_CHECK enum wc_status settings_load(struct settings *out, int argc, char *const *argv,
+                                           char *const *environment, struct wc_error *err);
+void settings_release(struct settings *settings);
+
+/* name is a flag's, without the dashes in front. */
+enum origin settings_origin(const struct settings *settings, const char *name);
+
+/* Prints a command's help, or with COMMAND_NONE the list of commands. */
+void settings_print_help(FILE *to, enum command command);
 
 #endif

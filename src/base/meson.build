@@ -4,6 +4,7 @@ walcap_sources += files(
   'pg.c',
   'pg_connect.c',
   'position.c',
+  'printable.c',
   'server.c',
   'signals.c',
   'slot.c',

@@ -1,0 +1,62 @@
+#include "walcap/printable.h"
+
+#include "walcap/json.h"
+
+/* The length of the UTF-8 character at text; 0 if there is none. */
+static size_t
+character_len(const uint8_t *text)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (*text < 0x80)
+        return 1;
+    if (*text < 0xC0 || *text >= 0xF8)
+        return 0;
+
+    size_t len = 2U + (*text >= 0xE0) + (*text >= 0xF0);
+    uint32_t code = *text & (0x7FU >> len);
+    for (size_t i = 1; i < len; i++) {
+        if ((text[i] & 0xC0) != 0x80)
+            return 0;
+        code = code << 6 | (text[i] & 0x3FU);
+    }
+    bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+    return code >= least[len] && code <= 0x10FFFF && !surrogate ? len : 0;
+}
+
+static void
+put_cleaned(struct wc_buf *out, const char *text, bool keep_controls)
+{
+    for (const uint8_t *at = (const uint8_t *)text; *at;) {
+        size_t len = character_len(at);
+        bool control = *at < ' ' || *at == 0x7F || (*at == 0xC2 && at[1] < 0xA0);
+        if (len == 0)
+            wc_buf_putc(out, '?');
+        else if (control && !keep_controls)
+            wc_buf_putc(out, ' ');
+        else
+            wc_buf_put(out, at, len);
+        at += WC_MAX(len, 1);
+    }
+}
+
+void
+printable_put_utf8(struct wc_buf *out, const char *text)
+{
+    put_cleaned(out, text, true);
+}
+
+void
+printable_put_line(struct wc_buf *out, const char *text)
+{
+    put_cleaned(out, text, false);
+}
+
+void
+printable_put_json(struct wc_buf *out, const char *text)
+{
+    struct wc_buf valid = {0};
+    wc_buf_reserve(&valid, strlen(text));
+    printable_put_utf8(&valid, text);
+    json_put_string(out, wc_buf_bytes(&valid));
+    wc_buf_free(&valid);
+}

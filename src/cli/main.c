@@ -1,0 +1,98 @@
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli.h"
+#include "walcap/log.h"
+#include "walcap/operate.h"
+
+enum { EXIT_USAGE = 2 };
+
+static int (*const commands[COMMAND_NONE])(const struct settings *) = {
+    [COMMAND_RUN] = cli_run,
+    [COMMAND_INIT] = cli_init,
+    [COMMAND_RESET] = cli_reset,
+    [COMMAND_DROP] = cli_drop,
+    [COMMAND_DECODE] = cli_decode,
+    [COMMAND_POSITION] = cli_position,
+    [COMMAND_SLOT_HEALTH] = cli_slot_health,
+    [COMMAND_SLOT_LIST] = cli_slot_list,
+    [COMMAND_SLOT_CREATE] = cli_slot_create,
+    [COMMAND_SLOT_DROP] = cli_slot_drop,
+    [COMMAND_PREFLIGHT] = cli_preflight,
+};
+
+int
+cli_finish(enum wc_status status, const struct wc_error *err)
+{
+    if (status == WC_OK)
+        return EXIT_SUCCESS;
+    log_fatal(err->message);
+    return status == WC_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+/* To a monitoring system, 1 and 2 would be verdicts on the slot. */
+static int
+fail(const struct settings *settings, const struct wc_error *err)
+{
+    int exit_status = cli_finish(err->status, err);
+    return settings->command == COMMAND_SLOT_HEALTH ? VERDICT_UNKNOWN : exit_status;
+}
+
+static enum wc_status
+start_log(const struct settings *settings, struct wc_error *err)
+{
+    const char *path = settings->log_destination;
+    struct log_config config = {
+        .level = (enum log_level)(LOG_INFO + WC_MIN(settings->verbose, LOG_TRACE - LOG_INFO)),
+        .timestamps = settings->command == COMMAND_RUN || path,
+        .node = settings->node,
+        .path = path && strcmp(path, "stderr") != 0 ? path : NULL,
+    };
+    if (strcmp(settings->log_format, "json") == 0)
+        config.format = LOG_JSON;
+    else if (strcmp(settings->log_format, "fluent") == 0)
+        config.format = LOG_FLUENT;
+    return log_configure(&config, err);
+}
+
+static int
+dispatch(const struct settings *settings)
+{
+    struct wc_error err = {0};
+    if (settings->help) {
+        settings_print_help(stdout, settings->command);
+        return EXIT_SUCCESS;
+    }
+    if (settings->version) {
+        puts("walcap " WALCAP_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (start_log(settings, &err) != WC_OK)
+        return fail(settings, &err);
+    log_debug("walcap " WALCAP_VERSION ", config file %s",
+              settings->config ? settings->config : "not found");
+    return commands[settings->command](settings);
+}
+
+int
+main(int argc, char **argv)
+{
+    if (argc < 2) {
+        settings_print_help(stderr, COMMAND_NONE);
+        return EXIT_USAGE;
+    }
+
+    struct settings settings;
+    struct wc_error err = {0};
+    int exit_status = settings_load(&settings, argc - 1, argv + 1, environ, &err) == WC_OK
+                          ? dispatch(&settings)
+                          : fail(&settings, &err);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && exit_status == EXIT_SUCCESS) {
+        wc_fail(&err, WC_FAILED, "cannot write to stdout: %s", strerror(errno));
+        exit_status = fail(&settings, &err);
+    }
+    log_close();
+    settings_release(&settings);
+    return exit_status;
+}

@@ -1,0 +1,32 @@
+/* The outcomes of preflight's checks, and the checks that have files of their own. */
+#ifndef WALCAP_OPERATE_CHECKLIST_H
+#define WALCAP_OPERATE_CHECKLIST_H
+
+#include "report.h"
+#include "site.h"
+
+enum outcome { CHECK_OK, CHECK_WARNING, CHECK_FAILED, OUTCOMES };
+
+struct checklist {
+    bool json;
+    struct wc_buf items; /* text lines, or the elements of a JSON array */
+    int counts[OUTCOMES];
+};
+
+/* Of a problem, the message names the cause and then the statement that fixes it. */
+WC_PRINTF(4, 5)
+void checklist_add(struct checklist *list, const char *name, enum outcome outcome,
+                   const char *format, ...);
+
+/* Adds err as a failure unless status is WC_OK. Returns whether it is. */
+bool checklist_passes(struct checklist *list, const char *name, enum wc_status status,
+                      const struct wc_error *err);
+
+/* Prints the list and frees it. */
+void checklist_print(struct checklist *list);
+
+/* site is open, and its nodes are read if they can be. */
+void preflight_source(struct checklist *list, struct site *site);
+void preflight_files(struct checklist *list, const struct settings *settings, uint64_t system_id);
+
+#endif

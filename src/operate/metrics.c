@@ -1,0 +1,171 @@
+/* The HTTP side of metrics. */
+#include "walcap/metrics.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/event.h>
+#include <event2/http.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "walcap/log.h"
+#include "walcap/signals.h"
+
+enum { REQUEST_MAX_BYTES = 16384, CLIENT_TIMEOUT_S = 30 };
+
+struct metrics {
+    const struct settings *settings;
+    const struct status *status;
+    struct event_base *loop;
+    struct evhttp *http;
+    struct event *on_stop;
+    int stop_event;
+    pthread_t thread;
+};
+
+static void
+reply(struct evhttp_request *request, int code, struct wc_bytes body)
+{
+    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
+                      "text/plain; version=0.0.4; charset=utf-8");
+    if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
+        evbuffer_add(evhttp_request_get_output_buffer(request), body.ptr, body.len);
+    evhttp_send_reply(request, code, NULL, NULL);
+}
+
+static void
+serve_metrics(struct evhttp_request *request, void *context)
+{
+    const struct metrics *metrics = context;
+    struct wc_buf body = {0};
+    metrics_put(&body, metrics->settings, metrics->status);
+    reply(request, HTTP_OK, wc_buf_bytes(&body));
+    wc_buf_free(&body);
+}
+
+static void
+serve_health(struct evhttp_request *request, void *context)
+{
+    const struct metrics *metrics = context;
+    const char *ailment = metrics_ailment(metrics->settings, metrics->status);
+    char *body = wc_format("%s\n", ailment ? ailment : "OK");
+    reply(request, ailment ? HTTP_SERVUNAVAIL : HTTP_OK, wc_bytes_of(body));
+    free(body);
+}
+
+static void
+end_loop(evutil_socket_t event, short what, void *loop)
+{
+    (void)event;
+    (void)what;
+    event_base_loopbreak(loop);
+}
+
+static void *
+serve(void *loop)
+{
+    event_base_dispatch(loop);
+    return NULL;
+}
+
+static void
+log_libevent(int severity, const char *message)
+{
+    (void)severity;
+    log_debug("libevent: %s", message);
+}
+
+static enum wc_status
+listen_at(struct evhttp *http, const char *address, struct wc_error *err)
+{
+    const char *colon = strrchr(address, ':');
+    const char *digits = colon ? colon + 1 : "";
+    long port = digits[strspn(digits, "0123456789")] ? 0 : strtol(digits, NULL, 10);
+    if (port < 1 || port > UINT16_MAX || strpbrk(address, "/@="))
+        return wc_fail(err, WC_USAGE,
+                       "--metrics-addr must be HOST:PORT, such as 127.0.0.1:8080, [::1]:8080 or "
+                       ":8080");
+
+    int bracket = address[0] == '[' && colon[-1] == ']';
+    char *host = wc_format("%.*s", (int)(colon - address) - 2 * bracket, address + bracket);
+    /* An unknown host sets no errno of its own. */
+    errno = 0;
+    int failed = evhttp_bind_socket(http, *host ? host : "0.0.0.0", (uint16_t)port);
+    bool of_socket = errno == EADDRINUSE || errno == EADDRNOTAVAIL || errno == EACCES;
+    const char *cause = of_socket ? strerror(errno) : "unknown host";
+    free(host);
+    if (failed)
+        return wc_fail(err, WC_FAILED,
+                       "cannot serve metrics at %s: %s; choose another --metrics-addr", address,
+                       cause);
+    return WC_OK;
+}
+
+static enum wc_status
+prepare(struct metrics *metrics, struct wc_error *err)
+{
+    event_set_log_callback(log_libevent);
+    metrics->loop = event_base_new();
+    if (metrics->loop) {
+        metrics->http = evhttp_new(metrics->loop);
+        metrics->on_stop =
+            event_new(metrics->loop, metrics->stop_event, EV_READ, end_loop, metrics->loop);
+    }
+    if (!metrics->http || !metrics->on_stop || event_add(metrics->on_stop, NULL) != 0)
+        return wc_fail(err, WC_FAILED, "cannot set up the metrics server: %s", strerror(errno));
+
+    struct evhttp *http = metrics->http;
+    evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
+    evhttp_set_max_headers_size(http, REQUEST_MAX_BYTES);
+    evhttp_set_max_body_size(http, REQUEST_MAX_BYTES);
+    evhttp_set_timeout(http, CLIENT_TIMEOUT_S);
+    evhttp_set_cb(http, "/metrics", serve_metrics, metrics);
+    evhttp_set_cb(http, "/_/varz", serve_metrics, metrics);
+    evhttp_set_cb(http, "/healthz", serve_health, metrics);
+    evhttp_set_cb(http, "/_/healthz", serve_health, metrics);
+    return listen_at(http, metrics->settings->metrics_addr, err);
+}
+
+static void
+metrics_free(struct metrics *metrics)
+{
+    if (metrics->http)
+        evhttp_free(metrics->http);
+    if (metrics->on_stop)
+        event_free(metrics->on_stop);
+    if (metrics->loop)
+        event_base_free(metrics->loop);
+    close(metrics->stop_event);
+    free(metrics);
+}
+
+enum wc_status
+metrics_start(const struct settings *settings, const struct status *status, struct metrics **out,
+              struct wc_error *err)
+{
+    *out = NULL;
+    if (!settings->metrics_addr)
+        return WC_OK;
+
+    struct metrics *metrics = wc_alloc(sizeof *metrics);
+    *metrics = (struct metrics){settings, status, .stop_event = signals_event_new()};
+    if (prepare(metrics, err) != WC_OK ||
+        signals_start_thread(&metrics->thread, serve, metrics->loop, err) != WC_OK) {
+        metrics_free(metrics);
+        return err->status;
+    }
+    log_info("serving /metrics and /healthz at %s", settings->metrics_addr);
+    *out = metrics;
+    return WC_OK;
+}
+
+void
+metrics_stop(struct metrics *metrics)
+{
+    if (!metrics)
+        return;
+    eventfd_write(metrics->stop_event, 1);
+    pthread_join(metrics->thread, NULL);
+    metrics_free(metrics);
+}

@@ -1,0 +1,197 @@
+/* walcap slot list, create and drop */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "slot_view.h"
+#include "walcap/clock.h"
+#include "walcap/log.h"
+#include "walcap/operate.h"
+#include "walcap/position.h"
+#include "walcap/signals.h"
+
+enum { FORCE_PATIENCE_MS = 10000, FORCE_PAUSE_MS = 2 };
+
+static const char *const headings[] = {"SLOT",     "TYPE",       "ACTIVE", "RESTART LSN",
+                                       "RETAINED", "WAL STATUS", "NODE"};
+
+static void
+put_table(struct wc_buf *out, const struct site *site, const struct slot_view *views, size_t count)
+{
+    struct report_table table;
+    report_headings(&table, headings, ARRAY_LEN(headings));
+    for (const struct slot_view *view = views; view < views + count; view++) {
+        const struct node *owner = site_owner(site, view->name);
+        report_cell(&table, "%s", view->name);
+        report_cell(&table, "%s", view->physical ? "physical" : "logical");
+        if (view->active_pid)
+            report_cell(&table, "pid %d", view->active_pid);
+        else
+            report_cell(&table, "no");
+        report_cell(&table, "%s", view->restart_lsn ? lsn_name(view->restart_lsn).text : "-");
+        report_cell(&table, "%s", report_size(view->retained).text);
+        report_cell(&table, "%s", *view->wal_status ? view->wal_status : "-");
+        if (owner)
+            report_cell(&table, "%" PRId64, owner->id);
+        else
+            report_cell(&table, "-");
+    }
+    report_put_table(out, &table);
+}
+
+static void
+put_json(struct wc_buf *out, const struct site *site, const struct slot_view *views, size_t count)
+{
+    report_open(out, NULL, '[');
+    for (const struct slot_view *view = views; view < views + count; view++) {
+        const struct node *owner = site_owner(site, view->name);
+        report_open(out, NULL, '{');
+        report_text(out, "slot", view->name);
+        slot_view_put_json(out, view);
+        report_integer(out, "node", owner ? owner->id : -1);
+        report_close(out, '}');
+    }
+    report_close(out, ']');
+}
+
+enum wc_status
+operate_slot_list(const struct settings *settings, struct wc_error *err)
+{
+    struct site site;
+    struct slot_view *views = NULL;
+    size_t count = 0;
+
+    enum wc_status status = site_open(&site, settings, err);
+    if (status == WC_OK)
+        status = slot_view_read(&site, NULL, &views, &count, err);
+    if (status == WC_OK) {
+        struct wc_buf out = {0};
+        site_try_read_nodes(&site);
+        (settings->json ? put_json : put_table)(&out, &site, views, count);
+        report_print(&out);
+    }
+    free(views);
+    site_close(&site);
+    return status;
+}
+
+typedef enum wc_status (*slot_action)(struct site *site, const char *name, struct wc_error *err);
+
+static enum wc_status
+find_and_act(struct site *site, slot_action action, struct wc_error *err)
+{
+    char name[SLOT_NAME_SIZE];
+    if (site->settings->node >= 0)
+        WC_TRY(site_read_nodes(site, err));
+    else
+        site_try_read_nodes(site);
+    WC_TRY(site_slot_name(site, name, err));
+    return action(site, name, err);
+}
+
+static enum wc_status
+act_on_slot(const struct settings *settings, slot_action action, struct wc_error *err)
+{
+    if (!settings->slot && settings->node < 0)
+        return wc_fail(err, WC_USAGE, "name the slot with --slot NAME or --node N");
+    struct site site;
+    enum wc_status status = site_open(&site, settings, err);
+    if (status == WC_OK)
+        status = find_and_act(&site, action, err);
+    site_close(&site);
+    return status;
+}
+
+struct consequence {
+    char text[200];
+};
+
+static struct consequence
+consequence_for(const struct node *owner)
+{
+    struct consequence out = {"whatever read from it will need a new copy of the data"};
+    if (owner)
+        snprintf(out.text, sizeof out.text,
+                 "node %" PRId64 " will need a new copy of the data, after walcap reset --node "
+                 "%" PRId64,
+                 owner->id, owner->id);
+    return out;
+}
+
+static enum wc_status
+create(struct site *site, const char *name, struct wc_error *err)
+{
+    const struct node *owner = site_owner(site, name);
+    WC_TRY(slot_create(&site->source, &site->server, name, err));
+    log_info("created physical slot %s; from %s it keeps WAL until walcap slot drop --slot %s",
+             name, site->server.version->number >= 90600 ? "now" : "its first use", name);
+    if (owner)
+        log_warning("a new slot brings back no WAL that the source has removed; if walcap run "
+                    "finds some missing, %s",
+                    consequence_for(owner).text);
+    return WC_OK;
+}
+
+enum wc_status
+operate_slot_create(const struct settings *settings, struct wc_error *err)
+{
+    return act_on_slot(settings, create, err);
+}
+
+static enum wc_status
+end_connection(struct site *site, const char *name, struct wc_error *err)
+{
+    static const char sql[] = "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots"
+                              " WHERE slot_name::text = $1 AND active";
+    if (pg_query(&site->source, sql, PG_PARAMS(name), NULL, err) == WC_OK)
+        return WC_OK;
+    wc_context(err, "cannot end the connection that holds slot %s", name);
+    if (strcmp(site->source.sqlstate, "42501") != 0)
+        return err->status;
+    return wc_remedy(err, "connect as that connection's role or as a superuser");
+}
+
+/* A client that reconnects at once may take the slot again before it is dropped. */
+static enum wc_status
+drop_by_force(struct site *site, const char *name, struct wc_error *err)
+{
+    int64_t deadline = clock_ms() + FORCE_PATIENCE_MS;
+    for (;;) {
+        enum wc_status status = slot_drop(&site->source, name, err);
+        bool in_use = status != WC_OK && strcmp(site->source.sqlstate, "55006") == 0;
+        if (!in_use || clock_ms() > deadline)
+            return status;
+        WC_TRY(end_connection(site, name, err));
+        signals_sleep(FORCE_PAUSE_MS);
+    }
+}
+
+static enum wc_status
+drop(struct site *site, const char *name, struct wc_error *err)
+{
+    struct consequence consequence = consequence_for(site_owner(site, name));
+    struct slot slot;
+    enum wc_status status = slot_read(&site->source, &site->server, name, &slot, err);
+    if (status == WC_MISSING)
+        return wc_remedy(err, "walcap slot list shows those that it has");
+    WC_TRY(status);
+
+    if (slot.active_pid && !site->settings->force)
+        return wc_fail(err, WC_FAILED,
+                       "slot %s is active (pid %d); stop what uses it, or pass --force to end that "
+                       "connection; once it is dropped, %s",
+                       name, slot.active_pid, consequence.text);
+    /* Before any connection is ended in vain. */
+    WC_TRY(server_check_role(&site->server, err));
+    WC_TRY(site->settings->force ? drop_by_force(site, name, err)
+                                 : slot_drop(&site->source, name, err));
+    if (slot.active_pid)
+        log_info("ended the connection of pid %d", slot.active_pid);
+    log_warning("dropped slot %s; %s", name, consequence.text);
+    return WC_OK;
+}
+
+enum wc_status
+operate_slot_drop(const struct settings *settings, struct wc_error *err)
+{
+    return act_on_slot(settings, drop, err);
+}

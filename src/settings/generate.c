@@ -1,0 +1,164 @@
+/* A step of the build: prints the man page or the bash completion, from the table of settings. */
+#include <stdlib.h>
+
+#include "help.h"
+
+static const char man_ending[] =
+    ".SH CONFIGURATION\n"
+    "The config file holds \\fIkey\\fR = \\fIvalue\\fR lines for all nodes, then a section for\n"
+    "each node. A key that a command does not use is passed over; an unknown one is refused.\n"
+    ".PP\n.nf\n.RS\n"
+    "memory\\-limit = 64MB\n\n"
+    "[node 13607]\n"
+    "source = host=db1 dbname=shop user=walcap\n"
+    "output = /var/lib/walcap/shop.jsonl\n"
+    "table = public.orders, public.items\n"
+    ".RE\n.fi\n.PP\n"
+    "A TIME is written as 500ms, 30s, 1m or 1h30m; a bare number is seconds.\n"
+    "A SIZE is written as 512kB, 64MB or 1.5GB, in powers of 1024; a bare number is bytes.\n"
+    ".SH EXIT STATUS\n"
+    "0 for success, 1 for failure and 2 for wrong usage. \\fBslot health\\fR exits as a\n"
+    "monitoring plugin does: 0 ok, 1 warning, 2 critical, 3 unknown.\n"
+    ".SH FILES\n"
+    ".TP\n\\fI~/.config/walcap.conf\\fR, \\fI/etc/walcap.conf\\fR\n"
+    "The first that exists is the config file.\n"
+    ".TP\n\\fI~/.local/state/walcap\\fR\n"
+    "The work directory. All of it can be deleted while walcap is stopped.\n"
+    ".SH SEE ALSO\n"
+    "\\fBpg_waldump\\fR(1), \\fBpg_recvlogical\\fR(1), and the runbook, \\fIoperations.md\\fR,\n"
+    "among walcap's installed documents.\n";
+
+/* Prints text as a line of roff. */
+static void
+man_line(const char *request, const char *text)
+{
+    printf("%s\\&", request);
+    for (; *text; text++) {
+        if (*text == '-')
+            fputs("\\-", stdout);
+        else if (*text == '\'')
+            fputs("\\(aq", stdout);
+        else
+            putchar(*text);
+    }
+    putchar('\n');
+}
+
+static const char *
+commands_taking(struct wc_buf *text, const struct setting *setting)
+{
+    if (setting->commands == (1U << COMMAND_NONE) - 1)
+        return "For every command.";
+    text->len = 0;
+    for (enum command command = 0; command < COMMAND_NONE; command++)
+        if (setting_applies(setting, command))
+            wc_buf_printf(text, "%s%s", text->len ? ", " : "For ", command_table[command].name);
+    wc_buf_putc(text, '.');
+    return wc_buf_text(text);
+}
+
+static void
+print_man_page(void)
+{
+    struct wc_buf text = {0};
+    printf(".TH WALCAP 1 \"\" \"walcap " WALCAP_VERSION "\"\n.nh\n.ad l\n"
+           ".SH NAME\nwalcap \\- %s\n"
+           ".SH SYNOPSIS\n\\fBwalcap\\fR \\fICOMMAND\\fR [\\fIFLAG\\fR]...\n.SH COMMANDS\n",
+           help_tagline);
+    for (enum command command = 0; command < COMMAND_NONE; command++) {
+        man_line(".TP\n.B ", help_usage(&text, command));
+        printf("%s.\n", command_table[command].summary);
+        man_line("", command_table[command].details);
+    }
+    man_line(".SH OPTIONS\n", help_on_settings);
+    EACH_SETTING (setting) {
+        man_line(".TP\n.B ", help_flag(&text, setting));
+        man_line("", help_meaning(&text, setting));
+        if (setting->alias)
+            man_line("Also spelled \\-\\-", setting->alias);
+        man_line(".br\n", commands_taking(&text, setting));
+    }
+    fputs(man_ending, stdout);
+    wc_buf_free(&text);
+}
+
+static void
+complete_value(const struct setting *setting)
+{
+    printf("    --%s", setting->name);
+    if (setting->letter)
+        printf(" | -%c", setting->letter);
+    fputs(")\n", stdout);
+    if (setting->kind == KIND_PATH) {
+        printf("        compopt -o filenames 2>/dev/null\n"
+               "        mapfile -t COMPREPLY < <(compgen -%c -- \"$word\")\n",
+               strcmp(setting->value_name, "DIR") == 0 ? 'd' : 'f');
+    } else if (setting->kind == KIND_CHOICE) {
+        fputs("        mapfile -t COMPREPLY < <(compgen -W '", stdout);
+        for (const char *at = setting->value_name; *at; at++)
+            putchar(*at == '|' ? ' ' : *at);
+        fputs("' -- \"$word\")\n", stdout);
+    }
+    fputs("        return ;;\n", stdout);
+}
+
+/* Prints the word that follows prefix in each command's name; compgen's user sorts out repeats. */
+static void
+complete_commands(const char *pattern, const char *prefix)
+{
+    printf("    %s) offers='", pattern);
+    for (enum command command = 0; command < COMMAND_NONE; command++) {
+        const char *name = command_table[command].name;
+        const char *rest = name + WC_MIN(strlen(prefix), strlen(name));
+        if (strncmp(name, prefix, strlen(prefix)) == 0)
+            printf("%.*s ", (int)strcspn(rest, " "), rest);
+    }
+    fputs("--help --version' ;;\n", stdout);
+}
+
+static void
+print_completion(void)
+{
+    fputs("# shellcheck shell=bash\n"
+          "_walcap() {\n"
+          "    local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]} offers\n"
+          "    COMPREPLY=()\n"
+          "    # Bash makes three words of --flag=value.\n"
+          "    [[ $word == = ]] && word=\n"
+          "    [[ $before == = ]] && before=${COMP_WORDS[COMP_CWORD - 2]}\n"
+          "    case $before in\n",
+          stdout);
+    EACH_SETTING (setting)
+        if (setting_takes_value(setting))
+            complete_value(setting);
+
+    fputs("    esac\n    case \"${COMP_WORDS[*]:1:COMP_CWORD-1} \" in\n", stdout);
+    for (enum command command = 0; command < COMMAND_NONE; command++) {
+        printf("    '%s '*) offers='", command_table[command].name);
+        EACH_SETTING (setting)
+            if (setting_applies(setting, command))
+                printf(" --%s", setting->name);
+        fputs("' ;;\n", stdout);
+    }
+    complete_commands("'slot '", "slot ");
+    complete_commands("*", "");
+    fputs("    esac\n"
+          "    mapfile -t COMPREPLY < <(compgen -W \"$offers\" -- \"$word\" | sort -u)\n"
+          "}\n"
+          "complete -F _walcap walcap\n",
+          stdout);
+}
+
+int
+main(int argc, char **argv)
+{
+    if (argc == 2 && strcmp(argv[1], "man") == 0) {
+        print_man_page();
+    } else if (argc == 2 && strcmp(argv[1], "bash") == 0) {
+        print_completion();
+    } else {
+        fputs("usage: generate man|bash\n", stderr);
+        return EXIT_FAILURE;
+    }
+    return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}

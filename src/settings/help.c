@@ -1,0 +1,97 @@
+#include "help.h"
+
+enum { HELP_WIDTH = 80, MEANING_COLUMN = 28 };
+
+const char help_tagline[] = "capture PostgreSQL's changes from its raw WAL";
+
+const char help_on_settings[] =
+    "A flag such as --wal-dir beats the variable WALCAP_WAL_DIR, which beats the key wal-dir in "
+    "the config file. Names match in any case, with or without dashes.";
+
+const char *
+help_usage(struct wc_buf *text, enum command command)
+{
+    text->len = 0;
+    wc_buf_printf(text, "walcap %s", command_table[command].name);
+    EACH_SETTING (setting)
+        if (setting_required(setting, command))
+            wc_buf_printf(text, " --%s %s", setting->name, setting->value_name);
+    wc_buf_puts(text, " [FLAG]...");
+    return wc_buf_text(text);
+}
+
+const char *
+help_flag(struct wc_buf *text, const struct setting *setting)
+{
+    text->len = 0;
+    if (setting->letter)
+        wc_buf_printf(text, "-%c, ", setting->letter);
+    wc_buf_printf(text, "--%s", setting->name);
+    if (setting_takes_value(setting))
+        wc_buf_printf(text, " %s", setting->value_name);
+    return wc_buf_text(text);
+}
+
+const char *
+help_meaning(struct wc_buf *text, const struct setting *setting)
+{
+    text->len = 0;
+    wc_buf_puts(text, setting->help);
+    if (setting->traits & REPEATS)
+        wc_buf_puts(text, " Repeatable.");
+    if (setting->fallback)
+        wc_buf_printf(text, " Default: %s.", setting->fallback);
+    return wc_buf_text(text);
+}
+
+/* The cursor is already at column indent. */
+static void
+print_wrapped(FILE *to, const char *text, int indent)
+{
+    for (int column = indent; *text; text += strspn(text, " ")) {
+        int len = (int)strcspn(text, " ");
+        if (column > indent && column + 1 + len > HELP_WIDTH)
+            column = fprintf(to, "\n%*s", indent, "") - 1;
+        column += fprintf(to, "%s%.*s", column > indent ? " " : "", len, text);
+        text += len;
+    }
+    fputc('\n', to);
+}
+
+static void
+print_commands(FILE *to)
+{
+    fprintf(to, "walcap: %s\n\nUsage: walcap COMMAND [FLAG]...\n\n", help_tagline);
+    for (enum command command = 0; command < COMMAND_NONE; command++)
+        fprintf(to, "  %-13s%s\n", command_table[command].name, command_table[command].summary);
+    fputs(
+        "\nTo begin: PGDATABASE=shop walcap run --node 1\n"
+        "'walcap COMMAND --help' lists a command's flags; 'walcap --version' prints the version.\n",
+        to);
+}
+
+void
+settings_print_help(FILE *to, enum command command)
+{
+    if (command == COMMAND_NONE) {
+        print_commands(to);
+        return;
+    }
+
+    struct wc_buf text = {0};
+    fprintf(to, "Usage: %s\n\n%s.\n", help_usage(&text, command), command_table[command].summary);
+    print_wrapped(to, command_table[command].details, 0);
+    fputc('\n', to);
+    EACH_SETTING (setting) {
+        if (!setting_applies(setting, command))
+            continue;
+        int column = fprintf(to, "  %s", help_flag(&text, setting));
+        if (column + 2 > MEANING_COLUMN)
+            column = fprintf(to, "\n") - 1;
+        fprintf(to, "%*s", MEANING_COLUMN - column, "");
+        print_wrapped(to, help_meaning(&text, setting), MEANING_COLUMN);
+    }
+    fputc('\n', to);
+    print_wrapped(to, help_on_settings, 0);
+    wc_buf_free(&text);
+}

@@ -1,0 +1,155 @@
+/* Gathers a command's settings from all their sources. */
+#include <pwd.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "names.h"
+#include "sources.h"
+#include "value.h"
+#include "walcap/log.h"
+
+#define VARIABLE_PREFIX "WALCAP_"
+#define SYSTEM_CONFIG "/etc/walcap.conf"
+
+enum { DEFAULT_JOBS_MAX = 4 };
+
+static enum wc_status
+variable_read(struct settings *settings, const char *variable, const char *value,
+              struct wc_error *err)
+{
+    const char *name = variable + strlen(VARIABLE_PREFIX);
+    const struct setting *setting = setting_find(name);
+
+    /* Scripts and orchestrators put variables of their own under the prefix, so none is refused. */
+    if (!setting) {
+        const char *nearest = setting_nearest(name, settings->command)->name;
+        if (names_distance(name, nearest) == 1)
+            log_warning("%s is not a setting, and is ignored; the nearest is --%s", variable,
+                        nearest);
+        return WC_OK;
+    }
+    if (!*value || (setting->traits & NOT_IN_ENVIRONMENT) ||
+        !setting_applies(setting, settings->command))
+        return WC_OK;
+    if (setting_assign_items(settings, setting, value, FROM_VARIABLE, err) != WC_OK)
+        return wc_context(err, "%s", variable);
+    return WC_OK;
+}
+
+static enum wc_status
+environment_read(struct settings *settings, char *const *environment, struct wc_error *err)
+{
+    enum wc_status status = WC_OK;
+    for (; *environment && status == WC_OK; environment++) {
+        const char *equals = strchr(*environment, '=');
+        if (!equals || strncmp(*environment, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) != 0)
+            continue;
+        char *variable = wc_format("%.*s", (int)(equals - *environment), *environment);
+        status = variable_read(settings, variable, equals + 1, err);
+        free(variable);
+    }
+    return status;
+}
+
+/* A name in one of the XDG base directories. NULL for a user without a home. */
+static char *
+user_path(const char *variable, const char *under_home, const char *name)
+{
+    const char *base = getenv(variable);
+    if (base && *base == '/')
+        return wc_format("%s/%s", base, name);
+
+    const char *home = getenv("HOME");
+    if (!home || !*home) {
+        const struct passwd *user = getpwuid(geteuid());
+        home = user ? user->pw_dir : NULL;
+    }
+    return home ? wc_format("%s/%s/%s", home, under_home, name) : NULL;
+}
+
+static char *
+config_find(void)
+{
+    char *path = user_path("XDG_CONFIG_HOME", ".config", "walcap.conf");
+    if (path && access(path, F_OK) == 0)
+        return path;
+    free(path);
+    return access(SYSTEM_CONFIG, F_OK) == 0 ? wc_strdup(SYSTEM_CONFIG) : NULL;
+}
+
+/* A look at a node must not write into its output or its log, nor want its port. */
+static void
+leave_service_alone(struct settings *settings)
+{
+    if (settings->command == COMMAND_RUN && !settings->peek)
+        return;
+    EACH_SETTING (setting) {
+        bool only_checked = settings->command == COMMAND_PREFLIGHT &&
+                            setting->offset == offsetof(struct settings, output);
+        if ((setting->traits & OF_SERVICE) && !only_checked)
+            setting_reset(settings, setting, FROM_NODE_SECTION);
+    }
+}
+
+static enum wc_status
+fill_machine_defaults(struct settings *settings, struct wc_error *err)
+{
+    cpu_set_t cpus;
+    if (settings->jobs == 0)
+        settings->jobs = sched_getaffinity(0, sizeof cpus, &cpus) == 0
+                             ? WC_MIN(CPU_COUNT(&cpus), DEFAULT_JOBS_MAX)
+                             : DEFAULT_JOBS_MAX;
+
+    if (!settings->work_dir)
+        settings->work_dir = user_path("XDG_STATE_HOME", ".local/state", "walcap");
+    if (!settings->work_dir && setting_applies(setting_find("work-dir"), settings->command))
+        return wc_fail(err, WC_USAGE, "this user has no home directory; pass --work-dir DIR");
+    return WC_OK;
+}
+
+static enum wc_status
+check_required(const struct settings *settings, struct wc_error *err)
+{
+    EACH_SETTING (setting)
+        if (setting_required(setting, settings->command) &&
+            settings->origins[setting - setting_table] == FROM_DEFAULT)
+            return wc_fail(err, WC_USAGE, "%s needs --%s %s", command_table[settings->command].name,
+                           setting->name, setting->value_name);
+    return WC_OK;
+}
+
+enum wc_status
+settings_load(struct settings *out, int argc, char *const *argv, char *const *environment,
+              struct wc_error *err)
+{
+    *out = (struct settings){.command = COMMAND_NONE};
+    EACH_SETTING (setting)
+        setting_reset(out, setting, FROM_DEFAULT);
+
+    WC_TRY(flags_read(out, argc, argv, err));
+    if (out->help || out->version)
+        return WC_OK;
+    WC_TRY(environment_read(out, environment, err));
+    if (!out->config)
+        out->config = config_find();
+    if (out->config)
+        WC_TRY(config_read(out, out->config, err));
+
+    leave_service_alone(out);
+    WC_TRY(fill_machine_defaults(out, err));
+    return check_required(out, err);
+}
+
+void
+settings_release(struct settings *settings)
+{
+    EACH_SETTING (setting)
+        setting_clear(settings, setting);
+}
+
+enum origin
+settings_origin(const struct settings *settings, const char *name)
+{
+    return settings->origins[setting_find(name) - setting_table];
+}

@@ -1,0 +1,15 @@
+/* The places that settings come from. */
+#ifndef WALCAP_SETTINGS_SOURCES_H
+#define WALCAP_SETTINGS_SOURCES_H
+
+#include "table.h"
+
+/* Also finds the command. */
+WC_MUST_CHECK enum wc_status flags_read(struct settings *settings, int argc, char *const *argv,
+                                        struct wc_error *err);
+
+/* Checks the whole file, and takes what applies to the command and the node. */
+WC_MUST_CHECK enum wc_status config_read(struct settings *settings, const char *path,
+                                         struct wc_error *err);
+
+#endif
