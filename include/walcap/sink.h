@@ -1,0 +1,60 @@
+/* Where output goes. A sink takes what a format made of the changes, and knows no source. */
+#ifndef WALCAP_SINK_H
+#define WALCAP_SINK_H
+
+#include "walcap/state.h"
+
+/* Only sync runs beside the other calls, which come one at a time though from any thread. */
+struct sink {
+    /* Takes the next output, which may end within a transaction but never within a line. */
+    enum wc_status (*write)(struct sink *sink, struct wc_bytes bytes, struct wc_error *err);
+
+    /* The output so far ends with a whole transaction: sets out's offset and check to there. */
+    void (*mark)(struct sink *sink, struct destination *out);
+
+    /* Makes durable all that came before the last mark. After a failure it never succeeds. */
+    enum wc_status (*sync)(struct sink *sink, struct wc_error *err);
+
+    /*
+     * Between transactions, when the source has no more for now: so whatever an earlier run left
+     * beyond this point is not in the WAL. Cheap when there is nothing.
+     */
+    enum wc_status (*settle)(struct sink *sink, struct wc_error *err);
+
+    /* Between transactions, after a mark was synced and saved. The caller then saves another. */
+    enum wc_status (*reopen)(struct sink *sink, struct wc_error *err);
+
+    void (*close)(struct sink *sink);
+
+    /* After a restart it drops what it already has. Other sinks may get it again. */
+    bool exactly_once;
+};
+
+/* How a format's lines start, so that a file's tail can be told from a stranger's text. */
+struct line_marks {
+    const char *begin;
+    const char *commit;
+    const char *alone; /* of an event outside any transaction */
+};
+
+struct sink_config {
+    const char *path;                 /* NULL for stdout */
+    const struct destination *resume; /* with offset -1, output goes on at the file's end */
+    const struct line_marks *marks;
+    bool timeline_changed; /* since resume was saved; nothing is then cut */
+};
+
+/* Copies what it needs of config but marks. What is not a regular file is written as a stream. */
+WC_MUST_CHECK enum wc_status sink_open(const struct sink_config *config, struct sink **out,
+                                       struct wc_error *err);
+
+/* Whether sink_open could write to path. Makes and changes nothing. */
+WC_MUST_CHECK enum wc_status sink_check(const char *path, struct wc_error *err);
+
+/*
+ * The name that a node binds: absolute, and the same whether or not the file exists yet.
+ * Empty for stdout and other streams, which bind nothing.
+ */
+WC_MUST_CHECK enum wc_status sink_name(const char *path, char name[PATH_MAX], struct wc_error *err);
+
+#endif
