@@ -1,6 +1,6 @@
 #include "walcap/printable.h"
 
-#include "walcap/json.h"
+#include "walfmt/json.h"
 
 /* The length of the UTF-8 character at text; 0 if there is none. */
 static size_t
@@ -57,6 +57,6 @@ printable_put_json(struct wc_buf *out, const char *text)
     struct wc_buf valid = {0};
     wc_buf_reserve(&valid, strlen(text));
     printable_put_utf8(&valid, text);
-    json_put_string(out, wc_buf_bytes(&valid));
+    wf_json_put_string(out, wc_buf_bytes(&valid));
     wc_buf_free(&valid);
 }

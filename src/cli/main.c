@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -75,6 +76,21 @@ dispatch(const struct settings *settings)
     return commands[settings->command](settings);
 }
 
+/* A closed standard file's number would go to the next file or socket, and our lines into that. */
+static enum wc_status
+secure_standard_files(struct wc_error *err)
+{
+    bool has_stdout = fcntl(STDOUT_FILENO, F_GETFD) >= 0;
+    for (int file = STDIN_FILENO; file <= STDERR_FILENO; file++)
+        if (fcntl(file, F_GETFD) < 0 && open("/dev/null", O_RDWR) != file)
+            return wc_fail(err, WC_FAILED, "cannot open /dev/null: %s", strerror(errno));
+    if (has_stdout)
+        return WC_OK;
+    return wc_fail(err, WC_FAILED,
+                   "stdout is closed, so output would be lost; redirect it to a file, a pipe or "
+                   "/dev/null");
+}
+
 int
 main(int argc, char **argv)
 {
@@ -85,9 +101,11 @@ main(int argc, char **argv)
 
     struct settings settings;
     struct wc_error err = {0};
-    int exit_status = settings_load(&settings, argc - 1, argv + 1, environ, &err) == WC_OK
-                          ? dispatch(&settings)
-                          : fail(&settings, &err);
+    enum wc_status secured = secure_standard_files(&err);
+    /* Loaded either way, as the exit status of a failure depends on the command. */
+    enum wc_status loaded = settings_load(&settings, argc - 1, argv + 1, environ, &err);
+    int exit_status =
+        secured == WC_OK && loaded == WC_OK ? dispatch(&settings) : fail(&settings, &err);
     if ((fflush(stdout) != 0 || ferror(stdout)) && exit_status == EXIT_SUCCESS) {
         wc_fail(&err, WC_FAILED, "cannot write to stdout: %s", strerror(errno));
         exit_status = fail(&settings, &err);

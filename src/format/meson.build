@@ -1,1 +1,1 @@
-walcap_sources += files('json_string.c')
+walcap_sources += files()
