@@ -21,7 +21,10 @@ struct sink {
      */
     enum wc_status (*settle)(struct sink *sink, struct wc_error *err);
 
-    /* Between transactions, after a mark was synced and saved. The caller then saves another. */
+    /*
+     * Between transactions, after a mark was synced and saved. The caller then saves another.
+     * WC_AGAIN while an earlier run's output is still being compared: ask again later.
+     */
     enum wc_status (*reopen)(struct sink *sink, struct wc_error *err);
 
     void (*close)(struct sink *sink);
@@ -44,7 +47,10 @@ struct sink_config {
     bool timeline_changed; /* since resume was saved; nothing is then cut */
 };
 
-/* Copies what it needs of config but marks. What is not a regular file is written as a stream. */
+/*
+ * Copies what it needs of config but marks. What is not a regular file is written as a stream.
+ * If the first mark differs from resume, the caller syncs and saves it before the first write.
+ */
 WC_MUST_CHECK enum wc_status sink_open(const struct sink_config *config, struct sink **out,
                                        struct wc_error *err);
 

@@ -1,5 +1,6 @@
 walcap_sources += files(
   'clock.c',
+  'files.c',
   'log.c',
   'pg.c',
   'pg_connect.c',

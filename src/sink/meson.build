@@ -1,1 +1,1 @@
-walcap_sources += files()
+walcap_sources += files('file.c', 'leftover.c', 'sink.c', 'stream.c')

@@ -1,0 +1,56 @@
+#include "walcap/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+bool
+file_sync_name(const char *path)
+{
+    char *real = realpath(path, NULL);
+    int dir = real ? open(dirname(real), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    /* Nothing more can be done where a directory may not be read, or cannot be synced at all. */
+    bool synced = (dir >= 0 && fsync(dir) == 0) || errno == EACCES || errno == EINVAL;
+    int cause = errno;
+    if (dir >= 0)
+        close(dir);
+    free(real);
+    errno = cause;
+    return synced;
+}
+
+bool
+file_write_all(int fd, struct wc_bytes bytes)
+{
+    while (bytes.len > 0) {
+        ssize_t written = write(fd, bytes.ptr, bytes.len);
+        if (written >= 0)
+            bytes = wc_bytes_after(bytes, (size_t)written);
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+void
+shell_word_put(struct wc_buf *out, const char *text)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./";
+    if (*text && !text[strspn(text, plain)]) {
+        wc_buf_puts(out, text);
+        return;
+    }
+    wc_buf_putc(out, '\'');
+    for (; *text; text++) {
+        if (*text == '\'')
+            wc_buf_puts(out, "'\\'");
+        wc_buf_putc(out, *text);
+    }
+    wc_buf_putc(out, '\'');
+}
