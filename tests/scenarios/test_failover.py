@@ -1,0 +1,167 @@
+"""The same node goes on from a promoted standby."""
+
+import re
+
+import pytest
+
+from sources import (
+    finish_segment,
+    ids,
+    insert,
+    keep_wal,
+    last_line,
+    numbered,
+    recycle,
+    start_archiving,
+    wait_for_id,
+    wait_for_slot,
+)
+
+
+def fail_over(primary, standby, walcap):
+    """Promote the standby with what it has, and point walcap at it."""
+    primary.crash()
+    if not standby.running:
+        standby.start()
+    standby.promote()
+    walcap.source = standby.database(walcap.source.name)
+    return walcap.source
+
+
+def timelines(events):
+    return [event["timeline"] for event in events if event["op"] == "begin"]
+
+
+@pytest.mark.short
+@pytest.mark.parametrize("from_dir", [False, True], ids=["spool", "wal-dir"])
+def test_follows_the_history(version, new_cluster, new_walcap, from_dir):
+    primary = new_cluster(keep_wal(version))
+    db = numbered(primary)
+    walcap = new_walcap(db)
+    walcap.init()
+    with primary.standby() as standby:
+        insert(db, 1)
+        assert ids(walcap.drain()) == [1]
+        insert(db, 2)
+        db.sql("BEGIN", "INSERT INTO t VALUES (5)", "PREPARE TRANSACTION 'across'")
+        primary.switch_wal()
+        insert(db, 3)
+        db.sql("BEGIN", "INSERT INTO t VALUES (9)")
+        standby.wait_for_replay(primary)
+        db = fail_over(primary, standby, walcap)
+        insert(db, 4)
+        db.sql("COMMIT PREPARED 'across'")
+
+        process = walcap.start(*(["--wal-dir", standby.wal_dir] if from_dir else []))
+        wait_for_id(process, 5)
+        wait_for_slot(process, walcap, standby.switch_wal(), timeout=10)
+        assert ids(process.stop()) == [2, 3, 4, 5]
+        assert timelines(process.events) == [1, 1, 2, 2]
+        assert re.search("warning: .*timeline 2.*--state", process.log)
+        assert db.value("SELECT position FROM bus_push_capture").startswith("00000002")
+
+
+@pytest.mark.short
+@pytest.mark.threads
+def test_multi_host_dsn_finds_the_new_primary(version, new_cluster, new_walcap, tmp_path):
+    primary = new_cluster(keep_wal(version))
+    db = numbered(primary)
+    walcap = new_walcap(db)
+    walcap.init()
+    output = tmp_path / "changes"
+    output.touch()
+    with primary.standby() as standby:
+        ports = f"port={primary.port},{standby.port}"
+        hosts = f"host=127.0.0.1,127.0.0.1 {ports} target_session_attrs=read-write"
+        process = walcap.start("--source", hosts, "--output", output)
+        insert(db, 1, 2)
+        process.wait_until(lambda: ids(output.read_bytes()) == [1, 2])
+        standby.wait_for_replay(primary)
+        insert(fail_over(primary, standby, walcap), 3)
+        process.wait_until(lambda: 3 in ids(output.read_bytes()))
+        process.stop()
+    assert ids(output.read_bytes()) == [1, 2, 3]
+
+
+@pytest.mark.short
+def test_wal_that_the_new_primary_lacks_comes_from_the_archive(new_cluster, new_walcap):
+    primary = new_cluster()
+    archive = start_archiving(primary)
+    db = numbered(primary)
+    walcap = new_walcap(db)
+    walcap.init()
+    insert(db, 1)
+    needed = finish_segment(primary)
+    with primary.standby() as standby:
+        standby.wait_for_replay(primary)
+        insert(fail_over(primary, standby, walcap), 2)
+        recycle(standby)
+
+        refused = walcap.drain(expect=1)
+        assert needed in last_line(refused)
+        assert "walcap reset" in last_line(refused)
+        assert ids(walcap.drain("--wal-dir", archive)) == [1, 2]
+
+
+@pytest.mark.since(9.6)
+def test_slot_on_the_standby_keeps_the_wal(new_cluster, new_walcap):
+    primary = new_cluster()
+    db = numbered(primary)
+    walcap = new_walcap(db)
+    with primary.standby() as standby:
+        standby.admin.rows("SELECT pg_create_physical_replication_slot(%s, true)", walcap.slot)
+        walcap.init()
+        insert(db, 1)
+        standby.wait_for_replay(primary)
+        insert(fail_over(primary, standby, walcap), 2)
+        recycle(standby)
+        assert ids(walcap.drain()) == [1, 2]
+
+
+@pytest.mark.short
+@pytest.mark.parametrize("witness", ["state", "file"])
+def test_stops_at_commits_that_the_new_timeline_lacks(
+    version, cluster, new_cluster, new_walcap, tmp_path, witness
+):
+    primary = new_cluster(keep_wal(version))
+    db = numbered(primary)
+    walcap = new_walcap(db, cluster.admin if witness == "state" else None)
+    walcap.init()
+    output = tmp_path / "changes"
+    flags = ["--output", output] if witness == "file" else []
+    with primary.standby() as standby:
+        insert(db, 1)
+        walcap.drain(*flags)
+        standby.wait_for_replay(primary)
+        standby.stop()
+        insert(db, 2)
+        lost = walcap.drain("--peek").events[-1]
+        walcap.drain(*flags)
+        before = output.read_bytes() if flags else b""
+        insert(fail_over(primary, standby, walcap), 3)
+
+        for _ in range(2):
+            refused = walcap.drain(*flags, expect=1)
+            assert lost["lsn"] in last_line(refused)
+            assert "walcap reset" in last_line(refused)
+            assert (output.read_bytes() if flags else refused.stdout) == before
+
+        walcap.command("reset")
+        insert(walcap.source, 4)
+        run = walcap.drain(*flags)
+        assert ids(output.read_bytes() if flags else run) == ([1, 2, 4] if flags else [4])
+
+
+def test_state_elsewhere_ahead_by_no_commit_goes_on(version, cluster, new_cluster, new_walcap):
+    primary = new_cluster(keep_wal(version))
+    db = numbered(primary)
+    walcap = new_walcap(db, cluster.admin)
+    walcap.init()
+    with primary.standby() as standby:
+        insert(db, 1)
+        standby.wait_for_replay(primary)
+        standby.stop()
+        primary.flush()
+        assert ids(walcap.drain()) == [1]
+        insert(fail_over(primary, standby, walcap), 2)
+        assert ids(walcap.drain()) == [2]
