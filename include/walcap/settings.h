@@ -96,6 +96,10 @@ struct settings {
 
     enum command command;
     uint8_t origins[SETTINGS_MAX];
+
+    /* See settings_each. */
+    struct settings *sections;
+    size_t section_count;
 };
 
 /*
@@ -105,6 +109,12 @@ struct settings {
 WC_MUST_CHECK enum wc_status settings_load(struct settings *out, int argc, char *const *argv,
                                            char *const *environment, struct wc_error *err);
 void settings_release(struct settings *settings);
+
+/*
+ * What position and slot health look at. That is settings itself, unless only the config file's
+ * sections say where to connect: then it is the settings of each section's node.
+ */
+const struct settings *settings_each(const struct settings *settings, size_t *count);
 
 /* name is a flag's, without the dashes in front. */
 enum origin settings_origin(const struct settings *settings, const char *name);

@@ -1,11 +1,13 @@
 #include "health.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 struct checkup {
     struct site site;
     struct health *slots;
     size_t count;
+    struct wc_error err; /* why the slots could not be judged */
 };
 
 static void
@@ -56,58 +58,98 @@ examine(struct checkup *checkup, const struct settings *settings, struct wc_erro
     return WC_OK;
 }
 
-static void
-put_json(struct wc_buf *out, const struct checkup *checkup, enum verdict verdict, const char *error)
+/* A node that cannot be reached must not hide one that is known to be critical. */
+static const enum verdict worst_first[] = {VERDICT_CRITICAL, VERDICT_UNKNOWN, VERDICT_WARNING,
+                                           VERDICT_OK};
+
+static bool
+has_verdict(const struct checkup *checkup, enum verdict verdict)
 {
+    if (checkup->err.status != WC_OK)
+        return verdict == VERDICT_UNKNOWN;
+    for (size_t i = 0; i < checkup->count; i++)
+        if (checkup->slots[i].verdict == verdict)
+            return true;
+    return false;
+}
+
+static enum verdict
+worst_of(const struct checkup *checkups, size_t count)
+{
+    for (size_t rank = 0; rank < ARRAY_LEN(worst_first); rank++)
+        for (size_t i = 0; i < count; i++)
+            if (has_verdict(&checkups[i], worst_first[rank]))
+                return worst_first[rank];
+    return VERDICT_UNKNOWN;
+}
+
+static void
+put_json(struct wc_buf *out, const struct checkup *checkups, size_t count)
+{
+    enum verdict verdict = worst_of(checkups, count);
     report_open(out, NULL, '{');
     report_text(out, "verdict", verdict_names[verdict]);
     report_integer(out, "exit_code", verdict);
-    report_text(out, "error", error);
+    report_open(out, "errors", '[');
+    for (size_t i = 0; i < count; i++)
+        if (checkups[i].err.status != WC_OK)
+            report_text(out, NULL, checkups[i].err.message);
+    report_close(out, ']');
     report_open(out, "slots", '[');
-    for (size_t i = 0; i < checkup->count && !error; i++)
-        health_put_json(out, &checkup->slots[i]);
+    for (const struct checkup *checkup = checkups; checkup < checkups + count; checkup++)
+        for (size_t i = 0; i < checkup->count; i++)
+            health_put_json(out, &checkup->slots[i]);
     report_close(out, ']');
     report_close(out, '}');
 }
 
-/* The worst first, as a monitoring system shows only the first line. */
 static void
-put_text(struct wc_buf *out, const struct checkup *checkup)
+put_text(struct wc_buf *out, const struct checkup *checkup, enum verdict level)
 {
-    for (int level = VERDICT_CRITICAL; level >= VERDICT_OK; level--) {
-        for (size_t i = 0; i < checkup->count; i++) {
-            if ((int)checkup->slots[i].verdict != level)
-                continue;
-            if (out->len > 0)
-                wc_buf_putc(out, '\n');
-            health_put_text(out, &checkup->slots[i], &checkup->site.server);
-        }
+    if (level == VERDICT_UNKNOWN && has_verdict(checkup, level)) {
+        wc_buf_puts(out, out->len > 0 ? "\n" : "");
+        report_line(out, "UNKNOWN: %s", checkup->err.message);
+    }
+    for (size_t i = 0; i < checkup->count; i++) {
+        if (checkup->slots[i].verdict != level)
+            continue;
+        wc_buf_puts(out, out->len > 0 ? "\n" : "");
+        health_put_text(out, &checkup->slots[i], &checkup->site.server);
     }
 }
 
 enum verdict
 operate_health(const struct settings *settings)
 {
-    struct checkup checkup = {0};
-    struct wc_error err = {0};
+    size_t count = 0;
+    const struct settings *each = settings_each(settings, &count);
+    struct checkup *checkups = wc_alloc(count * sizeof *checkups);
+    for (size_t i = 0; i < count; i++) {
+        struct wc_error err = {0};
+        if (examine(&checkups[i], &each[i], &err) == WC_OK)
+            continue;
+        if (each != settings)
+            wc_context(&err, "node %" PRId64, each[i].node);
+        checkups[i].err = err;
+        checkups[i].count = 0;
+    }
+
     struct wc_buf out = {0};
-
-    bool known = examine(&checkup, settings, &err) == WC_OK;
-    enum verdict verdict = known ? VERDICT_OK : VERDICT_UNKNOWN;
-    for (size_t i = 0; i < checkup.count; i++)
-        verdict = WC_MAX(verdict, checkup.slots[i].verdict);
-
     if (settings->json)
-        put_json(&out, &checkup, verdict, known ? NULL : err.message);
-    else if (known)
-        put_text(&out, &checkup);
-    else
-        report_line(&out, "UNKNOWN: %s", err.message);
+        put_json(&out, checkups, count);
+    /* A monitoring system shows only the first line. */
+    for (size_t rank = 0; rank < ARRAY_LEN(worst_first) && !settings->json; rank++)
+        for (size_t i = 0; i < count; i++)
+            put_text(&out, &checkups[i], worst_first[rank]);
     report_print(&out);
 
-    for (size_t i = 0; i < checkup.count; i++)
-        health_release(&checkup.slots[i]);
-    free(checkup.slots);
-    site_close(&checkup.site);
+    enum verdict verdict = worst_of(checkups, count);
+    for (struct checkup *checkup = checkups; checkup < checkups + count; checkup++) {
+        for (size_t i = 0; i < checkup->count; i++)
+            health_release(&checkup->slots[i]);
+        free(checkup->slots);
+        site_close(&checkup->site);
+    }
+    free(checkups);
     return verdict;
 }

@@ -1,5 +1,6 @@
 /* walcap position */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "standing.h"
@@ -30,32 +31,30 @@ add_row(struct report_table *table, const struct standing *standing)
                 standing->stale ? " (stale)" : "");
 }
 
+struct standings {
+    struct standing *items;
+    size_t count;
+};
+
 static void
-put_nodes(struct wc_buf *out, const struct site *site, uint64_t wal_end)
+print_standings(const struct standings *standings, const struct settings *settings)
 {
-    const struct settings *settings = site->settings;
-    struct report_table table = {0};
-    if (settings->json)
-        report_open(out, NULL, '[');
-    else
+    struct wc_buf out = {0};
+    if (settings->json) {
+        report_open(&out, NULL, '[');
+        for (size_t i = 0; i < standings->count; i++)
+            standing_put_json(&out, NULL, &standings->items[i]);
+        report_close(&out, ']');
+    } else {
+        struct report_table table;
         report_headings(&table, headings, ARRAY_LEN(headings));
-
-    for (size_t i = 0; i < site->node_count; i++) {
-        const struct node *node = &site->nodes[i];
-        if (settings->node >= 0 && node->id != settings->node)
-            continue;
-        struct standing standing =
-            standing_of(node, site_hosts(site, node) ? wal_end : 0, settings->stale_after_ms);
-        if (settings->json)
-            standing_put_json(out, NULL, &standing);
-        else
-            add_row(&table, &standing);
+        for (size_t i = 0; i < standings->count; i++)
+            add_row(&table, &standings->items[i]);
+        if (settings->watch && isatty(STDOUT_FILENO))
+            wc_buf_puts(&out, CLEAR_SCREEN);
+        report_put_table(&out, &table);
     }
-
-    if (settings->json)
-        report_close(out, ']');
-    else
-        report_put_table(out, &table);
+    report_print(&out);
 }
 
 /* With --state the positions can be shown while the source is down, which is when they matter. */
@@ -72,7 +71,8 @@ connect_site(struct site *site, const struct settings *settings, struct wc_error
 }
 
 static enum wc_status
-show(struct site *site, const struct settings *settings, struct wc_error *err)
+add_standings(struct standings *out, struct site *site, const struct settings *settings,
+              struct wc_error *err)
 {
     uint64_t wal_end = 0;
     if (!site->source.conn)
@@ -86,33 +86,63 @@ show(struct site *site, const struct settings *settings, struct wc_error *err)
         WC_TRY(site_wal_end(site, &wal_end, err));
     }
 
-    struct wc_buf out = {0};
-    if (settings->watch && !settings->json && isatty(STDOUT_FILENO))
-        wc_buf_puts(&out, CLEAR_SCREEN);
-    put_nodes(&out, site, wal_end);
-    report_print(&out);
+    for (const struct node *node = site->nodes; node < site->nodes + site->node_count; node++) {
+        if (settings->node >= 0 && node->id != settings->node)
+            continue;
+        out->items = wc_realloc(out->items, (out->count + 1) * sizeof *out->items);
+        out->items[out->count++] =
+            standing_of(node, site_hosts(site, node) ? wal_end : 0, settings->stale_after_ms);
+    }
     return WC_OK;
+}
+
+/* Shows the nodes that can be read. err has the last failure; any before it is logged. */
+static enum wc_status
+show(struct site *sites, const struct settings *settings, struct wc_error *err)
+{
+    size_t count = 0;
+    const struct settings *each = settings_each(settings, &count);
+    struct standings standings = {0};
+    enum wc_status status = WC_OK;
+
+    for (size_t i = 0; i < count; i++) {
+        struct wc_error failure;
+        if (add_standings(&standings, &sites[i], &each[i], &failure) == WC_OK)
+            continue;
+        site_close(&sites[i]);
+        if (status != WC_OK)
+            log_error("%s", err->message);
+        *err = failure;
+        status = each == settings ? err->status : wc_context(err, "node %" PRId64, each[i].node);
+    }
+    if (status == WC_OK || standings.count > 0)
+        print_standings(&standings, settings);
+    free(standings.items);
+    return status;
 }
 
 enum wc_status
 operate_position(const struct settings *settings, struct wc_error *err)
 {
-    struct site site = {0};
-    enum wc_status status = show(&site, settings, err);
-    if (status == WC_OK && site.node_count == 0) {
-        site_fail_no_node(&site, err);
+    size_t count = WC_MAX(settings->section_count, 1);
+    struct site *sites = wc_alloc(count * sizeof *sites);
+    enum wc_status status = show(sites, settings, err);
+    if (status == WC_OK && sites->node_count == 0) {
+        site_fail_no_node(sites, err);
         log_info("%s", err->message);
     }
 
-    while (status == WC_OK && settings->watch && !ferror(stdout) &&
-           signals_sleep(settings->interval_ms)) {
-        status = show(&site, settings, err);
-        if (status == WC_RETRY) {
+    /* A watch outlasts a server's restart. */
+    while (settings->watch && (status == WC_OK || status == WC_RETRY) && !ferror(stdout)) {
+        if (status == WC_RETRY)
             log_warning("%s", err->message);
-            site_close(&site);
-            status = WC_OK;
-        }
+        status = WC_OK;
+        if (!signals_sleep(settings->interval_ms))
+            break;
+        status = show(sites, settings, err);
     }
-    site_close(&site);
+    for (size_t i = 0; i < count; i++)
+        site_close(&sites[i]);
+    free(sites);
     return status;
 }

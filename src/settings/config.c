@@ -15,7 +15,6 @@ struct entry {
     const struct setting *setting;
     int64_t node;
     char *value;
-    bool quoted;
     int line;
 };
 
@@ -49,6 +48,18 @@ file_load(const char *path, struct wc_buf *text, struct wc_error *err)
     return WC_OK;
 }
 
+/* Text copied from a web page has no-break spaces. Those after a quote may be meant. */
+static void
+make_spaces_plain(char *line)
+{
+    for (char *at = line; *at && !strchr("'\"", *at); at++) {
+        if (strncmp(at, "\u00A0", 2) != 0)
+            continue;
+        memmove(at, at + 1, strlen(at));
+        *at = ' ';
+    }
+}
+
 /* Hands inih one line at a time, which is how a key's line number is known. */
 static char *
 next_line(char *line, int size, void *context)
@@ -65,6 +76,7 @@ next_line(char *line, int size, void *context)
     }
     memcpy(line, config->unread, len);
     line[len] = 0;
+    make_spaces_plain(line);
     config->unread += len;
     config->unread += *config->unread == '\r';
     config->unread += *config->unread == '\n';
@@ -97,11 +109,7 @@ entry_set_value(struct entry *entry, const char *written)
 {
     char *copy = wc_strdup(written);
     cut_comment(copy);
-    char *value = text_trim(copy);
-    size_t len = strlen(value);
-    entry->quoted =
-        len >= 2 && strchr("'\"", *value) && strchr(value + 1, *value) == value + len - 1;
-    entry->value = entry->quoted ? wc_format("%.*s", (int)len - 2, value + 1) : wc_strdup(value);
+    entry->value = wc_strdup(text_unquote(text_trim(copy)));
     free(copy);
 }
 
@@ -133,8 +141,7 @@ entry_apply(const struct entry *entry, struct settings *settings, struct wc_erro
         return WC_OK;
     }
     enum wc_status status =
-        entry->quoted ? setting_assign(settings, entry->setting, entry->value, origin, err)
-                      : setting_assign_items(settings, entry->setting, entry->value, origin, err);
+        setting_assign_items(settings, entry->setting, entry->value, origin, err);
     return status == WC_OK ? WC_OK : wc_context(err, "%s", entry->setting->name);
 }
 
@@ -212,8 +219,27 @@ section_apply(const struct config *config, int64_t node, struct settings *settin
     return WC_OK;
 }
 
+static void
+list_sections(const struct config *config, struct sections *out)
+{
+    out->nodes = wc_alloc(config->count * sizeof *out->nodes);
+    for (size_t i = 0; i < config->count; i++) {
+        const struct entry *entry = &config->entries[i];
+        if (entry->node == NO_SECTION)
+            continue;
+        out->connect |=
+            entry->setting == setting_find("source") || entry->setting == setting_find("state");
+        size_t at = 0;
+        while (at < out->count && out->nodes[at] != entry->node)
+            at++;
+        out->nodes[at] = entry->node;
+        out->count += at == out->count;
+    }
+}
+
 enum wc_status
-config_read(struct settings *settings, const char *path, struct wc_error *err)
+config_read(struct settings *settings, const char *path, struct sections *sections,
+            struct wc_error *err)
 {
     struct wc_buf text = {0};
     struct config config = {.err = err};
@@ -226,6 +252,8 @@ config_read(struct settings *settings, const char *path, struct wc_error *err)
         status = section_apply(&config, NO_SECTION, settings);
     if (status == WC_OK && settings->node >= 0)
         status = section_apply(&config, settings->node, settings);
+    if (status == WC_OK && settings->node < 0)
+        list_sections(&config, sections);
 
     for (size_t i = 0; i < config.count; i++)
         free(config.entries[i].value);

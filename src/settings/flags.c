@@ -67,6 +67,10 @@ read_word(struct arguments *args, const char *word, struct wc_error *err)
     snprintf(args->words + len, sizeof args->words - len, "%s%s", len ? " " : "",
              without_secret(word));
     settings->command = command_find(args->words);
+    if (names_match(args->words, "slot advance"))
+        return wc_fail(err, WC_USAGE,
+                       "a slot that is advanced by hand loses changes silently, so walcap does not "
+                       "offer it; run the node, or give up its backlog with walcap reset");
     if (settings->command == COMMAND_NONE && !names_match(args->words, "slot"))
         return fail_command(args->words, err);
     return WC_OK;

@@ -119,33 +119,82 @@ check_required(const struct settings *settings, struct wc_error *err)
     return WC_OK;
 }
 
-enum wc_status
-settings_load(struct settings *out, int argc, char *const *argv, char *const *environment,
-              struct wc_error *err)
+struct invocation {
+    int argc;
+    char *const *argv;
+    char *const *environment;
+};
+
+/* node is -1, or stands in for --node. sections is filled in only when no node is named. */
+static enum wc_status
+gather(struct settings *out, const struct invocation *call, int64_t node, struct sections *sections,
+       struct wc_error *err)
 {
     *out = (struct settings){.command = COMMAND_NONE};
     EACH_SETTING (setting)
         setting_reset(out, setting, FROM_DEFAULT);
+    out->node = node;
 
-    WC_TRY(flags_read(out, argc, argv, err));
+    WC_TRY(flags_read(out, call->argc, call->argv, err));
     if (out->help || out->version)
         return WC_OK;
-    WC_TRY(environment_read(out, environment, err));
+    WC_TRY(environment_read(out, call->environment, err));
     if (!out->config)
         out->config = config_find();
     if (out->config)
-        WC_TRY(config_read(out, out->config, err));
+        WC_TRY(config_read(out, out->config, sections, err));
 
     leave_service_alone(out);
     WC_TRY(fill_machine_defaults(out, err));
     return check_required(out, err);
 }
 
-void
-settings_release(struct settings *settings)
+static bool
+means_every_section(const struct settings *settings, const struct sections *sections)
+{
+    bool surveys =
+        settings->command == COMMAND_POSITION || settings->command == COMMAND_SLOT_HEALTH;
+    return surveys && sections->connect && !settings->source && !settings->state && !settings->slot;
+}
+
+enum wc_status
+settings_load(struct settings *out, int argc, char *const *argv, char *const *environment,
+              struct wc_error *err)
+{
+    struct invocation call = {argc, argv, environment};
+    struct sections sections = {0};
+    enum wc_status status = gather(out, &call, -1, &sections, err);
+    if (status == WC_OK && means_every_section(out, &sections)) {
+        out->sections = wc_alloc(sections.count * sizeof *out->sections);
+        for (size_t i = 0; i < sections.count && status == WC_OK; i++)
+            status =
+                gather(&out->sections[out->section_count++], &call, sections.nodes[i], NULL, err);
+    }
+    free(sections.nodes);
+    return status;
+}
+
+static void
+clear_all(struct settings *settings)
 {
     EACH_SETTING (setting)
         setting_clear(settings, setting);
+}
+
+void
+settings_release(struct settings *settings)
+{
+    clear_all(settings);
+    for (size_t i = 0; i < settings->section_count; i++)
+        clear_all(&settings->sections[i]);
+    free(settings->sections);
+}
+
+const struct settings *
+settings_each(const struct settings *settings, size_t *count)
+{
+    *count = WC_MAX(settings->section_count, 1);
+    return settings->sections ? settings->sections : settings;
 }
 
 enum origin

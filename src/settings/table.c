@@ -22,7 +22,8 @@ const struct command_info command_table[COMMAND_NONE] = {
                              "nodes. Exits 0 for ok, 1 for a warning, 2 for critical and 3 when it "
                              "cannot tell. A threshold of 0 is off."},
     [COMMAND_SLOT_LIST] = {"slot list", "List the source's replication slots",
-                           "Shows the WAL that each keeps, and the node that owns it."},
+                           "Shows the WAL that each keeps, and the node that owns it. "
+                           "--node only chooses the config file's section."},
     [COMMAND_SLOT_CREATE] = {"slot create", "Create a physical slot",
                              "Name it with --slot or --node. It keeps WAL until it is dropped."},
     [COMMAND_SLOT_DROP] = {"slot drop", "Drop a slot",
@@ -56,7 +57,7 @@ enum {
 
 /* clang-format off */
 const struct setting setting_table[] = {
-    {.name = "node", AT(node), KIND_NUMBER, CONNECTING & ~SLOT_LIST, "N",
+    {.name = "node", AT(node), KIND_NUMBER, CONNECTING, "N",
      "The node: one database, captured to one destination.",
      .required = RUN | INIT | RESET | DROP},
     {.name = "source", AT(source), KIND_DSN, CONNECTING, "DSN",

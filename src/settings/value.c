@@ -9,6 +9,7 @@
 
 #include "names.h"
 #include "walcap/slot.h"
+#include "walfmt/buf.h"
 
 #define DIGITS "0123456789"
 
@@ -230,10 +231,16 @@ setting_assign_items(struct settings *settings, const struct setting *setting, c
         return setting_assign(settings, setting, text, origin, err);
 
     enum wc_status status = WC_OK;
-    char *copy = wc_strdup(text);
-    for (char *rest = copy; rest && status == WC_OK;)
-        status = setting_assign(settings, setting, text_trim(strsep(&rest, ",")), origin, err);
-    free(copy);
+    struct wc_buf item = {0};
+    for (const char *at = text; *at && status == WC_OK; at += *at == ',') {
+        for (item.len = 0; *at && *at != ','; at++) {
+            at += strncmp(at, "\\,", 2) == 0;
+            wc_buf_putc(&item, *at);
+        }
+        status = setting_assign(settings, setting, text_unquote(text_trim(wc_buf_text(&item))),
+                                origin, err);
+    }
+    wc_buf_free(&item);
     return status;
 }
 
@@ -263,4 +270,14 @@ text_trim(char *text)
     while (len > 0 && isspace((unsigned char)text[len - 1]))
         text[--len] = 0;
     return text;
+}
+
+char *
+text_unquote(char *text)
+{
+    char *end = *text && strchr("'\"", *text) ? strchr(text + 1, *text) : NULL;
+    if (!end || end[1])
+        return text;
+    *end = 0;
+    return text + 1;
 }

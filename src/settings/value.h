@@ -12,7 +12,7 @@ WC_MUST_CHECK enum wc_status setting_assign(struct settings *settings,
                                             const struct setting *setting, const char *text,
                                             enum origin origin, struct wc_error *err);
 
-/* The same for a variable or a line of the file, where commas separate a list's items. */
+/* The same for a variable or a line of the file, where commas separate items, unless after \. */
 WC_MUST_CHECK enum wc_status setting_assign_items(struct settings *settings,
                                                   const struct setting *setting, const char *text,
                                                   enum origin origin, struct wc_error *err);
@@ -28,5 +28,8 @@ WC_MUST_CHECK bool number_parse(const char *text, int64_t *out);
 
 /* Cuts the white space off both ends, in place. */
 char *text_trim(char *text);
+
+/* Cuts off a pair of quotes that encloses all of text, in place. */
+char *text_unquote(char *text);
 
 #endif

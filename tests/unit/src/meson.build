@@ -1,6 +1,8 @@
 # One line for each file: unit_sources += files('test_NAME.c')
 unit_sources += files('test_pg.c')
 unit_sources += files('test_position.c')
+unit_sources += files('test_printable.c')
+unit_sources += files('test_settings.c')
 unit_sources += files('test_sink.c')
 unit_sources += files('test_spool.c')
 unit_sources += files('test_status.c')
