@@ -8,69 +8,8 @@
 
 enum { MAX_ESCAPE = 6 };
 
-/* Copies the leading bytes that need no escape, perhaps more, and returns how many those are. */
-typedef size_t (*copy_plain_fn)(uint8_t *to, const uint8_t *from, size_t len);
-
-static inline size_t
-copy_plain_bytes(uint8_t *to, const uint8_t *from, size_t len)
-{
-    size_t i = 0;
-    for (; i < len && from[i] >= ' ' && from[i] != '"' && from[i] != '\\'; i++)
-        to[i] = from[i];
-    return i;
-}
-
-/* The lowest set bit is in the first byte of word that needs an escape. */
-static inline uint64_t
-find_escapes(uint64_t word)
-{
-    const uint64_t ones = UINT64_MAX / 255;
-    uint64_t borrows =
-        (word - ones * ' ') | ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones);
-    return borrows & ~word & ones * 0x80;
-}
-
-/* In this and the next, the last step overlaps the one before, so that nothing is over-read. */
-static inline size_t
-copy_plain_words(uint8_t *to, const uint8_t *from, size_t len)
-{
-    if (len < sizeof(uint64_t))
-        return copy_plain_bytes(to, from, len);
-
-    size_t last = len - sizeof(uint64_t);
-    for (size_t i = 0;; i = WC_MIN(i + sizeof(uint64_t), last)) {
-        uint64_t word = wc_load_u64(from + i);
-        memcpy(to + i, &word, sizeof word);
-        uint64_t found = find_escapes(word);
-        if (found)
-            return i + (size_t)__builtin_ctzll(found) / 8;
-        if (i == last)
-            return len;
-    }
-}
-
-static inline size_t
-copy_plain_vectors(uint8_t *to, const uint8_t *from, size_t len)
-{
-#ifdef __SSE2__
-    if (len >= sizeof(__m128i)) {
-        size_t last = len - sizeof(__m128i);
-        for (size_t i = 0;; i = WC_MIN(i + sizeof(__m128i), last)) {
-            __m128i bytes = _mm_loadu_si128((const void *)(from + i));
-            _mm_storeu_si128((void *)(to + i), bytes);
-            __m128i controls = _mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(' ' - 1)), bytes);
-            __m128i marks = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')),
-                                         _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')));
-            unsigned found = (unsigned)_mm_movemask_epi8(_mm_or_si128(controls, marks));
-            if (found)
-                return i + (size_t)__builtin_ctz(found);
-            if (i == last)
-                return len;
-        }
-    }
-#endif
-    return copy_plain_words(to, from, len);
-}
+/* Writes len bytes, escaped, and returns the new end. It may write into the buffer's slack. */
+typedef uint8_t *(*write_fn)(uint8_t *at, const uint8_t *from, size_t len);
 
 static inline uint8_t *
 write_escape(uint8_t *at, uint8_t c)
@@ -88,25 +27,102 @@ write_escape(uint8_t *at, uint8_t c)
     return wf_write_hex(wf_write_2_digits(at, 0), &c, 1, 'a');
 }
 
+static inline uint8_t *
+write_bytes(uint8_t *at, const uint8_t *from, size_t len)
+{
+    for (size_t i = 0; i < len; i++) {
+        if (WC_UNLIKELY(from[i] < ' ' || from[i] == '"' || from[i] == '\\'))
+            at = write_escape(at, from[i]);
+        else
+            *at++ = from[i];
+    }
+    return at;
+}
+
+static inline bool
+needs_escape(uint64_t word)
+{
+    const uint64_t ones = UINT64_MAX / 255;
+    uint64_t borrows =
+        (word - ones * ' ') | ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones);
+    return borrows & ~word & ones * 0x80;
+}
+
+static inline uint8_t *
+write_words(uint8_t *at, const uint8_t *from, size_t len)
+{
+    enum { WIDTH = sizeof(uint64_t) };
+    for (; len >= WIDTH; from += WIDTH, len -= WIDTH) {
+        memcpy(at, from, WIDTH);
+        at = needs_escape(wc_load_u64(from)) ? write_bytes(at, from, WIDTH) : at + WIDTH;
+    }
+    return write_bytes(at, from, len);
+}
+
+#ifdef __SSE2__
+enum { VECTOR = sizeof(__m128i) };
+
+/* A bit for each byte that needs an escape. */
+static inline unsigned
+find_escapes(__m128i bytes)
+{
+    __m128i controls = _mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(' ' - 1)), bytes);
+    __m128i marks = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')),
+                                 _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')));
+    return (unsigned)_mm_movemask_epi8(_mm_or_si128(controls, marks));
+}
+
+/* Writes the vector at from, but for its first done bytes. A second vector must be readable. */
+static inline uint8_t *
+write_vector(uint8_t *at, const uint8_t *from, unsigned done)
+{
+    unsigned found = find_escapes(_mm_loadu_si128((const void *)from)) >> done << done;
+    for (; found; found &= found - 1) {
+        unsigned next = (unsigned)__builtin_ctz(found);
+        memcpy(at, from + done, VECTOR);
+        at = write_escape(at + next - done, from[next]);
+        done = next + 1;
+    }
+    memcpy(at, from + done, VECTOR);
+    return at + VECTOR - done;
+}
+#endif
+
+static inline uint8_t *
+write_vectors(uint8_t *at, const uint8_t *from, size_t len)
+{
+#ifdef __SSE2__
+    if (len >= VECTOR) {
+        for (; len >= 2 * (size_t)VECTOR; from += VECTOR, len -= VECTOR)
+            at = write_vector(at, from, 0);
+
+        /* The last two vectors overlap. Nothing past them may be read, hence the copies. */
+        __m128i first[2] = {_mm_loadu_si128((const void *)from)};
+        __m128i last[2] = {_mm_loadu_si128((const void *)(from + len - VECTOR))};
+        if (!(find_escapes(first[0]) | find_escapes(last[0]))) {
+            memcpy(at, first, VECTOR);
+            memcpy(at + len - VECTOR, last, VECTOR);
+            return at + len;
+        }
+        at = write_vector(at, (const uint8_t *)first, 0);
+        return write_vector(at, (const uint8_t *)last, 2 * VECTOR - (unsigned)len);
+    }
+#endif
+    return write_words(at, from, len);
+}
+
 /* Text is taken in slices, so that room for the worst case is never much. */
 __attribute__((always_inline)) static inline void
-put_string(struct wc_buf *out, struct wc_bytes text, copy_plain_fn copy_plain)
+put_string(struct wc_buf *out, struct wc_bytes text, write_fn write)
 {
     enum { SLICE = 4096 };
-    size_t done = 0;
     uint8_t *at = wc_buf_reserve(out, WC_MIN(text.len, SLICE) * MAX_ESCAPE + 2);
     *at++ = '"';
     for (;;) {
-        size_t end = WC_MIN(text.len, done + SLICE);
-        while (done < end) {
-            size_t plain = copy_plain(at, text.ptr + done, end - done);
-            at += plain;
-            done += plain;
-            if (done < end)
-                at = write_escape(at, text.ptr[done++]);
-        }
-        if (done == text.len)
+        at = write(at, text.ptr, WC_MIN(text.len, SLICE));
+        if (text.len <= SLICE)
             break;
+        text = wc_bytes_after(text, SLICE);
         wc_buf_end_at(out, at);
         at = wc_buf_reserve(out, SLICE * MAX_ESCAPE + 1);
     }
@@ -117,11 +133,11 @@ put_string(struct wc_buf *out, struct wc_bytes text, copy_plain_fn copy_plain)
 void
 wf_json_put_string(struct wc_buf *out, struct wc_bytes text)
 {
-    put_string(out, text, copy_plain_vectors);
+    put_string(out, text, write_vectors);
 }
 
 void
 wf_json_put_string_portable(struct wc_buf *out, struct wc_bytes text)
 {
-    put_string(out, text, copy_plain_words);
+    put_string(out, text, write_words);
 }
