@@ -12,7 +12,7 @@ enum wf_control_op {
     WF_FULL_PAGE_WRITES,
     WF_RUNNING_XACTS,
     WF_FILE_CREATE,  /* of a main fork */
-    WF_FILE_EMPTIED, /* cut to no blocks */
+    WF_FILE_EMPTIED, /* a main fork cut to no blocks: by TRUNCATE, but also by VACUUM */
     WF_RELATION_MAP,
     WF_MESSAGE,
 };

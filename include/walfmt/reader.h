@@ -63,7 +63,7 @@ struct wf_fault {
 
 struct wf_fault wf_reader_fault(const struct wf_reader *reader);
 
-/* Checks the header of the page at address, of which the first WF_LONG_HEADER_SIZE bytes suffice. */
+/* Checks the header of the page at address. Its first WF_LONG_HEADER_SIZE bytes suffice. */
 WC_MUST_CHECK enum wc_status wf_page_check(const struct wf_cluster *cluster, const uint8_t *page,
                                            uint64_t address, struct wc_error *err);
 

@@ -18,6 +18,7 @@ struct wf_xact {
     uint32_t xid;
     uint32_t database;       /* 0 when the record does not say */
     int64_t time;            /* of a commit or abort, in microseconds since 2000 */
+    int64_t origin_time;     /* the same, or its replication origin's: what plugins print */
     struct wc_bytes subxids; /* u32 each: exactly those that share its fate */
 };
 

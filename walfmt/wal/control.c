@@ -63,6 +63,19 @@ parse_message(const struct wf_record *record, struct wf_control *out, struct wc_
     return WC_OK;
 }
 
+/* u32 blocks left, the file, and from 9.6 a u32 of the forks that were cut. */
+static enum wc_status
+parse_truncation(const struct wf_record *record, struct wf_control *out, struct wc_error *err)
+{
+    enum { FORKS_AT = 4 + WF_FILE_SIZE, MAIN_FORK = 1 };
+    WC_TRY(wf_record_need(record, "file truncation", FORKS_AT, err));
+    const uint8_t *data = record->main.ptr;
+    bool cuts_rows = record->main.len == FORKS_AT || data[FORKS_AT] & MAIN_FORK;
+    out->op = cuts_rows && wc_load_u32(data) == 0 ? WF_FILE_EMPTIED : WF_CONTROL_OTHER;
+    out->file = wf_file_load(data + 4);
+    return WC_OK;
+}
+
 enum wc_status
 wf_control_parse(const struct wf_record *record, struct wf_control *out, struct wc_error *err)
 {
@@ -98,10 +111,7 @@ wf_control_parse(const struct wf_record *record, struct wf_control *out, struct 
         out->file = wf_file_load(data);
         return WC_OK;
     case SMGR_TRUNCATE:
-        WC_TRY(wf_record_need(record, "file truncation", 4 + WF_FILE_SIZE, err));
-        out->op = wc_load_u32(data) == 0 ? WF_FILE_EMPTIED : WF_CONTROL_OTHER;
-        out->file = wf_file_load(data + 4);
-        return WC_OK;
+        return parse_truncation(record, out, err);
     case RELMAP_UPDATE:
         return parse_map(record, out, err);
     case LOGICAL_MESSAGE:

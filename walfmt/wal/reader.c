@@ -23,6 +23,7 @@ struct wf_reader {
 
     uint64_t next;     /* where the next record starts, or the page boundary before that */
     uint64_t previous; /* the last record's start; 0 after a seek */
+    uint64_t sought;
 
     /* A record that crosses pages is gathered here, across calls if need be. */
     struct wc_buf fragments;
@@ -62,7 +63,7 @@ void
 wf_reader_seek(struct wf_reader *reader, uint64_t lsn)
 {
     forget_window(reader);
-    reader->next = lsn;
+    reader->next = reader->sought = lsn;
     reader->previous = 0;
     reader->owed = 0;
 }
@@ -111,7 +112,8 @@ check_page(const struct wf_cluster *cluster, const uint8_t *page, uint64_t addre
     if (found != address)
         return wc_fail(err, WC_CORRUPT, "it has the page address " LSN_FMT, LSN_ARGS(found));
     bool first = (address & (cluster->segment_size - 1)) == 0;
-    if (info & ~KNOWN_PAGE_BITS || first != !!(info & LONG_HEADER))
+    if (info & ~KNOWN_PAGE_BITS || first != !!(info & LONG_HEADER) ||
+        (info & CONTINUES && info & OVERWRITES))
         return wc_fail(err, WC_CORRUPT, "it has the info bits %04X", info);
     return first ? check_long_header(cluster, page, err) : WC_OK;
 }
@@ -249,7 +251,7 @@ accept(struct wf_reader *reader, struct wc_bytes bytes, uint64_t end, struct wf_
         return bad_record(reader, lsn, false, err);
     }
     uint64_t previous = wc_load_u64(bytes.ptr + RECORD_PREVIOUS_AT);
-    if (WC_UNLIKELY(reader->previous ? previous != reader->previous : previous >= lsn)) {
+    if (WC_UNLIKELY(reader->previous ? previous != reader->previous : previous >= reader->sought)) {
         wc_fail(err, WC_CORRUPT, "it links back to " LSN_FMT ", not to the record before it",
                 LSN_ARGS(previous));
         return bad_record(reader, lsn, false, err);

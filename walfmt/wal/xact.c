@@ -15,9 +15,10 @@ enum {
     HAS_FILES = 0x004,
     HAS_INVALIDATIONS = 0x008,
     HAS_PREPARED_XID = 0x010,
+    HAS_ORIGIN = 0x020,
     HAS_STATS = 0x100,
 };
-enum { INVALIDATION_SIZE = 16 };
+enum { INVALIDATION_SIZE = 16, ORIGIN_SIZE = 16 };
 
 struct cursor {
     const struct wf_record *record;
@@ -71,7 +72,7 @@ parse_end(struct cursor *cursor, struct wf_xact *out)
     bool has_xinfo = cursor->record->info & HAS_XINFO;
     const uint8_t *at = NULL;
     WC_TRY(take(cursor, has_xinfo ? 12 : 8, &at));
-    out->time = (int64_t)wc_load_u64(at);
+    out->time = out->origin_time = (int64_t)wc_load_u64(at);
     uint32_t xinfo = has_xinfo ? wc_load_u32(at + 8) : 0;
     if (xinfo & HAS_DATABASE) {
         WC_TRY(take(cursor, 8, &at));
@@ -79,7 +80,15 @@ parse_end(struct cursor *cursor, struct wf_xact *out)
     }
     if (xinfo & HAS_SUBXIDS)
         WC_TRY(take_list(cursor, 4, &out->subxids));
-    return out->was_prepared ? parse_prepared_xid(cursor, xinfo, out) : WC_OK;
+    if (out->was_prepared)
+        WC_TRY(parse_prepared_xid(cursor, xinfo, out));
+    if (xinfo & HAS_ORIGIN) {
+        /* Its LSN and time end the record, whatever else lies before them. */
+        struct wc_bytes data = cursor->record->main;
+        WC_TRY(take(cursor, ORIGIN_SIZE, &at));
+        out->origin_time = (int64_t)wc_load_u64(data.ptr + data.len - sizeof(int64_t));
+    }
+    return WC_OK;
 }
 
 static enum wc_status
