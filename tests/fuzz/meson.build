@@ -1,4 +1,4 @@
-fuzz_targets = files('datum.c', 'record.c', 'support.c', 'tuple.c')
+fuzz_targets = files('datum.c', 'record.c', 'seeds.c', 'support.c', 'tuple.c')
 
 if get_option('fuzz')
   executable('seed', 'seed.c', fuzz_targets, dependencies: walfmt)

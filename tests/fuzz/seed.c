@@ -1,177 +1,35 @@
-/*
- * seed DIRECTORY < SEGMENT: writes inputs for each target into DIRECTORY/TARGET.
- *
- * An input's file is named after its kind, so that only one of each kind is kept. Without a
- * catalog, a value's type is found by offering it to every decoder.
- */
-#include "targets.h"
+/* seed DIRECTORY < SEGMENT: writes an input of each kind into DIRECTORY/TARGET. */
+#include "seeds.h"
 
-#include "../../walfmt/datum.h"
-#include "walfmt/heap.h"
-#include "walfmt/reader.h"
-#include "walfmt/value.h"
+#include "walfmt/buf.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { FIRST_USER_OID = 16384, MAX_INPUT = 16384, MAX_VALUE = 600, MAX_VALUES_TRIED = 20000 };
-
-struct seeder {
-    const char *directory;
-    struct wf_window segment;
-    uint8_t version;
-    size_t values_tried;
-    struct wc_buf input;
-};
-
 static void
-save(const struct seeder *seeder, char *name)
+save(void *directory, const char *kind, struct wc_bytes input)
 {
-    char *path = wc_format("%s/%s", seeder->directory, name);
-    if (seeder->input.len <= MAX_INPUT && access(path, F_OK) != 0) {
+    char *path = wc_format("%s/%s", (const char *)directory, kind);
+    if (access(path, F_OK) != 0) {
         FILE *file = fopen(path, "w");
-        if (!file || fwrite(seeder->input.ptr, seeder->input.len, 1, file) != 1 || fclose(file)) {
+        if (!file || fwrite(input.ptr, input.len, 1, file) != 1 || fclose(file)) {
             perror(path);
             exit(EXIT_FAILURE);
         }
     }
     free(path);
-    free(name);
-}
-
-static void
-set_input(struct seeder *seeder, uint8_t first, struct wc_bytes header, struct wc_bytes body)
-{
-    seeder->input.len = 0;
-    wc_buf_putc(&seeder->input, (char)first);
-    wc_buf_put(&seeder->input, header.ptr, header.len);
-    wc_buf_put(&seeder->input, body.ptr, body.len);
-}
-
-static uint8_t
-decoder_byte(const char *output_function)
-{
-    uint8_t byte = 0;
-    while (strcmp(wf_decoder_at(byte)->output_function, output_function) != 0)
-        byte++;
-    return byte;
-}
-
-/* Offers the value as each type, and as an array, range, multirange and composite of each. */
-static void
-seed_datum(struct seeder *seeder, struct wc_bytes value)
-{
-    const uint8_t range = decoder_byte("range_out");
-    struct {
-        size_t len;
-        uint8_t bytes[3];
-    } wrappers[] = {
-        {0, {0}},
-        {1, {decoder_byte("array_out")}},
-        {1, {range}},
-        {2, {decoder_byte("multirange_out"), range}},
-        {2, {decoder_byte("record_out"), 1}},
-    };
-    for (size_t i = 0; i < ARRAY_LEN(wrappers); i++) {
-        for (uint8_t byte = 0; wf_decoder_at(byte); byte++) {
-            wrappers[i].bytes[wrappers[i].len] = byte;
-            set_input(seeder, seeder->version,
-                      (struct wc_bytes){wrappers[i].bytes, wrappers[i].len + 1}, value);
-            if (fuzz_datum(wc_buf_bytes(&seeder->input)))
-                save(seeder, wc_format("datum/%zu-%u-%zu", i, byte, value.len % (i ? 3 : 61)));
-        }
-    }
-}
-
-/* Where the columns start is not known, so whatever looks like a varlena is tried. */
-static void
-seed_tuple(struct seeder *seeder, struct wc_bytes wal_tuple)
-{
-    static const uint8_t varlenas[] = {2, 2, 2, 2};
-    struct wf_tuple tuple;
-    struct wc_error err;
-    if (wf_tuple_parse(wal_tuple, &tuple, &err) != WC_OK)
-        return;
-    set_input(seeder, sizeof varlenas, (struct wc_bytes){varlenas, sizeof varlenas}, wal_tuple);
-    save(seeder, wc_format("tuple/%u-%zu", tuple.column_count, wal_tuple.len % 31));
-
-    for (size_t at = 0; at < tuple.columns.len; at++) {
-        struct wf_datum datum;
-        size_t size = wf_varlena_read(wc_bytes_after(tuple.columns, at), &datum);
-        if (size > 0 && size <= MAX_VALUE && datum.form == WF_PLAIN &&
-            seeder->values_tried++ < MAX_VALUES_TRIED)
-            seed_datum(seeder, datum.bytes);
-    }
-}
-
-/* The reader lends only the parts of a record, so its bytes are gathered from the pages again. */
-static void
-seed_record(struct seeder *seeder, const struct wf_record *record)
-{
-    const uint8_t *wal = seeder->segment.ptr;
-    size_t at = record->lsn - seeder->segment.start;
-    set_input(seeder, seeder->version, (struct wc_bytes){0}, (struct wc_bytes){0});
-    for (size_t left = wc_load_u32(wal + at); left > 0;) {
-        size_t part = WC_MIN(left, WF_PAGE_SIZE - at % WF_PAGE_SIZE);
-        wc_buf_put(&seeder->input, wal + at, part);
-        left -= part;
-        at += part + WF_PAGE_HEADER_SIZE;
-    }
-    int image = record->block_count > 0 && record->blocks[0].image.len > 0
-                    ? record->blocks[0].image_info
-                    : 0;
-    save(seeder, wc_format("record/%s-%u-%u-%u-%d", record->version->name, record->rmgr,
-                           record->info, record->block_count, image));
-
-    struct wf_heap heap;
-    struct wc_error err;
-    if (record->rmgr == WF_RM_HEAP && wf_heap_parse(record, &heap, &err) == WC_OK &&
-        heap.op == WF_HEAP_INSERT && heap.block->file.number >= FIRST_USER_OID)
-        seed_tuple(seeder, heap.new_tuple);
-}
-
-static enum wc_status
-lend_segment(void *context, uint64_t page, uint64_t need, struct wf_window *out,
-             struct wc_error *err)
-{
-    (void)err;
-    *out = *(const struct wf_window *)context;
-    return page >= out->start && need <= out->end ? WC_OK : WC_AGAIN;
 }
 
 int
 main(int argc, char **argv)
 {
     struct wc_buf wal = {0};
-    while (!feof(stdin) && !ferror(stdin))
+    while (argc == 2 && !feof(stdin) && !ferror(stdin))
         wal.len += fread(wc_buf_reserve(&wal, BUFSIZ), 1, BUFSIZ, stdin);
-    const struct wf_version *version =
-        wal.len >= WF_PAGE_SIZE ? wf_version_by_magic(wc_load_u16(wal.ptr)) : NULL;
-    if (argc != 2 || !version) {
-        fputs("usage: seed DIRECTORY < SEGMENT\n", stderr);
-        wc_buf_free(&wal);
-        return EXIT_FAILURE;
-    }
-
-    const uint8_t *identity = wal.ptr + WF_PAGE_HEADER_SIZE;
-    struct wf_cluster cluster = {version, wc_load_u64(identity), wc_load_u32(identity + 8)};
-    uint64_t start = wc_load_u64(wal.ptr + WF_PAGE_ADDRESS_AT);
-    struct seeder seeder = {
-        .directory = argv[1],
-        .segment = {wal.ptr, start, start + wal.len},
-        .version = (uint8_t)(version->number < 100000 ? 90 + version->number / 100 % 10
-                                                      : version->number / 10000),
-    };
-    struct wf_reader *reader = wf_reader_new(&cluster, lend_segment, &seeder.segment);
-    struct wf_record record;
-    struct wc_error err;
-    wf_reader_seek(reader, start);
-    while (wf_reader_next(reader, &record, &err) == WC_OK)
-        seed_record(&seeder, &record);
-
-    wf_reader_free(reader);
-    wc_buf_free(&seeder.input);
+    bool seeded = argc == 2 && fuzz_find_seeds(wc_buf_bytes(&wal), save, argv[1]);
+    if (!seeded)
+        fputs("usage: seed DIRECTORY < SEGMENT, where the segment is sound and whole\n", stderr);
     wc_buf_free(&wal);
-    return EXIT_SUCCESS;
+    return seeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

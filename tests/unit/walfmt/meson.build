@@ -1,1 +1,19 @@
-unit_sources += files('test_tuple.c')
+unit_sources += fuzz_targets + files(
+  'fixture.c',
+  'test_buf.c',
+  'test_fuzz.c',
+  'test_tuple.c',
+  'test_version.c',
+  'values/test_json.c',
+  'values/test_limits.c',
+  'values/test_money.c',
+  'values/test_value.c',
+  'wal/test_control.c',
+  'wal/test_crc.c',
+  'wal/test_heap.c',
+  'wal/test_page.c',
+  'wal/test_reader.c',
+  'wal/test_record.c',
+  'wal/test_recorded.c',
+  'wal/test_xact.c',
+)
