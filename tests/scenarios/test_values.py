@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+
 from value_literals import Literals
 from value_tables import ValueTables, captured_text, range_literal, server_text
 
@@ -217,14 +218,13 @@ def test_deep_values_up_to_the_limit(db, walcap):
 
 
 def test_column_types_are_spelt_as_the_server_spells_them(db, walcap):
-    types = (
-        'bool,int2,int4,int8,float4,float8,json,"char",char,char(3),bpchar,varchar,varchar(7)[],'
-        'bit,bit(4),"bit",varbit,varbit(2),numeric,numeric(5),time,time(0),timetz,timetz(2),'
-        "timestamp,timestamp(1),timestamptz,timestamptz(6),interval,interval(2),interval year,"
-        "interval year to month,interval day to minute,interval hour to second(3),"
-        "interval second(0)"
-    ).split(",")
-    types += ["numeric(8, 2)", "numeric(3, -2)" if db.cluster.major >= 15 else "numeric(999, 999)"]
+    types = """bool,int2,int4,int8,float4,float8,json,"char",char,char(3),bpchar,varchar,
+        varchar(7)[],bit,bit(4),"bit",varbit,varbit(2),numeric,numeric(5),time,time(0),timetz,
+        timetz(2),timestamp,timestamp(1),timestamptz,timestamptz(6),interval,interval(2),
+        interval year,interval year to month,interval day to minute,interval hour to second(3),
+        interval second(0)"""
+    scale = -2 if db.cluster.major >= 15 else 999
+    types = [*types.split(","), "numeric(8, 2)", f"numeric(999, {scale})"]
     walcap.init()
     db.sql(f"CREATE TABLE t ({', '.join(f'c{i} {name}' for i, name in enumerate(types))})")
 

@@ -1,11 +1,11 @@
 """Values of extensions' types come out as the server itself prints them."""
 
 import pytest
-from value_literals import Literals
-from value_tables import ValueTables, quoted
 
 from lib import Cluster, default_version
 from lib.installs import conda_environment
+from value_literals import Literals
+from value_tables import ValueTables, quoted
 
 
 def check_random_values(db, walcap, types):

@@ -1,4 +1,4 @@
-"""Tables of random values of a type and of containers of it, and what the server prints for them."""
+"""Tables of random values of a type and of its containers, and the text the server gives them."""
 
 import json
 import math

@@ -225,7 +225,7 @@ static const struct {
     {0x8028, UNIT_BYTES("\0\0\0\x40"), WC_CORRUPT, {0x8028, false},
      "record at 0/8028: it has 1073733672 bytes to come, but the page at 0/A000 continues with 8168"},
     {0xC02C, UNIT_BYTES("\0\0\0\0"), WC_CORRUPT, {0xC018, false},
-     "record at 0/C018: CRC mismatch: it says 00000000, but its bytes give XXXXXXXX"},
+     "record at 0/C018: CRC mismatch: it says 00000000, but its bytes give F1F626AF"},
     /* clang-format on */
 };
 
