@@ -10,6 +10,7 @@ from lib import wait_until
 from lib.runner import parse_events
 
 MB = 1 << 20
+READY_FOR_QUERY = b"Z\0\0\0\5"
 SMALL_SEGMENTS = ["--wal-segsize=1"]  # since PostgreSQL 11
 
 
@@ -39,6 +40,17 @@ def ids(output):
 
 def wait_for_id(process, number):
     process.wait_until(lambda: number in ids(process), f"row {number}")
+
+
+def capturing(cluster, new_walcap, *arguments):
+    """A fresh database, its node, and a run that has delivered row 1."""
+    db = numbered(cluster)
+    walcap = new_walcap(db)
+    walcap.init()
+    process = walcap.start(*arguments)
+    insert(db, 1)
+    wait_for_id(process, 1)
+    return db, walcap, process
 
 
 def last_line(process):
@@ -94,10 +106,15 @@ def wait_for_slot(process, walcap, lsn, timeout=30):
 
 
 class Proxy:
-    """Forwards a loopback port to a server's. While `stalled`, it holds all bytes back."""
+    """Forwards a loopback port to a server's. While `stalled`, it holds all bytes back.
+
+    `answers_to_cut` counts down the server's answers. The one that brings it to 0 is lost, and
+    its connection with it.
+    """
 
     def __init__(self, cluster):
         self.stalled = False
+        self.answers_to_cut = 0
         self.bytes_from_server = 0
         self._server = ("127.0.0.1", cluster.port)
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -122,6 +139,8 @@ class Proxy:
             for end in select.select(watched, [], [], 0.02)[0]:
                 if end is self._listener:
                     client, server = end.accept()[0], socket.create_connection(self._server)
+                    for each in (client, server):
+                        each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     self._peers |= {client: server, server: client}
                 elif end in self._peers and not self._pass_on(end):
                     other = self._peers.pop(end)
@@ -133,6 +152,10 @@ class Proxy:
             data = end.recv(MB)
             if end.getpeername() == self._server:
                 self.bytes_from_server += len(data)
+                if data[-6:-1] == READY_FOR_QUERY:
+                    self.answers_to_cut -= 1
+                    if self.answers_to_cut == 0:
+                        return False
             self._peers[end].sendall(data)
             return bool(data)
         return False

@@ -12,6 +12,7 @@ from sources import (
     MB,
     SMALL_SEGMENTS,
     Proxy,
+    capturing,
     ids,
     insert,
     insert_many,
@@ -31,13 +32,7 @@ reading = pytest.mark.parametrize("from_dir", [False, True], ids=["spool", "wal-
 
 
 def started(cluster, new_walcap, from_dir=False):
-    db = numbered(cluster)
-    walcap = new_walcap(db)
-    walcap.init()
-    process = walcap.start(*(["--wal-dir", cluster.wal_dir] if from_dir else []))
-    insert(db, 1)
-    wait_for_id(process, 1)
-    return db, walcap, process
+    return capturing(cluster, new_walcap, *(["--wal-dir", cluster.wal_dir] if from_dir else []))
 
 
 def spool_files(walcap):
@@ -97,7 +92,8 @@ def test_backlog_is_not_streamed_with_wal_dir(cluster, new_walcap):
 
 @pytest.mark.once
 @pytest.mark.since(11)
-def test_stalled_sink_bounds_the_spool_and_lets_the_source_stop(new_cluster, new_walcap):
+@pytest.mark.parametrize("seconds", [1.5, pytest.param(300, marks=pytest.mark.long)])
+def test_stalled_sink_bounds_the_spool_and_lets_the_source_stop(new_cluster, new_walcap, seconds):
     cluster = new_cluster({"wal_sender_timeout": "1s"}, initdb=SMALL_SEGMENTS)
     db = numbered(cluster)
     walcap = new_walcap(db)
@@ -113,7 +109,7 @@ def test_stalled_sink_bounds_the_spool_and_lets_the_source_stop(new_cluster, new
 
     for first in range(30000, 60000, 1000):
         insert_many(db, first, 1000)
-    time.sleep(1.5)
+        time.sleep(seconds / 30)
     assert len(spool_files(walcap)) <= 4
     assert spool_files(walcap)[0].parent.stat().st_mode & 0o777 == 0o700
     assert process_figure(process, "VmRSS") - memory_kb < 15000

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from sources import Proxy, ids, insert, last_line, numbered, wait_for_id, wait_for_slot
+from sources import Proxy, capturing, ids, insert, last_line, numbered, wait_for_id, wait_for_slot
 
 END_BACKENDS = """
     SELECT pg_terminate_backend(pid) FROM (
@@ -16,21 +16,11 @@ END_SENDER = "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots"
 PASSWORD = "hunter2-swordfish"
 
 
-def capture(cluster, new_walcap, *arguments):
-    db = numbered(cluster)
-    walcap = new_walcap(db)
-    walcap.init()
-    process = walcap.start(*arguments)
-    insert(db, 1)
-    wait_for_id(process, 1)
-    return db, walcap, process
-
-
 @pytest.mark.short
 @pytest.mark.threads
 def test_goes_on_after_each_kind_of_interruption(new_cluster, new_walcap):
     cluster = new_cluster()
-    db, _, process = capture(cluster, new_walcap)
+    db, _, process = capturing(cluster, new_walcap)
     interruptions = [
         cluster.restart,
         lambda: (cluster.crash(), cluster.start()),
@@ -46,7 +36,7 @@ def test_goes_on_after_each_kind_of_interruption(new_cluster, new_walcap):
 
 @pytest.mark.once
 def test_no_loop_exits_instead(cluster, new_walcap):
-    db, walcap, process = capture(cluster, new_walcap, "--no-loop")
+    db, walcap, process = capturing(cluster, new_walcap, "--no-loop")
     cluster.admin.sql(END_SENDER)
     process.wait(expect=1)
     assert "the source" in last_line(process)
@@ -57,7 +47,7 @@ def test_no_loop_exits_instead(cluster, new_walcap):
 @pytest.mark.once
 def test_stop_while_the_source_is_down(new_cluster, new_walcap):
     cluster = new_cluster()
-    _, _, process = capture(cluster, new_walcap)
+    _, _, process = capturing(cluster, new_walcap)
     cluster.stop()
     process.wait_for_log("cannot connect to the source")
     process.stop()
@@ -68,7 +58,7 @@ def test_stop_while_the_source_is_down(new_cluster, new_walcap):
 def test_stalled_network_is_noticed(cluster, new_walcap):
     with Proxy(cluster) as proxy:
         through = ["--source", f"port={proxy.port}", "--timeout", "1s"]
-        db, _, process = capture(cluster, new_walcap, *through)
+        db, _, process = capturing(cluster, new_walcap, *through)
         proxy.stalled = True
         insert(db, 2)
         process.wait_for_log("did not answer within 1 s", timeout=10)
@@ -92,7 +82,7 @@ def test_silent_host_is_passed_over(cluster, new_walcap):
 @pytest.mark.short
 def test_transactions_lost_in_a_crash_release_the_slot(new_cluster, new_walcap):
     cluster = new_cluster()
-    db, walcap, process = capture(cluster, new_walcap)
+    db, walcap, process = capturing(cluster, new_walcap)
     lost = db.connect()
     lost.sql("BEGIN", "INSERT INTO t VALUES (8)", "SAVEPOINT s", "INSERT INTO t VALUES (9)")
     insert(db, 2)
@@ -147,7 +137,7 @@ def test_passwords_reach_no_log_or_table(new_cluster, new_walcap):
     flags = ["--source", uri, "--state", f"user=keyed password={PASSWORD}"]
 
     walcap.init(*flags)
-    process = walcap.start(*flags, "--log-level", "trace")
+    process = walcap.start(*flags, "-vv")
     insert(db, 1)
     wait_for_id(process, 1)
     cluster.restart()
