@@ -144,7 +144,8 @@ def test_truncate(audit):
 def test_truncate_of_a_file_made_in_the_same_transaction(audit):
     events = audit.check(f"""BEGIN; {TABLE}
         INSERT INTO t VALUES (1); TRUNCATE t; INSERT INTO t VALUES (2); COMMIT;
-        BEGIN; TRUNCATE t; INSERT INTO t VALUES (3); TRUNCATE t; INSERT INTO t VALUES (4); COMMIT;""")
+        BEGIN; TRUNCATE t; INSERT INTO t VALUES (3); TRUNCATE t; INSERT INTO t VALUES (4);
+        COMMIT;""")
     assert [op for op, _, _ in rows_of(events)] == ["insert", "truncate"] * 3 + ["insert"]
 
 

@@ -64,9 +64,9 @@ def test_null_is_part_of_a_full_identity(audit):
 )
 def test_savepoint_rollback_drops_only_its_own_rows(audit, depth, rows, flags):
     def nest(name, first):
-        insert = "INSERT INTO t SELECT generate_series({}, {} + %d);" % (rows - 1)
+        insert = "INSERT INTO t SELECT generate_series({}, {});"
         starts = (first + level * rows for level in range(depth))
-        return "".join(f"SAVEPOINT {name}{n}; {insert.format(n, n)}" for n in starts)
+        return "".join(f"SAVEPOINT {name}{n}; {insert.format(n, n + rows - 1)}" for n in starts)
 
     script = f"""{KEYED} BEGIN; {nest("kept", 0)} SAVEPOINT a; {nest("undone", 10**6)}
         SAVEPOINT b; INSERT INTO t VALUES (-3); RELEASE b; ROLLBACK TO a;

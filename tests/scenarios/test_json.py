@@ -8,7 +8,8 @@ from lib import format_lsn, parse_lsn, rows_of
 
 pytestmark = pytest.mark.short
 ITEM = "CREATE TABLE item(id int PRIMARY KEY, price numeric(8,2), body text);"
-LARGE = "ALTER TABLE item ALTER body SET STORAGE EXTERNAL; INSERT INTO item VALUES (1, 1, repeat('x', 9000));"
+LARGE = """ALTER TABLE item ALTER body SET STORAGE EXTERNAL;
+    INSERT INTO item VALUES (1, 1, repeat('x', 9000));"""
 
 
 @pytest.fixture
@@ -86,7 +87,8 @@ def test_kinds_of_values(capture):
 )
 def test_key_and_old_row(capture, table, identity, fields):
     run = capture(
-        f"CREATE TABLE t({table}); ALTER TABLE t REPLICA IDENTITY {identity}; INSERT INTO t VALUES (1)",
+        f"""CREATE TABLE t({table}); ALTER TABLE t REPLICA IDENTITY {identity};
+        INSERT INTO t VALUES (1)""",
         "UPDATE t SET b = 2",
     )
     start = '{"op":"update","seq":1,"schema":"public","table":"t",'
@@ -162,7 +164,8 @@ def test_consecutive_statements_make_one_event_before_the_next_row(capture):
     run = capture(
         ITEM,
         """BEGIN; INSERT INTO item VALUES (1); ALTER TABLE item DROP body;
-        ALTER TABLE item ADD a int; INSERT INTO item VALUES (2); ALTER TABLE item ADD b int; COMMIT""",
+        ALTER TABLE item ADD a int; INSERT INTO item VALUES (2); ALTER TABLE item ADD b int;
+        COMMIT""",
     )
     steps = [(event["op"], event["seq"]) for event in run.events[1:-1]]
     assert steps == [("insert", 1), ("schema", 2), ("insert", 3), ("schema", 4)]
@@ -175,7 +178,8 @@ def test_ddl_that_changes_no_shape_gives_nothing(capture):
     run = capture(
         ITEM + LARGE,
         """CREATE INDEX ON item(price); GRANT ALL ON item TO PUBLIC; CREATE VIEW v AS TABLE item;
-        VACUUM FULL item; CLUSTER item USING item_pkey; ANALYZE item; CREATE TEMP TABLE s(a int);""",
+        VACUUM FULL item; CLUSTER item USING item_pkey; ANALYZE item;
+        CREATE TEMP TABLE s(a int);""",
     )
     assert run.text == ""
 

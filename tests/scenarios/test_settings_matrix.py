@@ -92,11 +92,19 @@ def test_database_moved_to_another_tablespace(new_cluster, tmp_path):
 
 
 def test_session_defaults_do_not_change_values(db, tmp_path):
-    for setting in ("DateStyle = German", "IntervalStyle = iso_8601", "TimeZone = 'XYZ-3'",
-                    "bytea_output = escape", "extra_float_digits = -3", "search_path = ''",
-                    "standard_conforming_strings = off", "default_transaction_isolation = serializable"):  # fmt: skip
+    for setting in (
+        "DateStyle = German",
+        "IntervalStyle = iso_8601",
+        "TimeZone = 'XYZ-3'",
+        "bytea_output = escape",
+        "extra_float_digits = -3",
+        "search_path = ''",
+        "standard_conforming_strings = off",
+        "default_transaction_isolation = serializable",
+    ):
         db.sql(f"ALTER DATABASE {db.name} SET {setting}")
     db.script("""CREATE TABLE public.t(id int PRIMARY KEY); INSERT INTO public.t VALUES (1);
         ALTER TABLE public.t REPLICA IDENTITY FULL, ADD a timestamptz DEFAULT '2020-02-03 04:05+00',
-        ADD b interval DEFAULT '1 day', ADD c bytea DEFAULT 'a', ADD d float8 DEFAULT 1048576.03125""")
+        ADD b interval DEFAULT '1 day', ADD c bytea DEFAULT 'a',
+        ADD d float8 DEFAULT 1048576.03125""")
     Audit(tmp_path, db).check("UPDATE public.t SET id = 2;")
