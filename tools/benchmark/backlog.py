@@ -19,7 +19,7 @@ from lib import Cluster, Walcap, format_lsn, parse_lsn
 from lib.runner import program
 
 from .plan import BenchError, Plan, say
-from .processes import MIB, Cost, measure, over_socket, write_out
+from .processes import MIB, Cost, measure, over_socket, touch_memory, write_out
 from .workloads import Workload, transactions
 
 DATABASE = "bench"
@@ -142,11 +142,22 @@ class Backlog:
         admin.rows("SELECT pg_copy_physical_replication_slot('physical', %s)", self.walcap.slot)
         admin.script(self._first_state)
 
+    def warm_up(self, extent: Extent) -> None:
+        """Start every contender alike: no output yet, the WAL cached, and memory at hand."""
+        self.output.unlink(missing_ok=True)
+        first, last = (
+            self.cluster.segment_name(parse_lsn(x)) for x in (extent.start, extent.until)
+        )
+        segments = [x for x in self.cluster.wal_dir.glob("0*") if first <= x.name <= last]
+        subprocess.run(["cat", *segments], stdout=subprocess.DEVNULL, check=True)
+        touch_memory(2 * sum(segment.stat().st_size for segment in segments))
+
     def run_walcap(self, *arguments: object, extent: Extent | None = None) -> Cost:
         """Drain the backlog, or its first extent, to `output`."""
+        extent = extent or self.extent
         self.rewind_node()
-        self.output.unlink(missing_ok=True)
-        flags = ["--until", (extent or self.extent).until, "--output", self.output, *self.selection]
+        self.warm_up(extent)
+        flags = ["--until", extent.until, "--output", self.output, *self.selection]
         return measure_run(self.plan, self.walcap, *flags, *arguments)
 
 

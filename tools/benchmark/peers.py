@@ -32,7 +32,7 @@ def plugin_options(backlog: Backlog, plugin: str) -> list[str]:
 
 def run_decoder(backlog: Backlog, plugin: str, command: Iterable[object]) -> Cost:
     backlog.rewind_peer(plugin)
-    backlog.output.unlink(missing_ok=True)
+    backlog.warm_up(backlog.extent)
     cost = measure(command, client_environment(backlog.db), backlog.cluster)
     if plugin == "pgoutput":
         oids = backlog.db.rows("SELECT relid FROM pg_stat_user_tables")
@@ -65,6 +65,7 @@ def run_sql_function(backlog: Backlog) -> Cost:
 
 def run_waldump(backlog: Backlog) -> Cost:
     cluster, extent = backlog.cluster, backlog.extent
+    backlog.warm_up(extent)
     where = ["-p", cluster.wal_dir, "-s", extent.start, "-e", extent.until]
     command = [cluster.bindir / "pg_waldump", "--stats", *where]
     return measure(command, client_environment(backlog.db), cluster)
@@ -72,7 +73,7 @@ def run_waldump(backlog: Backlog) -> Cost:
 
 def run_copy(backlog: Backlog, source: Path) -> Cost:
     """What it costs merely to write and sync an output."""
-    backlog.output.unlink(missing_ok=True)
+    backlog.warm_up(backlog.extent)
     command = ["dd", f"if={source}", f"of={backlog.output}", "bs=1M", "conv=fsync"]
     return measure(command, client_environment(backlog.db), backlog.cluster)
 

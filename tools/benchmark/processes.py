@@ -1,5 +1,6 @@
 """Running programs, and what they and the server cost in time, CPU and memory."""
 
+import mmap
 import os
 import shlex
 import subprocess
@@ -97,6 +98,16 @@ def cpu_seconds(pid: int) -> float:
 def resident_mib(pid: int) -> float:
     pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
     return pages * os.sysconf("SC_PAGE_SIZE") / MIB
+
+
+def touch_memory(size: int) -> None:
+    """A virtual machine may hand free memory to its host, and be slow to get it back.
+
+    That made the same write to a file take up to six times as long, depending on the pause before.
+    """
+    with mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE) as memory:
+        memory.madvise(mmap.MADV_HUGEPAGE)
+        memory[:: mmap.PAGESIZE] = bytes(size // mmap.PAGESIZE)
 
 
 def write_out(directory: Path) -> None:
