@@ -54,6 +54,9 @@ def applies(item):
 
 def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    for item in items:
+        if item.get_closest_marker("long"):
+            item.add_marker(pytest.mark.timeout(3600))
     # In order of version, so that a worker needs one shared server at a time.
     items[:] = sorted(filter(applies, items), key=major_of)
 

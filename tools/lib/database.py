@@ -43,7 +43,7 @@ class Session:
         """Run a query with %s placeholders and return its rows, if any."""
         with self.connection.cursor() as cursor:
             cursor.execute(query, parameters or None)
-            return list(cursor.fetchall()) if cursor.description else []
+            return list(cursor.fetchall()) if cursor.description is not None else []
 
     def value(self, query: str, *parameters: object) -> Any:
         """The first column of the first row, or None if there is no row."""

@@ -80,24 +80,25 @@ class Statements:
         return self._pick("SELECT nspname FROM pg_namespace WHERE nspname ~ '^s\\d'")
 
     def _user_type(self, kinds: str) -> str:
-        query = "SELECT oid::regtype::text FROM pg_type WHERE typname ~ %s"
+        query = "SELECT oid::regtype::text FROM pg_type WHERE oid >= 16384 AND typname ~ %s"
         return self._pick(query, f"^[{kinds}]\\d+_v")
 
     def _label(self, enum: str) -> str:
         return self._pick("SELECT enumlabel FROM pg_enum WHERE enumtypid = %s::regtype", enum)
 
     def _table(self, condition: str = "relkind IN ('r', 'p')") -> Table:
-        query = f"SELECT oid::regclass::text FROM pg_class WHERE relname ~ '^t\\d' AND {condition}"
-        name = self._pick(query) or "absent"
+        tables = self.session.rows(
+            f"""SELECT oid::regclass::text, oid FROM pg_class
+            WHERE oid >= 16384 AND relname ~ '^t\\d' AND {condition} ORDER BY 1"""
+        )
+        name, oid = self.random.choice(tables or [("absent", 0)])
         generated = "attgenerated <> ''" if self.major >= 12 else "false"
         rows = self.session.rows(
-            f"""SELECT attrelid, attname, format_type(atttypid, atttypmod), {generated}
-            FROM pg_attribute WHERE attrelid::regclass::text = %s AND attrelid >= 16384
-                AND attnum > 0 AND NOT attisdropped ORDER BY attnum""",
-            name,
+            f"""SELECT attname, format_type(atttypid, atttypmod), {generated} FROM pg_attribute
+            WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped ORDER BY attnum""",
+            oid,
         )
-        columns = [Column(*row[1:]) for row in rows if row[1] != "id"]
-        return Table(rows[0][0] if rows else 0, name, columns)
+        return Table(oid, name, [Column(*row) for row in rows if row[0] != "id"])
 
     def _type(self) -> str:
         if self.random.random() < 0.25:
