@@ -78,8 +78,10 @@ def test_speculative_insert_that_loses_its_race(db, audit):
     db.sql("SELECT pg_advisory_lock(1)")
     loser = db.connect()
     loser.sql("SET application_name = loser")
+    # 9.5.4 itself fails when it has to take back a TOASTed value.
+    body = NOISE if db.cluster.major >= 9.6 else "''"
     with ThreadPoolExecutor() as pool:
-        insert = f"INSERT INTO t VALUES (1, 1, {NOISE}), (2, 1, {NOISE}) ON CONFLICT DO NOTHING"
+        insert = f"INSERT INTO t VALUES (1, 1, {body}), (2, 1, {body}) ON CONFLICT DO NOTHING"
         lost = pool.submit(loser.sql, insert)
         wait_until(lambda: db.rows("SELECT FROM pg_locks WHERE NOT granted"), "the loser")
         db.sql("INSERT INTO t VALUES (1, 2, 'winner')", "SELECT pg_advisory_unlock(1)")
