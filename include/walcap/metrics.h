@@ -14,6 +14,9 @@ WC_MUST_CHECK enum wc_status metrics_start(const struct settings *settings,
                                            struct wc_error *err);
 void metrics_stop(struct metrics *metrics);
 
+/* Whether metrics_start could listen there. */
+WC_MUST_CHECK enum wc_status metrics_check_address(const char *address, struct wc_error *err);
+
 /* Appends the body of /metrics. */
 void metrics_put(struct wc_buf *out, const struct settings *settings, const struct status *status);
 

@@ -43,7 +43,8 @@ fail(const struct settings *settings, const struct wc_error *err)
 static enum wc_status
 start_log(const struct settings *settings, struct wc_error *err)
 {
-    const char *path = settings->log_destination;
+    /* preflight changes nothing, so it only checks that the log could be written. */
+    const char *path = settings->command == COMMAND_PREFLIGHT ? NULL : settings->log_destination;
     struct log_config config = {
         .level = (enum log_level)(LOG_INFO + WC_MIN(settings->verbose, LOG_TRACE - LOG_INFO)),
         .timestamps = settings->command == COMMAND_RUN || path,

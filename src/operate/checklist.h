@@ -11,6 +11,7 @@ struct checklist {
     bool json;
     struct wc_buf items; /* text lines, or the elements of a JSON array */
     int counts[OUTCOMES];
+    bool node_runs;
 };
 
 /* Of a problem, the message names the cause and then the statement that fixes it. */

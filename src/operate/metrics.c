@@ -103,7 +103,7 @@ listen_at(struct evhttp *http, const char *address, struct wc_error *err)
 }
 
 static enum wc_status
-prepare(struct metrics *metrics, struct wc_error *err)
+prepare(struct metrics *metrics, const char *address, struct wc_error *err)
 {
     event_set_log_callback(log_libevent);
     metrics->loop = event_base_new();
@@ -124,7 +124,7 @@ prepare(struct metrics *metrics, struct wc_error *err)
     evhttp_set_cb(http, "/_/varz", serve_metrics, metrics);
     evhttp_set_cb(http, "/healthz", serve_health, metrics);
     evhttp_set_cb(http, "/_/healthz", serve_health, metrics);
-    return listen_at(http, metrics->settings->metrics_addr, err);
+    return listen_at(http, address, err);
 }
 
 static void
@@ -141,6 +141,16 @@ metrics_free(struct metrics *metrics)
 }
 
 enum wc_status
+metrics_check_address(const char *address, struct wc_error *err)
+{
+    struct metrics *metrics = wc_alloc(sizeof *metrics);
+    metrics->stop_event = signals_event_new();
+    enum wc_status status = prepare(metrics, address, err);
+    metrics_free(metrics);
+    return status;
+}
+
+enum wc_status
 metrics_start(const struct settings *settings, const struct status *status, struct metrics **out,
               struct wc_error *err)
 {
@@ -150,7 +160,7 @@ metrics_start(const struct settings *settings, const struct status *status, stru
 
     struct metrics *metrics = wc_alloc(sizeof *metrics);
     *metrics = (struct metrics){settings, status, .stop_event = signals_event_new()};
-    if (prepare(metrics, err) != WC_OK ||
+    if (prepare(metrics, settings->metrics_addr, err) != WC_OK ||
         signals_start_thread(&metrics->thread, serve, metrics->loop, err) != WC_OK) {
         metrics_free(metrics);
         return err->status;

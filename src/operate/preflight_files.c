@@ -1,4 +1,4 @@
-/* What run needs of this machine's directories. Nothing is created to find out. */
+/* What run needs of this machine. No file is created to find out. */
 #include <errno.h>
 #include <libgen.h>
 #include <stdlib.h>
@@ -7,28 +7,20 @@
 #include <unistd.h>
 
 #include "checklist.h"
+#include "walcap/metrics.h"
 #include "walcap/segments.h"
+#include "walcap/sink.h"
 
-/* The caller frees it. */
-static char *
-parent_of(const char *path)
-{
-    char *copy = wc_strdup(path);
-    char *parent = wc_strdup(dirname(copy));
-    free(copy);
-    return parent;
-}
-
-/* 0, or the errno that writing there would give. */
+/* 0, or the errno that making a file there would give. */
 static int
-write_obstacle(const char *path, bool directory)
+write_obstacle(const char *directory)
 {
     struct stat found;
-    if (stat(path, &found) != 0)
+    if (stat(directory, &found) != 0)
         return errno;
-    if (directory != S_ISDIR(found.st_mode))
-        return directory ? ENOTDIR : EISDIR;
-    return access(path, directory ? W_OK | X_OK : W_OK) == 0 ? 0 : errno;
+    if (!S_ISDIR(found.st_mode))
+        return ENOTDIR;
+    return eaccess(directory, W_OK | X_OK) == 0 ? 0 : errno;
 }
 
 static void
@@ -37,8 +29,8 @@ check_work_dir(struct checklist *list, const struct settings *settings)
     /* run makes what is missing, so the nearest directory that exists decides. */
     char *nearest = wc_strdup(settings->work_dir);
     int obstacle = 0;
-    while ((obstacle = write_obstacle(nearest, true)) == ENOENT && strcmp(nearest, ".") != 0) {
-        char *parent = parent_of(nearest);
+    while ((obstacle = write_obstacle(nearest)) == ENOENT && strcmp(nearest, ".") != 0) {
+        char *parent = wc_strdup(dirname(nearest));
         free(nearest);
         nearest = parent;
     }
@@ -64,21 +56,26 @@ check_work_dir(struct checklist *list, const struct settings *settings)
 }
 
 static void
-check_output(struct checklist *list, const char *path)
+check_writable(struct checklist *list, const char *name, const char *path)
 {
-    int obstacle = write_obstacle(path, false);
-    if (obstacle == ENOENT) {
-        char *parent = parent_of(path);
-        obstacle = write_obstacle(parent, true);
-        free(parent);
-    }
-    if (obstacle)
-        checklist_add(list, "output", CHECK_FAILED,
-                      "cannot write %s: %s; make its directory writable for this user, or choose "
-                      "another --output",
-                      path, strerror(obstacle));
+    struct wc_error err;
+    if (checklist_passes(list, name, sink_check(path, &err), &err))
+        checklist_add(list, name, CHECK_OK, "%s is writable", path);
+}
+
+/* The node itself may be what holds the port. */
+static void
+check_metrics_address(struct checklist *list, const char *address)
+{
+    struct wc_error err;
+    enum wc_status status = metrics_check_address(address, &err);
+    if (status == WC_OK)
+        checklist_add(list, "metrics_addr", CHECK_OK, "%s is free", address);
+    else if (status == WC_FAILED && list->node_runs)
+        checklist_add(list, "metrics_addr", CHECK_WARNING, "%s, unless the running node holds it",
+                      err.message);
     else
-        checklist_add(list, "output", CHECK_OK, "%s is writable", path);
+        checklist_passes(list, "metrics_addr", status, &err);
 }
 
 static void
@@ -98,6 +95,10 @@ preflight_files(struct checklist *list, const struct settings *settings, uint64_
     if (settings->wal_dirs.count > 0)
         check_wal_dirs(list, &settings->wal_dirs, system_id);
     check_work_dir(list, settings);
-    if (settings->output && strcmp(settings->output, "-") != 0)
-        check_output(list, settings->output);
+    if (settings->output)
+        check_writable(list, "output", settings->output);
+    if (settings->log_destination && strcmp(settings->log_destination, "stderr") != 0)
+        check_writable(list, "log", settings->log_destination);
+    if (settings->metrics_addr)
+        check_metrics_address(list, settings->metrics_addr);
 }

@@ -116,7 +116,8 @@ check_own_slot(struct checklist *list, struct site *site, struct wc_error *err)
         return wc_fail(err, WC_FAILED, "slot %s is in use by pid %d; choose another --slot", name,
                        slot.active_pid);
 
-    if (slot.active_pid)
+    list->node_runs = slot.active_pid != 0;
+    if (list->node_runs)
         checklist_add(list, "slots", CHECK_WARNING,
                       "pid %d holds slot %s, so the node already runs; stop it before another run",
                       slot.active_pid, name);

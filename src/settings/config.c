@@ -43,7 +43,7 @@ file_load(const char *path, struct wc_buf *text, struct wc_error *err)
     if (text->len > FILE_MAX)
         return wc_fail(err, WC_USAGE, "%s is over 1MB, so it is no config file; see --config",
                        path);
-    if (memchr(text->ptr, 0, text->len))
+    if (strlen(wc_buf_text(text)) < text->len)
         return wc_fail(err, WC_USAGE, "%s is UTF-16, or not text at all; save it as UTF-8", path);
     return WC_OK;
 }
@@ -130,7 +130,7 @@ section_parse(const char *section, int64_t *node, struct wc_error *err)
                    without_secret(section));
 }
 
-/* With settings NULL, only checks the value. An empty one stands for the default. */
+/* With settings NULL, only checks the value. An empty one takes back a key for all nodes. */
 static enum wc_status
 entry_apply(const struct entry *entry, struct settings *settings, struct wc_error *err)
 {
@@ -157,6 +157,20 @@ check_not_repeated(const struct config *config, const struct entry *entry, struc
     return WC_OK;
 }
 
+/* A blank left in a template must not lead to another server, or to every table. */
+static enum wc_status
+check_not_blank(const struct config *config, const struct entry *entry, struct wc_error *err)
+{
+    if (*entry->value)
+        return WC_OK;
+    for (const struct entry *other = config->entries; other < entry; other++)
+        if (other->setting == entry->setting && other->node == NO_SECTION &&
+            entry->node != NO_SECTION)
+            return WC_OK;
+    return wc_fail(err, WC_USAGE, "%s has no value; give one, or remove the line",
+                   entry->setting->name);
+}
+
 static enum wc_status
 add_entry(struct config *config, const char *section, const char *key, const char *value)
 {
@@ -178,6 +192,7 @@ add_entry(struct config *config, const char *section, const char *key, const cha
     struct entry *entry = &config->entries[config->count++];
     *entry = read;
     WC_TRY(check_not_repeated(config, entry, err));
+    WC_TRY(check_not_blank(config, entry, err));
     return entry_apply(entry, NULL, err);
 }
 
@@ -252,7 +267,7 @@ config_read(struct settings *settings, const char *path, struct sections *sectio
         status = section_apply(&config, NO_SECTION, settings);
     if (status == WC_OK && settings->node >= 0)
         status = section_apply(&config, settings->node, settings);
-    if (status == WC_OK && settings->node < 0)
+    if (status == WC_OK)
         list_sections(&config, sections);
 
     for (size_t i = 0; i < config.count; i++)

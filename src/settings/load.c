@@ -1,4 +1,5 @@
 /* Gathers a command's settings from all their sources. */
+#include <inttypes.h>
 #include <pwd.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -82,14 +83,12 @@ config_find(void)
 static void
 leave_service_alone(struct settings *settings)
 {
-    if (settings->command == COMMAND_RUN && !settings->peek)
+    bool only_checks = settings->command == COMMAND_PREFLIGHT;
+    if (only_checks || (settings->command == COMMAND_RUN && !settings->peek))
         return;
-    EACH_SETTING (setting) {
-        bool only_checked = settings->command == COMMAND_PREFLIGHT &&
-                            setting->offset == offsetof(struct settings, output);
-        if ((setting->traits & OF_SERVICE) && !only_checked)
+    EACH_SETTING (setting)
+        if (setting->traits & OF_SERVICE)
             setting_reset(settings, setting, FROM_NODE_SECTION);
-    }
 }
 
 static enum wc_status
@@ -125,7 +124,7 @@ struct invocation {
     char *const *environment;
 };
 
-/* node is -1, or stands in for --node. sections is filled in only when no node is named. */
+/* node is -1, or stands in for --node. The caller frees the nodes of sections. */
 static enum wc_status
 gather(struct settings *out, const struct invocation *call, int64_t node, struct sections *sections,
        struct wc_error *err)
@@ -154,7 +153,18 @@ means_every_section(const struct settings *settings, const struct sections *sect
 {
     bool surveys =
         settings->command == COMMAND_POSITION || settings->command == COMMAND_SLOT_HEALTH;
-    return surveys && sections->connect && !settings->source && !settings->state && !settings->slot;
+    return surveys && sections->connect && settings->node < 0 && !settings->source &&
+           !settings->state && !settings->slot;
+}
+
+/* Where the other nodes have their source in a section, the number may be mistyped. */
+static bool
+lacks_section(const struct settings *settings, const struct sections *sections)
+{
+    for (size_t i = 0; i < sections->count; i++)
+        if (sections->nodes[i] == settings->node)
+            return false;
+    return sections->connect && settings->node >= 0 && !settings->source;
 }
 
 enum wc_status
@@ -166,10 +176,16 @@ settings_load(struct settings *out, int argc, char *const *argv, char *const *en
     enum wc_status status = gather(out, &call, -1, &sections, err);
     if (status == WC_OK && means_every_section(out, &sections)) {
         out->sections = wc_alloc(sections.count * sizeof *out->sections);
-        for (size_t i = 0; i < sections.count && status == WC_OK; i++)
+        for (size_t i = 0; i < sections.count && status == WC_OK; i++) {
+            struct sections same = {0};
             status =
-                gather(&out->sections[out->section_count++], &call, sections.nodes[i], NULL, err);
+                gather(&out->sections[out->section_count++], &call, sections.nodes[i], &same, err);
+            free(same.nodes);
+        }
     }
+    if (status == WC_OK && lacks_section(out, &sections))
+        log_warning("%s has no key under [node %" PRId64 "], so libpq's defaults choose the source",
+                    out->config, out->node);
     free(sections.nodes);
     return status;
 }

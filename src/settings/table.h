@@ -22,7 +22,7 @@ enum setting_trait {
     NOT_IN_FILE = 2,
     NOT_IN_ENVIRONMENT = 4,
     FLAG_ONLY = NOT_IN_FILE | NOT_IN_ENVIRONMENT,
-    /* The running service holds it, so only run without --peek takes it from the config file. */
+    /* The running service holds it, so of the config file's value other commands make no use. */
     OF_SERVICE = 8,
 };
 

@@ -198,6 +198,8 @@ static const struct {
     {{RUN, "[nod 7]\njobs = 1\n", NULL},
      "FILE, line 2: this key is in the unknown section [nod 7]; write [node N], and put keys for "
      "all nodes above the first section"},
+    {{RUN, "[node 7]\nsource =\n", NULL},
+     "FILE, line 2: source has no value; give one, or remove the line"},
     {{RUN, "force = true\n", NULL}, "FILE, line 1: force cannot be set in a file; pass --force"},
     {{RUN, "timeout = postgresql://u:secret@h\n", NULL},
      "FILE, line 1: timeout: \"(not shown)\" is not a time such as 500ms, 30s or 1m"},
