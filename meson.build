@@ -20,4 +20,5 @@ subdir('src')
 # Declared here, and not in src/cli, so that it lands at the top of the build directory.
 executable('walcap', cli_sources, dependencies: walcap_core, build_by_default: false)
 
+subdir('tools/packaging')
 subdir('tests')
