@@ -68,6 +68,12 @@ wc_bytes_of(const char *text)
     return (struct wc_bytes){(const uint8_t *)text, strlen(text)};
 }
 
+static inline bool
+wc_bytes_equal(struct wc_bytes a, struct wc_bytes b)
+{
+    return a.len == b.len && (a.len == 0 || memcmp(a.ptr, b.ptr, a.len) == 0);
+}
+
 /* The caller has checked that count is within bytes. */
 static inline struct wc_bytes
 wc_bytes_after(struct wc_bytes bytes, size_t count)

@@ -26,6 +26,19 @@ struct wf_xact {
 WC_MUST_CHECK enum wc_status wf_xact_parse(const struct wf_record *record, struct wf_xact *out,
                                            struct wc_error *err);
 
+/* The transaction and its subtransactions, with the transaction first. */
+static inline size_t
+wf_xact_members(const struct wf_xact *xact)
+{
+    return 1 + xact->subxids.len / sizeof(uint32_t);
+}
+
+static inline uint32_t
+wf_xact_member(const struct wf_xact *xact, size_t index)
+{
+    return index == 0 ? xact->xid : wc_load_u32(xact->subxids.ptr + (index - 1) * sizeof(uint32_t));
+}
+
 /* Whether a is the older, across wraparound. */
 static inline bool
 wf_xid_precedes(uint32_t a, uint32_t b)

@@ -1,1 +1,11 @@
-walcap_sources += files()
+walcap_sources += files(
+  'definitions.c',
+  'history.c',
+  'names.c',
+  'rows.c',
+  'snapshot.c',
+  'store.c',
+  'stored.c',
+  'tuples.c',
+  'types.c',
+)

@@ -1,0 +1,69 @@
+/*
+ * Follows the catalogs' own rows through the WAL. Their records hold only differences and
+ * positions, so the shadow keeps their pages, and turns each record into the row before and after.
+ * Those events wait for their transaction's end. It must be fed each record once, in order.
+ */
+#ifndef WALCAP_SHADOW_H
+#define WALCAP_SHADOW_H
+
+#include "walcap/catalog.h"
+#include "walfmt/control.h"
+#include "walfmt/heap.h"
+#include "walfmt/xact.h"
+
+struct shadow;
+
+/*
+ * Starts without pages, at the catalogs' present files, so reading must start at a checkpoint's
+ * redo position. Until shadow_settle it does not follow a catalog to another file. Borrows catalog.
+ */
+WC_MUST_CHECK enum wc_status shadow_start(struct catalog *catalog, struct pg *source,
+                                          struct shadow **out, struct wc_error *err);
+
+/* Returns where a catalog was last seen being rewritten, or 0. */
+uint64_t shadow_settle(struct shadow *shadow);
+
+/* As catalog_load and catalog_save. */
+WC_MUST_CHECK enum wc_status shadow_load(struct catalog *catalog, struct wc_bytes entries,
+                                         struct shadow **out, struct wc_error *err);
+void shadow_save(struct shadow *shadow, struct wc_buf *out);
+
+void shadow_free(struct shadow *shadow);
+
+/*
+ * heap is NULL for other records. Sets *taken if it is a change of a followed catalog. One made in
+ * place is an event of xid 0, which the caller commits at once.
+ */
+WC_MUST_CHECK enum wc_status shadow_feed(struct shadow *shadow, const struct wf_record *record,
+                                         const struct wf_heap *heap, bool *taken,
+                                         struct wc_error *err);
+
+/* Returns true when page images have ceased here, so that the caller must seed. */
+bool shadow_feed_control(struct shadow *shadow, const struct wf_record *record,
+                         const struct wf_control *control);
+
+/* Reads the pages that it lacks from the server's files, for full_page_writes=off. */
+WC_MUST_CHECK enum wc_status shadow_seed(struct shadow *shadow, struct pg *source,
+                                         const struct server *server, struct wc_error *err);
+
+struct catalog_event {
+    uint64_t lsn;
+    struct wc_bytes packed;
+};
+
+/* A transaction's events in WAL order, lent until shadow_end. */
+size_t shadow_events(struct shadow *shadow, const struct wf_xact *xact,
+                     const struct catalog_event **events);
+
+/* Either row may be NULL, and both are if nothing that is kept changed. They borrow from room. */
+WC_MUST_CHECK enum wc_status catalog_event_read(const struct catalog_event *event,
+                                                struct row room[2], const struct row **before,
+                                                const struct row **after, struct wc_error *err);
+
+/* After an abort, or after a commit's events were applied to the catalog. */
+void shadow_end(struct shadow *shadow, const struct wf_xact *xact);
+
+/* The OID in a name of the form that a table has while it is rewritten; else 0. */
+uint32_t rewritten_oid(const char *name);
+
+#endif

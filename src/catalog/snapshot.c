@@ -1,0 +1,168 @@
+/* Reads the present catalog over SQL. Only plain SELECTs: helper functions see newer state. */
+#include <endian.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "internal.h"
+
+enum { FLOAT4_OID = 700, FLOAT8_OID = 701 };
+enum { NAME_COLUMN = ROW_NUMBERS, LIST_COLUMN, VALUE_COLUMN };
+
+static char *
+select_sql(enum catalog_id id, int version)
+{
+    const struct catalog_definition *definition = &catalog_definitions[id];
+    struct wc_buf sql = {0};
+    wc_buf_puts(&sql, "SELECT ");
+    for (size_t i = 0; i < ROW_NUMBERS; i++) {
+        struct column_definition column = definition->numbers[i];
+        wc_buf_printf(&sql, "%s, ",
+                      column.name && version >= column.since ? column.name : "NULL::int");
+    }
+    wc_buf_printf(&sql, "%s, %s::text, ", definition->name ? definition->name : "''::text",
+                  definition->list ? definition->list : "''");
+    if (id == PG_PROC)
+        wc_buf_printf(&sql, "CASE WHEN prolang IN (%d, %d) THEN prosrc END", LANGUAGE_INTERNAL,
+                      LANGUAGE_C);
+    else if (id == PG_ATTRIBUTE && version >= definition->value.since)
+        wc_buf_puts(&sql, "CASE WHEN atthasmissing AND NOT attisdropped"
+                          " THEN array_to_string(attmissingval, '') END");
+    else
+        wc_buf_puts(&sql, "NULL::text");
+    wc_buf_printf(&sql, " FROM %s", definition->relation);
+    if (id == PG_ATTRIBUTE)
+        wc_buf_puts(&sql, " WHERE attnum > 0 AND attrelid IN (SELECT oid FROM pg_class"
+                          " WHERE strpos('" KINDS_WITH_COLUMNS "', relkind::text) > 0)");
+    return wc_buf_text(&sql);
+}
+
+static uint32_t
+number_at(const PGresult *result, int line, int column)
+{
+    const uint8_t *bytes = (const uint8_t *)PQgetvalue(result, line, column);
+    switch (PQgetlength(result, line, column)) {
+    case 1:
+        return bytes[0];
+    case 2:
+        return (uint32_t)(int16_t)be16toh(wc_load_u16(bytes));
+    case 4:
+        return be32toh(wc_load_u32(bytes));
+    default:
+        return 0;
+    }
+}
+
+/* Where the stored form follows from the text, that is kept, as it outlasts renames. */
+static void
+settle_missing(const struct catalog *catalog, struct row *column, uint8_t stored[8])
+{
+    const char *text = (const char *)column->value.ptr;
+    const struct row *type = catalog_base_type(catalog, column->n[ATTRIBUTE_TYPE]);
+    uint32_t oid = type ? type->n[ROW_OID] : 0;
+    size_t len = 0;
+    if (oid == FLOAT4_OID)
+        memcpy(stored, &(float){strtof(text, NULL)}, len = sizeof(float));
+    if (oid == FLOAT8_OID)
+        memcpy(stored, &(double){strtod(text, NULL)}, len = sizeof(double));
+    struct row_list labels = catalog_parts(catalog, PG_ENUM, oid);
+    for (size_t i = 0; i < labels.count; i++)
+        if (strcmp(labels.rows[i]->name, text) == 0)
+            memcpy(stored, &labels.rows[i]->n[ROW_PART], len = sizeof(uint32_t));
+
+    column->n[ATTRIBUTE_MISSING] = len > 0 ? MISSING_STORED : MISSING_TEXT;
+    if (len > 0)
+        column->value = (struct wc_bytes){stored, len};
+    else
+        column->n[ATTRIBUTE_FINGERPRINT] = catalog_fingerprint(catalog, oid, text);
+}
+
+/* A second pass, with settle set, finishes the missing values, which need every other row. */
+static void
+add_rows(struct catalog *catalog, enum catalog_id id, const PGresult *result, bool settle)
+{
+    struct wc_buf list = {0};
+    for (int line = 0; line < PQntuples(result); line++) {
+        if (settle && PQgetisnull(result, line, VALUE_COLUMN))
+            continue;
+        struct row row = {.catalog = id, .name = PQgetvalue(result, line, NAME_COLUMN)};
+        for (int i = 0; i < ROW_NUMBERS; i++)
+            row.n[i] = number_at(result, line, i);
+        list.len = 0;
+        for (char *at = PQgetvalue(result, line, LIST_COLUMN); *at;)
+            field_put_u32(&list, (uint32_t)strtoll(at, &at, 10));
+        row.list = wc_buf_bytes(&list);
+        row.value = wc_bytes_of(PQgetvalue(result, line, VALUE_COLUMN));
+
+        uint8_t stored[8];
+        if (settle)
+            settle_missing(catalog, &row, stored);
+        else if (id == PG_ATTRIBUTE)
+            row.n[ATTRIBUTE_MISSING] = MISSING_NULL;
+        free(catalog_exchange(catalog, &row, row_copy(&row)));
+    }
+    wc_buf_free(&list);
+}
+
+static enum wc_status
+read_rows(struct catalog *catalog, struct pg *source, enum catalog_id id, struct wc_error *err)
+{
+    PGresult *result = NULL;
+    char *sql = select_sql(id, catalog->facts.version->number);
+    enum wc_status status = pg_query_binary(source, sql, NULL, 0, &result, err);
+    free(sql);
+    WC_TRY(status);
+    add_rows(catalog, id, result, false);
+    if (id == PG_ATTRIBUTE)
+        add_rows(catalog, id, result, true);
+    PQclear(result);
+    return WC_OK;
+}
+
+static enum wc_status
+read_facts(struct catalog *catalog, struct pg *source, struct wc_error *err)
+{
+    static const char sql[] =
+        "SELECT pg_char_to_encoding(getdatabaseencoding()), getdatabaseencoding(),"
+        " (SELECT ' ' || string_agg(word, ' ') || ' ' FROM pg_get_keywords() WHERE catcode <> 'U'),"
+        " $1::money::text, $2::money::text";
+    const uint64_t amounts[] = {htobe64(WF_MONEY_SAMPLE), htobe64((uint64_t)-WF_MONEY_SAMPLE)};
+    const struct wc_bytes params[] = {{(const uint8_t *)&amounts[0], sizeof amounts[0]},
+                                      {(const uint8_t *)&amounts[1], sizeof amounts[1]}};
+    PGresult *result = NULL;
+    WC_TRY(pg_query_binary(source, sql, params, ARRAY_LEN(params), &result, err));
+    catalog->facts.encoding_id = number_at(result, 0, 0);
+    snprintf(catalog->facts.encoding, sizeof catalog->facts.encoding, "%s",
+             PQgetvalue(result, 0, 1));
+    catalog->keywords = wc_strdup(PQgetvalue(result, 0, 2));
+    catalog->money_samples[0] = wc_strdup(PQgetvalue(result, 0, 3));
+    catalog->money_samples[1] = wc_strdup(PQgetvalue(result, 0, 4));
+    PQclear(result);
+    return catalog_learn_money(catalog, err);
+}
+
+static enum wc_status
+read_all(struct catalog *catalog, struct pg *source, struct wc_error *err)
+{
+    /* Names must have the bytes that the WAL has. */
+    WC_TRY(pg_query(source, "SET LOCAL client_encoding = 'SQL_ASCII'", NULL, NULL, err));
+    WC_TRY(read_facts(catalog, source, err));
+    for (enum catalog_id id = 0; id < CATALOGS; id++)
+        if (id != PG_ATTRIBUTE)
+            WC_TRY(read_rows(catalog, source, id, err));
+    return read_rows(catalog, source, PG_ATTRIBUTE, err);
+}
+
+enum wc_status
+catalog_snapshot(struct pg *source, const struct server *server, struct catalog **out,
+                 struct wc_error *err)
+{
+    struct catalog *catalog = wc_alloc(sizeof *catalog);
+    catalog->facts.version = server->version;
+    catalog->facts.database = server->database_oid;
+    if (read_all(catalog, source, err) != WC_OK) {
+        catalog_free(catalog);
+        return wc_context(err, "reading the catalog");
+    }
+    *out = catalog;
+    return WC_OK;
+}

@@ -1,0 +1,166 @@
+/* Which files are the catalogs', through VACUUM FULL and CLUSTER. */
+#include <stdlib.h>
+
+#include "internal.h"
+
+uint32_t
+rewritten_oid(const char *name)
+{
+    static const char prefix[] = "pg_temp_";
+    if (strncmp(name, prefix, sizeof prefix - 1) != 0)
+        return 0;
+    char *end;
+    unsigned long oid = strtoul(name + sizeof prefix - 1, &end, 10);
+    return *end || oid > UINT32_MAX ? 0 : (uint32_t)oid;
+}
+
+static struct file *
+find_numbered(const struct shadow *shadow, uint32_t database, uint32_t number)
+{
+    for (size_t i = 0; i < shadow->file_count; i++)
+        if (shadow->files[i].number == number && shadow->files[i].database == database)
+            return &shadow->files[i];
+    return NULL;
+}
+
+const struct file *
+files_find(const struct shadow *shadow, struct wf_file file)
+{
+    const struct file *found = find_numbered(shadow, file.database, file.number);
+    if (!found || file.database == 0)
+        return found;
+    /* A table in another tablespace can have the same number. */
+    const struct row *namesake = catalog_find_file(shadow->catalog, file);
+    return namesake && namesake->n[CLASS_TABLESPACE] != 0 ? NULL : found;
+}
+
+static void
+files_changed(struct shadow *shadow)
+{
+    memset(shadow->file_filter, 0, sizeof shadow->file_filter);
+    for (size_t i = 0; i < shadow->file_count; i++)
+        shadow->file_filter[shadow->files[i].number % FILE_FILTER_BITS] = true;
+    shadow->files_unsaved = true;
+}
+
+void
+files_add(struct shadow *shadow, struct file file)
+{
+    if (find_numbered(shadow, file.database, file.number))
+        return;
+    shadow->files = wc_realloc(shadow->files, (shadow->file_count + 1) * sizeof file);
+    shadow->files[shadow->file_count++] = file;
+    files_changed(shadow);
+}
+
+static void
+retire(struct shadow *shadow, struct file *file)
+{
+    pages_drop(shadow, file, 0);
+    *file = shadow->files[--shadow->file_count];
+    files_changed(shadow);
+}
+
+/* The first CATALOGS files are the current ones, by catalog. */
+static void
+promote(struct shadow *shadow, enum catalog_id id, uint32_t number)
+{
+    struct file *current = &shadow->files[id];
+    struct file *successor = find_numbered(shadow, current->database, number);
+    if (!successor || successor->maker == 0 || shadow->starting)
+        return;
+    uint32_t old_number = current->number;
+    current->number = number;
+    successor->number = old_number;
+    retire(shadow, successor);
+}
+
+static enum catalog_id
+catalog_with_oid(uint32_t oid)
+{
+    enum catalog_id id = 0;
+    while (id < CATALOGS && catalog_definitions[id].oid != oid)
+        id++;
+    return id;
+}
+
+void
+files_notice_class(struct shadow *shadow, const struct row *relation,
+                   const struct wf_record *record)
+{
+    enum catalog_id id = catalog_with_oid(rewritten_oid(relation->name));
+    if (id == CATALOGS || id == PG_AUTHID || relation->n[ROW_NAMESPACE] != PG_CATALOG_OID)
+        return;
+    uint32_t number = relation->n[relation->n[CLASS_FILENODE] ? CLASS_FILENODE : ROW_OID];
+    files_add(shadow, (struct file){shadow->database, number, id, record->xid});
+    shadow->rewritten_at = record->lsn;
+}
+
+void
+files_end(struct shadow *shadow, uint32_t xid, bool committed)
+{
+    for (size_t i = shadow->file_count; i-- > CATALOGS;) {
+        struct file file = shadow->files[i];
+        if (file.maker != xid)
+            continue;
+        const struct row *relation =
+            catalog_find(shadow->catalog, PG_CLASS, catalog_definitions[file.catalog].oid);
+        if (committed && !shadow->starting && relation &&
+            relation->n[CLASS_FILENODE] == file.number)
+            promote(shadow, file.catalog, file.number);
+        else
+            retire(shadow, &shadow->files[i]);
+    }
+}
+
+static void
+follow_map(struct shadow *shadow, const struct wf_record *record, const struct wf_control *control)
+{
+    for (size_t at = 0; at + 8 <= control->map.pairs.len; at += 8) {
+        enum catalog_id id = catalog_with_oid(wc_load_u32(control->map.pairs.ptr + at));
+        if (id < CATALOGS && shadow->files[id].database == control->map.database) {
+            promote(shadow, id, wc_load_u32(control->map.pairs.ptr + at + 4));
+            shadow->rewritten_at = record->lsn;
+        }
+    }
+}
+
+static bool
+set_full_page_writes(struct shadow *shadow, bool on)
+{
+    bool ceased = shadow->full_page_writes && !on;
+    shadow->files_unsaved |= shadow->full_page_writes != on;
+    shadow->full_page_writes = on;
+    return ceased;
+}
+
+bool
+shadow_feed_control(struct shadow *shadow, const struct wf_record *record,
+                    const struct wf_control *control)
+{
+    switch (control->op) {
+    case WF_FULL_PAGE_WRITES:
+        return set_full_page_writes(shadow, control->full_page_writes);
+    case WF_CHECKPOINT:
+        /* The next change of a page that is older than this brings its image. */
+        if (shadow->full_page_writes)
+            pages_drop(shadow, NULL, control->checkpoint.redo);
+        return false;
+    case WF_RUNNING_XACTS:
+        events_discard(shadow, control->oldest_running_xid);
+        for (size_t i = shadow->file_count; i-- > CATALOGS;)
+            if (wf_xid_precedes(shadow->files[i].maker, control->oldest_running_xid))
+                retire(shadow, &shadow->files[i]);
+        return false;
+    case WF_FILE_CREATE:
+        /* Another database can rewrite pg_authid, and its pg_class is not followed. */
+        if (control->file.database == 0 && record->xid != 0)
+            files_add(shadow, (struct file){0, control->file.number, PG_AUTHID, record->xid});
+        return false;
+    case WF_RELATION_MAP:
+        follow_map(shadow, record, control);
+        return false;
+    default:
+        return false;
+    }
+}
