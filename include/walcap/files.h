@@ -6,6 +6,9 @@
 /* Makes the name of a new file durable. On failure errno says why. */
 WC_MUST_CHECK bool file_sync_name(const char *path);
 
+/* Makes a directory and those above it, for their owner alone. On failure errno says why. */
+WC_MUST_CHECK bool file_make_dirs(const char *path);
+
 /* Writes all of bytes, waiting for a descriptor that does not block too. Sets errno on failure. */
 WC_MUST_CHECK bool file_write_all(int fd, struct wc_bytes bytes);
 

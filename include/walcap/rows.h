@@ -69,6 +69,9 @@ enum missing { MISSING_NULL, MISSING_STORED, MISSING_TEXT };
 
 enum { PG_CATALOG_OID = 11, FIRST_USER_OID = 16384 };
 
+/* The kinds of relation whose columns are kept: those that can be a column's type. */
+#define KINDS_WITH_COLUMNS "rpmcfv"
+
 struct row {
     enum catalog_id catalog;
     uint32_t n[ROW_NUMBERS];

@@ -5,6 +5,7 @@
 #include <libgen.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool
@@ -20,6 +21,20 @@ file_sync_name(const char *path)
     free(real);
     errno = cause;
     return synced;
+}
+
+bool
+file_make_dirs(const char *path)
+{
+    char *copy = wc_format("%s/", path);
+    bool made = true;
+    for (char *slash = copy; made && (slash = strchr(slash + 1, '/'));) {
+        *slash = 0;
+        made = mkdir(copy, 0700) == 0 || errno == EEXIST;
+        *slash = '/';
+    }
+    free(copy);
+    return made;
 }
 
 bool

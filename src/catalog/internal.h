@@ -20,9 +20,6 @@ struct catalog_definition {
 
 extern const struct catalog_definition catalog_definitions[CATALOGS];
 
-/* The kinds of relation whose columns are kept: those that can be a column's type. */
-#define KINDS_WITH_COLUMNS "rpmcfv"
-
 enum { LANGUAGE_INTERNAL = 12, LANGUAGE_C = 13 };
 
 enum { BY_NAME, BY_NUMBER };

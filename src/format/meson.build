@@ -1,1 +1,6 @@
-walcap_sources += files()
+walcap_sources += files(
+  'encoding.c',
+  'format.c',
+  'json.c',
+  'test_decoding.c',
+)

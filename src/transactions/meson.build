@@ -1,1 +1,5 @@
-walcap_sources += files()
+walcap_sources += files(
+  'merge.c',
+  'spill.c',
+  'transactions.c',
+)

@@ -1,0 +1,97 @@
+/* The one model of a change, between every source and every format. */
+#ifndef WALCAP_CHANGE_H
+#define WALCAP_CHANGE_H
+
+#include "walfmt/value.h"
+
+/* All text here is in the source's encoding. */
+struct column {
+    uint16_t number;
+    const char *name; /* NULL for a dropped column, which only takes up room */
+    const char *quoted_name;
+    uint32_t type_oid;         /* as declared, so a domain's own */
+    const char *type_name;     /* without modifiers */
+    const char *declared_type; /* with them, where walcap can spell them */
+    int32_t typmod;            /* -1 unless declared_type lacks it */
+    const struct wf_type *type;
+    bool not_null;
+    bool generated;
+    bool is_virtual; /* computed when it is read, so no row has it */
+
+    /* For rows older than the column: its text, or NULL; or else why there is none to be had. */
+    const char *missing;
+    const struct wc_error *missing_error;
+
+    /* The format's own, from its prepare. */
+    struct wc_buf label;
+    int style;
+};
+
+enum identity { IDENTITY_DEFAULT, IDENTITY_INDEX, IDENTITY_FULL, IDENTITY_NOTHING };
+
+/* A table at one time. It never changes once a change has referred to it. */
+struct shape {
+    uint32_t oid;
+    const char *schema;
+    const char *name;
+    const char *quoted_name; /* with the schema */
+    const char *log_name;    /* the same in UTF-8 */
+    const char *pattern;     /* in UTF-8, matching this table alone */
+    enum identity identity;
+    size_t column_count;
+    struct column *columns;
+    struct wf_storage *storage;
+    size_t key_count; /* 0 when updates and deletes carry no key */
+    uint16_t *key;    /* indexes into columns */
+
+    struct wc_buf label; /* the format's own */
+};
+
+struct transaction {
+    uint32_t xid; /* 0 for a message that stands alone */
+    uint32_t timeline;
+    uint64_t lsn; /* where its commit record ends */
+    int64_t time;
+};
+
+enum change_op {
+    CHANGE_BEGIN,
+    CHANGE_INSERT,
+    CHANGE_UPDATE,
+    CHANGE_DELETE,
+    CHANGE_TRUNCATE,
+    CHANGE_SCHEMA,
+    CHANGE_MESSAGE,
+    CHANGE_COMMIT,
+};
+
+enum change_flag {
+    CHANGE_CASCADE = 1,
+    CHANGE_RESTART_IDENTITY = 2,
+    CHANGE_RELOAD = 4,
+    CHANGE_OLD_IS_WHOLE = 8, /* else the old row has only the key, and NULL for the rest */
+    CHANGE_UNBRACKETED = 16, /* a commit that no begin came before */
+    CHANGE_BINARY = 32,      /* a message whose content is not text */
+};
+
+/*
+ * A row has a value for each column: WF_PLAIN, WF_NULL, WF_ABSENT for the column's missing value,
+ * or WF_EXTERNAL for an unchanged TOASTed value, which the WAL does not repeat.
+ */
+struct change {
+    enum change_op op;
+    unsigned flags;
+    struct transaction transaction;
+    uint64_t seq; /* from 1; each table of a truncate has its own */
+
+    /* A row's table; a truncate's tables; the shape before and after, of which one may be NULL. */
+    const struct shape *const *shapes;
+    size_t shape_count;
+
+    const struct wf_datum *old_row; /* NULL when the WAL has none */
+    const struct wf_datum *new_row;
+    struct wc_bytes prefix;
+    struct wc_bytes content;
+};
+
+#endif

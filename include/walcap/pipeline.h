@@ -1,0 +1,83 @@
+/*
+ * Carries batches of committed changes from a source to a sink. Workers format them side by side,
+ * and they are written in order. Only the source's thread calls these functions.
+ */
+#ifndef WALCAP_PIPELINE_H
+#define WALCAP_PIPELINE_H
+
+#include "walcap/encoding.h"
+#include "walcap/format.h"
+#include "walcap/status.h"
+
+/* A source packs changes as suits it, and gives the workers the means to unpack them. */
+struct source_codec {
+    void *(*open)(const struct encoding *encoding); /* a worker's state */
+    void (*close)(void *state);
+
+    /* Takes the next change off the front of *packed. It is lent until the next call. */
+    enum wc_status (*unpack)(void *state, struct wc_bytes *packed, struct change *out,
+                             struct wc_error *err);
+
+    /* Lets go of something that a batch held. Called in the source's thread. */
+    void (*release)(void *held);
+};
+
+enum { BATCH_SIZE = 96 << 10 };
+
+struct batch {
+    uint64_t id; /* never 0 */
+    struct wc_buf packed;
+    struct wc_buf held; /* pointers to what packed refers to */
+    uint64_t changes;
+    int64_t time; /* of its first commit */
+};
+
+struct pipeline_config {
+    const struct source_codec *codec;
+    struct format_choice choice;
+    struct wf_printer printer; /* copied for each worker */
+    const struct encoding *encoding;
+    struct sink *sink;
+    struct status *status;
+    size_t jobs; /* the source's thread counts as one */
+
+    /* Called, from any thread, when all before a pipeline_mark has been written. */
+    void (*reached_mark)(void *context);
+    void *context;
+};
+
+struct pipeline;
+
+WC_MUST_CHECK enum wc_status pipeline_start(const struct pipeline_config *config,
+                                            struct pipeline **out, struct wc_error *err);
+
+/* Drops whatever was not written. */
+void pipeline_stop(struct pipeline *pipeline);
+
+/* The batch to fill; another one after each of the calls below. */
+struct batch *pipeline_batch(struct pipeline *pipeline);
+
+/* Hands the batch over, and waits while too many are under way. A failure is final. */
+WC_MUST_CHECK enum wc_status pipeline_submit(struct pipeline *pipeline, struct wc_error *err);
+
+/* The same, between transactions. */
+WC_MUST_CHECK enum wc_status pipeline_mark(struct pipeline *pipeline, struct wc_error *err);
+
+/* The same, and returns once all is written. The sink is then the caller's to use. */
+WC_MUST_CHECK enum wc_status pipeline_drain(struct pipeline *pipeline, struct wc_error *err);
+
+/* Whether nothing waits to be written. */
+bool pipeline_idle(struct pipeline *pipeline);
+
+struct pipeline_outcome {
+    uint64_t written_lsn; /* of the last transaction written whole */
+    uint64_t failed_lsn;  /* of the one that could not be formatted, or 0 */
+};
+
+struct pipeline_outcome pipeline_outcome(struct pipeline *pipeline);
+
+/* Adds the transaction, the table (unless NULL) and the ways out to the error of one change. */
+enum wc_status change_fail(const struct transaction *transaction, const struct shape *shape,
+                           struct wc_error *err);
+
+#endif

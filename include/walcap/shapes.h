@@ -1,0 +1,60 @@
+/* Makes the shapes of tables from the catalog, and keeps them until it changes. */
+#ifndef WALCAP_SHAPES_H
+#define WALCAP_SHAPES_H
+
+#include "walcap/catalog.h"
+#include "walcap/encoding.h"
+#include "walcap/format.h"
+
+/* A shape, with what the WAL source knows of it besides. For one thread. */
+struct table {
+    struct shape shape;
+    const char *utf8_schema;
+    const char *utf8_name;
+    bool captured;
+    bool needs_names; /* printing its values reads the catalog */
+    uint64_t last_batch;
+    struct table_counts *counts;
+
+    size_t holders;
+    struct type_pool *types;
+    struct wc_buf allocations;
+};
+
+/* All is borrowed. */
+struct shapes_config {
+    const struct catalog *catalog;
+    const struct settings *settings;
+    const struct encoding *encoding;
+    const struct format *format; /* NULL where nothing is printed */
+};
+
+struct shapes;
+
+struct shapes *shapes_new(const struct shapes_config *config);
+void shapes_free(struct shapes *shapes);
+
+/* Lent until the next call after the catalog changes, or held from table_hold to table_release. */
+struct table *shapes_get(struct shapes *shapes, const struct row *relation);
+struct table *table_hold(struct table *table);
+void table_release(struct table *table);
+
+/* Whether a schema change would show nothing between them. */
+bool shapes_equal(const struct shape *a, const struct shape *b);
+
+/* How the catalog's values are printed under those settings; err is left to set. */
+struct wf_printer shapes_printer(const struct catalog *catalog, const struct settings *settings);
+
+/* Whether the relation, or a parent of it, has a name that pattern matches. */
+bool shapes_match(struct shapes *shapes, const struct row *relation, const char *pattern);
+
+/* Whether it is a table or materialized view of the users', and not temporary. */
+bool relation_holds_rows(const struct row *relation);
+
+/* Whether it has a name that walcap keeps for its state. */
+bool relation_is_reserved(const struct catalog *catalog, const struct row *relation);
+
+/* A type in it, at any depth, that has no decoder; else NULL. */
+const struct wf_type *type_without_decoder(const struct wf_type *type);
+
+#endif

@@ -1,0 +1,85 @@
+/* Chooses a format and its options, and holds what the formats share. */
+#include <strings.h>
+
+#include "internal.h"
+
+static const struct format *const formats[] = {&json_format, &test_decoding_format};
+
+static bool
+parse_switch(const char *text, bool *value)
+{
+    static const char *const words[] = {"0", "1", "off", "on",  "false", "true",
+                                        "f", "t", "no",  "yes", "n",     "y"};
+    for (size_t i = 0; i < ARRAY_LEN(words); i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *value = i % 2;
+            return true;
+        }
+    }
+    return false;
+}
+
+static enum wc_status
+set_option(struct format_choice *choice, const char *text, struct wc_error *err)
+{
+    const struct format_option *options = choice->format->options;
+    size_t len = strcspn(text, "=");
+    for (size_t i = 0; options[i].name; i++) {
+        if (strlen(options[i].name) != len || strncmp(options[i].name, text, len) != 0)
+            continue;
+        if (parse_switch(text[len] ? text + len + 1 : "on", &choice->options[i]))
+            return WC_OK;
+        return wc_fail(err, WC_USAGE, "-o %s: the value must be 0 or 1", text);
+    }
+    wc_fail(err, WC_USAGE, "format %s has no option '%.*s'", choice->format->name, (int)len, text);
+    struct wc_buf names = {0};
+    for (size_t i = 0; options[i].name; i++)
+        wc_buf_printf(&names, "%s%s", i ? ", " : "", options[i].name);
+    wc_remedy(err, "it takes %s", names.len ? wc_buf_text(&names) : "none");
+    wc_buf_free(&names);
+    return WC_USAGE;
+}
+
+enum wc_status
+format_choose(const struct settings *settings, struct format_choice *out, struct wc_error *err)
+{
+    *out = (struct format_choice){0};
+    for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+        if (strcmp(formats[i]->name, settings->format) == 0)
+            out->format = formats[i];
+    if (!out->format)
+        return wc_fail(err, WC_USAGE, "there is no format '%s'; see --help", settings->format);
+    for (size_t i = 0; i < FORMAT_MAX_OPTIONS; i++)
+        out->options[i] = out->format->options[i].fallback;
+    for (size_t i = 0; i < settings->format_options.count; i++)
+        WC_TRY(set_option(out, settings->format_options.items[i], err));
+    return WC_OK;
+}
+
+void
+encoder_release(struct encoder *encoder)
+{
+    wf_printer_release(&encoder->printer);
+    wc_buf_free(&encoder->scratch);
+    wc_buf_free(&encoder->stamp);
+}
+
+enum wc_status
+put_missing(struct encoder *encoder, const struct column *column, struct wc_buf *out)
+{
+    if (column->missing_error) {
+        *encoder->printer.err = *column->missing_error;
+        return column->missing_error->status;
+    }
+    wc_buf_puts(out, column->missing);
+    return WC_OK;
+}
+
+enum wc_status
+fail_in_column(struct encoder *encoder, const struct column *column)
+{
+    if (encoder->printer.err->status == WC_UNSUPPORTED &&
+        strstr(encoder->printer.err->message, "has no decoder"))
+        wc_remedy(encoder->printer.err, "--unknown-types=hex prints its bytes");
+    return wc_context(encoder->printer.err, "column %s", column->quoted_name);
+}

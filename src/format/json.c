@@ -1,0 +1,345 @@
+/* The default format: a JSON object a line. */
+#include "walfmt/json.h"
+#include "internal.h"
+
+static void
+put_member(struct wc_buf *out, const char *start, const char *text)
+{
+    wc_buf_puts(out, start);
+    wf_json_put_string(out, wc_bytes_of(text));
+}
+
+static void
+prepare(struct shape *shape)
+{
+    put_member(&shape->label, ",\"schema\":", shape->schema);
+    put_member(&shape->label, ",\"table\":", shape->name);
+    for (size_t i = 0; i < shape->column_count; i++) {
+        struct column *column = &shape->columns[i];
+        if (column->name) {
+            put_member(&column->label, "", column->name);
+            wc_buf_putc(&column->label, ':');
+            column->style = text_class(column);
+        }
+    }
+}
+
+/* Each member is followed by a comma, and the last one's becomes the closing bracket. */
+static inline void
+close_with(struct wc_buf *out, char bracket)
+{
+    out->len -= out->ptr[out->len - 1] == ',';
+    wc_buf_putc(out, bracket);
+}
+
+static inline enum wc_status
+put_value(struct encoder *encoder, const struct column *column, const struct wf_datum *value,
+          struct wc_buf *out)
+{
+    struct wc_bytes text;
+    size_t start = out->len;
+    switch (column->style) {
+    case WF_TEXT_NUMBER:
+        WC_TRY(put_text(encoder, column, value, out));
+        if (out->ptr[out->len - 1] <= '9')
+            return WC_OK;
+        out->len = start; /* NaN and the infinities are strings. */
+        break;
+    case WF_TEXT_SIMPLE:
+    case WF_TEXT_BITS:
+        wc_buf_putc(out, '"');
+        WC_TRY(put_text(encoder, column, value, out));
+        wc_buf_putc(out, '"');
+        return WC_OK;
+    default:
+        break;
+    }
+
+    WC_TRY(borrow_text(encoder, column, value, &text));
+    if (column->style != WF_TEXT_BOOL)
+        wf_json_put_string(out, text);
+    else if (text.ptr[0] == 't')
+        PUT_LITERAL(out, "true");
+    else
+        PUT_LITERAL(out, "false");
+    return WC_OK;
+}
+
+static inline enum wc_status
+put_column(struct encoder *encoder, const struct column *column, const struct wf_datum *value,
+           struct wc_buf *out)
+{
+    put_label(out, &column->label);
+    if (is_null(column, value)) {
+        PUT_LITERAL(out, "null,");
+        return WC_OK;
+    }
+    if (WC_UNLIKELY(value->form == WF_EXTERNAL)) {
+        wc_fail(encoder->printer.err, WC_UNSUPPORTED,
+                "it identifies the row but is stored out of line, and this server's WAL does not "
+                "repeat it; upgrade the server, or use REPLICA IDENTITY FULL");
+        return fail_in_column(encoder, column);
+    }
+    if (put_value(encoder, column, value, out) != WC_OK)
+        return fail_in_column(encoder, column);
+    wc_buf_putc(out, ',');
+    return WC_OK;
+}
+
+static inline bool
+is_shown(const struct column *column)
+{
+    return column->name && !column->is_virtual;
+}
+
+static enum wc_status
+put_key(struct encoder *encoder, const struct change *change, struct wc_buf *out)
+{
+    const struct shape *shape = change->shapes[0];
+    const struct wf_datum *row = change->old_row ? change->old_row : change->new_row;
+    bool logged_key = change->old_row && !(change->flags & CHANGE_OLD_IS_WHOLE);
+    if (!row || (!logged_key && shape->key_count == 0))
+        return WC_OK;
+    /* The server logs the old row under FULL, so without one the new values are not the key. */
+    if (!change->old_row && shape->identity == IDENTITY_FULL)
+        return WC_OK;
+
+    PUT_LITERAL(out, ",\"key\":{");
+    if (logged_key) {
+        for (size_t i = 0; i < shape->column_count; i++)
+            if (is_shown(&shape->columns[i]) && row[i].form != WF_NULL)
+                WC_TRY(put_column(encoder, &shape->columns[i], &row[i], out));
+    } else {
+        for (size_t i = 0; i < shape->key_count; i++)
+            WC_TRY(put_column(encoder, &shape->columns[shape->key[i]], &row[shape->key[i]], out));
+    }
+    close_with(out, '}');
+    return WC_OK;
+}
+
+static inline bool
+old_has(const struct change *change, size_t i)
+{
+    return change->old_row && change->old_row[i].form == WF_PLAIN;
+}
+
+static enum wc_status
+put_new_row(struct encoder *encoder, const struct change *change, struct wc_buf *out)
+{
+    const struct shape *shape = change->shapes[0];
+    bool any_unchanged = false;
+    PUT_LITERAL(out, ",\"new\":{");
+    for (size_t i = 0; i < shape->column_count; i++) {
+        const struct wf_datum *value = &change->new_row[i];
+        if (!is_shown(&shape->columns[i]))
+            continue;
+        if (WC_UNLIKELY(value->form == WF_EXTERNAL)) {
+            any_unchanged |= !old_has(change, i);
+            if (!old_has(change, i))
+                continue;
+            value = &change->old_row[i];
+        }
+        WC_TRY(put_column(encoder, &shape->columns[i], value, out));
+    }
+    close_with(out, '}');
+    if (!any_unchanged)
+        return WC_OK;
+
+    PUT_LITERAL(out, ",\"unchanged\":[");
+    for (size_t i = 0; i < shape->column_count; i++) {
+        if (shape->columns[i].name && change->new_row[i].form == WF_EXTERNAL &&
+            !old_has(change, i)) {
+            put_label(out, &shape->columns[i].label);
+            out->ptr[out->len - 1] = ',';
+        }
+    }
+    close_with(out, ']');
+    return WC_OK;
+}
+
+static enum wc_status
+put_rows(struct encoder *encoder, const struct change *change, struct wc_buf *out)
+{
+    const struct shape *shape = change->shapes[0];
+    put_label(out, &shape->label);
+    if (change->op != CHANGE_INSERT)
+        WC_TRY(put_key(encoder, change, out));
+    if (change->old_row && change->flags & CHANGE_OLD_IS_WHOLE) {
+        PUT_LITERAL(out, ",\"old\":{");
+        for (size_t i = 0; i < shape->column_count; i++)
+            if (is_shown(&shape->columns[i]))
+                WC_TRY(put_column(encoder, &shape->columns[i], &change->old_row[i], out));
+        close_with(out, '}');
+    }
+    return change->new_row ? put_new_row(encoder, change, out) : WC_OK;
+}
+
+static enum wc_status
+describe_column(struct encoder *encoder, const struct column *column, struct wc_buf *out)
+{
+    PUT_LITERAL(out, "{\"number\":");
+    wc_buf_put_uint(out, column->number);
+    put_member(out, ",\"name\":", column->name);
+    put_member(out, ",\"type\":", column->declared_type);
+    if (column->typmod >= 0) {
+        PUT_LITERAL(out, ",\"typmod\":");
+        wc_buf_put_int(out, column->typmod);
+    }
+    wc_buf_puts(out, column->not_null ? ",\"not_null\":true" : ",\"not_null\":false");
+    const struct wf_datum absent = {.form = WF_ABSENT};
+    if (!is_null(column, &absent)) {
+        PUT_LITERAL(out, ",\"missing\":");
+        if (put_value(encoder, column, &absent, out) != WC_OK)
+            return fail_in_column(encoder, column);
+    }
+    if (column->generated)
+        PUT_LITERAL(out, ",\"generated\":true");
+    PUT_LITERAL(out, "},");
+    return WC_OK;
+}
+
+static enum wc_status
+describe(struct encoder *encoder, const struct shape *shape, struct wc_buf *out)
+{
+    static const char *const identities[] = {"default", "index", "full", "nothing"};
+    if (!shape) {
+        PUT_LITERAL(out, "null");
+        return WC_OK;
+    }
+    wc_buf_putc(out, '{');
+    wc_buf_put(out, shape->label.ptr + 1, shape->label.len - 1);
+    PUT_LITERAL(out, ",\"columns\":[");
+    for (size_t i = 0; i < shape->column_count; i++)
+        if (shape->columns[i].name)
+            WC_TRY(describe_column(encoder, &shape->columns[i], out));
+    close_with(out, ']');
+    put_member(out, ",\"identity\":", identities[shape->identity]);
+    PUT_LITERAL(out, ",\"key\":[");
+    for (size_t i = 0; i < shape->key_count; i++)
+        put_member(out, i ? "," : "", shape->columns[shape->key[i]].name);
+    PUT_LITERAL(out, "]}");
+    return WC_OK;
+}
+
+static enum wc_status
+put_schema(struct encoder *encoder, const struct change *change, struct wc_buf *out)
+{
+    put_label(out, &change->shapes[change->shapes[1] ? 1 : 0]->label);
+    PUT_LITERAL(out, ",\"before\":");
+    WC_TRY(describe(encoder, change->shapes[0], out));
+    PUT_LITERAL(out, ",\"after\":");
+    return describe(encoder, change->shapes[1], out);
+}
+
+static void
+put_message(const struct change *change, struct wc_buf *out)
+{
+    wc_buf_puts(out, change->transaction.xid ? ",\"transactional\":true,\"prefix\":"
+                                             : ",\"transactional\":false,\"prefix\":");
+    wf_json_put_string(out, change->prefix);
+    if (change->flags & CHANGE_BINARY) {
+        PUT_LITERAL(out, ",\"content_hex\":\"");
+        wc_buf_put_hex(out, change->content);
+        wc_buf_putc(out, '"');
+    } else {
+        PUT_LITERAL(out, ",\"content\":");
+        wf_json_put_string(out, change->content);
+    }
+}
+
+static void
+make_stamp(struct encoder *encoder, const struct transaction *transaction)
+{
+    struct wc_buf *stamp = &encoder->stamp;
+    stamp->len = 0;
+    if (transaction->xid) {
+        PUT_LITERAL(stamp, "\"xid\":");
+        wc_buf_put_uint(stamp, transaction->xid);
+        wc_buf_putc(stamp, ',');
+    }
+    PUT_LITERAL(stamp, "\"lsn\":\"");
+    wc_buf_put_lsn(stamp, transaction->lsn);
+    wc_buf_putc(stamp, '"');
+    encoder->stamp_lsn = transaction->lsn;
+}
+
+static inline void
+start_line(struct encoder *encoder, const struct change *change, uint64_t seq, struct wc_buf *out)
+{
+#define START(op)                                                                                  \
+    {                                                                                              \
+        "{\"op\":\"" op "\",", sizeof("{\"op\":\"" op "\",") - 1                                   \
+    }
+    static const struct {
+        char text[24];
+        size_t len;
+    } starts[] = {START("begin"),    START("insert"), START("update"),  START("delete"),
+                  START("truncate"), START("schema"), START("message"), START("commit")};
+#undef START
+
+    memcpy(wc_buf_reserve(out, sizeof starts[0].text), starts[change->op].text,
+           sizeof starts[0].text);
+    out->len += starts[change->op].len;
+    if (encoder->stamp_lsn != change->transaction.lsn)
+        make_stamp(encoder, &change->transaction);
+    put_label(out, &encoder->stamp);
+    if (change->op != CHANGE_BEGIN && change->op != CHANGE_COMMIT && change->transaction.xid) {
+        PUT_LITERAL(out, ",\"seq\":");
+        wc_buf_put_uint(out, seq);
+    }
+}
+
+static void
+put_truncate(struct encoder *encoder, const struct change *change, struct wc_buf *out)
+{
+    for (size_t i = 0; i < change->shape_count; i++) {
+        if (i > 0) {
+            PUT_LITERAL(out, "}\n");
+            start_line(encoder, change, change->seq + i, out);
+        }
+        put_label(out, &change->shapes[i]->label);
+        if (change->flags & CHANGE_CASCADE)
+            PUT_LITERAL(out, ",\"cascade\":true");
+        if (change->flags & CHANGE_RESTART_IDENTITY)
+            PUT_LITERAL(out, ",\"restart_identity\":true");
+        if (change->flags & CHANGE_RELOAD)
+            PUT_LITERAL(out, ",\"reload\":true");
+    }
+}
+
+static enum wc_status
+put(struct encoder *encoder, const struct change *change, struct wc_buf *out)
+{
+    start_line(encoder, change, change->seq, out);
+    switch (change->op) {
+    case CHANGE_BEGIN:
+        PUT_LITERAL(out, ",\"timeline\":");
+        wc_buf_put_uint(out, change->transaction.timeline);
+        PUT_LITERAL(out, ",\"time\":\"");
+        wf_rfc3339_print(change->transaction.time, out);
+        wc_buf_putc(out, '"');
+        break;
+    case CHANGE_COMMIT:
+        break;
+    case CHANGE_TRUNCATE:
+        put_truncate(encoder, change, out);
+        break;
+    case CHANGE_SCHEMA:
+        WC_TRY(put_schema(encoder, change, out));
+        break;
+    case CHANGE_MESSAGE:
+        put_message(change, out);
+        break;
+    default:
+        WC_TRY(put_rows(encoder, change, out));
+    }
+    PUT_LITERAL(out, "}\n");
+    return WC_OK;
+}
+
+const struct format json_format = {
+    .name = "json",
+    .marks = {"{\"op\":\"begin\"", "{\"op\":\"commit\"", "{\"op\":\"message\",\"lsn\""},
+    .prepare = prepare,
+    .put = put,
+};

@@ -1,0 +1,4 @@
+walcap_sources += files(
+  'pipeline.c',
+  'worker.c',
+)

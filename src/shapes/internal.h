@@ -1,0 +1,37 @@
+#ifndef WALCAP_SHAPES_INTERNAL_H
+#define WALCAP_SHAPES_INTERNAL_H
+
+#include "walcap/shapes.h"
+
+struct shapes {
+    struct shapes_config config;
+    struct converter converter;
+    uint64_t generation;
+    struct cached_table *tables;
+    struct type_pool *types;
+};
+
+/* Notes memory to be freed by allocations_free, and returns it. */
+void *allocations_add(struct wc_buf *allocations, void *memory);
+void allocations_free(struct wc_buf *allocations);
+
+/* The types as of one state of the catalog, which the tables of that time share. */
+struct type_pool {
+    size_t holders;
+    struct pooled_type *types;
+    struct wc_buf allocations;
+};
+
+const struct wf_type *type_pool_get(struct type_pool *pool, const struct catalog *catalog,
+                                    uint32_t oid);
+void type_pool_release(struct type_pool *pool);
+
+bool type_needs_names(const struct wf_type *type);
+
+/* By --table and --exclude-table. */
+bool selection_includes(struct shapes *shapes, const struct row *relation);
+
+/* Appends name with its wildcards escaped. */
+void selection_put_literal(struct wc_buf *out, const char *name);
+
+#endif

@@ -1,0 +1,5 @@
+walcap_sources += files(
+  'selection.c',
+  'shapes.c',
+  'types.c',
+)

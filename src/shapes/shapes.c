@@ -1,0 +1,289 @@
+#include <stdlib.h>
+#include <uthash.h>
+
+#include "internal.h"
+
+struct cached_table {
+    uint32_t oid;
+    struct table *table;
+    UT_hash_handle hh;
+};
+
+struct wf_printer
+shapes_printer(const struct catalog *catalog, const struct settings *settings)
+{
+    return (struct wf_printer){
+        .version = catalog_facts(catalog)->version,
+        .money = &catalog_facts(catalog)->money,
+        .unknown_as_hex = settings->unknown_types && strcmp(settings->unknown_types, "hex") == 0,
+        .object_name = catalog_put_object,
+        .catalog = catalog,
+    };
+}
+
+static const char *
+keep(struct table *table, char *text)
+{
+    return allocations_add(&table->allocations, text);
+}
+
+/* Takes over what text holds. */
+static const char *
+keep_buf(struct table *table, struct wc_buf *text)
+{
+    const char *kept = keep(table, wc_buf_text(text));
+    *text = (struct wc_buf){0};
+    return kept;
+}
+
+static void
+add_missing(const struct shapes *shapes, struct table *table, const struct row *row,
+            struct column *column)
+{
+    const struct catalog *catalog = shapes->config.catalog;
+    struct wc_error err;
+    struct wc_buf text = {0};
+    enum wc_status status = WC_OK;
+    if (row->n[ATTRIBUTE_MISSING] == MISSING_STORED) {
+        struct wf_printer printer = shapes_printer(catalog, shapes->config.settings);
+        printer.err = &err;
+        status = wf_value_print(&printer, column->type, row->value, &text);
+        wf_printer_release(&printer);
+    } else if (catalog_fingerprint(catalog, column->type_oid, (const char *)row->value.ptr) ==
+               row->n[ATTRIBUTE_FINGERPRINT]) {
+        wc_buf_put(&text, row->value.ptr, row->value.len);
+    } else {
+        status = wc_fail(&err, WC_UNSUPPORTED,
+                         "its type has changed since its default for older rows was read as text");
+    }
+    column->missing = keep_buf(table, &text);
+    if (status != WC_OK) {
+        column->missing = NULL;
+        column->missing_error =
+            memcpy(allocations_add(&table->allocations, wc_alloc(sizeof err)), &err, sizeof err);
+    }
+}
+
+static void
+add_column(const struct shapes *shapes, struct table *table, const struct row *row,
+           struct column *column)
+{
+    const struct catalog *catalog = shapes->config.catalog;
+    struct wc_buf text = {0};
+    column->number = (uint16_t)row->n[ROW_PART];
+    if (row->n[ATTRIBUTE_DROPPED])
+        return;
+    column->name = keep(table, wc_strdup(row->name));
+    catalog_put_identifier(catalog, row->name, &text);
+    column->quoted_name = keep_buf(table, &text);
+
+    int32_t typmod = (int32_t)row->n[ATTRIBUTE_TYPMOD];
+    column->type_oid = row->n[ATTRIBUTE_TYPE];
+    catalog_put_type(catalog, column->type_oid, NULL, &text);
+    column->type_name = keep_buf(table, &text);
+    column->typmod = catalog_put_type(catalog, column->type_oid, &typmod, &text) ? -1 : typmod;
+    column->declared_type = keep_buf(table, &text);
+    column->type = type_pool_get(table->types, catalog, column->type_oid);
+    table->needs_names |= type_needs_names(column->type);
+
+    column->not_null = row->n[ATTRIBUTE_NOT_NULL];
+    column->generated = row->n[ATTRIBUTE_GENERATED] != 0;
+    column->is_virtual = row->n[ATTRIBUTE_GENERATED] == 'v';
+    if (row->n[ATTRIBUTE_MISSING] != MISSING_NULL)
+        add_missing(shapes, table, row, column);
+}
+
+/* As the server chooses it: a deferrable or unfinished index identifies nothing. */
+static const struct row *
+key_index(const struct catalog *catalog, const struct shape *shape)
+{
+    struct row_list indexes = catalog_parts(catalog, PG_INDEX, shape->oid);
+    for (size_t i = 0; i < indexes.count && shape->identity != IDENTITY_NOTHING; i++) {
+        const uint32_t *index = indexes.rows[i]->n;
+        if (index[INDEX_VALID] && index[INDEX_IMMEDIATE] &&
+            index[shape->identity == IDENTITY_INDEX ? INDEX_IDENTITY : INDEX_PRIMARY])
+            return indexes.rows[i];
+    }
+    return NULL;
+}
+
+static bool
+index_has(const struct row *index, uint16_t number)
+{
+    size_t count = index->list.len / sizeof(uint32_t);
+    if (index->n[INDEX_KEY_COUNT] != 0)
+        count = WC_MIN(count, index->n[INDEX_KEY_COUNT]);
+    for (size_t i = 0; i < count; i++)
+        if (wc_load_u32(index->list.ptr + i * sizeof(uint32_t)) == number)
+            return true;
+    return false;
+}
+
+static void
+add_key(const struct catalog *catalog, struct table *table, uint32_t identity)
+{
+    struct shape *shape = &table->shape;
+    shape->identity = identity == 'f'   ? IDENTITY_FULL
+                      : identity == 'i' ? IDENTITY_INDEX
+                      : identity == 'n' ? IDENTITY_NOTHING
+                                        : IDENTITY_DEFAULT;
+    shape->key =
+        allocations_add(&table->allocations, wc_alloc(shape->column_count * sizeof *shape->key));
+    const struct row *index = key_index(catalog, shape);
+    for (size_t i = 0; i < shape->column_count; i++) {
+        const struct column *column = &shape->columns[i];
+        if (column->name && !column->is_virtual &&
+            (index ? index_has(index, column->number) : shape->identity == IDENTITY_FULL))
+            shape->key[shape->key_count++] = (uint16_t)i;
+    }
+}
+
+static void
+add_names(struct shapes *shapes, struct table *table, const struct row *relation)
+{
+    struct shape *shape = &table->shape;
+    const char *schema = catalog_schema_name(shapes->config.catalog, relation);
+    struct wc_buf text = {0};
+    shape->schema = keep(table, wc_strdup(schema ? schema : ""));
+    shape->name = keep(table, wc_strdup(relation->name));
+    catalog_put_qualified(shapes->config.catalog, relation, &text);
+    shape->quoted_name = keep_buf(table, &text);
+    shape->log_name = keep(table, converter_name(&shapes->converter, shape->quoted_name));
+
+    table->utf8_schema = keep(table, converter_name(&shapes->converter, shape->schema));
+    table->utf8_name = keep(table, converter_name(&shapes->converter, shape->name));
+    selection_put_literal(&text, table->utf8_schema);
+    wc_buf_putc(&text, '.');
+    selection_put_literal(&text, table->utf8_name);
+    shape->pattern = keep_buf(table, &text);
+}
+
+static struct table *
+table_new(struct shapes *shapes, const struct row *relation)
+{
+    struct table *table = wc_alloc(sizeof *table);
+    struct shape *shape = &table->shape;
+    table->holders = 1;
+    table->types = shapes->types;
+    table->types->holders++;
+    table->captured = selection_includes(shapes, relation);
+    shape->oid = relation->n[ROW_OID];
+    add_names(shapes, table, relation);
+
+    struct row_list rows = catalog_parts(shapes->config.catalog, PG_ATTRIBUTE, shape->oid);
+    shape->column_count = rows.count;
+    shape->columns =
+        allocations_add(&table->allocations, wc_alloc(rows.count * sizeof *shape->columns));
+    shape->storage =
+        allocations_add(&table->allocations, wc_alloc(rows.count * sizeof *shape->storage));
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct row *row = rows.rows[i];
+        shape->storage[i] = catalog_storage(row->n[ATTRIBUTE_LEN], row->n[ATTRIBUTE_ALIGN]);
+        add_column(shapes, table, row, &shape->columns[i]);
+    }
+    add_key(shapes->config.catalog, table, relation->n[CLASS_IDENTITY]);
+    if (shapes->config.format)
+        shapes->config.format->prepare(shape);
+    return table;
+}
+
+struct table *
+table_hold(struct table *table)
+{
+    table->holders++;
+    return table;
+}
+
+void
+table_release(struct table *table)
+{
+    if (!table || --table->holders > 0)
+        return;
+    for (size_t i = 0; i < table->shape.column_count; i++)
+        wc_buf_free(&table->shape.columns[i].label);
+    wc_buf_free(&table->shape.label);
+    allocations_free(&table->allocations);
+    type_pool_release(table->types);
+    free(table);
+}
+
+static void
+forget_all(struct shapes *shapes)
+{
+    struct cached_table *cached = shapes->tables;
+    HASH_CLEAR(hh, shapes->tables);
+    for (struct cached_table *next; cached; cached = next) {
+        next = cached->hh.next;
+        table_release(cached->table);
+        free(cached);
+    }
+    type_pool_release(shapes->types);
+    shapes->types = NULL;
+}
+
+struct table *
+shapes_get(struct shapes *shapes, const struct row *relation)
+{
+    if (!shapes->types || shapes->generation != catalog_generation(shapes->config.catalog)) {
+        forget_all(shapes);
+        shapes->generation = catalog_generation(shapes->config.catalog);
+        shapes->types = wc_alloc(sizeof *shapes->types);
+        shapes->types->holders = 1;
+    }
+    struct cached_table *cached;
+    HASH_FIND(hh, shapes->tables, &relation->n[ROW_OID], sizeof cached->oid, cached);
+    if (!cached) {
+        cached = wc_alloc(sizeof *cached);
+        cached->oid = relation->n[ROW_OID];
+        cached->table = table_new(shapes, relation);
+        HASH_ADD(hh, shapes->tables, oid, sizeof cached->oid, cached);
+    }
+    return cached->table;
+}
+
+static bool
+same_text(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static bool
+columns_equal(const struct column *a, const struct column *b)
+{
+    return same_text(a->name, b->name) && same_text(a->declared_type, b->declared_type) &&
+           a->typmod == b->typmod && a->not_null == b->not_null && a->generated == b->generated &&
+           same_text(a->missing, b->missing);
+}
+
+bool
+shapes_equal(const struct shape *a, const struct shape *b)
+{
+    if (!same_text(a->quoted_name, b->quoted_name) || a->identity != b->identity ||
+        a->key_count != b->key_count || memcmp(a->key, b->key, a->key_count * sizeof *a->key) != 0)
+        return false;
+    static const struct column dropped = {0};
+    for (size_t i = 0; i < WC_MAX(a->column_count, b->column_count); i++)
+        if (!columns_equal(i < a->column_count ? &a->columns[i] : &dropped,
+                           i < b->column_count ? &b->columns[i] : &dropped))
+            return false;
+    return true;
+}
+
+struct shapes *
+shapes_new(const struct shapes_config *config)
+{
+    struct shapes *shapes = wc_alloc(sizeof *shapes);
+    shapes->config = *config;
+    converter_open(&shapes->converter, config->encoding);
+    return shapes;
+}
+
+void
+shapes_free(struct shapes *shapes)
+{
+    if (!shapes)
+        return;
+    forget_all(shapes);
+    converter_close(&shapes->converter);
+    free(shapes);
+}

@@ -1,0 +1,153 @@
+/* Describes types to the printer. Nothing here borrows from the catalog, which moves on. */
+#include <stdlib.h>
+#include <uthash.h>
+
+#include "internal.h"
+
+struct pooled_type {
+    struct wf_type type;
+    UT_hash_handle hh;
+};
+
+void *
+allocations_add(struct wc_buf *allocations, void *memory)
+{
+    wc_buf_put(allocations, &memory, sizeof memory);
+    return memory;
+}
+
+void
+allocations_free(struct wc_buf *allocations)
+{
+    for (size_t at = 0; at < allocations->len; at += sizeof(void *))
+        free(*(void **)(allocations->ptr + at));
+    wc_buf_free(allocations);
+}
+
+static void
+add_labels(struct type_pool *pool, struct row_list rows, struct wf_type *type)
+{
+    struct wf_label *labels =
+        allocations_add(&pool->allocations, wc_alloc(rows.count * sizeof *labels));
+    for (size_t i = 0; i < rows.count; i++)
+        labels[i] = (struct wf_label){
+            rows.rows[i]->n[ROW_PART],
+            allocations_add(&pool->allocations, wc_strdup(rows.rows[i]->name)),
+        };
+    type->labels = labels;
+    type->label_count = rows.count;
+}
+
+static void
+add_fields(struct type_pool *pool, const struct catalog *catalog, struct row_list rows,
+           struct wf_type *type)
+{
+    struct wf_storage *storage =
+        allocations_add(&pool->allocations, wc_alloc(rows.count * sizeof *storage));
+    const struct wf_type **types =
+        allocations_add(&pool->allocations, wc_alloc(rows.count * sizeof *types));
+    for (size_t i = 0; i < rows.count; i++) {
+        const uint32_t *field = rows.rows[i]->n;
+        storage[i] = catalog_storage(field[ATTRIBUTE_LEN], field[ATTRIBUTE_ALIGN]);
+        if (!field[ATTRIBUTE_DROPPED])
+            types[i] = type_pool_get(pool, catalog, field[ATTRIBUTE_TYPE]);
+    }
+    type->field_storage = storage;
+    type->field_types = types;
+    type->field_count = rows.count;
+}
+
+/* A container whose insides the catalog lacks gets no decoder, so that nothing is guessed. */
+static void
+describe(struct type_pool *pool, const struct catalog *catalog, const struct row *row,
+         struct wf_type *type)
+{
+    type->storage = catalog_storage(row->n[TYPE_LEN], row->n[TYPE_ALIGN]);
+    type->delimiter = (char)row->n[TYPE_DELIMITER];
+    type->packable = row->n[TYPE_STORAGE] != 'p';
+    const struct row *output = catalog_find(catalog, PG_PROC, row->n[TYPE_OUTPUT]);
+    const char *symbol = output && row->n[TYPE_KIND] != 'p' ? (const char *)output->value.ptr : "";
+    type->decoder = wf_decoder_find(symbol, type->storage.len);
+
+    uint32_t element = catalog_element(catalog, row);
+    if (element)
+        type->element = type_pool_get(pool, catalog, element);
+    else if (strcmp(symbol, "array_out") == 0 || strstr(symbol, "range_out"))
+        type->decoder = NULL;
+
+    if (row->n[TYPE_KIND] == 'e')
+        add_labels(pool, catalog_parts(catalog, PG_ENUM, type->oid), type);
+    if (row->n[TYPE_KIND] == 'c') {
+        const struct row *relation = catalog_find(catalog, PG_CLASS, row->n[TYPE_RELATION]);
+        if (!relation || !strchr(KINDS_WITH_COLUMNS, (char)relation->n[CLASS_KIND]))
+            type->decoder = NULL;
+        add_fields(pool, catalog, catalog_parts(catalog, PG_ATTRIBUTE, row->n[TYPE_RELATION]),
+                   type);
+    }
+}
+
+const struct wf_type *
+type_pool_get(struct type_pool *pool, const struct catalog *catalog, uint32_t oid)
+{
+    const struct row *row = catalog_base_type(catalog, oid);
+    oid = row ? row->n[ROW_OID] : oid;
+    struct pooled_type *pooled;
+    HASH_FIND(hh, pool->types, &oid, sizeof oid, pooled);
+    if (pooled)
+        return &pooled->type;
+
+    pooled = allocations_add(&pool->allocations, wc_alloc(sizeof *pooled));
+    pooled->type.oid = oid;
+    HASH_ADD(hh, pool->types, type.oid, sizeof oid, pooled);
+    struct wc_buf name = {0};
+    catalog_put_type(catalog, oid, NULL, &name);
+    pooled->type.name = allocations_add(&pool->allocations, wc_buf_text(&name));
+    if (row)
+        describe(pool, catalog, row, &pooled->type);
+    return &pooled->type;
+}
+
+void
+type_pool_release(struct type_pool *pool)
+{
+    if (!pool || --pool->holders > 0)
+        return;
+    HASH_CLEAR(hh, pool->types);
+    allocations_free(&pool->allocations);
+    free(pool);
+}
+
+static const struct wf_type *
+find_within(const struct wf_type *type, bool (*wanted)(const struct wf_type *))
+{
+    if (!type || wanted(type))
+        return type;
+    const struct wf_type *found = find_within(type->element, wanted);
+    for (size_t i = 0; !found && i < type->field_count; i++)
+        found = find_within(type->field_types[i], wanted);
+    return found;
+}
+
+static bool
+lacks_decoder(const struct wf_type *type)
+{
+    return !type->decoder;
+}
+
+static bool
+prints_names(const struct wf_type *type)
+{
+    return type->decoder && type->decoder->needs_names;
+}
+
+const struct wf_type *
+type_without_decoder(const struct wf_type *type)
+{
+    return find_within(type, lacks_decoder);
+}
+
+bool
+type_needs_names(const struct wf_type *type)
+{
+    return find_within(type, prints_names) != NULL;
+}
