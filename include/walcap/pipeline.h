@@ -66,6 +66,9 @@ WC_MUST_CHECK enum wc_status pipeline_mark(struct pipeline *pipeline, struct wc_
 /* The same, and returns once all is written. The sink is then the caller's to use. */
 WC_MUST_CHECK enum wc_status pipeline_drain(struct pipeline *pipeline, struct wc_error *err);
 
+/* Whether one of those has failed. */
+bool pipeline_failed(const struct pipeline *pipeline);
+
 /* Whether nothing waits to be written. */
 bool pipeline_idle(struct pipeline *pipeline);
 

@@ -1,1 +1,8 @@
-walcap_sources += files()
+walcap_sources += files(
+  'ddl.c',
+  'decoder.c',
+  'emit.c',
+  'replay.c',
+  'toast.c',
+  'unpack.c',
+)

@@ -200,6 +200,12 @@ pipeline_batch(struct pipeline *pipeline)
 }
 
 bool
+pipeline_failed(const struct pipeline *pipeline)
+{
+    return pipeline->filling == &pipeline->void_batch;
+}
+
+bool
 pipeline_idle(struct pipeline *pipeline)
 {
     pthread_mutex_lock(&pipeline->lock);

@@ -1,0 +1,283 @@
+/* Sorts records: the catalogs' go to the shadow, and the users' wait with their transaction. */
+#include <stdlib.h>
+
+#include "internal.h"
+
+struct decoder *
+decoder_new(const struct decoder_config *config)
+{
+    struct decoder *decoder = wc_alloc(sizeof *decoder);
+    decoder->config = *config;
+    decoder->database = catalog_facts(config->catalog)->database;
+    decoder->version = catalog_facts(config->catalog)->version;
+    decoder->transactions = transactions_new(config->settings->memory_limit, config->spill_dir);
+    if (config->pipeline)
+        decoder->shapes = shapes_new(&(struct shapes_config){config->catalog, config->settings,
+                                                             config->encoding, config->format});
+    return decoder;
+}
+
+void
+decoder_free(struct decoder *decoder)
+{
+    if (!decoder)
+        return;
+    transactions_free(decoder->transactions);
+    shapes_free(decoder->shapes);
+    toast_release(&decoder->toast);
+    wc_buf_free(&decoder->unconfirmed);
+    wc_buf_free(&decoder->changed_oids);
+    wc_buf_free(&decoder->findings.endings);
+    free(decoder);
+}
+
+static const struct wc_bytes nothing = {0};
+
+static inline enum wc_status
+keep(struct decoder *decoder, const struct wf_record *record, struct item *item,
+     struct wc_bytes first, struct wc_bytes second, struct wc_error *err)
+{
+    item->lsn = record->lsn;
+    if (record->xid == 0)
+        return WC_OK;
+    if (decoder->config.pipeline)
+        return transactions_add(decoder->transactions, record->xid, item, first, second, err);
+    transactions_touch(decoder->transactions, record->xid, record->lsn);
+    return WC_OK;
+}
+
+static enum wc_status
+keep_for_file(struct decoder *decoder, const struct wf_record *record, enum item_kind kind,
+              struct wf_file file, struct wc_error *err)
+{
+    struct item item = {.tablespace = file.tablespace, .filenode = file.number, .kind = kind};
+    return file.database == decoder->database ? keep(decoder, record, &item, nothing, nothing, err)
+                                              : WC_OK;
+}
+
+static inline void
+touch(struct decoder *decoder, const struct wf_record *record)
+{
+    if (record->xid && record->block_count && record->blocks[0].file.database == decoder->database)
+        transactions_touch(decoder->transactions, record->xid, record->lsn);
+}
+
+static inline void
+notice_progress_row(struct decoder *decoder, const struct wf_record *record, struct wc_bytes tuple)
+{
+    const size_t len = sizeof STATE_SIGNATURE - 1;
+    if (WC_UNLIKELY(tuple.len > len &&
+                    memcmp(tuple.ptr + tuple.len - len, STATE_SIGNATURE, len) == 0))
+        decoder->own_xids[record->xid % OWN_XIDS] = record->xid;
+}
+
+static enum wc_status
+feed_truncate(struct decoder *decoder, const struct wf_record *record, struct wc_error *err)
+{
+    struct wf_truncate truncate;
+    WC_TRY(wf_truncate_parse(record, &truncate, err));
+    if (truncate.database != decoder->database)
+        return WC_OK;
+    struct item item = {.kind = ITEM_TRUNCATE,
+                        .flags = (truncate.cascade ? ITEM_CASCADE : 0) |
+                                 (truncate.restart_identity ? ITEM_RESTART_IDENTITY : 0)};
+    return keep(decoder, record, &item, truncate.relations, nothing, err);
+}
+
+static enum wc_status
+commit_in_place(struct decoder *decoder, const struct wf_record *record, struct wc_error *err)
+{
+    const struct wf_xact at_once = {.op = WF_XACT_COMMIT};
+    WC_TRY(replay_commit(decoder, &at_once, record, err));
+    shadow_end(decoder->config.shadow, &at_once);
+    return WC_OK;
+}
+
+static inline enum wc_status
+feed_heap(struct decoder *decoder, const struct wf_record *record, bool fresh, struct wc_error *err)
+{
+    static const uint8_t kinds[] = {
+        [WF_HEAP_INSERT] = ITEM_INSERT,   [WF_HEAP_MULTI_INSERT] = ITEM_MULTI_INSERT,
+        [WF_HEAP_UPDATE] = ITEM_UPDATE,   [WF_HEAP_DELETE] = ITEM_DELETE,
+        [WF_HEAP_CONFIRM] = ITEM_CONFIRM,
+    };
+    struct wf_heap heap;
+    WC_TRY(wf_heap_parse(record, &heap, err));
+    if (WC_UNLIKELY(heap.op == WF_HEAP_TRUNCATE))
+        return feed_truncate(decoder, record, err);
+    notice_progress_row(decoder, record, heap.new_tuple);
+
+    /* The catalogs' rows are never logged for logical decoding. */
+    bool taken = false;
+    if (!heap.logical && fresh)
+        WC_TRY(shadow_feed(decoder->config.shadow, record, &heap, &taken, err));
+    if (WC_UNLIKELY(taken) && heap.op == WF_HEAP_INPLACE)
+        WC_TRY(commit_in_place(decoder, record, err));
+    else if (WC_UNLIKELY(taken))
+        decoder->findings.effect = record->end;
+    if (taken || !heap.block || heap.op == WF_HEAP_INPLACE ||
+        heap.block->file.database != decoder->database) {
+        touch(decoder, record);
+        return WC_OK;
+    }
+
+    struct item item = {
+        .tablespace = heap.block->file.tablespace,
+        .filenode = heap.block->file.number,
+        .row_count = heap.row_count,
+        .kind = kinds[heap.op],
+        .flags = (heap.speculative ? ITEM_SPECULATIVE : 0) |
+                 (heap.ends_batch ? ITEM_ENDS_BATCH : 0) |
+                 (heap.old_is_whole ? ITEM_OLD_IS_WHOLE : 0),
+    };
+    return keep(decoder, record, &item, heap.logical ? heap.new_tuple : nothing, heap.old_tuple,
+                err);
+}
+
+static enum wc_status
+feed_xact(struct decoder *decoder, const struct wf_record *record, bool fresh, struct wc_error *err)
+{
+    const struct decoder_config *config = &decoder->config;
+    struct decoder_findings *findings = &decoder->findings;
+    struct wf_xact xact;
+    WC_TRY(wf_xact_parse(record, &xact, err));
+    if (xact.op == WF_XACT_OTHER || xact.xid == 0)
+        return WC_OK;
+
+    if (xact.op != WF_XACT_ABORT || xact.was_prepared) {
+        struct ending ending = {record->lsn, xact.xid, xact.was_prepared};
+        wc_buf_put(&findings->endings, &ending, sizeof ending);
+    }
+    if (fresh && decoder->own_xids[xact.xid % OWN_XIDS] != xact.xid)
+        findings->foreign_lsn = record->end;
+    if (fresh && xact.op == WF_XACT_COMMIT) {
+        findings->commit_time = xact.time;
+        if (!config->in_snapshot || !config->in_snapshot(config->context, &xact, record))
+            WC_TRY(replay_commit(decoder, &xact, record, err));
+    }
+    if (fresh && xact.op != WF_XACT_PREPARE)
+        shadow_end(config->shadow, &xact);
+    transactions_end(decoder->transactions, &xact);
+    return WC_OK;
+}
+
+static enum wc_status
+feed_message(struct decoder *decoder, const struct wf_record *record,
+             const struct wf_control *control, bool fresh, struct wc_error *err)
+{
+    if (control->message.database != decoder->database)
+        return WC_OK;
+    if (control->message.transactional)
+        return keep(decoder, record, &(struct item){.kind = ITEM_MESSAGE}, control->message.prefix,
+                    control->message.content, err);
+    if (!fresh)
+        return WC_OK;
+    decoder->findings.foreign_lsn = record->end;
+    return replay_lone_message(decoder, record, control, err);
+}
+
+static enum wc_status
+feed_images(struct decoder *decoder, const struct wf_record *record, bool fresh,
+            struct wc_error *err)
+{
+    enum { OPCODE_MASK = 0xF0, FPI = 0xB0 };
+    bool taken;
+    if (fresh)
+        WC_TRY(shadow_feed(decoder->config.shadow, record, NULL, &taken, err));
+    if ((record->info & OPCODE_MASK) != FPI || record->blocks[0].fork != 0)
+        return WC_OK;
+    return keep_for_file(decoder, record, ITEM_IMAGES, record->blocks[0].file, err);
+}
+
+static enum wc_status
+feed_control(struct decoder *decoder, const struct wf_record *record, bool fresh,
+             struct wc_error *err)
+{
+    struct wf_control control;
+    WC_TRY(wf_control_parse(record, &control, err));
+    if (fresh)
+        decoder->findings.needs_seed |=
+            shadow_feed_control(decoder->config.shadow, record, &control);
+    switch (control.op) {
+    case WF_CHECKPOINT:
+    case WF_END_OF_RECOVERY:
+        if (control.op == WF_END_OF_RECOVERY || control.checkpoint.shutdown)
+            transactions_discard_unprepared(decoder->transactions);
+        return WC_OK;
+    case WF_RUNNING_XACTS:
+        transactions_discard_before(decoder->transactions, control.oldest_running_xid);
+        return WC_OK;
+    case WF_PARAMETER_CHANGE:
+        if (control.wal_level_logical || !fresh)
+            return WC_OK;
+        decoder->findings.failed_lsn = record->end;
+        return wc_fail(err, WC_FAILED,
+                       "wal_level was set below logical at " LSN_FMT
+                       ", so the WAL from there lacks "
+                       "rows; set wal_level=logical and restart the server, then start again from "
+                       "the present with 'walcap reset'",
+                       LSN_ARGS(record->lsn));
+    case WF_FILE_CREATE:
+        if (record->xid && control.file.database == decoder->database)
+            transactions_touch(decoder->transactions, record->xid, record->lsn);
+        return WC_OK;
+    case WF_FILE_EMPTIED:
+        if (decoder->version->logs_truncate)
+            return WC_OK;
+        return keep_for_file(decoder, record, ITEM_EMPTIED, control.file, err);
+    case WF_MESSAGE:
+        return feed_message(decoder, record, &control, fresh, err);
+    default:
+        return WC_OK;
+    }
+}
+
+enum wc_status
+decoder_feed(struct decoder *decoder, const struct wf_record *record, struct wc_error *err)
+{
+    bool fresh = record->lsn >= decoder->config.applied;
+    switch (record->rmgr) {
+    case WF_RM_HEAP:
+    case WF_RM_HEAP2:
+        return feed_heap(decoder, record, fresh, err);
+    case WF_RM_XACT:
+        return feed_xact(decoder, record, fresh, err);
+    case WF_RM_XLOG:
+        return (record->block_count > 0 ? feed_images : feed_control)(decoder, record, fresh, err);
+    case WF_RM_SMGR:
+    case WF_RM_RELMAP:
+    case WF_RM_STANDBY:
+    case WF_RM_MESSAGE:
+        return feed_control(decoder, record, fresh, err);
+    default:
+        touch(decoder, record);
+        return WC_OK;
+    }
+}
+
+struct decoder_findings *
+decoder_findings(struct decoder *decoder)
+{
+    return &decoder->findings;
+}
+
+uint64_t
+decoder_restart(const struct decoder *decoder, uint64_t position)
+{
+    uint64_t oldest = transactions_oldest(decoder->transactions);
+    return oldest ? oldest : position;
+}
+
+size_t
+decoder_open_transactions(const struct decoder *decoder)
+{
+    return transactions_count(decoder->transactions);
+}
+
+void
+decoder_save(struct decoder *decoder, uint64_t position, struct wc_buf *out)
+{
+    catalog_forget(decoder->config.catalog, decoder_restart(decoder, position));
+    catalog_save(decoder->config.catalog, out);
+    shadow_save(decoder->config.shadow, out);
+}

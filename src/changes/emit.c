@@ -1,0 +1,182 @@
+/* Packs changes into the pipeline's batches. A transaction begins with its first change. */
+#include "internal.h"
+
+void
+emit_start(struct decoder *decoder, struct transaction transaction)
+{
+    decoder->transaction = transaction;
+    decoder->seq = 0;
+    decoder->begun = false;
+    decoder->first_batch = decoder->last_batch = 0;
+}
+
+static inline uint8_t *
+put_bytes(uint8_t *at, struct wc_bytes bytes)
+{
+    if (bytes.len > 0)
+        memcpy(at, bytes.ptr, bytes.len);
+    return at + bytes.len;
+}
+
+static inline void
+put_entry(struct batch *batch, struct packed entry, struct wc_bytes first, struct wc_bytes second,
+          struct wc_bytes third)
+{
+    entry.size =
+        wc_align(sizeof entry + first.len + second.len + third.len, _Alignof(struct packed));
+    entry.first_len = (uint32_t)first.len;
+    entry.second_len = (uint32_t)second.len;
+    uint8_t *at = wc_buf_reserve(&batch->packed, entry.size);
+    memcpy(at, &entry, sizeof entry);
+    put_bytes(put_bytes(put_bytes(at + sizeof entry, first), second), third);
+    batch->packed.len += entry.size;
+}
+
+static const struct wc_bytes nothing = {0};
+
+/* The batch, ready for an entry of the transaction. */
+static inline struct batch *
+enter(struct decoder *decoder, bool begin)
+{
+    struct batch *batch = pipeline_batch(decoder->config.pipeline);
+    begin &= !decoder->begun;
+    if (decoder->last_batch == batch->id && !begin)
+        return batch;
+
+    if (decoder->first_batch == 0) {
+        decoder->first_batch = batch->id;
+        decoder->first_offset = batch->packed.len;
+        decoder->first_changes = batch->changes;
+    }
+    if (batch->packed.len == 0)
+        batch->time = decoder->transaction.time;
+    struct packed_context context = {decoder->transaction, decoder->seq};
+    put_entry(batch, (struct packed){.op = begin ? CHANGE_BEGIN : PACKED_CONTEXT},
+              (struct wc_bytes){(const uint8_t *)&context, sizeof context}, nothing, nothing);
+    decoder->begun |= begin;
+    decoder->last_batch = batch->id;
+    return batch;
+}
+
+static inline enum wc_status
+leave(struct decoder *decoder, struct batch *batch, size_t changes, struct wc_error *err)
+{
+    decoder->seq += changes;
+    batch->changes += changes;
+    return batch->packed.len < BATCH_SIZE ? WC_OK : pipeline_submit(decoder->config.pipeline, err);
+}
+
+static inline void
+hold(struct decoder *decoder, struct batch *batch, struct table *table)
+{
+    decoder->names_in_flight |= table->needs_names;
+    if (table->last_batch != batch->id) {
+        table->last_batch = batch->id;
+        table_hold(table);
+        wc_buf_put(&batch->held, &table, sizeof table);
+    }
+}
+
+static inline void
+count(struct decoder *decoder, struct table *table, enum change_op op)
+{
+    if (WC_UNLIKELY(!table->counts))
+        table->counts = status_table(decoder->config.status, table->utf8_schema, table->utf8_name);
+    /* Only this thread writes it, so it needs no locked instruction. */
+    _Atomic uint64_t *counter = &table->counts->changes[op - CHANGE_INSERT + COUNT_INSERT];
+    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
+}
+
+enum wc_status
+emit_row(struct decoder *decoder, enum change_op op, unsigned flags, struct table *table,
+         struct wc_bytes new_tuple, struct wc_bytes old_tuple, struct wc_error *err)
+{
+    struct packed entry = {.shape = &table->shape, .op = op, .flags = flags};
+    struct wc_bytes toasted = nothing;
+    if (decoder->toast.values.len > 0 && new_tuple.len > 0) {
+        WC_TRY(toast_choose(&decoder->toast, &table->shape, new_tuple, err));
+        toasted = wc_buf_bytes(&decoder->toast.chosen);
+        entry.toast_count = decoder->toast.chosen_count;
+    }
+    struct batch *batch = enter(decoder, true);
+    hold(decoder, batch, table);
+    count(decoder, table, op);
+    put_entry(batch, entry, new_tuple, old_tuple, toasted);
+    return leave(decoder, batch, 1, err);
+}
+
+enum wc_status
+emit_tables(struct decoder *decoder, enum change_op op, unsigned flags, struct table *const *tables,
+            size_t table_count, struct wc_error *err)
+{
+    size_t changes = op == CHANGE_TRUNCATE ? table_count : 1;
+    if (decoder->skipping) {
+        decoder->seq += changes;
+        return WC_OK;
+    }
+    struct batch *batch = enter(decoder, true);
+    for (size_t i = 0; i < table_count; i++) {
+        if (tables[i])
+            hold(decoder, batch, tables[i]);
+        if (tables[i] && op == CHANGE_TRUNCATE)
+            count(decoder, tables[i], op);
+    }
+    _Static_assert(offsetof(struct table, shape) == 0, "a table's address is its shape's");
+    put_entry(batch, (struct packed){.op = op, .flags = flags},
+              (struct wc_bytes){(const uint8_t *)tables, table_count * sizeof *tables}, nothing,
+              nothing);
+    return leave(decoder, batch, changes, err);
+}
+
+enum wc_status
+emit_message(struct decoder *decoder, struct wc_bytes prefix, struct wc_bytes content,
+             struct wc_error *err)
+{
+    if (decoder->skipping) {
+        decoder->seq++;
+        return WC_OK;
+    }
+    bool brackets = !decoder->config.format->follows_plugin || decoder->version->brackets_messages;
+    struct batch *batch = enter(decoder, decoder->transaction.xid != 0 && brackets);
+    put_entry(batch, (struct packed){.op = CHANGE_MESSAGE}, prefix, content, nothing);
+    return leave(decoder, batch, 1, err);
+}
+
+enum wc_status
+emit_end(struct decoder *decoder, struct wc_error *err)
+{
+    if (decoder->first_batch == 0)
+        return WC_OK;
+    struct decoder_findings *findings = &decoder->findings;
+    findings->changes += decoder->seq;
+    findings->effect = decoder->transaction.lsn;
+    findings->recent[findings->commits++ % RECENT_COMMITS] = decoder->transaction;
+    if (decoder->transaction.xid == 0)
+        return WC_OK;
+
+    struct batch *batch = enter(decoder, false);
+    struct packed entry = {.op = CHANGE_COMMIT, .flags = decoder->begun ? 0 : CHANGE_UNBRACKETED};
+    put_entry(batch, entry, nothing, nothing, nothing);
+    return leave(decoder, batch, 0, err);
+}
+
+void
+emit_abandon(struct decoder *decoder)
+{
+    if (decoder->first_batch == 0)
+        return;
+    struct batch *batch = pipeline_batch(decoder->config.pipeline);
+    bool began_here = batch->id == decoder->first_batch;
+    batch->packed.len = began_here ? decoder->first_offset : 0;
+    batch->changes = began_here ? decoder->first_changes : 0;
+}
+
+enum wc_status
+emit_await_readers(struct decoder *decoder, struct wc_error *err)
+{
+    if (!decoder->names_in_flight)
+        return WC_OK;
+    decoder->names_in_flight = false;
+    return pipeline_drain(decoder->config.pipeline, err);
+}
