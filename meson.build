@@ -18,7 +18,7 @@ subdir('walfmt')
 subdir('src')
 
 # Declared here, and not in src/cli, so that it lands at the top of the build directory.
-executable('walcap', cli_sources, dependencies: walcap_core, build_by_default: false)
+executable('walcap', cli_sources, dependencies: walcap_core, install: true)
 
 subdir('tools/packaging')
 subdir('tests')

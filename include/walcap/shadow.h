@@ -20,6 +20,9 @@ struct shadow;
 WC_MUST_CHECK enum wc_status shadow_start(struct catalog *catalog, struct pg *source,
                                           struct shadow **out, struct wc_error *err);
 
+/* Before any record, goes on with a later snapshot. */
+void shadow_adopt(struct shadow *shadow, struct catalog *catalog);
+
 /* Returns where a catalog was last seen being rewritten, or 0. */
 uint64_t shadow_settle(struct shadow *shadow);
 

@@ -1,1 +1,15 @@
-walcap_sources += files()
+walcap_sources += files(
+  'barrier.c',
+  'bootstrap.c',
+  'capture.c',
+  'create.c',
+  'link.c',
+  'live.c',
+  'manage.c',
+  'offline.c',
+  'resume.c',
+  'run.c',
+  'saver.c',
+  'survey.c',
+  'waiting.c',
+)

@@ -59,6 +59,12 @@ shadow_start(struct catalog *catalog, struct pg *source, struct shadow **out, st
     return finish(shadow, status, out, err);
 }
 
+void
+shadow_adopt(struct shadow *shadow, struct catalog *catalog)
+{
+    shadow->catalog = catalog;
+}
+
 uint64_t
 shadow_settle(struct shadow *shadow)
 {

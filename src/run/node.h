@@ -1,0 +1,48 @@
+/* A node's life on its source: its start, and the checks and repairs before each run. */
+#ifndef WALCAP_RUN_NODE_H
+#define WALCAP_RUN_NODE_H
+
+#include "link.h"
+
+/* Whether the source and the directories can serve a node. Changes nothing. */
+WC_MUST_CHECK enum wc_status node_check_source(struct link *link, struct wc_error *err);
+
+/* Refuses the slot of another node. */
+WC_MUST_CHECK enum wc_status node_check_slot_is_free(struct link *link, const struct node *node,
+                                                     struct wc_error *err);
+
+/*
+ * Makes the slot, and stores the node at the present, in place of previous unless that is NULL.
+ * A failure leaves everything as it was. Needs the node's lock.
+ */
+WC_MUST_CHECK enum wc_status node_create(struct link *link, const struct node *previous,
+                                         struct saved *out, struct wc_error *err);
+
+/* Refuses another cluster, database or slot than the node's. */
+WC_MUST_CHECK enum wc_status node_check_identity(const struct link *link, const struct node *node,
+                                                 struct wc_error *err);
+
+/* What was delivered or stored, for comparing with the source's history. */
+struct footprint {
+    uint32_t timeline;
+    uint64_t effect;
+    const char *recent_commits;
+};
+
+/* Refuses a history that lacks any of it. */
+WC_MUST_CHECK enum wc_status node_check_history(const struct link *link, struct footprint footprint,
+                                                struct wc_error *err);
+
+/* Also takes back a position that went, without effect, past where the history left its timeline.
+ */
+WC_MUST_CHECK enum wc_status node_follow_history(const struct link *link, struct node *node,
+                                                 struct wc_error *err);
+
+/* Makes sure that the slot exists, with a warning if it no longer guards the node's WAL. */
+WC_MUST_CHECK enum wc_status node_repair_slot(struct link *link, const struct node *node,
+                                              struct wc_error *err);
+
+/* Adds the command that starts the node again from the present. Returns WC_FAILED. */
+enum wc_status node_offer_reset(int64_t id, const char *condition, struct wc_error *err);
+
+#endif
