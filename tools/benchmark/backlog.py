@@ -101,7 +101,7 @@ class Backlog:
         self.cluster.start()
 
         admin.sql("SELECT pg_create_physical_replication_slot('physical', true)")
-        # Go past the xids and the WAL that the twin will use up.
+        # Leave the twin some xids and WAL of its own, so that it knows none of the workload's.
         transactions(admin, 1000, "PERFORM pg_logical_emit_message(true, '', repeat('-', 1000))")
         self.db.sql("SELECT pg_create_logical_replication_slot('logical', 'test_decoding')")
 
@@ -123,17 +123,20 @@ class Backlog:
 
     @cached_property
     def _first_state(self) -> str:
-        """A script that restores the state tables as `walcap init` leaves them."""
+        """A script that restores the state tables of a new node.
+
+        The node goes back to the last record that the twin shares with the server. Neither has
+        changed the catalog since.
+        """
         data = self.plan.scratch / "twin"
         subprocess.run(["cp", "-a", self.directory / "origin", data], check=True)
         with KeptCluster(data) as twin:
-            walcap = Walcap(self.scratch, twin.database(DATABASE), twin.admin)
-            walcap.init("--catalog", self.directory / "catalog", *self.selection)
-            restart = parse_lsn(twin.admin.value("SELECT restart_lsn FROM bus_push_capture"))
+            shared = twin.admin.value("SELECT redo_lsn FROM pg_control_checkpoint()")
+            Walcap(self.scratch, twin.database(DATABASE), twin.admin).init(*self.selection)
+            moved = ", ".join(f"{x}_lsn = '{shared}'" for x in ("position", "restart", "effect"))
+            twin.admin.sql(f"UPDATE bus_push_capture SET {moved}")
             dump = twin.program("pg_dump", "-c", "--if-exists", "-tbus_push_*", twin.admin.dsn)
         shutil.rmtree(data)
-        if restart != self.cluster.restart_lsn("physical"):
-            raise BenchError("walcap init went past the last record that server and twin share")
         return dump
 
     def rewind_node(self) -> None:
