@@ -183,7 +183,7 @@ catch_up(struct attempt *attempt, uint64_t *position, struct wc_error *err)
     struct decoder_findings *findings = decoder_findings(attempt->decoder);
     *position = attempt->checkpoint.redo;
     segments_seek(link->segments, *position);
-    for (struct wf_record record; *position < present; *position = record.end) {
+    for (struct wf_record record = {0}; *position < present; *position = record.end) {
         enum wc_status status = next_record(link, present, &record, err);
         if (status != WC_OK)
             return status == WC_AGAIN ? WC_OK : status;

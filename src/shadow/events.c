@@ -68,6 +68,7 @@ remove_pending(struct shadow *shadow, struct pending *pending)
         put_key(&shadow->removals, pending->xid, wc_load_u64(pending->pieces.ptr + at));
         field_put(&shadow->removals, wc_bytes_of(""));
     }
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): pending is in the table. */
     HASH_DEL(shadow->pending, pending);
     wc_buf_free(&pending->events);
     wc_buf_free(&pending->pieces);
