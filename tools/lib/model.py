@@ -17,9 +17,9 @@ Row = dict[int, str | None]  # by column number, which survives a rename
 
 TABLES = """
     SELECT c.oid, c.oid::regclass, nspname, relname,
-        relkind = 'r' OR relkind = 'm' AND relispopulated
+        relispopulated, relpersistence = 'p'
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-    WHERE c.oid >= 16384 AND relkind IN ('r', 'm') AND relpersistence = 'p'
+    WHERE c.oid >= 16384 AND relkind IN ('r', 'm') AND relpersistence <> 't'
         AND relname !~ '^bus_push_'
 """
 COLUMNS = """
@@ -37,7 +37,7 @@ def as_text(value: Any) -> str | None:
 class Table:
     columns: dict[str, int] = field(default_factory=dict)
     rows: list[Row] = field(default_factory=list)
-    # False after an update or delete without a key, which no reader of the WAL can place.
+    # False where no reader of the WAL can: if unlogged, or after a change without a key.
     followed: bool = True
 
     def numbered(self, values: Event) -> Row:
@@ -88,8 +88,9 @@ class Model:
         if database:
             with database.connect() as session:
                 session.sql(VALUE_SETTINGS)
-                for oid, name, schema, table, readable in session.rows(TABLES):
+                for oid, name, schema, table, readable, logged in session.rows(TABLES):
                     self.tables[schema, table] = read_table(session, oid, name, readable)
+                    self.tables[schema, table].followed = logged
 
     def replay(self, output: bytes) -> None:
         for line in output.split(b"\n")[:-1]:
@@ -127,7 +128,7 @@ class Model:
         for name, table in self.tables.items():
             real = truth.tables[name]
             assert table.columns == real.columns, f"{name} has {real.columns}, not {table.columns}"
-            if table.followed:
+            if table.followed and real.followed:
                 ours, theirs = table.contents(), real.contents()
                 lost, extra = (str(list(x))[:800] for x in (theirs - ours, ours - theirs))
                 assert ours == theirs, f"the output for {name} lacks {lost} and adds {extra}"
