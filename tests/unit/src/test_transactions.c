@@ -44,7 +44,8 @@ START_TEST(subtransactions_come_back_in_wal_order_under_any_limit)
         bytes[i] = (uint8_t)rand_r(&seed);
     struct transactions *all = transactions_new(limits[_i], "/tmp");
     for (size_t i = 0; i < ITEMS; i++) {
-        xids[i] = i > 0 && rand_r(&seed) % 3 ? xids[i - 1] : FIRST_XID + rand_r(&seed) % PARTS;
+        xids[i] =
+            i > 0 && rand_r(&seed) % 3 ? xids[i - 1] : FIRST_XID + (uint32_t)rand_r(&seed) % PARTS;
         lens[i] = (size_t)rand_r(&seed) % (i % 200 ? 100 : LARGEST_ITEM);
         add(all, xids[i], i + 1, (struct wc_bytes){bytes + i, lens[i]});
     }
