@@ -51,6 +51,12 @@ struct wf_label {
     const char *text;
 };
 
+/* What a field has in values that are older than it: that text, that failure, or else NULL. */
+struct wf_missing {
+    const char *text;
+    const struct wc_error *error;
+};
+
 /* A type with all that printing it needs. A domain is described as its base type. */
 struct wf_type {
     uint32_t oid;
@@ -67,6 +73,7 @@ struct wf_type {
     size_t field_count;
     const struct wf_storage *field_storage;
     const struct wf_type *const *field_types;
+    const struct wf_missing *field_missing; /* may be NULL: only a table's row type has any */
 
     /* An enum's labels, sorted by OID. */
     size_t label_count;

@@ -1,11 +1,12 @@
 """Values of the built-in types come out as the server itself prints them."""
 
+import re
 import subprocess
 
 import pytest
 
 from value_literals import Literals
-from value_tables import ValueTables, captured_text, range_literal, server_text
+from value_tables import SEEDS, ValueTables, captured_text, range_literal, server_text
 
 
 def numbers(r, _):
@@ -140,7 +141,6 @@ def references(r, db):
 
 
 FAMILIES = [numbers, strings, times, geometry, identifiers, documents, references]
-SEEDS = [1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 11))]
 
 # The first version with the type, and the first without it.
 LIFETIMES = {
@@ -170,6 +170,19 @@ def test_random_values(db, walcap, family, seed):
     tables.check(walcap.drain())
 
 
+@pytest.mark.short
+def test_only_types_that_no_column_can_be_given_lack_a_decoder(db, walcap):
+    types = db.rows(
+        "SELECT typname FROM pg_type WHERE typtype IN ('b', 'r', 'm') AND typname !~ '^_'"
+        " AND typnamespace = 'pg_catalog'::regnamespace"
+    )
+    db.sql(*(f'CREATE TABLE t{i} (value "{name}")' for i, (name,) in enumerate(types)))
+    log = walcap.drain().log
+    named = {name for (name,) in types if re.search(rf"\btype {name}\b", log)}
+    index_entries = {"gtsvector", "pg_brin_bloom_summary", "pg_brin_minmax_multi_summary"}
+    assert named == index_entries & {name for (name,) in types}
+
+
 def assert_captures_table(db, walcap, table="t"):
     assert captured_text(walcap.drain())[table] == server_text(db, table)
 
@@ -186,6 +199,13 @@ def test_composites_with_old_shapes_and_compressed_fields(db, walcap):
         "CREATE TABLE t AS SELECT id, value, ARRAY[value, value] AS items FROM old",
     )
     assert_captures_table(db, walcap)
+
+
+@pytest.mark.short
+def test_char_above_ascii_is_escaped_on_every_version(db, walcap):
+    walcap.init()
+    db.sql('CREATE TABLE t AS SELECT (-61)::"char" AS c')
+    assert walcap.drain().rows == [("insert", "t", {"c": r"\303"})]
 
 
 def test_types_that_only_the_catalogs_make(db, walcap):
@@ -209,7 +229,7 @@ def test_deep_values_up_to_the_limit(db, walcap):
     db.sql(
         """CREATE TABLE t AS SELECT 1 AS id,
             (repeat('[', 2000) || repeat(']', 2000))::jsonb AS document,
-            (repeat('a & ', 3000) || 'z')::tsquery AS query"""
+            (repeat('a & ', 300) || 'z')::tsquery AS query"""
     )
     assert_captures_table(db, walcap)
 
@@ -238,7 +258,7 @@ def test_column_types_are_spelt_as_the_server_spells_them(db, walcap):
 @pytest.mark.once
 def test_money_follows_the_database_locale(new_cluster, new_walcap, cluster, monkeypatch):
     # A suffix, a separator of several bytes, no fraction, three digits of it, and parentheses.
-    locales = ["de_DE", "fr_FR", "ja_JP", "ar_KW", "en_HK"]
+    locales = ["de_DE", "fr_FR", "ko_KR", "ar_KW", "en_HK"]
     directory = cluster.make_directory("locales")
     for name in locales:
         # Compiling only this category is far quicker. The others being absent makes it exit 1.

@@ -5,11 +5,11 @@ import pytest
 from lib import Cluster, default_version
 from lib.installs import conda_environment
 from value_literals import Literals
-from value_tables import ValueTables, quoted
+from value_tables import SEEDS, ValueTables, quoted
 
 
-def check_random_values(db, walcap, types):
-    tables = ValueTables(db, Literals(1, db.cluster.major))
+def check_random_values(db, walcap, types, seed):
+    tables = ValueTables(db, Literals(seed, db.cluster.major))
     walcap.init()
     for type_name, make in types(tables.rng).items():
         tables.add(type_name, make)
@@ -41,9 +41,10 @@ def contrib_types(r):
 
 
 @pytest.mark.since(10)
-def test_hstore_citext_and_ltree(db, walcap):
+@pytest.mark.parametrize("seed", SEEDS)
+def test_hstore_citext_and_ltree(db, walcap, seed):
     db.sql("CREATE EXTENSION hstore; CREATE EXTENSION citext; CREATE EXTENSION ltree")
-    check_random_values(db, walcap, contrib_types)
+    check_random_values(db, walcap, contrib_types, seed)
 
 
 def vector_types(r):
@@ -62,12 +63,13 @@ def vector_types(r):
 
 
 @pytest.mark.conda
-def test_pgvector(new_walcap):
+@pytest.mark.parametrize("seed", SEEDS)
+def test_pgvector(new_walcap, seed):
     bindir = conda_environment("18-pgvector", "postgresql=18", "pgvector")
     with Cluster("18", bindir=bindir) as server:
         db = server.create_database()
         db.sql("CREATE EXTENSION vector")
-        check_random_values(db, new_walcap(db), vector_types)
+        check_random_values(db, new_walcap(db), vector_types, seed)
 
 
 def well_known_text(r, dimensions, curves, depth=2):
@@ -122,11 +124,12 @@ def postgis_types(r):
     }
 
 
-def test_postgis(new_walcap):
+@pytest.mark.parametrize("seed", SEEDS)
+def test_postgis(new_walcap, seed):
     with Cluster(default_version()) as server:
         db = server.create_database()
         db.sql("CREATE EXTENSION postgis")
-        check_random_values(db, new_walcap(db), postgis_types)
+        check_random_values(db, new_walcap(db), postgis_types, seed)
 
 
 @pytest.mark.since(10)

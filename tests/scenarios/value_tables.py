@@ -4,8 +4,10 @@ import json
 import math
 
 import psycopg2.extensions
+import pytest
 
 ROWS = 40
+SEEDS = [1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 11))]
 SETUP = """
 CREATE FUNCTION accepted(literals text[], type text) RETURNS SETOF text LANGUAGE plpgsql AS $$
 DECLARE literal text;

@@ -6,9 +6,26 @@
 /* i32 typmod, u32 type, 6 unused bytes; then the same as a WAL tuple. */
 enum { COMPOSITE_HEADER_SIZE = 14 };
 
+static const struct wf_quoting quoting = {WF_QUOTE_IN_COMPOSITE, ',', false};
+
+/* A trigger's OLD is the row as it was stored, which may be from before a column's fast default. */
+static enum wc_status
+print_missing(struct wf_printer *printer, const struct wf_type *type, struct wf_missing missing,
+              struct wc_buf *out)
+{
+    if (missing.error) {
+        *printer->err = *missing.error;
+        return wc_context(printer->err, "a field of %s", type->name);
+    }
+    if (!missing.text)
+        return WC_OK;
+    size_t start = out->len;
+    wc_buf_puts(out, missing.text);
+    return wf_member_quote(printer, type, start, quoting, out);
+}
+
 WF_PRINT_FN(print_composite)
 {
-    const struct wf_quoting quoting = {WF_QUOTE_IN_COMPOSITE, ',', false};
     struct wf_tuple tuple;
     if (!wf_take(&value, COMPOSITE_HEADER_SIZE))
         return wf_truncated(printer, type);
@@ -32,6 +49,8 @@ WF_PRINT_FN(print_composite)
         first = false;
         if (field.form != WF_NULL)
             WC_TRY(wf_member_print(printer, type->field_types[i], field, quoting, out));
+        else if (i >= tuple.column_count && type->field_missing)
+            WC_TRY(print_missing(printer, type, type->field_missing[i], out));
         WC_TRY(wf_check_length(printer, type, out->len - start));
     }
     wc_buf_putc(out, ')');

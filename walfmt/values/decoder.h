@@ -102,6 +102,11 @@ WC_MUST_CHECK enum wc_status wf_member_print(struct wf_printer *printer, const s
                                              struct wf_datum member, struct wf_quoting quoting,
                                              struct wc_buf *out);
 
+/* Quotes what out has from start on, the text of such a value, if it needs that. */
+WC_MUST_CHECK enum wc_status wf_member_quote(struct wf_printer *printer, const struct wf_type *type,
+                                             size_t start, struct wf_quoting quoting,
+                                             struct wc_buf *out);
+
 /* Puts text between quotes. A quote or backslash in it gets a backslash, or else is doubled. */
 void wf_put_quoted(struct wc_buf *out, struct wc_bytes text, char quote, bool backslashes);
 

@@ -95,7 +95,13 @@ wf_member_print(struct wf_printer *printer, const struct wf_type *type, struct w
     enum wc_status status = print_stored(printer, type, member, out);
     printer->depth--;
     WC_TRY(status);
+    return wf_member_quote(printer, type, start, quoting, out);
+}
 
+enum wc_status
+wf_member_quote(struct wf_printer *printer, const struct wf_type *type, size_t start,
+                struct wf_quoting quoting, struct wc_buf *out)
+{
     struct wc_bytes text = wc_bytes_after(wc_buf_bytes(out), start);
     if (!must_quote(text, quoting))
         return WC_OK;

@@ -61,10 +61,11 @@ WF_PRINT_FN(print_name)
     return WC_OK;
 }
 
+/* Before 15 the server prints a byte above ASCII bare, which is not text in UTF-8. */
 WF_PRINT_FN(print_char)
 {
     uint8_t c = value.ptr[0];
-    if (c >= 0x80 && printer->version->number >= 150000) {
+    if (c >= 0x80) {
         wc_buf_putc(out, '\\');
         for (int shift = 6; shift >= 0; shift -= 3)
             wc_buf_putc(out, (char)('0' + (c >> shift & 7)));

@@ -122,6 +122,33 @@ START_TEST(member_without_a_decoder_is_named_or_printed_as_hex)
 }
 END_TEST
 
+START_TEST(field_that_a_value_is_too_old_for_has_its_default)
+{
+    const struct wf_type text = {.storage = {-1, 4}, .decoder = wf_decoder_find("textout", -1)};
+    struct wf_missing missing[] = {{.text = "unused"}, {.text = "a b"}, {0}};
+    const struct wf_type type = {
+        .name = "t",
+        .decoder = wf_decoder_find("record_out", -1),
+        .field_count = ARRAY_LEN(missing),
+        .field_storage = (struct wf_storage[]){text.storage, text.storage, text.storage},
+        .field_types = (const struct wf_type *[]){&text, &text, &text},
+        .field_missing = missing,
+    };
+    struct wc_bytes one_null = UNIT_BYTES(COMPOSITE "\1\0\1\0\30\0");
+    struct wc_error err = {0};
+    struct wf_printer printer = {.err = &err};
+    struct wc_buf out = {0};
+
+    ck_assert_int_eq(wf_value_print(&printer, &type, one_null, &out), WC_OK);
+    ck_assert_str_eq(wc_buf_text(&out), "(,\"a b\",)");
+
+    missing[2].error = &(struct wc_error){WC_UNSUPPORTED, "not known"};
+    ck_assert_int_eq(wf_value_print(&printer, &type, one_null, &out), WC_UNSUPPORTED);
+    ck_assert_str_eq(err.message, "a field of t: not known");
+    wc_buf_free(&out);
+}
+END_TEST
+
 START_TEST(function_of_a_known_name_but_another_length_has_no_decoder)
 {
     ck_assert_ptr_nonnull(wf_decoder_find("int4out", 4));
@@ -133,5 +160,6 @@ UNIT_SUITE(value)
 {
     UNIT_ADD_ROWS(malformed_value_names_its_type, bad_values);
     tcase_add_test(tc, member_without_a_decoder_is_named_or_printed_as_hex);
+    tcase_add_test(tc, field_that_a_value_is_too_old_for_has_its_default);
     tcase_add_test(tc, function_of_a_known_name_but_another_length_has_no_decoder);
 }
