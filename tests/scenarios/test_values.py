@@ -258,7 +258,7 @@ def test_column_types_are_spelt_as_the_server_spells_them(db, walcap):
 @pytest.mark.once
 def test_money_follows_the_database_locale(new_cluster, new_walcap, cluster, monkeypatch):
     # A suffix, a separator of several bytes, no fraction, three digits of it, and parentheses.
-    locales = ["de_DE", "fr_FR", "ko_KR", "ar_KW", "en_HK"]
+    locales = ["de_DE", "fr_FR", "is_IS", "ar_KW", "en_HK"]
     directory = cluster.make_directory("locales")
     for name in locales:
         # Compiling only this category is far quicker. The others being absent makes it exit 1.
