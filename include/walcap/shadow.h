@@ -45,6 +45,9 @@ WC_MUST_CHECK enum wc_status shadow_feed(struct shadow *shadow, const struct wf_
 bool shadow_feed_control(struct shadow *shadow, const struct wf_record *record,
                          const struct wf_control *control);
 
+/* False once it has seeded, or has seen page images cease. */
+bool shadow_expects_images(const struct shadow *shadow);
+
 /* Reads the pages that it lacks from the server's files, for full_page_writes=off. */
 WC_MUST_CHECK enum wc_status shadow_seed(struct shadow *shadow, struct pg *source,
                                          const struct server *server, struct wc_error *err);

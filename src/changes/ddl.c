@@ -226,6 +226,17 @@ touch_if_affected(void *context, const struct row *relation)
         touch(renaming->decoder, relation->n[ROW_OID], false);
 }
 
+/* A rewrite takes a new column's value for older rows from the catalog before any event had it. */
+static bool
+loses_untold_value(const struct decoder *decoder, const struct row *before, const struct row *after)
+{
+    if (!before || !after || before->n[ATTRIBUTE_MISSING] == MISSING_NULL ||
+        after->n[ATTRIBUTE_MISSING] != MISSING_NULL || after->n[ATTRIBUTE_DROPPED])
+        return false;
+    const struct touched *touched = find_touched(decoder, before->n[ROW_OID]);
+    return touched && touched->before && touched->before->shape.column_count < before->n[ROW_PART];
+}
+
 static enum wc_status
 notice(struct decoder *decoder, const struct row *before, const struct row *after,
        struct wc_error *err)
@@ -233,6 +244,8 @@ notice(struct decoder *decoder, const struct row *before, const struct row *afte
     const struct row *row = before ? before : after;
     if (row->catalog == PG_CLASS)
         return notice_class(decoder, before, after, err);
+    if (row->catalog == PG_ATTRIBUTE && loses_untold_value(decoder, before, after))
+        WC_TRY(ddl_flush(decoder, err));
     if (row->catalog == PG_ATTRIBUTE || row->catalog == PG_INDEX || row->catalog == PG_INHERITS)
         touch(decoder, row->n[ROW_OID], false);
     if ((row->catalog == PG_NAMESPACE || row->catalog == PG_TYPE) && before && after &&

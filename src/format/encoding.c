@@ -3,30 +3,33 @@
 #include <stdlib.h>
 #include <strings.h>
 
+/* Where iconv departs from the server: it joins a letter and its accent, or see narrow_signs. */
+enum quirk { EXACT, COMPOSES, WIDENS };
+
 struct encoding {
     const char *name;
     const char *iconv_name;
-    bool composes; /* iconv would join a letter and its accent, which the server keeps apart */
+    enum quirk quirk;
 };
 
 /* clang-format off */
 static const struct encoding encodings[] = {
-    {"UTF8", "UTF-8", false}, {"SQL_ASCII", "UTF-8", false},
-    {"LATIN1", "ISO-8859-1", false}, {"LATIN2", "ISO-8859-2", false},
-    {"LATIN3", "ISO-8859-3", false}, {"LATIN4", "ISO-8859-4", false},
-    {"LATIN5", "ISO-8859-9", false}, {"LATIN6", "ISO-8859-10", false},
-    {"LATIN7", "ISO-8859-13", false}, {"LATIN8", "ISO-8859-14", false},
-    {"LATIN9", "ISO-8859-15", false}, {"LATIN10", "ISO-8859-16", false},
-    {"ISO_8859_5", "ISO-8859-5", false}, {"ISO_8859_6", "ISO-8859-6", false},
-    {"ISO_8859_7", "ISO-8859-7", false}, {"ISO_8859_8", "ISO-8859-8", false},
-    {"KOI8R", "KOI8-R", false}, {"KOI8U", "KOI8-U", false},
-    {"WIN866", "CP866", false}, {"WIN874", "CP874", false},
-    {"WIN1250", "CP1250", false}, {"WIN1251", "CP1251", false}, {"WIN1252", "CP1252", false},
-    {"WIN1253", "CP1253", false}, {"WIN1254", "CP1254", false}, {"WIN1255", "CP1255", true},
-    {"WIN1256", "CP1256", false}, {"WIN1257", "CP1257", false}, {"WIN1258", "CP1258", true},
-    {"EUC_CN", "EUC-CN", false}, {"EUC_JP", "EUC-JP-MS", false},
-    {"EUC_JIS_2004", "EUC-JISX0213", false}, {"EUC_KR", "EUC-KR", false},
-    {"EUC_TW", "EUC-TW", false},
+    {"UTF8", "UTF-8", EXACT}, {"SQL_ASCII", "UTF-8", EXACT},
+    {"LATIN1", "ISO-8859-1", EXACT}, {"LATIN2", "ISO-8859-2", EXACT},
+    {"LATIN3", "ISO-8859-3", EXACT}, {"LATIN4", "ISO-8859-4", EXACT},
+    {"LATIN5", "ISO-8859-9", EXACT}, {"LATIN6", "ISO-8859-10", EXACT},
+    {"LATIN7", "ISO-8859-13", EXACT}, {"LATIN8", "ISO-8859-14", EXACT},
+    {"LATIN9", "ISO-8859-15", EXACT}, {"LATIN10", "ISO-8859-16", EXACT},
+    {"ISO_8859_5", "ISO-8859-5", EXACT}, {"ISO_8859_6", "ISO-8859-6", EXACT},
+    {"ISO_8859_7", "ISO-8859-7", EXACT}, {"ISO_8859_8", "ISO-8859-8", EXACT},
+    {"KOI8R", "KOI8-R", EXACT}, {"KOI8U", "KOI8-U", EXACT},
+    {"WIN866", "CP866", EXACT}, {"WIN874", "CP874", EXACT},
+    {"WIN1250", "CP1250", EXACT}, {"WIN1251", "CP1251", EXACT}, {"WIN1252", "CP1252", EXACT},
+    {"WIN1253", "CP1253", EXACT}, {"WIN1254", "CP1254", EXACT}, {"WIN1255", "CP1255", COMPOSES},
+    {"WIN1256", "CP1256", EXACT}, {"WIN1257", "CP1257", EXACT}, {"WIN1258", "CP1258", COMPOSES},
+    {"EUC_CN", "EUC-CN", EXACT}, {"EUC_JP", "EUC-JP-MS", EXACT},
+    {"EUC_JIS_2004", "EUC-JISX0213", WIDENS}, {"EUC_KR", "EUC-KR", EXACT},
+    {"EUC_TW", "EUC-TW", EXACT},
 };
 /* clang-format on */
 
@@ -99,6 +102,28 @@ converter_close(struct converter *converter)
     wc_buf_free(&converter->scratch);
 }
 
+/* iconv gives two characters of EUC_JIS_2004 their full-width forms, and the server does not. */
+static void
+narrow_signs(struct wc_buf *text)
+{
+    static const char *const signs[][2] = {{"\uFFE3", "\u203E"}, {"\uFFE5", "\u00A5"}};
+    for (size_t i = 0; i < ARRAY_LEN(signs); i++) {
+        struct wc_bytes wide = wc_bytes_of(signs[i][0]);
+        struct wc_bytes narrow = wc_bytes_of(signs[i][1]);
+        size_t kept = 0;
+        for (size_t at = 0; at < text->len;) {
+            if (text->len - at >= wide.len && memcmp(text->ptr + at, wide.ptr, wide.len) == 0) {
+                memcpy(text->ptr + kept, narrow.ptr, narrow.len);
+                kept += narrow.len;
+                at += wide.len;
+            } else {
+                text->ptr[kept++] = text->ptr[at++];
+            }
+        }
+        text->len = kept;
+    }
+}
+
 /* Into scratch. Returns the first byte that is not text, or NULL. */
 static const uint8_t *
 convert(struct converter *converter, struct wc_bytes text)
@@ -108,7 +133,7 @@ convert(struct converter *converter, struct wc_bytes text)
     char *to = (char *)wc_buf_reserve(&converter->scratch, room);
     char *from = (char *)text.ptr;
     for (size_t left = text.len; left > 0;) {
-        size_t step = converter->encoding->composes ? 1 : left;
+        size_t step = converter->encoding->quirk == COMPOSES ? 1 : left;
         left -= step;
         size_t result = iconv(converter->iconv, &from, &step, &to, &room);
         iconv(converter->iconv, NULL, NULL, &to, &room);
@@ -116,6 +141,8 @@ convert(struct converter *converter, struct wc_bytes text)
             return (const uint8_t *)from;
     }
     wc_buf_end_at(&converter->scratch, (const uint8_t *)to);
+    if (converter->encoding->quirk == WIDENS)
+        narrow_signs(&converter->scratch);
     return NULL;
 }
 

@@ -135,6 +135,12 @@ set_full_page_writes(struct shadow *shadow, bool on)
 }
 
 bool
+shadow_expects_images(const struct shadow *shadow)
+{
+    return shadow->full_page_writes;
+}
+
+bool
 shadow_feed_control(struct shadow *shadow, const struct wf_record *record,
                     const struct wf_control *control)
 {
@@ -142,6 +148,9 @@ shadow_feed_control(struct shadow *shadow, const struct wf_record *record,
     case WF_FULL_PAGE_WRITES:
         return set_full_page_writes(shadow, control->full_page_writes);
     case WF_CHECKPOINT:
+        /* A restart that turns them off writes no record of that. */
+        if (!control->checkpoint.full_page_writes)
+            return set_full_page_writes(shadow, false);
         /* The next change of a page that is older than this brings its image. */
         if (shadow->full_page_writes)
             pages_drop(shadow, NULL, control->checkpoint.redo);

@@ -247,12 +247,12 @@ same_text(const char *a, const char *b)
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
+/* The value for older rows goes when a rewrite stores it in them, which changes nothing. */
 static bool
 columns_equal(const struct column *a, const struct column *b)
 {
     return same_text(a->name, b->name) && same_text(a->declared_type, b->declared_type) &&
-           a->typmod == b->typmod && a->not_null == b->not_null && a->generated == b->generated &&
-           same_text(a->missing, b->missing);
+           a->typmod == b->typmod && a->not_null == b->not_null && a->generated == b->generated;
 }
 
 bool

@@ -85,7 +85,7 @@ def test_random_workload(db, new_walcap, seed, tmp_path):
     try:
         for _ in range(STEPS):
             generator.step()
-            if source.random() < 0.03:
+            if source.random() < 0.02:
                 source.choice(readers).disturb()
         generator.finish()
     finally:

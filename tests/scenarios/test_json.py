@@ -176,7 +176,7 @@ def test_consecutive_statements_make_one_event_before_the_next_row(capture):
 
 def test_ddl_that_changes_no_shape_gives_nothing(capture):
     run = capture(
-        ITEM + LARGE,
+        ITEM + LARGE + "ALTER TABLE item ADD n int DEFAULT 1",
         """CREATE INDEX ON item(price); GRANT ALL ON item TO PUBLIC; CREATE VIEW v AS TABLE item;
         VACUUM FULL item; CLUSTER item USING item_pkey; ANALYZE item;
         CREATE TEMP TABLE s(a int);""",

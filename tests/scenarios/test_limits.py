@@ -135,8 +135,11 @@ def test_peek_beside_a_running_node(db, walcap):
     assert peek.text in run.text
 
 
-def test_peek_at_no_node_creates_none(db, walcap):
-    assert "walcap init" in walcap.drain("--peek", expect=1).log
+def test_peek_without_a_node_follows_the_present_and_creates_nothing(db, walcap):
+    peek = walcap.start("--peek")
+    numbers = iter(range(1000))
+    peek.wait_until(lambda: insert(db, next(numbers)) or peek.rows, "a row")
+    peek.stop()
     assert db.rows("SELECT FROM pg_replication_slots") == []
     assert db.value("SELECT to_regclass('bus_push_capture')") is None
 

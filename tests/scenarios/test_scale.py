@@ -10,8 +10,8 @@ pytestmark = pytest.mark.once
 
 def repeat(db, count, statement):
     """In transactions small enough for the server's lock table."""
-    for first in range(0, count, 500):
-        db.sql(f"""DO $$ BEGIN FOR i IN {first}..{first + 499} LOOP
+    for first in range(0, count, 50):
+        db.sql(f"""DO $$ BEGIN FOR i IN {first}..{first + 49} LOOP
             EXECUTE format('{statement}', i); END LOOP; END $$""")
 
 

@@ -55,14 +55,22 @@ def test_full_page_writes_off(new_cluster, tmp_path):
     exercise(new_cluster({"full_page_writes": "off"}), tmp_path)
 
 
-def test_full_page_writes_turned_off_later(new_cluster, tmp_path):
+def test_full_page_writes_turned_off_later(new_cluster, new_walcap):
+    """A node that has passed the switch reads the catalogs' files. For one behind, it is late."""
     cluster = new_cluster()
     db = cluster.create_database()
     db.sql("CREATE TABLE early(id int PRIMARY KEY, v int)", "CHECKPOINT")
-    audit = Audit(tmp_path, db)
+    prompt, behind = new_walcap(db, cluster.admin), new_walcap(db, cluster.admin, 2)
+    prompt.init()
+    behind.init()
     cluster.restart(full_page_writes="off")
-    audit.check("CHECKPOINT; ALTER TABLE early RENAME v TO w; INSERT INTO early VALUES (1, 2);")
-    audit.check(IMAGES)
+    db.sql("CHECKPOINT")
+    prompt.drain()
+    db.script("ALTER TABLE early RENAME v TO w; INSERT INTO early VALUES (1, 2); CHECKPOINT;")
+    assert prompt.drain().rows == [("insert", "early", {"id": 1, "w": 2})]
+    stopped = behind.drain(expect=1)
+    assert stopped.text == ""
+    assert "full_page_writes" in stopped.log
 
 
 def test_tablespaces(new_cluster, tmp_path):
