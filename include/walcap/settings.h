@@ -119,6 +119,9 @@ const struct settings *settings_each(const struct settings *settings, size_t *co
 /* name is a flag's, without the dashes in front. */
 enum origin settings_origin(const struct settings *settings, const char *name);
 
+/* Logs at trace level where each setting that was given came from, but not its value. */
+void settings_trace(const struct settings *settings);
+
 /* Prints a command's help, or with COMMAND_NONE the list of commands. */
 void settings_print_help(FILE *to, enum command command);
 

@@ -74,6 +74,7 @@ dispatch(const struct settings *settings)
         return fail(settings, &err);
     log_debug("walcap " WALCAP_VERSION ", config file %s",
               settings->config ? settings->config : "not found");
+    settings_trace(settings);
     return commands[settings->command](settings);
 }
 

@@ -28,6 +28,6 @@ void checklist_print(struct checklist *list);
 
 /* site is open, and its nodes are read if they can be. */
 void preflight_source(struct checklist *list, struct site *site);
-void preflight_files(struct checklist *list, const struct settings *settings, uint64_t system_id);
+void preflight_files(struct checklist *list, const struct site *site);
 
 #endif

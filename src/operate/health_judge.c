@@ -42,8 +42,10 @@ remedy_for_loss(const struct health *health)
 {
     int64_t id = health->standing.node.id;
     if (health->owned)
-        return wc_format("run walcap reset --node %" PRId64 ", and make a new copy of the data",
-                         id);
+        return wc_format("%sstart walcap run --node %" PRId64 " now, which repairs the slot; if "
+                         "WAL is gone, add --wal-dir ARCHIVE, or else run walcap reset --node "
+                         "%" PRId64 " and make a new copy of the data",
+                         health->exists && !health->slot.physical ? "drop it, and " : "", id, id);
     if (!health->exists)
         return wc_strdup("see walcap slot list; what read from it needs a new copy of the data");
     return wc_format("run walcap slot drop --slot %s; what read from it needs a new copy of the "
@@ -117,9 +119,7 @@ judge_existence(struct health *health)
     else if (health->owned && !slot->physical)
         raise_alarm(health, "wrong_type", VERDICT_CRITICAL,
                     wc_strdup("a logical slot has taken the name of the node's physical one"),
-                    wc_format("drop it, run walcap reset --node %" PRId64
-                              ", and make a new copy of the data",
-                              health->standing.node.id));
+                    remedy_for_loss(health));
     return health->verdict == VERDICT_OK;
 }
 
@@ -134,10 +134,7 @@ judge_slot(struct health *health)
                     wc_format("the slot (%s) has passed the node's restart position (%s), so WAL "
                               "that the node needs can be removed",
                               lsn_name(slot->restart_lsn).text, lsn_name(node->restart).text),
-                    wc_format("start walcap run --node %" PRId64 " now, which moves the slot back; "
-                              "if WAL is gone, add --wal-dir ARCHIVE, or else run walcap reset "
-                              "--node %" PRId64 " and make a new copy of the data",
-                              node->id, node->id));
+                    remedy_for_loss(health));
     if (!slot->active_pid)
         raise_alarm(health, "inactive", VERDICT_CRITICAL,
                     wc_strdup(slot->restart_lsn ? "the slot is inactive, and WAL piles up behind it"

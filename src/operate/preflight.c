@@ -103,7 +103,7 @@ operate_preflight(const struct settings *settings, struct wc_error *err)
     if (connected)
         preflight_source(&list, &site);
     if (whole)
-        preflight_files(&list, settings, site.system_id);
+        preflight_files(&list, &site);
     if (settings->target)
         check_target(&list, settings);
     site_close(&site);

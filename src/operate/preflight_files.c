@@ -1,5 +1,6 @@
 /* What run needs of this machine. No file is created to find out. */
 #include <errno.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -63,6 +64,21 @@ check_writable(struct checklist *list, const char *name, const char *path)
         checklist_add(list, name, CHECK_OK, "%s is writable", path);
 }
 
+static void
+check_binding(struct checklist *list, const struct settings *settings, const struct node *node)
+{
+    const struct destination *bound = &node->destination;
+    char path[PATH_MAX];
+    struct wc_error err;
+    if (!*bound->path || sink_name(settings->output, path, &err) != WC_OK)
+        return;
+    if (strcmp(path, bound->path) != 0 || strcmp(settings->format, bound->format) != 0)
+        checklist_add(list, "destination", CHECK_FAILED,
+                      "node %" PRId64 " delivers %s to %s; give that --output and --format, or "
+                      "run it once with --change-destination",
+                      node->id, bound->format, bound->path);
+}
+
 /* The node itself may be what holds the port. */
 static void
 check_metrics_address(struct checklist *list, const char *address)
@@ -90,13 +106,17 @@ check_wal_dirs(struct checklist *list, const struct string_list *dirs, uint64_t 
 }
 
 void
-preflight_files(struct checklist *list, const struct settings *settings, uint64_t system_id)
+preflight_files(struct checklist *list, const struct site *site)
 {
+    const struct settings *settings = site->settings;
+    const struct node *node = site_node(site, settings->node);
     if (settings->wal_dirs.count > 0)
-        check_wal_dirs(list, &settings->wal_dirs, system_id);
+        check_wal_dirs(list, &settings->wal_dirs, site->system_id);
     check_work_dir(list, settings);
     if (settings->output)
         check_writable(list, "output", settings->output);
+    if (node)
+        check_binding(list, settings, node);
     if (settings->log_destination && strcmp(settings->log_destination, "stderr") != 0)
         check_writable(list, "log", settings->log_destination);
     if (settings->metrics_addr)

@@ -102,11 +102,17 @@ check_own_slot(struct checklist *list, struct site *site, struct wc_error *err)
                        name, owner->id);
 
     enum wc_status status = slot_read(&site->source, &site->server, name, &slot, err);
-    if (node && (status == WC_MISSING || slot.invalidated))
-        return wc_fail(err, WC_FAILED,
-                       "the node's slot %s is %s; run walcap reset --node %" PRId64
-                       ", and make a new copy of the data",
-                       name, slot.invalidated ? "invalidated" : "gone", node->id);
+    if (node && (status == WC_MISSING || (status == WC_OK && slot.invalidated))) {
+        /* Only reading the WAL would show whether it is still there. */
+        bool hopeless = slot.invalidated && site->settings->wal_dirs.count == 0;
+        checklist_add(
+            list, "slots", hopeless ? CHECK_FAILED : CHECK_WARNING,
+            "the node's slot %s is %s; run makes it again, and needs the WAL since " LSN_FMT
+            " from the source or a --wal-dir; without that, run walcap reset --node "
+            "%" PRId64 " and make a new copy of the data",
+            name, slot.invalidated ? "invalidated" : "gone", LSN_ARGS(node->restart), node->id);
+        return status;
+    }
     WC_TRY(status);
     if (!slot.physical || slot.invalidated)
         return wc_fail(err, WC_FAILED,

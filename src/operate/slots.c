@@ -112,7 +112,7 @@ consequence_for(const struct node *owner)
     if (owner)
         snprintf(out.text, sizeof out.text,
                  "node %" PRId64 " will need a new copy of the data, after walcap reset --node "
-                 "%" PRId64,
+                 "%" PRId64 ", as soon as a checkpoint removes its WAL",
                  owner->id, owner->id);
     return out;
 }
@@ -125,8 +125,7 @@ create(struct site *site, const char *name, struct wc_error *err)
     log_info("created physical slot %s; from %s it keeps WAL until walcap slot drop --slot %s",
              name, site->server.version->number >= 90600 ? "now" : "its first use", name);
     if (owner)
-        log_warning("a new slot brings back no WAL that the source has removed; if walcap run "
-                    "finds some missing, %s",
+        log_warning("a new slot keeps no earlier WAL, so start the node now; otherwise %s",
                     consequence_for(owner).text);
     return WC_OK;
 }
@@ -168,7 +167,8 @@ drop_by_force(struct site *site, const char *name, struct wc_error *err)
 static enum wc_status
 drop(struct site *site, const char *name, struct wc_error *err)
 {
-    struct consequence consequence = consequence_for(site_owner(site, name));
+    const struct node *owner = site_owner(site, name);
+    struct consequence consequence = consequence_for(owner);
     struct slot slot;
     enum wc_status status = slot_read(&site->source, &site->server, name, &slot, err);
     if (status == WC_MISSING)
@@ -187,6 +187,10 @@ drop(struct site *site, const char *name, struct wc_error *err)
     if (slot.active_pid)
         log_info("ended the connection of pid %d", slot.active_pid);
     log_warning("dropped slot %s; %s", name, consequence.text);
+    if (owner && slot.active_pid)
+        log_warning("if node %" PRId64 " still runs, it makes the slot again; stop it to free the "
+                    "WAL",
+                    owner->id);
     return WC_OK;
 }
 

@@ -218,3 +218,17 @@ settings_origin(const struct settings *settings, const char *name)
 {
     return settings->origins[setting_find(name) - setting_table];
 }
+
+void
+settings_trace(const struct settings *settings)
+{
+    static const char *const origins[] = {
+        [FROM_FILE] = "the config file",
+        [FROM_NODE_SECTION] = "the node's section of the config file",
+        [FROM_VARIABLE] = "a variable",
+        [FROM_FLAG] = "a flag",
+    };
+    for (size_t i = 0; i < setting_count; i++)
+        if (settings->origins[i] != FROM_DEFAULT)
+            log_trace("%s is set by %s", setting_table[i].name, origins[settings->origins[i]]);
+}

@@ -84,7 +84,7 @@ const struct setting setting_table[] = {
      "tried in order.",
      .required = DECODE, .traits = REPEATS},
 
-    {.name = "format", AT(format), KIND_CHOICE, DECODING, "json|test_decoding",
+    {.name = "format", AT(format), KIND_CHOICE, DECODING | PREFLIGHT, "json|test_decoding",
      "The output format.",
      .fallback = "json"},
     {.name = "option", AT(format_options), KIND_TEXT, DECODING, "NAME=VALUE",

@@ -84,6 +84,18 @@ def test_printed_settings_make_a_bare_server_ready(new_cluster, new_walcap):
     walcap.drain()
 
 
+@pytest.mark.since(11)
+def test_printed_grant_suffices_without_full_page_writes(new_cluster, new_walcap):
+    db = new_cluster({"full_page_writes": "off"}).admin
+    db.sql("CREATE ROLE capture LOGIN REPLICATION", "GRANT CREATE ON SCHEMA public TO capture")
+    walcap = new_walcap(db)
+    db.sql(statement_in(found("failed", walcap, **AS_ROLE)["full_page_writes"]))
+    assert found("failed", walcap, **AS_ROLE) == {}
+    walcap.init(**AS_ROLE)
+    db.sql("CREATE TABLE t(id int PRIMARY KEY)", "INSERT INTO t VALUES (1)")
+    assert walcap.drain(**AS_ROLE).rows == [("insert", "t", {"id": 1})]
+
+
 def test_missing_pg_hba_line_and_a_full_slot_table_are_found(new_cluster, new_walcap):
     cluster = new_cluster({"max_replication_slots": 1})
     walcap = new_walcap(cluster.admin)
@@ -101,11 +113,8 @@ def test_tables_that_need_care_are_named(walcap, db):
     db.sql(
         "CREATE TABLE keyless(n int)",
         "CREATE UNLOGGED TABLE scratch(id int PRIMARY KEY)",
-        "CREATE TYPE odd",
-        "CREATE FUNCTION odd_in(cstring) RETURNS odd STRICT LANGUAGE internal AS 'int4in'",
-        "CREATE FUNCTION odd_out(odd) RETURNS cstring STRICT LANGUAGE internal AS 'xidout'",
-        "CREATE TYPE odd(INPUT = odd_in, OUTPUT = odd_out, LIKE = int4)",
-        "CREATE TABLE strange(id int PRIMARY KEY, value odd)",
+        "CREATE EXTENSION isn",
+        "CREATE TABLE strange(id int PRIMARY KEY, book isbn13)",
     )
     warnings = found("warning", walcap, "--table", "*", "--table", "absent")
     assert "absent" in warnings["patterns"]
@@ -147,8 +156,14 @@ def test_node_is_checked_against_what_it_has_stored(walcap, new_walcap, db):
     assert "node 13607" in found("failed", walcap, "--node", 8, "--slot", walcap.slot)["slots"]
     astray = new_walcap(db.cluster.create_database(), db)
     assert "another database" in found("failed", astray, *astray.node_flags)["slots"]
+    bound = ["--output", "bound", "--format", "test_decoding"]
+    walcap.drain(*bound)
+    assert found("failed", walcap, *walcap.node_flags, *bound) == {}
+    for half in (bound[:2], bound[2:]):
+        assert list(found("failed", walcap, *walcap.node_flags, *half)) == ["destination"]
+        walcap.drain(*half, expect=1)
     db.cluster.drop_slots()
-    assert "walcap reset" in found("failed", walcap, *walcap.node_flags)["slots"]
+    assert "walcap reset" in found("warning", walcap, *walcap.node_flags)["slots"]
 
 
 def test_target_or_state_alone_is_all_that_is_checked(new_walcap, db):

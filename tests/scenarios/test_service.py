@@ -25,6 +25,7 @@ def test_each_v_adds_a_level(walcap, db):
     logs = [walcap.drain("--peek", "--log-format=json", *v).log for v in ([], ["-v"], ["-vv"])]
     detail = [levels_in(log) & {"debug", "trace"} for log in logs]
     assert detail == [set(), {"debug"}, {"debug", "trace"}]
+    assert "log-format is set by a flag" in logs[2]
 
 
 def test_each_log_format_keeps_a_message_on_one_line(walcap):
@@ -47,6 +48,7 @@ def test_log_file_is_appended_to_and_reopened_on_sighup(walcap, db):
     log, rotated = walcap.directory / "log", walcap.directory / "log.1"
     log.write_text("earlier\n")
     run = walcap.start("--logDestination", log)
+    run.wait_until(lambda: "created slot" in log.read_text(), "a first line")
     walcap.wait_until_streaming(run)
     log.rename(rotated)
     run.send(signal.SIGHUP)

@@ -97,7 +97,7 @@ def test_slots_are_created_listed_and_dropped(walcap, db):
     assert slot_names(db) == [walcap.slot]
 
 
-def test_active_slot_is_dropped_only_by_force_and_the_node_then_stops(walcap, db):
+def test_active_slot_is_dropped_only_by_force_and_the_node_must_start_over(walcap, db):
     db.sql("CREATE ROLE capture LOGIN REPLICATION", "GRANT CREATE ON SCHEMA public TO capture")
     as_role = {"env": {"PGUSER": "capture"}}
     walcap.init(**as_role)
@@ -110,9 +110,17 @@ def test_active_slot_is_dropped_only_by_force_and_the_node_then_stops(walcap, db
     assert warning in refusal
     assert slot_names(db) == [walcap.slot]
 
-    assert warning in walcap.command("slot drop", "--force", **as_role).log
-    assert "walcap reset --node 13607" in run.wait(1).log
+    run.send(signal.SIGSTOP)
+    log = walcap.command("slot drop", "--force", **as_role).log
+    assert warning in log
+    assert "it makes the slot again" in log
     assert slot_names(db) == []
+    for _ in range(3):
+        db.cluster.flush()
+        db.cluster.switch_wal()
+        db.sql("CHECKPOINT")
+    run.send(signal.SIGCONT)
+    assert "walcap reset --node 13607" in run.wait(1).log
 
 
 @pytest.mark.once

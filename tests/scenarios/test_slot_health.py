@@ -99,6 +99,8 @@ def test_stopped_node_is_critical_and_a_dropped_slot_is_missing(walcap, db):
     slot = report(walcap, expect=2)
     assert alarms(slot) == {"missing": "critical"}
     assert "walcap reset --node 13607" in remedy(slot, "missing")
+    walcap.wait_until_streaming(walcap.start())
+    report(walcap, "--probe", expect=0)
 
 
 @pytest.mark.since(10)
@@ -193,11 +195,16 @@ def test_slow_reader_of_the_output_shows_as_delay(walcap, db):
 
 
 @pytest.mark.since(13)
-def test_capped_slot_runs_out_of_room_and_is_lost(new_cluster, new_walcap):
+def test_capped_slot_runs_out_of_room_is_lost_and_recovers_from_the_archive(
+    new_cluster, new_walcap
+):
     limits = {"max_slot_wal_keep_size": "8MB", "max_wal_size": "1GB"}
-    cluster = new_cluster(limits, initdb=["--wal-segsize=1"])
+    archiving = {"archive_mode": "on", "archive_command": "cp %p ../archive/%f"}
+    cluster = new_cluster(limits | archiving, initdb=["--wal-segsize=1"])
+    archive = cluster.make_directory("archive")
     walcap = new_walcap(cluster.create_database())
     walcap.init()
+    walcap.source.sql(TABLE, "INSERT INTO t VALUES (1)")
     slot = report(walcap)
     assert (slot["wal_status"], slot["max_slot_wal_keep_bytes"]) == ("reserved", 8 << 20)
     assert "room" not in alarms(slot)
@@ -210,9 +217,15 @@ def test_capped_slot_runs_out_of_room_and_is_lost(new_cluster, new_walcap):
     )
     pass_segments(cluster, 3)
     assert alarms(report(walcap))["unreserved"] == "critical"
+    waiting = cluster.wal_dir / "archive_status"
+    wait_until(lambda: not any(waiting.glob("*.ready")), "the archive")
     cluster.admin.sql("CHECKPOINT")
     assert alarms(report(walcap, expect=2)) == {"lost": "critical"}
     assert "slot walcap_13607 is invalidated" in walcap.command("preflight", expect=1).text
+
+    assert "--wal-dir" in walcap.drain(expect=1).log
+    walcap.command("preflight", "--wal-dir", archive)
+    assert walcap.drain("--wal-dir", archive).rows == [("insert", "t", {"id": 1, "body": None})]
 
 
 @pytest.mark.since(9.6)
@@ -252,7 +265,7 @@ def test_standby_names_the_transaction_of_its_primary(new_cluster, new_walcap):
         assert "a standby cannot" in walcap.command("slot health", "--probe", expect=3).text
 
 
-@pytest.mark.since(10)
+@pytest.mark.since(9.6)
 def test_monitoring_role_needs_only_the_grants_that_are_printed(walcap, db):
     running(walcap)
     db.sql("CREATE ROLE watcher LOGIN")
@@ -266,10 +279,12 @@ def test_monitoring_role_needs_only_the_grants_that_are_printed(walcap, db):
         return grant
 
     assert grant_for(expect=3) == 'GRANT SELECT ON public.bus_push_capture TO "watcher"'
-    assert grant_for(expect=0) == "GRANT pg_monitor TO watcher"
-    assert grant_for("--probe", expect=3) == "GRANT EXECUTE ON FUNCTION pg_switch_wal() TO watcher"
+    if db.cluster.major >= 10:
+        assert grant_for(expect=0) == "GRANT pg_monitor TO watcher"
+    switch = db.cluster.function("pg_switch_wal")
+    assert grant_for("--probe", expect=3) == f"GRANT EXECUTE ON FUNCTION {switch}() TO watcher"
     slot = report(walcap, "--probe", env={"PGUSER": "watcher"}, expect=0)
-    assert slot["connection"]["state"] == "streaming"
+    assert slot["connection"]["state"] == ("streaming" if db.cluster.major >= 10 else None)
 
 
 @pytest.mark.once
