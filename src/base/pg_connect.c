@@ -10,7 +10,10 @@
 #include "walcap/signals.h"
 #include "walfmt/buf.h"
 
-/* The join leaves out the settings that this version does not have. GMT needs no zone files. */
+/*
+ * The join leaves out the settings that this version does not have. GMT needs no zone files.
+ * Without keepalives, the session of a host that lost power would hold its node's lock for hours.
+ */
 static const char SESSION_SQL[] =
     "SET search_path = pg_catalog;"
     "SELECT set_config(name, value, false) FROM pg_settings JOIN (VALUES"
@@ -18,6 +21,8 @@ static const char SESSION_SQL[] =
     " ('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'),"
     " ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0'),"
     " ('default_transaction_isolation', 'read committed'), ('jit', 'off'),"
+    " ('tcp_keepalives_idle', '30'), ('tcp_keepalives_interval', '10'),"
+    " ('tcp_keepalives_count', '3'),"
     " ('standard_conforming_strings', 'on'), ('quote_all_identifiers', 'off'),"
     " ('DateStyle', 'ISO'), ('TimeZone', 'GMT'), ('IntervalStyle', 'postgres'),"
     " ('bytea_output', 'hex'), ('extra_float_digits', '3')) wanted(name, value) USING (name)";

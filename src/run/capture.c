@@ -281,6 +281,14 @@ read_records(struct capture *capture, struct wc_error *err)
     return WC_OK;
 }
 
+static bool
+has_failed_over(const struct capture *capture)
+{
+    const struct capture_config *config = &capture->config;
+    return config->saves && !config->link->server.standby &&
+           config->saved->node.timeline != timeline_newest(config->history);
+}
+
 /* Whatever ended the reading, the whole transactions before it are delivered. */
 static enum wc_status
 conclude(struct capture *capture, enum wc_status status, struct wc_error *err)
@@ -308,13 +316,19 @@ conclude(struct capture *capture, enum wc_status status, struct wc_error *err)
         run->until_now && !signals_stop_requested() && !run->settings->max_changes;
     if (status == WC_OK && reached_present)
         capture->status->undelivered_time = 0;
+    /* A file may have commits of the old timeline, and the new one none yet to differ from them. */
+    if (status == WC_OK && reached_present && has_failed_over(capture))
+        WC_TRY(flush_all(capture, err));
     /* A file may have the first part of the transaction that failed. */
     if (status == WC_OK && run->salvaging && sink->settle(sink, &later) != WC_OK)
         log_debug("%s", later.message);
     if (status == WC_OK)
         return save_now(capture, err);
-    if (status == WC_RETRY && capture->sound && !pipeline_failed(capture->pipeline) &&
-        save_now(capture, &later) == WC_OK && sink->exactly_once)
+    if (!capture->sound || pipeline_failed(capture->pipeline))
+        return status;
+    if (save_now(capture, &later) != WC_OK)
+        log_debug("could not save the progress up to the failure: %s", later.message);
+    else if (sink->exactly_once)
         run->changes += capture->findings->changes;
     return status;
 }

@@ -30,6 +30,14 @@ check_encoding(const struct link *link, struct wc_error *err)
     return encoding_find(name ? name : "unknown", link->settings->encoding, &encoding, err);
 }
 
+/* In a failover, the address may lead to the standby a moment before it is promoted. */
+static enum wc_status
+check_state_is_writable(const struct live *live, struct link *link, struct wc_error *err)
+{
+    enum wc_status status = state_check(link->state, true, err);
+    return status != WC_OK && live->has_node ? err->status = WC_RETRY : status;
+}
+
 static enum wc_status
 load_node(struct live *live, struct link *link, struct saved *saved, bool *is_new,
           struct wc_error *err)
@@ -46,6 +54,8 @@ load_node(struct live *live, struct link *link, struct saved *saved, bool *is_ne
         return status;
     if (!*is_new)
         WC_TRY(node_check_identity(link, &saved->node, err));
+    if (!*is_new && !settings->peek)
+        WC_TRY(check_state_is_writable(live, link, err));
     WC_TRY(link_claim_work_dir(link, err));
     if (!*is_new)
         return WC_OK;

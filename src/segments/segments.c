@@ -143,7 +143,7 @@ fetch(struct segments *segments, struct spool_request *request, struct wc_error 
         keeper_discard(keeper);
     }
     if (status != WC_AGAIN)
-        return status;
+        return status == WC_OK || status == WC_FAILED ? status : fail_damaged(err);
 
     if (lack == LACK_ARRIVING) {
         /* Nothing else will wake the caller when the file has grown. */

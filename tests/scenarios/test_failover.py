@@ -1,6 +1,8 @@
 """The same node goes on from a promoted standby."""
 
 import re
+import shlex
+import subprocess
 
 import pytest
 
@@ -63,20 +65,26 @@ def test_follows_the_history(version, new_cluster, new_walcap, from_dir):
 
 @pytest.mark.short
 @pytest.mark.threads
-def test_multi_host_dsn_finds_the_new_primary(version, new_cluster, new_walcap, tmp_path):
+@pytest.mark.parametrize("attributes", ["read-write", "any"])
+def test_multi_host_dsn_finds_the_new_primary(
+    version, new_cluster, new_walcap, tmp_path, attributes
+):
     primary = new_cluster(keep_wal(version))
     db = numbered(primary)
     walcap = new_walcap(db)
-    walcap.init()
     output = tmp_path / "changes"
     output.touch()
     with primary.standby() as standby:
+        walcap.init()
         ports = f"port={primary.port},{standby.port}"
-        hosts = f"host=127.0.0.1,127.0.0.1 {ports} target_session_attrs=read-write"
+        hosts = f"host=127.0.0.1,127.0.0.1 {ports} target_session_attrs={attributes}"
         process = walcap.start("--source", hosts, "--output", output)
         insert(db, 1, 2)
         process.wait_until(lambda: ids(output.read_bytes()) == [1, 2])
         standby.wait_for_replay(primary)
+        primary.crash()
+        process.wait_for_log("read-only|standby")
+        assert not standby.admin.rows("SELECT FROM pg_replication_slots")
         insert(fail_over(primary, standby, walcap), 3)
         process.wait_until(lambda: 3 in ids(output.read_bytes()))
         process.stop()
@@ -138,18 +146,24 @@ def test_stops_at_commits_that_the_new_timeline_lacks(
         lost = walcap.drain("--peek").events[-1]
         walcap.drain(*flags)
         before = output.read_bytes() if flags else b""
-        insert(fail_over(primary, standby, walcap), 3)
+        db = fail_over(primary, standby, walcap)
 
-        for _ in range(2):
+        for number in (3, 4):
             refused = walcap.drain(*flags, expect=1)
             assert lost["lsn"] in last_line(refused)
-            assert "walcap reset" in last_line(refused)
             assert (output.read_bytes() if flags else refused.stdout) == before
+            insert(db, number)
 
-        walcap.command("reset")
-        insert(walcap.source, 4)
-        run = walcap.drain(*flags)
-        assert ids(output.read_bytes() if flags else run) == ([1, 2, 4] if flags else [4])
+        if flags:
+            remedy = re.search("truncate -s [^,]*", last_line(refused))[0]
+            subprocess.run(shlex.split(remedy), check=True)
+            walcap.drain(*flags)
+            assert ids(output.read_bytes()) == [1, 3, 4]
+        else:
+            assert "walcap reset" in last_line(refused)
+            walcap.command("reset")
+            insert(db, 5)
+            assert ids(walcap.drain()) == [5]
 
 
 def test_state_elsewhere_ahead_by_no_commit_goes_on(version, cluster, new_cluster, new_walcap):
@@ -165,3 +179,21 @@ def test_state_elsewhere_ahead_by_no_commit_goes_on(version, cluster, new_cluste
         assert ids(walcap.drain()) == [1]
         insert(fail_over(primary, standby, walcap), 2)
         assert ids(walcap.drain()) == [2]
+
+
+def test_rollback_of_a_prepared_transaction_that_the_new_timeline_lacks(
+    version, cluster, new_cluster, new_walcap
+):
+    primary = new_cluster(keep_wal(version))
+    db = numbered(primary)
+    walcap = new_walcap(db, cluster.admin)
+    with primary.standby() as standby:
+        walcap.init()
+        db.sql("BEGIN", "INSERT INTO t VALUES (1)", "PREPARE TRANSACTION 'torn'")
+        standby.wait_for_replay(primary)
+        standby.stop()
+        db.sql("ROLLBACK PREPARED 'torn'")
+        walcap.drain()
+        fail_over(primary, standby, walcap).sql("COMMIT PREPARED 'torn'")
+        # The node has let go of the transaction's rows, so going on would lose them.
+        assert "walcap reset" in last_line(walcap.drain(expect=1))

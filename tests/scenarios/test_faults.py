@@ -24,6 +24,7 @@ SABOTAGE = """
     CREATE TRIGGER sabotage AFTER UPDATE ON bus_push_capture EXECUTE PROCEDURE sabotage();
     CREATE TRIGGER sabotage AFTER INSERT ON bus_push_catalog EXECUTE PROCEDURE sabotage();
 """
+every_step = pytest.mark.parametrize("step", [7, pytest.param(1, marks=pytest.mark.long)])
 
 
 @pytest.fixture(scope="session")
@@ -51,8 +52,9 @@ def turns(twins, rows=500):
             for _ in range(3):
                 db.sql(
                     f"INSERT INTO a SELECT i, repeat('x', 200) FROM generate_series(1, {rows}) i",
-                    "ALTER TABLE a RENAME TO c; ALTER TABLE b RENAME TO a;"
-                    " ALTER TABLE c RENAME TO b; TRUNCATE a",
+                    "ALTER TABLE a RENAME TO c",
+                    "ALTER TABLE b RENAME TO a",
+                    "ALTER TABLE c RENAME TO b; TRUNCATE a",
                 )
                 twins.cluster.switch_wal()
             across.sql("COMMIT")
@@ -106,25 +108,27 @@ def test_each_call_on_the_output(twins, shim, call, cause):
     twins.check_equal()
 
 
-def test_each_write_to_the_work_dir(twins, shim):
+@pytest.mark.parametrize("user", ["spool", "spill"])
+def test_writes_to_the_work_dir(twins, shim, user):
     work_dir = twins.walcap.work_dir
-    failures = set()
+    spilling = ["--memory-limit", "16kB", "--wal-dir", twins.cluster.wal_dir]
+    flags = spilling if user == "spill" else []
+    failures = 0
     for turn in turns(twins, rows=200):
         # The spool and the spill files take hundreds of writes, much alike.
         number = turn + turn**3 // 20
-        small = ["--memory-limit", "16kB"]
         run, journal = drain_with_fault(
-            twins, shim, work_dir, "write", number, errno.ENOSPC, *small
+            twins, shim, work_dir, "write", number, errno.ENOSPC, *flags
         )
         if "fault" not in journal:
             break
         # It may have had all that it needed.
         if run.status != 0:
             check_failure(run, errno.ENOSPC, work_dir)
-            failures.add(last_line(run))
+            failures += 1
         twins.check_order_of_durability(twins.path.stat().st_size)
         twins.catch_up()
-    assert any("cannot write the spool" in line for line in failures)
+    assert failures > 0
     twins.check_equal()
 
 
@@ -149,11 +153,12 @@ def test_each_progress_update(twins, sabotage, status):
     twins.check_equal()
 
 
-def test_each_answer_of_the_server(twins):
+@every_step
+def test_each_answer_of_the_server(twins, step):
     """The server has done what was asked, such as a commit of progress, but walcap never hears."""
     with Proxy(twins.cluster) as proxy:
         for number in turns(twins, rows=5):
-            proxy.answers_to_cut = number
+            proxy.answers_to_cut = number * step
             through = ["--source", f"port={proxy.port}", "--no-loop"]
             run = twins.walcap.drain("--output", twins.path, *through, expect=None)
             if proxy.answers_to_cut > 0:
@@ -161,15 +166,16 @@ def test_each_answer_of_the_server(twins):
             assert run.status == 0 or "connect" in last_line(run), run.log
             twins.check_order_of_durability(twins.path.stat().st_size)
             twins.catch_up()
-    assert (run.status, number > 10) == (0, True)
+    assert (run.status, number * step > 10) == (0, True)
     twins.check_equal()
 
 
-def test_each_answer_while_a_node_is_made(cluster, new_walcap):
+@every_step
+def test_each_answer_while_a_node_is_made(cluster, new_walcap, step):
     db = numbered(cluster)
     walcap = new_walcap(db)
     with Proxy(cluster) as proxy:
-        for number in itertools.count(1):
+        for number in itertools.count(step, step):
             proxy.answers_to_cut = number
             run = walcap.init("--source", f"port={proxy.port}", expect=None)
             if proxy.answers_to_cut > 0:
@@ -187,9 +193,9 @@ def test_stdout_that_is_closed_or_full(cluster, new_walcap):
     walcap = new_walcap(db)
     walcap.init()
     insert(db, 1)
-    for redirection, cause in [(">&-", errno.EBADF), (">/dev/full", errno.ENOSPC)]:
+    for redirection, cause in [(">&-", "stdout is closed"), (">/dev/full", "stdout: No space")]:
         run = walcap.drain(prefix=["sh", "-c", f'exec "$0" "$@" {redirection}'], expect=1)
-        assert f"cannot write stdout: {os.strerror(cause)}" in last_line(run)
+        assert cause in last_line(run)
     assert ids(walcap.drain()) == [1]
 
 

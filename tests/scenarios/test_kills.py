@@ -7,14 +7,18 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-import psycopg2.errors
 import pytest
 
 from twins import Twins
 
 TOASTED = "(SELECT string_agg(md5(i::text), '') FROM generate_series(1, 300) i)"
+
+
+def holding(mode, *statements):
+    """The server itself can lose a catalog's uncommitted rows in a VACUUM FULL of that catalog."""
+    return [f"SELECT pg_advisory_lock{mode}(1)", *statements, "SELECT pg_advisory_unlock_all()"]
 
 
 def short_transactions(chance):
@@ -52,7 +56,7 @@ def long_transactions(chance):
                 [*prepare, f"ROLLBACK PREPARED '{table}'"],
             ]
         )
-        yield [*statements, f"DROP TABLE IF EXISTS {table}"]
+        yield holding("_shared", *statements, f"DROP TABLE IF EXISTS {table}")
 
 
 def schema_changes(chance):
@@ -75,20 +79,22 @@ def schema_changes(chance):
         "VACUUM FULL a",
     ]
     for number in itertools.count():
-        yield [
-            chance.choice(changes),
+        yield holding(
+            "_shared",
+            *chance.choice(changes).split("; "),
             f"INSERT INTO a(id, x, y, m) VALUES ({number}, 1, 2, 'up')",
             "UPDATE b SET m = 'down' WHERE m = 'up'",
-        ]
+        )
 
 
 def maintenance(chance):
     """Moves the catalogs' rows, and removes the WAL that the slots let go of."""
-    yield ["SET lock_timeout = '50ms'"]
-    while True:
+    yield ["SELECT pg_sleep(1)"]
+    for number in itertools.count():
         catalog = chance.choice(["pg_class", "pg_attribute", "pg_type", "pg_index"])
-        vacuum = chance.choice(["VACUUM", "VACUUM", "VACUUM FULL"])
-        yield ["SELECT pg_sleep(0.7)", "CHECKPOINT", f"{vacuum} {catalog}"]
+        yield ["SELECT pg_sleep(0.7)", "CHECKPOINT", f"VACUUM {catalog}"]
+        if number % 5 == 0:
+            yield holding("", f"VACUUM FULL {catalog}")
 
 
 @contextmanager
@@ -109,8 +115,7 @@ def client(db, script, seed):
     def run(done):
         with db.connect() as session:
             for statements in script(random.Random(seed)):
-                with suppress(psycopg2.errors.LockNotAvailable):
-                    session.sql(*statements)
+                session.sql(*statements)
                 if done.wait(0.02):
                     return
 

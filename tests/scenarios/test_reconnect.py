@@ -95,6 +95,18 @@ def test_transactions_lost_in_a_crash_release_the_slot(new_cluster, new_walcap):
     assert ids(process.stop()) == [1, 2, 3]
 
 
+@pytest.mark.once
+def test_server_looks_out_for_a_host_that_vanished(db, walcap):
+    walcap.init()
+    db.sql("""
+        CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            RAISE 'probes after % s', current_setting('tcp_keepalives_idle');
+        END $$;
+        CREATE TRIGGER tell AFTER UPDATE ON bus_push_capture EXECUTE PROCEDURE tell()
+    """)
+    assert "probes after 30 s" in last_line(walcap.drain(expect=1))
+
+
 def set_rules(cluster, *rules):
     """Put rules before those of pg_hba.conf."""
     hba = cluster.data / "pg_hba.conf"

@@ -64,10 +64,19 @@ def test_start_beside_an_open_transaction(pair, new_walcap):
         unfinished.sql("BEGIN", "INSERT INTO t VALUES (1)")
         copy.cluster.wait_for_replay(db.cluster)
         walcap = new_walcap(copy, db.cluster.admin)
-        init = walcap.spawn("init", *walcap.node_flags)
-        init.wait_for_log("waiting")
+        walcap.init()
         unfinished.sql("INSERT INTO t VALUES (2)", "COMMIT")
-    init.wait()
     insert(db, 3)
     copy.cluster.wait_for_replay(db.cluster)
-    assert ids(walcap.drain()) in ([3], [1, 2, 3])
+    assert ids(walcap.drain()) == [1, 2, 3]
+
+
+def test_state_that_a_standby_only_replays_is_refused(pair, new_walcap):
+    db, copy = pair
+    new_walcap(db).init()
+    insert(db, 1)
+    copy.cluster.wait_for_replay(db.cluster)
+    refused = new_walcap(copy).drain(expect=1)
+    assert "on a standby" in last_line(refused)
+    assert not refused.stdout
+    assert not copy.rows("SELECT FROM pg_replication_slots")
