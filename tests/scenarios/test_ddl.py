@@ -5,7 +5,7 @@ walcap is stopped while each script runs, so the server's present catalog cannot
 
 import pytest
 
-from lib import Audit, rows_of
+from lib import Audit, Comparison, rows_of
 
 TABLE = """CREATE TABLE t(id int PRIMARY KEY, v text); ALTER TABLE t REPLICA IDENTITY FULL;
     INSERT INTO t VALUES (1, '10'), (2, NULL), (3, repeat('0', 9000));"""
@@ -146,6 +146,20 @@ def test_column_whose_type_is_a_table(compare):
         CREATE TABLE t(r inner_row, w v, c pg_namespace); INSERT INTO t VALUES ('(1)', '(2,y)');
         ALTER TABLE inner_row ADD b text; INSERT INTO t SELECT * FROM t;
         INSERT INTO t(c) SELECT n FROM pg_namespace n WHERE nspname = 'pg_toast';""")
+
+
+@pytest.mark.since("11")
+@pytest.mark.parametrize(
+    "column",
+    ["e DEFAULT 'a'", "e[] DEFAULT '{a,b}'", "pair DEFAULT '(1,a)'", "regclass DEFAULT 'other'"],
+    ids=lambda column: column.split()[0],
+)
+def test_default_for_older_rows_from_the_snapshot_follows_renames(db, tmp_path, column):
+    db.script(f"""{TABLE} CREATE TYPE e AS ENUM ('a', 'b'); CREATE TYPE pair AS (n int, m e);
+        CREATE TABLE other(); ALTER TABLE t ADD c {column};""")
+    Comparison(tmp_path, db).check("""DELETE FROM t WHERE id = 1;
+        ALTER TYPE e RENAME VALUE 'a' TO 'z'; ALTER TYPE pair ADD ATTRIBUTE extra int;
+        ALTER TABLE other RENAME TO another; DELETE FROM t WHERE id = 2;""")
 
 
 def test_materialized_view(audit):

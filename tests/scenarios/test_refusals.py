@@ -1,6 +1,7 @@
 """Bad input gets one line with the remedy, and nothing is lost or left half made."""
 
 import os
+import socket
 
 import pytest
 
@@ -67,6 +68,26 @@ def test_wal_level_that_was_lowered_for_a_while(new_cluster, new_walcap):
     assert "wal_level" in last_line(stopped)
     assert "walcap reset" in last_line(stopped)
     assert ids(walcap.drain(expect=1)) == []
+
+
+def test_server_that_says_it_is_9_4(new_walcap):
+    """No build of 9.4 is to be had, so a stand-in gives its greeting and accepts any statement."""
+
+    def packet(kind, body):
+        return kind + (len(body) + 4).to_bytes(4, "big") + body
+
+    ready = packet(b"Z", b"I")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        dsn = f"host=127.0.0.1 port={listener.getsockname()[1]} sslmode=disable gssencmode=disable"
+        run = new_walcap().start("--source", dsn)
+        with listener.accept()[0] as client:
+            client.recv(8192)
+            client.sendall(
+                packet(b"R", bytes(4)) + packet(b"S", b"server_version\09.4.26\0") + ready
+            )
+            while client.recv(8192)[:1] not in (b"X", b""):
+                client.sendall(packet(b"C", b"SET\0") + ready)
+    assert "PostgreSQL 9.4.26; this walcap reads" in last_line(run.wait(expect=1))
 
 
 def test_role_that_may_not_create_the_state(db, walcap):

@@ -17,6 +17,7 @@ VALUE_SETTINGS = """
 REWRITE = re.compile(rb"table [^:]*\.pg_temp_\d+: ")
 TRUNCATE = re.compile(rb"^table .*: TRUNCATE:.*\n", re.MULTILINE)
 EMPTY_TRANSACTION = re.compile(rb"^BEGIN.*\nCOMMIT.*\n", re.MULTILINE)
+LEADING_MESSAGES = re.compile(rb"^(BEGIN.*\n)((?:message: .*\n)+)", re.MULTILINE)
 CHANGE = re.compile(rb"^(table .*: (INSERT|UPDATE|DELETE|TRUNCATE):|message: )", re.MULTILINE)
 
 
@@ -47,13 +48,18 @@ class Oracle:
         if self.database.cluster.major >= 11:
             return b"".join(lines)
         # The plugin of 10 shows a rewrite's rows under a transient name; later ones hide them.
-        return EMPTY_TRANSACTION.sub(b"", b"".join(x for x in lines if not REWRITE.match(x)))
+        return tidied(b"".join(line for line in lines if not REWRITE.match(line)))
 
     def comparable(self, output: bytes) -> bytes:
         """walcap's output without what this version's plugin cannot show: TRUNCATE before 11."""
         if self.database.cluster.major >= 11:
             return output
-        return EMPTY_TRANSACTION.sub(b"", TRUNCATE.sub(b"", output))
+        return tidied(TRUNCATE.sub(b"", output))
+
+
+def tidied(output: bytes) -> bytes:
+    """After lines were taken out: as in the plugin of 10, BEGIN comes only just before a row."""
+    return EMPTY_TRANSACTION.sub(b"", LEADING_MESSAGES.sub(rb"\2\1", output))
 
 
 def count_changes(output: bytes) -> int:
