@@ -61,6 +61,10 @@ void catalog_save_rows(struct catalog *catalog, struct wc_buf *out);
 
 void history_add(struct catalog *catalog, uint64_t lsn, const struct row *key, struct row *other);
 
+/* Replaces column, whose value is the snapshot's text for older rows, with its lasting form. */
+WC_MUST_CHECK enum wc_status missing_settle(struct catalog *catalog, struct pg *source,
+                                            const struct row *column, struct wc_error *err);
+
 WC_MUST_CHECK enum wc_status catalog_learn_money(struct catalog *catalog, struct wc_error *err);
 
 /* Fails for stored entries that cannot be read. */

@@ -1,6 +1,7 @@
 walcap_sources += files(
   'definitions.c',
   'history.c',
+  'missing.c',
   'names.c',
   'rows.c',
   'snapshot.c',

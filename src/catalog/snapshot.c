@@ -5,7 +5,6 @@
 
 #include "internal.h"
 
-enum { FLOAT4_OID = 700, FLOAT8_OID = 701 };
 enum { NAME_COLUMN = ROW_NUMBERS, LIST_COLUMN, VALUE_COLUMN };
 
 static char *
@@ -52,38 +51,11 @@ number_at(const PGresult *result, int line, int column)
     }
 }
 
-/* Where the stored form follows from the text, that is kept, as it outlasts renames. */
 static void
-settle_missing(const struct catalog *catalog, struct row *column, uint8_t stored[8])
-{
-    const char *text = (const char *)column->value.ptr;
-    const struct row *type = catalog_base_type(catalog, column->n[ATTRIBUTE_TYPE]);
-    uint32_t oid = type ? type->n[ROW_OID] : 0;
-    size_t len = 0;
-    if (oid == FLOAT4_OID)
-        memcpy(stored, &(float){strtof(text, NULL)}, len = sizeof(float));
-    if (oid == FLOAT8_OID)
-        memcpy(stored, &(double){strtod(text, NULL)}, len = sizeof(double));
-    struct row_list labels = catalog_parts(catalog, PG_ENUM, oid);
-    for (size_t i = 0; i < labels.count; i++)
-        if (strcmp(labels.rows[i]->name, text) == 0)
-            memcpy(stored, &labels.rows[i]->n[ROW_PART], len = sizeof(uint32_t));
-
-    column->n[ATTRIBUTE_MISSING] = len > 0 ? MISSING_STORED : MISSING_TEXT;
-    if (len > 0)
-        column->value = (struct wc_bytes){stored, len};
-    else
-        column->n[ATTRIBUTE_FINGERPRINT] = catalog_fingerprint(catalog, oid, text);
-}
-
-/* A second pass, with settle set, finishes the missing values, which need every other row. */
-static void
-add_rows(struct catalog *catalog, enum catalog_id id, const PGresult *result, bool settle)
+add_rows(struct catalog *catalog, enum catalog_id id, const PGresult *result)
 {
     struct wc_buf list = {0};
     for (int line = 0; line < PQntuples(result); line++) {
-        if (settle && PQgetisnull(result, line, VALUE_COLUMN))
-            continue;
         struct row row = {.catalog = id, .name = PQgetvalue(result, line, NAME_COLUMN)};
         for (int i = 0; i < ROW_NUMBERS; i++)
             row.n[i] = number_at(result, line, i);
@@ -92,15 +64,27 @@ add_rows(struct catalog *catalog, enum catalog_id id, const PGresult *result, bo
             field_put_u32(&list, (uint32_t)strtoll(at, &at, 10));
         row.list = wc_buf_bytes(&list);
         row.value = wc_bytes_of(PQgetvalue(result, line, VALUE_COLUMN));
-
-        uint8_t stored[8];
-        if (settle)
-            settle_missing(catalog, &row, stored);
-        else if (id == PG_ATTRIBUTE)
+        if (id == PG_ATTRIBUTE)
             row.n[ATTRIBUTE_MISSING] = MISSING_NULL;
         free(catalog_exchange(catalog, &row, row_copy(&row)));
     }
     wc_buf_free(&list);
+}
+
+/* A second pass over the columns, since their missing values need every other row. */
+static enum wc_status
+settle_missing(struct catalog *catalog, struct pg *source, const PGresult *columns,
+               struct wc_error *err)
+{
+    for (int line = 0; line < PQntuples(columns); line++) {
+        if (PQgetisnull(columns, line, VALUE_COLUMN))
+            continue;
+        struct row key = {
+            .catalog = PG_ATTRIBUTE,
+            .n = {number_at(columns, line, ROW_OID), number_at(columns, line, ROW_PART)}};
+        WC_TRY(missing_settle(catalog, source, catalog_find_key(catalog, &key), err));
+    }
+    return WC_OK;
 }
 
 static enum wc_status
@@ -111,11 +95,11 @@ read_rows(struct catalog *catalog, struct pg *source, enum catalog_id id, struct
     enum wc_status status = pg_query_binary(source, sql, NULL, 0, &result, err);
     free(sql);
     WC_TRY(status);
-    add_rows(catalog, id, result, false);
+    add_rows(catalog, id, result);
     if (id == PG_ATTRIBUTE)
-        add_rows(catalog, id, result, true);
+        status = settle_missing(catalog, source, result, err);
     PQclear(result);
-    return WC_OK;
+    return status;
 }
 
 static enum wc_status

@@ -54,7 +54,9 @@ add_missing(const struct shapes *shapes, struct table *table, const struct row *
         wc_buf_put(&text, row->value.ptr, row->value.len);
     } else {
         status = wc_fail(&err, WC_UNSUPPORTED,
-                         "its type has changed since its default for older rows was read as text");
+                         "its value for older rows was read as text at the node's start, and its "
+                         "type has changed since; 'walcap reset' reads it again, at the loss of "
+                         "what is undelivered");
     }
     column->missing = keep_buf(table, &text);
     if (status != WC_OK) {

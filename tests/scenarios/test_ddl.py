@@ -149,17 +149,25 @@ def test_column_whose_type_is_a_table(compare):
 
 
 @pytest.mark.since("11")
-@pytest.mark.parametrize(
-    "column",
-    ["e DEFAULT 'a'", "e[] DEFAULT '{a,b}'", "pair DEFAULT '(1,a)'", "regclass DEFAULT 'other'"],
-    ids=lambda column: column.split()[0],
-)
-def test_default_for_older_rows_from_the_snapshot_follows_renames(db, tmp_path, column):
-    db.script(f"""{TABLE} CREATE TYPE e AS ENUM ('a', 'b'); CREATE TYPE pair AS (n int, m e);
-        CREATE TABLE other(); ALTER TABLE t ADD c {column};""")
+def test_defaults_for_older_rows_from_the_snapshot_follow_renames(db, tmp_path):
+    db.script(f"""{TABLE} CREATE TYPE e AS ENUM ('a', 'b "'); CREATE DOMAIN d AS e;
+        CREATE TABLE other(); ALTER TABLE t ADD label e DEFAULT 'a', ADD empty e[] DEFAULT '{{}}',
+        ADD labels d[] DEFAULT '[0:1][3:4]={{{{a,NULL}},{{"b \\"",a}}}}',
+        ADD name regclass DEFAULT 'other', ADD names regclass[] DEFAULT '{{t,other}}';""")
     Comparison(tmp_path, db).check("""DELETE FROM t WHERE id = 1;
-        ALTER TYPE e RENAME VALUE 'a' TO 'z'; ALTER TYPE pair ADD ATTRIBUTE extra int;
-        ALTER TABLE other RENAME TO another; DELETE FROM t WHERE id = 2;""")
+        ALTER TYPE e RENAME VALUE 'a' TO 'z'; ALTER TABLE other RENAME TO another;
+        DELETE FROM t WHERE id = 2;""")
+
+
+@pytest.mark.since("11")
+def test_composite_default_from_the_snapshot_is_not_guessed_once_its_type_changes(db, walcap):
+    db.script(f"{TABLE} CREATE TYPE p AS (n int); ALTER TABLE t ADD c p DEFAULT '(1)';")
+    walcap.init()
+    db.script("""DELETE FROM t WHERE id = 1; ALTER TYPE p ADD ATTRIBUTE extra int;
+        DELETE FROM t WHERE id = 2;""")
+    stopped = walcap.drain(expect=1)
+    assert [event["old"]["c"] for event in stopped.events if "old" in event] == ["(1)"]
+    assert "column c" in stopped.log
 
 
 def test_materialized_view(audit):
