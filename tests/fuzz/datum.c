@@ -22,6 +22,7 @@ static const struct wf_type *
 read_type(struct wc_bytes *input, struct types *pool)
 {
     static const struct wf_label labels[] = {{1, ""}, {2, "a \"b\""}, {16400, "null"}};
+    static const struct wf_missing missing[MAX_FIELDS] = {{0}, {.text = "a \"b\""}, {.text = ""}};
     if (pool->count == MAX_TYPES)
         return NULL;
 
@@ -45,6 +46,7 @@ read_type(struct wc_bytes *input, struct types *pool)
         type->field_count = fuzz_byte(input) % (MAX_FIELDS + 1);
         type->field_storage = pool->field_storage[index];
         type->field_types = pool->field_types[index];
+        type->field_missing = missing;
         for (size_t i = 0; i < type->field_count; i++) {
             const struct wf_type *field = read_type(input, pool);
             if (!field)
