@@ -32,7 +32,7 @@ enum wf_text_class {
 struct wf_decoder {
     const char *output_function; /* pg_proc.prosrc of the type's typoutput */
     wf_print_fn print;
-    int16_t len; /* the typlen that it expects */
+    int len; /* the typlen that it expects */
     enum wf_text_class text_class;
     bool needs_names; /* calls the printer's object_name */
 };

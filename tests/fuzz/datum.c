@@ -33,7 +33,7 @@ read_type(struct wc_bytes *input, struct types *pool)
     type->decoder = wf_decoder_at(byte % 128);
     type->storage.align = byte >= 128 ? 8 : 4;
     if (type->decoder)
-        type->storage.len = type->decoder->len;
+        type->storage.len = (int16_t)type->decoder->len;
     type->label_count = ARRAY_LEN(labels);
     type->labels = labels;
 
@@ -113,8 +113,7 @@ fuzz_datum(struct wc_bytes input)
         return false;
 
     struct wf_datum first;
-    if (is_printed_by(type, "array_out") &&
-        wf_array_first(input, type->element->storage, &first, &err) == WC_OK)
+    if (type->element && wf_array_first(input, type->element->storage, &first, &err) == WC_OK)
         fuzz_touch(first.bytes);
 
     struct wc_buf text = {0};

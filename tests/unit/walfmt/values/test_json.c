@@ -13,7 +13,7 @@ put_expected(struct wc_buf *out, struct wc_bytes text)
     static const char special[] = "\b\f\n\r\t\"\\";
     wc_buf_putc(out, '"');
     for (size_t i = 0; i < text.len; i++) {
-        const char *found = memchr(special, text.ptr[i], strlen(special));
+        const char *found = text.ptr[i] ? strchr(special, text.ptr[i]) : NULL;
         if (found)
             wc_buf_printf(out, "\\%c", "bfnrt\"\\"[found - special]);
         else if (text.ptr[i] < ' ')

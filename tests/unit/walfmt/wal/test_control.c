@@ -39,15 +39,15 @@ END_TEST
 
 static const struct {
     uint8_t info;
-    struct wc_bytes main;
     enum wf_control_op op;
+    struct wc_bytes main;
 } file_records[] = {
-    {0x11, UNIT_BYTES(SOME_FILE ZEROS_4), WF_FILE_CREATE},
-    {0x11, UNIT_BYTES(SOME_FILE "\3\0\0\0"), WF_CONTROL_OTHER}, /* an unlogged table's */
-    {0x21, UNIT_BYTES(ZEROS_4 SOME_FILE), WF_FILE_EMPTIED},
-    {0x21, UNIT_BYTES(ZEROS_4 SOME_FILE "\7\0\0\0"), WF_FILE_EMPTIED},
-    {0x21, UNIT_BYTES("\1\0\0\0" SOME_FILE "\7\0\0\0"), WF_CONTROL_OTHER},
-    {0x21, UNIT_BYTES(ZEROS_4 SOME_FILE "\2\0\0\0"), WF_CONTROL_OTHER}, /* the visibility map */
+    {0x11, WF_FILE_CREATE, UNIT_BYTES(SOME_FILE ZEROS_4)},
+    {0x11, WF_CONTROL_OTHER, UNIT_BYTES(SOME_FILE "\3\0\0\0")}, /* an unlogged table's */
+    {0x21, WF_FILE_EMPTIED, UNIT_BYTES(ZEROS_4 SOME_FILE)},
+    {0x21, WF_FILE_EMPTIED, UNIT_BYTES(ZEROS_4 SOME_FILE "\7\0\0\0")},
+    {0x21, WF_CONTROL_OTHER, UNIT_BYTES("\1\0\0\0" SOME_FILE "\7\0\0\0")},
+    {0x21, WF_CONTROL_OTHER, UNIT_BYTES(ZEROS_4 SOME_FILE "\2\0\0\0")}, /* the visibility map */
 };
 
 START_TEST(only_the_main_fork_counts)
