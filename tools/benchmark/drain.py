@@ -40,9 +40,9 @@ def contenders(backlog: Backlog) -> dict[str, Callable[[], Cost]]:
         return cost
 
     wal_dir = ["--wal-dir", backlog.cluster.wal_dir]
+    jobs = {ONE_JOB: 1, TWO_JOBS: 2} if backlog.workload is BULK else {}
     return {
-        ONE_JOB: partial(walcap, ONE_JOB, *wal_dir, "--jobs", 1),
-        TWO_JOBS: partial(walcap, TWO_JOBS, *wal_dir, "--jobs", 2),
+        **{name: partial(walcap, name, *wal_dir, "--jobs", n) for name, n in jobs.items()},
         **{name: partial(walcap, name, *wal_dir) for name in FROM_DIR},
         **{name: partial(walcap, name) for name in STREAMED},
         **{name: partial(peers.run_recvlogical, backlog, x) for name, x in RECVLOGICAL.items()},
@@ -116,7 +116,7 @@ def judge(section: Section, workload: str, medians: dict[str, Cost]) -> None:
             figure = f"{workload}: source's CPU with walcap {way}, of the cheapest decoder's"
             section.at_most(figure, 100 * share, 10, "%")
 
-    if workload == BULK.name and medians.keys() >= {ONE_JOB, TWO_JOBS}:
+    if medians.keys() >= {ONE_JOB, TWO_JOBS}:
         ratio = medians[ONE_JOB].seconds / medians[TWO_JOBS].seconds
         section.at_least(f"{workload}: --jobs 2 against --jobs 1", ratio, 1.5, "×")
 

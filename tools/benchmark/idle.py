@@ -2,16 +2,15 @@
 
 import time
 from contextlib import ExitStack
-from statistics import median
 
 from lib import Cluster, Process, Walcap
 
 from .backlog import SETTINGS
-from .plan import BenchError, Plan, say
+from .plan import BenchError, Plan
 from .processes import cpu_seconds, over_socket
 from .results import Section
 
-WINDOW = 10  # seconds, so that each holds one heartbeat
+WINDOW = 10  # seconds, so that it holds one heartbeat
 
 
 def idle(plan: Plan) -> Section:
@@ -30,19 +29,16 @@ def idle(plan: Plan) -> Section:
             db.sql("INSERT INTO item VALUES (1)")
             processes[way].wait_for_rows(1)
 
-        percent: dict[str, list[float]] = {way: [] for way in processes}
-        for _ in range(plan.runs):
-            before = {way: cpu_seconds(process.pid) for way, process in processes.items()}
-            time.sleep(window)
-            for way, process in processes.items():
-                percent[way].append(100 * (cpu_seconds(process.pid) - before[way]) / window)
-                say(f"idle: walcap {way}: {percent[way][-1]:.3f}%")
+        before = {way: cpu_seconds(process.pid) for way, process in processes.items()}
+        time.sleep(window)
+        used = {way: cpu_seconds(process.pid) - before[way] for way, process in processes.items()}
         for way, process in processes.items():
             if process.stop().rows != [("insert", "item", {"id": 1})]:
                 raise BenchError(f"the idle walcap {way} printed {process.rows}, not its one row")
 
     section = Section()
-    section.samples["idle"] = {way: [{"percent": x} for x in runs] for way, runs in percent.items()}
-    for way, runs in percent.items():
-        section.at_most(f"idle walcap {way}, share of a core", median(runs), 0.5, "%")
+    section.samples["idle"] = {way: [{"cpu_seconds": x}] for way, x in used.items()}
+    for way, seconds in used.items():
+        figure = f"idle walcap {way}, share of a core over {window} s"
+        section.at_most(figure, 100 * seconds / window, 0.5, "%")
     return section

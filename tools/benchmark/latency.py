@@ -134,4 +134,7 @@ def latency(plan: Plan) -> Section:
     for name in (STREAMED, FROM_DIR):
         excess = medians[name]["p99_ms"] - medians[PEER]["p99_ms"]
         section.at_most(f"p99 latency of {name}, above pg_recvlogical's", excess, 1, " ms")
+    # A busy machine falls short of the rate, and then the percentiles are of an easier load.
+    slowest = min(figures["rate"] for figures in medians.values())
+    section.at_least("transactions a second while latency was measured", slowest, 0.95 * RATE, "")
     return section

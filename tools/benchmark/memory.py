@@ -12,14 +12,16 @@ from .workloads import GROWTH, MEMORY
 HEADER = ["Backlog", "Changes", "MiB of WAL", "Seconds", "Peak MiB"]
 
 
-def drain_extents(section: Section, backlog: Backlog, *arguments: object) -> list[Cost]:
+def drain_extents(
+    section: Section, backlog: Backlog, repeats: int, *arguments: object
+) -> list[Cost]:
     """Drain each extent in turn, add its row to the section's table, and return its medians."""
     name = backlog.workload.name
     checks = {
         x: SameJson(backlog.scratch / f"{x.changes}.json", x.changes) for x in backlog.extents
     }
     costs: dict[int, list[Cost]] = {extent.changes: [] for extent in checks}
-    for run in range(1, backlog.plan.runs + 1):
+    for run in range(1, repeats + 1):
         for extent, same_json in checks.items():
             cost = backlog.run_walcap(*arguments, extent=extent)
             same_json.check(f"walcap's run {run} on {name}", backlog.output)
@@ -38,11 +40,12 @@ def drain_extents(section: Section, backlog: Backlog, *arguments: object) -> lis
 
 
 def memory(plan: Plan) -> Section:
-    section = Section([Table("The largest transactions, through the stream to json", HEADER, [])])
+    title = "The largest transactions, through the stream to json"
+    section = Section([Table(title, HEADER, [], "One run of each.")])
     for workload in MEMORY:
         if plan.wants_workload(workload.name):
             with open_backlog(plan, workload) as backlog:
-                (cost,) = drain_extents(section, backlog)
+                (cost,) = drain_extents(section, backlog, 1)
             section.at_most(f"peak memory, {backlog.description}", cost.peak_mib, 256, " MiB")
     return section
 
@@ -53,9 +56,8 @@ def growth(plan: Plan) -> Section:
     for workload in GROWTH:
         if plan.wants_workload(workload.name):
             with open_backlog(plan, workload) as backlog:
-                once, tenfold = drain_extents(
-                    section, backlog, "--wal-dir", backlog.cluster.wal_dir
-                )
+                wal_dir = ["--wal-dir", backlog.cluster.wal_dir]
+                once, tenfold = drain_extents(section, backlog, plan.runs, *wal_dir)
             figure = f"ten times {workload.name.removesuffix('-x10')}"
             section.at_most(f"{figure}: time", tenfold.seconds / once.seconds, 11, "×")
             section.at_most(f"{figure}: memory", tenfold.peak_mib / once.peak_mib, SAME_MEMORY, "×")
