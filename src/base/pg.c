@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 
 #include "walcap/clock.h"
+#include "walcap/log.h"
 #include "walcap/position.h"
 
 void
@@ -180,6 +181,7 @@ enum wc_status
 pg_query(struct pg *pg, const char *sql, const char *const *params, PGresult **result,
          struct wc_error *err)
 {
+    log_trace("to the %s: %s", pg->label, sql);
     if (!params)
         return finish_if_sent(pg, PQsendQuery(pg->conn, sql), result, err);
     int count = 0;
@@ -206,6 +208,7 @@ enum wc_status
 pg_query_binary(struct pg *pg, const char *sql, const struct wc_bytes *params, size_t param_count,
                 PGresult **result, struct wc_error *err)
 {
+    log_trace("to the %s: %s", pg->label, sql);
     const char **values = wc_alloc(param_count * sizeof *values);
     int *lengths = wc_alloc(param_count * sizeof *lengths);
     int *formats = wc_alloc(param_count * sizeof *formats);

@@ -25,7 +25,9 @@ static const char SESSION_SQL[] =
     " ('tcp_keepalives_count', '3'),"
     " ('standard_conforming_strings', 'on'), ('quote_all_identifiers', 'off'),"
     " ('DateStyle', 'ISO'), ('TimeZone', 'GMT'), ('IntervalStyle', 'postgres'),"
-    " ('bytea_output', 'hex'), ('extra_float_digits', '3')) wanted(name, value) USING (name)";
+    " ('bytea_output', 'hex'), ('extra_float_digits', '3')) wanted(name, value) USING (name)"
+    /* This one has no conversion, and is refused later with a remedy. */
+    " WHERE name <> 'client_encoding' OR getdatabaseencoding() <> 'MULE_INTERNAL'";
 
 enum { HOST, HOSTADDR, PORT, ADDRESS_PARTS };
 static const char *const ADDRESS_KEYWORDS[ADDRESS_PARTS] = {"host", "hostaddr", "port"};

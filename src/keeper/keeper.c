@@ -103,6 +103,7 @@ report_restart(struct keeper *keeper, struct wc_error *err)
     if (!keeper->config.slot || restart == keeper->reported)
         return WC_OK;
     keeper->reported = restart;
+    log_trace("moving the slot to " LSN_FMT, LSN_ARGS(restart));
     return stream_report(&keeper->stream, restart, false, err);
 }
 

@@ -380,6 +380,11 @@ start(struct capture *capture, struct wc_error *err)
         .skip_count = settings->skip_lsns.count,
     });
     capture->findings = decoder_findings(capture->decoder);
+    /* No record tells of a restart that turned full_page_writes off. */
+    const struct server *server = config->link ? &config->link->server : NULL;
+    if (server && !server->standby && !server->full_page_writes &&
+        shadow_expects_images(capture->shadow))
+        WC_TRY(seed(capture, err));
     segments_seek(config->segments, capture->position);
     if (!config->saves)
         return WC_OK;

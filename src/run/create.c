@@ -6,12 +6,16 @@
 #include "bootstrap.h"
 #include "node.h"
 #include "walcap/commands.h"
+#include "walcap/encoding.h"
 #include "walcap/log.h"
 
 enum wc_status
 node_check_source(struct link *link, struct wc_error *err)
 {
     WC_TRY(server_check_wal_level(&link->server, err));
+    const struct encoding *encoding;
+    const char *name = PQparameterStatus(link->source.conn, "server_encoding");
+    WC_TRY(encoding_find(name ? name : "unknown", link->settings->encoding, &encoding, err));
     return segments_check_dirs(&link->settings->wal_dirs, link->identity.system_id, err);
 }
 

@@ -22,14 +22,6 @@ struct live {
     struct saved peeked; /* a peek starts each session from the same state */
 };
 
-static enum wc_status
-check_encoding(const struct link *link, struct wc_error *err)
-{
-    const struct encoding *encoding;
-    const char *name = PQparameterStatus(link->source.conn, "server_encoding");
-    return encoding_find(name ? name : "unknown", link->settings->encoding, &encoding, err);
-}
-
 /* In a failover, the address may lead to the standby a moment before it is promoted. */
 static enum wc_status
 check_state_is_writable(const struct live *live, struct link *link, struct wc_error *err)
@@ -152,6 +144,17 @@ warn_of_timeline(const struct link *link, const struct sink *sink)
                     newest);
 }
 
+/* A service's log shows each start and reconnect; a run with an end stays quiet for scripts. */
+static void
+announce(const struct run *run, const struct node *node)
+{
+    const char *output = run->settings->output;
+    log_write(run->until == UINT64_MAX ? LOG_INFO : LOG_DEBUG,
+              "node %" PRId64 " captures database %s from %s to %s", node->id, node->database,
+              position_name(node->timeline, node->position, node->segment_size).text,
+              output ? output : "stdout");
+}
+
 static enum wc_status
 deliver(struct live *live, struct link *link, struct saved *saved, struct wc_error *err)
 {
@@ -177,10 +180,12 @@ deliver(struct live *live, struct link *link, struct saved *saved, struct wc_err
     if (timeline_changed && !run->salvaging)
         warn_of_timeline(link, sink);
     enum wc_status status = saves ? bind_destination(link, node, sink, wanted, err) : WC_OK;
-    if (status == WC_OK)
+    if (status == WC_OK) {
+        announce(run, node);
         status = capture(&(struct capture_config){run, link, link->segments, &link->history,
                                                   link->work_dir, saved, sink, saves},
                          err);
+    }
     sink->close(sink);
     if (status == WC_MISSING)
         return node_offer_reset(node->id,
@@ -197,7 +202,6 @@ open_and_deliver(struct live *live, struct link *link, struct saved *saved, stru
     WC_TRY(link_connect(link, err));
     WC_TRY(node_check_source(link, err));
     if (!live->reached_source) {
-        WC_TRY(check_encoding(link, err));
         WC_TRY(run_read_positions(run, link->server.segment_size, err));
         if (run->until_now)
             WC_TRY(link_now(link, &run->until, err));

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "waiting.h"
+#include "walcap/log.h"
 #include "walcap/signals.h"
 
 /* The row shows tenths of a second. */
@@ -58,6 +59,8 @@ save_milestone(struct saver *saver, struct wc_error *err)
         node->destination = saver->destination;
         node->delay = delay_now(saver);
         WC_TRY(state_save(link->state, node, wc_buf_bytes(&milestone->entries), err));
+        log_trace("saved position " LSN_FMT ", restarting at " LSN_FMT, LSN_ARGS(node->position),
+                  LSN_ARGS(node->restart));
         keeper_report(link->keeper, node->restart);
         link->status->saved_lsn = node->position;
         link->status->restart_lsn = node->restart;

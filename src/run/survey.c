@@ -69,12 +69,18 @@ check_table(void *context, const struct row *relation)
               wc_format("to capture it, run: ALTER TABLE %s SET LOGGED", name));
         return;
     }
-    if (table->shape.key_count == 0 && table->shape.identity != IDENTITY_FULL &&
-        relation->n[CLASS_KIND] == 'r')
+    bool keyless = table->shape.key_count == 0 && table->shape.identity != IDENTITY_FULL;
+    if (relation->n[CLASS_KIND] == 'r' && keyless)
         found(survey, FINDING_NO_KEY, wc_format("updates and deletes of %s carry no key", name),
               wc_format("give it a primary key that is not deferrable, or run: ALTER TABLE %s "
                         "REPLICA IDENTITY FULL",
                         name));
+    /* Only a view with an index can be refreshed that way. */
+    if (relation->n[CLASS_KIND] == 'm' && keyless &&
+        catalog_parts(survey->catalog, PG_INDEX, relation->n[ROW_OID]).count > 0)
+        found(survey, FINDING_NO_KEY,
+              wc_format("the deletes of a concurrent refresh of %s carry no key", name),
+              wc_format("run: ALTER TABLE %s REPLICA IDENTITY FULL", name));
     check_types(survey, &table->shape);
 }
 

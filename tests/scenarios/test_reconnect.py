@@ -1,5 +1,6 @@
 """The source goes away or refuses, and walcap goes on or says why not."""
 
+import re
 import socket
 
 import pytest
@@ -32,6 +33,7 @@ def test_goes_on_after_each_kind_of_interruption(new_cluster, new_walcap):
         insert(db, number)
         wait_for_id(process, number)
     assert ids(process.stop()) == [1, 2, 3, 4, 5]
+    assert process.log.count(f"captures database {db.name}") >= 5
 
 
 @pytest.mark.once
@@ -45,12 +47,12 @@ def test_no_loop_exits_instead(cluster, new_walcap):
 
 
 @pytest.mark.once
-def test_stop_while_the_source_is_down(new_cluster, new_walcap):
+def test_backs_off_and_stops_while_the_source_is_down(new_cluster, new_walcap):
     cluster = new_cluster()
     _, _, process = capturing(cluster, new_walcap)
     cluster.stop()
-    process.wait_for_log("cannot connect to the source")
-    process.stop()
+    process.wait_for_log("cannot connect to the source.*again in 0.8 s")
+    assert re.findall(r"again in (\S+) s", process.stop().log)[:4] == ["0.1", "0.2", "0.4", "0.8"]
 
 
 @pytest.mark.once
@@ -155,7 +157,7 @@ def test_passwords_reach_no_log_or_table(new_cluster, new_walcap):
     cluster.restart()
     insert(db, 2)
     wait_for_id(process, 2)
-    process.stop()
+    assert "UPDATE public.bus_push_capture" in process.stop().log
 
     wrong = walcap.drain("--source", f"user=keyed password={PASSWORD}x", expect=1)
     assert "password authentication failed" in last_line(wrong)
