@@ -90,6 +90,8 @@ struct change {
 
     const struct wf_datum *old_row; /* NULL when the WAL has none */
     const struct wf_datum *new_row;
+    uint32_t old_oid; /* of each row, in a table WITH OIDS; else 0 */
+    uint32_t new_oid;
     struct wc_bytes prefix;
     struct wc_bytes content;
 };

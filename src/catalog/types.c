@@ -36,6 +36,17 @@ catalog_element(const struct catalog *catalog, const struct row *type)
     }
 }
 
+/* As a whole value within the text of a container, and not as a part of a longer word. */
+static bool
+mentions(const char *text, const char *label)
+{
+    static const char around[] = "{}()[],\"\\";
+    for (const char *at = text; *at && (at = strstr(at, label)); at++)
+        if ((at == text || strchr(around, at[-1])) && strchr(around, at[strlen(label)]))
+            return true;
+    return false;
+}
+
 static uint32_t
 fingerprint(const struct catalog *catalog, uint32_t oid, const char *text, uint32_t crc)
 {
@@ -43,10 +54,11 @@ fingerprint(const struct catalog *catalog, uint32_t oid, const char *text, uint3
     if (!type)
         return crc;
 
-    /* A label with quotes or backslashes is escaped in text, so it always counts. */
+    /* A label with quotes or backslashes is escaped, so it counts in any text with quotes. */
     struct row_list labels = catalog_parts(catalog, PG_ENUM, type->n[ROW_OID]);
     for (size_t i = 0; i < labels.count; i++)
-        if (strstr(text, labels.rows[i]->name) || strpbrk(labels.rows[i]->name, "\"\\"))
+        if (mentions(text, labels.rows[i]->name) ||
+            (strchr(text, '"') && strpbrk(labels.rows[i]->name, "\"\\")))
             crc = wf_crc(crc + labels.rows[i]->n[ROW_PART], wc_bytes_of(labels.rows[i]->name));
 
     struct row_list fields = catalog_parts(catalog, PG_ATTRIBUTE, type->n[TYPE_RELATION]);

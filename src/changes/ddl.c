@@ -73,6 +73,15 @@ touch(struct decoder *decoder, uint32_t oid, bool is_new)
     field_put_u32(&decoder->changed_oids, oid);
 }
 
+static void
+warn_of_selection(const struct decoder *decoder, const struct table *table)
+{
+    log_warning("%s %s the selected tables at " LSN_FMT "; %s", table->shape.log_name,
+                table->captured ? "joins" : "leaves", LSN_ARGS(decoder->transaction.lsn),
+                table->captured ? "the rows that it has by then are not delivered"
+                                : "its changes are no longer delivered");
+}
+
 enum wc_status
 ddl_flush(struct decoder *decoder, struct wc_error *err)
 {
@@ -82,6 +91,8 @@ ddl_flush(struct decoder *decoder, struct wc_error *err)
         struct table *before = touched->before;
         struct table *after = table_now(decoder, touched->oid);
         bool captured = (before && before->captured) || (after && after->captured);
+        if (before && after && before->captured != after->captured)
+            warn_of_selection(decoder, after);
         if (captured && !(before && after && shapes_equal(&before->shape, &after->shape)))
             WC_TRY(
                 emit_tables(decoder, CHANGE_SCHEMA, 0, (struct table *[]){before, after}, 2, err));
@@ -173,6 +184,14 @@ notice_new_file(struct decoder *decoder, const struct row *before, const struct 
     return decoder->version->logs_truncate || moved ? WC_OK : emit_emptying(decoder, table, 0, err);
 }
 
+static bool
+changes_name(const struct row *before, const struct row *after)
+{
+    return before && after &&
+           (strcmp(before->name, after->name) != 0 ||
+            before->n[ROW_NAMESPACE] != after->n[ROW_NAMESPACE]);
+}
+
 static enum wc_status
 notice_class(struct decoder *decoder, const struct row *before, const struct row *after,
              struct wc_error *err)
@@ -187,6 +206,9 @@ notice_class(struct decoder *decoder, const struct row *before, const struct row
         notice_new_table(decoder, after);
         return WC_OK;
     }
+    /* The event that frees a name must come before the one that takes it, as in a swap. */
+    if (changes_name(before, after))
+        WC_TRY(ddl_flush(decoder, err));
     if (after && before->n[CLASS_FILENODE] != after->n[CLASS_FILENODE])
         WC_TRY(notice_new_file(decoder, before, after, err));
     touch(decoder, before->n[ROW_OID], false);
@@ -195,7 +217,7 @@ notice_class(struct decoder *decoder, const struct row *before, const struct row
 
 struct renaming {
     struct decoder *decoder;
-    const struct row *renamed; /* a schema or a type */
+    const struct row *renamed; /* a schema, a type or a partitioned table */
 };
 
 static bool
@@ -226,6 +248,37 @@ touch_if_affected(void *context, const struct row *relation)
         touch(renaming->decoder, relation->n[ROW_OID], false);
 }
 
+static bool
+descends_from(const struct catalog *catalog, uint32_t oid, uint32_t ancestor)
+{
+    struct row_list parents = catalog_parts(catalog, PG_INHERITS, oid);
+    for (size_t i = 0; i < parents.count; i++) {
+        uint32_t parent = parents.rows[i]->n[ROW_PART];
+        if (parent == ancestor || descends_from(catalog, parent, ancestor))
+            return true;
+    }
+    return false;
+}
+
+static void
+touch_if_descendant(void *context, const struct row *relation)
+{
+    const struct renaming *renaming = context;
+    if (descends_from(renaming->decoder->config.catalog, relation->n[ROW_OID],
+                      renaming->renamed->n[ROW_OID]))
+        touch(renaming->decoder, relation->n[ROW_OID], false);
+}
+
+/* A partitioned table's name and parents decide whether its partitions are selected. */
+static void
+touch_partitions(struct decoder *decoder, uint32_t oid)
+{
+    const struct row *parent = catalog_find(decoder->config.catalog, PG_CLASS, oid);
+    if (parent && parent->n[CLASS_KIND] == 'p')
+        catalog_each_relation(decoder->config.catalog, touch_if_descendant,
+                              &(struct renaming){decoder, parent});
+}
+
 /* A rewrite takes a new column's value for older rows from the catalog before any event had it. */
 static bool
 loses_untold_value(const struct decoder *decoder, const struct row *before, const struct row *after)
@@ -242,16 +295,19 @@ notice(struct decoder *decoder, const struct row *before, const struct row *afte
        struct wc_error *err)
 {
     const struct row *row = before ? before : after;
+    if (row->catalog == PG_INHERITS || (row->catalog == PG_CLASS && changes_name(before, after)))
+        touch_partitions(decoder, row->n[ROW_OID]);
     if (row->catalog == PG_CLASS)
         return notice_class(decoder, before, after, err);
     if (row->catalog == PG_ATTRIBUTE && loses_untold_value(decoder, before, after))
         WC_TRY(ddl_flush(decoder, err));
     if (row->catalog == PG_ATTRIBUTE || row->catalog == PG_INDEX || row->catalog == PG_INHERITS)
         touch(decoder, row->n[ROW_OID], false);
-    if ((row->catalog == PG_NAMESPACE || row->catalog == PG_TYPE) && before && after &&
-        !decoder->config.format->follows_plugin &&
-        (strcmp(before->name, after->name) != 0 ||
-         before->n[ROW_NAMESPACE] != after->n[ROW_NAMESPACE]))
+    if (!changes_name(before, after) || decoder->config.format->follows_plugin)
+        return WC_OK;
+    if (row->catalog == PG_NAMESPACE)
+        WC_TRY(ddl_flush(decoder, err));
+    if (row->catalog == PG_NAMESPACE || row->catalog == PG_TYPE)
         catalog_each_relation(decoder->config.catalog, touch_if_affected,
                               &(struct renaming){decoder, before});
     return WC_OK;

@@ -49,7 +49,7 @@ enter(struct decoder *decoder, bool begin)
         decoder->first_changes = batch->changes;
     }
     if (batch->packed.len == 0)
-        batch->time = decoder->transaction.time;
+        batch->time = decoder->findings.commit_time;
     struct packed_context context = {decoder->transaction, decoder->seq};
     put_entry(batch, (struct packed){.op = begin ? CHANGE_BEGIN : PACKED_CONTEXT},
               (struct wc_bytes){(const uint8_t *)&context, sizeof context}, nothing, nothing);

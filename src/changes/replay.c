@@ -274,7 +274,8 @@ enum wc_status
 replay_commit(struct decoder *decoder, const struct wf_xact *xact, const struct wf_record *record,
               struct wc_error *err)
 {
-    start(decoder, xact->xid, xact->time, record);
+    bool as_plugin = decoder->config.pipeline && decoder->config.format->follows_plugin;
+    start(decoder, xact->xid, as_plugin ? xact->origin_time : xact->time, record);
     decoder->delivering &= xact->xid != 0;
     return finish(decoder, replay_in_order(decoder, xact, err), err);
 }

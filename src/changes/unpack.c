@@ -88,7 +88,7 @@ expand_row(const struct packed *entry, bool is_new, struct wf_datum *row, struct
 
 static inline enum wc_status
 split_row(struct unpacker *unpacker, const struct packed *entry, bool is_new,
-          struct wc_bytes wal_tuple, const struct wf_datum **out, struct wc_error *err)
+          struct wc_bytes wal_tuple, struct change *out, struct wc_error *err)
 {
     const struct shape *shape = entry->shape;
     struct wf_datum *row = unpacker->rows[is_new];
@@ -100,7 +100,8 @@ split_row(struct unpacker *unpacker, const struct packed *entry, bool is_new,
         return wc_fail(err, WC_CORRUPT, "the row has %u columns, and the catalog only %zu",
                        tuple.column_count, shape->column_count);
     WC_TRY(wf_tuple_split(&tuple, shape->storage, shape->column_count, row, err));
-    *out = row;
+    *(is_new ? &out->new_row : &out->old_row) = row;
+    *(is_new ? &out->new_oid : &out->old_oid) = tuple.oid;
     for (size_t i = 0; i < tuple.column_count; i++)
         if (WC_UNLIKELY(row[i].form > WF_PLAIN))
             return expand_row(entry, is_new, row, &unpacker->expanded[is_new], err);
@@ -126,6 +127,7 @@ unpack(void *state, struct wc_bytes *packed, struct change *out, struct wc_error
     out->transaction = unpacker->context.transaction;
     out->shape_count = 0;
     out->old_row = out->new_row = NULL;
+    out->old_oid = out->new_oid = 0;
     if (out->op == CHANGE_BEGIN || out->op == CHANGE_COMMIT)
         return WC_OK;
 
@@ -146,8 +148,8 @@ unpack(void *state, struct wc_bytes *packed, struct change *out, struct wc_error
     default:
         out->shapes = &entry->shape;
         out->shape_count = 1;
-        WC_TRY(split_row(unpacker, entry, true, first, &out->new_row, err));
-        return split_row(unpacker, entry, false, second, &out->old_row, err);
+        WC_TRY(split_row(unpacker, entry, true, first, out, err));
+        return split_row(unpacker, entry, false, second, out, err);
     }
 }
 

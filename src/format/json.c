@@ -92,6 +92,16 @@ is_shown(const struct column *column)
     return column->name && !column->is_virtual;
 }
 
+static inline void
+put_oid(uint32_t oid, struct wc_buf *out)
+{
+    if (WC_UNLIKELY(oid != 0)) {
+        PUT_LITERAL(out, "\"oid\":");
+        wc_buf_put_uint(out, oid);
+        wc_buf_putc(out, ',');
+    }
+}
+
 static enum wc_status
 put_key(struct encoder *encoder, const struct change *change, struct wc_buf *out)
 {
@@ -106,6 +116,7 @@ put_key(struct encoder *encoder, const struct change *change, struct wc_buf *out
 
     PUT_LITERAL(out, ",\"key\":{");
     if (logged_key) {
+        put_oid(change->old_oid, out);
         for (size_t i = 0; i < shape->column_count; i++)
             if (is_shown(&shape->columns[i]) && row[i].form != WF_NULL)
                 WC_TRY(put_column(encoder, &shape->columns[i], &row[i], out));
@@ -129,6 +140,7 @@ put_new_row(struct encoder *encoder, const struct change *change, struct wc_buf 
     const struct shape *shape = change->shapes[0];
     bool any_unchanged = false;
     PUT_LITERAL(out, ",\"new\":{");
+    put_oid(change->new_oid, out);
     for (size_t i = 0; i < shape->column_count; i++) {
         const struct wf_datum *value = &change->new_row[i];
         if (!is_shown(&shape->columns[i]))
@@ -166,6 +178,7 @@ put_rows(struct encoder *encoder, const struct change *change, struct wc_buf *ou
         WC_TRY(put_key(encoder, change, out));
     if (change->old_row && change->flags & CHANGE_OLD_IS_WHOLE) {
         PUT_LITERAL(out, ",\"old\":{");
+        put_oid(change->old_oid, out);
         for (size_t i = 0; i < shape->column_count; i++)
             if (is_shown(&shape->columns[i]))
                 WC_TRY(put_column(encoder, &shape->columns[i], &change->old_row[i], out));

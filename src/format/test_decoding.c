@@ -87,8 +87,12 @@ put_value(struct encoder *encoder, const struct column *column, const struct wf_
 
 static enum wc_status
 put_row(struct encoder *encoder, const struct shape *shape, const struct wf_datum *row,
-        bool skip_nulls, struct wc_buf *out)
+        uint32_t oid, bool skip_nulls, struct wc_buf *out)
 {
+    if (WC_UNLIKELY(oid != 0)) {
+        PUT_LITERAL(out, " oid[oid]:");
+        wc_buf_put_uint(out, oid);
+    }
     for (size_t i = 0; i < shape->column_count; i++) {
         const struct column *column = &shape->columns[i];
         bool null = is_null(column, &row[i]);
@@ -113,17 +117,17 @@ put_row_change(struct encoder *encoder, const struct change *change, struct wc_b
     if (change->op == CHANGE_DELETE) {
         PUT_LITERAL(out, "DELETE:");
         if (change->old_row)
-            return put_row(encoder, shape, change->old_row, true, out);
+            return put_row(encoder, shape, change->old_row, change->old_oid, true, out);
         PUT_LITERAL(out, " (no-tuple-data)");
         return WC_OK;
     }
     wc_buf_put(out, change->op == CHANGE_INSERT ? "INSERT:" : "UPDATE:", strlen("INSERT:"));
     if (change->old_row) {
         PUT_LITERAL(out, " old-key:");
-        WC_TRY(put_row(encoder, shape, change->old_row, true, out));
+        WC_TRY(put_row(encoder, shape, change->old_row, change->old_oid, true, out));
         PUT_LITERAL(out, " new-tuple:");
     }
-    return put_row(encoder, shape, change->new_row, false, out);
+    return put_row(encoder, shape, change->new_row, change->new_oid, false, out);
 }
 
 static void

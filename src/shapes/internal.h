@@ -18,12 +18,17 @@ void allocations_free(struct wc_buf *allocations);
 /* The types as of one state of the catalog, which the tables of that time share. */
 struct type_pool {
     size_t holders;
+    const struct settings *settings;
     struct pooled_type *types;
     struct wc_buf allocations;
 };
 
 const struct wf_type *type_pool_get(struct type_pool *pool, const struct catalog *catalog,
                                     uint32_t oid);
+
+/* What the column has in rows that are older than it. */
+struct wf_missing type_pool_missing(struct type_pool *pool, const struct catalog *catalog,
+                                    const struct row *column);
 void type_pool_release(struct type_pool *pool);
 
 bool type_needs_names(const struct wf_type *type);

@@ -37,36 +37,6 @@ keep_buf(struct table *table, struct wc_buf *text)
 }
 
 static void
-add_missing(const struct shapes *shapes, struct table *table, const struct row *row,
-            struct column *column)
-{
-    const struct catalog *catalog = shapes->config.catalog;
-    struct wc_error err;
-    struct wc_buf text = {0};
-    enum wc_status status = WC_OK;
-    if (row->n[ATTRIBUTE_MISSING] == MISSING_STORED) {
-        struct wf_printer printer = shapes_printer(catalog, shapes->config.settings);
-        printer.err = &err;
-        status = wf_value_print(&printer, column->type, row->value, &text);
-        wf_printer_release(&printer);
-    } else if (catalog_fingerprint(catalog, column->type_oid, (const char *)row->value.ptr) ==
-               row->n[ATTRIBUTE_FINGERPRINT]) {
-        wc_buf_put(&text, row->value.ptr, row->value.len);
-    } else {
-        status = wc_fail(&err, WC_UNSUPPORTED,
-                         "its value for older rows was read as text at the node's start, and its "
-                         "type has changed since; 'walcap reset' reads it again, at the loss of "
-                         "what is undelivered");
-    }
-    column->missing = keep_buf(table, &text);
-    if (status != WC_OK) {
-        column->missing = NULL;
-        column->missing_error =
-            memcpy(allocations_add(&table->allocations, wc_alloc(sizeof err)), &err, sizeof err);
-    }
-}
-
-static void
 add_column(const struct shapes *shapes, struct table *table, const struct row *row,
            struct column *column)
 {
@@ -91,8 +61,9 @@ add_column(const struct shapes *shapes, struct table *table, const struct row *r
     column->not_null = row->n[ATTRIBUTE_NOT_NULL];
     column->generated = row->n[ATTRIBUTE_GENERATED] != 0;
     column->is_virtual = row->n[ATTRIBUTE_GENERATED] == 'v';
-    if (row->n[ATTRIBUTE_MISSING] != MISSING_NULL)
-        add_missing(shapes, table, row, column);
+    struct wf_missing missing = type_pool_missing(table->types, catalog, row);
+    column->missing = missing.text;
+    column->missing_error = missing.error;
 }
 
 /* As the server chooses it: a deferrable or unfinished index identifies nothing. */
@@ -231,6 +202,7 @@ shapes_get(struct shapes *shapes, const struct row *relation)
         shapes->generation = catalog_generation(shapes->config.catalog);
         shapes->types = wc_alloc(sizeof *shapes->types);
         shapes->types->holders = 1;
+        shapes->types->settings = shapes->config.settings;
     }
     struct cached_table *cached;
     HASH_FIND(hh, shapes->tables, &relation->n[ROW_OID], sizeof cached->oid, cached);

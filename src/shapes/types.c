@@ -38,6 +38,44 @@ add_labels(struct type_pool *pool, struct row_list rows, struct wf_type *type)
     type->label_count = rows.count;
 }
 
+static enum wc_status
+print_missing(struct type_pool *pool, const struct catalog *catalog, const struct row *column,
+              struct wc_buf *out, struct wc_error *err)
+{
+    uint32_t type = column->n[ATTRIBUTE_TYPE];
+    if (column->n[ATTRIBUTE_MISSING] == MISSING_STORED) {
+        struct wf_printer printer = shapes_printer(catalog, pool->settings);
+        printer.err = err;
+        enum wc_status status =
+            wf_value_print(&printer, type_pool_get(pool, catalog, type), column->value, out);
+        wf_printer_release(&printer);
+        return status;
+    }
+    if (catalog_fingerprint(catalog, type, (const char *)column->value.ptr) !=
+        column->n[ATTRIBUTE_FINGERPRINT])
+        return wc_fail(
+            err, WC_UNSUPPORTED,
+            "its value for older rows was read as text at the node's start, and its "
+            "type has changed since; VACUUM FULL of the table spares later transactions");
+    wc_buf_put(out, column->value.ptr, column->value.len);
+    return WC_OK;
+}
+
+struct wf_missing
+type_pool_missing(struct type_pool *pool, const struct catalog *catalog, const struct row *column)
+{
+    if (column->n[ATTRIBUTE_MISSING] == MISSING_NULL)
+        return (struct wf_missing){0};
+    struct wc_error err;
+    struct wc_buf text = {0};
+    if (print_missing(pool, catalog, column, &text, &err) == WC_OK)
+        return (struct wf_missing){.text = allocations_add(&pool->allocations, wc_buf_text(&text))};
+    wc_buf_free(&text);
+    struct wc_error *kept = allocations_add(&pool->allocations, wc_alloc(sizeof err));
+    *kept = err;
+    return (struct wf_missing){.error = kept};
+}
+
 static void
 add_fields(struct type_pool *pool, const struct catalog *catalog, struct row_list rows,
            struct wf_type *type)
@@ -46,14 +84,18 @@ add_fields(struct type_pool *pool, const struct catalog *catalog, struct row_lis
         allocations_add(&pool->allocations, wc_alloc(rows.count * sizeof *storage));
     const struct wf_type **types =
         allocations_add(&pool->allocations, wc_alloc(rows.count * sizeof *types));
+    struct wf_missing *missing =
+        allocations_add(&pool->allocations, wc_alloc(rows.count * sizeof *missing));
     for (size_t i = 0; i < rows.count; i++) {
         const uint32_t *field = rows.rows[i]->n;
         storage[i] = catalog_storage(field[ATTRIBUTE_LEN], field[ATTRIBUTE_ALIGN]);
         if (!field[ATTRIBUTE_DROPPED])
             types[i] = type_pool_get(pool, catalog, field[ATTRIBUTE_TYPE]);
+        missing[i] = type_pool_missing(pool, catalog, rows.rows[i]);
     }
     type->field_storage = storage;
     type->field_types = types;
+    type->field_missing = missing;
     type->field_count = rows.count;
 }
 

@@ -81,7 +81,8 @@ def cluster(version, shared_clusters):
     shared = shared_clusters[0]
     yield shared
     try:
-        reset(shared)
+        if shared.running:
+            reset(shared)
     except BaseException:
         shared_clusters.pop().remove()
         raise

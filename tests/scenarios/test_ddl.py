@@ -116,6 +116,16 @@ def test_rewrite_of_a_catalog(audit, catalog):
     audit.check(f"ALTER TABLE t SET SCHEMA s; SET search_path = s; ALTER TABLE t DROP v; {WRITE}")
 
 
+def test_rewrites_of_catalogs_amid_a_transactions_own_ddl(audit):
+    cluster_class = "CLUSTER pg_class USING pg_class_oid_index"
+    audit.check(f"""{TABLE} BEGIN; ALTER TABLE t ADD n int;
+        CLUSTER pg_attribute USING pg_attribute_relid_attnum_index; ALTER TABLE t RENAME n TO m;
+        SAVEPOINT s; CLUSTER pg_namespace USING pg_namespace_oid_index;
+        ALTER TABLE t RENAME TO gone; ROLLBACK TO s; {WRITE} COMMIT;
+        BEGIN; {cluster_class}; ALTER TABLE t RENAME TO u; {cluster_class}; DELETE FROM u; COMMIT;
+        ALTER TABLE u RENAME TO t; INSERT INTO t VALUES (1);""")
+
+
 def test_rewrite_of_a_catalog_that_is_rolled_back(audit):
     audit.check(f"""{TABLE}
         BEGIN; CLUSTER pg_class USING pg_class_oid_index; ROLLBACK;
@@ -161,13 +171,33 @@ def test_defaults_for_older_rows_from_the_snapshot_follow_renames(db, tmp_path):
 
 @pytest.mark.since("11")
 def test_composite_default_from_the_snapshot_is_not_guessed_once_its_type_changes(db, walcap):
-    db.script(f"{TABLE} CREATE TYPE p AS (n int); ALTER TABLE t ADD c p DEFAULT '(1)';")
+    db.script(f"""{TABLE} CREATE TYPE e AS ENUM ('superuser'); CREATE TYPE p AS (role e);
+        ALTER TABLE t ADD c p DEFAULT '(superuser)';""")
     walcap.init()
-    db.script("""DELETE FROM t WHERE id = 1; ALTER TYPE p ADD ATTRIBUTE extra int;
-        DELETE FROM t WHERE id = 2;""")
+    db.script("""ALTER TYPE e ADD VALUE 'user'; DELETE FROM t WHERE id = 1;
+        ALTER TYPE p ADD ATTRIBUTE extra int; DELETE FROM t WHERE id = 2;""")
     stopped = walcap.drain(expect=1)
-    assert [event["old"]["c"] for event in stopped.events if "old" in event] == ["(1)"]
+    assert [event["old"]["c"] for event in stopped.events if "old" in event] == ["(superuser)"]
     assert "column c" in stopped.log
+
+
+def test_row_of_a_table_as_a_value_has_the_default_of_an_added_column(compare):
+    output = compare.check("""CREATE TABLE t(id int); INSERT INTO t VALUES (1);
+        ALTER TABLE t ADD c int DEFAULT 7; CREATE TABLE history(old t);
+        CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN INSERT INTO history VALUES (OLD); RETURN OLD; END $$;
+        CREATE TRIGGER keep AFTER DELETE ON t FOR EACH ROW EXECUTE PROCEDURE keep();
+        DELETE FROM t;""")
+    assert "old[t]:'(1,7)'" in output
+
+
+def test_names_swapped_in_one_transaction_are_never_taken_twice(audit):
+    audit.check("""CREATE TABLE a(x int); CREATE TABLE b(y text); CREATE SCHEMA s;
+        CREATE TABLE s.a(z date); CREATE TABLE doomed();
+        BEGIN; ALTER TABLE a RENAME TO c; ALTER TABLE b RENAME TO a; ALTER TABLE c RENAME TO b;
+        ALTER TABLE b ADD n int; DROP TABLE doomed; ALTER TABLE b RENAME TO doomed;
+        ALTER SCHEMA s RENAME TO u; ALTER SCHEMA public RENAME TO s;
+        ALTER SCHEMA u RENAME TO public; INSERT INTO a VALUES ('2020-01-01'); COMMIT;""")
 
 
 def test_materialized_view(audit):

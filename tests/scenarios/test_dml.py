@@ -255,10 +255,23 @@ def test_names_that_need_quotes(audit):
         INSERT INTO "My Schema"."select" VALUES (1, 'x"y', 'c', '10', '10:00', 'n');""")
 
 
+WITH_OIDS = """CREATE TABLE t(v int) WITH OIDS; ALTER TABLE t ADD PRIMARY KEY (oid);
+    INSERT INTO t VALUES (1); UPDATE t SET v = 2; DELETE FROM t;"""
+
+
 @pytest.mark.before("12")
-def test_tables_with_oids(audit):
-    audit.check("""CREATE TABLE t(id int PRIMARY KEY, v bigint) WITH OIDS;
-        INSERT INTO t VALUES (1, NULL), (2, 2); UPDATE t SET v = 3; DELETE FROM t WHERE id = 1;""")
+def test_oid_of_a_row_is_shown_as_a_column(db, walcap):
+    walcap.init()
+    db.script(WITH_OIDS)
+    rows = [row for _, _, row in walcap.drain().rows]
+    oid = {"oid": rows[0]["oid"]}
+    assert rows == [oid | {"v": 1}, oid | {"v": 2}, oid]
+
+
+@pytest.mark.before("12")
+def test_oid_of_a_row_is_shown_as_the_plugin_shows_it(compare):
+    compare.check(f"""{WITH_OIDS} ALTER TABLE t REPLICA IDENTITY FULL;
+        INSERT INTO t VALUES (NULL); UPDATE t SET v = 3; DELETE FROM t;""")
 
 
 def test_what_is_not_a_row_of_this_database_gives_nothing(cluster, db, audit):

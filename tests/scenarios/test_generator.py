@@ -1,7 +1,9 @@
 """Random concurrent DML and DDL, with walcap stopped and restarted on the way."""
 
 import random
+import warnings
 
+import psycopg2
 import pytest
 
 from lib import NODE, Model, Oracle, parse_events, parse_lsn
@@ -71,6 +73,23 @@ def unversioned_model(db):
     return model
 
 
+def require_as_the_plugin(oracle, actual, generator):
+    cluster = oracle.database.cluster
+    try:
+        expected = oracle.read()
+    except (psycopg2.InternalError, psycopg2.OperationalError) as error:
+        # Before 13 only builds from 2020 or earlier are to be had, and their own decoder can
+        # fail, even crash, at a row that follows a rewrite of TOASTed values.
+        if cluster.major >= 13:
+            raise
+        cluster.crash()
+        warnings.warn(f"judged by its rows alone, as the plugin failed: {error}", stacklevel=1)
+        return
+    if generator.renames_overlap:
+        expected, actual = without_versions(expected), without_versions(actual)
+    assert not (detail := difference(expected, actual)), detail
+
+
 def test_random_workload(db, new_walcap, seed, tmp_path):
     source = random.Random(seed)
     generator = Generator(db, seed)
@@ -91,13 +110,10 @@ def test_random_workload(db, new_walcap, seed, tmp_path):
     finally:
         (tmp_path / "trace.sql").write_text("\n".join(generator.trace))
 
-    if oracle:
-        expected, actual = oracle.read(), oracle.comparable(readers[1].finish())
-        if generator.renames_overlap:
-            expected, actual = without_versions(expected), without_versions(actual)
-        assert not (detail := difference(expected, actual)), detail
     output = readers[0].finish()
     assert output.count(b'"op":"insert"') >= 10
     require_names_as_of_commit(generator, output)
     model.replay(without_versions(output))
     model.require_equal(unversioned_model(db))
+    if oracle:
+        require_as_the_plugin(oracle, oracle.comparable(readers[1].finish()), generator)

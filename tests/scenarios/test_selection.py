@@ -43,6 +43,8 @@ def test_parent_selects_its_partitions_as_they_come_and_go(db, walcap):
         ALTER TABLE whole DETACH PARTITION middle; INSERT INTO old VALUES (1);""")
     selected = walcap.drain("--peek", "--table", "whole")
     assert touched(selected) == ["public.old", "public.new", "public.loose"]
+    assert "public.loose joins" in selected.log
+    assert "public.old leaves" in selected.log
     assert touched(walcap.drain("--exclude-table", "whole")) == ["public.loose", "public.old"]
 
 
