@@ -26,7 +26,7 @@ def found(outcome, walcap, *flags, **options):
 
 
 def statement_in(message):
-    return re.search(r"\b(ALTER|GRANT|CREATE) .*?(?= and restart|;|$)", message)[0]
+    return re.search(r"\b(ALTER|GRANT|CREATE) .*?(?= and restart|, or |;|$)", message)[0]
 
 
 @pytest.mark.short
@@ -113,8 +113,11 @@ def test_tables_that_need_care_are_named(walcap, db):
     db.sql(
         "CREATE TABLE keyless(n int)",
         "CREATE UNLOGGED TABLE scratch(id int PRIMARY KEY)",
-        "CREATE EXTENSION isn",
-        "CREATE TABLE strange(id int PRIMARY KEY, book isbn13)",
+        "CREATE TYPE odd",
+        "CREATE FUNCTION odd_in(cstring) RETURNS odd LANGUAGE internal AS 'int4in'",
+        "CREATE FUNCTION odd_out(odd) RETURNS cstring LANGUAGE internal AS 'hashint4'",
+        "CREATE TYPE odd(INPUT = odd_in, OUTPUT = odd_out, LIKE = int4)",
+        "CREATE TABLE strange(id int PRIMARY KEY, value odd)",
     )
     warnings = found("warning", walcap, "--table", "*", "--table", "absent")
     assert "absent" in warnings["patterns"]

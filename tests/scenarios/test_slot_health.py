@@ -209,13 +209,14 @@ def test_capped_slot_runs_out_of_room_is_lost_and_recovers_from_the_archive(
     assert (slot["wal_status"], slot["max_slot_wal_keep_bytes"]) == ("reserved", 8 << 20)
     assert "room" not in alarms(slot)
 
-    pass_segments(cluster, 7)
-    slot = report(walcap)
+    while "room" not in alarms(slot) and slot["wal_status"] == "reserved":
+        pass_segments(cluster, 1)
+        slot = report(walcap)
     assert alarms(slot)["room"] == "warning"
     assert slot["room_bytes"] == cluster.admin.value(
         "SELECT safe_wal_size FROM pg_replication_slots"
     )
-    pass_segments(cluster, 3)
+    pass_segments(cluster, 4)
     assert alarms(report(walcap))["unreserved"] == "critical"
     waiting = cluster.wal_dir / "archive_status"
     wait_until(lambda: not any(waiting.glob("*.ready")), "the archive")
