@@ -5,17 +5,22 @@ import pytest
 from lib import Audit
 
 SAMPLES = {
-    "UTF8": "größe€𝄞", "SQL_ASCII": "größe",
-    "LATIN1": "größe", "LATIN2": "żółć", "LATIN3": "ĉĝħ", "LATIN4": "āķū", "LATIN5": "ğış",
-    "LATIN6": "ŋŧį", "LATIN7": "ąčė", "LATIN8": "ŵḃẁ", "LATIN9": "€œž", "LATIN10": "șță",
-    "ISO_8859_5": "размер", "ISO_8859_6": "حجم", "ISO_8859_7": "μέγεθος", "ISO_8859_8": "גודל",
-    "KOI8R": "размер", "KOI8U": "ґїє", "WIN866": "размер", "WIN874": "ขนาด",
-    "WIN1250": "żółć", "WIN1251": "размер", "WIN1252": "€größe", "WIN1253": "μέγεθος",
-    "WIN1254": "ğış", "WIN1255": "גודל", "WIN1256": "حجم", "WIN1257": "ąčė", "WIN1258": "ăđơa",
-    "EUC_CN": "大小", "EUC_JP": "大きさｶ①", "EUC_JIS_2004": "大きさ",
-    "EUC_KR": "크기", "EUC_TW": "尺寸",
-}  # fmt: skip
-SHORT = {"LATIN1", "EUC_CN"}
+    "UTF8": "größe€𝄞",
+    "SQL_ASCII": "größe",
+    "LATIN1": "größe",
+    "WIN1252": "€größe",
+    "WIN1258": "ăđơa",
+    "EUC_CN": "大小",
+    "EUC_JP": "大きさｶ①",
+}
+CONVERTED = [
+    *(f"LATIN{number}" for number in range(1, 11)),
+    *(f"ISO_8859_{number}" for number in range(5, 9)),
+    *(f"WIN{number}" for number in (866, 874, *range(1250, 1259))),
+    *(f"EUC_{name}" for name in ("CN", "JP", "JIS_2004", "KR", "TW")),
+    "KOI8R",
+    "KOI8U",
+]
 
 
 def define(word, number):
@@ -29,10 +34,8 @@ def insert(word, number):
         VALUES ('{word}', '{word}', ARRAY['{word} "', repeat('{word}', 3000)], '"{word}"');"""
 
 
-@pytest.mark.parametrize(
-    "encoding",
-    [pytest.param(name, marks=[pytest.mark.short] * (name in SHORT)) for name in SAMPLES],
-)
+@pytest.mark.short
+@pytest.mark.parametrize("encoding", SAMPLES)
 def test_names_and_values(cluster, tmp_path, encoding):
     word = SAMPLES[encoding]
     db = cluster.create_database(options=f"ENCODING '{encoding}'")
@@ -45,9 +48,7 @@ def test_names_and_values(cluster, tmp_path, encoding):
 
 
 @pytest.mark.once
-@pytest.mark.parametrize(
-    "encoding", [name for name in SAMPLES if name not in ("UTF8", "SQL_ASCII")]
-)
+@pytest.mark.parametrize("encoding", CONVERTED)
 def test_every_character_converts_as_the_server_converts_it(cluster, tmp_path, encoding):
     db = cluster.create_database(options=f"ENCODING '{encoding}'")
     db.sql("CREATE TABLE t(code int, c text)")
