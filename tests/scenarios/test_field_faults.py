@@ -186,12 +186,14 @@ def test_nan_and_infinities_are_kept(audit):
     assert values(events) == [("NaN", "NaN"), ("Infinity", "-Infinity")]
 
 
-def test_numbers_are_not_rounded(audit):
-    events = audit.check("""CREATE TABLE t(a bigint, b numeric, c float8, d jsonb);
+def test_numbers_are_not_rounded(db, walcap):
+    walcap.init()
+    db.script("""CREATE TABLE t(a bigint, b numeric, c float8, d jsonb);
         INSERT INTO t VALUES (9007199254740993, 1e-30, 0.1::float8 + 0.2::float8,
             '{"k":9007199254740993}');""")
     fractions = Decimal("1e-30"), Decimal("0.30000000000000004")
-    assert values(events) == [(9007199254740993, *fractions, '{"k": 9007199254740993}')]
+    row = (9007199254740993, *fractions, '{"k": 9007199254740993}')
+    assert values(walcap.drain().events) == [row]
 
 
 def test_infinite_bc_and_early_dates(audit):
