@@ -6,7 +6,8 @@
 #include "walcap/signals.h"
 #include "worker.h"
 
-enum { KEPT_BUFFER_SIZE = 4 << 20 };
+/* Enough to keep the workers busy while the source reads a transaction of some thousand rows. */
+enum { READ_AHEAD_JOBS = 16 };
 
 /*
  * A ring of jobs: written <= claimed <= submitted, and the one at submitted is being filled.
@@ -76,6 +77,7 @@ write_finished_jobs(struct pipeline *pipeline)
         enum wc_status status = write_job(pipeline, job, &err);
         pthread_mutex_lock(&pipeline->lock);
         pipeline->writing = false;
+        worker_keep_output(job->worker, &job->output);
 
         if (status == WC_OK && job->whole_lsn)
             pipeline->outcome.written_lsn = job->whole_lsn;
@@ -95,6 +97,8 @@ static void
 do_next_job(struct pipeline *pipeline, struct worker *worker)
 {
     struct job *job = job_at(pipeline, pipeline->claimed++);
+    job->worker = worker;
+    job->output = worker_take_output(worker);
     pthread_mutex_unlock(&pipeline->lock);
     worker_format(worker, job);
     pthread_mutex_lock(&pipeline->lock);
@@ -119,14 +123,6 @@ help(void *argument)
 }
 
 static void
-empty_buffer(struct wc_buf *buf)
-{
-    if (buf->cap > KEPT_BUFFER_SIZE)
-        wc_buf_free(buf);
-    buf->len = 0;
-}
-
-static void
 empty_job(struct pipeline *pipeline, struct job *job)
 {
     for (size_t at = 0; at < job->batch.held.len; at += sizeof(void *)) {
@@ -136,7 +132,6 @@ empty_job(struct pipeline *pipeline, struct job *job)
     }
     job->batch.held.len = 0;
     empty_buffer(&job->batch.packed);
-    empty_buffer(&job->output);
     job->batch.id = pipeline->submitted + 1;
     job->batch.changes = 0;
     job->formatted = false;
@@ -228,7 +223,7 @@ pipeline_start(const struct pipeline_config *config, struct pipeline **out, stru
 {
     struct pipeline *pipeline = wc_alloc(sizeof *pipeline);
     pipeline->config = *config;
-    pipeline->ring_size = config->jobs > 1 ? config->jobs * 4 : 1;
+    pipeline->ring_size = config->jobs > 1 ? config->jobs * 2 + READ_AHEAD_JOBS : 1;
     pipeline->ring = wc_alloc(pipeline->ring_size * sizeof *pipeline->ring);
     pipeline->helpers = wc_alloc(config->jobs * sizeof *pipeline->helpers);
     pthread_mutex_init(&pipeline->lock, NULL);
@@ -260,8 +255,9 @@ pipeline_stop(struct pipeline *pipeline)
     pipeline->stopping = true;
     pthread_cond_broadcast(&pipeline->work_waits);
     pthread_mutex_unlock(&pipeline->lock);
-    for (size_t i = 0; i < pipeline->helper_count; i++) {
+    for (size_t i = 0; i < pipeline->helper_count; i++)
         pthread_join(pipeline->helpers[i].thread, NULL);
+    for (size_t i = 0; i < pipeline->helper_count; i++) {
         worker_close(&pipeline->helpers[i].worker);
     }
     for (size_t i = 0; i < pipeline->ring_size; i++) {

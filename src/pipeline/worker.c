@@ -19,6 +19,30 @@ worker_close(struct worker *worker)
     worker->codec->close(worker->state);
     encoder_release(&worker->encoder);
     converter_close(&worker->converter);
+    while (worker->spare_outputs.len > 0) {
+        struct wc_buf output = worker_take_output(worker);
+        wc_buf_free(&output);
+    }
+    wc_buf_free(&worker->spare_outputs);
+}
+
+struct wc_buf
+worker_take_output(struct worker *worker)
+{
+    struct wc_buf output = {0};
+    if (worker->spare_outputs.len > 0) {
+        worker->spare_outputs.len -= sizeof output;
+        memcpy(&output, worker->spare_outputs.ptr + worker->spare_outputs.len, sizeof output);
+    }
+    return output;
+}
+
+void
+worker_keep_output(struct worker *worker, struct wc_buf *output)
+{
+    empty_buffer(output);
+    wc_buf_put(&worker->spare_outputs, output, sizeof *output);
+    *output = (struct wc_buf){0};
 }
 
 enum wc_status

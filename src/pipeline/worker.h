@@ -3,13 +3,24 @@
 
 #include "walcap/pipeline.h"
 
+enum { KEPT_BUFFER_SIZE = 4 << 20 };
+
+static inline void
+empty_buffer(struct wc_buf *buf)
+{
+    if (buf->cap > KEPT_BUFFER_SIZE)
+        wc_buf_free(buf);
+    buf->len = 0;
+}
+
 struct job {
     struct batch batch;
     bool marked;
     bool formatted;
-    struct wc_buf output;
-    uint64_t whole_lsn;  /* of the last transaction that ends in it, or 0 */
-    uint64_t failed_lsn; /* output then ends before that transaction */
+    struct worker *worker;
+    struct wc_buf output; /* lent by that worker until it is written */
+    uint64_t whole_lsn;   /* of the last transaction that ends in it, or 0 */
+    uint64_t failed_lsn;  /* output then ends before that transaction */
     struct wc_error failure;
 };
 
@@ -19,10 +30,16 @@ struct worker {
     void *state;
     struct encoder encoder;
     struct converter converter;
+    struct wc_buf spare_outputs; /* a stack of struct wc_buf */
 };
 
 void worker_open(struct worker *worker, const struct pipeline_config *config);
 void worker_close(struct worker *worker);
+
+/* Each worker reuses its own buffers, newest first: those are still in its processor's cache. */
+struct wc_buf worker_take_output(struct worker *worker);
+void worker_keep_output(struct worker *worker, struct wc_buf *output);
+
 void worker_format(struct worker *worker, struct job *job);
 
 #endif
