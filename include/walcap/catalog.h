@@ -28,9 +28,13 @@ struct catalog_facts {
 
 struct catalog;
 
+/* An outline is quicker to read. It has the shapes of the users' tables, but cannot decode. */
+enum catalog_scope { CATALOG_WHOLE, CATALOG_OUTLINE };
+
 /* Reads it in the transaction that source has open. */
 WC_MUST_CHECK enum wc_status catalog_snapshot(struct pg *source, const struct server *server,
-                                              struct catalog **out, struct wc_error *err);
+                                              enum catalog_scope scope, struct catalog **out,
+                                              struct wc_error *err);
 
 /* Passes over the entries that are not its own. */
 WC_MUST_CHECK enum wc_status catalog_load(struct wc_bytes entries, struct catalog **out,

@@ -7,8 +7,21 @@
 
 enum { NAME_COLUMN = ROW_NUMBERS, LIST_COLUMN, VALUE_COLUMN };
 
+/* The rows that an outline has; NULL for none. */
+static const char *const outline_rows[CATALOGS] = {
+    [PG_CLASS] = "true",
+    [PG_ATTRIBUTE] = "attrelid >= 16384",
+    [PG_TYPE] = "true",
+    [PG_NAMESPACE] = "true",
+    [PG_ENUM] = "true",
+    [PG_INDEX] = "indrelid >= 16384",
+    [PG_RANGE] = "true",
+    [PG_INHERITS] = "true",
+    [PG_PROC] = "oid = ANY (ARRAY(SELECT DISTINCT typoutput::oid FROM pg_type))",
+};
+
 static char *
-select_sql(enum catalog_id id, int version)
+select_sql(enum catalog_id id, int version, const char *condition)
 {
     const struct catalog_definition *definition = &catalog_definitions[id];
     struct wc_buf sql = {0};
@@ -28,9 +41,9 @@ select_sql(enum catalog_id id, int version)
                           " THEN array_to_string(attmissingval, '') END");
     else
         wc_buf_puts(&sql, "NULL::text");
-    wc_buf_printf(&sql, " FROM %s", definition->relation);
+    wc_buf_printf(&sql, " FROM %s WHERE %s", definition->relation, condition);
     if (id == PG_ATTRIBUTE)
-        wc_buf_puts(&sql, " WHERE attnum > 0 AND attrelid IN (SELECT oid FROM pg_class"
+        wc_buf_puts(&sql, " AND attnum > 0 AND attrelid IN (SELECT oid FROM pg_class"
                           " WHERE strpos('" KINDS_WITH_COLUMNS "', relkind::text) > 0)");
     return wc_buf_text(&sql);
 }
@@ -88,10 +101,14 @@ settle_missing(struct catalog *catalog, struct pg *source, const PGresult *colum
 }
 
 static enum wc_status
-read_rows(struct catalog *catalog, struct pg *source, enum catalog_id id, struct wc_error *err)
+read_rows(struct catalog *catalog, struct pg *source, enum catalog_id id, enum catalog_scope scope,
+          struct wc_error *err)
 {
+    const char *condition = scope == CATALOG_WHOLE ? "true" : outline_rows[id];
+    if (!condition)
+        return WC_OK;
     PGresult *result = NULL;
-    char *sql = select_sql(id, catalog->facts.version->number);
+    char *sql = select_sql(id, catalog->facts.version->number, condition);
     enum wc_status status = pg_query_binary(source, sql, NULL, 0, &result, err);
     free(sql);
     WC_TRY(status);
@@ -125,25 +142,25 @@ read_facts(struct catalog *catalog, struct pg *source, struct wc_error *err)
 }
 
 static enum wc_status
-read_all(struct catalog *catalog, struct pg *source, struct wc_error *err)
+read_all(struct catalog *catalog, struct pg *source, enum catalog_scope scope, struct wc_error *err)
 {
     /* Names must have the bytes that the WAL has. */
     WC_TRY(pg_query(source, "SET LOCAL client_encoding = 'SQL_ASCII'", NULL, NULL, err));
     WC_TRY(read_facts(catalog, source, err));
     for (enum catalog_id id = 0; id < CATALOGS; id++)
         if (id != PG_ATTRIBUTE)
-            WC_TRY(read_rows(catalog, source, id, err));
-    return read_rows(catalog, source, PG_ATTRIBUTE, err);
+            WC_TRY(read_rows(catalog, source, id, scope, err));
+    return read_rows(catalog, source, PG_ATTRIBUTE, scope, err);
 }
 
 enum wc_status
-catalog_snapshot(struct pg *source, const struct server *server, struct catalog **out,
-                 struct wc_error *err)
+catalog_snapshot(struct pg *source, const struct server *server, enum catalog_scope scope,
+                 struct catalog **out, struct wc_error *err)
 {
     struct catalog *catalog = wc_alloc(sizeof *catalog);
     catalog->facts.version = server->version;
     catalog->facts.database = server->database_oid;
-    if (read_all(catalog, source, err) != WC_OK) {
+    if (read_all(catalog, source, scope, err) != WC_OK) {
         catalog_free(catalog);
         return wc_context(err, "reading the catalog");
     }

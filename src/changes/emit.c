@@ -22,14 +22,19 @@ static inline void
 put_entry(struct batch *batch, struct packed entry, struct wc_bytes first, struct wc_bytes second,
           struct wc_bytes third)
 {
-    entry.size =
+    size_t size =
         wc_align(sizeof entry + first.len + second.len + third.len, _Alignof(struct packed));
-    entry.first_len = (uint32_t)first.len;
-    entry.second_len = (uint32_t)second.len;
-    uint8_t *at = wc_buf_reserve(&batch->packed, entry.size);
-    memcpy(at, &entry, sizeof entry);
-    put_bytes(put_bytes(put_bytes(at + sizeof entry, first), second), third);
-    batch->packed.len += entry.size;
+    /* Field by field: a copy of the whole would wait for the stores that have just made it. */
+    struct packed *placed = (void *)wc_buf_reserve(&batch->packed, size);
+    placed->size = size;
+    placed->shape = entry.shape;
+    placed->first_len = (uint32_t)first.len;
+    placed->second_len = (uint32_t)second.len;
+    placed->toast_count = entry.toast_count;
+    placed->op = entry.op;
+    placed->flags = entry.flags;
+    batch->packed.len += size;
+    put_bytes(put_bytes(put_bytes((uint8_t *)(placed + 1), first), second), third);
 }
 
 static const struct wc_bytes nothing = {0};

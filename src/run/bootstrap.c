@@ -125,7 +125,7 @@ read_snapshot(struct attempt *attempt, struct wc_error *err)
     WC_TRY(read_present(link, &attempt->replayed_after, err));
 
     struct catalog *catalog;
-    WC_TRY(catalog_snapshot(&link->source, &link->server, &catalog, err));
+    WC_TRY(catalog_snapshot(&link->source, &link->server, CATALOG_WHOLE, &catalog, err));
     catalog_free(attempt->catalog);
     attempt->catalog = catalog;
     if (!attempt->shadow)

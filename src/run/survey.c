@@ -132,7 +132,7 @@ survey_source(struct pg *source, const struct server *server, const struct setti
     struct catalog *catalog;
     struct wc_error later;
     WC_TRY(pg_query(source, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NULL, NULL, err));
-    enum wc_status status = catalog_snapshot(source, server, &catalog, err);
+    enum wc_status status = catalog_snapshot(source, server, CATALOG_OUTLINE, &catalog, err);
     if (status == WC_OK)
         status = survey_catalog(catalog, settings, report, context, err);
     if (status != WC_RETRY)

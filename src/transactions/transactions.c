@@ -133,18 +133,23 @@ transactions_add(struct transactions *all, uint32_t xid, const struct item *item
                  struct wc_bytes first, struct wc_bytes second, struct wc_error *err)
 {
     struct wc_buf *items = &make_part(all, xid, item->lsn)->items;
-    struct item sized = *item;
-    sized.first_len = (uint32_t)first.len;
-    sized.second_len = (uint32_t)second.len;
-
+    size_t size = wc_align(sizeof *item + first.len + second.len, _Alignof(struct item));
     size_t cap = items->cap;
-    uint8_t *at = wc_buf_reserve(items, item_size(&sized));
-    memcpy(at, &sized, sizeof sized);
+    /* Field by field: a copy of the whole would wait for the stores that have just made it. */
+    struct item *placed = (void *)wc_buf_reserve(items, size);
+    placed->lsn = item->lsn;
+    placed->first_len = (uint32_t)first.len;
+    placed->tablespace = item->tablespace;
+    placed->second_len = (uint32_t)second.len;
+    placed->filenode = item->filenode;
+    placed->row_count = item->row_count;
+    placed->kind = item->kind;
+    placed->flags = item->flags;
+    items->len += size;
     if (first.len > 0)
-        memcpy(at + sizeof sized, first.ptr, first.len);
+        memcpy(placed + 1, first.ptr, first.len);
     if (second.len > 0)
-        memcpy(at + sizeof sized + first.len, second.ptr, second.len);
-    items->len += item_size(&sized);
+        memcpy((uint8_t *)(placed + 1) + first.len, second.ptr, second.len);
     all->memory += items->cap - cap;
     return WC_UNLIKELY(all->memory > all->limit) ? spill_all(all, err) : WC_OK;
 }

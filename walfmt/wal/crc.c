@@ -23,7 +23,7 @@ wf_crc_portable(uint32_t crc, struct wc_bytes bytes)
 }
 
 #ifdef __x86_64__
-#include <nmmintrin.h>
+#include <immintrin.h>
 
 __attribute__((target("sse4.2"))) static uint32_t
 crc_sse42(uint32_t crc, struct wc_bytes bytes)
@@ -45,6 +45,35 @@ crc_sse42(uint32_t crc, struct wc_bytes bytes)
         crc = _mm_crc32_u8(crc, *at);
     return ~crc;
 }
+
+enum { LANE = 256, ROUND = 3 * LANE };
+
+/* The state after n more zero bytes, given x^(8n - 33) modulo the polynomial. */
+__attribute__((target("sse4.2,pclmul"))) static inline uint64_t
+skip_zeros(uint64_t state, uint32_t power)
+{
+    __m128i product =
+        _mm_clmulepi64_si128(_mm_cvtsi64_si128((int64_t)state), _mm_cvtsi64_si128(power), 0);
+    return _mm_crc32_u64(0, (uint64_t)_mm_cvtsi128_si64(product));
+}
+
+/* The instruction takes three cycles but can start in each, so page images go in three lanes. */
+__attribute__((target("sse4.2,pclmul"))) static uint32_t
+crc_in_lanes(uint32_t crc, struct wc_bytes bytes)
+{
+    uint64_t state = ~crc;
+    for (; bytes.len >= ROUND; bytes = wc_bytes_after(bytes, ROUND)) {
+        uint64_t second = 0;
+        uint64_t third = 0;
+        for (const uint8_t *at = bytes.ptr; at < bytes.ptr + LANE; at += 8) {
+            state = _mm_crc32_u64(state, wc_load_u64(at));
+            second = _mm_crc32_u64(second, wc_load_u64(at + LANE));
+            third = _mm_crc32_u64(third, wc_load_u64(at + 2 * LANE));
+        }
+        state = skip_zeros(state, 0xDD7E3B0CU) ^ skip_zeros(second, 0xB9E02B86U) ^ third;
+    }
+    return crc_sse42(~(uint32_t)state, bytes);
+}
 #endif
 
 uint32_t
@@ -52,7 +81,8 @@ wf_crc(uint32_t crc, struct wc_bytes bytes)
 {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("sse4.2"))
-        return crc_sse42(crc, bytes);
+        return bytes.len >= ROUND && __builtin_cpu_supports("pclmul") ? crc_in_lanes(crc, bytes)
+                                                                      : crc_sse42(crc, bytes);
 #endif
     return wf_crc_portable(crc, bytes);
 }

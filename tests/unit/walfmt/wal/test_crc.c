@@ -13,7 +13,7 @@ END_TEST
 
 START_TEST(hardware_and_portable_agree_wherever_bytes_are_split)
 {
-    uint8_t bytes[600];
+    uint8_t bytes[2400];
     srandom(1);
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (uint8_t)random();
