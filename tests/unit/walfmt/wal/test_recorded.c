@@ -59,6 +59,10 @@ tell_heap(struct story *story, const struct wf_record *record)
     if ((heap.op == WF_HEAP_INSERT || heap.op == WF_HEAP_UPDATE) && heap.block->image.len > 0)
         check_image(story, record, &heap);
 
+    /* walcap's state was written to the database that initdb made. */
+    if (heap.block && heap.block->file.database < FIRST_USER_OID)
+        return;
+
     size_t cursor = 0;
     if (heap.op == WF_HEAP_MULTI_INSERT && heap.logical)
         for (uint16_t row = 0; row < heap.row_count; row++)
