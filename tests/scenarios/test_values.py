@@ -261,11 +261,8 @@ def test_money_follows_the_database_locale(new_cluster, new_walcap, cluster, mon
     locales = ["de_DE", "fr_FR", "is_IS", "ar_KW", "en_HK"]
     directory = cluster.make_directory("locales")
     for name in locales:
-        # Compiling only this category is far quicker. The others being absent makes it exit 1.
         subprocess.run(
-            ["localedef", "--quiet", "-c", "-f", "UTF-8", directory / f"{name}.UTF-8"],
-            input=f'LC_MONETARY\ncopy "{name}"\nEND LC_MONETARY\n'.encode(),
-            check=False,
+            ["localedef", "-i", name, "-f", "UTF-8", directory / f"{name}.UTF-8"], check=True
         )
     monkeypatch.setenv("LOCPATH", str(directory))
     server = new_cluster()
