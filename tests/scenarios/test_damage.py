@@ -62,6 +62,20 @@ def test_damage_is_reported_and_progress_stays(recording):
     assert delivered + ids(recording.drain()) == ALL_IDS
 
 
+def test_huge_length_is_refused(recording):
+    path = recording.paths[1]
+    sound = path.read_bytes()
+    commits = [event for event in recording.decode().events if event["op"] == "commit"]
+    start = parse_lsn(commits[12]["lsn"]) % len(sound)
+    start += 0 if start % PAGE else 24
+    # The first is allowed, but the next page does not go on with it.
+    for length in (2**30, 2**30 + 1, 2**32 - 1):
+        overwrite(path, replaced(sound, start, length.to_bytes(4, "little")))
+        refused = recording.decode(expect=1, timeout=10)
+        cause = str(length) if length > 2**30 else ""
+        assert abs(check_report(refused, path, cause) - start) <= PAGE
+
+
 def test_damaged_compression(recording):
     path = recording.paths[-1].with_suffix(".gz")
     sound = gzip.compress(recording.paths[-1].read_bytes())

@@ -20,6 +20,9 @@ def advance(cluster, slot):
     cluster.switch_wal()
     cluster.flush()
     cluster.admin.rows("SELECT pg_replication_slot_advance(%s, pg_current_wal_lsn())", slot)
+    # Early releases of 12 work out what the slots keep only when one is dropped.
+    cluster.admin.sql("SELECT pg_create_physical_replication_slot('other')")
+    drop(cluster, "other")
 
 
 def invalidate(cluster, slot):
