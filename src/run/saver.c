@@ -1,5 +1,6 @@
 #include "saver.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -9,6 +10,8 @@
 
 /* The row shows tenths of a second. */
 #define NOTICEABLE_DELAY 0.05
+
+enum { BURST_SIZE = 16 << 10 };
 
 enum stage { IDLE, BEGUN, REACHED };
 
@@ -65,7 +68,11 @@ save_milestone(struct saver *saver, struct wc_error *err)
         link->status->saved_lsn = node->position;
         link->status->restart_lsn = node->restart;
     }
+    /* A burst of DDL has come and gone, and the allocator would keep its memory for good. */
+    bool burst = milestone->entries.len > BURST_SIZE;
     wc_buf_free(&milestone->entries);
+    if (burst)
+        malloc_trim(0);
     if (source_status != WC_OK)
         *err = source_failure;
     return source_status;

@@ -3,7 +3,7 @@
 
 #include "internal.h"
 
-enum { BYTEA_OID = 17, ARRAY_COUNT_AT = 12, STATEMENT_BYTES = 4 << 20 };
+enum { BYTEA_OID = 17, ARRAY_COUNT_AT = 12, STATEMENT_BYTES = 512 << 10 };
 
 static const char write_sql[] =
     "WITH entry AS (SELECT * FROM unnest($2::bytea[], $3::bytea[]) AS entry (key, value)),"
