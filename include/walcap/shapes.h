@@ -51,6 +51,11 @@ bool shapes_match(struct shapes *shapes, const struct row *relation, const char 
 /* Whether it is a table or materialized view of the users', and not temporary. */
 bool relation_holds_rows(const struct row *relation);
 
+/* Such a table's rows are in the WAL only if its access method logs them as heap does. */
+bool relation_is_not_heap(const struct row *relation);
+
+#define NOT_HEAP_WARNING "has another access method than heap, so its rows may not be in the WAL"
+
 /* Whether it has a name that walcap keeps for its state. */
 bool relation_is_reserved(const struct catalog *catalog, const struct row *relation);
 

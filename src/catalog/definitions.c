@@ -7,7 +7,8 @@ const struct catalog_definition catalog_definitions[CATALOGS] = {
         [ROW_OID] = {"oid"}, [ROW_NAMESPACE] = {"relnamespace"},
         [CLASS_FILENODE] = {"relfilenode"}, [CLASS_TABLESPACE] = {"reltablespace"},
         [CLASS_KIND] = {"relkind"}, [CLASS_PERSISTENCE] = {"relpersistence"},
-        [CLASS_IDENTITY] = {"relreplident"}, [CLASS_REWRITE] = {"relrewrite", 110000}}},
+        [CLASS_IDENTITY] = {"relreplident"}, [CLASS_REWRITE] = {"relrewrite", 110000},
+        [CLASS_ACCESS_METHOD] = {"relam"}}},
     [PG_ATTRIBUTE] = {1249, "pg_attribute", .name = "attname", .value = {"attmissingval", 110000},
         .numbers = {
         [ROW_OID] = {"attrelid"}, [ROW_PART] = {"attnum"}, [ATTRIBUTE_TYPE] = {"atttypid"},

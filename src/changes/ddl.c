@@ -202,10 +202,14 @@ notice_class(struct decoder *decoder, const struct row *before, const struct row
         make_touched(decoder, target)->in_rewrite = false;
     if (target || !relation_holds_rows(relation))
         return WC_OK;
-    if (!before) {
+    if (!before)
         notice_new_table(decoder, after);
+    if (after && relation_is_not_heap(after) && !(before && relation_is_not_heap(before)) &&
+        !ddl_rewrite_target(decoder, after))
+        log_warning("from " LSN_FMT " on, table %s " NOT_HEAP_WARNING,
+                    LSN_ARGS(decoder->transaction.lsn), after->name);
+    if (!before)
         return WC_OK;
-    }
     /* The event that frees a name must come before the one that takes it, as in a swap. */
     if (changes_name(before, after))
         WC_TRY(ddl_flush(decoder, err));

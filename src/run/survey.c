@@ -69,6 +69,9 @@ check_table(void *context, const struct row *relation)
               wc_format("to capture it, run: ALTER TABLE %s SET LOGGED", name));
         return;
     }
+    if (relation_is_not_heap(relation))
+        found(survey, FINDING_UNLOGGED, wc_format("%s " NOT_HEAP_WARNING, name),
+              wc_strdup("check that its changes come out, or store it as heap"));
     bool keyless = table->shape.key_count == 0 && table->shape.identity != IDENTITY_FULL;
     if (relation->n[CLASS_KIND] == 'r' && keyless)
         found(survey, FINDING_NO_KEY, wc_format("updates and deletes of %s carry no key", name),

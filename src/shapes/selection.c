@@ -14,6 +14,13 @@ relation_holds_rows(const struct row *relation)
 }
 
 bool
+relation_is_not_heap(const struct row *relation)
+{
+    enum { HEAP_OID = 2 }; /* before 12 a table has 0 */
+    return relation->n[CLASS_ACCESS_METHOD] != 0 && relation->n[CLASS_ACCESS_METHOD] != HEAP_OID;
+}
+
+bool
 relation_is_reserved(const struct catalog *catalog, const struct row *relation)
 {
     const char *schema = catalog_schema_name(catalog, relation);
