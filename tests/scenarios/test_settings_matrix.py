@@ -55,9 +55,10 @@ def test_full_page_writes_off(new_cluster, tmp_path):
     exercise(new_cluster({"full_page_writes": "off"}), tmp_path)
 
 
-def test_full_page_writes_turned_off_later(new_cluster, new_walcap):
+def test_full_page_writes_turned_off_later(version, new_cluster, new_walcap):
     """A node that has passed the switch reads the catalogs' files. For one behind, it is late."""
-    cluster = new_cluster()
+    # With checksums, setting a hint bit would log the page all the same.
+    cluster = new_cluster(initdb=["--no-data-checksums"] * (float(version) >= 18))
     db = cluster.create_database()
     db.sql("CREATE TABLE early(id int PRIMARY KEY, v int)", "CHECKPOINT")
     prompt, behind = new_walcap(db, cluster.admin), new_walcap(db, cluster.admin, 2)
