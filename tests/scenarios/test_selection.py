@@ -95,7 +95,8 @@ def test_unlogged_tables_are_named(db, walcap):
 @pytest.mark.since("12")
 def test_tables_of_another_access_method_are_named(db, walcap):
     db.script("""CREATE ACCESS METHOD other TYPE TABLE HANDLER heap_tableam_handler;
-        CREATE TABLE early(id int PRIMARY KEY) USING other; CREATE TABLE plain(id int PRIMARY KEY);""")
+        CREATE TABLE early(id int PRIMARY KEY) USING other;
+        CREATE TABLE plain(id int PRIMARY KEY);""")
     assert re.findall(r"(\S+) has another access", walcap.init().log) == ["public.early"]
     db.sql("DROP TABLE early", "CREATE TABLE brief(id int) USING other", "DROP TABLE brief")
     assert re.findall(r"(\S+) has another access", walcap.drain().log) == ["brief"]
