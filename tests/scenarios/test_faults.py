@@ -225,7 +225,7 @@ def test_real_file_system_fills_up(twins, tmp_path, flag):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(["unshare", "-rm", "sh", "-c", script, small], **pipes) as holder:
         assert holder.stdout.readline()
-        inside = ["nsenter", "-Um", "--preserve-credentials", "-t", str(holder.pid)]
+        inside = ["nsenter", "-U", "-m", "--preserve-credentials", "-t", str(holder.pid)]
         flags = ["--output", twins.path, "--work-dir", small]
         if flag == "--output":
             flags = ["--output", small / "changes", "--change-destination"]

@@ -37,6 +37,7 @@ def long_transactions(chance):
     for number in itertools.count():
         table = f"long_{chance.randrange(10**12)}"
         statements = ["BEGIN", f"CREATE TABLE {table}(id int, pad text)"]
+        statements += [f"ALTER TABLE {table} REPLICA IDENTITY FULL"]
         for step in range(chance.randrange(2, 12)):
             rows = f"SELECT i, repeat('y', 200) FROM generate_series(1, {chance.randrange(400)}) i"
             statements += [
@@ -145,6 +146,8 @@ def run_and_kill(twins, chance):
     flags = ["--output", twins.path, "--jobs", chance.choice([1, 2, 4])]
     flags += chance.choice([[], ["--wal-dir", twins.cluster.wal_dir]])
     flags += chance.choice([[], ["--memory-limit", "16kB"]])
+    # A short heartbeat makes saves frequent, and so kills in the middle of one.
+    flags += chance.choices([["--heartbeat", "10ms"], []], [9, 1])[0]
     size, generation = twins.path.stat().st_size, twins.saved("generation")
     milestones = {
         "started": lambda: True,
