@@ -15,6 +15,7 @@ from twins import Twins
 pytestmark = [pytest.mark.once, pytest.mark.since(11)]
 
 KILL = 0
+SAVE_OFTEN = ["--heartbeat", "1ms"]
 SABOTAGE = """
     CREATE SEQUENCE countdown;
     CREATE FUNCTION sabotage() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
@@ -68,7 +69,8 @@ def drain_with_fault(twins, shim, under, call, number, cause, *flags):
     fault = {"UNDER": under, "CALL": call, "NUMBER": number, "ERRNO": cause, "JOURNAL": journal}
     environment = {f"FAULT_{name}": str(value) for name, value in fault.items()}
     environment |= {"LD_PRELOAD": str(shim), "ASAN_OPTIONS": "verify_asan_link_order=0"}
-    run = twins.walcap.drain("--output", twins.path, *flags, env=environment, expect=None)
+    flags = ["--output", twins.path, *SAVE_OFTEN, *flags]
+    run = twins.walcap.drain(*flags, env=environment, expect=None)
     return run, journal.read_text().split()
 
 
@@ -96,11 +98,11 @@ def test_each_call_on_the_output(twins, shim, call, cause):
     for number in turns(twins):
         size = twins.path.stat().st_size
         run, journal = drain_with_fault(twins, shim, twins.path.parent, call, number, cause)
+        durable_size = max([size, *(int(word) for word in journal if word.isdigit())])
+        twins.check_order_of_durability(durable_size)
         if "fault" not in journal:
             break
         check_failure(run, cause, twins.path)
-        durable_size = max([size, *(int(word) for word in journal if word.isdigit())])
-        twins.check_order_of_durability(durable_size)
         if call == "sync" or cause == KILL:
             lose_power(twins.path, durable_size, number)
         twins.catch_up()
@@ -141,7 +143,7 @@ def test_each_progress_update(twins, sabotage, status):
     twins.db.sql(SABOTAGE.format(sabotage))
     for number in turns(twins):
         twins.db.rows("SELECT setval('countdown', %s)", 1000 - number)
-        run = twins.walcap.drain("--output", twins.path, expect=None)
+        run = twins.walcap.drain("--output", twins.path, *SAVE_OFTEN, expect=None)
         if twins.db.value("SELECT last_value FROM countdown") < 1000:
             break
         assert run.status == status, run.log
@@ -229,10 +231,14 @@ def test_real_file_system_fills_up(twins, tmp_path, flag):
         flags = ["--output", twins.path, "--work-dir", small]
         if flag == "--output":
             flags = ["--output", small / "changes", "--change-destination"]
+        else:
+            subprocess.run([*inside, "fallocate", "-l", "200k", small / "ballast"], check=True)
         next(turns(twins, rows=2000))
         check_failure(twins.walcap.drain(*flags, prefix=inside, expect=1), errno.ENOSPC, small)
 
-        subprocess.run([*inside, "mount", "-o", "remount,size=64m", small], check=True)
+        # The spool makes do with less room than a segment takes.
+        size = "64m" if flag == "--output" else "400k"
+        subprocess.run([*inside, "mount", "-o", f"remount,size={size}", small], check=True)
         twins.walcap.drain(*flags, prefix=inside)
         if flag == "--output":
             before = twins.path.read_bytes()

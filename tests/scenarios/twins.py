@@ -8,7 +8,7 @@ class Twins:
     """`walcap` writes `path`, in a directory of its own; `undisturbed` writes `expected`."""
 
     def __init__(self, version, new_cluster, new_walcap, directory):
-        # Progress is saved at each new segment, so small ones put many saves into a short run.
+        # With small segments, the server soon removes what a slot lets go of.
         initdb = SMALL_SEGMENTS if float(version) >= 11 else []
         self.cluster = new_cluster({"max_wal_size": "64MB"}, initdb=initdb)
         self.db = self.cluster.create_database()
