@@ -4,6 +4,7 @@ A test that uses a server runs once for each version of --pg. The markers in ../
 that by deselecting, and a test that uses `compare` or `oracle` needs 10 or later by itself.
 """
 
+import signal
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -20,6 +21,11 @@ def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="include the long runs")
     parser.addoption("--conda", action="store_true", help="include tests that need micromamba")
     parser.addoption("--seeds", help="the generator's seeds, such as 7 or 1-1000")
+
+
+def pytest_configure():
+    # So that a run which is told to end still removes its servers.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def chosen_versions(config):

@@ -208,6 +208,15 @@ def test_materialized_view(audit):
     audit.check("REFRESH MATERIALIZED VIEW m WITH NO DATA;")
 
 
+@pytest.mark.since("13")
+def test_large_value_is_unchanged_just_after_a_rewrite(compare):
+    """The plugins of 11.5 and 12.3 keep the rewrite's chunks, and show them in the next row."""
+    output = compare.check("""CREATE TABLE t(n int, body text);
+        ALTER TABLE t ALTER body SET STORAGE EXTERNAL; INSERT INTO t VALUES (1, repeat('x', 9000));
+        BEGIN; ALTER TABLE t ALTER n TYPE int8; UPDATE t SET n = 2; COMMIT;""")
+    assert "unchanged-toast-datum" in output
+
+
 def test_rewrite_of_an_empty_table(audit):
     audit.check(f"{TABLE} DELETE FROM t; ALTER TABLE t ALTER id TYPE int8; VACUUM FULL t; {WRITE}")
 

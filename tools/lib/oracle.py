@@ -18,6 +18,7 @@ REWRITE = re.compile(rb"table [^:]*\.pg_temp_\d+: ")
 TRUNCATE = re.compile(rb"^table .*: TRUNCATE:.*\n", re.MULTILINE)
 EMPTY_TRANSACTION = re.compile(rb"^BEGIN.*\nCOMMIT.*\n", re.MULTILINE)
 LEADING_MESSAGES = re.compile(rb"^(BEGIN.*\n)((?:message: .*\n)+)", re.MULTILINE)
+LONG_VALUE = re.compile(r"(:'[^']{40})[^']{100,}([^']{20}')")
 CHANGE = re.compile(rb"^(table .*: (INSERT|UPDATE|DELETE|TRUNCATE):|message: )", re.MULTILINE)
 
 
@@ -77,7 +78,8 @@ def difference(expected: bytes, actual: bytes, limit: int = 30) -> str:
     window = slice(start, start + 200)
     names = (f"test_decoding, from line {start + 1}", "walcap")
     lines = difflib.unified_diff(theirs[window], ours[window], *names, lineterm="", n=2)
-    return "\n".join(line[:600] for line in itertools.islice(lines, limit))
+    shown = (LONG_VALUE.sub(r"\1...\2", line)[:1000] for line in itertools.islice(lines, limit))
+    return "\n".join(shown)
 
 
 class Comparison:
