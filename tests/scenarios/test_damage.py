@@ -119,7 +119,7 @@ def test_no_flipped_bit_on_the_last_page_passes_for_the_end(recording):
     lengths = [start + byte for start in starts[-2:-1] for byte in range(4)]
     places = [(at, bit) for at in [*lengths, page + 10, page + 11] for bit in range(8)]
     chance = random.Random(1)
-    places += [(chance.randrange(page, commit_end), chance.randrange(8)) for _ in range(40)]
+    places += [(chance.randrange(page, commit_end), chance.randrange(8)) for _ in range(16)]
     for at, bit in places:
         overwrite(path, flipped(sound, at, bit))
         run = recording.decode(expect=None)

@@ -99,7 +99,9 @@ def test_stalled_sink_bounds_the_spool_and_lets_the_source_stop(new_cluster, new
     walcap = new_walcap(db)
     walcap.init()
     limits = ["--spool-size", "4MB", "--memory-limit", "4MB", "--max-changes", 60000]
-    process = walcap.start(*limits, stdout=subprocess.PIPE)
+    # ASan would hold on to freed memory.
+    env = {"ASAN_OPTIONS": "quarantine_size_mb=0"}
+    process = walcap.start(*limits, env=env, stdout=subprocess.PIPE)
     for first in range(0, 30000, 1000):
         insert_many(db, first, 1000)
     process.wait_until(lambda: len(spool_files(walcap)) == 4, "a full spool")
