@@ -67,7 +67,13 @@ read_owner(struct site *site, struct health *health, struct wc_error *err)
 static enum wc_status
 look(struct site *site, struct health *health, struct wc_error *err)
 {
+    /* A node lets go of its slot for a moment whenever it streams from another position. */
+    enum { SECOND_LOOKS = 3, SECOND_LOOK_MS = 100 };
     WC_TRY(read_slot(site, health, err));
+    for (int i = 0; i < SECOND_LOOKS && health->exists && !health->slot.active_pid; i++) {
+        signals_sleep(SECOND_LOOK_MS);
+        WC_TRY(read_slot(site, health, err));
+    }
     return health->owned ? read_owner(site, health, err) : WC_OK;
 }
 

@@ -23,6 +23,7 @@ struct capture {
     struct decoder_findings *findings;
     struct saver *saver;
     struct waiting waiting_at_start;
+    uint64_t flushed_at_start; /* no other commit before this can still be waiting */
 
     uint64_t position;
     uint64_t applied; /* the stored position: before it there is nothing new to save */
@@ -158,7 +159,7 @@ look_around(struct capture *capture, struct wc_error *err)
         discard_unsaved(capture);
         return pipeline_submit(capture->pipeline, err);
     }
-    if (capture->position <= capture->applied)
+    if (capture->position <= capture->flushed_at_start)
         waiting_filter(&capture->waiting_at_start, &capture->findings->endings);
     WC_TRY(saver_check(capture->saver, false, err));
     return now >= mark_due_ms(capture) ? mark(capture, err) : WC_OK;
@@ -388,6 +389,7 @@ start(struct capture *capture, struct wc_error *err)
     segments_seek(config->segments, capture->position);
     if (!config->saves)
         return WC_OK;
+    capture->flushed_at_start = keeper_flushed(config->link->keeper);
     WC_TRY(waiting_fetch(&config->link->source, &capture->waiting_at_start, err));
     return saver_start(config->link, &config->saved->node, config->sink, &capture->saver, err);
 }

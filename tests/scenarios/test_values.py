@@ -266,6 +266,8 @@ def test_money_follows_the_database_locale(new_cluster, new_walcap, cluster, mon
         )
     monkeypatch.setenv("LOCPATH", str(directory))
     server = new_cluster()
+    # Only the server needs it, and glibc leaks a copy of it, which LeakSanitizer reports.
+    monkeypatch.delenv("LOCPATH")
     rng = Literals(1, server.major)
 
     for node, name in enumerate(locales, 1):
