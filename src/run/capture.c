@@ -387,7 +387,7 @@ start(struct capture *capture, struct wc_error *err)
         shadow_expects_images(capture->shadow))
         WC_TRY(seed(capture, err));
     segments_seek(config->segments, capture->position);
-    if (!config->saves)
+    if (!config->link || !config->saves)
         return WC_OK;
     capture->flushed_at_start = keeper_flushed(config->link->keeper);
     WC_TRY(waiting_fetch(&config->link->source, &capture->waiting_at_start, err));
