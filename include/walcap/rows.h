@@ -88,6 +88,9 @@ struct row *row_copy(const struct row *row);
 bool row_same_key(const struct row *a, const struct row *b);
 bool row_equal(const struct row *a, const struct row *b);
 
+/* Whether its name or schema differs. False if either is NULL. */
+bool row_changes_name(const struct row *before, const struct row *after);
+
 /* Appends a field. NULL gives an empty one. */
 void row_put(struct wc_buf *out, const struct row *row);
 

@@ -29,6 +29,10 @@ WC_MUST_CHECK enum wc_status server_check_role(const struct server *server, stru
 /* A SQL expression for the insert position; on a standby, for the replay position. */
 const char *server_present_sql(const struct server *server);
 
+/* Gives the first column of "SELECT selection" as an LSN. */
+WC_MUST_CHECK enum wc_status server_select_lsn(struct pg *source, const char *selection,
+                                               uint64_t *lsn, struct wc_error *err);
+
 struct server_identity {
     uint64_t system_id;
     uint32_t timeline;

@@ -106,6 +106,19 @@ server_present_sql(const struct server *server)
 }
 
 enum wc_status
+server_select_lsn(struct pg *source, const char *selection, uint64_t *lsn, struct wc_error *err)
+{
+    PGresult *row = NULL;
+    char *sql = wc_format("SELECT %s", selection);
+    enum wc_status status = pg_query(source, sql, NULL, &row, err);
+    if (status == WC_OK)
+        *lsn = pg_get_lsn(row, 0, 0);
+    PQclear(row);
+    free(sql);
+    return status;
+}
+
+enum wc_status
 server_identify(struct pg *replication, struct server_identity *out, struct wc_error *err)
 {
     PGresult *row;

@@ -19,9 +19,7 @@ takes_no_lock(const struct catalog *catalog, const struct row *old, const struct
         const struct row *relation = catalog_find(catalog, PG_CLASS, after->n[ROW_OID]);
         return relation && relation->n[CLASS_KIND] == 'c';
     }
-    return old && after->catalog != PG_INDEX &&
-           (strcmp(old->name, after->name) != 0 ||
-            old->n[ROW_NAMESPACE] != after->n[ROW_NAMESPACE]);
+    return after->catalog != PG_INDEX && row_changes_name(old, after);
 }
 
 void

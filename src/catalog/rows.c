@@ -41,6 +41,14 @@ row_equal(const struct row *a, const struct row *b)
            wc_bytes_equal(a->value, b->value);
 }
 
+bool
+row_changes_name(const struct row *before, const struct row *after)
+{
+    return before && after &&
+           (strcmp(before->name, after->name) != 0 ||
+            before->n[ROW_NAMESPACE] != after->n[ROW_NAMESPACE]);
+}
+
 void
 row_put(struct wc_buf *out, const struct row *row)
 {

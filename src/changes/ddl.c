@@ -184,14 +184,6 @@ notice_new_file(struct decoder *decoder, const struct row *before, const struct 
     return decoder->version->logs_truncate || moved ? WC_OK : emit_emptying(decoder, table, 0, err);
 }
 
-static bool
-changes_name(const struct row *before, const struct row *after)
-{
-    return before && after &&
-           (strcmp(before->name, after->name) != 0 ||
-            before->n[ROW_NAMESPACE] != after->n[ROW_NAMESPACE]);
-}
-
 static enum wc_status
 notice_class(struct decoder *decoder, const struct row *before, const struct row *after,
              struct wc_error *err)
@@ -211,7 +203,7 @@ notice_class(struct decoder *decoder, const struct row *before, const struct row
     if (!before)
         return WC_OK;
     /* The event that frees a name must come before the one that takes it, as in a swap. */
-    if (changes_name(before, after))
+    if (row_changes_name(before, after))
         WC_TRY(ddl_flush(decoder, err));
     if (after && before->n[CLASS_FILENODE] != after->n[CLASS_FILENODE])
         WC_TRY(notice_new_file(decoder, before, after, err));
@@ -299,7 +291,8 @@ notice(struct decoder *decoder, const struct row *before, const struct row *afte
        struct wc_error *err)
 {
     const struct row *row = before ? before : after;
-    if (row->catalog == PG_INHERITS || (row->catalog == PG_CLASS && changes_name(before, after)))
+    if (row->catalog == PG_INHERITS ||
+        (row->catalog == PG_CLASS && row_changes_name(before, after)))
         touch_partitions(decoder, row->n[ROW_OID]);
     if (row->catalog == PG_CLASS)
         return notice_class(decoder, before, after, err);
@@ -307,7 +300,7 @@ notice(struct decoder *decoder, const struct row *before, const struct row *afte
         WC_TRY(ddl_flush(decoder, err));
     if (row->catalog == PG_ATTRIBUTE || row->catalog == PG_INDEX || row->catalog == PG_INHERITS)
         touch(decoder, row->n[ROW_OID], false);
-    if (!changes_name(before, after) || decoder->config.format->follows_plugin)
+    if (!row_changes_name(before, after) || decoder->config.format->follows_plugin)
         return WC_OK;
     if (row->catalog == PG_NAMESPACE)
         WC_TRY(ddl_flush(decoder, err));

@@ -145,15 +145,9 @@ site_wal_end(struct site *site, uint64_t *lsn, struct wc_error *err)
     /* No node can reach the insert position, part of which is only in the server's memory. */
     const char *written = site->server.version->number >= 100000 ? "pg_current_wal_lsn()"
                                                                  : "pg_current_xlog_location()";
-    char *sql =
-        wc_format("SELECT %s", site->server.standby ? server_present_sql(&site->server) : written);
-    PGresult *row = NULL;
-    enum wc_status status = pg_query(&site->source, sql, NULL, &row, err);
-    if (status == WC_OK)
-        *lsn = pg_get_lsn(row, 0, 0);
-    PQclear(row);
-    free(sql);
-    return status;
+    return server_select_lsn(&site->source,
+                             site->server.standby ? server_present_sql(&site->server) : written,
+                             lsn, err);
 }
 
 double

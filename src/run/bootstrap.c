@@ -99,14 +99,7 @@ find_checkpoint(struct link *link, struct checkpoint *out, struct wc_error *err)
 static enum wc_status
 read_present(struct link *link, uint64_t *lsn, struct wc_error *err)
 {
-    PGresult *row = NULL;
-    char *sql = wc_format("SELECT %s", server_present_sql(&link->server));
-    enum wc_status status = pg_query(&link->source, sql, NULL, &row, err);
-    if (status == WC_OK)
-        *lsn = pg_get_lsn(row, 0, 0);
-    PQclear(row);
-    free(sql);
-    return status;
+    return server_select_lsn(&link->source, server_present_sql(&link->server), lsn, err);
 }
 
 static enum wc_status

@@ -146,16 +146,13 @@ enum wc_status
 link_now(struct link *link, uint64_t *lsn, struct wc_error *err)
 {
     const char *present = server_present_sql(&link->server);
-    char *sql = link->server.standby ? wc_format("SELECT %s", present)
-                                     : wc_format("SELECT present, CASE WHEN present > '" LSN_FMT "'"
-                                                 " THEN txid_current() END FROM %s present",
-                                                 LSN_ARGS(link->identity.flushed), present);
-    PGresult *row = NULL;
-    enum wc_status status = pg_query(&link->source, sql, NULL, &row, err);
-    if (status == WC_OK)
-        *lsn = pg_get_lsn(row, 0, 0);
-    PQclear(row);
-    free(sql);
+    if (link->server.standby)
+        return server_select_lsn(&link->source, present, lsn, err);
+    char *selection = wc_format("present, CASE WHEN present > '" LSN_FMT
+                                "' THEN txid_current() END FROM %s present",
+                                LSN_ARGS(link->identity.flushed), present);
+    enum wc_status status = server_select_lsn(&link->source, selection, lsn, err);
+    free(selection);
     return status;
 }
 
