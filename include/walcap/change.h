@@ -13,6 +13,7 @@ struct column {
     const char *type_name;     /* without modifiers */
     const char *declared_type; /* with them, where walcap can spell them */
     int32_t typmod;            /* -1 unless declared_type lacks it */
+    const char *native_type;   /* as a source other than PostgreSQL spells it; else NULL */
     const struct wf_type *type;
     bool not_null;
     bool generated;
@@ -34,15 +35,20 @@ struct shape {
     uint32_t oid;
     const char *schema;
     const char *name;
-    const char *quoted_name; /* with the schema */
-    const char *log_name;    /* the same in UTF-8 */
-    const char *pattern;     /* in UTF-8, matching this table alone */
+    const char *quoted_name;   /* with the schema */
+    const char *log_name;      /* the same in UTF-8 */
+    const char *pattern;       /* in UTF-8, matching this table alone */
+    const char *parent_schema; /* of a partition's parent; else NULL */
+    const char *parent_name;
     enum identity identity;
     size_t column_count;
     struct column *columns;
     struct wf_storage *storage;
-    size_t key_count; /* 0 when updates and deletes carry no key */
-    uint16_t *key;    /* indexes into columns */
+    size_t key_count;     /* 0 when updates and deletes carry no key */
+    uint16_t *key;        /* indexes into columns */
+    bool key_is_unique;   /* else it is the whole row */
+    size_t primary_count; /* the primary key in its own order, whatever the identity */
+    uint16_t *primary;
 
     struct wc_buf label; /* the format's own */
 };
@@ -72,11 +78,17 @@ enum change_flag {
     CHANGE_OLD_IS_WHOLE = 8, /* else the old row has only the key, and NULL for the rest */
     CHANGE_UNBRACKETED = 16, /* a commit that no begin came before */
     CHANGE_BINARY = 32,      /* a message whose content is not text */
+    CHANGE_SNAPSHOT = 64,    /* of the copy: its begin, reload, rows and commit */
+    CHANGE_LOOSE =
+        128, /* an insert whose row may be there already, or a delete whose row may not */
+    CHANGE_JOINS = 256,  /* a schema change that makes a table captured, without its rows */
+    CHANGE_LEAVES = 512, /* one after which it is no longer captured */
 };
 
 /*
  * A row has a value for each column: WF_PLAIN, WF_NULL, WF_ABSENT for the column's missing value,
- * or WF_EXTERNAL for an unchanged TOASTed value, which the WAL does not repeat.
+ * WF_EXTERNAL for an unchanged TOASTed value, which the WAL does not repeat, or WF_TEXT from a
+ * source that has printed it already.
  */
 struct change {
     enum change_op op;
@@ -92,8 +104,8 @@ struct change {
     const struct wf_datum *new_row;
     uint32_t old_oid; /* of each row, in a table WITH OIDS; else 0 */
     uint32_t new_oid;
-    struct wc_bytes prefix;
-    struct wc_bytes content;
+    struct wc_bytes prefix;  /* a message's; of a commit, the part that its cursor is of */
+    struct wc_bytes content; /* a message's; of a commit, its cursor, or empty where lsn is that */
 };
 
 #endif

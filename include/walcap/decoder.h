@@ -14,6 +14,15 @@ struct skip {
     bool met;
 };
 
+struct table;
+
+/* Says which changes a copy of their table has already, or will have. */
+struct sieve {
+    uint64_t until; /* later commits all pass */
+    bool (*withholds)(struct sieve *sieve, const struct table *table,
+                      const struct transaction *transaction);
+};
+
 /* All is borrowed. */
 struct decoder_config {
     struct catalog *catalog;
@@ -26,13 +35,14 @@ struct decoder_config {
 
     /* Without a pipeline only the catalog is followed, and the fields below it may be unset. */
     struct pipeline *pipeline;
-    const struct format *format;
+    const struct format_choice *choice;
     const struct encoding *encoding;
     const struct timelines *history;
     struct status *status;
     uint64_t delivered; /* commits that end here or before give no changes */
     struct skip *skips;
     size_t skip_count;
+    struct sieve *sieve; /* may be NULL */
 
     /* If set, says which commits the catalog already has. */
     bool (*in_snapshot)(void *context, const struct wf_xact *xact, const struct wf_record *record);

@@ -3,29 +3,40 @@
 #define WALCAP_FORMAT_H
 
 #include "walcap/change.h"
+#include "walcap/encoding.h"
 #include "walcap/settings.h"
 #include "walcap/sink.h"
 
 struct encoder;
+struct format_choice;
 
-/* An option that is on or off. */
+/* An option is on or off, unless it has a text for its default. */
 struct format_option {
     const char *name;
     bool fallback;
+    const char *fallback_text;
 };
 
-enum { FORMAT_MAX_OPTIONS = 8 };
+enum { FORMAT_MAX_OPTIONS = 32 };
 
 struct format {
     const char *name;
     struct line_marks marks;
     struct format_option options[FORMAT_MAX_OPTIONS];
 
+    bool makes_messages; /* it honours as_messages */
+
     /* As logical decoding: names as of the row, and neither reloads nor schema changes. */
     bool follows_plugin;
 
+    /* Its output is not one text, so it converts each piece with the encoder's converter. */
+    bool converts_itself;
+
+    /* Refuses options that make no sense. May be NULL. */
+    enum wc_status (*check)(const struct format_choice *choice, struct wc_error *err);
+
     /* Decides, once for each shape, how it and its columns are printed. */
-    void (*prepare)(struct shape *shape);
+    void (*prepare)(const struct format_choice *choice, struct shape *shape);
 
     /* On failure the printer's err is set, and out may have part of a line. */
     enum wc_status (*put)(struct encoder *encoder, const struct change *change, struct wc_buf *out);
@@ -34,16 +45,21 @@ struct format {
 struct format_choice {
     const struct format *format;
     bool options[FORMAT_MAX_OPTIONS];
+    const char *texts[FORMAT_MAX_OPTIONS];
+    bool as_messages; /* for a broker: put then calls message_put, and converts nothing itself */
+    const char *topic_prefix;
+    const char *database; /* the source's name, in UTF-8 */
 };
 
 /* By --format and -o. */
 WC_MUST_CHECK enum wc_status format_choose(const struct settings *settings,
                                            struct format_choice *out, struct wc_error *err);
 
-/* One for each thread. Zero it, then set choice and printer. */
+/* One for each thread. Zero it, then set choice, printer and converter. */
 struct encoder {
     struct format_choice choice;
     struct wf_printer printer;
+    struct converter *converter;
     struct wc_buf scratch;
     struct wc_buf stamp; /* what each line of one transaction has */
     uint64_t stamp_lsn;

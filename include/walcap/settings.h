@@ -4,12 +4,12 @@
 
 #include <stdio.h>
 
-#include "walfmt/base.h"
-
-struct string_list {
-    char **items;
-    size_t count;
-};
+#include "walcap/settings/apply.h"
+#include "walcap/settings/changefeed.h"
+#include "walcap/settings/copy.h"
+#include "walcap/settings/kafka.h"
+#include "walcap/settings/logical.h"
+#include "walcap/settings/mysql.h"
 
 enum command {
     COMMAND_RUN,
@@ -23,13 +23,25 @@ enum command {
     COMMAND_SLOT_CREATE,
     COMMAND_SLOT_DROP,
     COMMAND_PREFLIGHT,
+    COMMAND_FETCH,
+    COMMAND_VERIFY,
+    COMMAND_DLQ_LIST,
+    COMMAND_DLQ_RETRY,
+    COMMAND_DLQ_PURGE,
+    COMMAND_SLOT_CHANGES,
+    COMMAND_PGLOGICAL,
+    COMMAND_MYLOGICAL,
+    COMMAND_KAFKA,
+    COMMAND_OBJSTORE,
+    COMMAND_START,
+    COMMAND_MAKE_JWT,
     COMMAND_NONE,
 };
 
 /* Where a value came from. A later origin beats an earlier one. */
 enum origin { FROM_DEFAULT, FROM_FILE, FROM_NODE_SECTION, FROM_VARIABLE, FROM_FLAG };
 
-enum { SETTINGS_MAX = 128 };
+enum { SETTINGS_MAX = 256 };
 
 /* Strings are NULL when they are not given and have no default. */
 struct settings {
@@ -72,8 +84,16 @@ struct settings {
     bool watch;
     int64_t interval_ms;
     bool force;
-    char *target; /* only preflight has one */
+    bool wait;
+    char *target;
     char *target_schema;
+
+    struct apply_settings apply;
+    struct copy_settings copy;
+    struct kafka_settings kafka;
+    struct logical_settings logical;
+    struct mysql_settings mysql;
+    struct changefeed_settings changefeed;
 
     bool probe;
     int64_t probe_timeout_ms;

@@ -3,7 +3,7 @@
 #define WALCAP_SHAPES_H
 
 #include "walcap/catalog.h"
-#include "walcap/encoding.h"
+#include "walcap/definition.h"
 #include "walcap/format.h"
 
 /* A shape, with what the WAL source knows of it besides. For one thread. */
@@ -26,7 +26,7 @@ struct shapes_config {
     const struct catalog *catalog;
     const struct settings *settings;
     const struct encoding *encoding;
-    const struct format *format; /* NULL where nothing is printed */
+    const struct format_choice *choice; /* NULL where nothing is printed */
 };
 
 struct shapes;
@@ -36,6 +36,10 @@ void shapes_free(struct shapes *shapes);
 
 /* Lent until the next call after the catalog changes, or held from table_hold to table_release. */
 struct table *shapes_get(struct shapes *shapes, const struct row *relation);
+
+/* A table whose values all come as WF_TEXT, with one holder. Its columns are def's, in order. */
+struct table *table_from_def(const struct table_def *def, const struct format_choice *choice);
+
 struct table *table_hold(struct table *table);
 void table_release(struct table *table);
 
@@ -44,6 +48,9 @@ bool shapes_equal(const struct shape *a, const struct shape *b);
 
 /* How the catalog's values are printed under those settings; err is left to set. */
 struct wf_printer shapes_printer(const struct catalog *catalog, const struct settings *settings);
+
+/* Whether a pattern of --table matches those names, which are in UTF-8. */
+bool pattern_matches(const char *pattern, const char *schema, const char *name);
 
 /* Whether the relation, or a parent of it, has a name that pattern matches. */
 bool shapes_match(struct shapes *shapes, const struct row *relation, const char *pattern);

@@ -4,6 +4,13 @@
 
 #include "walcap/state.h"
 
+/* The last commit that a destination has. */
+struct sink_position {
+    uint64_t lsn;
+    uint32_t timeline;
+    struct wc_buf cursor; /* of a source whose lsn is no place to go on from */
+};
+
 /* Only sync runs beside the other calls, which come one at a time though from any thread. */
 struct sink {
     /* Takes the next output, which may end within a transaction but never within a line. */
@@ -27,6 +34,20 @@ struct sink {
      */
     enum wc_status (*reopen)(struct sink *sink, struct wc_error *err);
 
+    /* The three below may be NULL. Between transactions: a sink that gathers stops waiting. */
+    enum wc_status (*flush)(struct sink *sink, struct wc_error *err);
+
+    /*
+     * Of a sink that keeps the deciding position. Makes this process the only one that can move
+     * that part of it, and gives it: all zeros if there is none. Its mark's offset is the lsn.
+     */
+    enum wc_status (*claim)(struct sink *sink, const char *part, struct sink_position *out,
+                            struct wc_error *err);
+
+    /* At a clean stop, after all is synced. */
+    enum wc_status (*finish)(struct sink *sink, struct wc_error *err);
+
+    /* Drops any transaction that it has only a part of. */
     void (*close)(struct sink *sink);
 
     /* After a restart it drops what it already has. Other sinks may get it again. */

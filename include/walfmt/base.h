@@ -36,6 +36,7 @@ enum wc_status {
     WC_UNSUPPORTED, /* valid, but walcap cannot decode it */
     WC_MISSING,     /* the thing asked for does not exist */
     WC_RETRY,       /* a lost connection or the like: starting over may work */
+    WC_REJECTED,    /* a row that its destination cannot take */
     WC_USAGE,       /* a wrong command line */
     WC_FAILED,
 };

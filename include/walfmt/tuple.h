@@ -23,6 +23,7 @@ enum wf_datum_form {
     WF_PLAIN,      /* bytes are the value, without any varlena header */
     WF_COMPRESSED, /* bytes are a u32 of raw size and method, then compressed data */
     WF_EXTERNAL,   /* bytes are a TOAST pointer: see wf_external_parse */
+    WF_TEXT,       /* bytes are the value's text: never from a tuple */
 };
 
 struct wf_datum {

@@ -1,5 +1,6 @@
 walcap_sources += files(
   'clock.c',
+  'copy_text.c',
   'files.c',
   'log.c',
   'pg.c',
@@ -10,4 +11,5 @@ walcap_sources += files(
   'signals.c',
   'slot.c',
   'status.c',
+  'string_list.c',
 )

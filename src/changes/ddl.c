@@ -62,7 +62,7 @@ static void
 touch(struct decoder *decoder, uint32_t oid, bool is_new)
 {
     struct touched *touched = find_touched(decoder, oid);
-    if (decoder->config.format->follows_plugin || (touched && touched->changed))
+    if (decoder->config.choice->format->follows_plugin || (touched && touched->changed))
         return;
     struct table *before = table_now(decoder, oid);
     if (!before && !is_new)
@@ -118,7 +118,7 @@ ddl_start_reload(struct decoder *decoder, struct table *table, bool as_changes,
                  struct wc_error *err)
 {
     struct touched *touched = make_touched(decoder, table->shape.oid);
-    bool due = as_changes && !touched->refilled && !decoder->config.format->follows_plugin;
+    bool due = as_changes && !touched->refilled && !decoder->config.choice->format->follows_plugin;
     touched->refilled = true;
     return due ? emit_emptying(decoder, table, CHANGE_RELOAD, err) : WC_OK;
 }
@@ -300,7 +300,7 @@ notice(struct decoder *decoder, const struct row *before, const struct row *afte
         WC_TRY(ddl_flush(decoder, err));
     if (row->catalog == PG_ATTRIBUTE || row->catalog == PG_INDEX || row->catalog == PG_INHERITS)
         touch(decoder, row->n[ROW_OID], false);
-    if (!row_changes_name(before, after) || decoder->config.format->follows_plugin)
+    if (!row_changes_name(before, after) || decoder->config.choice->format->follows_plugin)
         return WC_OK;
     if (row->catalog == PG_NAMESPACE)
         WC_TRY(ddl_flush(decoder, err));

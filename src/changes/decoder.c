@@ -13,7 +13,7 @@ decoder_new(const struct decoder_config *config)
     decoder->transactions = transactions_new(config->settings->memory_limit, config->spill_dir);
     if (config->pipeline)
         decoder->shapes = shapes_new(&(struct shapes_config){config->catalog, config->settings,
-                                                             config->encoding, config->format});
+                                                             config->encoding, config->choice});
     return decoder;
 }
 

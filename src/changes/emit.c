@@ -1,4 +1,6 @@
 /* Packs changes into the pipeline's batches. A transaction begins with its first change. */
+#include <stdlib.h>
+
 #include "internal.h"
 
 void
@@ -93,10 +95,20 @@ count(struct decoder *decoder, struct table *table, enum change_op op)
                           memory_order_relaxed);
 }
 
+static inline bool
+is_withheld(const struct decoder *decoder, const struct table *table)
+{
+    struct sieve *sieve = decoder->config.sieve;
+    return WC_UNLIKELY(sieve && decoder->transaction.lsn <= sieve->until) && table &&
+           sieve->withholds(sieve, table, &decoder->transaction);
+}
+
 enum wc_status
 emit_row(struct decoder *decoder, enum change_op op, unsigned flags, struct table *table,
          struct wc_bytes new_tuple, struct wc_bytes old_tuple, struct wc_error *err)
 {
+    if (is_withheld(decoder, table))
+        return WC_OK;
     struct packed entry = {.shape = &table->shape, .op = op, .flags = flags};
     struct wc_bytes toasted = nothing;
     if (decoder->toast.values.len > 0 && new_tuple.len > 0) {
@@ -111,9 +123,9 @@ emit_row(struct decoder *decoder, enum change_op op, unsigned flags, struct tabl
     return leave(decoder, batch, 1, err);
 }
 
-enum wc_status
-emit_tables(struct decoder *decoder, enum change_op op, unsigned flags, struct table *const *tables,
-            size_t table_count, struct wc_error *err)
+static enum wc_status
+put_tables(struct decoder *decoder, enum change_op op, unsigned flags, struct table *const *tables,
+           size_t table_count, struct wc_error *err)
 {
     size_t changes = op == CHANGE_TRUNCATE ? table_count : 1;
     if (decoder->skipping) {
@@ -135,6 +147,21 @@ emit_tables(struct decoder *decoder, enum change_op op, unsigned flags, struct t
 }
 
 enum wc_status
+emit_tables(struct decoder *decoder, enum change_op op, unsigned flags, struct table *const *tables,
+            size_t table_count, struct wc_error *err)
+{
+    struct table **passed = wc_alloc(table_count * sizeof *passed);
+    size_t count = 0;
+    for (size_t i = 0; i < table_count; i++)
+        if (!is_withheld(decoder, tables[i]))
+            passed[count++] = tables[i];
+    bool any = op == CHANGE_SCHEMA ? count == table_count : count > 0;
+    enum wc_status status = any ? put_tables(decoder, op, flags, passed, count, err) : WC_OK;
+    free(passed);
+    return status;
+}
+
+enum wc_status
 emit_message(struct decoder *decoder, struct wc_bytes prefix, struct wc_bytes content,
              struct wc_error *err)
 {
@@ -142,7 +169,8 @@ emit_message(struct decoder *decoder, struct wc_bytes prefix, struct wc_bytes co
         decoder->seq++;
         return WC_OK;
     }
-    bool brackets = !decoder->config.format->follows_plugin || decoder->version->brackets_messages;
+    bool brackets =
+        !decoder->config.choice->format->follows_plugin || decoder->version->brackets_messages;
     struct batch *batch = enter(decoder, decoder->transaction.xid != 0 && brackets);
     put_entry(batch, (struct packed){.op = CHANGE_MESSAGE}, prefix, content, nothing);
     return leave(decoder, batch, 1, err);

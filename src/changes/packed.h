@@ -21,7 +21,7 @@ struct packed {
     uint32_t second_len;
     uint32_t toast_count;
     uint8_t op;
-    uint8_t flags;
+    uint16_t flags;
 };
 
 struct packed_context {

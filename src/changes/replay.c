@@ -24,7 +24,7 @@ resolve(struct decoder *decoder, struct target *target)
     if (!relation || !relation_holds_rows(relation))
         return;
     target->table = shapes_get(decoder->shapes, relation);
-    if (target->table->captured && !(rewritten && decoder->config.format->follows_plugin))
+    if (target->table->captured && !(rewritten && decoder->config.choice->format->follows_plugin))
         target->kind = rewritten ? TARGET_RELOAD : TARGET_TABLE;
 }
 
@@ -155,7 +155,8 @@ replay_truncate(struct decoder *decoder, const struct item *item, struct wc_erro
         const struct row *relation = catalog_find(decoder->config.catalog, PG_CLASS, oid);
         if (!relation && !decoder->skipping)
             status = wc_fail(err, WC_FAILED, "the catalog lacks table %u, which it truncates", oid);
-        if (relation && (relation_holds_rows(relation) || decoder->config.format->follows_plugin)) {
+        if (relation &&
+            (relation_holds_rows(relation) || decoder->config.choice->format->follows_plugin)) {
             tables[count] = shapes_get(decoder->shapes, relation);
             count += tables[count]->captured;
         }
@@ -197,7 +198,7 @@ replay_in_order(struct decoder *decoder, const struct wf_xact *xact, struct wc_e
     const struct catalog_event *events;
     size_t event_count = shadow_events(decoder->config.shadow, xact, &events);
     uint64_t first_lsn = decoder->delivering ? transactions_open(decoder->transactions, xact) : 0;
-    bool travels = first_lsn != 0 && decoder->config.format->follows_plugin &&
+    bool travels = first_lsn != 0 && decoder->config.choice->format->follows_plugin &&
                    catalog_renamed_since(decoder->config.catalog, first_lsn);
     if (event_count > 0)
         decoder->findings.effect = decoder->transaction.lsn;
@@ -274,7 +275,7 @@ enum wc_status
 replay_commit(struct decoder *decoder, const struct wf_xact *xact, const struct wf_record *record,
               struct wc_error *err)
 {
-    bool as_plugin = decoder->config.pipeline && decoder->config.format->follows_plugin;
+    bool as_plugin = decoder->config.pipeline && decoder->config.choice->format->follows_plugin;
     start(decoder, xact->xid, as_plugin ? xact->origin_time : xact->time, record);
     decoder->delivering &= xact->xid != 0;
     return finish(decoder, replay_in_order(decoder, xact, err), err);

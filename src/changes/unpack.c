@@ -128,6 +128,7 @@ unpack(void *state, struct wc_bytes *packed, struct change *out, struct wc_error
     out->shape_count = 0;
     out->old_row = out->new_row = NULL;
     out->old_oid = out->new_oid = 0;
+    out->prefix = out->content = (struct wc_bytes){0};
     if (out->op == CHANGE_BEGIN || out->op == CHANGE_COMMIT)
         return WC_OK;
 

@@ -2,7 +2,7 @@
 #ifndef WALCAP_CLI_H
 #define WALCAP_CLI_H
 
-#include "walcap/settings.h"
+#include "walcap/source.h"
 
 int cli_run(const struct settings *settings);
 int cli_init(const struct settings *settings);
@@ -15,6 +15,21 @@ int cli_slot_list(const struct settings *settings);
 int cli_slot_create(const struct settings *settings);
 int cli_slot_drop(const struct settings *settings);
 int cli_preflight(const struct settings *settings);
+int cli_fetch(const struct settings *settings);
+int cli_verify(const struct settings *settings);
+int cli_dlq_list(const struct settings *settings);
+int cli_dlq_retry(const struct settings *settings);
+int cli_dlq_purge(const struct settings *settings);
+int cli_slot_changes(const struct settings *settings);
+int cli_pglogical(const struct settings *settings);
+int cli_mylogical(const struct settings *settings);
+int cli_kafka(const struct settings *settings);
+int cli_objstore(const struct settings *settings);
+int cli_start(const struct settings *settings);
+int cli_make_jwt(const struct settings *settings);
+
+/* Runs a source with the signals, metrics and progress that run has. */
+int cli_follow(const struct settings *settings, source_open_fn open);
 
 /* Logs err unless status is WC_OK, and gives the exit status. */
 int cli_finish(enum wc_status status, const struct wc_error *err);

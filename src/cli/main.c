@@ -21,6 +21,18 @@ static int (*const commands[COMMAND_NONE])(const struct settings *) = {
     [COMMAND_SLOT_CREATE] = cli_slot_create,
     [COMMAND_SLOT_DROP] = cli_slot_drop,
     [COMMAND_PREFLIGHT] = cli_preflight,
+    [COMMAND_FETCH] = cli_fetch,
+    [COMMAND_VERIFY] = cli_verify,
+    [COMMAND_DLQ_LIST] = cli_dlq_list,
+    [COMMAND_DLQ_RETRY] = cli_dlq_retry,
+    [COMMAND_DLQ_PURGE] = cli_dlq_purge,
+    [COMMAND_SLOT_CHANGES] = cli_slot_changes,
+    [COMMAND_PGLOGICAL] = cli_pglogical,
+    [COMMAND_MYLOGICAL] = cli_mylogical,
+    [COMMAND_KAFKA] = cli_kafka,
+    [COMMAND_OBJSTORE] = cli_objstore,
+    [COMMAND_START] = cli_start,
+    [COMMAND_MAKE_JWT] = cli_make_jwt,
 };
 
 int

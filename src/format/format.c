@@ -27,6 +27,10 @@ set_option(struct format_choice *choice, const char *text, struct wc_error *err)
     for (size_t i = 0; options[i].name; i++) {
         if (strlen(options[i].name) != len || strncmp(options[i].name, text, len) != 0)
             continue;
+        if (options[i].fallback_text) {
+            choice->texts[i] = text + len + (text[len] != 0);
+            return WC_OK;
+        }
         if (parse_switch(text[len] ? text + len + 1 : "on", &choice->options[i]))
             return WC_OK;
         return wc_fail(err, WC_USAGE, "-o %s: the value must be 0 or 1", text);
@@ -49,11 +53,13 @@ format_choose(const struct settings *settings, struct format_choice *out, struct
             out->format = formats[i];
     if (!out->format)
         return wc_fail(err, WC_USAGE, "there is no format '%s'; see --help", settings->format);
-    for (size_t i = 0; i < FORMAT_MAX_OPTIONS; i++)
+    for (size_t i = 0; i < FORMAT_MAX_OPTIONS; i++) {
         out->options[i] = out->format->options[i].fallback;
+        out->texts[i] = out->format->options[i].fallback_text;
+    }
     for (size_t i = 0; i < settings->format_options.count; i++)
         WC_TRY(set_option(out, settings->format_options.items[i], err));
-    return WC_OK;
+    return out->format->check ? out->format->check(out, err) : WC_OK;
 }
 
 void

@@ -5,6 +5,7 @@
 
 extern const struct format json_format;
 extern const struct format test_decoding_format;
+extern const struct format sql_format;
 
 #define PUT_LITERAL(out, text) wc_buf_put(out, text, sizeof(text) - 1)
 
@@ -37,9 +38,12 @@ static inline enum wc_status
 put_text(struct encoder *encoder, const struct column *column, const struct wf_datum *value,
          struct wc_buf *out)
 {
-    if (WC_UNLIKELY(value->form == WF_ABSENT))
+    if (value->form == WF_PLAIN)
+        return wf_value_print(&encoder->printer, column->type, value->bytes, out);
+    if (value->form == WF_ABSENT)
         return put_missing(encoder, column, out);
-    return wf_value_print(&encoder->printer, column->type, value->bytes, out);
+    wc_buf_put(out, value->bytes.ptr, value->bytes.len);
+    return WC_OK;
 }
 
 static inline enum wf_text_class
@@ -54,7 +58,8 @@ borrow_text(struct encoder *encoder, const struct column *column, const struct w
             struct wc_bytes *text)
 {
     *text = value->bytes;
-    if (value->form == WF_PLAIN && text_class(column) == WF_TEXT_VERBATIM)
+    if (value->form == WF_TEXT ||
+        (value->form == WF_PLAIN && text_class(column) == WF_TEXT_VERBATIM))
         return WC_OK;
     encoder->scratch.len = 0;
     WC_TRY(put_text(encoder, column, value, &encoder->scratch));

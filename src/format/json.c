@@ -10,8 +10,9 @@ put_member(struct wc_buf *out, const char *start, const char *text)
 }
 
 static void
-prepare(struct shape *shape)
+prepare(const struct format_choice *choice, struct shape *shape)
 {
+    (void)choice;
     put_member(&shape->label, ",\"schema\":", shape->schema);
     put_member(&shape->label, ",\"table\":", shape->name);
     for (size_t i = 0; i < shape->column_count; i++) {
@@ -131,7 +132,8 @@ put_key(struct encoder *encoder, const struct change *change, struct wc_buf *out
 static inline bool
 old_has(const struct change *change, size_t i)
 {
-    return change->old_row && change->old_row[i].form == WF_PLAIN;
+    return change->old_row &&
+           (change->old_row[i].form == WF_PLAIN || change->old_row[i].form == WF_TEXT);
 }
 
 static enum wc_status

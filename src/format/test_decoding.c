@@ -30,8 +30,9 @@ style_of(const struct column *column)
 }
 
 static void
-prepare(struct shape *shape)
+prepare(const struct format_choice *choice, struct shape *shape)
 {
+    (void)choice;
     wc_buf_printf(&shape->label, "table %s: ", shape->quoted_name);
     for (size_t i = 0; i < shape->column_count; i++) {
         struct column *column = &shape->columns[i];

@@ -60,7 +60,9 @@ check_target(struct checklist *list, const struct settings *settings)
     enum wc_status status =
         pg_connect(&target, "target", settings->target, settings->timeout_ms, &err);
     if (status == WC_OK)
-        status = pg_query(&target, TARGET_SQL, PG_PARAMS(settings->target_schema), &row, &err);
+        status = pg_query(&target, TARGET_SQL,
+                          PG_PARAMS(settings->target_schema ? settings->target_schema : "public"),
+                          &row, &err);
     if (status == WC_OK)
         status = judge_target(row, &err);
     if (checklist_passes(list, "target", status, &err))

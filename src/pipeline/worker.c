@@ -11,6 +11,7 @@ worker_open(struct worker *worker, const struct pipeline_config *config)
         .encoder = {.choice = config->choice, .printer = config->printer},
     };
     converter_open(&worker->converter, config->encoding);
+    worker->encoder.converter = &worker->converter;
 }
 
 void
@@ -67,7 +68,8 @@ format_next(struct worker *worker, struct wc_bytes *packed, struct change *chang
     size_t start = job->output.len;
     WC_TRY(worker->codec->unpack(worker->state, packed, change, &job->failure));
     WC_TRY(worker->encoder.choice.format->put(&worker->encoder, change, &job->output));
-    if (!worker->converter.needed)
+    const struct format_choice *choice = &worker->encoder.choice;
+    if (!worker->converter.needed || choice->format->converts_itself || choice->as_messages)
         return WC_OK;
     /* A format that prints a binary message's bytes leaves nothing to convert them from. */
     enum wc_status status =

@@ -372,7 +372,7 @@ start(struct capture *capture, struct wc_error *err)
         .spill_dir = config->spill_dir,
         .applied = capture->applied,
         .pipeline = capture->pipeline,
-        .format = capture->run->choice.format,
+        .choice = &capture->run->choice,
         .encoding = encoding,
         .history = config->history,
         .status = capture->status,

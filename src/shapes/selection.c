@@ -38,8 +38,8 @@ selection_put_literal(struct wc_buf *out, const char *name)
 }
 
 /* Names can have dots of their own, so any dot of the pattern may be the one between them. */
-static bool
-names_match(const char *pattern, const char *schema, const char *name)
+bool
+pattern_matches(const char *pattern, const char *schema, const char *name)
 {
     if (!strchr(pattern, '.'))
         return fnmatch(pattern, name, 0) == 0;
@@ -61,7 +61,7 @@ shapes_match(struct shapes *shapes, const struct row *relation, const char *patt
     const char *raw_schema = catalog_schema_name(catalog, relation);
     char *schema = converter_name(&shapes->converter, raw_schema ? raw_schema : "");
     char *name = converter_name(&shapes->converter, relation->name);
-    bool match = names_match(pattern, schema, name);
+    bool match = pattern_matches(pattern, schema, name);
     free(schema);
     free(name);
 

@@ -155,8 +155,8 @@ table_new(struct shapes *shapes, const struct row *relation)
         add_column(shapes, table, row, &shape->columns[i]);
     }
     add_key(shapes->config.catalog, table, relation->n[CLASS_IDENTITY]);
-    if (shapes->config.format)
-        shapes->config.format->prepare(shape);
+    if (shapes->config.choice)
+        shapes->config.choice->format->prepare(shapes->config.choice, shape);
     return table;
 }
 

@@ -20,6 +20,7 @@ def pytest_addoption(parser):
     parser.addoption("--pg", help="PostgreSQL versions, such as 9.5,12, or all")
     parser.addoption("--long", action="store_true", help="include the long runs")
     parser.addoption("--conda", action="store_true", help="include tests that need micromamba")
+    parser.addoption("--java", action="store_true", help="include tests that need Java and Maven")
     parser.addoption("--seeds", help="the generator's seeds, such as 7 or 1-1000")
 
 
@@ -43,7 +44,7 @@ def major_of(item):
 
 
 def applies(item):
-    for option in ("long", "conda"):
+    for option in ("long", "conda", "java"):
         if item.get_closest_marker(option) and not item.config.getoption(option):
             return False
     major = major_of(item)

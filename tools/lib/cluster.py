@@ -13,6 +13,7 @@ import socket
 import subprocess
 import tempfile
 import weakref
+from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,8 @@ SETTINGS = {
     "wal_writer_delay": "10ms",
     "timezone": "GMT",  # built in: some conda-forge builds have no zone files
 }
+# The oldest are given up, long after their servers, to stay within the limit of open files.
+RESERVATIONS: deque[socket.socket] = deque(maxlen=500)
 
 
 def parse_lsn(text: str) -> int:
@@ -55,14 +58,22 @@ def format_lsn(lsn: int) -> str:
 
 
 def free_port() -> int:
-    """A port below the ephemeral range, so that no client takes it during a restart."""
+    """A port below the ephemeral range, so that no client takes it during a restart.
+
+    Its server binds it only later, so it stays reserved against other test processes: by an
+    abstract socket of its name, which goes with this process.
+    """
     while True:
         port = 10000 + secrets.randbelow(22000)
-        with socket.socket() as probe:
-            try:
+        reservation = socket.socket(socket.AF_UNIX)
+        try:
+            reservation.bind(f"\0walcap-port-{port}")
+            with socket.socket() as probe:
                 probe.bind(("127.0.0.1", port))
-            except OSError:
-                continue
+        except OSError:
+            reservation.close()
+            continue
+        RESERVATIONS.append(reservation)
         return port
 
 

@@ -40,7 +40,7 @@ def conda_environment(name: str, *packages: str) -> Path:
     """
     prefix = Path(os.environ.get("WALCAP_PG_DIR", CACHE / "postgresql")) / name
     with locked(prefix):
-        if not (prefix / "bin/initdb").exists():
+        if not any(prefix.glob("conda-meta/*.json")):
             if not shutil.which("micromamba"):
                 raise RuntimeError(f"installing {' '.join(packages)} needs micromamba on PATH")
             command = ["micromamba", "create", "-qy", "-p", str(prefix), "-c", "conda-forge"]

@@ -1,0 +1,24 @@
+/* The sink for SQL targets: applies changes exactly once, with its position beside the rows. */
+#ifndef WALCAP_APPLY_H
+#define WALCAP_APPLY_H
+
+#include "walcap/format.h"
+#include "walcap/schema.h"
+
+/* What the pipeline's workers make of changes for that sink. */
+extern const struct format apply_format;
+
+struct apply_config {
+    const struct settings *settings;
+    struct status *status;
+    int64_t node;
+    const struct encoding *encoding; /* of the shapes' names */
+    struct schema_source source;
+    const char *spill_dir;
+};
+
+/* Copies config. The caller claims each part before it writes any change of that part. */
+WC_MUST_CHECK enum wc_status apply_sink_open(const struct apply_config *config, struct sink **out,
+                                             struct wc_error *err);
+
+#endif

@@ -1,0 +1,55 @@
+/* Copies the rows that a source has at one moment to any destination. */
+#ifndef WALCAP_COPY_H
+#define WALCAP_COPY_H
+
+#include "walcap/source.h"
+
+/* A table of a view. */
+struct copy_table {
+    struct table_def *def;
+    uint64_t bytes; /* an estimate, for the order of work and the progress bar */
+    uint64_t rows;  /* likewise */
+    size_t shards;  /* into how many ranges the view can read it at once; at least 1 */
+    void *own;      /* the view's */
+};
+
+/* Takes whole lines of COPY's text format in UTF-8, with a value for each column of the def. */
+typedef enum wc_status (*copy_lines_fn)(void *context, struct wc_bytes lines, struct wc_error *err);
+
+/* A source's selected tables as of one moment. */
+struct copy_view {
+    struct provenance provenance;
+    const char *database_name;
+    bool is_postgresql;
+    const char *snapshot; /* tells which commits it sees; empty where cursor says that */
+    const char *cursor;   /* where a reader of the log goes on; empty if nothing guards the log */
+    struct copy_table *tables;
+    size_t table_count;
+
+    /*
+     * Reads one of shards ranges, where shards is at most the table's. Several threads call it at
+     * once, each with its own worker, which is below copy_workers. WC_AGAIN, before any line, if
+     * the table was rewritten or is locked, and only a later view can read it.
+     */
+    enum wc_status (*read)(struct copy_view *view, size_t worker, const struct copy_table *table,
+                           size_t shard, size_t shards, copy_lines_fn take, void *context,
+                           struct wc_error *err);
+    void (*close)(struct copy_view *view);
+};
+
+size_t copy_workers(const struct settings *settings);
+
+/* By --table, --exclude-table and the filters of fetch and verify. Never walcap's own tables. */
+bool copy_selects(const struct settings *settings, const char *schema, const char *name);
+
+/* A PostgreSQL source in a snapshot of its own, or in the exported one that is named. */
+WC_MUST_CHECK enum wc_status pg_view_open(const struct settings *settings, const char *exported,
+                                          struct copy_view **out, struct wc_error *err);
+
+/* The views of fetch's other sources. */
+WC_MUST_CHECK enum wc_status slot_view_open(const struct settings *settings, struct copy_view **out,
+                                            struct wc_error *err);
+WC_MUST_CHECK enum wc_status mysql_view_open(const struct settings *settings,
+                                             struct copy_view **out, struct wc_error *err);
+
+#endif

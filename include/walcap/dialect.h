@@ -1,0 +1,43 @@
+/* What differs between SQL engines, as text: no connection is needed. */
+#ifndef WALCAP_DIALECT_H
+#define WALCAP_DIALECT_H
+
+#include "walcap/definition.h"
+
+enum engine { ENGINE_POSTGRESQL, ENGINE_COCKROACHDB, ENGINE_MYSQL, ENGINE_MARIADB, ENGINE_SQLITE };
+
+struct dialect {
+    enum engine engine;
+    const char *name;
+    bool has_schemas;
+    bool transactional_ddl;      /* else DDL commits the open transaction */
+    bool transactional_truncate; /* else a table is emptied with DELETE */
+    bool one_writer;             /* a second connection that writes would only wait */
+    const char *key_text_type;   /* of walcap's own tables: text in a key, */
+    const char *long_text_type;  /* and text of any length */
+};
+
+const struct dialect *dialect_of(enum engine engine);
+
+/* Each appends quoted text. schema is left out if it is NULL or the engine has none. */
+void dialect_put_name(const struct dialect *dialect, const char *name, struct wc_buf *out);
+void dialect_put_table(const struct dialect *dialect, const char *schema, const char *name,
+                       struct wc_buf *out);
+void dialect_put_string(const struct dialect *dialect, struct wc_bytes text, struct wc_buf *out);
+
+/* The type that holds the column's values here. in_key is for engines that cannot index any text.
+ */
+void dialect_put_type(const struct dialect *dialect, const struct column_def *column, bool in_key,
+                      struct wc_buf *out);
+
+/*
+ * A literal for text, a value of the source's column, that the target's column stores exactly.
+ * WC_REJECTED if it would be rounded or cut. A NULL target stands for dialect_put_type's column.
+ */
+WC_MUST_CHECK enum wc_status dialect_put_value(const struct dialect *dialect,
+                                               const struct column_def *source,
+                                               const struct column_def *target,
+                                               struct wc_bytes text, struct wc_buf *out,
+                                               struct wc_error *err);
+
+#endif

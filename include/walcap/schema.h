@@ -1,0 +1,56 @@
+/* Gives a target's tables the shapes of the source's. */
+#ifndef WALCAP_SCHEMA_H
+#define WALCAP_SCHEMA_H
+
+#include "walcap/db.h"
+
+/* What only the source can tell. Zeroed where there is no PostgreSQL source to ask. */
+struct schema_source {
+    bool reachable;
+    const char *dsn;
+    int64_t timeout_ms;
+};
+
+/*
+ * Makes the table, and the schema, types and parents that it needs, with its columns, NOT NULL and
+ * primary key. Logs what the source's table has besides.
+ */
+WC_MUST_CHECK enum wc_status schema_create_table(struct db *db, const struct table_def *table,
+                                                 const struct schema_source *source,
+                                                 struct wc_error *err);
+
+/* Drops the target's table for it, if there is one. */
+WC_MUST_CHECK enum wc_status schema_drop_table(struct db *db, const struct table_def *table,
+                                               struct wc_error *err);
+
+/* One schema event. One of the two may be NULL. */
+struct schema_change {
+    const struct table_def *before;
+    const struct table_def *after;
+    unsigned flags; /* the change's */
+};
+
+/*
+ * Follows it as --on-ddl says, or fails with the statement to run by hand. A change that the target
+ * has already, by hand or before a crash, is passed over. With transactional DDL it runs in the
+ * caller's transaction; without, the caller has committed all before it.
+ */
+WC_MUST_CHECK enum wc_status schema_follow(struct db *db, const struct schema_change *change,
+                                           const struct settings *settings,
+                                           const struct schema_source *source,
+                                           struct wc_error *err);
+
+/* Appends the statements for it, each ending in ";\n", for a target that has the shape before. */
+WC_MUST_CHECK enum wc_status schema_put_statements(const struct dialect *dialect,
+                                                   const struct schema_change *change,
+                                                   struct wc_buf *out, struct wc_error *err);
+
+/* For a role that cannot act as a replica: warns of the triggers and cascades that fire twice. */
+WC_MUST_CHECK enum wc_status schema_warn_of_triggers(struct db *db, struct wc_error *err);
+
+/* At a clean stop: moves the target's sequences past the source's, and past its own rows. */
+WC_MUST_CHECK enum wc_status schema_set_sequences(struct db *db, const struct settings *settings,
+                                                  const struct schema_source *source,
+                                                  struct wc_error *err);
+
+#endif

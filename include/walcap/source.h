@@ -1,0 +1,96 @@
+/*
+ * The interface of the sources whose values come as text. One gets every sink, the stored position,
+ * retries, metrics and shutdown by handing its changes to a feed.
+ */
+#ifndef WALCAP_SOURCE_H
+#define WALCAP_SOURCE_H
+
+#include "walcap/definition.h"
+#include "walcap/shapes.h"
+#include "walcap/sink.h"
+#include "walcap/status.h"
+
+struct feed;
+
+enum { PROVENANCE_SIZE = 256 };
+
+/* What is read. The node's number is derived from it, unless --node is given. */
+struct provenance {
+    char database[PROVENANCE_SIZE]; /* the same for the copy of it and for each reader of its log */
+    char reader[PROVENANCE_SIZE];   /* the slot or group, where there can be several; else empty */
+};
+
+int64_t provenance_node(const struct provenance *provenance, const struct settings *settings);
+
+struct source {
+    struct provenance provenance;
+    const char *database_name; /* for formats that show it */
+    bool is_postgresql;        /* so that --source can be asked for types and sequences */
+    bool keeps_position;       /* it goes on from what feed_durable gave, with no state elsewhere */
+
+    /*
+     * Claims its position, and then hands changes to feed until feed_done, its own end or a
+     * failure. After WC_RETRY the source is closed and opened again, with backoff.
+     */
+    enum wc_status (*read)(struct source *source, struct feed *feed, struct wc_error *err);
+    void (*close)(struct source *source);
+};
+
+/* Connects, and checks the settings and the server. Changes nothing. */
+typedef enum wc_status (*source_open_fn)(const struct settings *settings, struct status *status,
+                                         struct source **out, struct wc_error *err);
+
+/* Runs a source to its end. */
+enum wc_status source_follow(const struct settings *settings, struct status *status,
+                             source_open_fn open, struct wc_error *err);
+
+/* All calls on a feed come from the thread of read. A failure of one is final. */
+
+/*
+ * Makes this process the one that delivers part (empty for a source with one position), and gives
+ * the cursor to go on after: empty if none is stored. It is lent until the next call.
+ */
+WC_MUST_CHECK enum wc_status feed_claim(struct feed *feed, const char *part, const char **cursor,
+                                        struct wc_error *err);
+
+/* Whether the target has a copy of this database that left no position for this reader. */
+WC_MUST_CHECK enum wc_status feed_finds_unguarded_copy(struct feed *feed, bool *found,
+                                                       struct wc_error *err);
+
+/*
+ * A table to hand changes of, prepared for the format, with captured set by --table and
+ * --exclude-table. The caller releases it with table_release.
+ */
+struct table *feed_table(struct feed *feed, const struct table_def *def);
+
+/* The format that shapes from a catalog must be prepared for. */
+const struct format_choice *feed_format(const struct feed *feed);
+
+/* transaction's lsn identifies it, and differs from its predecessor's. Its xid is not 0. */
+void feed_begin(struct feed *feed, struct transaction transaction);
+
+/*
+ * Copies a row, truncate, schema change or message, and sets its transaction and seq. Its shapes
+ * are those of tables, its values WF_TEXT, WF_NULL or WF_EXTERNAL, and its text UTF-8. Changes of
+ * tables that are not captured are dropped.
+ */
+WC_MUST_CHECK enum wc_status feed_change(struct feed *feed, const struct change *change,
+                                         struct wc_error *err);
+
+/* Ends the transaction, or with none begun only moves the position. cursor is the one after it. */
+WC_MUST_CHECK enum wc_status feed_commit(struct feed *feed, const char *part, const char *cursor,
+                                         struct wc_error *err);
+
+/* Between transactions, before waiting for input and then at least every second. */
+WC_MUST_CHECK enum wc_status feed_idle(struct feed *feed, struct wc_error *err);
+
+/* Between transactions: returns once all that was committed is durable. */
+WC_MUST_CHECK enum wc_status feed_flush(struct feed *feed, struct wc_error *err);
+
+/* The cursor of the last commit that is durable; empty before the first. Lent. */
+const char *feed_durable(struct feed *feed);
+
+/* Whether to return from read: a stop was asked for, or --max-changes is reached. */
+bool feed_done(const struct feed *feed);
+
+#endif

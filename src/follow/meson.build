@@ -1,0 +1,1 @@
+walcap_sources += files()

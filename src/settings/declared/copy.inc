@@ -1,0 +1,1 @@
+/* Rows of setting_table: the copy, fetch and verify. */

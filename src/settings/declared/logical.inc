@@ -1,0 +1,1 @@
+/* Rows of setting_table: logical slots and exported files. */
