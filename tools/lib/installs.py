@@ -1,4 +1,4 @@
-"""Where each PostgreSQL version is installed, and installing those that are missing."""
+"""Where each PostgreSQL version and other server is installed, and installing those that are missing."""
 
 import fcntl
 import os
@@ -39,6 +39,15 @@ def conda_environment(name: str, *packages: str) -> Path:
     Cluster("17", bindir=conda_environment("17-pgvector", "postgresql=17", "pgvector"))
     """
     prefix = Path(os.environ.get("WALCAP_PG_DIR", CACHE / "postgresql")) / name
+    return _install(prefix, packages)
+
+
+def conda_program(name: str, *packages: str) -> Path:
+    """The same for a program other than PostgreSQL: conda_program("seaweedfs", "seaweedfs")."""
+    return _install(CACHE / name, packages)
+
+
+def _install(prefix: Path, packages: tuple[str, ...]) -> Path:
     with locked(prefix):
         if not any(prefix.glob("conda-meta/*.json")):
             if not shutil.which("micromamba"):
