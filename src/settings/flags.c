@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "molt.h"
 #include "names.h"
 #include "sources.h"
 #include "value.h"
@@ -26,6 +27,7 @@ command_find(const char *words)
 static enum wc_status
 fail_command(const char *words, struct wc_error *err)
 {
+    WC_TRY(molt_refuse_command(words, err));
     const char *nearest = NULL;
     int least = INT_MAX;
     for (enum command command = 0; command < COMMAND_NONE; command++) {
@@ -102,6 +104,7 @@ read_value(struct arguments *args, const struct setting *setting, const char *va
 static enum wc_status
 fail_flag(const char *dashes, const char *name, enum command command, struct wc_error *err)
 {
+    WC_TRY(molt_refuse_flag(name, err));
     return wc_fail(err, WC_USAGE, "unknown flag %s%.80s; the nearest is --%s", dashes,
                    without_secret(name), setting_nearest(name, command)->name);
 }
@@ -181,6 +184,6 @@ flags_read(struct settings *settings, int argc, char *const *argv, struct wc_err
     if (settings->command != COMMAND_NONE)
         return check_flags_apply(settings, err);
     if (args.words[0])
-        return wc_fail(err, WC_USAGE, "slot needs one of health, list, create and drop");
+        return wc_fail(err, WC_USAGE, "slot needs one of health, list, create, drop and changes");
     return wc_fail(err, WC_USAGE, "no command given; walcap --help lists them");
 }

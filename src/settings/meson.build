@@ -3,7 +3,7 @@ walcap_sources += files(
   'flags.c',
   'help.c',
   'load.c',
-  'names.c',
+  'molt.c', 'names.c',
   'table.c',
   'value.c',
 )

@@ -93,8 +93,11 @@ is_of_class(struct wc_buf *text, enum wf_text_class class, struct wc_bytes value
     return true;
 }
 
-bool
-fuzz_datum(struct wc_bytes input)
+/*
+ * A version byte, a type, then a value. A type is a byte for wf_decoder_at; a container's is
+ * followed by its element's type, or by a count of fields and their types.
+ */
+FUZZ_TARGET(datum)
 {
     static const struct wf_money_format money = {{"$", "-$"}, {"", ""}, ".", ",", 2, 3};
     struct wc_error err;

@@ -1,4 +1,4 @@
-/* libFuzzer's way into the target that FUZZ_TARGET names. */
+/* libFuzzer's way into the one target that is linked in. */
 #include "targets.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -6,6 +6,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    FUZZ_TARGET((struct wc_bytes){data, size});
+    fuzz_targets->run((struct wc_bytes){data, size});
     return 0;
 }

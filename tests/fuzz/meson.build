@@ -1,11 +1,24 @@
-fuzz_targets = files('datum.c', 'record.c', 'seeds.c', 'support.c', 'tuple.c')
+# One line for each target. Blank lines part the areas.
+fuzz_names = ['record', 'tuple', 'datum']
+
+# Logical slots
+
+# MySQL
+
+# Kafka
+
+# Changefeeds
+
+fuzz_targets = files('seeds.c', 'support.c')
+foreach name : fuzz_names
+  fuzz_targets += files(name + '.c')
+endforeach
 
 if get_option('fuzz')
-  executable('seed', 'seed.c', fuzz_targets, dependencies: walfmt)
-  foreach name : ['record', 'tuple', 'datum']
-    executable(name, 'entry.c', fuzz_targets,
-      c_args: '-DFUZZ_TARGET=fuzz_' + name,
+  executable('seed', 'seed.c', 'seeds.c', 'datum.c', 'support.c', dependencies: walfmt)
+  foreach name : fuzz_names
+    executable(name, 'entry.c', 'support.c', name + '.c',
       link_args: '-fsanitize=fuzzer',
-      dependencies: walfmt)
+      dependencies: walcap_core)
   endforeach
 endif

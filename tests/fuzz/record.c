@@ -74,8 +74,8 @@ read_control(const struct wf_record *record, struct wc_error *err)
     return true;
 }
 
-bool
-fuzz_record(struct wc_bytes input)
+/* A version byte, then a record whose CRC is not checked. */
+FUZZ_TARGET(record)
 {
     struct wc_error err;
     struct wf_record record = {.version = fuzz_version(fuzz_byte(&input))};

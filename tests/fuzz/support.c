@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+struct fuzz_target *fuzz_targets;
+
 uint8_t
 fuzz_byte(struct wc_bytes *input)
 {

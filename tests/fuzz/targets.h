@@ -1,22 +1,40 @@
 /*
- * The fuzz targets. Each returns whether its input was accepted, and aborts when a parser breaks
- * a promise of its header. tools/fuzz runs them, and the unit tests replay findings/TARGET-*.
+ * A fuzz target is NAME.c here, and a line in meson.build. It returns whether its input was
+ * accepted, and aborts when a parser breaks a promise of its header:
+ *
+ *     FUZZ_TARGET(name)
+ *     {
+ *         return parse(input) == WC_OK;
+ *     }
+ *
+ * Sound inputs to start from are in samples/NAME. tools/fuzz runs the targets. The unit tests
+ * replay findings/NAME-*, and each sample whole, cut short and damaged.
  */
 #ifndef TESTS_FUZZ_TARGETS_H
 #define TESTS_FUZZ_TARGETS_H
 
 #include "walfmt/version.h"
 
-/* A version byte, then a record whose CRC is not checked. */
-bool fuzz_record(struct wc_bytes input);
+struct fuzz_target {
+    const char *name;
+    bool (*run)(struct wc_bytes input);
+    struct fuzz_target *next;
+};
 
-/* A count of columns, a byte of storage for each, then a WAL tuple. */
-bool fuzz_tuple(struct wc_bytes input);
+/* Those that are linked in. */
+extern struct fuzz_target *fuzz_targets;
 
-/*
- * A version byte, a type, then a value. A type is a byte for wf_decoder_at; a container's is
- * followed by its element's type, or by a count of fields and their types.
- */
+#define FUZZ_TARGET(name)                                                                          \
+    bool fuzz_##name(struct wc_bytes input);                                                       \
+    __attribute__((constructor)) static void register_##name##_target(void)                        \
+    {                                                                                              \
+        static struct fuzz_target target = {#name, fuzz_##name, NULL};                             \
+        target.next = fuzz_targets;                                                                \
+        fuzz_targets = &target;                                                                    \
+    }                                                                                              \
+    bool fuzz_##name(struct wc_bytes input)
+
+/* The search for seeds tries each decoder with this one. */
 bool fuzz_datum(struct wc_bytes input);
 
 /* Takes the input's next byte, or 0 at its end. */

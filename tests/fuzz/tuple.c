@@ -20,8 +20,8 @@ read_column(struct wf_datum column, struct wf_storage storage, struct wc_error *
     return expanded;
 }
 
-bool
-fuzz_tuple(struct wc_bytes input)
+/* A count of columns, a byte of storage for each, then a WAL tuple. */
+FUZZ_TARGET(tuple)
 {
     static const int16_t lengths[] = {-1, -2, 1, 2, 4, 6, 8, 12, 16, 64};
     struct wf_storage storage[UINT8_MAX];

@@ -5,7 +5,26 @@
 #include "walcap/string_list.h"
 
 struct logical_settings {
-    char unused;
+    char *publication_name;
+    int64_t standby_timeout_ms;
+
+    /* fetch's */
+    char *replication_slot_name;
+    char *fetch_publication_name;
+    bool drop_and_recreate;
+    bool direct_copy;
+    char *local_path;
+    char *bucket_path;
+    char *mode; /* "data-load", "export-only" or "import-only" */
+    int64_t part_size;
+
+    /* Of slot create and slot changes. */
+    bool logical;
+    char *plugin;
+    bool two_phase;
+    bool temporary;
+    bool binary;
+    bool follow;
 };
 
 #endif

@@ -6,37 +6,51 @@
 #include <glob.h>
 #include <search.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-static const struct {
-    const char *name;
-    bool (*run)(struct wc_bytes input);
-} targets[] = {{"record", fuzz_record}, {"tuple", fuzz_tuple}, {"datum", fuzz_datum}};
+static const char *const wal_targets[] = {"record", "tuple", "datum"};
 
 struct tally {
     void *kinds_seen;
-    size_t accepted[ARRAY_LEN(targets)];
-    size_t refused[ARRAY_LEN(targets)];
+    size_t accepted[ARRAY_LEN(wal_targets)];
+    size_t refused[ARRAY_LEN(wal_targets)];
 };
 
-static size_t
-target_named(const char *name)
+/* text is the name, and then a slash or a dash. NULL for a target of a feature that is off. */
+static const struct fuzz_target *
+target_named(const char *text)
 {
-    size_t i = 0;
-    while (i < ARRAY_LEN(targets) && strncmp(name, targets[i].name, strlen(targets[i].name)) != 0)
-        i++;
-    ck_assert_msg(i < ARRAY_LEN(targets), "%s names no target", name);
-    return i;
+    size_t len = strcspn(text, "/-");
+    for (const struct fuzz_target *target = fuzz_targets; target; target = target->next)
+        if (strlen(target->name) == len && strncmp(text, target->name, len) == 0)
+            return target;
+    char *source = wc_format(SOURCE_ROOT "/tests/fuzz/%.*s.c", (int)len, text);
+    ck_assert_msg(access(source, F_OK) == 0, "%s names no target", text);
+    free(source);
+    return NULL;
 }
 
 /* The copy has no room to spare, so that reading one byte too many is seen. */
 static bool
-run_copy(size_t target, struct wc_bytes input, size_t flip_at, uint8_t flip)
+run_copy(const struct fuzz_target *target, struct wc_bytes input, size_t flip_at, uint8_t flip)
 {
     uint8_t *copy = memcpy(wc_alloc(input.len), input.ptr, input.len);
     copy[flip_at] ^= flip;
-    bool accepted = targets[target].run((struct wc_bytes){copy, input.len});
+    bool accepted = target->run((struct wc_bytes){copy, input.len});
     free(copy);
     return accepted;
+}
+
+/* Flips a bit at every step bytes before end, and cuts the input there. Counts the refusals. */
+static size_t
+run_damaged(const struct fuzz_target *target, struct wc_bytes input, size_t end, size_t step)
+{
+    size_t refused = 0;
+    for (size_t at = 0; at < WC_MIN(input.len, end); at += step) {
+        refused += !run_copy(target, input, at, (uint8_t)(1 << random() % 8));
+        refused += !run_copy(target, (struct wc_bytes){input.ptr, at + 1}, 0, 0);
+    }
+    return refused;
 }
 
 static int
@@ -54,13 +68,14 @@ run_seed(void *context, const char *kind, struct wc_bytes input)
         return;
     tsearch(wc_strdup(kind), &tally->kinds_seen, compare_kinds);
 
-    size_t target = target_named(kind);
+    const struct fuzz_target *target = target_named(kind);
     bool accepted = run_copy(target, input, 0, 0);
-    ck_assert_msg(accepted || targets[target].run == fuzz_tuple, "%s is refused", kind);
-    tally->accepted[target] += accepted;
-    for (size_t at = 0; at < WC_MIN(input.len, MAX_DAMAGED); at++) {
-        tally->refused[target] += !run_copy(target, input, at, (uint8_t)(1 << random() % 8));
-        tally->refused[target] += !run_copy(target, (struct wc_bytes){input.ptr, at + 1}, 0, 0);
+    ck_assert_msg(accepted || strcmp(target->name, "tuple") == 0, "%s is refused", kind);
+    for (size_t i = 0; i < ARRAY_LEN(wal_targets); i++) {
+        if (strcmp(target->name, wal_targets[i]) == 0) {
+            tally->accepted[i] += accepted;
+            tally->refused[i] += run_damaged(target, input, MAX_DAMAGED, 1);
+        }
     }
 }
 
@@ -72,12 +87,36 @@ START_TEST(seeds_are_accepted_and_damage_does_no_harm)
     struct tally tally = {0};
     srandom(1);
     ck_assert(fuzz_find_seeds(wc_buf_bytes(&segment), run_seed, &tally));
-    for (size_t i = 0; i < ARRAY_LEN(targets); i++) {
+    for (size_t i = 0; i < ARRAY_LEN(wal_targets); i++) {
         ck_assert_uint_gt(tally.accepted[i], 0);
         ck_assert_uint_gt(tally.refused[i], 0);
     }
     tdestroy(tally.kinds_seen, free);
     wc_buf_free(&segment);
+}
+END_TEST
+
+START_TEST(samples_are_accepted_and_damage_does_no_harm)
+{
+    enum { DAMAGED_PLACES = 1000 };
+    static const char folder[] = SOURCE_ROOT "/tests/fuzz/samples/";
+    glob_t found = {0};
+    int status = glob(SOURCE_ROOT "/tests/fuzz/samples/*/*", 0, NULL, &found);
+    ck_assert(status == 0 || status == GLOB_NOMATCH);
+    srandom(1);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *path = found.gl_pathv[i];
+        const struct fuzz_target *target = target_named(path + strlen(folder));
+        if (!target)
+            continue;
+        struct wc_buf file = fixture_load_file(path);
+        struct wc_bytes input = wc_buf_bytes(&file);
+        ck_assert_msg(run_copy(target, input, 0, 0), "%s is refused", path);
+        size_t refused = run_damaged(target, input, input.len, input.len / DAMAGED_PLACES + 1);
+        ck_assert_msg(refused > 0, "no damage to %s is refused", path);
+        wc_buf_free(&file);
+    }
+    globfree(&found);
 }
 END_TEST
 
@@ -88,7 +127,9 @@ START_TEST(findings_do_no_harm)
     ck_assert(status == 0 || status == GLOB_NOMATCH);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         struct wc_buf input = fixture_load_file(found.gl_pathv[i]);
-        run_copy(target_named(basename(found.gl_pathv[i])), wc_buf_bytes(&input), 0, 0);
+        const struct fuzz_target *target = target_named(basename(found.gl_pathv[i]));
+        if (target)
+            run_copy(target, wc_buf_bytes(&input), 0, 0);
         wc_buf_free(&input);
     }
     globfree(&found);
@@ -98,5 +139,6 @@ END_TEST
 UNIT_SUITE(fuzz)
 {
     UNIT_ADD_ROWS(seeds_are_accepted_and_damage_does_no_harm, seeded_versions);
+    tcase_add_test(tc, samples_are_accepted_and_damage_does_no_harm);
     tcase_add_test(tc, findings_do_no_harm);
 }

@@ -1,0 +1,26 @@
+/* A copy by way of gzipped files in a directory or a bucket. docs/migration.md has their layout. */
+#ifndef WALCAP_EXPORT_H
+#define WALCAP_EXPORT_H
+
+#include "walcap/copy.h"
+
+typedef enum wc_status (*view_open_fn)(const struct settings *settings, struct copy_view **out,
+                                       struct wc_error *err);
+
+/* Whether --local-path or --bucket-path is given. WC_USAGE if fetch's flags contradict each other.
+ */
+WC_MUST_CHECK enum wc_status export_is_wanted(const struct settings *settings, bool *wanted,
+                                              struct wc_error *err);
+
+/*
+ * Writes the tables of the source's views to the files, and keeps those that a killed run
+ * finished. Does nothing under --mode import-only.
+ */
+WC_MUST_CHECK enum wc_status export_write(const struct settings *settings, view_open_fn open,
+                                          struct wc_error *err);
+
+/* The selected tables of a finished export. It needs no source. */
+WC_MUST_CHECK enum wc_status export_view_open(const struct settings *settings,
+                                              struct copy_view **out, struct wc_error *err);
+
+#endif
