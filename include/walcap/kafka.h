@@ -1,4 +1,4 @@
-/* The sink for Kafka. */
+/* Kafka as a sink and as a source. Without the build's feature kafka, opening either fails. */
 #ifndef WALCAP_KAFKA_H
 #define WALCAP_KAFKA_H
 
@@ -6,11 +6,16 @@
 #include "walcap/sink.h"
 #include "walcap/status.h"
 
-/* It takes what message_put framed. */
+#define KAFKA_SCHEME "kafka://"
+
+/*
+ * It takes what message_put framed. Opening it reaches a broker and changes nothing, so preflight
+ * may. Later it waits out an outage by itself.
+ */
 WC_MUST_CHECK enum wc_status kafka_sink_open(const struct settings *settings, struct status *status,
                                              struct sink **out, struct wc_error *err);
 
-/* What a node binds: --target without any secret. The caller frees it. */
+/* What a node binds: the brokers and the topics' prefix, and no secret. The caller frees it. */
 char *kafka_sink_name(const struct settings *settings);
 
 #endif

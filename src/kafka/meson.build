@@ -1,1 +1,2 @@
-walcap_sources += files()
+walcap_sources += files('message.c', 'name.c')
+walcap_sources += files('absent.c')

@@ -5,7 +5,10 @@
 #include "walcap/string_list.h"
 
 struct kafka_settings {
-    char unused;
+    struct string_list properties; /* NAME=VALUE */
+
+    char *topic_prefix;       /* NULL for DEFAULT_TOPIC_PREFIX */
+    int64_t topic_partitions; /* 0 for the brokers' default */
 };
 
 #endif

@@ -1,0 +1,20 @@
+/* What a build without librdkafka has. */
+#include "walcap/kafka.h"
+
+static enum wc_status
+refuse(struct wc_error *err)
+{
+    return wc_fail(err, WC_USAGE,
+                   "this walcap was built without the feature kafka; install librdkafka's headers "
+                   "and build it with -Dkafka=enabled");
+}
+
+enum wc_status
+kafka_sink_open(const struct settings *settings, struct status *status, struct sink **out,
+                struct wc_error *err)
+{
+    (void)settings;
+    (void)status;
+    (void)out;
+    return refuse(err);
+}
