@@ -49,6 +49,8 @@ struct shape {
     bool key_is_unique;   /* else it is the whole row */
     size_t primary_count; /* the primary key in its own order, whatever the identity */
     uint16_t *primary;
+    size_t type_count; /* its columns' types that are not built in: see definition.h */
+    const struct type_def *types;
 
     struct wc_buf label; /* the format's own */
 };

@@ -18,6 +18,7 @@ struct table {
 
     size_t holders;
     struct type_pool *types;
+    struct table_def *def; /* what it was made from, if not from a catalog */
     struct wc_buf allocations;
 };
 
@@ -37,7 +38,10 @@ void shapes_free(struct shapes *shapes);
 /* Lent until the next call after the catalog changes, or held from table_hold to table_release. */
 struct table *shapes_get(struct shapes *shapes, const struct row *relation);
 
-/* A table whose values all come as WF_TEXT, with one holder. Its columns are def's, in order. */
+/*
+ * A table whose values all come as WF_TEXT, with one holder. Its columns are def's, in order.
+ * It borrows nothing from def. choice may be NULL.
+ */
 struct table *table_from_def(const struct table_def *def, const struct format_choice *choice);
 
 struct table *table_hold(struct table *table);

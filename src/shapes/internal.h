@@ -15,6 +15,19 @@ struct shapes {
 void *allocations_add(struct wc_buf *allocations, void *memory);
 void allocations_free(struct wc_buf *allocations);
 
+/* Each hands memory over to the table, and returns it. table_keep_buf leaves text empty. */
+void *table_keep(struct table *table, void *memory);
+char *table_keep_buf(struct table *table, struct wc_buf *text);
+
+/* Sets the shape's pattern from utf8_schema and utf8_name. */
+void table_set_pattern(struct table *table);
+
+/* Sets the shape's types from its columns. */
+void table_add_types(struct table *table, const struct catalog *catalog);
+
+/* The family of a built-in type, or FAMILY_OTHER. */
+enum type_family family_of_oid(uint32_t oid);
+
 /* The types as of one state of the catalog, which the tables of that time share. */
 struct type_pool {
     size_t holders;

@@ -1,5 +1,10 @@
 walcap_sources += files(
+  'definition.c',
+  'from_def.c',
   'selection.c',
   'shapes.c',
+  'spelling.c',
+  'to_def.c',
   'types.c',
+  'user_types.c',
 )

@@ -21,17 +21,16 @@ shapes_printer(const struct catalog *catalog, const struct settings *settings)
     };
 }
 
-static const char *
-keep(struct table *table, char *text)
+void *
+table_keep(struct table *table, void *memory)
 {
-    return allocations_add(&table->allocations, text);
+    return allocations_add(&table->allocations, memory);
 }
 
-/* Takes over what text holds. */
-static const char *
-keep_buf(struct table *table, struct wc_buf *text)
+char *
+table_keep_buf(struct table *table, struct wc_buf *text)
 {
-    const char *kept = keep(table, wc_buf_text(text));
+    char *kept = table_keep(table, wc_buf_text(text));
     *text = (struct wc_buf){0};
     return kept;
 }
@@ -45,16 +44,16 @@ add_column(const struct shapes *shapes, struct table *table, const struct row *r
     column->number = (uint16_t)row->n[ROW_PART];
     if (row->n[ATTRIBUTE_DROPPED])
         return;
-    column->name = keep(table, wc_strdup(row->name));
+    column->name = table_keep(table, wc_strdup(row->name));
     catalog_put_identifier(catalog, row->name, &text);
-    column->quoted_name = keep_buf(table, &text);
+    column->quoted_name = table_keep_buf(table, &text);
 
     int32_t typmod = (int32_t)row->n[ATTRIBUTE_TYPMOD];
     column->type_oid = row->n[ATTRIBUTE_TYPE];
     catalog_put_type(catalog, column->type_oid, NULL, &text);
-    column->type_name = keep_buf(table, &text);
+    column->type_name = table_keep_buf(table, &text);
     column->typmod = catalog_put_type(catalog, column->type_oid, &typmod, &text) ? -1 : typmod;
-    column->declared_type = keep_buf(table, &text);
+    column->declared_type = table_keep_buf(table, &text);
     column->type = type_pool_get(table->types, catalog, column->type_oid);
     table->needs_names |= type_needs_names(column->type);
 
@@ -80,13 +79,18 @@ key_index(const struct catalog *catalog, const struct shape *shape)
     return NULL;
 }
 
+/* Without the columns that it only includes. */
+static size_t
+index_width(const struct row *index)
+{
+    size_t count = index->list.len / sizeof(uint32_t);
+    return index->n[INDEX_KEY_COUNT] != 0 ? WC_MIN(count, index->n[INDEX_KEY_COUNT]) : count;
+}
+
 static bool
 index_has(const struct row *index, uint16_t number)
 {
-    size_t count = index->list.len / sizeof(uint32_t);
-    if (index->n[INDEX_KEY_COUNT] != 0)
-        count = WC_MIN(count, index->n[INDEX_KEY_COUNT]);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < index_width(index); i++)
         if (wc_load_u32(index->list.ptr + i * sizeof(uint32_t)) == number)
             return true;
     return false;
@@ -100,15 +104,60 @@ add_key(const struct catalog *catalog, struct table *table, uint32_t identity)
                       : identity == 'i' ? IDENTITY_INDEX
                       : identity == 'n' ? IDENTITY_NOTHING
                                         : IDENTITY_DEFAULT;
-    shape->key =
-        allocations_add(&table->allocations, wc_alloc(shape->column_count * sizeof *shape->key));
+    shape->key = table_keep(table, wc_alloc(shape->column_count * sizeof *shape->key));
     const struct row *index = key_index(catalog, shape);
     for (size_t i = 0; i < shape->column_count; i++) {
         const struct column *column = &shape->columns[i];
-        if (column->name && !column->is_virtual &&
+        if (column_has_values(column) &&
             (index ? index_has(index, column->number) : shape->identity == IDENTITY_FULL))
             shape->key[shape->key_count++] = (uint16_t)i;
     }
+    shape->key_is_unique = index && shape->key_count > 0;
+}
+
+static void
+add_primary(const struct catalog *catalog, struct table *table)
+{
+    struct shape *shape = &table->shape;
+    struct row_list indexes = catalog_parts(catalog, PG_INDEX, shape->oid);
+    const struct row *index = NULL;
+    for (size_t i = 0; i < indexes.count; i++)
+        if (indexes.rows[i]->n[INDEX_PRIMARY] && indexes.rows[i]->n[INDEX_VALID])
+            index = indexes.rows[i];
+    size_t width = index ? index_width(index) : 0;
+    shape->primary = table_keep(table, wc_alloc(width * sizeof *shape->primary));
+    for (size_t at = 0; at < width; at++) {
+        uint32_t number = wc_load_u32(index->list.ptr + at * sizeof number);
+        for (size_t i = 0; i < shape->column_count; i++)
+            if (shape->columns[i].number == number && column_has_values(&shape->columns[i]))
+                shape->primary[shape->primary_count++] = (uint16_t)i;
+    }
+    /* The index of a table WITH OIDS may be on that hidden column. */
+    if (shape->primary_count < width)
+        shape->primary_count = 0;
+}
+
+static void
+add_parent(const struct catalog *catalog, struct table *table)
+{
+    struct row_list parents = catalog_parts(catalog, PG_INHERITS, table->shape.oid);
+    const struct row *parent =
+        parents.count == 1 ? catalog_find(catalog, PG_CLASS, parents.rows[0]->n[ROW_PART]) : NULL;
+    if (!parent || parent->n[CLASS_KIND] != 'p')
+        return;
+    const char *schema = catalog_schema_name(catalog, parent);
+    table->shape.parent_schema = table_keep(table, wc_strdup(schema ? schema : ""));
+    table->shape.parent_name = table_keep(table, wc_strdup(parent->name));
+}
+
+void
+table_set_pattern(struct table *table)
+{
+    struct wc_buf text = {0};
+    selection_put_literal(&text, table->utf8_schema);
+    wc_buf_putc(&text, '.');
+    selection_put_literal(&text, table->utf8_name);
+    table->shape.pattern = table_keep_buf(table, &text);
 }
 
 static void
@@ -117,18 +166,15 @@ add_names(struct shapes *shapes, struct table *table, const struct row *relation
     struct shape *shape = &table->shape;
     const char *schema = catalog_schema_name(shapes->config.catalog, relation);
     struct wc_buf text = {0};
-    shape->schema = keep(table, wc_strdup(schema ? schema : ""));
-    shape->name = keep(table, wc_strdup(relation->name));
+    shape->schema = table_keep(table, wc_strdup(schema ? schema : ""));
+    shape->name = table_keep(table, wc_strdup(relation->name));
     catalog_put_qualified(shapes->config.catalog, relation, &text);
-    shape->quoted_name = keep_buf(table, &text);
-    shape->log_name = keep(table, converter_name(&shapes->converter, shape->quoted_name));
+    shape->quoted_name = table_keep_buf(table, &text);
+    shape->log_name = table_keep(table, converter_name(&shapes->converter, shape->quoted_name));
 
-    table->utf8_schema = keep(table, converter_name(&shapes->converter, shape->schema));
-    table->utf8_name = keep(table, converter_name(&shapes->converter, shape->name));
-    selection_put_literal(&text, table->utf8_schema);
-    wc_buf_putc(&text, '.');
-    selection_put_literal(&text, table->utf8_name);
-    shape->pattern = keep_buf(table, &text);
+    table->utf8_schema = table_keep(table, converter_name(&shapes->converter, shape->schema));
+    table->utf8_name = table_keep(table, converter_name(&shapes->converter, shape->name));
+    table_set_pattern(table);
 }
 
 static struct table *
@@ -145,16 +191,17 @@ table_new(struct shapes *shapes, const struct row *relation)
 
     struct row_list rows = catalog_parts(shapes->config.catalog, PG_ATTRIBUTE, shape->oid);
     shape->column_count = rows.count;
-    shape->columns =
-        allocations_add(&table->allocations, wc_alloc(rows.count * sizeof *shape->columns));
-    shape->storage =
-        allocations_add(&table->allocations, wc_alloc(rows.count * sizeof *shape->storage));
+    shape->columns = table_keep(table, wc_alloc(rows.count * sizeof *shape->columns));
+    shape->storage = table_keep(table, wc_alloc(rows.count * sizeof *shape->storage));
     for (size_t i = 0; i < rows.count; i++) {
         const struct row *row = rows.rows[i];
         shape->storage[i] = catalog_storage(row->n[ATTRIBUTE_LEN], row->n[ATTRIBUTE_ALIGN]);
         add_column(shapes, table, row, &shape->columns[i]);
     }
     add_key(shapes->config.catalog, table, relation->n[CLASS_IDENTITY]);
+    add_primary(shapes->config.catalog, table);
+    add_parent(shapes->config.catalog, table);
+    table_add_types(table, shapes->config.catalog);
     if (shapes->config.choice)
         shapes->config.choice->format->prepare(shapes->config.choice, shape);
     return table;
@@ -177,6 +224,7 @@ table_release(struct table *table)
     wc_buf_free(&table->shape.label);
     allocations_free(&table->allocations);
     type_pool_release(table->types);
+    table_def_free(table->def);
     free(table);
 }
 
