@@ -1,1 +1,1 @@
-walcap_sources += files()
+walcap_sources += files('types.c')
