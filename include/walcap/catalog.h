@@ -12,6 +12,7 @@ enum entry_kind {
     ENTRY_FACTS = 'M',
     ENTRY_ROWS = 'B',
     ENTRY_HISTORY = 'H',
+    ENTRY_LAST_COMMIT = 'L',
     ENTRY_FILES = 'F',
     ENTRY_PAGE = 'A',
     ENTRY_EVENTS = 'E',
@@ -24,6 +25,9 @@ struct catalog_facts {
     uint32_t encoding_id;
     char encoding[32];
     struct wf_money_format money;
+
+    /* It has pg_attrdef, the order of labels and what domains add. Early catalogs have none. */
+    bool has_details;
 };
 
 struct catalog;
@@ -46,6 +50,13 @@ void catalog_save(struct catalog *catalog, struct wc_buf *out);
 void catalog_free(struct catalog *catalog);
 
 const struct catalog_facts *catalog_facts(const struct catalog *catalog);
+
+/* How many of enum catalog_id it follows. */
+enum catalog_id catalog_followed(const struct catalog *catalog);
+
+/* A position that is stored with it; 0 until one is set. */
+uint64_t catalog_last_commit(const struct catalog *catalog);
+void catalog_set_last_commit(struct catalog *catalog, uint64_t lsn);
 
 /* Differs after any change. Rows that were lent before are then void. */
 uint64_t catalog_generation(const struct catalog *catalog);

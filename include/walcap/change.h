@@ -4,6 +4,16 @@
 
 #include "walfmt/value.h"
 
+/* What only a catalog tells of a column. */
+struct column_details {
+    const char *default_text; /* as pg_get_expr prints it; NULL for none */
+    const char *default_gap;  /* why it may have a default that cannot be told; else NULL */
+    const char *domain_base;  /* the type that a domain was declared over; else NULL */
+    int32_t typmod;           /* the column's, or else its domains' */
+    bool domain_not_null;
+    const char *labels; /* of an enum or an array of one, in their order, joined by commas */
+};
+
 /* All text here is in the source's encoding. */
 struct column {
     uint16_t number;
@@ -22,6 +32,8 @@ struct column {
     /* For rows older than the column: its text, or NULL; or else why there is none to be had. */
     const char *missing;
     const struct wc_error *missing_error;
+
+    const struct column_details *details; /* NULL without a catalog, or if the format needs none */
 
     /* The format's own, from its prepare. */
     struct wc_buf label;
@@ -60,6 +72,11 @@ struct transaction {
     uint32_t timeline;
     uint64_t lsn; /* where its commit record ends */
     int64_t time;
+
+    /* These are 0 where the source does not know them. */
+    uint64_t commit_start; /* where its commit record starts */
+    uint64_t previous_lsn; /* of the transaction that was delivered before it */
+    uint16_t origin;       /* the number of its replication origin */
 };
 
 enum change_op {
@@ -85,6 +102,12 @@ enum change_flag {
         128, /* an insert whose row may be there already, or a delete whose row may not */
     CHANGE_JOINS = 256,  /* a schema change that makes a table captured, without its rows */
     CHANGE_LEAVES = 512, /* one after which it is no longer captured */
+
+    /* Rows of the copy: the first and last of a table, and of all. */
+    CHANGE_FIRST_OF_TABLE = 1024,
+    CHANGE_LAST_OF_TABLE = 2048,
+    CHANGE_FIRST_OF_COPY = 4096,
+    CHANGE_LAST_OF_COPY = 8192,
 };
 
 /*
@@ -97,6 +120,7 @@ struct change {
     unsigned flags;
     struct transaction transaction;
     uint64_t seq; /* from 1; each table of a truncate has its own */
+    uint64_t lsn; /* where its record starts, or a message's ends; 0 if unknown */
 
     /* A row's table; a truncate's tables; the shape before and after, of which one may be NULL. */
     const struct shape *const *shapes;

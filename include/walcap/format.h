@@ -29,11 +29,17 @@ struct format {
     /* As logical decoding: names as of the row, and neither reloads nor schema changes. */
     bool follows_plugin;
 
+    /* As test_decoding of old versions, where a message alone does not bring a begin. */
+    bool begins_at_row;
+
     /* Its output is not one text, so it converts each piece with the encoder's converter. */
     bool converts_itself;
 
-    /* Refuses options that make no sense. May be NULL. */
-    enum wc_status (*check)(const struct format_choice *choice, struct wc_error *err);
+    bool shows_details;      /* of columns */
+    bool shows_previous_lsn; /* of transactions, which must then outlast a restart */
+
+    /* Refuses options that make no sense, and fits the marks to them. May be NULL. */
+    enum wc_status (*check)(struct format_choice *choice, struct wc_error *err);
 
     /* Decides, once for each shape, how it and its columns are printed. */
     void (*prepare)(const struct format_choice *choice, struct shape *shape);
@@ -44,6 +50,7 @@ struct format {
 
 struct format_choice {
     const struct format *format;
+    struct line_marks marks;
     bool options[FORMAT_MAX_OPTIONS];
     const char *texts[FORMAT_MAX_OPTIONS];
     bool as_messages; /* for a broker: put then calls message_put, and converts nothing itself */

@@ -20,14 +20,15 @@ enum catalog_id {
     PG_TS_DICT,
     PG_COLLATION,
     PG_AUTHID,
+    PG_ATTRDEF,
     CATALOGS,
 };
 
 /*
- * OID and PART are the key. Columns, indexes and parents are parts of their table, and labels of
- * their enum; PART is 0 elsewhere.
+ * OID and PART are the key. Columns, defaults, indexes and parents are parts of their table, and
+ * labels of their enum; PART is 0 elsewhere.
  */
-enum { ROW_OID, ROW_PART, ROW_NAMESPACE, ROW_NUMBERS = 12 };
+enum { ROW_OID, ROW_PART, ROW_NAMESPACE, ROW_NUMBERS = 14 };
 enum {
     CLASS_FILENODE = 3,
     CLASS_TABLESPACE,
@@ -58,7 +59,10 @@ enum {
     TYPE_RELATION,
     TYPE_BASE,
     TYPE_OUTPUT,
+    TYPE_TYPMOD,
+    TYPE_NOT_NULL,
 };
+enum { ENUM_ORDER = 3 }; /* the bits of a float */
 enum { INDEX_PRIMARY = 3, INDEX_IDENTITY, INDEX_IMMEDIATE, INDEX_VALID, INDEX_KEY_COUNT };
 enum { RANGE_SUBTYPE = 3, RANGE_MULTIRANGE };
 enum { PROC_LANGUAGE = 3 };
@@ -78,7 +82,7 @@ struct row {
     uint32_t n[ROW_NUMBERS];
     const char *name;      /* in the database's encoding; empty where the catalog has none */
     struct wc_bytes list;  /* u32s: an index's columns, or a function's argument types */
-    struct wc_bytes value; /* a column's missing value, or a C function's symbol */
+    struct wc_bytes value; /* a column's missing value, a default's tree, or a C symbol */
     struct row *next[2];   /* in the catalog's indexes */
 };
 

@@ -32,6 +32,7 @@ struct item {
     uint32_t filenode;
     uint32_t first_len;
     uint32_t second_len;
+    uint32_t span; /* of a message: from lsn to its record's end */
     uint16_t row_count;
     uint8_t kind;
     uint8_t flags;

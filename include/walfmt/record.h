@@ -55,6 +55,7 @@ struct wf_record {
     uint64_t end; /* aligned; for a WAL switch, the start of the next segment */
     const struct wf_version *version;
     uint32_t xid;
+    uint16_t origin; /* the number of its replication origin; 0 for none */
     uint8_t info;
     uint8_t rmgr;
     uint8_t block_count;

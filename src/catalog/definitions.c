@@ -21,9 +21,11 @@ const struct catalog_definition catalog_definitions[CATALOGS] = {
         [TYPE_ALIGN] = {"typalign"}, [TYPE_KIND] = {"typtype"}, [TYPE_DELIMITER] = {"typdelim"},
         [TYPE_STORAGE] = {"typstorage"}, [TYPE_ELEMENT] = {"typelem"},
         [TYPE_RELATION] = {"typrelid"}, [TYPE_BASE] = {"typbasetype"},
-        [TYPE_OUTPUT] = {"typoutput"}}},
+        [TYPE_OUTPUT] = {"typoutput"}, [TYPE_TYPMOD] = {"typtypmod"},
+        [TYPE_NOT_NULL] = {"typnotnull"}}},
     [PG_NAMESPACE] = {2615, "pg_namespace", .name = "nspname", .numbers = {{"oid"}}},
-    [PG_ENUM] = {3501, "pg_enum", .name = "enumlabel", .numbers = {{"enumtypid"}, {"oid"}}},
+    [PG_ENUM] = {3501, "pg_enum", .name = "enumlabel", .numbers = {
+        [ROW_OID] = {"enumtypid"}, [ROW_PART] = {"oid"}, [ENUM_ORDER] = {"enumsortorder"}}},
     [PG_INDEX] = {2610, "pg_index", .list = "indkey", .numbers = {
         [ROW_OID] = {"indrelid"}, [ROW_PART] = {"indexrelid"}, [INDEX_PRIMARY] = {"indisprimary"},
         [INDEX_IDENTITY] = {"indisreplident"}, [INDEX_IMMEDIATE] = {"indimmediate"},
@@ -47,5 +49,6 @@ const struct catalog_definition catalog_definitions[CATALOGS] = {
         [COLLATION_ENCODING] = {"collencoding"}}},
     /* The view, since any role may read that. */
     [PG_AUTHID] = {1260, "pg_roles", .name = "rolname", .numbers = {{"oid"}}},
+    [PG_ATTRDEF] = {2604, "pg_attrdef", .value = {"adbin"}, .numbers = {{"adrelid"}, {"adnum"}}},
 };
 /* clang-format on */

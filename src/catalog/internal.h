@@ -36,6 +36,8 @@ struct catalog {
     char *keywords; /* that need quotes, with a space before and after each */
     char *money_samples[2];
     bool facts_saved;
+    uint64_t last_commit;
+    bool last_commit_unsaved;
 
     struct object *objects;
     struct chain *chains[2];

@@ -17,6 +17,7 @@ static const char *const outline_rows[CATALOGS] = {
     [PG_INDEX] = "indrelid >= 16384",
     [PG_RANGE] = "true",
     [PG_INHERITS] = "true",
+    [PG_ATTRDEF] = "true",
     [PG_PROC] = "oid = ANY (ARRAY(SELECT DISTINCT typoutput::oid FROM pg_type))",
 };
 
@@ -39,6 +40,8 @@ select_sql(enum catalog_id id, int version, const char *condition)
     else if (id == PG_ATTRIBUTE && version >= definition->value.since)
         wc_buf_puts(&sql, "CASE WHEN atthasmissing AND NOT attisdropped"
                           " THEN array_to_string(attmissingval, '') END");
+    else if (id == PG_ATTRDEF)
+        wc_buf_puts(&sql, "adbin::text");
     else
         wc_buf_puts(&sql, "NULL::text");
     wc_buf_printf(&sql, " FROM %s WHERE %s", definition->relation, condition);
@@ -160,6 +163,7 @@ catalog_snapshot(struct pg *source, const struct server *server, enum catalog_sc
     struct catalog *catalog = wc_alloc(sizeof *catalog);
     catalog->facts.version = server->version;
     catalog->facts.database = server->database_oid;
+    catalog->facts.has_details = true;
     if (read_all(catalog, source, scope, err) != WC_OK) {
         catalog_free(catalog);
         return wc_context(err, "reading the catalog");

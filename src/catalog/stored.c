@@ -36,6 +36,7 @@ put_facts(const struct catalog *catalog, struct wc_buf *out)
     field_put(out, wc_bytes_of(catalog->keywords));
     field_put(out, wc_bytes_of(catalog->money_samples[0]));
     field_put(out, wc_bytes_of(catalog->money_samples[1]));
+    field_put_u32(out, catalog->facts.has_details);
     field_close(out, opened);
 }
 
@@ -55,8 +56,33 @@ catalog_save(struct catalog *catalog, struct wc_buf *out)
         }
         field_close(out, opened);
     }
+    if (catalog->last_commit_unsaved) {
+        field_put(out, (struct wc_bytes){&(uint8_t){ENTRY_LAST_COMMIT}, 1});
+        size_t opened = field_open(out);
+        field_put_u64(out, catalog->last_commit);
+        field_close(out, opened);
+    }
     catalog->facts_saved = true;
-    catalog->history_unsaved = false;
+    catalog->history_unsaved = catalog->last_commit_unsaved = false;
+}
+
+uint64_t
+catalog_last_commit(const struct catalog *catalog)
+{
+    return catalog->last_commit;
+}
+
+void
+catalog_set_last_commit(struct catalog *catalog, uint64_t lsn)
+{
+    catalog->last_commit_unsaved |= catalog->last_commit != lsn;
+    catalog->last_commit = lsn;
+}
+
+enum catalog_id
+catalog_followed(const struct catalog *catalog)
+{
+    return catalog->facts.has_details ? CATALOGS : PG_ATTRDEF;
 }
 
 static char *
@@ -78,6 +104,7 @@ load_facts(struct catalog *catalog, struct fields *value)
     catalog->keywords = take_text(value);
     catalog->money_samples[0] = take_text(value);
     catalog->money_samples[1] = take_text(value);
+    catalog->facts.has_details = fields_remain(value) && field_take_u32(value);
 }
 
 static void
@@ -87,6 +114,8 @@ load_entry(struct catalog *catalog, enum entry_kind kind, struct fields *value)
     struct row other;
     if (kind == ENTRY_FACTS && !catalog->keywords)
         load_facts(catalog, value);
+    if (kind == ENTRY_LAST_COMMIT)
+        catalog->last_commit = field_take_u64(value);
     while (kind == ENTRY_ROWS && fields_remain(value))
         if (row_take(value, &row))
             free(catalog_exchange(catalog, &row, row_copy(&row)));

@@ -81,6 +81,13 @@ take_value(struct wf_datum value, struct row *row, struct wc_buf room[2], struct
             row->value = value.bytes;
         return WC_OK;
     }
+    if (row->catalog == PG_ATTRDEF) {
+        /* A tree so large that it is stored out of line stays empty. */
+        WC_TRY(make_plain(&value, &room[0], err));
+        if (value.form == WF_PLAIN)
+            row->value = value.bytes;
+        return WC_OK;
+    }
 
     bool has_missing = row->n[ATTRIBUTE_MISSING] && !row->n[ATTRIBUTE_DROPPED];
     row->n[ATTRIBUTE_MISSING] = MISSING_NULL;

@@ -11,6 +11,7 @@ decoder_new(const struct decoder_config *config)
     decoder->database = catalog_facts(config->catalog)->database;
     decoder->version = catalog_facts(config->catalog)->version;
     decoder->transactions = transactions_new(config->settings->memory_limit, config->spill_dir);
+    decoder->previous_lsn = catalog_last_commit(config->catalog);
     if (config->pipeline)
         decoder->shapes = shapes_new(&(struct shapes_config){config->catalog, config->settings,
                                                              config->encoding, config->choice});
@@ -171,9 +172,9 @@ feed_message(struct decoder *decoder, const struct wf_record *record,
 {
     if (control->message.database != decoder->database)
         return WC_OK;
+    struct item item = {.kind = ITEM_MESSAGE, .span = (uint32_t)(record->end - record->lsn)};
     if (control->message.transactional)
-        return keep(decoder, record, &(struct item){.kind = ITEM_MESSAGE}, control->message.prefix,
-                    control->message.content, err);
+        return keep(decoder, record, &item, control->message.prefix, control->message.content, err);
     if (!fresh)
         return WC_OK;
     decoder->findings.foreign_lsn = record->end;
@@ -282,6 +283,8 @@ void
 decoder_save(struct decoder *decoder, uint64_t position, struct wc_buf *out)
 {
     catalog_forget(decoder->config.catalog, decoder_restart(decoder, position));
+    if (decoder->config.pipeline && decoder->config.choice->format->shows_previous_lsn)
+        catalog_set_last_commit(decoder->config.catalog, decoder->previous_lsn);
     catalog_save(decoder->config.catalog, out);
     shadow_save(decoder->config.shadow, out);
 }

@@ -30,6 +30,7 @@ put_entry(struct batch *batch, struct packed entry, struct wc_bytes first, struc
     struct packed *placed = (void *)wc_buf_reserve(&batch->packed, size);
     placed->size = size;
     placed->shape = entry.shape;
+    placed->lsn = entry.lsn;
     placed->first_len = (uint32_t)first.len;
     placed->second_len = (uint32_t)second.len;
     placed->toast_count = entry.toast_count;
@@ -109,7 +110,8 @@ emit_row(struct decoder *decoder, enum change_op op, unsigned flags, struct tabl
 {
     if (is_withheld(decoder, table))
         return WC_OK;
-    struct packed entry = {.shape = &table->shape, .op = op, .flags = flags};
+    struct packed entry = {
+        .shape = &table->shape, .lsn = decoder->change_lsn, .op = op, .flags = flags};
     struct wc_bytes toasted = nothing;
     if (decoder->toast.values.len > 0 && new_tuple.len > 0) {
         WC_TRY(toast_choose(&decoder->toast, &table->shape, new_tuple, err));
@@ -140,7 +142,7 @@ put_tables(struct decoder *decoder, enum change_op op, unsigned flags, struct ta
             count(decoder, tables[i], op);
     }
     _Static_assert(offsetof(struct table, shape) == 0, "a table's address is its shape's");
-    put_entry(batch, (struct packed){.op = op, .flags = flags},
+    put_entry(batch, (struct packed){.lsn = decoder->change_lsn, .op = op, .flags = flags},
               (struct wc_bytes){(const uint8_t *)tables, table_count * sizeof *tables}, nothing,
               nothing);
     return leave(decoder, batch, changes, err);
@@ -170,9 +172,10 @@ emit_message(struct decoder *decoder, struct wc_bytes prefix, struct wc_bytes co
         return WC_OK;
     }
     bool brackets =
-        !decoder->config.choice->format->follows_plugin || decoder->version->brackets_messages;
+        !decoder->config.choice->format->begins_at_row || decoder->version->brackets_messages;
     struct batch *batch = enter(decoder, decoder->transaction.xid != 0 && brackets);
-    put_entry(batch, (struct packed){.op = CHANGE_MESSAGE}, prefix, content, nothing);
+    put_entry(batch, (struct packed){.lsn = decoder->change_lsn, .op = CHANGE_MESSAGE}, prefix,
+              content, nothing);
     return leave(decoder, batch, 1, err);
 }
 
@@ -188,6 +191,7 @@ emit_end(struct decoder *decoder, struct wc_error *err)
     if (decoder->transaction.xid == 0)
         return WC_OK;
 
+    decoder->previous_lsn = decoder->transaction.lsn;
     struct batch *batch = enter(decoder, false);
     struct packed entry = {.op = CHANGE_COMMIT, .flags = decoder->begun ? 0 : CHANGE_UNBRACKETED};
     put_entry(batch, entry, nothing, nothing, nothing);

@@ -38,7 +38,8 @@ struct decoder {
     struct shapes *shapes;
     struct target targets[TARGET_SLOTS];
     uint32_t own_xids[OWN_XIDS];
-    bool names_in_flight; /* a worker may be reading the catalog */
+    uint64_t previous_lsn; /* of the last transaction that was delivered */
+    bool names_in_flight;  /* a worker may be reading the catalog */
 
     /* Of the transaction being replayed. */
     struct transaction transaction;
@@ -46,6 +47,7 @@ struct decoder {
     bool skipping; /* its changes are only counted */
     bool begun;
     uint64_t seq;
+    uint64_t change_lsn;
     uint64_t first_batch; /* that has an entry of it; 0 while none has */
     size_t first_offset;
     uint64_t first_changes;

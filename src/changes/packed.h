@@ -17,6 +17,7 @@ enum { PACKED_CONTEXT = CHANGE_COMMIT + 1 };
 struct packed {
     uint64_t size; /* up to the next entry */
     const struct shape *shape;
+    uint64_t lsn;
     uint32_t first_len;
     uint32_t second_len;
     uint32_t toast_count;

@@ -58,6 +58,7 @@ emit_rows(struct decoder *decoder, struct table *table, const struct item *item,
                        "below logical; set wal_level=logical on the primary and restart it, then "
                        "start again from the present with 'walcap reset'",
                        LSN_ARGS(item->lsn));
+    decoder->change_lsn = item->lsn;
     if (item->kind != ITEM_MULTI_INSERT)
         return emit_row(decoder, ops[item->kind],
                         item->flags & ITEM_OLD_IS_WHOLE ? CHANGE_OLD_IS_WHOLE : 0, table,
@@ -163,6 +164,7 @@ replay_truncate(struct decoder *decoder, const struct item *item, struct wc_erro
     }
     unsigned flags = (item->flags & ITEM_CASCADE ? CHANGE_CASCADE : 0) |
                      (item->flags & ITEM_RESTART_IDENTITY ? CHANGE_RESTART_IDENTITY : 0);
+    decoder->change_lsn = item->lsn;
     if (status == WC_OK && count > 0)
         status = emit_tables(decoder, CHANGE_TRUNCATE, flags, tables, count, err);
     free(tables);
@@ -176,6 +178,7 @@ replay_item(struct decoder *decoder, const struct item *item, struct wc_error *e
         return replay_truncate(decoder, item, err) == WC_OK ? WC_OK : blame(decoder, NULL, err);
     if (WC_UNLIKELY(item->kind == ITEM_MESSAGE)) {
         WC_TRY(ddl_flush(decoder, err));
+        decoder->change_lsn = item->lsn + item->span;
         return emit_message(decoder, item_first(item), item_second(item), err);
     }
     const struct target *target = target_of(decoder, item);
@@ -230,7 +233,9 @@ start(struct decoder *decoder, uint32_t xid, int64_t time, const struct wf_recor
     const struct decoder_config *config = &decoder->config;
     decoder->delivering = config->pipeline && record->end > config->delivered;
     uint32_t timeline = decoder->delivering ? timeline_at(config->history, record->lsn) : 0;
-    emit_start(decoder, (struct transaction){xid, timeline, record->end, time});
+    emit_start(decoder, (struct transaction){xid, timeline, record->end, time, record->lsn,
+                                             decoder->previous_lsn, record->origin});
+    decoder->change_lsn = record->end;
     decoder->skipping = false;
     for (size_t i = 0; i < config->skip_count; i++)
         decoder->skipping |= config->skips[i].lsn == record->end;

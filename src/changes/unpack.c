@@ -132,6 +132,7 @@ unpack(void *state, struct wc_bytes *packed, struct change *out, struct wc_error
     if (out->op == CHANGE_BEGIN || out->op == CHANGE_COMMIT)
         return WC_OK;
 
+    out->lsn = entry->lsn;
     out->seq = ++unpacker->context.seq;
     switch (out->op) {
     case CHANGE_TRUNCATE:

@@ -53,6 +53,7 @@ format_choose(const struct settings *settings, struct format_choice *out, struct
             out->format = formats[i];
     if (!out->format)
         return wc_fail(err, WC_USAGE, "there is no format '%s'; see --help", settings->format);
+    out->marks = out->format->marks;
     for (size_t i = 0; i < FORMAT_MAX_OPTIONS; i++) {
         out->options[i] = out->format->options[i].fallback;
         out->texts[i] = out->format->options[i].fallback_text;

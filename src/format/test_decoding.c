@@ -201,6 +201,7 @@ const struct format test_decoding_format = {
     .options = {[INCLUDE_XIDS] = {"include-xids", true},
                 [INCLUDE_TIMESTAMP] = {"include-timestamp", false}},
     .follows_plugin = true,
+    .begins_at_row = true,
     .prepare = prepare,
     .put = put,
 };

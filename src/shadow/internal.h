@@ -48,6 +48,7 @@ enum { FILE_FILTER_BITS = 1024 };
 struct shadow {
     struct catalog *catalog;
     uint32_t database;
+    enum catalog_id followed; /* how many catalogs */
     struct layout layouts[CATALOGS];
 
     struct file *files;

@@ -97,6 +97,7 @@ wf_record_parse(struct wc_bytes bytes, struct wf_record *out, struct wc_error *e
     out->xid = wc_load_u32(header + 4);
     out->info = header[16];
     out->rmgr = header[17];
+    out->origin = 0;
     out->block_count = 0;
     out->main.len = 0;
 
@@ -115,6 +116,8 @@ wf_record_parse(struct wc_bytes bytes, struct wf_record *out, struct wc_error *e
         const uint8_t *at = take(&bytes, id == ID_MAIN_SHORT ? 1 : id == ID_ORIGIN ? 2 : 4);
         if (!at)
             return malformed(out, "a sub-header is cut short", err);
+        if (id == ID_ORIGIN)
+            out->origin = wc_load_u16(at);
         if (id >= ID_MAIN_LONG) {
             out->main.len = id == ID_MAIN_SHORT ? *at : wc_load_u32(at);
             payload += out->main.len;
