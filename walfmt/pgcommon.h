@@ -2,14 +2,10 @@
 #ifndef WALFMT_PGCOMMON_H
 #define WALFMT_PGCOMMON_H
 
-#include "walfmt/buf.h"
+#include "walfmt/floats.h"
 
 /* True when packed expands to exactly size bytes. */
 WC_MUST_CHECK bool wf_pglz_expand(struct wc_bytes packed, uint8_t *out, size_t size);
-
-/* The shortest digits that read back as value, or NaN, Infinity or -Infinity. */
-void wf_put_float4(struct wc_buf *out, float value);
-void wf_put_float8(struct wc_buf *out, double value);
 
 /* An address as inet prints it. The caller has checked family and prefix_bits. */
 void wf_put_inet(struct wc_buf *out, uint8_t family, const uint8_t *address, uint8_t prefix_bits);

@@ -108,6 +108,8 @@ enum change_flag {
     CHANGE_LAST_OF_TABLE = 2048,
     CHANGE_FIRST_OF_COPY = 4096,
     CHANGE_LAST_OF_COPY = 8192,
+
+    CHANGE_PARTIAL = 16384, /* a schema change whose shapes have only the column concerned */
 };
 
 /*
