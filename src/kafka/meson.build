@@ -1,2 +1,6 @@
 walcap_sources += files('message.c', 'name.c')
-walcap_sources += files('absent.c')
+if optional['kafka']
+  walcap_sources += files('acks.c', 'client.c', 'sink.c', 'topics.c')
+else
+  walcap_sources += files('absent.c')
+endif
