@@ -33,6 +33,25 @@ struct status {
     _Atomic uint64_t retries;
     _Atomic uint64_t errors;
 
+    _Atomic bool copying;
+    _Atomic uint64_t copy_rows;
+    _Atomic uint64_t copy_rows_expected;
+    _Atomic uint64_t copy_tables;
+    _Atomic uint64_t copy_tables_expected;
+
+    /* A SQL target's sink has a change for a while before the target commits it. */
+    _Atomic bool applying;
+    _Atomic uint64_t changes_unapplied;
+    _Atomic uint64_t changes_applied;
+    _Atomic int64_t unapplied_time; /* of the oldest such commit; else 0 */
+    _Atomic uint64_t batches;
+    _Atomic uint64_t batches_side_by_side;
+    _Atomic uint64_t batches_replayed;
+    _Atomic uint64_t target_retries;
+    _Atomic uint64_t target_connections;
+    _Atomic uint64_t dlq_added;
+    _Atomic uint64_t dlq_rows;
+
     /* Only ever pushed onto, so readers walk it without a lock. */
     struct table_counts *_Atomic tables;
     struct counts_index *index;

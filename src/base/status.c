@@ -15,7 +15,8 @@ struct counts_index {
 double
 status_delay(const struct status *status)
 {
-    int64_t committed = status->undelivered_time;
+    int64_t unapplied = status->unapplied_time;
+    int64_t committed = unapplied ? unapplied : status->undelivered_time;
     if (committed == 0)
         return 0;
     /* The source's clock may be ahead of ours. */

@@ -51,7 +51,6 @@ static const struct lack flags[] = {
     {"collapseMutations", "changes to one key are always folded"},
     {"enableParallelApplies", "see --parallelism"},
     {"quiescentPeriod", ONE_RETRY},
-    {"retryMultiplier", ONE_RETRY},
     {"retryInitial", ONE_RETRY},
     {"retryMax", ONE_RETRY},
     {"scanSize", SELF_SIZED},
