@@ -69,6 +69,7 @@ encoder_release(struct encoder *encoder)
     wf_printer_release(&encoder->printer);
     wc_buf_free(&encoder->scratch);
     wc_buf_free(&encoder->stamp);
+    wc_buf_free(&encoder->parts);
 }
 
 enum wc_status

@@ -1,9 +1,9 @@
 /* The default format: a JSON object a line. */
 #include "walfmt/json.h"
-#include "internal.h"
+#include "json.h"
 
-static void
-put_member(struct wc_buf *out, const char *start, const char *text)
+void
+json_put_member(struct wc_buf *out, const char *start, const char *text)
 {
     wc_buf_puts(out, start);
     wf_json_put_string(out, wc_bytes_of(text));
@@ -13,24 +13,16 @@ static void
 prepare(const struct format_choice *choice, struct shape *shape)
 {
     (void)choice;
-    put_member(&shape->label, ",\"schema\":", shape->schema);
-    put_member(&shape->label, ",\"table\":", shape->name);
+    json_put_member(&shape->label, ",\"schema\":", shape->schema);
+    json_put_member(&shape->label, ",\"table\":", shape->name);
     for (size_t i = 0; i < shape->column_count; i++) {
         struct column *column = &shape->columns[i];
         if (column->name) {
-            put_member(&column->label, "", column->name);
+            json_put_member(&column->label, "", column->name);
             wc_buf_putc(&column->label, ':');
             column->style = text_class(column);
         }
     }
-}
-
-/* Each member is followed by a comma, and the last one's becomes the closing bracket. */
-static inline void
-close_with(struct wc_buf *out, char bracket)
-{
-    out->len -= out->ptr[out->len - 1] == ',';
-    wc_buf_putc(out, bracket);
 }
 
 static inline enum wc_status
@@ -87,6 +79,20 @@ put_column(struct encoder *encoder, const struct column *column, const struct wf
     return WC_OK;
 }
 
+enum wc_status
+json_put_key(struct encoder *encoder, const struct shape *shape, const struct wf_datum *row,
+             const struct wf_datum *older, struct wc_buf *out)
+{
+    wc_buf_putc(out, '{');
+    for (size_t i = 0; i < shape->key_count; i++) {
+        size_t at = shape->key[i];
+        bool unchanged = row[at].form == WF_EXTERNAL && older;
+        WC_TRY(put_column(encoder, &shape->columns[at], unchanged ? &older[at] : &row[at], out));
+    }
+    close_with(out, '}');
+    return WC_OK;
+}
+
 static inline bool
 is_shown(const struct column *column)
 {
@@ -115,16 +121,14 @@ put_key(struct encoder *encoder, const struct change *change, struct wc_buf *out
     if (!change->old_row && shape->identity == IDENTITY_FULL)
         return WC_OK;
 
-    PUT_LITERAL(out, ",\"key\":{");
-    if (logged_key) {
-        put_oid(change->old_oid, out);
-        for (size_t i = 0; i < shape->column_count; i++)
-            if (is_shown(&shape->columns[i]) && row[i].form != WF_NULL)
-                WC_TRY(put_column(encoder, &shape->columns[i], &row[i], out));
-    } else {
-        for (size_t i = 0; i < shape->key_count; i++)
-            WC_TRY(put_column(encoder, &shape->columns[shape->key[i]], &row[shape->key[i]], out));
-    }
+    PUT_LITERAL(out, ",\"key\":");
+    if (!logged_key)
+        return json_put_key(encoder, shape, row, NULL, out);
+    wc_buf_putc(out, '{');
+    put_oid(change->old_oid, out);
+    for (size_t i = 0; i < shape->column_count; i++)
+        if (is_shown(&shape->columns[i]) && row[i].form != WF_NULL)
+            WC_TRY(put_column(encoder, &shape->columns[i], &row[i], out));
     close_with(out, '}');
     return WC_OK;
 }
@@ -178,7 +182,7 @@ put_rows(struct encoder *encoder, const struct change *change, struct wc_buf *ou
     put_label(out, &shape->label);
     if (change->op != CHANGE_INSERT)
         WC_TRY(put_key(encoder, change, out));
-    if (change->old_row && change->flags & CHANGE_OLD_IS_WHOLE) {
+    if (change->op != CHANGE_INSERT && change->old_row && change->flags & CHANGE_OLD_IS_WHOLE) {
         PUT_LITERAL(out, ",\"old\":{");
         put_oid(change->old_oid, out);
         for (size_t i = 0; i < shape->column_count; i++)
@@ -194,8 +198,8 @@ describe_column(struct encoder *encoder, const struct column *column, struct wc_
 {
     PUT_LITERAL(out, "{\"number\":");
     wc_buf_put_uint(out, column->number);
-    put_member(out, ",\"name\":", column->name);
-    put_member(out, ",\"type\":", column->declared_type);
+    json_put_member(out, ",\"name\":", column->name);
+    json_put_member(out, ",\"type\":", column->declared_type);
     if (column->typmod >= 0) {
         PUT_LITERAL(out, ",\"typmod\":");
         wc_buf_put_int(out, column->typmod);
@@ -228,10 +232,10 @@ describe(struct encoder *encoder, const struct shape *shape, struct wc_buf *out)
         if (shape->columns[i].name)
             WC_TRY(describe_column(encoder, &shape->columns[i], out));
     close_with(out, ']');
-    put_member(out, ",\"identity\":", identities[shape->identity]);
+    json_put_member(out, ",\"identity\":", identities[shape->identity]);
     PUT_LITERAL(out, ",\"key\":[");
     for (size_t i = 0; i < shape->key_count; i++)
-        put_member(out, i ? "," : "", shape->columns[shape->key[i]].name);
+        json_put_member(out, i ? "," : "", shape->columns[shape->key[i]].name);
     PUT_LITERAL(out, "]}");
     return WC_OK;
 }
@@ -240,6 +244,8 @@ static enum wc_status
 put_schema(struct encoder *encoder, const struct change *change, struct wc_buf *out)
 {
     put_label(out, &change->shapes[change->shapes[1] ? 1 : 0]->label);
+    if (change->flags & CHANGE_PARTIAL)
+        PUT_LITERAL(out, ",\"partial\":true");
     PUT_LITERAL(out, ",\"before\":");
     WC_TRY(describe(encoder, change->shapes[0], out));
     PUT_LITERAL(out, ",\"after\":");
@@ -262,9 +268,17 @@ put_message(const struct change *change, struct wc_buf *out)
     }
 }
 
-static void
-make_stamp(struct encoder *encoder, const struct transaction *transaction)
+/* The copy may have the LSN of a commit. */
+static inline uint64_t
+stamp_key(const struct change *change)
 {
+    return change->flags & CHANGE_SNAPSHOT ? ~change->transaction.lsn : change->transaction.lsn;
+}
+
+static void
+make_stamp(struct encoder *encoder, const struct change *change)
+{
+    const struct transaction *transaction = &change->transaction;
     struct wc_buf *stamp = &encoder->stamp;
     stamp->len = 0;
     if (transaction->xid) {
@@ -275,7 +289,15 @@ make_stamp(struct encoder *encoder, const struct transaction *transaction)
     PUT_LITERAL(stamp, "\"lsn\":\"");
     wc_buf_put_lsn(stamp, transaction->lsn);
     wc_buf_putc(stamp, '"');
-    encoder->stamp_lsn = transaction->lsn;
+    if (change->flags & CHANGE_SNAPSHOT)
+        PUT_LITERAL(stamp, ",\"snapshot\":true");
+    /* No begin goes with a message to tell its time. */
+    if (encoder->choice.as_messages && transaction->xid) {
+        PUT_LITERAL(stamp, ",\"time\":\"");
+        wf_rfc3339_print(transaction->time, stamp);
+        wc_buf_putc(stamp, '"');
+    }
+    encoder->stamp_lsn = stamp_key(change);
 }
 
 static inline void
@@ -295,8 +317,8 @@ start_line(struct encoder *encoder, const struct change *change, uint64_t seq, s
     memcpy(wc_buf_reserve(out, sizeof starts[0].text), starts[change->op].text,
            sizeof starts[0].text);
     out->len += starts[change->op].len;
-    if (encoder->stamp_lsn != change->transaction.lsn)
-        make_stamp(encoder, &change->transaction);
+    if (encoder->stamp_lsn != stamp_key(change))
+        make_stamp(encoder, change);
     put_label(out, &encoder->stamp);
     if (change->op != CHANGE_BEGIN && change->op != CHANGE_COMMIT && change->transaction.xid) {
         PUT_LITERAL(out, ",\"seq\":");
@@ -322,8 +344,8 @@ put_truncate(struct encoder *encoder, const struct change *change, struct wc_buf
     }
 }
 
-static enum wc_status
-put(struct encoder *encoder, const struct change *change, struct wc_buf *out)
+enum wc_status
+json_put_line(struct encoder *encoder, const struct change *change, struct wc_buf *out)
 {
     start_line(encoder, change, change->seq, out);
     switch (change->op) {
@@ -352,9 +374,16 @@ put(struct encoder *encoder, const struct change *change, struct wc_buf *out)
     return WC_OK;
 }
 
+static enum wc_status
+put(struct encoder *encoder, const struct change *change, struct wc_buf *out)
+{
+    return (encoder->choice.as_messages ? json_put_messages : json_put_line)(encoder, change, out);
+}
+
 const struct format json_format = {
     .name = "json",
     .marks = {"{\"op\":\"begin\"", "{\"op\":\"commit\"", "{\"op\":\"message\",\"lsn\""},
+    .makes_messages = true,
     .prepare = prepare,
     .put = put,
 };

@@ -1,4 +1,4 @@
-walcap_sources += files('message.c', 'name.c')
+walcap_sources += files('definition_json.c', 'event.c', 'message.c', 'name.c')
 if optional['kafka']
   walcap_sources += files('acks.c', 'client.c', 'sink.c', 'topics.c')
 else

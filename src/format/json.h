@@ -1,0 +1,28 @@
+/* What the json format's lines and its messages share. */
+#ifndef WALCAP_FORMAT_JSON_H
+#define WALCAP_FORMAT_JSON_H
+
+#include "internal.h"
+
+/* Each member is followed by a comma, and the last one's becomes the closing bracket. */
+static inline void
+close_with(struct wc_buf *out, char bracket)
+{
+    out->len -= out->ptr[out->len - 1] == ',';
+    wc_buf_putc(out, bracket);
+}
+
+/* Appends start as it is, and then text as a string. */
+void json_put_member(struct wc_buf *out, const char *start, const char *text);
+
+/* An object of row's key columns. older, which may be NULL, has those that row left unchanged. */
+enum wc_status json_put_key(struct encoder *encoder, const struct shape *shape,
+                            const struct wf_datum *row, const struct wf_datum *older,
+                            struct wc_buf *out);
+
+enum wc_status json_put_line(struct encoder *encoder, const struct change *change,
+                             struct wc_buf *out);
+enum wc_status json_put_messages(struct encoder *encoder, const struct change *change,
+                                 struct wc_buf *out);
+
+#endif
