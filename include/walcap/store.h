@@ -7,11 +7,18 @@
 
 struct store;
 
-/* url is a path, file://PATH, or s3://BUCKET/PREFIX with keys and endpoint in its query or AWS_*.
+/*
+ * url is a path, file://PATH, or s3://BUCKET/PREFIX with keys and endpoint in its query or AWS_*.
+ * Touches nothing. Of every later call, WC_RETRY is a failure that may pass.
  */
 WC_MUST_CHECK enum wc_status store_open(const char *url, const struct settings *settings,
                                         struct store **out, struct wc_error *err);
+
+/* Safe on NULL. */
 void store_close(struct store *store);
+
+/* Its URL without any secret. */
+const char *store_name(const struct store *store);
 
 /* The object appears whole and durable, or not at all. */
 WC_MUST_CHECK enum wc_status store_put(struct store *store, const char *name, struct wc_bytes bytes,
@@ -29,6 +36,7 @@ WC_MUST_CHECK enum wc_status store_list(struct store *store, const char *prefix,
                                         size_t most, struct string_list *names,
                                         struct wc_error *err);
 
+/* An object that is not there is no failure. */
 WC_MUST_CHECK enum wc_status store_remove(struct store *store, const char *name,
                                           struct wc_error *err);
 
