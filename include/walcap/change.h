@@ -52,6 +52,8 @@ struct shape {
     const char *pattern;       /* in UTF-8, matching this table alone */
     const char *parent_schema; /* of a partition's parent; else NULL */
     const char *parent_name;
+    size_t ancestor_count; /* that parent and its own, where known: see definition.h */
+    const struct ancestor *ancestors;
     enum identity identity;
     size_t column_count;
     struct column *columns;
@@ -93,7 +95,7 @@ enum change_op {
 enum change_flag {
     CHANGE_CASCADE = 1,
     CHANGE_RESTART_IDENTITY = 2,
-    CHANGE_RELOAD = 4,
+    CHANGE_RELOAD = 4,       /* a truncate that all rows follow; a schema change that one follows */
     CHANGE_OLD_IS_WHOLE = 8, /* else the old row has only the key, and NULL for the rest */
     CHANGE_UNBRACKETED = 16, /* a commit that no begin came before */
     CHANGE_BINARY = 32,      /* a message whose content is not text */

@@ -89,12 +89,21 @@ struct type_def {
     struct type_member *members;
 };
 
+/* A partitioned table. */
+struct ancestor {
+    uint32_t oid;
+    char *schema;
+    char *name;
+};
+
 /* table_def_free calls free() on it and on all that it points to. */
 struct table_def {
     char *schema;
     char *name;
     char *parent_schema; /* of a partition's parent; else NULL */
     char *parent_name;
+    size_t ancestor_count; /* that parent and its own, nearest first, where known */
+    struct ancestor *ancestors;
     uint32_t oid;        /* 0 where the source has none */
     size_t column_count; /* without dropped ones */
     struct column_def *columns;

@@ -35,6 +35,12 @@ struct format {
     /* Its output is not one text, so it converts each piece with the encoder's converter. */
     bool converts_itself;
 
+    /*
+     * It keeps another database in step, so it also gets schema changes for enum labels, composite
+     * types, primary keys and parents, and none in which one name stands for two columns.
+     */
+    bool replicates_schema;
+
     bool shows_details;      /* of columns */
     bool shows_previous_lsn; /* of transactions, which must then outlast a restart */
 

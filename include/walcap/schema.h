@@ -27,13 +27,18 @@ WC_MUST_CHECK enum wc_status schema_drop_table(struct db *db, const struct table
 struct schema_change {
     const struct table_def *before;
     const struct table_def *after;
-    unsigned flags; /* the change's */
+    unsigned flags; /* the change's; with CHANGE_LOOSE a new table may have rows on the target */
+    bool alone;     /* no transaction is open, and all before it is committed with its position */
 };
 
 /*
  * Follows it as --on-ddl says, or fails with the statement to run by hand. A change that the target
- * has already, by hand or before a crash, is passed over. With transactional DDL it runs in the
- * caller's transaction; without, the caller has committed all before it.
+ * has already, by hand or before a crash, is passed over.
+ *
+ * Unless it is alone, it runs in the caller's transaction, which must end with the source's. There
+ * it may give WC_AGAIN, having done nothing: the caller commits what came before it, even half of a
+ * source's transaction, and calls again with alone set. So a stop leaves the target just where the
+ * statement fits. After an event that ran alone, the caller commits its position before the next.
  */
 WC_MUST_CHECK enum wc_status schema_follow(struct db *db, const struct schema_change *change,
                                            const struct settings *settings,

@@ -50,6 +50,9 @@ void table_release(struct table *table);
 /* Whether a schema change would show nothing between them. */
 bool shapes_equal(const struct shape *a, const struct shape *b);
 
+/* The same, for a format that replicates the schema. */
+bool shapes_define_the_same(const struct shape *a, const struct shape *b);
+
 /* How the catalog's values are printed under those settings; err is left to set. */
 struct wf_printer shapes_printer(const struct catalog *catalog, const struct settings *settings);
 

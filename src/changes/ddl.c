@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <uthash.h>
 
-#include "internal.h"
+#include "ddl.h"
 #include "walcap/log.h"
 
 /* What the transaction did to one table. */
@@ -17,6 +17,8 @@ struct touched {
     uint32_t rewrite_of; /* it is the transient table of a rewrite of that one */
     bool in_rewrite;
     bool refilled; /* that rewrite has written something */
+    bool reloads;  /* a reload comes right after its schema event */
+    bool waits;    /* it is changed, but its event waits for a relative's rewrite to end */
     UT_hash_handle hh;
 };
 
@@ -47,9 +49,14 @@ ddl_rewrite_target(struct decoder *decoder, const struct row *relation)
     return touched ? touched->rewrite_of : 0;
 }
 
-/* NULL for what is not there, or is no table. */
-static struct table *
-table_now(struct decoder *decoder, uint32_t oid)
+static bool
+replicates(const struct decoder *decoder)
+{
+    return decoder->config.choice->format->replicates_schema;
+}
+
+struct table *
+ddl_table_now(struct decoder *decoder, uint32_t oid)
 {
     const struct row *relation = catalog_find(decoder->config.catalog, PG_CLASS, oid);
     if (!relation || !relation_holds_rows(relation) || ddl_rewrite_target(decoder, relation))
@@ -57,14 +64,13 @@ table_now(struct decoder *decoder, uint32_t oid)
     return shapes_get(decoder->shapes, relation);
 }
 
-/* Remembers the table's shape, before the first of the events that may change it. */
-static void
-touch(struct decoder *decoder, uint32_t oid, bool is_new)
+void
+ddl_touch(struct decoder *decoder, uint32_t oid, bool is_new)
 {
     struct touched *touched = find_touched(decoder, oid);
     if (decoder->config.choice->format->follows_plugin || (touched && touched->changed))
         return;
-    struct table *before = table_now(decoder, oid);
+    struct table *before = ddl_table_now(decoder, oid);
     if (!before && !is_new)
         return;
     touched = make_touched(decoder, oid);
@@ -82,26 +88,94 @@ warn_of_selection(const struct decoder *decoder, const struct table *table)
                                 : "its changes are no longer delivered");
 }
 
+static bool
+has_generated_column(const struct shape *shape)
+{
+    for (size_t i = 0; i < shape->column_count; i++)
+        if (shape->columns[i].generated)
+            return true;
+    return false;
+}
+
+/* A reload is the only sign that a generated column has a new expression. */
+static bool
+is_news(const struct decoder *decoder, const struct touched *touched, const struct shape *after)
+{
+    if (!replicates(decoder))
+        return !shapes_equal(&touched->before->shape, after);
+    return !shapes_define_the_same(&touched->before->shape, after) ||
+           (touched->reloads && has_generated_column(after));
+}
+
+static enum wc_status
+emit_schema(struct decoder *decoder, struct touched *touched, struct wc_error *err)
+{
+    struct table *before = touched->before;
+    struct table *after = ddl_table_now(decoder, touched->oid);
+    if (!(before && before->captured) && !(after && after->captured))
+        return WC_OK;
+    unsigned flags = touched->reloads && replicates(decoder) ? CHANGE_RELOAD : 0;
+    if (before && after && before->captured != after->captured) {
+        warn_of_selection(decoder, after);
+        flags |= after->captured ? CHANGE_JOINS : CHANGE_LEAVES;
+    }
+    if (before && after && !is_news(decoder, touched, &after->shape))
+        return WC_OK;
+    return emit_tables(decoder, CHANGE_SCHEMA, flags, (struct table *[]){before, after}, 2, err);
+}
+
 enum wc_status
 ddl_flush(struct decoder *decoder, struct wc_error *err)
 {
     for (size_t at = 0; at < decoder->changed_oids.len; at += sizeof(uint32_t)) {
         struct touched *touched =
             make_touched(decoder, wc_load_u32(decoder->changed_oids.ptr + at));
-        struct table *before = touched->before;
-        struct table *after = table_now(decoder, touched->oid);
-        bool captured = (before && before->captured) || (after && after->captured);
-        if (before && after && before->captured != after->captured)
-            warn_of_selection(decoder, after);
-        if (captured && !(before && after && shapes_equal(&before->shape, &after->shape)))
-            WC_TRY(
-                emit_tables(decoder, CHANGE_SCHEMA, 0, (struct table *[]){before, after}, 2, err));
-        table_release(before);
+        if (touched->waits)
+            continue;
+        WC_TRY(emit_schema(decoder, touched, err));
+        table_release(touched->before);
         touched->before = NULL;
         touched->changed = false;
     }
     decoder->changed_oids.len = 0;
     return WC_OK;
+}
+
+static uint32_t
+root_of(const struct catalog *catalog, uint32_t oid)
+{
+    struct row_list parents = catalog_parts(catalog, PG_INHERITS, oid);
+    return parents.count > 0 ? root_of(catalog, parents.rows[0]->n[ROW_PART]) : oid;
+}
+
+/*
+ * ALTER TABLE changes a whole family, and then rewrites its tables one by one. The event of each
+ * waits for its turn, so that it can say whether a reload follows.
+ */
+static void
+hold_back_relatives(struct decoder *decoder, uint32_t oid)
+{
+    const struct catalog *catalog = decoder->config.catalog;
+    for (size_t at = 0; at < decoder->changed_oids.len; at += sizeof(uint32_t)) {
+        struct touched *other = make_touched(decoder, wc_load_u32(decoder->changed_oids.ptr + at));
+        const struct table *now = ddl_table_now(decoder, other->oid);
+        other->waits = other->oid != oid && other->before && now &&
+                       strcmp(other->before->shape.quoted_name, now->shape.quoted_name) == 0 &&
+                       root_of(catalog, other->oid) == root_of(catalog, oid);
+        if (other->waits)
+            field_put_u32(&decoder->waiting_oids, other->oid);
+    }
+}
+
+static void
+end_waiting(struct decoder *decoder)
+{
+    for (size_t at = 0; at < decoder->waiting_oids.len; at += sizeof(uint32_t)) {
+        uint32_t oid = wc_load_u32(decoder->waiting_oids.ptr + at);
+        make_touched(decoder, oid)->waits = false;
+        field_put_u32(&decoder->changed_oids, oid);
+    }
+    decoder->waiting_oids.len = 0;
 }
 
 static enum wc_status
@@ -120,7 +194,16 @@ ddl_start_reload(struct decoder *decoder, struct table *table, bool as_changes,
     struct touched *touched = make_touched(decoder, table->shape.oid);
     bool due = as_changes && !touched->refilled && !decoder->config.choice->format->follows_plugin;
     touched->refilled = true;
-    return due ? emit_emptying(decoder, table, CHANGE_RELOAD, err) : WC_OK;
+    if (!due || !table->captured)
+        return WC_OK;
+    if (replicates(decoder)) {
+        ddl_touch(decoder, touched->oid, false);
+        hold_back_relatives(decoder, touched->oid);
+    }
+    touched->reloads = true;
+    enum wc_status status = emit_emptying(decoder, table, CHANGE_RELOAD, err);
+    touched->reloads = false;
+    return status;
 }
 
 /* TRUNCATE keeps a file that its own transaction made. VACUUM empties only other files. */
@@ -149,7 +232,7 @@ notice_new_table(struct decoder *decoder, const struct row *relation)
     touched->has_new_file = true;
     touched->rewrite_of = target_of_new_table(decoder, relation);
     if (touched->rewrite_of == 0) {
-        touch(decoder, relation->n[ROW_OID], true);
+        ddl_touch(decoder, relation->n[ROW_OID], true);
         return;
     }
     struct touched *target = make_touched(decoder, touched->rewrite_of);
@@ -162,7 +245,7 @@ notice_new_file(struct decoder *decoder, const struct row *before, const struct 
                 struct wc_error *err)
 {
     struct touched *touched = make_touched(decoder, after->n[ROW_OID]);
-    struct table *table = table_now(decoder, touched->oid);
+    struct table *table = ddl_table_now(decoder, touched->oid);
     bool was_logged = before->n[CLASS_PERSISTENCE] == 'p';
     touched->has_new_file = true;
     if (!table || !table->captured)
@@ -190,8 +273,10 @@ notice_class(struct decoder *decoder, const struct row *before, const struct row
 {
     const struct row *relation = before ? before : after;
     uint32_t target = ddl_rewrite_target(decoder, relation);
-    if (target && !after)
+    if (target && !after) {
         make_touched(decoder, target)->in_rewrite = false;
+        end_waiting(decoder);
+    }
     if (target || !relation_holds_rows(relation))
         return WC_OK;
     if (!before)
@@ -207,72 +292,8 @@ notice_class(struct decoder *decoder, const struct row *before, const struct row
         WC_TRY(ddl_flush(decoder, err));
     if (after && before->n[CLASS_FILENODE] != after->n[CLASS_FILENODE])
         WC_TRY(notice_new_file(decoder, before, after, err));
-    touch(decoder, before->n[ROW_OID], false);
+    ddl_touch(decoder, before->n[ROW_OID], false);
     return WC_OK;
-}
-
-struct renaming {
-    struct decoder *decoder;
-    const struct row *renamed; /* a schema, a type or a partitioned table */
-};
-
-static bool
-is_renamed(const struct row *renamed, const struct row *row)
-{
-    if (!row)
-        return false;
-    return renamed->catalog == PG_NAMESPACE ? row->n[ROW_NAMESPACE] == renamed->n[ROW_OID]
-                                            : row_same_key(row, renamed);
-}
-
-static void
-touch_if_affected(void *context, const struct row *relation)
-{
-    const struct renaming *renaming = context;
-    const struct catalog *catalog = renaming->decoder->config.catalog;
-    if (!relation_holds_rows(relation))
-        return;
-    bool affected = is_renamed(renaming->renamed, relation);
-    struct row_list columns = catalog_parts(catalog, PG_ATTRIBUTE, relation->n[ROW_OID]);
-    for (size_t i = 0; i < columns.count && !affected; i++) {
-        const struct row *type = catalog_find(catalog, PG_TYPE, columns.rows[i]->n[ATTRIBUTE_TYPE]);
-        affected = is_renamed(renaming->renamed, type) ||
-                   (type && is_renamed(renaming->renamed,
-                                       catalog_find(catalog, PG_TYPE, type->n[TYPE_ELEMENT])));
-    }
-    if (affected)
-        touch(renaming->decoder, relation->n[ROW_OID], false);
-}
-
-static bool
-descends_from(const struct catalog *catalog, uint32_t oid, uint32_t ancestor)
-{
-    struct row_list parents = catalog_parts(catalog, PG_INHERITS, oid);
-    for (size_t i = 0; i < parents.count; i++) {
-        uint32_t parent = parents.rows[i]->n[ROW_PART];
-        if (parent == ancestor || descends_from(catalog, parent, ancestor))
-            return true;
-    }
-    return false;
-}
-
-static void
-touch_if_descendant(void *context, const struct row *relation)
-{
-    const struct renaming *renaming = context;
-    if (descends_from(renaming->decoder->config.catalog, relation->n[ROW_OID],
-                      renaming->renamed->n[ROW_OID]))
-        touch(renaming->decoder, relation->n[ROW_OID], false);
-}
-
-/* A partitioned table's name and parents decide whether its partitions are selected. */
-static void
-touch_partitions(struct decoder *decoder, uint32_t oid)
-{
-    const struct row *parent = catalog_find(decoder->config.catalog, PG_CLASS, oid);
-    if (parent && parent->n[CLASS_KIND] == 'p')
-        catalog_each_relation(decoder->config.catalog, touch_if_descendant,
-                              &(struct renaming){decoder, parent});
 }
 
 /* A rewrite takes a new column's value for older rows from the catalog before any event had it. */
@@ -286,27 +307,84 @@ loses_untold_value(const struct decoder *decoder, const struct row *before, cons
     return touched && touched->before && touched->before->shape.column_count < before->n[ROW_PART];
 }
 
+/* Whether a replica that is told only of the table's two ends could misread this step. */
+static bool
+needs_own_event(const struct decoder *decoder, const struct row *before, const struct row *after)
+{
+    const struct touched *touched = after ? find_touched(decoder, after->n[ROW_OID]) : NULL;
+    if (!touched || !touched->changed)
+        return false;
+    /* A new partition takes its columns from the replica's parent, which is not yet altered. */
+    if (!touched->before)
+        return before && root_of(decoder->config.catalog, touched->oid) != touched->oid &&
+               (row_changes_name(before, after) ||
+                before->n[ATTRIBUTE_TYPE] != after->n[ATTRIBUTE_TYPE]);
+    const struct shape *shape = &touched->before->shape;
+    for (size_t i = 0; i < shape->column_count && (!before || row_changes_name(before, after)); i++)
+        if (shape->columns[i].name && strcmp(shape->columns[i].name, after->name) == 0)
+            return shape->columns[i].number != after->n[ROW_PART];
+    return false;
+}
+
+/* Whether it changes a type that tables may have, or a name that they refer to. */
+static bool
+reaches_tables(const struct decoder *decoder, const struct row *before, const struct row *after)
+{
+    if (!after || (before && !row_changes_name(before, after)))
+        return false;
+    if (after->catalog != PG_ATTRIBUTE)
+        return after->catalog == PG_ENUM ||
+               (before && (after->catalog == PG_TYPE || after->catalog == PG_NAMESPACE));
+    const struct row *relation = catalog_find(decoder->config.catalog, PG_CLASS, after->n[ROW_OID]);
+    const struct touched *touched = find_touched(decoder, after->n[ROW_OID]);
+    bool is_being_made = touched && (touched->rewrite_of || (touched->changed && !touched->before));
+    return relation && relation->n[CLASS_PERSISTENCE] != 't' && !is_being_made;
+}
+
+static enum wc_status
+notice_for_replica(struct decoder *decoder, const struct row *before, const struct row *after,
+                   struct wc_error *err)
+{
+    if (!after)
+        return WC_OK;
+    bool is_column = after->catalog == PG_ATTRIBUTE;
+    const struct row *relation =
+        is_column ? catalog_find(decoder->config.catalog, PG_CLASS, after->n[ROW_OID]) : NULL;
+    bool of_type = after->catalog == PG_ENUM || (relation && relation->n[CLASS_KIND] == 'c');
+    bool makes_type =
+        !before && after->catalog == PG_TYPE && strchr("edr", (char)after->n[TYPE_KIND]);
+    /* The event that frees a name must come before the one that takes it. */
+    if (makes_type || (of_type && row_changes_name(before, after)) ||
+        (is_column && needs_own_event(decoder, before, after)))
+        WC_TRY(ddl_flush(decoder, err));
+    if (reaches_tables(decoder, before, after))
+        ddl_touch_built_on(decoder, after);
+    return WC_OK;
+}
+
 static enum wc_status
 notice(struct decoder *decoder, const struct row *before, const struct row *after,
        struct wc_error *err)
 {
     const struct row *row = before ? before : after;
-    if (row->catalog == PG_INHERITS ||
-        (row->catalog == PG_CLASS && row_changes_name(before, after)))
-        touch_partitions(decoder, row->n[ROW_OID]);
+    bool renames = row_changes_name(before, after);
+    /* A replica renames a partitioned table with its partitions' events. */
+    if (row->catalog == PG_CLASS && renames && row->n[CLASS_KIND] == 'p' && replicates(decoder))
+        WC_TRY(ddl_flush(decoder, err));
+    if (row->catalog == PG_INHERITS || (row->catalog == PG_CLASS && renames))
+        ddl_touch_partitions(decoder, row->n[ROW_OID]);
     if (row->catalog == PG_CLASS)
         return notice_class(decoder, before, after, err);
-    if (row->catalog == PG_ATTRIBUTE && loses_untold_value(decoder, before, after))
+    if ((row->catalog == PG_ATTRIBUTE && loses_untold_value(decoder, before, after)) ||
+        (row->catalog == PG_NAMESPACE && renames))
         WC_TRY(ddl_flush(decoder, err));
+    if (replicates(decoder))
+        WC_TRY(notice_for_replica(decoder, before, after, err));
     if (row->catalog == PG_ATTRIBUTE || row->catalog == PG_INDEX || row->catalog == PG_INHERITS)
-        touch(decoder, row->n[ROW_OID], false);
-    if (!row_changes_name(before, after) || decoder->config.choice->format->follows_plugin)
-        return WC_OK;
-    if (row->catalog == PG_NAMESPACE)
-        WC_TRY(ddl_flush(decoder, err));
-    if (row->catalog == PG_NAMESPACE || row->catalog == PG_TYPE)
-        catalog_each_relation(decoder->config.catalog, touch_if_affected,
-                              &(struct renaming){decoder, before});
+        ddl_touch(decoder, row->n[ROW_OID], false);
+    if (renames && (row->catalog == PG_NAMESPACE || row->catalog == PG_TYPE) &&
+        !decoder->config.choice->format->follows_plugin)
+        ddl_touch_naming(decoder, before);
     return WC_OK;
 }
 
@@ -336,5 +414,5 @@ ddl_end(struct decoder *decoder)
         table_release(touched->before);
         free(touched);
     }
-    decoder->changed_oids.len = 0;
+    decoder->changed_oids.len = decoder->waiting_oids.len = 0;
 }

@@ -28,6 +28,7 @@ decoder_free(struct decoder *decoder)
     toast_release(&decoder->toast);
     wc_buf_free(&decoder->unconfirmed);
     wc_buf_free(&decoder->changed_oids);
+    wc_buf_free(&decoder->waiting_oids);
     wc_buf_free(&decoder->findings.endings);
     free(decoder);
 }

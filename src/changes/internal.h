@@ -56,6 +56,7 @@ struct decoder {
     struct wc_buf unconfirmed; /* the item of a speculative insert */
     struct touched *touched;
     struct wc_buf changed_oids; /* of the tables whose schema events are due */
+    struct wc_buf waiting_oids; /* of those whose events wait for a rewrite to end */
 };
 
 /* emit.c */

@@ -1,5 +1,6 @@
 walcap_sources += files(
   'ddl.c',
+  'ddl_reach.c',
   'decoder.c',
   'emit.c',
   'replay.c',

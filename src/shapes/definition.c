@@ -148,12 +148,22 @@ walk_type(struct walk *walk, void *item)
 }
 
 static void
+walk_ancestor(struct walk *walk, void *item)
+{
+    struct ancestor *ancestor = item;
+    WALK_VALUE(walk, ancestor->oid);
+    walk_text(walk, &ancestor->schema);
+    walk_text(walk, &ancestor->name);
+}
+
+static void
 walk_table(struct walk *walk, struct table_def *def)
 {
     walk_text(walk, &def->schema);
     walk_text(walk, &def->name);
     walk_text(walk, &def->parent_schema);
     walk_text(walk, &def->parent_name);
+    WALK_ARRAY(walk, def->ancestors, def->ancestor_count, walk_ancestor);
     WALK_VALUE(walk, def->oid);
     WALK_ARRAY(walk, def->columns, def->column_count, walk_column);
     WALK_ARRAY(walk, def->key, def->key_count, walk_index);

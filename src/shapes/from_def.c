@@ -65,6 +65,8 @@ set_names(struct table *table)
     shape->name = table->utf8_name = table->def->name;
     shape->parent_schema = table->def->parent_schema;
     shape->parent_name = table->def->parent_name;
+    shape->ancestor_count = table->def->ancestor_count;
+    shape->ancestors = table->def->ancestors;
     struct wc_buf text = {0};
     put_identifier(shape->schema, &text);
     wc_buf_putc(&text, '.');

@@ -137,17 +137,34 @@ add_primary(const struct catalog *catalog, struct table *table)
         shape->primary_count = 0;
 }
 
-static void
-add_parent(const struct catalog *catalog, struct table *table)
+/* NULL unless the relation is a partition. */
+static const struct row *
+parent_of(const struct catalog *catalog, uint32_t oid)
 {
-    struct row_list parents = catalog_parts(catalog, PG_INHERITS, table->shape.oid);
+    struct row_list parents = catalog_parts(catalog, PG_INHERITS, oid);
     const struct row *parent =
         parents.count == 1 ? catalog_find(catalog, PG_CLASS, parents.rows[0]->n[ROW_PART]) : NULL;
-    if (!parent || parent->n[CLASS_KIND] != 'p')
-        return;
-    const char *schema = catalog_schema_name(catalog, parent);
-    table->shape.parent_schema = table_keep(table, wc_strdup(schema ? schema : ""));
-    table->shape.parent_name = table_keep(table, wc_strdup(parent->name));
+    return parent && parent->n[CLASS_KIND] == 'p' ? parent : NULL;
+}
+
+static void
+add_ancestors(const struct catalog *catalog, struct table *table)
+{
+    struct shape *shape = &table->shape;
+    struct wc_buf ancestors = {0};
+    for (const struct row *parent = parent_of(catalog, shape->oid); parent;
+         parent = parent_of(catalog, parent->n[ROW_OID])) {
+        const char *schema = catalog_schema_name(catalog, parent);
+        struct ancestor ancestor = {parent->n[ROW_OID],
+                                    table_keep(table, wc_strdup(schema ? schema : "")),
+                                    table_keep(table, wc_strdup(parent->name))};
+        wc_buf_put(&ancestors, &ancestor, sizeof ancestor);
+        if (shape->ancestor_count++ == 0) {
+            shape->parent_schema = ancestor.schema;
+            shape->parent_name = ancestor.name;
+        }
+    }
+    shape->ancestors = table_keep(table, ancestors.ptr);
 }
 
 void
@@ -200,7 +217,7 @@ table_new(struct shapes *shapes, const struct row *relation)
     }
     add_key(shapes->config.catalog, table, relation->n[CLASS_IDENTITY]);
     add_primary(shapes->config.catalog, table);
-    add_parent(shapes->config.catalog, table);
+    add_ancestors(shapes->config.catalog, table);
     table_add_types(table, shapes->config.catalog);
     if (shapes->config.choice)
         shapes->config.choice->format->prepare(shapes->config.choice, shape);
@@ -289,6 +306,29 @@ shapes_equal(const struct shape *a, const struct shape *b)
                            i < b->column_count ? &b->columns[i] : &dropped))
             return false;
     return true;
+}
+
+/* Without the values for older rows, for the same reason. */
+static struct table_def *
+lasting_def(const struct shape *shape)
+{
+    struct table_def *def = table_def_from_shape(shape, NULL);
+    for (size_t i = 0; i < def->column_count; i++) {
+        free(def->columns[i].missing);
+        def->columns[i].missing = NULL;
+        def->columns[i].missing_unknown = false;
+    }
+    return def;
+}
+
+bool
+shapes_define_the_same(const struct shape *a, const struct shape *b)
+{
+    struct table_def *defs[] = {lasting_def(a), lasting_def(b)};
+    bool same = table_def_equal(defs[0], defs[1]);
+    table_def_free(defs[0]);
+    table_def_free(defs[1]);
+    return same;
 }
 
 struct shapes *

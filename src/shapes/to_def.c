@@ -97,6 +97,12 @@ table_def_from_shape(const struct shape *shape, struct converter *converter)
     def->parent_schema = in_utf8(converter, shape->parent_schema);
     def->parent_name = in_utf8(converter, shape->parent_name);
     def->oid = shape->oid;
+    def->ancestor_count = shape->ancestor_count;
+    def->ancestors = wc_alloc(shape->ancestor_count * sizeof *def->ancestors);
+    for (size_t i = 0; i < shape->ancestor_count; i++)
+        def->ancestors[i] = (struct ancestor){shape->ancestors[i].oid,
+                                              in_utf8(converter, shape->ancestors[i].schema),
+                                              in_utf8(converter, shape->ancestors[i].name)};
 
     uint16_t *places = wc_alloc(shape->column_count * sizeof *places);
     def->columns = wc_alloc(shape->column_count * sizeof *def->columns);

@@ -1,0 +1,113 @@
+/* Finds the tables that a change of some other object reaches. */
+#include "ddl.h"
+
+struct renaming {
+    struct decoder *decoder;
+    const struct row *renamed; /* a schema, a partitioned table, a type or a part of one */
+};
+
+static bool
+is_renamed(const struct row *renamed, const struct row *row)
+{
+    if (!row)
+        return false;
+    return renamed->catalog == PG_NAMESPACE ? row->n[ROW_NAMESPACE] == renamed->n[ROW_OID]
+                                            : row_same_key(row, renamed);
+}
+
+static void
+touch_if_affected(void *context, const struct row *relation)
+{
+    const struct renaming *renaming = context;
+    const struct catalog *catalog = renaming->decoder->config.catalog;
+    if (!relation_holds_rows(relation))
+        return;
+    bool affected = is_renamed(renaming->renamed, relation);
+    struct row_list columns = catalog_parts(catalog, PG_ATTRIBUTE, relation->n[ROW_OID]);
+    for (size_t i = 0; i < columns.count && !affected; i++) {
+        const struct row *type = catalog_find(catalog, PG_TYPE, columns.rows[i]->n[ATTRIBUTE_TYPE]);
+        affected = is_renamed(renaming->renamed, type) ||
+                   (type && is_renamed(renaming->renamed,
+                                       catalog_find(catalog, PG_TYPE, type->n[TYPE_ELEMENT])));
+    }
+    if (affected)
+        ddl_touch(renaming->decoder, relation->n[ROW_OID], false);
+}
+
+static bool
+descends_from(const struct catalog *catalog, uint32_t oid, uint32_t ancestor)
+{
+    struct row_list parents = catalog_parts(catalog, PG_INHERITS, oid);
+    for (size_t i = 0; i < parents.count; i++) {
+        uint32_t parent = parents.rows[i]->n[ROW_PART];
+        if (parent == ancestor || descends_from(catalog, parent, ancestor))
+            return true;
+    }
+    return false;
+}
+
+static void
+touch_if_descendant(void *context, const struct row *relation)
+{
+    const struct renaming *renaming = context;
+    if (descends_from(renaming->decoder->config.catalog, relation->n[ROW_OID],
+                      renaming->renamed->n[ROW_OID]))
+        ddl_touch(renaming->decoder, relation->n[ROW_OID], false);
+}
+
+void
+ddl_touch_partitions(struct decoder *decoder, uint32_t oid)
+{
+    const struct row *parent = catalog_find(decoder->config.catalog, PG_CLASS, oid);
+    if (parent && parent->n[CLASS_KIND] == 'p')
+        catalog_each_relation(decoder->config.catalog, touch_if_descendant,
+                              &(struct renaming){decoder, parent});
+}
+
+/* Whether row is a type's label or attribute, the type itself, or its schema. */
+static bool
+belongs_to(const struct row *row, const struct row *type)
+{
+    if (type && row->catalog == PG_ENUM)
+        return row->n[ROW_OID] == type->n[ROW_OID];
+    if (type && row->catalog == PG_ATTRIBUTE)
+        return row->n[ROW_OID] == type->n[TYPE_RELATION];
+    return is_renamed(row, type);
+}
+
+/* The first test spares most tables the making of a shape. */
+static void
+touch_if_built_on(void *context, const struct row *relation)
+{
+    const struct renaming *renaming = context;
+    const struct catalog *catalog = renaming->decoder->config.catalog;
+    struct row_list columns = catalog_parts(catalog, PG_ATTRIBUTE, relation->n[ROW_OID]);
+    bool may_be = renaming->renamed->catalog == PG_NAMESPACE;
+    for (size_t i = 0; i < columns.count && !may_be; i++)
+        may_be = columns.rows[i]->n[ATTRIBUTE_TYPE] >= FIRST_USER_OID;
+    const struct table *table =
+        may_be ? ddl_table_now(renaming->decoder, relation->n[ROW_OID]) : NULL;
+    bool is = false;
+    for (size_t i = 0; table && i < table->shape.type_count; i++)
+        is |= belongs_to(renaming->renamed,
+                         catalog_find(catalog, PG_TYPE, table->shape.types[i].oid));
+    for (size_t i = 0; table && i < table->shape.ancestor_count; i++)
+        is |= is_renamed(renaming->renamed,
+                         catalog_find(catalog, PG_CLASS, table->shape.ancestors[i].oid));
+    if (is)
+        ddl_touch(renaming->decoder, relation->n[ROW_OID], false);
+}
+
+void
+ddl_touch_naming(struct decoder *decoder, const struct row *renamed)
+{
+    catalog_each_relation(decoder->config.catalog, touch_if_affected,
+                          &(struct renaming){decoder, renamed});
+}
+
+void
+ddl_touch_built_on(struct decoder *decoder, const struct row *changed)
+{
+    catalog_each_relation(decoder->config.catalog, touch_if_built_on,
+                          &(struct renaming){decoder, changed});
+}
