@@ -2,9 +2,7 @@
 #ifndef WALCAP_KAFKA_H
 #define WALCAP_KAFKA_H
 
-#include "walcap/settings.h"
-#include "walcap/sink.h"
-#include "walcap/status.h"
+#include "walcap/source.h"
 
 #define KAFKA_SCHEME "kafka://"
 
@@ -17,5 +15,9 @@ WC_MUST_CHECK enum wc_status kafka_sink_open(const struct settings *settings, st
 
 /* What a node binds: the brokers and the topics' prefix, and no secret. The caller frees it. */
 char *kafka_sink_name(const struct settings *settings);
+
+/* The source of walcap kafka. */
+enum wc_status kafka_source_open(const struct settings *settings, struct status *status,
+                                 struct source **out, struct wc_error *err);
 
 #endif

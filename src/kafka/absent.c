@@ -18,3 +18,13 @@ kafka_sink_open(const struct settings *settings, struct status *status, struct s
     (void)out;
     return refuse(err);
 }
+
+enum wc_status
+kafka_source_open(const struct settings *settings, struct status *status, struct source **out,
+                struct wc_error *err)
+{
+    (void)settings;
+    (void)status;
+    (void)out;
+    return refuse(err);
+}

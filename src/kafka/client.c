@@ -32,6 +32,7 @@ on_error(rd_kafka_t *handle, int code, const char *reason, void *opaque)
     (void)handle;
     struct client *client = opaque;
     bool refused = code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL;
+    client->lost_all |= client->reached && code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN;
     if (code == RD_KAFKA_RESP_ERR__FATAL || code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
         return;
     if (client->trouble.status != WC_FAILED)

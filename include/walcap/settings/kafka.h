@@ -9,6 +9,15 @@ struct kafka_settings {
 
     char *topic_prefix;       /* NULL for DEFAULT_TOPIC_PREFIX */
     int64_t topic_partitions; /* 0 for the brokers' default */
+
+    struct string_list brokers;
+    struct string_list topics;
+    char *group;
+    char *strategy;
+    struct string_list skip_offsets; /* TOPIC/PARTITION/OFFSET */
+    char *sasl_mechanism;
+    char *sasl_user;
+    char *sasl_password;
 };
 
 #endif
