@@ -72,12 +72,12 @@ static const struct lack flags[] = {
     {"fetchMetadata", "set binlog_row_metadata=FULL on the source"},
     {"replicationProcessID", "see walcap mylogical --help"},
     {"resolvedInterval", "offsets are stored with the rows, so none is sought by time"},
-    {"strategy", "see walcap kafka --help"},
-    {"saslClientID", "see walcap kafka --help"},
-    {"saslClientSecret", "see walcap kafka --help"},
-    {"saslTokenURL", "see walcap kafka --help"},
-    {"saslGrantType", "see walcap kafka --help"},
-    {"saslScope", "see walcap kafka --help"},
+    {"saslClientID", "use --kafka-property sasl.oauthbearer.client.id=ID"},
+    {"saslClientSecret", "use --kafka-property sasl.oauthbearer.client.secret=SECRET"},
+    {"saslTokenURL", "use --kafka-property sasl.oauthbearer.token.endpoint.url=URL"},
+    {"saslGrantType",
+     "the grant of --kafka-property sasl.oauthbearer.method=oidc is client_credentials"},
+    {"saslScope", "use --kafka-property sasl.oauthbearer.scope=SCOPE"},
 };
 
 static const struct lack commands[] = {
