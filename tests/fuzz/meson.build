@@ -6,6 +6,7 @@ fuzz_names = ['record', 'tuple', 'datum']
 # MySQL
 
 # Kafka
+fuzz_names += 'event'
 
 # Changefeeds
 

@@ -1,0 +1,250 @@
+"""walcap kafka on walcap's own topics, on a real broker."""
+
+import json
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+from confluent_kafka.admin import NewPartitions
+from kafka_topics import MARKS, Message, Topics, by_partition, contents, load, topics
+
+from lib import Walcap, wait_until
+
+__all__ = ["topics"]
+pytestmark = MARKS
+
+TOASTED = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 200) n)"
+TABLES = f"""
+    CREATE TYPE mood AS ENUM ('sad', 'glad');
+    CREATE TABLE item(id int PRIMARY KEY, n numeric, body text, flag bool, m mood, bytes bytea);
+    INSERT INTO item SELECT i, 1.10, {TOASTED}, true, 'sad', '\\x00ff' FROM generate_series(1, 20) i;
+    CREATE TABLE note(line text, n int);
+    ALTER TABLE note REPLICA IDENTITY FULL;
+    INSERT INTO note VALUES ('twin', NULL), ('twin', NULL), (E'"\\\\\\n', 1);
+    CREATE TABLE scratch(id int PRIMARY KEY, v int)
+"""
+
+
+@pytest.fixture
+def target(cluster):
+    return cluster.create_database()
+
+
+def apply(walcap, topics, target, *flags, topic=None, expect=0):
+    return walcap.call(*topics.source(target, topic), "--until", "now", *flags, expect=expect).log
+
+
+@pytest.mark.threads
+def test_what_crosses_partitions_comes_out_right(db, target, walcap, topics):
+    db.sql(TABLES)
+    walcap.drain(*topics.sink(), "--snapshot")
+    db.sql(
+        "UPDATE item SET id = id + 100 WHERE id <= 5",  # leaves body unchanged
+        "UPDATE item SET n = 'NaN', flag = false WHERE id IN (6, 101)",
+        "UPDATE item SET id = id - 100, body = 'back' WHERE id = 102",
+        "DELETE FROM note WHERE ctid = (SELECT min(ctid) FROM note); UPDATE note SET n = 2",
+        "INSERT INTO scratch SELECT i, 1 FROM generate_series(1, 30) i",
+        "TRUNCATE scratch; INSERT INTO scratch SELECT i, 2 FROM generate_series(20, 50) i",
+        "ALTER TABLE scratch ADD extra text DEFAULT 'old'",
+        "UPDATE scratch SET extra = 'new' WHERE id % 2 = 0",
+        "ALTER TABLE scratch ALTER v TYPE bigint USING v * id",
+        "ALTER TABLE scratch RENAME v TO w; UPDATE scratch SET w = -w WHERE id % 3 = 0",
+        "CREATE TABLE fresh(id text PRIMARY KEY)",
+        "INSERT INTO fresh SELECT i FROM generate_series(1, 9) i",
+        "ALTER TABLE scratch RENAME TO aside",
+        "ALTER TABLE fresh RENAME TO scratch",
+        "INSERT INTO scratch VALUES ('after'); DELETE FROM aside WHERE id > 40",
+        "SELECT pg_logical_emit_message(false, 'app', 'for no table')",
+    )
+    walcap.drain(*topics.sink())
+    apply(walcap, topics, target)
+    assert contents(target) == contents(db)
+
+    db.sql("UPDATE item SET n = 7", "INSERT INTO note VALUES ('twin', 2)")
+    walcap.drain(*topics.sink(), "--recopy", "note")
+    apply(walcap, topics, target, "--strategy", "range", "--max-changes", 1)
+    assert contents(target) != contents(db)
+    apply(walcap, topics, target, "--strategy", "sticky")
+    assert contents(target) == contents(db)
+
+    db.sql("DELETE FROM note WHERE line = 'twin'", "DELETE FROM item WHERE id > 10")
+    Walcap(walcap.directory, db, node=2).drain(*topics.sink(), "--snapshot")
+    apply(walcap, topics, target)
+    assert contents(target) == contents(db)
+
+
+def test_repeats_and_a_barrier_in_some_partitions_only(db, target, walcap, topics):
+    """The topics that a producer leaves when it is killed between two partitions' messages."""
+    schema = "CREATE TABLE item(id int PRIMARY KEY, n int); CREATE TABLE note(n int)"
+    db.sql(schema)
+    target.sql(schema)
+    nodes = [walcap, Walcap(walcap.directory, db, node=2)]
+    runs = [Topics(topics.broker), Topics(topics.broker)]
+    for node in nodes:
+        node.init()
+    db.sql(
+        "INSERT INTO item SELECT i, 0 FROM generate_series(1, 30) i; INSERT INTO note VALUES (1)",
+        "TRUNCATE item",
+        "INSERT INTO item SELECT i, 1 FROM generate_series(10, 40) i; INSERT INTO note VALUES (1)",
+        "UPDATE item SET n = n + 1",
+    )
+    for node, run in zip(nodes, runs, strict=True):
+        node.drain(*run.sink())
+
+    def moved(run, table):
+        old, new = f" {run.prefix}.".encode(), f" {topics.prefix}.".encode()
+        return [
+            replace(m, headers={k: v.replace(old, new) for k, v in m.headers.items()})
+            for m in run.read(table)
+        ]
+
+    killed = []
+    for number, messages in by_partition(moved(runs[0], "item")).items():
+        end = next(i for i, m in enumerate(messages) if m.headers)
+        killed += messages[: end + (number != 1)]
+    for table, first in (("item", killed), ("note", moved(runs[0], "note")[:1])):
+        topics.create(table, 3)
+        topics.write(table, first + moved(runs[1], table) + moved(runs[1], table))
+    assert "which the producer sent again" in apply(walcap, topics, target)
+    assert contents(target) == contents(db)
+
+
+def churn(n):
+    key = f"(SELECT id FROM item ORDER BY md5(id || '{n}') LIMIT 1)"
+    yield f"INSERT INTO scratch SELECT {n} * 10 + i, 0 FROM generate_series(0, 9) i"
+    yield f"UPDATE item SET n = n + 1 WHERE id = {key}; INSERT INTO note VALUES ('twin', {n % 3})"
+    yield f"UPDATE scratch SET v = v + 1, id = -id WHERE id % 10 = {n % 10} AND id > {n * 10 - 30}"
+    if n % 11 == 0:
+        yield f"UPDATE item SET id = {100 + n} WHERE id = {key}"
+    if n % 17 == 0:
+        yield "TRUNCATE scratch"
+    if n % 23 == 0:
+        yield f"ALTER TABLE scratch ADD c{n} int DEFAULT {n}"
+
+
+@pytest.mark.parametrize("rounds", [1, pytest.param(8, marks=pytest.mark.long)])
+def test_two_consumers_end_equal_through_kills(db, target, walcap, topics, rounds):
+    db.sql(TABLES)
+    walcap.drain(*topics.sink(), "--snapshot")
+    producer = walcap.start(*topics.sink())
+    consumers = [walcap.spawn(*topics.source(target)) for _ in range(2)]
+
+    def catch_up():
+        query = "SELECT count(*) FROM note"
+        goal = db.value(query)
+        consumers[1].wait_until(
+            lambda: target.value("SELECT to_regclass('note')") and target.value(query) >= goal,
+            "the target to catch up",
+            120,
+        )
+
+    with load(db, churn) as go_on:
+        for _ in range(rounds):
+            consumers[0].wait_for_log("gives this consumer [45] partitions", 120)
+            go_on(25)
+            catch_up()
+            producer.kill()
+            producer = walcap.start(*topics.sink())
+            go_on(25)
+            consumers.pop(0).kill()
+            consumers.append(walcap.spawn(*topics.source(target)))
+            go_on(25)
+            catch_up()
+        topics.broker.crash()
+        go_on(25)
+    topics.broker.start()
+    expected = contents(db)
+    producer.wait_until(lambda: contents(target) == expected, "equal tables", 180)
+    for process in (producer, *consumers):
+        process.stop()
+    assert contents(target) == expected
+
+
+def test_a_long_wait_at_a_barrier_pauses_the_partition(db, target, walcap, topics):
+    walcap.init()
+    db.sql(
+        "CREATE TABLE item(id int PRIMARY KEY, body text)",
+        "INSERT INTO item SELECT i, repeat('x', 100000) FROM generate_series(1, 500) i",
+    )
+    whole = Topics(topics.broker)
+    walcap.drain(*whole.sink(partitions=2))
+    header = {"walcap.barrier": f"1 {topics.name('item')}:2".encode()}
+    messages = [replace(m, headers=m.headers and header) for m in whole.read("item")]
+    topics.create("item", 2)
+    topics.write("item", by_partition(messages)[1])
+    consumer = walcap.spawn(*topics.source(target), "-v")
+    consumer.wait_for_log("pausing", 120)
+    topics.write("item", by_partition(messages)[0])
+    consumer.wait_for_log("resuming", 120)
+    consumer.wait_until(lambda: target.value("SELECT count(*) FROM item") == 500, "all rows", 120)
+    consumer.stop()
+
+
+def insert(lsn, second=0, table="item", **new):
+    event = {"op": "insert", "xid": 9, "lsn": f"0/{lsn}", "time": f"2026-01-01T10:00:0{second}Z"}
+    event |= {"seq": 1, "schema": "public", "table": table, "new": new}
+    return Message(0, 0, b"{}", json.dumps(event, separators=(",", ":")).encode(), {})
+
+
+def test_each_stop_says_where_and_has_a_way_out(target, walcap, topics):
+    target.sql("CREATE TABLE item(id int PRIMARY KEY)")
+    name = topics.name("item")
+    assert "check --topic" in apply(walcap, topics, target, topic="item", expect=1)
+    topics.create("item", 1)
+    broken = replace(insert(2, id=2), value=insert(2, id=2).value[:-1])
+    older = insert(1, second=1, id=6)
+    messages = [insert(1, id=1), broken, insert(3, id=3, v=3), insert(4, table="lost", id=4)]
+    topics.write("item", [*messages, insert(5, id="five"), older, insert(7, id=7)])
+
+    flags = []
+    for problem, way_out in [
+        ("offset 1: it is not one JSON object", f"--skip-offset {name}/0/1"),
+        ('offset 2: the target\'s table for public.item has no column "v"', "ALTER TABLE"),
+        ("offset 3: the target has no table for public.lost", "--exclude-table public.lost"),
+        ('"five"', "--skip-lsn 0/5"),
+        ("offset 5: its commit at 0/1 is newer than the one at 0/5", "--snapshot"),
+    ]:
+        log = apply(walcap, topics, target, *flags, expect=1)
+        assert problem in log
+        assert way_out in log
+        if way_out == "ALTER TABLE":
+            assert f"topic {name}, partition 0, offset 2" in log
+            assert target.rows("TABLE item") == [(1,)]
+            target.sql("ALTER TABLE item ADD v int")
+        flags += way_out.split() if " " in way_out and way_out.startswith("--") else []
+    apply(walcap, topics, target, *flags, "--skip-offset", f"{name}/0/5")
+    assert target.rows("TABLE item ORDER BY id") == [(1, None), (3, 3), (7, None)]
+
+    topics.admin.create_partitions([NewPartitions(name, 2)])[name].result()
+    wait_until(lambda: topics.partitions("item") == 2, "the new partition")
+    assert "did not always have its 2 partitions" in apply(walcap, topics, target, expect=1)
+
+
+def test_a_rename_needs_both_topics(db, target, walcap, topics):
+    walcap.init()
+    db.sql("CREATE TABLE item(id int PRIMARY KEY)", "ALTER TABLE item RENAME TO thing")
+    walcap.drain(*topics.sink(partitions=1))
+    log = apply(walcap, topics, target, topic="item", expect=1)
+    assert f"add --topic {topics.name('thing')}" in log
+
+
+def test_another_engine_gets_what_run_would_give_it(db, walcap, topics, tmp_path):
+    db.sql(
+        "CREATE TABLE item(id int PRIMARY KEY, flag bool, at timestamptz, bytes bytea, n numeric)",
+        "INSERT INTO item VALUES (1, true, '2026-01-02 03:04:05.6+02', '\\x00ff', 1.50)",
+    )
+    direct = Walcap(walcap.directory, db, node=2)
+    for _ in range(2):
+        walcap.drain(*topics.sink(), "--snapshot")
+        direct.drain("--target", f"sqlite:{tmp_path}/direct", "--snapshot")
+        db.sql("INSERT INTO item SELECT id + 2, NOT flag, at, bytes, n FROM item LIMIT 1")
+        db.sql("UPDATE item SET id = -id - 9, n = 2.250")
+    apply(walcap, topics, f"sqlite:{tmp_path}/kafka")
+
+    def rows(name):
+        with closing(sqlite3.connect(tmp_path / name)) as connection:
+            return connection.execute("SELECT * FROM item ORDER BY id").fetchall()
+
+    assert len(rows("direct")) == 2
+    assert rows("kafka") == rows("direct")
