@@ -9,7 +9,8 @@
 #define INSERT "{\"op\":\"insert\"," IN_TABLE
 
 static void
-assert_member(const struct member *member, const char *name, enum wf_form form, const char *text)
+assert_member(const struct member *member, const char *name, enum wf_datum_form form,
+              const char *text)
 {
     ck_assert(wc_bytes_equal(member->name, wc_bytes_of(name)));
     ck_assert_int_eq(member->value.form, form);
@@ -72,7 +73,8 @@ START_TEST(malformed_messages_are_refused)
     struct event_parser *parser = event_parser_new();
     const struct event *event;
     struct wc_error err;
-    ck_assert_int_eq(event_parse(parser, wc_bytes_of(malformed[_i].text), &event, &err), WC_CORRUPT);
+    ck_assert_int_eq(event_parse(parser, wc_bytes_of(malformed[_i].text), &event, &err),
+                     WC_CORRUPT);
     ck_assert_str_eq(err.message, malformed[_i].message);
     ck_assert_int_eq(event_parse(parser, wc_bytes_of(INSERT ",\"new\":{}}"), &event, &err), WC_OK);
     event_parser_free(parser);
@@ -125,8 +127,8 @@ END_TEST
 
 UNIT_SUITE(kafka_event)
 {
-    UNIT_ADD(values_keep_their_text);
+    tcase_add_test(tc, values_keep_their_text);
     UNIT_ADD_ROWS(malformed_messages_are_refused, malformed);
-    UNIT_ADD(too_many_columns_are_refused);
-    UNIT_ADD(a_definition_reads_back);
+    tcase_add_test(tc, too_many_columns_are_refused);
+    tcase_add_test(tc, a_definition_reads_back);
 }

@@ -30,7 +30,8 @@ static const char *const topics[][2] = {
 START_TEST(a_topic_has_only_what_kafka_allows)
 {
     struct wc_buf out = {0};
-    message_put_topic(&(struct format_choice){0}, &(struct shape){.schema = "s", .name = topics[_i][0]}, &out);
+    message_put_topic(&(struct format_choice){0},
+                      &(struct shape){.schema = "s", .name = topics[_i][0]}, &out);
     ck_assert_str_eq(wc_buf_text(&out), topics[_i][1]);
     wc_buf_free(&out);
 }
@@ -38,6 +39,6 @@ END_TEST
 
 UNIT_SUITE(kafka_message)
 {
-    UNIT_ADD(null_and_empty_stay_apart);
+    tcase_add_test(tc, null_and_empty_stay_apart);
     UNIT_ADD_ROWS(a_topic_has_only_what_kafka_allows, topics);
 }
