@@ -26,7 +26,7 @@ struct catalog_facts {
     char encoding[32];
     struct wf_money_format money;
 
-    /* It has pg_attrdef, the order of labels and what domains add. Early catalogs have none. */
+    /* It has what struct column_details needs. Early catalogs have none. */
     bool has_details;
 };
 
@@ -108,6 +108,9 @@ void catalog_put_identifier(const struct catalog *catalog, const char *name, str
 const char *catalog_schema_name(const struct catalog *catalog, const struct row *row);
 void catalog_put_qualified(const struct catalog *catalog, const struct row *row,
                            struct wc_buf *out);
+
+/* The row's name, with its schema unless the search path finds it. Returns whether it does. */
+bool catalog_put_visible(const struct catalog *catalog, const struct row *row, struct wc_buf *out);
 
 /* As format_type. Returns whether it shows typmod, which is NULL where none is given. */
 bool catalog_put_type(const struct catalog *catalog, uint32_t oid, const int32_t *typmod,

@@ -6,12 +6,15 @@
 
 /* What only a catalog tells of a column. */
 struct column_details {
-    const char *default_text; /* as pg_get_expr prints it; NULL for none */
-    const char *default_gap;  /* why it may have a default that cannot be told; else NULL */
+    const char *full_type;    /* with an extension's modifiers too */
     const char *domain_base;  /* the type that a domain was declared over; else NULL */
-    int32_t typmod;           /* the column's, or else its domains' */
+    const char *root_type;    /* the one under all domains, with the modifiers that hold */
+    const char *labels;       /* of an enum or an array of one, in their order, joined by commas */
+    const char *default_text; /* as pg_get_expr prints it; NULL for none */
+    const char *gap;          /* why its default or its domain cannot be told; else NULL */
     bool domain_not_null;
-    const char *labels; /* of an enum or an array of one, in their order, joined by commas */
+    bool in_deferrable_primary;
+    uint16_t unique_place; /* from 1, in the unique index whose name sorts first; else 0 */
 };
 
 /* All text here is in the source's encoding. */

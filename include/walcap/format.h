@@ -17,7 +17,7 @@ struct format_option {
     const char *fallback_text;
 };
 
-enum { FORMAT_MAX_OPTIONS = 32 };
+enum { FORMAT_MAX_OPTIONS = 32, ENCODER_SPARES = 6 };
 
 struct format {
     const char *name;
@@ -28,6 +28,8 @@ struct format {
 
     /* As logical decoding: names as of the row, and neither reloads nor schema changes. */
     bool follows_plugin;
+
+    bool truncates_parents; /* a truncate names partitioned tables too, which hold no rows */
 
     /* As test_decoding of old versions, where a message alone does not bring a begin. */
     bool begins_at_row;
@@ -74,6 +76,7 @@ struct encoder {
     struct wf_printer printer;
     struct converter *converter;
     struct wc_buf scratch;
+    struct wc_buf spare[ENCODER_SPARES]; /* for the format's own use */
     struct wc_buf stamp; /* what each line of one transaction has */
     uint64_t stamp_lsn;
     struct wc_buf parts; /* of a message, until message_put frames them */

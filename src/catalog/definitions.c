@@ -29,7 +29,8 @@ const struct catalog_definition catalog_definitions[CATALOGS] = {
     [PG_INDEX] = {2610, "pg_index", .list = "indkey", .numbers = {
         [ROW_OID] = {"indrelid"}, [ROW_PART] = {"indexrelid"}, [INDEX_PRIMARY] = {"indisprimary"},
         [INDEX_IDENTITY] = {"indisreplident"}, [INDEX_IMMEDIATE] = {"indimmediate"},
-        [INDEX_VALID] = {"indisvalid"}, [INDEX_KEY_COUNT] = {"indnkeyatts", 110000}}},
+        [INDEX_VALID] = {"indisvalid"}, [INDEX_KEY_COUNT] = {"indnkeyatts", 110000},
+        [INDEX_UNIQUE] = {"indisunique"}}},
     [PG_RANGE] = {3541, "pg_range", .numbers = {
         [ROW_OID] = {"rngtypid"}, [RANGE_SUBTYPE] = {"rngsubtype"},
         [RANGE_MULTIRANGE] = {"rngmultitypid", 140000}}},

@@ -6,8 +6,9 @@
 #include <stdlib.h>
 
 #include "internal.h"
+#include "walfmt/type_oids.h"
 
-enum { FLOAT4_OID = 700, FLOAT8_OID = 701, VARLENA_HEADER = 4, MAX_DIMENSIONS = 6 };
+enum { VARLENA_HEADER = 4, MAX_DIMENSIONS = 6 };
 
 /* What array_send puts before the only element: five numbers of the header, and its length. */
 enum { SENT_VALUE_AT = 24 };

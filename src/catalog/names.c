@@ -86,6 +86,14 @@ is_visible(const struct catalog *catalog, const struct row *row)
     return row->n[ROW_NAMESPACE] == public_oid(catalog);
 }
 
+bool
+catalog_put_visible(const struct catalog *catalog, const struct row *row, struct wc_buf *out)
+{
+    bool visible = is_visible(catalog, row);
+    put_name(catalog, row, !visible, out);
+    return visible;
+}
+
 /* Whether the bare name of a function or operator finds it and no other. */
 static bool
 is_sole(const struct catalog *catalog, const struct row *row)
@@ -114,7 +122,7 @@ catalog_put_type(const struct catalog *catalog, uint32_t oid, const int32_t *typ
     }
     bool spelled = wf_builtin_type_name(oid, typmod ? *typmod : -1, typmod != NULL, out);
     if (!spelled && type)
-        put_name(catalog, type, !is_visible(catalog, type), out);
+        catalog_put_visible(catalog, type, out);
     else if (!spelled)
         wc_buf_puts(out, "???");
     if (is_array)
@@ -162,7 +170,7 @@ catalog_put_object(const void *catalog, enum wf_object_kind kind, uint32_t oid, 
     else if (kind == WF_OBJECT_PROC || kind == WF_OBJECT_OPER)
         put_name(catalog, row, !is_sole(catalog, row), out);
     else
-        put_name(catalog, row, !is_visible(catalog, row), out);
+        catalog_put_visible(catalog, row, out);
     if (kind == WF_OBJECT_PROCEDURE || kind == WF_OBJECT_OPERATOR)
         put_arguments(catalog, row, out);
     return true;

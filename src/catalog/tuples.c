@@ -1,8 +1,9 @@
 /* Turns a catalog's tuple into a row, by the layout that the server's own pg_attribute gives. */
 #include "internal.h"
+#include "walfmt/type_oids.h"
 
 /* int2vector and oidvector: dimensions, data offset, element type, count, lower bound, data. */
-enum { VECTOR_TYPE_AT = 8, VECTOR_DATA_AT = 20, INT2_OID = 21, NAME_SIZE = 64 };
+enum { VECTOR_TYPE_AT = 8, VECTOR_DATA_AT = 20, NAME_SIZE = 64 };
 
 static int
 position_of(struct row_list columns, const char *name, struct layout *layout)

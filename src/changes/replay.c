@@ -157,7 +157,7 @@ replay_truncate(struct decoder *decoder, const struct item *item, struct wc_erro
         if (!relation && !decoder->skipping)
             status = wc_fail(err, WC_FAILED, "the catalog lacks table %u, which it truncates", oid);
         if (relation &&
-            (relation_holds_rows(relation) || decoder->config.choice->format->follows_plugin)) {
+            (relation_holds_rows(relation) || decoder->config.choice->format->truncates_parents)) {
             tables[count] = shapes_get(decoder->shapes, relation);
             count += tables[count]->captured;
         }

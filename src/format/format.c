@@ -1,11 +1,14 @@
 /* Chooses a format and its options, and holds what the formats share. */
+#include <pthread.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "internal.h"
+#include "walcap/log.h"
 
-static const struct format *const formats[] = {&json_format, &test_decoding_format};
+static const struct format *const formats[] = {&json_format, &test_decoding_format, &wal2json_format, &debezium_format};
 
-static bool
+bool
 parse_switch(const char *text, bool *value)
 {
     static const char *const words[] = {"0", "1", "off", "on",  "false", "true",
@@ -54,6 +57,7 @@ format_choose(const struct settings *settings, struct format_choice *out, struct
     if (!out->format)
         return wc_fail(err, WC_USAGE, "there is no format '%s'; see --help", settings->format);
     out->marks = out->format->marks;
+    out->topic_prefix = settings->kafka.topic_prefix;
     for (size_t i = 0; i < FORMAT_MAX_OPTIONS; i++) {
         out->options[i] = out->format->options[i].fallback;
         out->texts[i] = out->format->options[i].fallback_text;
@@ -70,6 +74,38 @@ encoder_release(struct encoder *encoder)
     wc_buf_free(&encoder->scratch);
     wc_buf_free(&encoder->stamp);
     wc_buf_free(&encoder->parts);
+    for (size_t i = 0; i < ENCODER_SPARES; i++)
+        wc_buf_free(&encoder->spare[i]);
+}
+
+void
+pieces_start(struct wc_buf *label, const void *plan, size_t size)
+{
+    struct pieces pieces = {.bounds = {sizeof pieces}};
+    wc_buf_put(label, &pieces, sizeof pieces);
+    wc_buf_put(label, plan, size);
+    piece_end(label, PIECE_PLAN);
+}
+
+void
+piece_end(struct wc_buf *label, unsigned index)
+{
+    ((struct pieces *)(void *)label->ptr)->bounds[index + 1] = (uint32_t)label->len;
+}
+
+void
+warn_once(const struct shape *shape, const char *warning)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct string_list given;
+    char *line = wc_format("table %s: %s", shape->log_name, warning);
+    pthread_mutex_lock(&lock);
+    if (!string_list_has(&given, line)) {
+        string_list_add(&given, line);
+        log_warning("%s", line);
+    }
+    pthread_mutex_unlock(&lock);
+    free(line);
 }
 
 enum wc_status
@@ -81,6 +117,15 @@ put_missing(struct encoder *encoder, const struct column *column, struct wc_buf 
     }
     wc_buf_puts(out, column->missing);
     return WC_OK;
+}
+
+enum wc_status
+fail_for_unrepeated_key(struct encoder *encoder, const struct column *column)
+{
+    wc_fail(encoder->printer.err, WC_UNSUPPORTED,
+            "it identifies the row but is stored out of line, and this server's WAL does not "
+            "repeat it; upgrade the server, or use REPLICA IDENTITY FULL");
+    return fail_in_column(encoder, column);
 }
 
 enum wc_status

@@ -1,11 +1,18 @@
 #ifndef WALCAP_FORMAT_INTERNAL_H
 #define WALCAP_FORMAT_INTERNAL_H
 
+#include <stdatomic.h>
+
 #include "walcap/format.h"
 
 extern const struct format json_format;
 extern const struct format test_decoding_format;
+extern const struct format wal2json_format;
+extern const struct format debezium_format;
 extern const struct format sql_format;
+
+/* Reads on, off and their like. */
+WC_MUST_CHECK bool parse_switch(const char *text, bool *value);
 
 #define PUT_LITERAL(out, text) wc_buf_put(out, text, sizeof(text) - 1)
 
@@ -21,6 +28,60 @@ put_label(struct wc_buf *out, const struct wc_buf *label)
     else
         memcpy(end, label->ptr, label->len);
     out->len += label->len;
+}
+
+/* A label of several pieces: this, a struct of the format's own, and then texts. */
+enum { PIECE_PLAN, MOST_PIECES = 13 };
+
+struct pieces {
+    uint32_t bounds[MOST_PIECES + 1];
+    _Alignas(8) atomic_uint warned; /* the one part that changes */
+};
+
+void pieces_start(struct wc_buf *label, const void *plan, size_t size);
+
+/* What was appended since the piece before is that piece. */
+void piece_end(struct wc_buf *label, unsigned index);
+
+static inline const void *
+plan_of(const struct wc_buf *label)
+{
+    return label->ptr + sizeof(struct pieces);
+}
+
+static inline struct wc_bytes
+piece(const struct wc_buf *label, unsigned index)
+{
+    const uint32_t *bounds = ((const struct pieces *)(const void *)label->ptr)->bounds;
+    return (struct wc_bytes){label->ptr + bounds[index], bounds[index + 1] - bounds[index]};
+}
+
+static inline void
+put_piece(struct wc_buf *out, const struct wc_buf *label, unsigned index)
+{
+    struct wc_bytes bytes = piece(label, index);
+    put_label(out, &(struct wc_buf){.ptr = (uint8_t *)bytes.ptr, .len = bytes.len});
+}
+
+/* Logs it unless this process has. Too slow for each row, so ask is_first_time before. */
+void warn_once(const struct shape *shape, const char *warning);
+
+/* Whether this is the first call with that label of pieces and that number, which is below 32. */
+static inline bool
+is_first_time(const struct wc_buf *label, unsigned number)
+{
+    atomic_uint *warned = &((struct pieces *)(void *)label->ptr)->warned;
+    unsigned bit = 1U << number;
+    return !(atomic_load_explicit(warned, memory_order_relaxed) & bit) &&
+           !(atomic_fetch_or(warned, bit) & bit);
+}
+
+/* Closes a list in which each member is followed by a comma. */
+static inline void
+close_list(struct wc_buf *out, char bracket)
+{
+    out->len -= out->ptr[out->len - 1] == ',';
+    wc_buf_putc(out, bracket);
 }
 
 static inline bool
@@ -66,6 +127,8 @@ borrow_text(struct encoder *encoder, const struct column *column, const struct w
     *text = wc_buf_bytes(&encoder->scratch);
     return WC_OK;
 }
+
+enum wc_status fail_for_unrepeated_key(struct encoder *encoder, const struct column *column);
 
 /* Names the column in the printer's error. */
 enum wc_status fail_in_column(struct encoder *encoder, const struct column *column);

@@ -1,7 +1,17 @@
 walcap_sources += files(
+  'debezium.c',
+  'debezium_numbers.c',
+  'debezium_options.c',
+  'debezium_plan.c',
+  'debezium_schema.c',
+  'debezium_times.c',
+  'debezium_types.c',
+  'debezium_values.c',
   'encoding.c',
   'format.c',
   'json.c',
   'json_messages.c',
   'test_decoding.c',
+  'wal2json.c',
+  'wal2json_options.c',
 )

@@ -1,5 +1,6 @@
 /* The output of the test_decoding plugin, with skip-empty-xacts. */
 #include "internal.h"
+#include "walfmt/type_oids.h"
 
 enum { INCLUDE_XIDS, INCLUDE_TIMESTAMP };
 
@@ -9,24 +10,13 @@ enum style { ESCAPED, QUOTED, BARE, BITS, BOOLEAN };
 static enum style
 style_of(const struct column *column)
 {
-    switch (column->type_oid) {
-    case 20:   /* int8 */
-    case 21:   /* int2 */
-    case 23:   /* int4 */
-    case 26:   /* oid */
-    case 700:  /* float4 */
-    case 701:  /* float8 */
-    case 1700: /* numeric */
+    if (is_number_oid(column->type_oid))
         return BARE;
-    case 1560: /* bit */
-    case 1562: /* varbit */
+    if (column->type_oid == BIT_OID || column->type_oid == VARBIT_OID)
         return BITS;
-    case 16:
+    if (column->type_oid == BOOL_OID)
         return BOOLEAN;
-    default:
-        return text_class(column) == WF_TEXT_ANY || text_class(column) == WF_TEXT_VERBATIM ? ESCAPED
-                                                                                           : QUOTED;
-    }
+    return text_class(column) > WF_TEXT_VERBATIM ? QUOTED : ESCAPED;
 }
 
 static void
@@ -201,6 +191,7 @@ const struct format test_decoding_format = {
     .options = {[INCLUDE_XIDS] = {"include-xids", true},
                 [INCLUDE_TIMESTAMP] = {"include-timestamp", false}},
     .follows_plugin = true,
+    .truncates_parents = true,
     .begins_at_row = true,
     .prepare = prepare,
     .put = put,

@@ -25,6 +25,19 @@ void table_set_pattern(struct table *table);
 /* Sets the shape's types from its columns. */
 void table_add_types(struct table *table, const struct catalog *catalog);
 
+/* Sets each column's details. */
+void table_add_details(struct table *table, const struct catalog *catalog);
+
+/* As format_type, with the modifiers of the extensions that walcap decodes too. */
+void put_full_type(const struct catalog *catalog, uint32_t oid, int32_t typmod, struct wc_buf *out);
+
+/* Prints a stored expression as pg_get_expr does. False if it has a part that is not known here. */
+WC_MUST_CHECK bool put_expression(struct type_pool *pool, const struct catalog *catalog,
+                                  const char *tree, struct wc_buf *out);
+
+/* Without the columns that it only includes. */
+size_t index_width(const struct row *index);
+
 /* The family of a built-in type, or FAMILY_OTHER. */
 enum type_family family_of_oid(uint32_t oid);
 

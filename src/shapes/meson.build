@@ -1,5 +1,7 @@
 walcap_sources += files(
   'definition.c',
+  'details.c',
+  'expression.c',
   'from_def.c',
   'selection.c',
   'shapes.c',

@@ -79,8 +79,7 @@ key_index(const struct catalog *catalog, const struct shape *shape)
     return NULL;
 }
 
-/* Without the columns that it only includes. */
-static size_t
+size_t
 index_width(const struct row *index)
 {
     size_t count = index->list.len / sizeof(uint32_t);
@@ -219,6 +218,8 @@ table_new(struct shapes *shapes, const struct row *relation)
     add_primary(shapes->config.catalog, table);
     add_ancestors(shapes->config.catalog, table);
     table_add_types(table, shapes->config.catalog);
+    if (table->captured && shapes->config.choice && shapes->config.choice->format->shows_details)
+        table_add_details(table, shapes->config.catalog);
     if (shapes->config.choice)
         shapes->config.choice->format->prepare(shapes->config.choice, shape);
     return table;

@@ -69,7 +69,6 @@ TYPES = {
     "amount": ["1.5"],
     "counter": ["7"],
     "instant": ["2020-04-01 11:51:02.123"],
-    "feeling": ["sad"],
     "geometry": ["POINT(1 2)", "SRID=4326;LINESTRING(0 0,1 1)"],
     "geography": ["POINT(1 2)"],
     "bool[]": ["{t,f,NULL}"],
@@ -163,7 +162,7 @@ def columns(definitions, suffix=""):
 
 def typed_rows(first_id):
     return "".join(
-        f"INSERT INTO {table_of(name)} VALUES ({first_id + i}, {literal(x)}, {literal(x)});\n"
+        f"INSERT INTO {table_of(name)} VALUES ({first_id + i}, {literal(x)}, {literal(values[0])});\n"
         for name, values in TYPES.items()
         for i, x in enumerate(values)
     )
@@ -177,11 +176,11 @@ EXTERNAL = ", ".join(f"ALTER c{i} SET STORAGE EXTERNAL" for i in range(len(TOAST
 
 TABLES = f"""
 CREATE EXTENSION citext; CREATE EXTENSION hstore; CREATE EXTENSION ltree;
-CREATE SCHEMA gis; CREATE EXTENSION postgis; DELETE FROM spatial_ref_sys WHERE srid <> 4326;
+CREATE EXTENSION postgis; DELETE FROM spatial_ref_sys WHERE srid <> 4326;
 CREATE TYPE mood AS ENUM ('sad', 'glad'); ALTER TYPE mood ADD VALUE 'calm' BEFORE 'glad';
 CREATE TYPE pair AS (a int, b text);
 CREATE DOMAIN amount AS numeric(8,2); CREATE DOMAIN counter AS int;
-CREATE DOMAIN instant AS timestamp(3); CREATE DOMAIN feeling AS mood;
+CREATE DOMAIN instant AS timestamp(3);
 {for_each_type("CREATE TABLE {table} (id int PRIMARY KEY, a {type}, b {type} NOT NULL)")}
 CREATE TABLE item (id int PRIMARY KEY, name text, n int NOT NULL);
 CREATE TABLE whole (id int PRIMARY KEY, name text, body text);

@@ -1,0 +1,172 @@
+/* What the formats of other programs print of a column, beyond its name and type. */
+#include <stdlib.h>
+
+#include "internal.h"
+
+/* PostGIS packs 21 bits of SRID, 6 of kind, and a bit each for Z and M. */
+static void
+put_spatial_modifier(int32_t typmod, struct wc_buf *out)
+{
+    static const char *const kinds[] = {
+        "Geometry",       "Point",           "LineString",   "Polygon",
+        "MultiPoint",     "MultiLineString", "MultiPolygon", "GeometryCollection",
+        "CircularString", "CompoundCurve",   "CurvePolygon", "MultiCurve",
+        "MultiSurface",   "PolyhedralSurface", "Triangle",   "Tin"};
+    int32_t srid = ((typmod & 0x0FFFFF00) - (typmod & 0x10000000)) / 256;
+    if (typmod == 0)
+        return;
+    wc_buf_printf(out, "(%s%s%s", kinds[(typmod >> 2) % ARRAY_LEN(kinds)], typmod & 2 ? "Z" : "",
+                  typmod & 1 ? "M" : "");
+    if (srid != 0)
+        wc_buf_printf(out, ",%d", srid);
+    wc_buf_putc(out, ')');
+}
+
+void
+put_full_type(const struct catalog *catalog, uint32_t oid, int32_t typmod, struct wc_buf *out)
+{
+    if (catalog_put_type(catalog, oid, &typmod, out) || typmod < 0)
+        return;
+    bool is_array = out->ptr[out->len - 1] == ']';
+    const struct row *type = catalog_find(catalog, PG_TYPE, oid);
+    if (is_array) {
+        out->len -= strlen("[]");
+        type = catalog_find(catalog, PG_TYPE, type->n[TYPE_ELEMENT]);
+    }
+    if (type && (strcmp(type->name, "geometry") == 0 || strcmp(type->name, "geography") == 0))
+        put_spatial_modifier(typmod, out);
+    else
+        wc_buf_printf(out, "(%d)", typmod);
+    if (is_array)
+        wc_buf_puts(out, "[]");
+}
+
+static const char *
+keep_type(struct table *table, const struct catalog *catalog, uint32_t oid, uint32_t typmod)
+{
+    struct wc_buf text = {0};
+    put_full_type(catalog, oid, (int32_t)typmod, &text);
+    return table_keep_buf(table, &text);
+}
+
+static void
+add_domains(struct table *table, const struct catalog *catalog, uint32_t oid,
+            struct column_details *details)
+{
+    const struct row *type = catalog_find(catalog, PG_TYPE, oid);
+    details->domain_not_null = type && type->n[TYPE_NOT_NULL];
+    while (type && type->n[TYPE_KIND] == 'd') {
+        details->root_type = keep_type(table, catalog, type->n[TYPE_BASE], type->n[TYPE_TYPMOD]);
+        if (!details->domain_base)
+            details->domain_base = details->root_type;
+        type = catalog_find(catalog, PG_TYPE, type->n[TYPE_BASE]);
+    }
+}
+
+static int
+compare_labels(const void *left, const void *right)
+{
+    const struct row *const *rows[] = {left, right};
+    float order[2];
+    for (size_t i = 0; i < 2; i++)
+        memcpy(&order[i], &(*rows[i])->n[ENUM_ORDER], sizeof order[i]);
+    if (order[0] != order[1])
+        return order[0] < order[1] ? -1 : 1;
+    return (*rows[0])->n[ROW_PART] < (*rows[1])->n[ROW_PART] ? -1 : 1;
+}
+
+static const char *
+keep_labels(struct table *table, const struct catalog *catalog, const struct wf_type *type)
+{
+    struct row_list labels =
+        catalog_parts(catalog, PG_ENUM, type->element ? type->element->oid : type->oid);
+    if (labels.count == 0)
+        return NULL;
+    const struct row **sorted = wc_alloc(labels.count * sizeof *sorted);
+    memcpy(sorted, labels.rows, labels.count * sizeof *sorted);
+    qsort(sorted, labels.count, sizeof *sorted, compare_labels);
+    struct wc_buf text = {0};
+    for (size_t i = 0; i < labels.count; i++)
+        wc_buf_printf(&text, "%s%s", i ? "," : "", sorted[i]->name);
+    free(sorted);
+    return table_keep_buf(table, &text);
+}
+
+static void
+add_default(struct table *table, const struct catalog *catalog, const struct column *column,
+            struct column_details *details)
+{
+    struct row key = {.catalog = PG_ATTRDEF, .n = {table->shape.oid, column->number}};
+    const struct row *stored = catalog_find_key(catalog, &key);
+    if (!stored || column->generated)
+        return;
+    struct wc_buf text = {0};
+    if (put_expression(table->types, catalog, (const char *)stored->value.ptr, &text))
+        details->default_text = table_keep_buf(table, &text);
+    else
+        details->gap = "its default is an expression that walcap cannot print";
+    wc_buf_free(&text);
+}
+
+/* From 1; 0 if the index lacks that column. Number 0 stands for an expression. */
+static uint16_t
+place_in(const struct row *index, uint16_t number)
+{
+    for (size_t i = 0; index && i < index_width(index); i++)
+        if (wc_load_u32(index->list.ptr + i * sizeof(uint32_t)) == number)
+            return (uint16_t)(i + 1);
+    return 0;
+}
+
+struct indexes {
+    const struct row *first_unique;
+    const struct row *deferrable_primary;
+};
+
+static struct indexes
+find_indexes(const struct catalog *catalog, uint32_t table)
+{
+    struct indexes found = {0};
+    const char *first_name = NULL;
+    struct row_list all = catalog_parts(catalog, PG_INDEX, table);
+    for (size_t i = 0; i < all.count; i++) {
+        const struct row *index = all.rows[i];
+        const struct row *relation = catalog_find(catalog, PG_CLASS, index->n[ROW_PART]);
+        if (index->n[INDEX_PRIMARY] && !index->n[INDEX_IMMEDIATE])
+            found.deferrable_primary = index;
+        if (relation && index->n[INDEX_UNIQUE] && index->n[INDEX_VALID] && !place_in(index, 0) &&
+            (!first_name || strcmp(relation->name, first_name) < 0)) {
+            found.first_unique = index;
+            first_name = relation->name;
+        }
+    }
+    return found;
+}
+
+void
+table_add_details(struct table *table, const struct catalog *catalog)
+{
+    struct shape *shape = &table->shape;
+    struct row_list rows = catalog_parts(catalog, PG_ATTRIBUTE, shape->oid);
+    struct column_details *all = table_keep(table, wc_alloc(rows.count * sizeof *all));
+    struct indexes indexes = find_indexes(catalog, shape->oid);
+    for (size_t i = 0; i < rows.count; i++) {
+        struct column *column = &shape->columns[i];
+        struct column_details *details = &all[i];
+        if (!column->name)
+            continue;
+        column->details = details;
+        details->full_type = details->root_type =
+            keep_type(table, catalog, column->type_oid, rows.rows[i]->n[ATTRIBUTE_TYPMOD]);
+        details->labels = keep_labels(table, catalog, column->type);
+        details->in_deferrable_primary = place_in(indexes.deferrable_primary, column->number);
+        if (!catalog_facts(catalog)->has_details) {
+            details->gap = "the stored catalog is of an earlier walcap, which kept neither "
+                           "defaults nor what domains add ('walcap reset' reads them)";
+            continue;
+        }
+        details->unique_place = place_in(indexes.first_unique, column->number);
+        add_domains(table, catalog, column->type_oid, details);
+        add_default(table, catalog, column, details);
+    }
+}
