@@ -4,6 +4,7 @@
 
 #include "walcap/format.h"
 #include "walcap/schema.h"
+#include "walcap/status.h"
 
 /* What the pipeline's workers make of changes for that sink. */
 extern const struct format apply_format;
@@ -20,5 +21,15 @@ struct apply_config {
 /* Copies config. The caller claims each part before it writes any change of that part. */
 WC_MUST_CHECK enum wc_status apply_sink_open(const struct apply_config *config, struct sink **out,
                                              struct wc_error *err);
+
+/* The commands of the dead-letter queue. They print to stdout. */
+enum wc_status dlq_list(const struct settings *settings, struct wc_error *err);
+enum wc_status dlq_retry(const struct settings *settings, struct wc_error *err);
+enum wc_status dlq_purge(const struct settings *settings, struct wc_error *err);
+
+/* For a table that is copied again, in that transaction. Does nothing without a queue. */
+WC_MUST_CHECK enum wc_status dlq_forget_table(struct db *db, const struct settings *settings,
+                                              int64_t node, const struct table_def *table,
+                                              struct wc_error *err);
 
 #endif

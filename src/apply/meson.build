@@ -1,1 +1,19 @@
-walcap_sources += files()
+walcap_sources += files(
+  'batch.c',
+  'connection.c',
+  'delivery.c',
+  'fold.c',
+  'format.c',
+  'ledger.c',
+  'pool.c',
+  'queue.c',
+  'queue_commands.c',
+  'queue_entry.c',
+  'queue_retry.c',
+  'replay.c',
+  'schedule.c',
+  'sink.c',
+  'tables.c',
+  'unfinished.c',
+  'write.c',
+)

@@ -29,7 +29,13 @@ static uint64_t
 undelivered(const struct status *status)
 {
     uint64_t read = status->changes_read;
-    return distance(status->changes_delivered, read);
+    return distance(status->changes_delivered, read) + status->changes_unapplied;
+}
+
+static uint64_t
+delivered(const struct status *status)
+{
+    return status->applying ? status->changes_applied : status->changes_delivered;
 }
 
 const char *
@@ -81,15 +87,65 @@ put_changes(struct wc_buf *out, const struct status *status)
     }
 }
 
+struct figure {
+    const char *name;
+    const char *runbook_name;
+    const char *help;
+    double value;
+};
+
+static void
+put_figures(struct wc_buf *out, const struct figure *figures, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *const names[] = {figures[i].name, figures[i].runbook_name, NULL};
+        for (const char *const *name = names; *name; name++) {
+            put_header(out, *name, figures[i].help);
+            wc_buf_printf(out, "%s %.16g\n", *name, figures[i].value);
+        }
+    }
+}
+
+static void
+put_apply_figures(struct wc_buf *out, const struct status *status)
+{
+    const struct figure figures[] = {
+        {"walcap_batches_total", NULL, "Batches that the target has committed.",
+         (double)status->batches},
+        {"walcap_batches_side_by_side_total", NULL,
+         "Batches that were written while an earlier one was open.",
+         (double)status->batches_side_by_side},
+        {"walcap_batches_replayed_total", NULL,
+         "Batches that failed folded, and were written again in the source's order.",
+         (double)status->batches_replayed},
+        {"walcap_target_retries_total", NULL, "Times that a batch was tried again after a wait.",
+         (double)status->target_retries},
+        {"walcap_target_connections", NULL, "Open connections that apply changes.",
+         (double)status->target_connections},
+        {"walcap_dlq_added_total", NULL, "Changes put in the dead-letter queue.",
+         (double)status->dlq_added},
+        {"walcap_dlq_changes", NULL, "This node's changes in that queue, as of the last batch.",
+         (double)status->dlq_rows},
+    };
+    put_figures(out, figures, ARRAY_LEN(figures));
+}
+
+static void
+put_copy_figures(struct wc_buf *out, const struct status *status)
+{
+    const struct figure figures[] = {
+        {"walcap_copy_rows_total", NULL, "Rows that the copy has written.",
+         (double)status->copy_rows},
+        {"walcap_copy_tables_left", NULL, "Tables that the copy has yet to finish.",
+         (double)distance(status->copy_tables, status->copy_tables_expected)},
+    };
+    put_figures(out, figures, ARRAY_LEN(figures));
+}
+
 void
 metrics_put(struct wc_buf *out, const struct settings *settings, const struct status *status)
 {
-    const struct {
-        const char *name;
-        const char *runbook_name;
-        const char *help;
-        double value;
-    } figures[] = {
+    const struct figure figures[] = {
         {"walcap_healthy", NULL, "1 while /healthz succeeds.", !metrics_ailment(settings, status)},
         {"walcap_connected", NULL, "1 while streaming from the source.", status->connected},
         {"walcap_lag_bytes", NULL, "WAL that the source has flushed and walcap has not read.",
@@ -101,7 +157,7 @@ metrics_put(struct wc_buf *out, const struct settings *settings, const struct st
         {"walcap_position_bytes", NULL, "The LSN in bus_push_capture, as a number.",
          (double)status->saved_lsn},
         {"walcap_changes_delivered_total", "replicator_mutations_applied_total",
-         "Changes written to the destination.", (double)status->changes_delivered},
+         "Changes written to the destination.", (double)delivered(status)},
         {"walcap_changes_undelivered", "replicator_mutations_unapplied",
          "Committed changes read and not yet written.", (double)undelivered(status)},
         {"walcap_open_transactions", NULL, "Transactions whose end has not been read.",
@@ -114,12 +170,10 @@ metrics_put(struct wc_buf *out, const struct settings *settings, const struct st
     put_header(out, "walcap_info", "Always 1; the labels name the node and the version.");
     wc_buf_printf(out, "walcap_info{node=\"%" PRId64 "\",version=\"" WALCAP_VERSION "\"} 1\n",
                   settings->node);
-    for (size_t i = 0; i < ARRAY_LEN(figures); i++) {
-        const char *const names[] = {figures[i].name, figures[i].runbook_name, NULL};
-        for (const char *const *name = names; *name; name++) {
-            put_header(out, *name, figures[i].help);
-            wc_buf_printf(out, "%s %.16g\n", *name, figures[i].value);
-        }
-    }
+    put_figures(out, figures, ARRAY_LEN(figures));
+    if (status->applying)
+        put_apply_figures(out, status);
+    if (status->copy_tables_expected > 0)
+        put_copy_figures(out, status);
     put_changes(out, status);
 }
