@@ -27,6 +27,7 @@ struct row_change {
     const struct wf_datum *new_row; /* NULL for a delete */
 };
 
+/* An upsert finds its row by new_row's key, and inserts one that it does not find, if it is whole. */
 enum write_op { WRITE_INSERT, WRITE_UPDATE, WRITE_DELETE, WRITE_UPSERT };
 
 /*

@@ -19,6 +19,9 @@ WC_MUST_CHECK enum wc_status db_open(const char *label, const char *uri,
                                      const struct settings *settings, struct db **out,
                                      struct wc_error *err);
 
+/* By the URI's scheme alone, so never CockroachDB or MariaDB. */
+enum engine db_engine_of(const char *uri);
+
 /* Rolls back what is open. Safe on NULL. */
 void db_close(struct db *db);
 
@@ -45,6 +48,9 @@ typedef enum wc_status (*db_row_fn)(void *context, const struct wf_datum *row,
 /* The same, streaming the rows in bounded memory. take must not use db. */
 WC_MUST_CHECK enum wc_status db_query(struct db *db, const char *sql, const char *const *params,
                                       db_row_fn take, void *context, struct wc_error *err);
+
+/* The same, for the first column's first value, which the caller frees. NULL if there is none. */
+WC_MUST_CHECK enum wc_status db_query_value(struct db *db, const char *sql, const char *const *params, char **value, struct wc_error *err);
 
 WC_MUST_CHECK enum wc_status db_begin(struct db *db, struct wc_error *err);
 WC_MUST_CHECK enum wc_status db_commit(struct db *db, struct wc_error *err);

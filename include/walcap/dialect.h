@@ -15,9 +15,12 @@ struct dialect {
     bool one_writer;             /* a second connection that writes would only wait */
     const char *key_text_type;   /* of walcap's own tables: text in a key, */
     const char *long_text_type;  /* and text of any length */
+    const char *exact_collation; /* MySQL's, under which only the same text is equal */
 };
 
 const struct dialect *dialect_of(enum engine engine);
+bool dialect_is_postgresql(const struct dialect *dialect); /* or CockroachDB */
+bool dialect_is_mysql(const struct dialect *dialect); /* or MariaDB */
 
 /* Each appends quoted text. schema is left out if it is NULL or the engine has none. */
 void dialect_put_name(const struct dialect *dialect, const char *name, struct wc_buf *out);
@@ -25,10 +28,12 @@ void dialect_put_table(const struct dialect *dialect, const char *schema, const 
                        struct wc_buf *out);
 void dialect_put_string(const struct dialect *dialect, struct wc_bytes text, struct wc_buf *out);
 
-/* The type that holds the column's values here. in_key is for engines that cannot index any text.
+/*
+ * The type that holds the column's values here. key_width is how many columns the primary key has,
+ * or 0 if this is not one of them: MySQL's keys share a few thousand bytes.
  */
-void dialect_put_type(const struct dialect *dialect, const struct column_def *column, bool in_key,
-                      struct wc_buf *out);
+void dialect_put_type(const struct dialect *dialect, const struct column_def *column,
+                      size_t key_width, struct wc_buf *out);
 
 /*
  * A literal for text, a value of the source's column, that the target's column stores exactly.

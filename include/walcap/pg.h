@@ -11,6 +11,9 @@ struct pg {
     const char *label; /* "source" or "state", which is also the flag that sets it */
     int64_t timeout_ms;
     char sqlstate[6]; /* of the last failure; empty if the server sent none */
+
+    /* Asked after each time limit of silence, whether to wait on. May be NULL. */
+    bool (*is_at_work)(struct pg *pg);
 };
 
 /*
@@ -24,6 +27,10 @@ WC_MUST_CHECK enum wc_status pg_connect(struct pg *pg, const char *label, const 
 /* A physical replication connection to the very server that beside reached through dsn. */
 WC_MUST_CHECK enum wc_status pg_connect_replication(struct pg *pg, const struct pg *beside,
                                                     const char *dsn, struct wc_error *err);
+
+/* Likewise, a logical one. From version 10 it has the session's settings. */
+WC_MUST_CHECK enum wc_status pg_connect_logical(struct pg *pg, const struct pg *beside,
+                                                const char *dsn, struct wc_error *err);
 
 /* Likewise, an ordinary connection. */
 WC_MUST_CHECK enum wc_status pg_connect_beside(struct pg *pg, const struct pg *beside,
@@ -54,6 +61,9 @@ WC_MUST_CHECK enum wc_status pg_query_binary(struct pg *pg, const char *sql,
 
 /* Waits for the results of what was sent, and gives the last, as pg_query does. */
 WC_MUST_CHECK enum wc_status pg_finish(struct pg *pg, PGresult **result, struct wc_error *err);
+
+/* The same for a caller that has taken one result already, which it hands over. */
+WC_MUST_CHECK enum wc_status pg_finish_from(struct pg *pg, PGresult *kept, PGresult **result, struct wc_error *err);
 
 /* Sends what libpq has queued. */
 WC_MUST_CHECK enum wc_status pg_flush(struct pg *pg, struct wc_error *err);

@@ -69,7 +69,9 @@ await_socket(struct pg *pg, short events, struct wc_error *err)
     do {
         int64_t left = deadline - clock_ms();
         ready = poll(&watch, 1, (int)WC_MIN(WC_MAX(left, 0), INT_MAX));
-    } while (ready < 0 && errno == EINTR);
+        if (ready == 0 && pg->is_at_work && pg->is_at_work(pg))
+            deadline = clock_ms() + pg->timeout_ms;
+    } while (ready < 0 ? errno == EINTR : ready == 0 && clock_ms() < deadline);
     if (ready <= 0)
         return pg_fail_silent(pg, err);
     return PQconsumeInput(pg->conn) ? WC_OK : pg_fail_lost(pg, err);
@@ -152,7 +154,12 @@ collect_results(struct pg *pg, PGresult **kept, struct wc_error *err)
 enum wc_status
 pg_finish(struct pg *pg, PGresult **result, struct wc_error *err)
 {
-    PGresult *kept = NULL;
+    return pg_finish_from(pg, NULL, result, err);
+}
+
+enum wc_status
+pg_finish_from(struct pg *pg, PGresult *kept, PGresult **result, struct wc_error *err)
+{
     pg->sqlstate[0] = '\0';
     enum wc_status status = collect_results(pg, &kept, err);
     if (is_error(kept))

@@ -29,6 +29,12 @@ static const char SESSION_SQL[] =
     /* This one has no conversion, and is refused later with a remedy. */
     " WHERE name <> 'client_encoding' OR getdatabaseencoding() <> 'MULE_INTERNAL'";
 
+/* CockroachDB lists settings that it does not let a session change. */
+static const char COCKROACHDB_SESSION_SQL[] =
+    "SET search_path = pg_catalog; SET statement_timeout = 0; SET TIME ZONE 'UTC';"
+    "SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres'; SET bytea_output = 'hex';"
+    "SET extra_float_digits = 3";
+
 enum { HOST, HOSTADDR, PORT, ADDRESS_PARTS };
 static const char *const ADDRESS_KEYWORDS[ADDRESS_PARTS] = {"host", "hostaddr", "port"};
 
@@ -37,6 +43,7 @@ struct target {
     const char *dsn;
     char *address[ADDRESS_PARTS];
     bool replication;
+    bool logical; /* of replication */
 };
 
 /* libpq would take the rest of a password with a bare @ or / for a host, and then quote it. */
@@ -97,8 +104,9 @@ read_account(struct pg *pg, struct wc_buf *account)
 }
 
 static enum wc_status
-explain_refusal(struct pg *pg, bool replication, struct wc_error *err)
+explain_refusal(struct pg *pg, const struct target *target, struct wc_error *err)
 {
+    bool replication = target->replication;
     struct wc_buf account = {0};
     read_account(pg, &account);
     pg_fail_text(err, WC_FAILED, wc_buf_text(&account));
@@ -114,7 +122,7 @@ explain_refusal(struct pg *pg, bool replication, struct wc_error *err)
     if (strcmp(code, "28000") == 0 && strstr(err->message, "pg_hba.conf")) {
         bool local = strspn(PQhost(pg->conn), "/@") > 0;
         return wc_remedy(err, "add \"%s %s %s %sMETHOD\" to pg_hba.conf and reload the server",
-                         local ? "local" : "host", replication ? "replication" : PQdb(pg->conn),
+                         local ? "local" : "host", replication && !target->logical ? "replication" : PQdb(pg->conn),
                          user, local ? "" : "ADDRESS ");
     }
     if (strcmp(code, "28000") == 0)
@@ -148,7 +156,7 @@ attempt(struct pg *pg, const struct target *target, struct wc_error *err)
                                   target->address[HOST],
                                   target->address[HOSTADDR],
                                   target->address[PORT],
-                                  target->replication ? "true" : "false",
+                                  target->logical ? "database" : target->replication ? "true" : "false",
                                   target->replication ? "any" : NULL,
                                   NULL};
     pg->conn = PQconnectStartParams(keywords, values, true);
@@ -161,7 +169,7 @@ attempt(struct pg *pg, const struct target *target, struct wc_error *err)
     PostgresPollingStatusType step = PGRES_POLLING_WRITING;
     while (step != PGRES_POLLING_OK) {
         if (step == PGRES_POLLING_FAILED || PQstatus(pg->conn) == CONNECTION_BAD)
-            return explain_refusal(pg, target->replication, err);
+            return explain_refusal(pg, target, err);
         if (signals_stop_requested() && !was_stopping)
             return wc_fail(err, WC_RETRY, "stopped while connecting to the %s", pg->label);
         int64_t left = deadline - clock_ms();
@@ -198,6 +206,12 @@ drop_first_host(PGconn *conn, struct target *target)
     return dropped;
 }
 
+static bool
+is_cockroachdb(const struct pg *pg)
+{
+    return PQparameterStatus(pg->conn, "crdb_version") != NULL;
+}
+
 /* Frees the target's address. */
 static enum wc_status
 reach(struct pg *pg, struct target *target, struct wc_error *err)
@@ -207,8 +221,9 @@ reach(struct pg *pg, struct target *target, struct wc_error *err)
         pg_close(pg);
     if (status == WC_AGAIN)
         status = pg_fail_silent(pg, err);
-    if (status == WC_OK && !target->replication)
-        status = pg_query(pg, SESSION_SQL, NULL, NULL, err);
+    bool takes_sql = !target->replication || (target->logical && PQserverVersion(pg->conn) >= 100000);
+    if (status == WC_OK && takes_sql)
+        status = pg_query(pg, is_cockroachdb(pg) ? COCKROACHDB_SESSION_SQL : SESSION_SQL, NULL, NULL, err);
     if (status != WC_OK)
         pg_close(pg);
     for (int part = 0; part < ADDRESS_PARTS; part++)
@@ -251,4 +266,10 @@ pg_connect_replication(struct pg *pg, const struct pg *beside, const char *dsn,
                        struct wc_error *err)
 {
     return reach_beside(pg, beside, (struct target){.dsn = dsn, .replication = true}, err);
+}
+
+enum wc_status
+pg_connect_logical(struct pg *pg, const struct pg *beside, const char *dsn, struct wc_error *err)
+{
+    return reach_beside(pg, beside, (struct target){.dsn = dsn, .replication = true, .logical = true}, err);
 }

@@ -1,0 +1,278 @@
+/* Matches a source's columns with a target's, and does what is the same for every engine. */
+#include <stdlib.h>
+
+#include "internal.h"
+#include "postgresql.h"
+#include "value.h"
+#include "walcap/copy_text.h"
+
+enum { LOAD_ROWS = 1000 };
+
+static bool
+is_in(const uint16_t *indexes, size_t count, size_t index)
+{
+    for (size_t i = 0; i < count; i++)
+        if (indexes[i] == index)
+            return true;
+    return false;
+}
+
+/* MySQL and SQLite ignore the case of a column's name. */
+static const struct column_def *
+find_column(const struct binding *binding, const char *name)
+{
+    const struct table_def *target = binding->target;
+    int found = table_def_find(target, name);
+    for (size_t i = 0; found < 0 && i < target->column_count; i++)
+        if (!dialect_is_postgresql(binding->dialect) &&
+            strcasecmp(target->columns[i].name, name) == 0 &&
+            table_def_find(binding->source, target->columns[i].name) < 0)
+            found = (int)i;
+    return found < 0 ? NULL : &target->columns[found];
+}
+
+static enum wc_status
+fail_missing_column(const struct binding *binding, const struct column_def *column,
+                    struct wc_error *err)
+{
+    struct wc_buf added = {0};
+    dialect_put_name(binding->dialect, column->name, &added);
+    wc_buf_putc(&added, ' ');
+    dialect_put_type(binding->dialect, column, 0, &added);
+    wc_fail(err, WC_FAILED,
+            "the target's table %s.%s has no column %s; on the target, run: ALTER TABLE %s ADD "
+            "COLUMN %s",
+            binding->target->schema, binding->target->name, column->name, binding->quoted,
+            wc_buf_text(&added));
+    wc_buf_free(&added);
+    return WC_FAILED;
+}
+
+static enum wc_status
+match_columns(struct binding *binding, struct wc_error *err)
+{
+    const struct table_def *source = binding->source;
+    struct wc_buf quoted = {0};
+    dialect_put_table(binding->dialect, binding->target->schema, binding->target->name, &quoted);
+    binding->quoted = wc_buf_text(&quoted);
+    binding->columns = wc_alloc(source->column_count * sizeof *binding->columns);
+    binding->loads_as_is = true;
+
+    for (size_t i = 0; i < source->column_count; i++) {
+        const struct column_def *from = &source->columns[i];
+        const struct column_def *to = find_column(binding, from->name);
+        if (!to && !from->is_virtual)
+            return fail_missing_column(binding, from, err);
+        bool is_written = !from->is_virtual && !to->generated;
+        bool in_key = is_in(source->key, source->key_count, i) && !from->is_virtual &&
+                      (is_written || source->key_is_unique);
+        bool agrees = is_written && value_types_agree(from, to);
+        binding->loads_as_is &= agrees;
+        if (!is_written && !in_key)
+            continue;
+        quoted = (struct wc_buf){0};
+        dialect_put_name(binding->dialect, to->name, &quoted);
+        binding->columns[binding->column_count++] = (struct bound_column){
+            .source = from, .target = to, .index = i, .quoted = wc_buf_text(&quoted),
+            .in_key = in_key, .is_written = is_written,
+            .is_checked = !agrees || value_may_be_cut(to)};
+    }
+    return WC_OK;
+}
+
+enum wc_status
+binding_new(struct db *db, const struct table_def *source, struct binding **out,
+            struct wc_error *err)
+{
+    struct table_def *target;
+    WC_TRY(db_describe(db, db_schema_for(db, source->schema), source->name, &target, err));
+    struct binding *binding = wc_alloc(sizeof *binding);
+    *binding = (struct binding){db->dialect, table_def_copy(source), .target = target};
+    enum wc_status status = match_columns(binding, err);
+    if (status == WC_OK && db->driver->bind)
+        status = db->driver->bind(db, binding, err);
+    if (status == WC_OK)
+        *out = binding;
+    else
+        binding_free(binding);
+    return status;
+}
+
+void
+binding_free(struct binding *binding)
+{
+    if (!binding)
+        return;
+    for (size_t i = 0; i < binding->column_count; i++) {
+        free(binding->columns[i].quoted);
+        free(binding->columns[i].plain_type);
+        free(binding->columns[i].equals);
+    }
+    free(binding->columns);
+    free(binding->quoted);
+    free(binding->row_id);
+    table_def_free(binding->source);
+    table_def_free(binding->target);
+    free(binding);
+}
+
+const struct table_def *
+binding_source(const struct binding *binding)
+{
+    return binding->source;
+}
+
+const struct table_def *
+binding_target(const struct binding *binding)
+{
+    return binding->target;
+}
+
+bool
+binding_sets(const struct bound_column *column, const struct row_change *change)
+{
+    const struct wf_datum *after = &change->new_row[column->index];
+    if (!column->is_written || after->form == WF_EXTERNAL)
+        return false;
+    if (!column->in_key)
+        return true;
+    const struct wf_datum *before = &change->key_row[column->index];
+    return before->form != after->form ||
+           (after->form == WF_TEXT && !wc_bytes_equal(before->bytes, after->bytes));
+}
+
+/* The first column that is needed, and that the row leaves as it was. NULL if there is none. */
+static const struct bound_column *
+find_unchanged(const struct binding *binding, const struct wf_datum *row, bool of_key)
+{
+    for (size_t i = 0; i < binding->column_count; i++) {
+        const struct bound_column *column = &binding->columns[i];
+        if (row[column->index].form == WF_EXTERNAL && (of_key ? column->in_key : column->is_written))
+            return column;
+    }
+    return NULL;
+}
+
+enum wc_status
+binding_check(const struct binding *binding, enum write_op op, const struct row_change *change,
+              struct wc_error *err)
+{
+    const struct table_def *source = binding->source;
+    if (op != WRITE_INSERT && source->key_count == 0 && source->column_count > 0)
+        return wc_fail(err, WC_REJECTED,
+                       "the source does not say which row of %s.%s changed; give the table a "
+                       "primary key or REPLICA IDENTITY FULL",
+                       source->schema, source->name);
+    const struct bound_column *lacking = op == WRITE_INSERT
+                                             ? find_unchanged(binding, change->new_row, false)
+                                             : find_unchanged(binding, change->key_row, true);
+    if (lacking)
+        return wc_fail(err, WC_REJECTED, "the source gave no value for column %s",
+                       lacking->source->name);
+    return WC_OK;
+}
+
+static enum wc_status
+write_checked(const struct binding *binding, struct db *db, struct write write, size_t *matched,
+              struct wc_error *err)
+{
+    for (size_t i = 0; i < write.count; i++)
+        WC_TRY(binding_check(binding, write.op, &write.changes[i], err));
+    return write.count > 0 ? db->driver->write(binding, db, &write, matched, err) : WC_OK;
+}
+
+/* An engine's own upsert needs a unique index, and MySQL's overwrites the row of any other one. */
+static enum wc_status
+upsert(const struct binding *binding, struct db *db, const struct row_change *changes, size_t count,
+       size_t *matched, struct wc_error *err)
+{
+    struct row_change *keyed = wc_alloc(count * sizeof *keyed);
+    for (size_t i = 0; i < count; i++)
+        keyed[i] = (struct row_change){changes[i].new_row, changes[i].new_row};
+    enum wc_status status =
+        write_checked(binding, db, (struct write){WRITE_UPDATE, keyed, count, false}, matched, err);
+    if (status == WC_OK && *matched < count) {
+        struct write insert = {WRITE_INSERT, keyed, .unless_there = *matched > 0};
+        for (size_t i = 0; i < count; i++)
+            if (!find_unchanged(binding, keyed[i].new_row, false))
+                keyed[insert.count++] = keyed[i];
+        status = write_checked(binding, db, insert, matched, err);
+    }
+    free(keyed);
+    return status;
+}
+
+enum wc_status
+binding_write(const struct binding *binding, struct db *db, enum write_op op,
+              const struct row_change *changes, size_t count, size_t *matched, struct wc_error *err)
+{
+    *matched = 0;
+    if (op == WRITE_UPSERT && binding->source->key_is_unique && binding->source->key_count > 0)
+        return upsert(binding, db, changes, count, matched, err);
+    struct write write = {op == WRITE_UPSERT ? WRITE_INSERT : op, changes, count, false};
+    return write_checked(binding, db, write, matched, err);
+}
+
+static bool
+loads_by_copy(const struct binding *binding)
+{
+    return binding->takes_copy && binding->loads_as_is;
+}
+
+enum wc_status
+binding_load_begin(const struct binding *binding, struct db *db, struct wc_error *err)
+{
+    return loads_by_copy(binding) ? postgresql_copy_begin(binding, db, err) : WC_OK;
+}
+
+struct load {
+    struct wf_datum *values;
+    struct row_change changes[LOAD_ROWS];
+    struct wc_buf unescaped[LOAD_ROWS];
+};
+
+static enum wc_status
+insert_lines(const struct binding *binding, struct db *db, struct wc_bytes lines, struct load *load,
+             struct wc_error *err)
+{
+    size_t width = binding->source->column_count;
+    while (lines.len > 0) {
+        size_t count = 0, inserted;
+        for (; lines.len > 0 && count < LOAD_ROWS; count++) {
+            struct wf_datum *row = &load->values[count * width];
+            WC_TRY(copy_text_take_row(&lines, row, width, &load->unescaped[count], err));
+            load->changes[count].new_row = row;
+        }
+        WC_TRY(binding_write(binding, db, WRITE_INSERT, load->changes, count, &inserted, err));
+    }
+    return WC_OK;
+}
+
+enum wc_status
+binding_load(const struct binding *binding, struct db *db, struct wc_bytes lines,
+             struct wc_error *err)
+{
+    if (loads_by_copy(binding))
+        return postgresql_copy_put(db, lines, err);
+    struct load *load = wc_alloc(sizeof *load);
+    load->values = wc_alloc(LOAD_ROWS * binding->source->column_count * sizeof *load->values);
+    enum wc_status status = insert_lines(binding, db, lines, load, err);
+    for (size_t i = 0; i < LOAD_ROWS; i++)
+        wc_buf_free(&load->unescaped[i]);
+    free(load->values);
+    free(load);
+    return status;
+}
+
+enum wc_status
+binding_load_end(const struct binding *binding, struct db *db, struct wc_error *err)
+{
+    return loads_by_copy(binding) ? postgresql_copy_end(db, NULL, err) : WC_OK;
+}
+
+enum wc_status
+bindings_empty(const struct binding *const *bindings, size_t count, struct db *db,
+               struct wc_error *err)
+{
+    return count > 0 ? db->driver->empty(bindings, count, db, err) : WC_OK;
+}

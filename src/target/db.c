@@ -1,0 +1,256 @@
+/* Chooses the driver for a URI, and does what is the same for all of them. */
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+
+#include "internal.h"
+
+void
+socket_keep_alive(int fd)
+{
+    static const struct {
+        int level, name, value;
+    } options[] = {{SOL_SOCKET, SO_KEEPALIVE, 1}, {IPPROTO_TCP, TCP_KEEPIDLE, 30},
+                   {IPPROTO_TCP, TCP_KEEPINTVL, 10}, {IPPROTO_TCP, TCP_KEEPCNT, 3}};
+    /* A Unix socket refuses these, and has no need of them. */
+    for (size_t i = 0; i < ARRAY_LEN(options); i++)
+        setsockopt(fd, options[i].level, options[i].name, &options[i].value, sizeof(int));
+}
+
+enum engine
+db_engine_of(const char *uri)
+{
+    if (has_prefix(uri, "mysql://") || has_prefix(uri, "mariadb://"))
+        return ENGINE_MYSQL;
+    return has_prefix(uri, "sqlite:") ? ENGINE_SQLITE : ENGINE_POSTGRESQL;
+}
+
+static enum wc_status
+open_driver(const struct db_request *request, struct db **out, struct wc_error *err)
+{
+    enum engine engine = db_engine_of(request->uri);
+    if (engine == ENGINE_POSTGRESQL)
+        return postgresql_open(request, out, err);
+    const char *feature = engine == ENGINE_MYSQL ? "mysql" : "sqlite";
+    return wc_fail(err, WC_FAILED,
+                   "--%s needs the %s feature, which this walcap was built without; build it with "
+                   "-D%s=enabled",
+                   request->label, feature, feature);
+}
+
+enum wc_status
+db_open(const char *label, const char *uri, const struct settings *settings, struct db **out,
+        struct wc_error *err)
+{
+    struct db_request request = {label, uri, NULL, settings->timeout_ms};
+    if (strcmp(label, "target") == 0)
+        request.target_schema = settings->target_schema;
+    struct db *db = NULL;
+    enum wc_status status = open_driver(&request, &db, err);
+    if (status != WC_OK) {
+        db_close(db);
+        return status;
+    }
+    db->statement_limit = (size_t)settings->apply.statement_cache_size;
+    *out = db;
+    return WC_OK;
+}
+
+void
+db_close(struct db *db)
+{
+    if (!db)
+        return;
+    statements_trim(db, 0);
+    db->driver->close(db);
+    free(db->name);
+    free(db->only_schema);
+    free(db->own_schema);
+    wc_buf_free(&db->sql);
+    wc_buf_free(&db->scratch);
+    free(db);
+}
+
+const struct dialect *
+db_dialect(const struct db *db)
+{
+    return db->dialect;
+}
+
+bool
+db_is_lost(const struct db *db)
+{
+    return db->lost;
+}
+
+char *
+db_name(const struct db *db)
+{
+    return wc_strdup(db->name);
+}
+
+enum wc_status
+db_run(struct db *db, const char *sql, const char *const *params, uint64_t *matched_rows,
+       struct wc_error *err)
+{
+    return db->driver->run(db, sql, params, NULL, NULL, matched_rows, err);
+}
+
+enum wc_status
+db_query(struct db *db, const char *sql, const char *const *params, db_row_fn take, void *context,
+         struct wc_error *err)
+{
+    return db->driver->run(db, sql, params, take, context, NULL, err);
+}
+
+static enum wc_status
+keep_first(void *context, const struct wf_datum *row, struct wc_error *err)
+{
+    (void)err;
+    char **value = context;
+    if (!*value && row->form != WF_NULL)
+        *value = wc_strdup(field_text(row));
+    return WC_OK;
+}
+
+enum wc_status
+db_query_value(struct db *db, const char *sql, const char *const *params, char **value,
+               struct wc_error *err)
+{
+    *value = NULL;
+    enum wc_status status = db_query(db, sql, params, keep_first, value, err);
+    if (status != WC_OK) {
+        free(*value);
+        *value = NULL;
+    }
+    return status;
+}
+
+enum wc_status
+db_begin(struct db *db, struct wc_error *err)
+{
+    return db->driver->begin(db, err);
+}
+
+enum wc_status
+db_commit(struct db *db, struct wc_error *err)
+{
+    return db->driver->commit(db, err);
+}
+
+void
+db_rollback(struct db *db)
+{
+    if (!db->lost)
+        db->driver->rollback(db);
+}
+
+enum wc_status
+db_act_as_replica(struct db *db, bool *done, struct wc_error *err)
+{
+    WC_TRY(db->driver->act_as_replica(db, done, err));
+    db->is_replica = *done;
+    return WC_OK;
+}
+
+const char *
+db_schema_for(const struct db *db, const char *source_schema)
+{
+    return db->only_schema ? db->only_schema : source_schema;
+}
+
+const char *
+db_own_schema(const struct db *db)
+{
+    return db->own_schema;
+}
+
+const char *
+field_text(const struct wf_datum *field)
+{
+    return field->form == WF_NULL ? "" : (const char *)field->bytes.ptr;
+}
+
+bool
+field_is_true(const struct wf_datum *field)
+{
+    return *field_text(field) == 't' || *field_text(field) == '1';
+}
+
+long
+field_number(const struct wf_datum *field)
+{
+    return strtol(field_text(field), NULL, 10);
+}
+
+struct column_def *
+described_column(struct table_def *table, const char *name)
+{
+    size_t count = ++table->column_count;
+    table->columns = wc_realloc(table->columns, count * sizeof *table->columns);
+    table->columns[count - 1] =
+        (struct column_def){.name = wc_strdup(name), .number = (uint16_t)count, .precision = -1};
+    return &table->columns[count - 1];
+}
+
+void
+described_in_primary(struct table_def *table, size_t place)
+{
+    if (place == 0)
+        return;
+    table->primary_count = WC_MAX(table->primary_count, place);
+    table->primary = wc_realloc(table->primary, table->primary_count * sizeof *table->primary);
+    table->primary[place - 1] = (uint16_t)(table->column_count - 1);
+}
+
+enum wc_status
+db_describe(struct db *db, const char *schema, const char *name, struct table_def **out,
+            struct wc_error *err)
+{
+    struct table_def *table = wc_alloc(sizeof *table);
+    table->schema = wc_strdup(db->dialect->has_schemas && schema ? schema : db->own_schema);
+    table->name = wc_strdup(name);
+    enum wc_status status = db->driver->describe(db, table, err);
+    if (status == WC_MISSING)
+        wc_fail(err, status, "the %s has no table %s.%s", db->label, table->schema, name);
+    if (status != WC_OK) {
+        table_def_free(table);
+        return status;
+    }
+    table->key_is_unique = table->primary_count > 0;
+    table->key_count = table->key_is_unique ? table->primary_count : table->column_count;
+    table->key = wc_alloc(table->key_count * sizeof *table->key);
+    for (size_t i = 0; i < table->key_count; i++)
+        table->key[i] = table->key_is_unique ? table->primary[i] : (uint16_t)i;
+    *out = table;
+    return WC_OK;
+}
+
+struct visitor {
+    void (*visit)(void *context, const char *schema, const char *name);
+    void *context;
+};
+
+static enum wc_status
+visit_table(void *context, const struct wf_datum *row, struct wc_error *err)
+{
+    (void)err;
+    const struct visitor *visitor = context;
+    visitor->visit(visitor->context, field_text(&row[0]), field_text(&row[1]));
+    return WC_OK;
+}
+
+enum wc_status
+db_list_tables(struct db *db, void (*visit)(void *context, const char *schema, const char *name),
+               void *context, struct wc_error *err)
+{
+    struct visitor visitor = {visit, context};
+    return db_query(db, db->driver->tables_sql, NULL, visit_table, &visitor, err);
+}
+
+enum wc_status
+db_scan(struct db *db, const struct table_def *table, const char *where, db_row_fn take,
+        void *context, struct wc_error *err)
+{
+    return db->driver->scan(db, table, where, take, context, err);
+}

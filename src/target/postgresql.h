@@ -1,0 +1,33 @@
+/* The driver for PostgreSQL and CockroachDB. */
+#ifndef WALCAP_TARGET_POSTGRESQL_H
+#define WALCAP_TARGET_POSTGRESQL_H
+
+#include "internal.h"
+
+/* Runs db->sql, prepared if there is room for that, with binary parameters. Adds to *matched. */
+enum wc_status postgresql_execute(struct db *db, const struct wc_buf *params, size_t count,
+                                  size_t *matched, struct wc_error *err);
+
+/* Lets the transaction's planner scan and hash, or has it look each row up in an index. */
+enum wc_status postgresql_allow_scans(struct db *db, bool allow, struct wc_error *err);
+
+/* COPY into the written columns. matched may be NULL. */
+enum wc_status postgresql_copy_begin(const struct binding *binding, struct db *db,
+                                     struct wc_error *err);
+enum wc_status postgresql_copy_put(struct db *db, struct wc_bytes lines, struct wc_error *err);
+enum wc_status postgresql_copy_end(struct db *db, size_t *matched, struct wc_error *err);
+
+/* Appends the names of the written columns in parentheses, or nothing if there are none. */
+void postgresql_put_columns(const struct binding *binding, struct wc_buf *out);
+
+extern const char POSTGRESQL_TABLES_SQL[];
+enum wc_status postgresql_describe(struct db *db, struct table_def *table, struct wc_error *err);
+enum wc_status postgresql_scan(struct db *db, const struct table_def *table, const char *where,
+                               db_row_fn take, void *context, struct wc_error *err);
+enum wc_status postgresql_bind(struct db *db, struct binding *binding, struct wc_error *err);
+enum wc_status postgresql_empty(const struct binding *const *bindings, size_t count, struct db *db,
+                                struct wc_error *err);
+enum wc_status postgresql_write(const struct binding *binding, struct db *db,
+                                const struct write *write, size_t *matched, struct wc_error *err);
+
+#endif
