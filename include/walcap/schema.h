@@ -19,6 +19,11 @@ WC_MUST_CHECK enum wc_status schema_create_table(struct db *db, const struct tab
                                                  const struct schema_source *source,
                                                  struct wc_error *err);
 
+/* For a partition that the target has already: sees that its rows will show in its parents. */
+WC_MUST_CHECK enum wc_status schema_adopt_table(struct db *db, const struct table_def *table,
+                                                const struct schema_source *source,
+                                                struct wc_error *err);
+
 /* Drops the target's table for it, if there is one. */
 WC_MUST_CHECK enum wc_status schema_drop_table(struct db *db, const struct table_def *table,
                                                struct wc_error *err);

@@ -1,1 +1,15 @@
-walcap_sources += files()
+walcap_sources += files(
+  'alter.c',
+  'conversion.c',
+  'create.c',
+  'follow.c',
+  'labels.c',
+  'mysql.c',
+  'partitions.c',
+  'plan.c',
+  'postgresql.c',
+  'sequences.c',
+  'sqlite.c',
+  'triggers.c',
+  'types.c',
+)

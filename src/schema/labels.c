@@ -1,0 +1,132 @@
+/* Follows changes of enums and composites where the target keeps their values as text. */
+#include "internal.h"
+
+/* One column, under the name that it has on the target until the plan renames it. */
+struct site {
+    const struct table_def *source;
+    const struct table_def *target;
+    const struct column_def *column;
+    const char *table;
+    const char *name;
+};
+
+static bool
+may_have_row(struct plan *plan, const struct site *site, const char *condition)
+{
+    return !plan->db || target_has_row(plan, site->table, condition);
+}
+
+/* The column as text that compares exactly. */
+static const char *
+exact_text(struct plan *plan, const struct site *site)
+{
+    return plan_text(plan, "CAST(%s AS %s)", site->name, dialect_is_mysql(plan->dialect) ? "BINARY" : "text");
+}
+
+/* For an ENUM that the user gave a MySQL or CockroachDB target. A label that is renamed stays. */
+static void
+add_labels(struct plan *plan, const struct site *site, const struct type_def *type)
+{
+    const struct string_list *has = &site->column->labels;
+    const char *list = NULL;
+    for (size_t i = 0; i < has->count; i++)
+        list = plan_join(plan, list, plan_string(plan, has->items[i]));
+    bool lacks = false;
+    for (size_t i = 0; i < type->member_count; i++) {
+        const char *label = plan_string(plan, type->members[i].name);
+        if (string_list_has(has, type->members[i].name))
+            continue;
+        lacks = true;
+        list = plan_join(plan, list, label);
+        if (plan_is_for(plan, ENGINE_COCKROACHDB))
+            plan_add(plan, "ALTER TYPE %s ADD VALUE IF NOT EXISTS %s", site->column->type, label);
+    }
+    if (lacks && dialect_is_mysql(plan->dialect))
+        plan_add(plan, "ALTER TABLE %s MODIFY COLUMN %s %s", site->table, site->name,
+                 mysql_redefine(plan, site->target, site->column, plan_text(plan, "ENUM(%s)", list)));
+}
+
+static void
+rename_label(struct plan *plan, const struct site *site, const char *old, const char *label)
+{
+    /* Unless the target's enum has both, renaming its label has done it. */
+    if (plan_is_for(plan, ENGINE_POSTGRESQL) && site->column->family == FAMILY_ENUM &&
+        !string_list_has(&site->column->labels, label))
+        return;
+    const char *condition = plan_text(plan, "%s = %s", exact_text(plan, site), plan_string(plan, old));
+    if (may_have_row(plan, site, condition))
+        plan_add(plan, "UPDATE %s SET %s = %s WHERE %s", site->table, site->name, plan_string(plan, label), condition);
+}
+
+static void
+refuse_nested_label(struct plan *plan, const struct site *site, const char *old)
+{
+    /* Quotes and backslashes are escaped anew at each depth. */
+    const char *part = plan_text(plan, "%.*s", (int)strcspn(old, "\"\\"), old);
+    const char *condition = plan_text(plan, "%s(%s, %s) > 0", dialect_is_postgresql(plan->dialect) ? "strpos" : "instr", exact_text(plan, site), plan_string(plan, part));
+    if (may_have_row(plan, site, condition))
+        plan_demand_copy(plan, site->source, plan_text(plan, "the label %s was renamed, and the target has it within the text of column %s", plan_string(plan, old), site->name));
+}
+
+static bool
+has_same_members(const struct type_def *a, const struct type_def *b)
+{
+    bool is_same = a->member_count == b->member_count;
+    for (size_t i = 0; is_same && i < a->member_count; i++)
+        is_same = a->members[i].number == b->members[i].number;
+    return is_same;
+}
+
+static void
+follow_type(struct plan *plan, const struct site *site, const struct column_def *source,
+            const struct type_def *old, const struct type_def *type)
+{
+    bool is_text = !plan_is_for(plan, ENGINE_POSTGRESQL) || site->column->family == FAMILY_TEXT ||
+                   site->column->family == FAMILY_VARCHAR || site->column->element.family == FAMILY_TEXT;
+    if (type->kind != TYPE_ENUM) {
+        if (is_text && !has_same_members(old, type) && may_have_row(plan, site, plan_text(plan, "%s IS NOT NULL", site->name)))
+            plan_demand_copy(plan, site->source, plan_text(plan, "type %s has other attributes now, and the target keeps column %s as text", type->spelled, site->name));
+        return;
+    }
+    bool is_whole = source->family == FAMILY_ENUM;
+    if (is_whole && plan->db && site->column->family == FAMILY_ENUM && !plan_is_for(plan, ENGINE_POSTGRESQL))
+        add_labels(plan, site, type);
+    for (size_t i = 0; i < type->member_count; i++) {
+        const struct type_member *was = member_by_number(old, type->members[i].number);
+        if (!was || same(was->name, type->members[i].name) || (!plan->db && !is_text))
+            continue;
+        if (is_whole)
+            rename_label(plan, site, was->name, type->members[i].name);
+        else if (is_text)
+            refuse_nested_label(plan, site, was->name);
+    }
+}
+
+static void
+follow_column(struct plan *plan, const struct schema_change *change, const struct table_def *target,
+              const struct column_def *column)
+{
+    const struct column_def *was = NULL;
+    for (size_t i = 0; i < change->before->column_count; i++)
+        if (change->before->columns[i].number == column->number)
+            was = &change->before->columns[i];
+    int at = was ? table_def_find(target, was->name) : -1;
+    if (at < 0)
+        return;
+    const struct site site = {change->after, target, &target->columns[at],
+                              plan_table(plan, target->schema, target->name), plan_name(plan, was->name)};
+    for (size_t i = 0; i < change->after->type_count; i++) {
+        const struct type_def *type = &change->after->types[i];
+        const struct type_def *old = type_by_oid(change->before, type->oid);
+        if (old && type_holds(change->after, column->type, type))
+            follow_type(plan, &site, column, old, type);
+    }
+}
+
+void
+plan_relabelling(struct plan *plan, const struct schema_change *change,
+                 const struct table_def *target)
+{
+    for (size_t i = 0; i < change->after->column_count && !(change->flags & CHANGE_RELOAD); i++)
+        follow_column(plan, change, target, &change->after->columns[i]);
+}
