@@ -5,7 +5,7 @@
 #include "walcap/log.h"
 
 /* Keeps two connections from making one schema or type at once. The key is "walcap" in ASCII. */
-#define LOCK_SQL "SELECT pg_advisory_xact_lock(131260415238512)"
+#define LOCK_SQL "SELECT pg_advisory_xact_lock(131260313985392)"
 
 static void
 run(struct plan *plan, const char *sql)
