@@ -60,8 +60,9 @@ normal_type(struct plan *plan, const char *type)
     size_t word = strcspn(type, "( ");
     bool is_integer = word >= 3 && strncasecmp(type + word - 3, "int", 3) == 0;
     const char *close = type[word] == '(' ? strrchr(type, ')') : NULL;
-    char *normal = plan_keep(plan, wc_format("%.*s%s", (int)(close && !is_integer ? (size_t)(close + 1 - type) : word), type,
-                                             strcasestr(type, " unsigned") ? " unsigned" : ""));
+    char *normal = plan_keep(
+        plan, wc_format("%.*s%s", (int)(close && !is_integer ? (size_t)(close + 1 - type) : word),
+                        type, strcasestr(type, " unsigned") ? " unsigned" : ""));
     for (size_t i = 0; i < word; i++)
         normal[i] = (char)tolower((unsigned char)normal[i]);
     return normal;
@@ -73,15 +74,18 @@ has_type(struct plan *plan, const struct column_def *target, const char *type)
     if (!plan->db)
         return false;
     if (!dialect_is_postgresql(plan->dialect))
-        return same(normal_type(plan, target->native_type ? target->native_type : target->type), normal_type(plan, type));
+        return same(normal_type(plan, target->native_type ? target->native_type : target->type),
+                    normal_type(plan, type));
     if (plan_is_for(plan, ENGINE_POSTGRESQL) && same(target->type, type))
         return true;
     struct table_def *wanted = wc_alloc(sizeof *wanted);
     wanted->columns = wc_alloc(sizeof *wanted->columns);
     wanted->column_count = 1;
     column_def_set_type(wanted->columns, type);
-    bool has = !plan_is_for(plan, ENGINE_POSTGRESQL) && same(wanted->columns->base.name, target->base.name) &&
-               wanted->columns->precision == target->precision && wanted->columns->scale == target->scale;
+    bool has = !plan_is_for(plan, ENGINE_POSTGRESQL) &&
+               same(wanted->columns->base.name, target->base.name) &&
+               wanted->columns->precision == target->precision &&
+               wanted->columns->scale == target->scale;
     table_def_free(wanted);
     return has;
 }
@@ -90,7 +94,10 @@ static bool
 has_values(struct plan *plan, const struct alteration *alteration, const struct step *step)
 {
     return !(alteration->change->flags & CHANGE_RELOAD) &&
-           target_has_row(plan, alteration->table, step->target ? plan_text(plan, "%s IS NOT NULL", plan_name(plan, step->target->name)) : "1 = 1");
+           target_has_row(
+               plan, alteration->table,
+               step->target ? plan_text(plan, "%s IS NOT NULL", plan_name(plan, step->target->name))
+                            : "1 = 1");
 }
 
 /* A type's new name is no new type. */
@@ -115,10 +122,12 @@ find_new_type(struct plan *plan, const struct alteration *alteration, struct ste
     if (differs && !has_type(plan, step->target, type))
         step->type = type;
     if (!retyped || (differs && !step->type) || change->flags & CHANGE_PARTIAL ||
-        conversion_keeps_values(plan, step->before, step->after) || !has_values(plan, alteration, step))
+        conversion_keeps_values(plan, step->before, step->after) ||
+        !has_values(plan, alteration, step))
         return;
-    const char *why = plan_text(plan, "column %s went from %s to %s, and its new values do not come with the change",
-                                plan_name(plan, step->after->name), step->before->type, step->after->type);
+    const char *why = plan_text(
+        plan, "column %s went from %s to %s, and its new values do not come with the change",
+        plan_name(plan, step->after->name), step->before->type, step->after->type);
     if (step->type)
         plan->doubt = plan_text(plan, "%s, so convert them as the source did", why);
     else
@@ -129,9 +138,11 @@ find_new_type(struct plan *plan, const struct alteration *alteration, struct ste
 static bool
 generates_otherwise(struct plan *plan, const struct alteration *alteration, const struct step *step)
 {
-    static const char sql[] = "SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = $1::oid AND adnum = $2::int2";
+    static const char sql[] = "SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = "
+                              "$1::oid AND adnum = $2::int2";
     enum { SETS_EXPRESSIONS = 170000 };
-    if (!step->target->generated || step->target->is_virtual || !step->before->generated || !plan->db)
+    if (!step->target->generated || step->target->is_virtual || !step->before->generated ||
+        !plan->db)
         return false;
     if (!step->after->generated)
         return true;
@@ -139,8 +150,13 @@ generates_otherwise(struct plan *plan, const struct alteration *alteration, cons
         return false;
     if (!dialect_is_postgresql(plan->dialect))
         return false;
-    struct answer theirs = ask_source(plan, sql, PG_PARAMS(plan_text(plan, "%u", alteration->change->after->oid), plan_text(plan, "%u", step->after->number)));
-    struct answer ours = ask_target(plan, 1, sql, PG_PARAMS(plan_text(plan, "%u", alteration->target->oid), plan_text(plan, "%u", step->target->number)));
+    struct answer theirs =
+        ask_source(plan, sql,
+                   PG_PARAMS(plan_text(plan, "%u", alteration->change->after->oid),
+                             plan_text(plan, "%u", step->after->number)));
+    struct answer ours = ask_target(plan, 1, sql,
+                                    PG_PARAMS(plan_text(plan, "%u", alteration->target->oid),
+                                              plan_text(plan, "%u", step->target->number)));
     return theirs.count == 0 || ours.count == 0 || !same(theirs.rows[0][0], ours.rows[0][0]);
 }
 
@@ -149,26 +165,37 @@ find_fill(struct plan *plan, const struct alteration *alteration, struct step *s
 {
     const struct column_def *column = step->after;
     const char *name = plan_name(plan, column->name);
-    if (column->missing_unknown && !step->target && (!plan->db || has_values(plan, alteration, step)))
-        plan_demand_copy(plan, alteration->change->after, plan_text(plan, "the value that older rows have in the new column %s is not known", name));
+    if (column->missing_unknown && !step->target &&
+        (!plan->db || has_values(plan, alteration, step)))
+        plan_demand_copy(
+            plan, alteration->change->after,
+            plan_text(plan, "the value that older rows have in the new column %s is not known",
+                      name));
     if (!column->missing)
         return;
     struct wc_buf literal = {0};
     struct wc_error why;
-    if (dialect_put_value(plan->dialect, column, step->target, wc_bytes_of(column->missing), &literal, &why) == WC_OK)
+    if (dialect_put_value(plan->dialect, column, step->target, wc_bytes_of(column->missing),
+                          &literal, &why) == WC_OK)
         step->fill = wc_buf_text(&literal);
     plan_keep(plan, literal.ptr);
     if (!step->fill && !step->target && (!plan->db || has_values(plan, alteration, step)))
-        plan_refuse(plan, "the new column %s has a default that %s cannot hold (%s); add the column by hand, as text if need be, with "
-                    "ALTER TABLE %s ADD COLUMN %s %s;", name, plan->dialect->name, why.message, alteration->table, name, plan->dialect->long_text_type);
+        plan_refuse(plan,
+                    "the new column %s has a default that %s cannot hold (%s); add the column by "
+                    "hand, as text if need be, with "
+                    "ALTER TABLE %s ADD COLUMN %s %s;",
+                    name, plan->dialect->name, why.message, alteration->table, name,
+                    plan->dialect->long_text_type);
 }
 
 static void
-add_step(struct plan *plan, struct alteration *alteration, enum naming naming, const struct column_def *after)
+add_step(struct plan *plan, struct alteration *alteration, enum naming naming,
+         const struct column_def *after)
 {
     const struct table_def *target = alteration->target;
     struct step *step = &alteration->steps[alteration->count++];
-    *step = (struct step){.before = by_number(alteration->change->before, after->number), .after = after};
+    *step = (struct step){.before = by_number(alteration->change->before, after->number),
+                          .after = after};
     if (step->before && naming != NAMED_AS_AFTER)
         step->target = by_name(target, step->before->name);
     if (!step->target && naming != NAMED_AS_BEFORE)
@@ -182,7 +209,8 @@ add_step(struct plan *plan, struct alteration *alteration, enum naming naming, c
         alteration->count--;
     } else {
         step->renames = !same(step->target->name, after->name);
-        step->changes_null = step->target->not_null != after->not_null && step->before->not_null != after->not_null;
+        step->changes_null =
+            step->target->not_null != after->not_null && step->before->not_null != after->not_null;
         step->stops_generating = generates_otherwise(plan, alteration, step);
         find_new_type(plan, alteration, step);
     }
@@ -190,14 +218,16 @@ add_step(struct plan *plan, struct alteration *alteration, enum naming naming, c
 
 /* The primary key as names of the target's columns, with no name for a column that it lacks. */
 static const char *
-primary_on_target(struct plan *plan, const struct alteration *alteration, const struct table_def *table)
+primary_on_target(struct plan *plan, const struct alteration *alteration,
+                  const struct table_def *table)
 {
     const char *names = NULL;
     for (size_t i = 0; i < table->primary_count && primary_key_clause(plan, table); i++) {
         const char *name = "?";
         for (size_t at = 0; at < alteration->count; at++) {
             const struct step *step = &alteration->steps[at];
-            if (step->target && (step->after ? step->after : step->before)->number == table->columns[table->primary[i]].number)
+            if (step->target && (step->after ? step->after : step->before)->number ==
+                                    table->columns[table->primary[i]].number)
                 name = plan_name(plan, step->target->name);
         }
         names = plan_join(plan, names, name);
@@ -212,7 +242,8 @@ find_key_change(struct plan *plan, struct alteration *alteration)
     const struct table_def *target = alteration->target;
     const char *before = primary_on_target(plan, alteration, alteration->change->before);
     const char *after = primary_on_target(plan, alteration, alteration->change->after);
-    const char *has = plan->db ? plan_names(plan, target, target->primary, target->primary_count) : before;
+    const char *has =
+        plan->db ? plan_names(plan, target, target->primary, target->primary_count) : before;
     if (same(before, after) || same(has, after) || (*has && !same(has, before)))
         return;
     alteration->drops_primary = *has;
@@ -223,7 +254,8 @@ bool
 takes_name_of_other(const struct alteration *alteration, const struct step *step)
 {
     for (size_t i = 0; i < alteration->count; i++)
-        if (alteration->steps[i].renames && same(alteration->steps[i].target->name, step->after->name))
+        if (alteration->steps[i].renames &&
+            same(alteration->steps[i].target->name, step->after->name))
             return true;
     return false;
 }
@@ -240,14 +272,20 @@ added_column(struct plan *plan, const struct step *step)
     const char *fill = "";
     /* MySQL's long types and SQLite's casts need an expression. */
     if (step->fill)
-        fill = plan_text(plan, !dialect_is_postgresql(plan->dialect) && type_is_long(step->type) ? " DEFAULT (%s)" : " DEFAULT %s", step->fill);
-    return plan_text(plan, "%s %s%s%s", plan_name(plan, step->after->name), step->type, step->after->not_null ? " NOT NULL" : "", fill);
+        fill = plan_text(plan,
+                         !dialect_is_postgresql(plan->dialect) && type_is_long(step->type)
+                             ? " DEFAULT (%s)"
+                             : " DEFAULT %s",
+                         step->fill);
+    return plan_text(plan, "%s %s%s%s", plan_name(plan, step->after->name), step->type,
+                     step->after->not_null ? " NOT NULL" : "", fill);
 }
 
 bool
 fill_is_momentary(const struct step *step)
 {
-    return step->fill && step->after->family >= FAMILY_DATE && step->after->family <= FAMILY_TIMESTAMPTZ;
+    return step->fill && step->after->family >= FAMILY_DATE &&
+           step->after->family <= FAMILY_TIMESTAMPTZ;
 }
 
 /* A column that was added by hand may lack the value that the source's older rows have. */
@@ -260,12 +298,14 @@ fill_added_columns(struct plan *plan, const struct alteration *alteration)
             continue;
         const char *name = plan_name(plan, step->target->name);
         if (target_has_row(plan, alteration->table, plan_text(plan, "%s IS NULL", name)))
-            plan_add(plan, "UPDATE %s SET %s = %s WHERE %s IS NULL", alteration->table, name, step->fill, name);
+            plan_add(plan, "UPDATE %s SET %s = %s WHERE %s IS NULL", alteration->table, name,
+                     step->fill, name);
     }
 }
 
 void
-plan_columns(struct plan *plan, const struct schema_change *change, const struct table_def *target, bool is_detached)
+plan_columns(struct plan *plan, const struct schema_change *change, const struct table_def *target,
+             bool is_detached)
 {
     const struct table_def *before = change->before;
     struct alteration alteration = {
@@ -273,14 +313,17 @@ plan_columns(struct plan *plan, const struct schema_change *change, const struct
         .target = target,
         .table = plan_table(plan, target->schema, target->name),
         .is_detached = is_detached,
-        .steps = plan_keep(plan, wc_alloc((before->column_count + change->after->column_count) * sizeof(struct step))),
+        .steps = plan_keep(plan, wc_alloc((before->column_count + change->after->column_count) *
+                                          sizeof(struct step))),
     };
     enum naming naming = naming_of(plan, change, target);
     /* Generated columns go first, since they hold on to others. */
     for (int generated = 1; generated >= 0 && naming != NAMED_AS_AFTER; generated--) {
         for (size_t i = 0; i < before->column_count; i++) {
-            struct step step = {.before = &before->columns[i], .target = by_name(target, before->columns[i].name)};
-            if (step.target && step.target->generated == generated && !by_number(change->after, step.before->number))
+            struct step step = {.before = &before->columns[i],
+                                .target = by_name(target, before->columns[i].name)};
+            if (step.target && step.target->generated == generated &&
+                !by_number(change->after, step.before->number))
                 alteration.steps[alteration.count++] = step;
         }
     }
@@ -296,8 +339,8 @@ plan_columns(struct plan *plan, const struct schema_change *change, const struct
         mysql_alter(plan, &alteration);
     else
         sqlite_alter(plan, &alteration);
-    if (change->flags & CHANGE_RELOAD && plan->statements.count > planned && !asks_postgresql(plan) &&
-        (!plan->db || target_has_row(plan, alteration.table, "1 = 1")))
+    if (change->flags & CHANGE_RELOAD && plan->statements.count > planned &&
+        !asks_postgresql(plan) && (!plan->db || target_has_row(plan, alteration.table, "1 = 1")))
         plan_add_to(plan, &plan->emptying, "DELETE FROM %s", alteration.table);
 }
 
@@ -329,13 +372,17 @@ find_target(struct plan *plan, const struct table_def *before, const struct tabl
 {
     if (!plan->db)
         return before;
-    const struct table_def *old = target_table(plan, plan_schema_for(plan, before->schema), before->name);
+    const struct table_def *old =
+        target_table(plan, plan_schema_for(plan, before->schema), before->name);
     const char *quoted = plan_table_for(plan, after);
     if (same(plan_table_for(plan, before), quoted))
         return old;
-    const struct table_def *new = target_table(plan, plan_schema_for(plan, after->schema), after->name);
+    const struct table_def *new =
+        target_table(plan, plan_schema_for(plan, after->schema), after->name);
     if (old && new && !(plan_is_for(plan, ENGINE_SQLITE) && strcasecmp(old->name, new->name) == 0))
-        plan_refuse(plan, "it was renamed to %s, and the target has a table of that name already; move that away, or run on the target: DROP TABLE %s;",
+        plan_refuse(plan,
+                    "it was renamed to %s, and the target has a table of that name already; move "
+                    "that away, or run on the target: DROP TABLE %s;",
                     plan_log_name(plan, after), quoted);
     return old ? old : new;
 }
@@ -353,8 +400,9 @@ void
 plan_alteration(struct plan *plan, const struct schema_change *change)
 {
     const struct table_def *target = find_target(plan, change->before, change->after);
-    if (change->before->column_count == 0 && change->after->column_count > 0 && !(change->flags & CHANGE_PARTIAL) &&
-        !dialect_is_postgresql(plan->dialect) && (!target || !plan->db)) {
+    if (change->before->column_count == 0 && change->after->column_count > 0 &&
+        !(change->flags & CHANGE_PARTIAL) && !dialect_is_postgresql(plan->dialect) &&
+        (!target || !plan->db)) {
         plan_creation(plan, change->after, false);
         return;
     }

@@ -10,7 +10,8 @@ is_integer(enum type_family family)
 static bool
 is_number(enum type_family family)
 {
-    return is_integer(family) || family == FAMILY_FLOAT4 || family == FAMILY_FLOAT8 || family == FAMILY_NUMERIC;
+    return is_integer(family) || family == FAMILY_FLOAT4 || family == FAMILY_FLOAT8 ||
+           family == FAMILY_NUMERIC;
 }
 
 static bool
@@ -29,16 +30,19 @@ is_named(const struct column_def *column, const char *name)
 static bool
 is_string(const struct column_def *column)
 {
-    return column->family == FAMILY_TEXT || column->family == FAMILY_VARCHAR || is_named(column, "citext");
+    return column->family == FAMILY_TEXT || column->family == FAMILY_VARCHAR ||
+           is_named(column, "citext");
 }
 
 static bool
 has_room(const struct column_def *before, const struct column_def *after)
 {
     enum { FULL_FRACTION = 6 };
-    bool is_time = is_timestamp(after->family) || after->family == FAMILY_TIME || after->family == FAMILY_TIMETZ || after->family == FAMILY_INTERVAL;
+    bool is_time = is_timestamp(after->family) || after->family == FAMILY_TIME ||
+                   after->family == FAMILY_TIMETZ || after->family == FAMILY_INTERVAL;
     return after->precision < 0 || (is_time && after->precision >= FULL_FRACTION) ||
-           (before->precision >= 0 && after->precision >= before->precision && after->scale == before->scale);
+           (before->precision >= 0 && after->precision >= before->precision &&
+            after->scale == before->scale);
 }
 
 bool
@@ -46,9 +50,11 @@ conversion_keeps_values(const struct plan *plan, const struct column_def *before
                         const struct column_def *after)
 {
     if (same(before->base.name, after->base.name))
-        return before->family == FAMILY_CHAR ? after->precision < 0 || after->precision == before->precision
-                                             : has_room(before, after) || is_string(after);
-    if (is_integer(before->family) && (is_integer(after->family) || (after->family == FAMILY_NUMERIC && after->scale == 0)))
+        return before->family == FAMILY_CHAR
+                   ? after->precision < 0 || after->precision == before->precision
+                   : has_room(before, after) || is_string(after);
+    if (is_integer(before->family) &&
+        (is_integer(after->family) || (after->family == FAMILY_NUMERIC && after->scale == 0)))
         return true;
     /* The source spares the rewrite only in UTC, which the target's session is in too. */
     if (is_timestamp(before->family) && is_timestamp(after->family))
@@ -57,9 +63,11 @@ conversion_keeps_values(const struct plan *plan, const struct column_def *before
         return true;
     if (is_named(before, "cidr") && is_named(after, "inet"))
         return plan_is_for(plan, ENGINE_POSTGRESQL);
-    bool is_text_already = is_string(before) || is_integer(before->family) || before->family == FAMILY_ENUM ||
-                           before->family == FAMILY_UUID || is_named(before, "xml");
-    return is_text_already && (is_string(after) || (after->family == FAMILY_CHAR && after->precision < 0));
+    bool is_text_already = is_string(before) || is_integer(before->family) ||
+                           before->family == FAMILY_ENUM || before->family == FAMILY_UUID ||
+                           is_named(before, "xml");
+    return is_text_already &&
+           (is_string(after) || (after->family == FAMILY_CHAR && after->precision < 0));
 }
 
 bool

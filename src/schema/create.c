@@ -65,15 +65,18 @@ column_type(struct plan *plan, const struct table_def *table, const struct colum
 {
     /* Only an extension's own code can spell its modifiers. */
     if (column->typmod >= 0 && plan_is_for(plan, ENGINE_POSTGRESQL)) {
-        struct answer spelled = ask_source(
-            plan, "SELECT substring(format_type(oid, $2::int) FROM '\\([^\"]*$') FROM pg_type WHERE oid = $1::oid",
-            PG_PARAMS(plan_text(plan, "%u", column->type_oid), plan_text(plan, "%d", column->typmod)));
+        struct answer spelled = ask_source(plan,
+                                           "SELECT substring(format_type(oid, $2::int) FROM "
+                                           "'\\([^\"]*$') FROM pg_type WHERE oid = $1::oid",
+                                           PG_PARAMS(plan_text(plan, "%u", column->type_oid),
+                                                     plan_text(plan, "%d", column->typmod)));
         size_t len = strlen(column->type);
         if (spelled.count > 0 && *spelled.rows[0][0])
             return plan_text(plan, "%.*s%s", (int)(column->type[len - 1] == ']' ? len - 2 : len),
                              column->type, spelled.rows[0][0]);
     }
-    bool in_key = is_in_primary(table, (size_t)(column - table->columns)) && !has_deferrable_primary(table);
+    bool in_key =
+        is_in_primary(table, (size_t)(column - table->columns)) && !has_deferrable_primary(table);
     struct wc_buf type = {0};
     dialect_put_type(plan->dialect, column, in_key ? table->primary_count : 0, &type);
     return plan_keep(plan, wc_buf_text(&type));
@@ -88,7 +91,8 @@ key_index_statement(struct plan *plan, const struct table_def *table)
     for (size_t i = 0; i < table->key_count; i++) {
         const struct column_def *column = &table->columns[table->key[i]];
         const char *name = plan_name(plan, column->name);
-        if (dialect_is_mysql(plan->dialect) && strncmp(column_type(plan, table, column), "LONG", 4) == 0)
+        if (dialect_is_mysql(plan->dialect) &&
+            strncmp(column_type(plan, table, column), "LONG", 4) == 0)
             name = plan_text(plan, "%s(%d)", name, MYSQL_PREFIX);
         names = plan_join(plan, names, name);
         is_primary &= is_in_primary(table, table->key[i]);
@@ -128,7 +132,8 @@ note_what_is_left_out(struct plan *plan, const struct table_def *table)
 {
     if (plan->status != WC_OK)
         return;
-    struct answer found = ask_source(plan, LEFT_OUT_SQL, PG_PARAMS(plan_text(plan, "%u", table->oid)));
+    struct answer found =
+        ask_source(plan, LEFT_OUT_SQL, PG_PARAMS(plan_text(plan, "%u", table->oid)));
     bool is_known = has_source(plan) && plan->status == WC_OK;
     plan->status = WC_OK;
     const char *list = is_known ? NULL : "any indexes, foreign keys and defaults";
@@ -146,10 +151,11 @@ relation_kind(struct plan *plan, const struct table_def *table)
 {
     if (!dialect_is_postgresql(plan->dialect))
         return 0;
-    struct answer kind = ask_target(plan, 1,
-        "SELECT relkind FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
-        " WHERE nspname = $1 AND relname = $2",
-        PG_PARAMS(plan_schema_for(plan, table->schema), table->name));
+    struct answer kind =
+        ask_target(plan, 1,
+                   "SELECT relkind FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
+                   " WHERE nspname = $1 AND relname = $2",
+                   PG_PARAMS(plan_schema_for(plan, table->schema), table->name));
     return kind.count > 0 ? *kind.rows[0][0] : '\0';
 }
 
@@ -160,7 +166,9 @@ column_list(struct plan *plan, const struct table_def *table, const struct answe
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column_def *column = &table->columns[i];
         bool not_null = column->not_null && !(nullable && answer_has(nullable, column->name));
-        list = plan_join(plan, list, plan_text(plan, "%s %s%s", plan_name(plan, column->name), column_type(plan, table, column), not_null ? " NOT NULL" : ""));
+        list = plan_join(plan, list,
+                         plan_text(plan, "%s %s%s", plan_name(plan, column->name),
+                                   column_type(plan, table, column), not_null ? " NOT NULL" : ""));
     }
     return list ? list : "";
 }
@@ -175,8 +183,10 @@ plan_creation(struct plan *plan, const struct table_def *table, bool may_exist)
                     "with --exclude-table and refresh it there, or have walcap keep it as a table "
                     "by running on the target: DROP MATERIALIZED VIEW %s;",
                     plan_log_name(plan, table), quoted);
-    if (table->column_count == 0 && (dialect_is_mysql(plan->dialect) || plan_is_for(plan, ENGINE_SQLITE))) {
-        plan_add_to(plan, &plan->notes, "%s has no columns, so %s gets it only with its first", plan_log_name(plan, table), plan->dialect->name);
+    if (table->column_count == 0 &&
+        (dialect_is_mysql(plan->dialect) || plan_is_for(plan, ENGINE_SQLITE))) {
+        plan_add_to(plan, &plan->notes, "%s has no columns, so %s gets it only with its first",
+                    plan_log_name(plan, table), plan->dialect->name);
         return;
     }
     plan_schema(plan, plan_schema_for(plan, table->schema));
@@ -184,8 +194,9 @@ plan_creation(struct plan *plan, const struct table_def *table, bool may_exist)
     if (!plan_partition(plan, table)) {
         const char *primary = primary_key_clause(plan, table);
         const char *parts = column_list(plan, table, NULL);
-        plan_add(plan, "CREATE TABLE %s%s (%s%s%s)%s", may_exist ? "IF NOT EXISTS " : "", quoted, parts,
-                 primary ? ", " : "", primary ? primary : "", dialect_is_mysql(plan->dialect) ? " ENGINE=InnoDB" : "");
+        plan_add(plan, "CREATE TABLE %s%s (%s%s%s)%s", may_exist ? "IF NOT EXISTS " : "", quoted,
+                 parts, primary ? ", " : "", primary ? primary : "",
+                 dialect_is_mysql(plan->dialect) ? " ENGINE=InnoDB" : "");
     }
     const char *index = key_index_statement(plan, table);
     if (index && !(may_exist && dialect_is_mysql(plan->dialect)))
@@ -196,7 +207,8 @@ plan_creation(struct plan *plan, const struct table_def *table, bool may_exist)
 void
 plan_drop(struct plan *plan, const struct table_def *table)
 {
-    const struct table_def *target = target_table(plan, plan_schema_for(plan, table->schema), table->name);
+    const struct table_def *target =
+        target_table(plan, plan_schema_for(plan, table->schema), table->name);
     char kind = relation_kind(plan, table);
     if (plan->db && !target && kind != 'm')
         return;
@@ -208,7 +220,11 @@ plan_drop(struct plan *plan, const struct table_def *table)
     }
     if (target && dialect_is_postgresql(plan->dialect))
         postgresql_drop_referrers(plan, target);
-    plan_add(plan, "DROP %s %s", kind == 'm' ? "MATERIALIZED VIEW" : plan->db ? "TABLE" : "TABLE IF EXISTS", plan_table_for(plan, table));
+    plan_add(plan, "DROP %s %s",
+             kind == 'm' ? "MATERIALIZED VIEW"
+             : plan->db  ? "TABLE"
+                         : "TABLE IF EXISTS",
+             plan_table_for(plan, table));
 }
 
 void
@@ -216,11 +232,16 @@ plan_move(struct plan *plan, const char *kind, const char *schema, const char *n
           const char *new_schema, const char *new_name)
 {
     /* Its new name may be taken in its old schema, and the other way round. */
-    const char *middle = same(schema, new_schema) ? new_name : same(name, new_name) ? name : "walcap_moved";
+    const char *middle = same(schema, new_schema) ? new_name
+                         : same(name, new_name)   ? name
+                                                  : "walcap_moved";
     if (!same(name, middle))
-        plan_add(plan, "ALTER %s %s RENAME TO %s", kind, plan_table(plan, schema, name), plan_name(plan, middle));
+        plan_add(plan, "ALTER %s %s RENAME TO %s", kind, plan_table(plan, schema, name),
+                 plan_name(plan, middle));
     if (!same(schema, new_schema))
-        plan_add(plan, "ALTER %s %s SET SCHEMA %s", kind, plan_table(plan, schema, middle), plan_name(plan, new_schema));
+        plan_add(plan, "ALTER %s %s SET SCHEMA %s", kind, plan_table(plan, schema, middle),
+                 plan_name(plan, new_schema));
     if (!same(middle, new_name))
-        plan_add(plan, "ALTER %s %s RENAME TO %s", kind, plan_table(plan, new_schema, middle), plan_name(plan, new_name));
+        plan_add(plan, "ALTER %s %s RENAME TO %s", kind, plan_table(plan, new_schema, middle),
+                 plan_name(plan, new_name));
 }

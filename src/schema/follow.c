@@ -79,7 +79,8 @@ execute(struct plan *plan)
 {
     bool may_keep_rows = plan_is_for(plan, ENGINE_POSTGRESQL);
     attempt(plan, !may_keep_rows);
-    if (may_keep_rows && plan->emptying.count > 0 && plan->status != WC_OK && plan->status != WC_RETRY) {
+    if (may_keep_rows && plan->emptying.count > 0 && plan->status != WC_OK &&
+        plan->status != WC_RETRY) {
         plan->status = WC_OK;
         attempt(plan, true);
     }
@@ -89,7 +90,8 @@ execute(struct plan *plan)
 static bool
 is_in_transaction(const struct plan *plan)
 {
-    return plan_is_for(plan, ENGINE_POSTGRESQL) && PQtransactionStatus(db_pg(plan->db)->conn) != PQTRANS_IDLE;
+    return plan_is_for(plan, ENGINE_POSTGRESQL) &&
+           PQtransactionStatus(db_pg(plan->db)->conn) != PQTRANS_IDLE;
 }
 
 /* The names of types are spelled for this search path. */
@@ -108,13 +110,19 @@ leave(struct plan *plan, const char *path)
 {
     struct wc_error err;
     if (path && !db_is_lost(plan->db) &&
-        db_run(plan->db, "SELECT set_config('search_path', $1, false)", PG_PARAMS(path), NULL, &err) != WC_OK && plan->status == WC_OK) {
+        db_run(plan->db, "SELECT set_config('search_path', $1, false)", PG_PARAMS(path), NULL,
+               &err) != WC_OK &&
+        plan->status == WC_OK) {
         *plan->err = err;
         plan->status = err.status;
     }
     for (size_t i = 0; i < plan->notes.count && plan->status == WC_OK; i++)
-        log_write(strncmp(plan->notes.items[i], "created ", strlen("created ")) == 0 ? LOG_INFO : LOG_WARNING, "%s", plan->notes.items[i]);
-    enum wc_status status = plan->status == WC_REJECTED || plan->status == WC_MISSING ? plan->err->status = WC_FAILED : plan->status;
+        log_write(strncmp(plan->notes.items[i], "created ", strlen("created ")) == 0 ? LOG_INFO
+                                                                                     : LOG_WARNING,
+                  "%s", plan->notes.items[i]);
+    enum wc_status status = plan->status == WC_REJECTED || plan->status == WC_MISSING
+                                ? plan->err->status = WC_FAILED
+                                : plan->status;
     plan_release(plan);
     return status;
 }
@@ -172,7 +180,8 @@ stop(struct plan *plan, const char *why)
         return;
     }
     log_error("to run on the target:%s", statements);
-    plan_refuse(plan, "%s; start again once you have run the statements that are logged above", why);
+    plan_refuse(plan, "%s; start again once you have run the statements that are logged above",
+                why);
 }
 
 static void
@@ -187,7 +196,8 @@ static enum wc_status
 carry_out(struct db *db, const struct table_def *table, const struct schema_source *source,
           void (*make_plan)(struct plan *plan, const struct table_def *table), struct wc_error *err)
 {
-    struct plan plan = {.dialect = db_dialect(db), .db = db, .source = source, .err = err, .runs = true};
+    struct plan plan = {
+        .dialect = db_dialect(db), .db = db, .source = source, .err = err, .runs = true};
     const char *path = enter(&plan);
     bool is_own = plan_is_for(&plan, ENGINE_POSTGRESQL) && !is_in_transaction(&plan);
     if (is_own)
@@ -225,7 +235,8 @@ schema_create_table(struct db *db, const struct table_def *table,
 static void
 plan_adoption(struct plan *plan, const struct table_def *table)
 {
-    const struct table_def *target = target_table(plan, plan_schema_for(plan, table->schema), table->name);
+    const struct table_def *target =
+        target_table(plan, plan_schema_for(plan, table->schema), table->name);
     if (target)
         plan_lineage(plan, NULL, table, target);
 }
@@ -249,20 +260,29 @@ refuse_namesake(struct plan *plan, const struct table_def *table)
 {
     if (plan->dialect->has_schemas && !plan->settings->target_schema)
         return;
-    struct answer others = ask_source(plan,
-        "SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relname = $1 AND nspname <> $2"
-        " AND c.oid < $3::oid AND c.oid >= 16384 AND relkind IN ('r', 'm') AND relpersistence <> 't'",
-        PG_PARAMS(table->name, table->schema, plan_text(plan, "%u", table->oid)));
+    struct answer others =
+        ask_source(plan,
+                   "SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
+                   "WHERE relname = $1 AND nspname <> $2"
+                   " AND c.oid < $3::oid AND c.oid >= 16384 AND relkind IN ('r', 'm') AND "
+                   "relpersistence <> 't'",
+                   PG_PARAMS(table->name, table->schema, plan_text(plan, "%u", table->oid)));
     for (size_t i = 0; i < others.count; i++)
-        if (is_selected(plan, &(struct ancestor){.schema = plan_keep(plan, wc_strdup(others.rows[i][0])), .name = table->name}, 1))
-            plan_refuse(plan, "the table of that name in schema %s goes to the target's %s too; leave one out with --exclude-table",
+        if (is_selected(plan,
+                        &(struct ancestor){.schema = plan_keep(plan, wc_strdup(others.rows[i][0])),
+                                           .name = table->name},
+                        1))
+            plan_refuse(plan,
+                        "the table of that name in schema %s goes to the target's %s too; leave "
+                        "one out with --exclude-table",
                         plan_name(plan, others.rows[i][0]), plan_table_for(plan, table));
 }
 
 static void
 plan_new_table(struct plan *plan, const struct table_def *table, unsigned flags)
 {
-    const struct table_def *target = target_table(plan, plan_schema_for(plan, table->schema), table->name);
+    const struct table_def *target =
+        target_table(plan, plan_schema_for(plan, table->schema), table->name);
     if (!target || plan_drop_of_husk(plan, table)) {
         plan_creation(plan, table, !plan->db && flags & CHANGE_LOOSE);
         return;
@@ -270,8 +290,11 @@ plan_new_table(struct plan *plan, const struct table_def *table, unsigned flags)
     refuse_namesake(plan, table);
     const char *quoted = plan_table_for(plan, table);
     if (!(flags & CHANGE_LOOSE) && target_has_row(plan, quoted, "1 = 1"))
-        plan_refuse(plan, "it is new on the source, but the target has rows in a table of that name; rename that table, "
-                    "give --on-ddl ignore to add to its rows, or run on the target: DROP TABLE %s;", quoted);
+        plan_refuse(plan,
+                    "it is new on the source, but the target has rows in a table of that name; "
+                    "rename that table, "
+                    "give --on-ddl ignore to add to its rows, or run on the target: DROP TABLE %s;",
+                    quoted);
     plan_lineage(plan, NULL, table, target);
 }
 
@@ -279,7 +302,9 @@ static void
 plan_change(struct plan *plan, const struct schema_change *change)
 {
     if (change->flags & CHANGE_JOINS) {
-        plan_demand_copy(plan, change->after, "it joins the selected tables, and the rows that it has already are in no change");
+        plan_demand_copy(
+            plan, change->after,
+            "it joins the selected tables, and the rows that it has already are in no change");
         if (!plan->db)
             plan_creation(plan, change->after, true);
     } else if (!change->before) {
@@ -322,7 +347,12 @@ schema_follow(struct db *db, const struct schema_change *change, const struct se
     /* No setting makes up for rows that never come. */
     if (same(mode, "ignore") && !(change->flags & CHANGE_JOINS))
         return WC_OK;
-    struct plan plan = {.dialect = db_dialect(db), .db = db, .settings = settings, .source = source, .err = err, .runs = same(mode, "apply")};
+    struct plan plan = {.dialect = db_dialect(db),
+                        .db = db,
+                        .settings = settings,
+                        .source = source,
+                        .err = err,
+                        .runs = same(mode, "apply")};
     const char *path = enter(&plan);
     bool is_marked = !change->alone && plan.status == WC_OK;
     if (is_marked)
@@ -332,7 +362,8 @@ schema_follow(struct db *db, const struct schema_change *change, const struct se
         settle(&plan);
     follow(&plan, change);
 
-    const char *name = plan_log_name(&plan, change->before && !(change->flags & CHANGE_JOINS) ? change->before : change->after);
+    const char *name = plan_log_name(
+        &plan, change->before && !(change->flags & CHANGE_JOINS) ? change->before : change->after);
     if (plan.status == WC_OK && change->before && plan.statements.count > 0)
         log_info("followed a change of %s:%s", name, script(&plan, false));
     if (plan.status != WC_OK && plan.status != WC_RETRY && !change->alone)

@@ -15,7 +15,8 @@ void plan_move(struct plan *plan, const char *kind, const char *schema, const ch
                const char *new_schema, const char *new_name);
 
 /* The columns' definitions. Those that nullable names, if it is not NULL, go without NOT NULL. */
-const char *column_list(struct plan *plan, const struct table_def *table, const struct answer *nullable);
+const char *column_list(struct plan *plan, const struct table_def *table,
+                        const struct answer *nullable);
 
 /* The type that walcap gives the column on this target. */
 const char *column_type(struct plan *plan, const struct table_def *table,

@@ -20,7 +20,8 @@ may_have_row(struct plan *plan, const struct site *site, const char *condition)
 static const char *
 exact_text(struct plan *plan, const struct site *site)
 {
-    return plan_text(plan, "CAST(%s AS %s)", site->name, dialect_is_mysql(plan->dialect) ? "BINARY" : "text");
+    return plan_text(plan, "CAST(%s AS %s)", site->name,
+                     dialect_is_mysql(plan->dialect) ? "BINARY" : "text");
 }
 
 /* For an ENUM that the user gave a MySQL or CockroachDB target. A label that is renamed stays. */
@@ -42,8 +43,9 @@ add_labels(struct plan *plan, const struct site *site, const struct type_def *ty
             plan_add(plan, "ALTER TYPE %s ADD VALUE IF NOT EXISTS %s", site->column->type, label);
     }
     if (lacks && dialect_is_mysql(plan->dialect))
-        plan_add(plan, "ALTER TABLE %s MODIFY COLUMN %s %s", site->table, site->name,
-                 mysql_redefine(plan, site->target, site->column, plan_text(plan, "ENUM(%s)", list)));
+        plan_add(
+            plan, "ALTER TABLE %s MODIFY COLUMN %s %s", site->table, site->name,
+            mysql_redefine(plan, site->target, site->column, plan_text(plan, "ENUM(%s)", list)));
 }
 
 static void
@@ -53,9 +55,11 @@ rename_label(struct plan *plan, const struct site *site, const char *old, const 
     if (plan_is_for(plan, ENGINE_POSTGRESQL) && site->column->family == FAMILY_ENUM &&
         !string_list_has(&site->column->labels, label))
         return;
-    const char *condition = plan_text(plan, "%s = %s", exact_text(plan, site), plan_string(plan, old));
+    const char *condition =
+        plan_text(plan, "%s = %s", exact_text(plan, site), plan_string(plan, old));
     if (may_have_row(plan, site, condition))
-        plan_add(plan, "UPDATE %s SET %s = %s WHERE %s", site->table, site->name, plan_string(plan, label), condition);
+        plan_add(plan, "UPDATE %s SET %s = %s WHERE %s", site->table, site->name,
+                 plan_string(plan, label), condition);
 }
 
 static void
@@ -63,9 +67,16 @@ refuse_nested_label(struct plan *plan, const struct site *site, const char *old)
 {
     /* Quotes and backslashes are escaped anew at each depth. */
     const char *part = plan_text(plan, "%.*s", (int)strcspn(old, "\"\\"), old);
-    const char *condition = plan_text(plan, "%s(%s, %s) > 0", dialect_is_postgresql(plan->dialect) ? "strpos" : "instr", exact_text(plan, site), plan_string(plan, part));
+    const char *condition =
+        plan_text(plan, "%s(%s, %s) > 0", dialect_is_postgresql(plan->dialect) ? "strpos" : "instr",
+                  exact_text(plan, site), plan_string(plan, part));
     if (may_have_row(plan, site, condition))
-        plan_demand_copy(plan, site->source, plan_text(plan, "the label %s was renamed, and the target has it within the text of column %s", plan_string(plan, old), site->name));
+        plan_demand_copy(
+            plan, site->source,
+            plan_text(
+                plan,
+                "the label %s was renamed, and the target has it within the text of column %s",
+                plan_string(plan, old), site->name));
 }
 
 static bool
@@ -82,14 +93,22 @@ follow_type(struct plan *plan, const struct site *site, const struct column_def 
             const struct type_def *old, const struct type_def *type)
 {
     bool is_text = !plan_is_for(plan, ENGINE_POSTGRESQL) || site->column->family == FAMILY_TEXT ||
-                   site->column->family == FAMILY_VARCHAR || site->column->element.family == FAMILY_TEXT;
+                   site->column->family == FAMILY_VARCHAR ||
+                   site->column->element.family == FAMILY_TEXT;
     if (type->kind != TYPE_ENUM) {
-        if (is_text && !has_same_members(old, type) && may_have_row(plan, site, plan_text(plan, "%s IS NOT NULL", site->name)))
-            plan_demand_copy(plan, site->source, plan_text(plan, "type %s has other attributes now, and the target keeps column %s as text", type->spelled, site->name));
+        if (is_text && !has_same_members(old, type) &&
+            may_have_row(plan, site, plan_text(plan, "%s IS NOT NULL", site->name)))
+            plan_demand_copy(
+                plan, site->source,
+                plan_text(
+                    plan,
+                    "type %s has other attributes now, and the target keeps column %s as text",
+                    type->spelled, site->name));
         return;
     }
     bool is_whole = source->family == FAMILY_ENUM;
-    if (is_whole && plan->db && site->column->family == FAMILY_ENUM && !plan_is_for(plan, ENGINE_POSTGRESQL))
+    if (is_whole && plan->db && site->column->family == FAMILY_ENUM &&
+        !plan_is_for(plan, ENGINE_POSTGRESQL))
         add_labels(plan, site, type);
     for (size_t i = 0; i < type->member_count; i++) {
         const struct type_member *was = member_by_number(old, type->members[i].number);
@@ -114,7 +133,8 @@ follow_column(struct plan *plan, const struct schema_change *change, const struc
     if (at < 0)
         return;
     const struct site site = {change->after, target, &target->columns[at],
-                              plan_table(plan, target->schema, target->name), plan_name(plan, was->name)};
+                              plan_table(plan, target->schema, target->name),
+                              plan_name(plan, was->name)};
     for (size_t i = 0; i < change->after->type_count; i++) {
         const struct type_def *type = &change->after->types[i];
         const struct type_def *old = type_by_oid(change->before, type->oid);

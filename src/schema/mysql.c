@@ -1,7 +1,15 @@
 /* ALTER TABLE for MySQL and MariaDB: one statement, so that a kill leaves all of it or none. */
 #include "internal.h"
 
-enum { KEPT_TYPE, KEPT_COLLATION, KEPT_EXTRA, KEPT_DEFAULT, KEPT_HAS_DEFAULT, KEPT_COMMENT, KEPT_WIDTH };
+enum {
+    KEPT_TYPE,
+    KEPT_COLLATION,
+    KEPT_EXTRA,
+    KEPT_DEFAULT,
+    KEPT_HAS_DEFAULT,
+    KEPT_COMMENT,
+    KEPT_WIDTH
+};
 
 /* MariaDB gives a default as SQL, and MySQL as its bare value unless it is an expression. */
 static const char *
@@ -13,9 +21,11 @@ default_clause(struct plan *plan, const char *const *kept, const char *type)
         return "";
     if (is_mariadb || strncasecmp(value, "CURRENT_TIMESTAMP", strlen("CURRENT_TIMESTAMP")) == 0)
         return plan_text(plan, " DEFAULT %s", value);
-    if (strstr(kept[KEPT_EXTRA], "DEFAULT_GENERATED") || strcasestr(type, "binary") || strncasecmp(type, "bit", 3) == 0)
+    if (strstr(kept[KEPT_EXTRA], "DEFAULT_GENERATED") || strcasestr(type, "binary") ||
+        strncasecmp(type, "bit", 3) == 0)
         return "";
-    return plan_text(plan, type_is_long(type) ? " DEFAULT (%s)" : " DEFAULT %s", plan_string(plan, value));
+    return plan_text(plan, type_is_long(type) ? " DEFAULT (%s)" : " DEFAULT %s",
+                     plan_string(plan, value));
 }
 
 /* MODIFY forgets whatever it does not repeat. */
@@ -25,23 +35,29 @@ redefine(struct plan *plan, const struct table_def *target, const struct column_
 {
     const char *null = not_null ? " NOT NULL" : "";
     struct answer found = ask_target(plan, KEPT_WIDTH,
-        "SELECT column_type, collation_name, extra, column_default, column_default IS NOT NULL, column_comment"
-        " FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = $1 AND column_name = $2",
-        PG_PARAMS(target->name, column->name));
+                                     "SELECT column_type, collation_name, extra, column_default, "
+                                     "column_default IS NOT NULL, column_comment"
+                                     " FROM information_schema.columns WHERE table_schema = "
+                                     "DATABASE() AND table_name = $1 AND column_name = $2",
+                                     PG_PARAMS(target->name, column->name));
     if (found.count == 0)
         return plan_text(plan, "%s%s", type ? type : column_type(plan, target, column), null);
     const char *const *kept = found.rows[0];
     if (!type)
         type = kept[KEPT_TYPE];
-    if (*kept[KEPT_COLLATION] && (type == kept[KEPT_TYPE] || strncmp(type, "ENUM(", strlen("ENUM(")) == 0))
+    if (*kept[KEPT_COLLATION] &&
+        (type == kept[KEPT_TYPE] || strncmp(type, "ENUM(", strlen("ENUM(")) == 0))
         type = plan_text(plan, "%s COLLATE %s", type, kept[KEPT_COLLATION]);
     bool counts = strstr(kept[KEPT_EXTRA], "auto_increment") && strcasestr(type, "int");
-    return plan_text(plan, "%s%s%s%s%s%s", type, null, keeps_default ? default_clause(plan, kept, type) : "", counts ? " AUTO_INCREMENT" : "",
-                     *kept[KEPT_COMMENT] ? " COMMENT " : "", *kept[KEPT_COMMENT] ? plan_string(plan, kept[KEPT_COMMENT]) : "");
+    return plan_text(plan, "%s%s%s%s%s%s", type, null,
+                     keeps_default ? default_clause(plan, kept, type) : "",
+                     counts ? " AUTO_INCREMENT" : "", *kept[KEPT_COMMENT] ? " COMMENT " : "",
+                     *kept[KEPT_COMMENT] ? plan_string(plan, kept[KEPT_COMMENT]) : "");
 }
 
 const char *
-mysql_redefine(struct plan *plan, const struct table_def *target, const struct column_def *column, const char *type)
+mysql_redefine(struct plan *plan, const struct table_def *target, const struct column_def *column,
+               const char *type)
 {
     return redefine(plan, target, column, type, column->not_null, true);
 }
@@ -56,11 +72,14 @@ clause_for(struct plan *plan, const struct alteration *alteration, const struct 
     if (!step->after)
         return plan_text(plan, "DROP COLUMN %s", name);
     if (step->type || step->changes_null || step->stops_generating)
-        return plan_text(plan, "CHANGE COLUMN %s %s %s", name, plan_name(plan, step->after->name),
-                         redefine(plan, alteration->target, step->target, step->type,
-                                  step->changes_null ? step->after->not_null : step->target->not_null,
-                                  !step->type || step->before->family == step->after->family));
-    return step->renames ? plan_text(plan, "RENAME COLUMN %s TO %s", name, plan_name(plan, step->after->name)) : NULL;
+        return plan_text(
+            plan, "CHANGE COLUMN %s %s %s", name, plan_name(plan, step->after->name),
+            redefine(plan, alteration->target, step->target, step->type,
+                     step->changes_null ? step->after->not_null : step->target->not_null,
+                     !step->type || step->before->family == step->after->family));
+    return step->renames
+               ? plan_text(plan, "RENAME COLUMN %s TO %s", name, plan_name(plan, step->after->name))
+               : NULL;
 }
 
 void
@@ -78,7 +97,8 @@ mysql_alter(struct plan *plan, const struct alteration *alteration)
     for (size_t i = 0; i < alteration->count; i++) {
         const struct step *step = &alteration->steps[i];
         if (!step->target && fill_is_momentary(step))
-            plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s %s", alteration->table, plan_name(plan, step->after->name),
+            plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s %s", alteration->table,
+                     plan_name(plan, step->after->name),
                      step->after->not_null ? "DROP DEFAULT" : "SET DEFAULT NULL");
     }
 }

@@ -31,17 +31,22 @@ struct level {
 static struct relation
 find_relation(struct plan *plan, const char *schema, const char *name)
 {
-    struct answer found = ask_target(plan, 6,
+    struct answer found = ask_target(
+        plan, 6,
         "SELECT c.relkind, c.oid, p.oid, pn.nspname, p.relname,"
         " (SELECT count(*) FROM (SELECT FROM pg_inherits WHERE inhparent = c.oid LIMIT 2) AS few)"
         " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
-        " LEFT JOIN (pg_inherits JOIN pg_class p ON p.oid = inhparent AND p.relkind = 'p') ON inhrelid = c.oid"
-        " LEFT JOIN pg_namespace pn ON pn.oid = p.relnamespace WHERE n.nspname = $1 AND c.relname = $2",
+        " LEFT JOIN (pg_inherits JOIN pg_class p ON p.oid = inhparent AND p.relkind = 'p') ON "
+        "inhrelid = c.oid"
+        " LEFT JOIN pg_namespace pn ON pn.oid = p.relnamespace WHERE n.nspname = $1 AND c.relname "
+        "= $2",
         PG_PARAMS(schema, name));
     if (found.count == 0)
         return (struct relation){.oid = "", .parent = ""};
     const char *const *row = found.rows[0];
-    return (struct relation){*row[0], row[1], schema, name, row[2], plan_table(plan, row[3], row[4]), *row[5] != '0', *row[5] == '1'};
+    return (struct relation){*row[0],        row[1],        schema,
+                             name,           row[2],        plan_table(plan, row[3], row[4]),
+                             *row[5] != '0', *row[5] == '1'};
 }
 
 static struct relation
@@ -90,35 +95,45 @@ refuse_plain_parent(struct plan *plan, const struct table_def *table, const stru
     plan_refuse(plan,
                 "%s is a partition, so its rows go to a table of its own name, and the target's %s "
                 "would lack them; %srename that table, or run on the target: DROP TABLE %s;",
-                plan_log_name(plan, table), quoted, asks_postgresql(plan) ? "partition it as on the source, " : "", quoted);
+                plan_log_name(plan, table), quoted,
+                asks_postgresql(plan) ? "partition it as on the source, " : "", quoted);
 }
 
 /* Returns whether the source still has them so. If not, a later event will say what it has. */
 static bool
 ask_for_link(struct plan *plan, uint32_t child, struct level *level)
 {
-    struct answer link = ask_source(plan,
+    struct answer link = ask_source(
+        plan,
         "SELECT pg_get_expr(relpartbound, inhrelid), pg_get_partkeydef(inhparent),"
         " EXISTS (SELECT FROM pg_index WHERE indrelid = inhparent AND indisprimary)"
-        " FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid WHERE inhrelid = $1::oid AND inhparent = $2::oid",
+        " FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid WHERE inhrelid = $1::oid AND "
+        "inhparent = $2::oid",
         PG_PARAMS(plan_text(plan, "%u", child), plan_text(plan, "%u", level->source->oid)));
     if (link.count == 0 || !*link.rows[0][0] || !*link.rows[0][1])
         return false;
     level->bound = link.rows[0][0];
     level->key = level->target.kind ? NULL : link.rows[0][1];
-    level->has_primary = is_true(link.rows[0][2]) && PQserverVersion(db_pg(plan->db)->conn) >= HAS_PARTITIONED_KEYS;
+    level->has_primary =
+        is_true(link.rows[0][2]) && PQserverVersion(db_pg(plan->db)->conn) >= HAS_PARTITIONED_KEYS;
     return true;
 }
 
 static void
-note_loose_end(struct plan *plan, const struct table_def *table, const struct level *level, const char *child)
+note_loose_end(struct plan *plan, const struct table_def *table, const struct level *level,
+               const char *child)
 {
     if (!has_source(plan) && level->target.kind)
-        plan_refuse(plan, "only the source knows the bounds of the partition %s; make it on the target if need be, and run there: "
-                    "ALTER TABLE %s ATTACH PARTITION %s FOR VALUES ...;", plan_log_name(plan, table), level->quoted, child);
+        plan_refuse(plan,
+                    "only the source knows the bounds of the partition %s; make it on the target "
+                    "if need be, and run there: "
+                    "ALTER TABLE %s ATTACH PARTITION %s FOR VALUES ...;",
+                    plan_log_name(plan, table), level->quoted, child);
     else
-        plan_add_to(plan, &plan->notes, "%s is not attached to %s on the target, since %s", child, level->quoted,
-                    has_source(plan) ? "the source no longer has it there" : "only the source knows its bounds");
+        plan_add_to(plan, &plan->notes, "%s is not attached to %s on the target, since %s", child,
+                    level->quoted,
+                    has_source(plan) ? "the source no longer has it there"
+                                     : "only the source knows its bounds");
 }
 
 /* Finds the ancestors on the target, and renames those that the source has renamed. */
@@ -129,7 +144,8 @@ find_levels(struct plan *plan, const struct table_def *before, const struct tabl
     for (size_t i = 0; i < table->ancestor_count; i++) {
         const struct ancestor *now = &table->ancestors[i];
         const struct ancestor *was = ancestor_by_oid(before, now->oid);
-        levels[i] = (struct level){now, find_ancestor(plan, now), .quoted = quoted_ancestor(plan, now)};
+        levels[i] =
+            (struct level){now, find_ancestor(plan, now), .quoted = quoted_ancestor(plan, now)};
         if (!was || same(quoted_ancestor(plan, was), levels[i].quoted))
             continue;
         struct relation old = find_ancestor(plan, was);
@@ -137,14 +153,16 @@ find_levels(struct plan *plan, const struct table_def *before, const struct tabl
             continue;
         levels[i].target = old;
         plan_schema(plan, plan_schema_for(plan, now->schema));
-        plan_move(plan, "TABLE", old.schema, old.name, plan_schema_for(plan, now->schema), now->name);
+        plan_move(plan, "TABLE", old.schema, old.name, plan_schema_for(plan, now->schema),
+                  now->name);
     }
     return levels;
 }
 
 /* Returns how many levels the table can be hung from. */
 static size_t
-find_links(struct plan *plan, const struct table_def *table, const struct relation *leaf, struct level *levels)
+find_links(struct plan *plan, const struct table_def *table, const struct relation *leaf,
+           struct level *levels)
 {
     for (size_t i = 0; i < table->ancestor_count; i++)
         if (levels[i].target.kind && levels[i].target.kind != 'p')
@@ -156,7 +174,8 @@ find_links(struct plan *plan, const struct table_def *table, const struct relati
         if (PQserverVersion(db_pg(plan->db)->conn) < HAS_PARTITIONS)
             return i;
         if (!ask_for_link(plan, i > 0 ? levels[i - 1].source->oid : table->oid, &levels[i])) {
-            note_loose_end(plan, table, &levels[i], i > 0 ? levels[i - 1].quoted : plan_table_for(plan, table));
+            note_loose_end(plan, table, &levels[i],
+                           i > 0 ? levels[i - 1].quoted : plan_table_for(plan, table));
             return i;
         }
     }
@@ -165,14 +184,18 @@ find_links(struct plan *plan, const struct table_def *table, const struct relati
 
 /* A table that walcap made has none of the checks that its new parent demands. */
 static void
-attach(struct plan *plan, const struct level *parent, const struct relation *child, const char *quoted)
+attach(struct plan *plan, const struct level *parent, const struct relation *child,
+       const char *quoted)
 {
-    struct answer checks = ask_target(plan, 2,
-        "SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE contype = 'c' AND conrelid = $1::oid"
+    struct answer checks = ask_target(
+        plan, 2,
+        "SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE contype = 'c' AND "
+        "conrelid = $1::oid"
         " AND conname NOT IN (SELECT conname FROM pg_constraint WHERE conrelid = $2::oid)",
         PG_PARAMS(parent->target.kind ? parent->target.oid : "0", child->oid));
     for (size_t i = 0; i < checks.count; i++)
-        plan_add(plan, "ALTER TABLE %s ADD CONSTRAINT %s %s", quoted, plan_name(plan, checks.rows[i][0]), checks.rows[i][1]);
+        plan_add(plan, "ALTER TABLE %s ADD CONSTRAINT %s %s", quoted,
+                 plan_name(plan, checks.rows[i][0]), checks.rows[i][1]);
     plan_add(plan, "ALTER TABLE %s ATTACH PARTITION %s %s", parent->quoted, quoted, parent->bound);
 }
 
@@ -180,12 +203,14 @@ attach(struct plan *plan, const struct level *parent, const struct relation *chi
 static struct answer
 nullable_columns(struct plan *plan, const struct level *level)
 {
-    return ask_source(plan, "SELECT attname FROM pg_attribute WHERE attrelid = $1::oid AND NOT attnotnull",
-                      PG_PARAMS(plan_text(plan, "%u", level->source->oid)));
+    return ask_source(
+        plan, "SELECT attname FROM pg_attribute WHERE attrelid = $1::oid AND NOT attnotnull",
+        PG_PARAMS(plan_text(plan, "%u", level->source->oid)));
 }
 
 static void
-make_ancestors(struct plan *plan, const struct table_def *table, const struct level *levels, size_t count)
+make_ancestors(struct plan *plan, const struct table_def *table, const struct level *levels,
+               size_t count)
 {
     for (size_t i = count; i-- > 0;) {
         const struct level *level = &levels[i];
@@ -197,13 +222,15 @@ make_ancestors(struct plan *plan, const struct table_def *table, const struct le
         }
         plan_schema(plan, plan_schema_for(plan, level->source->schema));
         if (parent) {
-            plan_add(plan, "CREATE TABLE %s PARTITION OF %s %s PARTITION BY %s", level->quoted, parent->quoted, parent->bound, level->key);
+            plan_add(plan, "CREATE TABLE %s PARTITION OF %s %s PARTITION BY %s", level->quoted,
+                     parent->quoted, parent->bound, level->key);
             continue;
         }
         struct answer nullable = nullable_columns(plan, level);
         const char *primary = level->has_primary ? primary_key_clause(plan, table) : NULL;
-        plan_add(plan, "CREATE TABLE %s (%s%s%s) PARTITION BY %s", level->quoted, column_list(plan, table, &nullable),
-                 primary ? ", " : "", primary ? primary : "", level->key);
+        plan_add(plan, "CREATE TABLE %s (%s%s%s) PARTITION BY %s", level->quoted,
+                 column_list(plan, table, &nullable), primary ? ", " : "", primary ? primary : "",
+                 level->key);
     }
 }
 
@@ -213,11 +240,13 @@ complete_parent(struct plan *plan, const struct table_def *table, const struct t
 {
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column_def *column = &table->columns[i];
-        struct step step = {.after = column, .fill = column->missing ? plan_string(plan, column->missing) : NULL};
+        struct step step = {.after = column,
+                            .fill = column->missing ? plan_string(plan, column->missing) : NULL};
         if (table_def_find(parent, column->name) >= 0)
             continue;
         step.type = column_type(plan, table, column);
-        plan_add(plan, "ALTER TABLE %s ADD COLUMN %s", postgresql_root(plan, parent), added_column(plan, &step));
+        plan_add(plan, "ALTER TABLE %s ADD COLUMN %s", postgresql_root(plan, parent),
+                 added_column(plan, &step));
     }
 }
 
@@ -225,7 +254,8 @@ static bool
 has_no_namesake_of_parent(struct plan *plan, const struct table_def *table)
 {
     for (size_t i = 0; !asks_postgresql(plan) && i < table->ancestor_count; i++)
-        if (target_table(plan, plan_schema_for(plan, table->ancestors[i].schema), table->ancestors[i].name))
+        if (target_table(plan, plan_schema_for(plan, table->ancestors[i].schema),
+                         table->ancestors[i].name))
             refuse_plain_parent(plan, table, &table->ancestors[i]);
     return plan->status == WC_OK;
 }
@@ -244,7 +274,8 @@ plan_partition(struct plan *plan, const struct table_def *table)
     const struct level *model = levels;
     while (model->key && model < &levels[count - 1])
         model++;
-    const struct table_def *parent = model->key ? NULL : target_table(plan, model->target.schema, model->target.name);
+    const struct table_def *parent =
+        model->key ? NULL : target_table(plan, model->target.schema, model->target.name);
     if (parent)
         complete_parent(plan, table, parent);
     make_ancestors(plan, table, levels, count);
@@ -252,26 +283,32 @@ plan_partition(struct plan *plan, const struct table_def *table)
     const char *extras = NULL;
     for (size_t i = 0; i < table->column_count; i++)
         if (table->columns[i].not_null)
-            extras = plan_join(plan, extras, plan_text(plan, "%s WITH OPTIONS NOT NULL", plan_name(plan, table->columns[i].name)));
+            extras = plan_join(plan, extras,
+                               plan_text(plan, "%s WITH OPTIONS NOT NULL",
+                                         plan_name(plan, table->columns[i].name)));
     const char *primary = primary_key_clause(plan, table);
     if (primary && !(parent ? parent->primary_count > 0 : model->has_primary))
         extras = plan_join(plan, extras, primary);
-    plan_add(plan, "CREATE TABLE %s PARTITION OF %s%s %s", plan_table_for(plan, table), levels->quoted,
-             extras ? plan_text(plan, " (%s)", extras) : "", levels->bound);
+    plan_add(plan, "CREATE TABLE %s PARTITION OF %s%s %s", plan_table_for(plan, table),
+             levels->quoted, extras ? plan_text(plan, " (%s)", extras) : "", levels->bound);
     return true;
 }
 
 static bool
-detach_if_left(struct plan *plan, const struct relation *child, const struct ancestor *was, const struct ancestor *now)
+detach_if_left(struct plan *plan, const struct relation *child, const struct ancestor *was,
+               const struct ancestor *now)
 {
-    if (!was || (now && now->oid == was->oid) || !*child->parent || !same(child->parent_name, quoted_ancestor(plan, was)))
+    if (!was || (now && now->oid == was->oid) || !*child->parent ||
+        !same(child->parent_name, quoted_ancestor(plan, was)))
         return false;
-    plan_add(plan, "ALTER TABLE %s DETACH PARTITION %s", child->parent_name, plan_table(plan, child->schema, child->name));
+    plan_add(plan, "ALTER TABLE %s DETACH PARTITION %s", child->parent_name,
+             plan_table(plan, child->schema, child->name));
     return true;
 }
 
 bool
-plan_detachment(struct plan *plan, const struct schema_change *change, const struct table_def *target)
+plan_detachment(struct plan *plan, const struct schema_change *change,
+                const struct table_def *target)
 {
     const struct table_def *before = change->before, *after = change->after;
     if (!asks_postgresql(plan) || has_same_ancestors(before, after))
@@ -280,7 +317,8 @@ plan_detachment(struct plan *plan, const struct schema_change *change, const str
         const struct ancestor *now = ancestor_by_oid(after, before->ancestors[i].oid);
         struct relation ancestor = find_ancestor(plan, &before->ancestors[i]);
         if (now)
-            detach_if_left(plan, &ancestor, above(before, &before->ancestors[i]), above(after, now));
+            detach_if_left(plan, &ancestor, above(before, &before->ancestors[i]),
+                           above(after, now));
     }
     struct relation leaf = find_relation(plan, target->schema, target->name);
     bool detaches = detach_if_left(plan, &leaf, above(before, NULL), above(after, NULL));
@@ -290,10 +328,12 @@ plan_detachment(struct plan *plan, const struct schema_change *change, const str
 }
 
 void
-plan_lineage(struct plan *plan, const struct table_def *before, const struct table_def *after, const struct table_def *target)
+plan_lineage(struct plan *plan, const struct table_def *before, const struct table_def *after,
+             const struct table_def *target)
 {
     bool is_new = !has_same_ancestors(before, after);
-    if ((is_new && !has_no_namesake_of_parent(plan, after)) || !asks_postgresql(plan) || after->ancestor_count == 0)
+    if ((is_new && !has_no_namesake_of_parent(plan, after)) || !asks_postgresql(plan) ||
+        after->ancestor_count == 0)
         return;
     struct level *levels = find_levels(plan, before, after);
     if (!is_new)
@@ -314,9 +354,12 @@ plan_unused_ancestors(struct plan *plan, const struct table_def *table)
     for (size_t i = 0; i < table->ancestor_count; i++) {
         struct relation ancestor = find_ancestor(plan, &table->ancestors[i]);
         if (!ancestor.has_one_child || !same(below.parent, ancestor.oid) ||
-            ask_source(plan, "SELECT 1 FROM pg_class WHERE oid = $1::oid", PG_PARAMS(plan_text(plan, "%u", table->ancestors[i].oid))).count > 0)
+            ask_source(plan, "SELECT 1 FROM pg_class WHERE oid = $1::oid",
+                       PG_PARAMS(plan_text(plan, "%u", table->ancestors[i].oid)))
+                    .count > 0)
             return;
-        plan_add_to(plan, &plan->tidying, "DROP TABLE %s", quoted_ancestor(plan, &table->ancestors[i]));
+        plan_add_to(plan, &plan->tidying, "DROP TABLE %s",
+                    quoted_ancestor(plan, &table->ancestors[i]));
         below = ancestor;
     }
 }

@@ -94,7 +94,10 @@ plan_demand_copy(struct plan *plan, const struct table_def *table, const char *w
     const char *text = plan_keep(plan, wc_buf_text(&pattern));
     bool is_plain = !text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_.")];
     if (plan->db)
-        plan_refuse(plan, is_plain ? "%s; start again with --recopy %s" : "%s; start again with --recopy '%s'", why, text);
+        plan_refuse(plan,
+                    is_plain ? "%s; start again with --recopy %s"
+                             : "%s; start again with --recopy '%s'",
+                    why, text);
     else
         log_warning("%s: %s; no statement can make up for that, so copy the table anew",
                     plan_log_name(plan, table), why);
@@ -223,7 +226,8 @@ source_version(struct plan *plan)
     if (has_source(plan) && !plan->source_pg.conn && plan->status == WC_OK)
         plan->status = pg_connect(&plan->source_pg, "source", plan->source->dsn,
                                   plan->source->timeout_ms, plan->err);
-    return plan->source_pg.conn && plan->status == WC_OK ? PQserverVersion(plan->source_pg.conn) : 0;
+    return plan->source_pg.conn && plan->status == WC_OK ? PQserverVersion(plan->source_pg.conn)
+                                                         : 0;
 }
 
 struct answer

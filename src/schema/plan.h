@@ -14,7 +14,7 @@ struct plan {
     struct db *db;                      /* NULL where statements are only written out */
     const struct settings *settings;    /* may be NULL */
     const struct schema_source *source; /* may be NULL */
-    bool runs; /* else its statements are for the user to run */
+    bool runs;                          /* else its statements are for the user to run */
     struct wc_error *err;
     enum wc_status status;
 
@@ -57,7 +57,8 @@ const char *plan_names(struct plan *plan, const struct table_def *table, const u
 
 /* Adds a statement, unless the plan has the same already. */
 #define plan_add(plan, ...) plan_add_to(plan, &(plan)->statements, __VA_ARGS__)
-WC_PRINTF(3, 4) void plan_add_to(struct plan *plan, struct string_list *list, const char *format, ...);
+WC_PRINTF(3, 4)
+void plan_add_to(struct plan *plan, struct string_list *list, const char *format, ...);
 
 /* Fails the plan, unless it has failed already. */
 WC_PRINTF(2, 3) void plan_refuse(struct plan *plan, const char *format, ...);

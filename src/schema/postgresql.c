@@ -10,7 +10,16 @@ static const char ABOVE_SQL[] =
     " FROM up JOIN pg_class c ON c.oid = up.oid JOIN pg_namespace n ON n.oid = relnamespace"
     " LEFT JOIN pg_attribute ON attrelid = c.oid AND attname = $2 ORDER BY depth DESC";
 
-enum { ABOVE_SCHEMA, ABOVE_NAME, ABOVE_KIND, ABOVE_HAS_COLUMN, ABOVE_NOT_NULL, ABOVE_OID, ABOVE_PRIMARY, ABOVE_WIDTH };
+enum {
+    ABOVE_SCHEMA,
+    ABOVE_NAME,
+    ABOVE_KIND,
+    ABOVE_HAS_COLUMN,
+    ABOVE_NOT_NULL,
+    ABOVE_OID,
+    ABOVE_PRIMARY,
+    ABOVE_WIDTH
+};
 
 static const char *
 oid_of(struct plan *plan, const struct table_def *target)
@@ -36,7 +45,9 @@ const char *
 postgresql_root(struct plan *plan, const struct table_def *target)
 {
     struct answer above = tables_above(plan, target, "");
-    return above.count > 0 && *above.rows[0][ABOVE_KIND] == 'p' ? quoted_row(plan, above.rows[0]) : plan_table(plan, target->schema, target->name);
+    return above.count > 0 && *above.rows[0][ABOVE_KIND] == 'p'
+               ? quoted_row(plan, above.rows[0])
+               : plan_table(plan, target->schema, target->name);
 }
 
 /* The topmost table that has the column, whose change reaches all below it. */
@@ -54,12 +65,20 @@ owner_of(struct plan *plan, const struct alteration *alteration, const struct co
 static void
 drop_referrers(struct plan *plan, const char *oid, const char *condition, const char *value)
 {
-    struct answer keys = ask_target(plan, 3, plan_text(plan,
-        "SELECT nspname, relname, conname FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid"
-        " JOIN pg_namespace n ON n.oid = relnamespace WHERE contype = 'f' AND confrelid = $1::oid"
-        " AND coalesce(to_jsonb(k) ->> 'conparentid', '0') = '0' AND %s", condition), PG_PARAMS(oid, value));
+    struct answer keys =
+        ask_target(plan, 3,
+                   plan_text(plan,
+                             "SELECT nspname, relname, conname FROM pg_constraint k JOIN pg_class "
+                             "c ON c.oid = conrelid"
+                             " JOIN pg_namespace n ON n.oid = relnamespace WHERE contype = 'f' AND "
+                             "confrelid = $1::oid"
+                             " AND coalesce(to_jsonb(k) ->> 'conparentid', '0') = '0' AND %s",
+                             condition),
+                   PG_PARAMS(oid, value));
     for (size_t i = 0; i < keys.count; i++)
-        plan_add(plan, "ALTER TABLE %s DROP CONSTRAINT %s", plan_table(plan, keys.rows[i][0], keys.rows[i][1]), plan_name(plan, keys.rows[i][2]));
+        plan_add(plan, "ALTER TABLE %s DROP CONSTRAINT %s",
+                 plan_table(plan, keys.rows[i][0], keys.rows[i][1]),
+                 plan_name(plan, keys.rows[i][2]));
 }
 
 void
@@ -68,8 +87,13 @@ postgresql_drop_referrers(struct plan *plan, const struct table_def *target)
     drop_referrers(plan, oid_of(plan, target), "conrelid <> confrelid", NULL);
     /* The keys that refer to its parent hold on to a partition until it is detached. */
     if (asks_postgresql(plan) && target->parent_name &&
-        ask_target(plan, 1, "SELECT 1 FROM pg_constraint WHERE contype = 'f' AND confrelid = $1::oid", PG_PARAMS(oid_of(plan, target))).count > 0)
-        plan_add(plan, "ALTER TABLE %s DETACH PARTITION %s", plan_table(plan, target->parent_schema, target->parent_name), plan_table(plan, target->schema, target->name));
+        ask_target(plan, 1,
+                   "SELECT 1 FROM pg_constraint WHERE contype = 'f' AND confrelid = $1::oid",
+                   PG_PARAMS(oid_of(plan, target)))
+                .count > 0)
+        plan_add(plan, "ALTER TABLE %s DETACH PARTITION %s",
+                 plan_table(plan, target->parent_schema, target->parent_name),
+                 plan_table(plan, target->schema, target->name));
 }
 
 static void
@@ -78,17 +102,26 @@ drop_primary(struct plan *plan, const struct alteration *alteration)
     struct answer above = tables_above(plan, alteration->target, "");
     for (size_t i = 0; i < above.count; i++) {
         const char *const *row = above.rows[i];
-        if (!*row[ABOVE_PRIMARY] || (i + 1 < above.count && (*row[ABOVE_KIND] != 'p' || alteration->is_detached)))
+        if (!*row[ABOVE_PRIMARY] ||
+            (i + 1 < above.count && (*row[ABOVE_KIND] != 'p' || alteration->is_detached)))
             continue;
-        drop_referrers(plan, row[ABOVE_OID], "conindid = (SELECT indexrelid FROM pg_index WHERE indrelid = $1::oid AND indisprimary)", NULL);
-        plan_add(plan, "ALTER TABLE %s DROP CONSTRAINT %s", quoted_row(plan, row), plan_name(plan, row[ABOVE_PRIMARY]));
+        drop_referrers(plan, row[ABOVE_OID],
+                       "conindid = (SELECT indexrelid FROM pg_index WHERE indrelid = $1::oid AND "
+                       "indisprimary)",
+                       NULL);
+        plan_add(plan, "ALTER TABLE %s DROP CONSTRAINT %s", quoted_row(plan, row),
+                 plan_name(plan, row[ABOVE_PRIMARY]));
         return;
     }
     /* A renamed table's key keeps its name, which only the target can look up. */
-    plan_add(plan, "DO %s", plan_string(plan, plan_text(plan,
-        "DECLARE k record; BEGIN FOR k IN SELECT conrelid::regclass AS t, conname FROM pg_constraint WHERE contype = 'p'"
-        " AND conrelid = %s::regclass LOOP EXECUTE format('ALTER TABLE %%s DROP CONSTRAINT %%I', k.t, k.conname); END LOOP; END",
-        plan_string(plan, alteration->table))));
+    plan_add(
+        plan, "DO %s",
+        plan_string(plan, plan_text(plan,
+                                    "DECLARE k record; BEGIN FOR k IN SELECT conrelid::regclass AS "
+                                    "t, conname FROM pg_constraint WHERE contype = 'p'"
+                                    " AND conrelid = %s::regclass LOOP EXECUTE format('ALTER TABLE "
+                                    "%%s DROP CONSTRAINT %%I', k.t, k.conname); END LOOP; END",
+                                    plan_string(plan, alteration->table))));
 }
 
 /* A child of plain inheritance may keep what its parent drops, so each table drops its own. */
@@ -99,12 +132,17 @@ drop_column(struct plan *plan, const struct alteration *alteration, const struct
     struct answer above = tables_above(plan, alteration->target, step->target->name);
     if (above.count == 0)
         plan_add(plan, "ALTER TABLE %s DROP COLUMN %s", alteration->table, name);
-    for (size_t i = alteration->is_detached && above.count > 0 ? above.count - 1 : 0; i < above.count; i++) {
+    for (size_t i = alteration->is_detached && above.count > 0 ? above.count - 1 : 0;
+         i < above.count; i++) {
         const char *const *row = above.rows[i];
         if (!is_true(row[ABOVE_HAS_COLUMN]))
             continue;
-        drop_referrers(plan, row[ABOVE_OID], "(SELECT attnum FROM pg_attribute WHERE attrelid = $1::oid AND attname = $2) = ANY (confkey)", step->target->name);
-        plan_add(plan, "ALTER TABLE %s%s DROP COLUMN %s", *row[ABOVE_KIND] == 'p' ? "" : "ONLY ", quoted_row(plan, row), name);
+        drop_referrers(plan, row[ABOVE_OID],
+                       "(SELECT attnum FROM pg_attribute WHERE attrelid = $1::oid AND attname = "
+                       "$2) = ANY (confkey)",
+                       step->target->name);
+        plan_add(plan, "ALTER TABLE %s%s DROP COLUMN %s", *row[ABOVE_KIND] == 'p' ? "" : "ONLY ",
+                 quoted_row(plan, row), name);
         if (*row[ABOVE_KIND] == 'p')
             return;
     }
@@ -115,50 +153,66 @@ change_null(struct plan *plan, const struct alteration *alteration, const struct
 {
     const char *name = plan_name(plan, step->target->name);
     struct answer above = tables_above(plan, alteration->target, step->target->name);
-    for (size_t i = 0; !step->after->not_null && !alteration->is_detached && i + 1 < above.count; i++)
+    for (size_t i = 0; !step->after->not_null && !alteration->is_detached && i + 1 < above.count;
+         i++)
         if (is_true(above.rows[i][ABOVE_NOT_NULL]) && *above.rows[i][ABOVE_KIND] == 'p')
-            plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s DROP NOT NULL", quoted_row(plan, above.rows[i]), name);
-    plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s %s NOT NULL", alteration->table, name, step->after->not_null ? "SET" : "DROP");
+            plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s DROP NOT NULL",
+                     quoted_row(plan, above.rows[i]), name);
+    plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s %s NOT NULL", alteration->table, name,
+             step->after->not_null ? "SET" : "DROP");
 }
 
 static void
 retype(struct plan *plan, const struct alteration *alteration, const struct step *step)
 {
     const char *name = plan_name(plan, step->target->name);
-    const char *alter = plan_text(plan, "ALTER TABLE %s ALTER COLUMN %s", owner_of(plan, alteration, step->target), name);
-    bool is_implicit = plan_is_for(plan, ENGINE_POSTGRESQL) && conversion_is_implicit(step->target, step->after);
+    const char *alter = plan_text(plan, "ALTER TABLE %s ALTER COLUMN %s",
+                                  owner_of(plan, alteration, step->target), name);
+    bool is_implicit =
+        plan_is_for(plan, ENGINE_POSTGRESQL) && conversion_is_implicit(step->target, step->after);
     if (is_implicit || (step->target->generated && plan->db)) {
         plan_add(plan, "%s TYPE %s", alter, step->type);
         return;
     }
     /* USING does not reach the default. */
     if (ask_target(plan, 1, "SELECT 1 FROM pg_attrdef WHERE adrelid = $1::oid AND adnum = $2::int2",
-                   PG_PARAMS(oid_of(plan, alteration->target), plan_text(plan, "%u", step->target->number))).count > 0) {
+                   PG_PARAMS(oid_of(plan, alteration->target),
+                             plan_text(plan, "%u", step->target->number)))
+            .count > 0) {
         plan_add(plan, "%s DROP DEFAULT", alter);
-        plan_add_to(plan, &plan->notes, "column %s of %s lost its default on the target with its old type", name, alteration->table);
+        plan_add_to(plan, &plan->notes,
+                    "column %s of %s lost its default on the target with its old type", name,
+                    alteration->table);
     }
     /* A cast to a length would cut what an assignment refuses. */
     bool has_length = step->after->family == FAMILY_VARCHAR || step->after->family == FAMILY_CHAR;
-    plan_add(plan, "%s TYPE %s USING %s::text%s%s", alter, step->type, name, has_length ? "" : "::", has_length ? "" : step->type);
+    plan_add(plan, "%s TYPE %s USING %s::text%s%s", alter, step->type, name,
+             has_length ? "" : "::", has_length ? "" : step->type);
 }
 
 static void
 stop_generating(struct plan *plan, const struct alteration *alteration, const struct step *step)
 {
     const char *name = plan_name(plan, step->target->name);
-    plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s DROP %s", owner_of(plan, alteration, step->target), name,
+    plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s DROP %s",
+             owner_of(plan, alteration, step->target), name,
              plan_is_for(plan, ENGINE_POSTGRESQL) ? "EXPRESSION" : "STORED");
     if (step->after->generated)
-        plan_add_to(plan, &plan->notes, "the source computes column %s of %s in another way now, so the target takes its values and no longer computes them", name, alteration->table);
+        plan_add_to(plan, &plan->notes,
+                    "the source computes column %s of %s in another way now, so the target takes "
+                    "its values and no longer computes them",
+                    name, alteration->table);
 }
 
 static void
 add_column(struct plan *plan, const struct alteration *alteration, const struct step *step)
 {
-    const char *table = alteration->is_detached ? alteration->table : postgresql_root(plan, alteration->target);
+    const char *table =
+        alteration->is_detached ? alteration->table : postgresql_root(plan, alteration->target);
     plan_add(plan, "ALTER TABLE %s ADD COLUMN %s", table, added_column(plan, step));
     if (fill_is_momentary(step))
-        plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s DROP DEFAULT", table, plan_name(plan, step->after->name));
+        plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s DROP DEFAULT", table,
+                 plan_name(plan, step->after->name));
 }
 
 /* By way of other names where one is taken, as in a swap. */
@@ -170,7 +224,8 @@ rename_columns(struct plan *plan, const struct alteration *alteration)
         const struct step *step = &alteration->steps[i];
         if (!step->renames)
             continue;
-        const char *rename = plan_text(plan, "ALTER TABLE %s RENAME COLUMN", owner_of(plan, alteration, step->target));
+        const char *rename = plan_text(plan, "ALTER TABLE %s RENAME COLUMN",
+                                       owner_of(plan, alteration, step->target));
         const char *name = plan_name(plan, step->after->name);
         if (takes_name_of_other(alteration, step)) {
             later[i] = plan_text(plan, "%s walcap_%zu TO %s", rename, i, name);
@@ -198,7 +253,8 @@ is_followed(struct plan *plan, const struct table_def *source, const char *oid)
     struct ancestor *names = plan_keep(plan, wc_alloc(above.count * sizeof *names));
     for (size_t i = 0; i < above.count; i++) {
         bool is_mapped = same(above.rows[i][ABOVE_SCHEMA], plan_schema_for(plan, source->schema));
-        names[i].schema = plan_keep(plan, wc_strdup(is_mapped ? source->schema : above.rows[i][ABOVE_SCHEMA]));
+        names[i].schema =
+            plan_keep(plan, wc_strdup(is_mapped ? source->schema : above.rows[i][ABOVE_SCHEMA]));
         names[i].name = plan_keep(plan, wc_strdup(above.rows[i][ABOVE_NAME]));
     }
     return is_selected(plan, names, above.count);
@@ -213,8 +269,11 @@ plan_emptying(struct plan *plan, const struct alteration *alteration, const char
     for (size_t i = 0; i < family.count; i++) {
         const char *const *row = family.rows[i];
         bool is_own = same(row[2], oid);
-        if (is_own || (top != alteration->table && is_followed(plan, alteration->change->before, row[2])))
-            plan_add_to(plan, &plan->emptying, "%s ONLY %s", is_true(row[3]) && plan->runs ? "DELETE FROM" : "TRUNCATE", quoted_row(plan, row));
+        if (is_own ||
+            (top != alteration->table && is_followed(plan, alteration->change->before, row[2])))
+            plan_add_to(plan, &plan->emptying, "%s ONLY %s",
+                        is_true(row[3]) && plan->runs ? "DELETE FROM" : "TRUNCATE",
+                        quoted_row(plan, row));
     }
 }
 
@@ -249,11 +308,18 @@ replace_cockroachdb_key(struct plan *plan, const struct alteration *alteration)
 {
     const char *drop = "";
     if (alteration->drops_primary) {
-        struct answer key = ask_target(plan, 1, "SELECT conname FROM pg_constraint WHERE conrelid = $1::oid AND contype = 'p'", PG_PARAMS(oid_of(plan, alteration->target)));
-        drop = plan_text(plan, " DROP CONSTRAINT %s%s", plan_name(plan, key.count > 0 ? key.rows[0][0] : plan_text(plan, "%s_pkey", alteration->target->name)),
-                         alteration->new_primary ? "," : "");
+        struct answer key = ask_target(
+            plan, 1, "SELECT conname FROM pg_constraint WHERE conrelid = $1::oid AND contype = 'p'",
+            PG_PARAMS(oid_of(plan, alteration->target)));
+        drop = plan_text(
+            plan, " DROP CONSTRAINT %s%s",
+            plan_name(plan, key.count > 0 ? key.rows[0][0]
+                                          : plan_text(plan, "%s_pkey", alteration->target->name)),
+            alteration->new_primary ? "," : "");
     }
-    plan_add(plan, "ALTER TABLE %s%s%s%s", alteration->table, drop, alteration->new_primary ? " ADD " : "", alteration->new_primary ? alteration->new_primary : "");
+    plan_add(plan, "ALTER TABLE %s%s%s%s", alteration->table, drop,
+             alteration->new_primary ? " ADD " : "",
+             alteration->new_primary ? alteration->new_primary : "");
 }
 
 void
@@ -279,6 +345,7 @@ postgresql_alter(struct plan *plan, const struct alteration *alteration)
     else if (alteration->new_primary)
         plan_add(plan, "ALTER TABLE %s ADD %s", alteration->table, alteration->new_primary);
 
-    if (alteration->change->flags & CHANGE_RELOAD && plan->statements.count > planned && asks_postgresql(plan))
+    if (alteration->change->flags & CHANGE_RELOAD && plan->statements.count > planned &&
+        asks_postgresql(plan))
         plan_emptying(plan, alteration, reach_of(plan, alteration));
 }

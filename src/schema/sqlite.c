@@ -8,7 +8,8 @@ static const char *
 find_word(const char *sql, const char *const *words, size_t count)
 {
     while (*sql) {
-        const char *close = strchr("'\"`[", *sql) ? strchr(sql + 1, *sql == '[' ? ']' : *sql) : NULL;
+        const char *close =
+            strchr("'\"`[", *sql) ? strchr(sql + 1, *sql == '[' ? ']' : *sql) : NULL;
         size_t len = 0;
         while (isalnum((unsigned char)sql[len]) || sql[len] == '_')
             len++;
@@ -24,8 +25,11 @@ find_word(const char *sql, const char *const *words, size_t count)
 static const char *
 own_feature(struct plan *plan, const struct table_def *target)
 {
-    static const char *const words[] = {"CHECK", "UNIQUE", "REFERENCES", "COLLATE", "AS", "AUTOINCREMENT", "CONFLICT", "STRICT", "ROWID"};
-    struct answer table = ask_target(plan, 1, "SELECT sql FROM sqlite_master WHERE type = 'table' AND name = $1 COLLATE NOCASE", PG_PARAMS(target->name));
+    static const char *const words[] = {"CHECK",         "UNIQUE",   "REFERENCES", "COLLATE", "AS",
+                                        "AUTOINCREMENT", "CONFLICT", "STRICT",     "ROWID"};
+    struct answer table = ask_target(
+        plan, 1, "SELECT sql FROM sqlite_master WHERE type = 'table' AND name = $1 COLLATE NOCASE",
+        PG_PARAMS(target->name));
     return table.count > 0 ? find_word(table.rows[0][0], words, ARRAY_LEN(words)) : NULL;
 }
 
@@ -49,12 +53,19 @@ static const char *
 redefine(struct plan *plan, const struct alteration *alteration, const struct column_def *column)
 {
     const struct step *step = step_for(alteration, column);
-    struct answer kept = ask_target(plan, 2, "SELECT type, dflt_value FROM pragma_table_xinfo($1) WHERE name = $2", PG_PARAMS(alteration->target->name, column->name));
+    struct answer kept =
+        ask_target(plan, 2, "SELECT type, dflt_value FROM pragma_table_xinfo($1) WHERE name = $2",
+                   PG_PARAMS(alteration->target->name, column->name));
     bool retypes = step && step->type;
-    const char *type = retypes ? step->type : kept.count > 0 ? kept.rows[0][0] : column_type(plan, alteration->target, column);
+    const char *type = retypes          ? step->type
+                       : kept.count > 0 ? kept.rows[0][0]
+                                        : column_type(plan, alteration->target, column);
     bool not_null = step && step->changes_null ? step->after->not_null : column->not_null;
-    return plan_text(plan, "%s %s%s%s", plan_name(plan, new_name(alteration, column)), type, not_null ? " NOT NULL" : "",
-                     kept.count > 0 && *kept.rows[0][1] && !retypes ? plan_text(plan, " DEFAULT (%s)", kept.rows[0][1]) : "");
+    return plan_text(plan, "%s %s%s%s", plan_name(plan, new_name(alteration, column)), type,
+                     not_null ? " NOT NULL" : "",
+                     kept.count > 0 && *kept.rows[0][1] && !retypes
+                         ? plan_text(plan, " DEFAULT (%s)", kept.rows[0][1])
+                         : "");
 }
 
 /* An index goes with any of its columns, as on the source. */
@@ -62,9 +73,11 @@ static void
 drop_indexes(struct plan *plan, const struct alteration *alteration, struct string_list *dropped)
 {
     for (size_t i = 0; i < alteration->count && !alteration->steps[i].after; i++) {
-        struct answer indexes = ask_target(plan, 1,
-            "SELECT l.name FROM pragma_index_list($1) l, pragma_index_info(l.name) c WHERE l.origin = 'c' AND c.name = $2",
-            PG_PARAMS(alteration->target->name, alteration->steps[i].target->name));
+        struct answer indexes =
+            ask_target(plan, 1,
+                       "SELECT l.name FROM pragma_index_list($1) l, pragma_index_info(l.name) c "
+                       "WHERE l.origin = 'c' AND c.name = $2",
+                       PG_PARAMS(alteration->target->name, alteration->steps[i].target->name));
         for (size_t at = 0; at < indexes.count; at++) {
             plan_add(plan, "DROP INDEX %s", plan_name(plan, indexes.rows[at][0]));
             string_list_add(dropped, indexes.rows[at][0]);
@@ -82,12 +95,15 @@ primary_clause(struct plan *plan, const struct alteration *alteration)
         return primary_key_clause(plan, alteration->change->after);
     const char *names = NULL;
     for (size_t i = 0; i < target->primary_count; i++)
-        names = plan_join(plan, names, plan_name(plan, new_name(alteration, &target->columns[target->primary[i]])));
+        names =
+            plan_join(plan, names,
+                      plan_name(plan, new_name(alteration, &target->columns[target->primary[i]])));
     return names ? plan_text(plan, "PRIMARY KEY (%s)", names) : NULL;
 }
 
 static void
-remake(struct plan *plan, const struct alteration *alteration, bool renames, const struct string_list *dropped)
+remake(struct plan *plan, const struct alteration *alteration, bool renames,
+       const struct string_list *dropped)
 {
     const struct table_def *target = alteration->target;
     const char *parts = NULL, *from = NULL, *to = NULL;
@@ -104,8 +120,12 @@ remake(struct plan *plan, const struct alteration *alteration, bool renames, con
         if (!alteration->steps[i].target)
             parts = plan_join(plan, parts, added_column(plan, &alteration->steps[i]));
     const char *primary = primary_clause(plan, alteration);
-    plan_add(plan, "CREATE TABLE walcap_remade (%s)", primary ? plan_join(plan, parts, primary) : parts ? parts : "");
-    plan_add(plan, "INSERT INTO walcap_remade (%s) SELECT %s FROM %s", to ? to : "rowid", from ? from : "rowid", alteration->table);
+    plan_add(plan, "CREATE TABLE walcap_remade (%s)",
+             primary ? plan_join(plan, parts, primary)
+             : parts ? parts
+                     : "");
+    plan_add(plan, "INSERT INTO walcap_remade (%s) SELECT %s FROM %s", to ? to : "rowid",
+             from ? from : "rowid", alteration->table);
     plan_add(plan, "DROP TABLE %s", alteration->table);
     /* Else a view of the table that is gone for the moment would be an error. */
     plan_add(plan, "PRAGMA legacy_alter_table = ON");
@@ -113,20 +133,27 @@ remake(struct plan *plan, const struct alteration *alteration, bool renames, con
     plan_add(plan, "PRAGMA legacy_alter_table = OFF");
 
     const char *feature = own_feature(plan, target);
-    struct answer extras = ask_target(plan, 2,
-        "SELECT name, sql FROM sqlite_master WHERE tbl_name = $1 COLLATE NOCASE AND type IN ('index', 'trigger') AND sql IS NOT NULL", PG_PARAMS(target->name));
+    struct answer extras =
+        ask_target(plan, 2,
+                   "SELECT name, sql FROM sqlite_master WHERE tbl_name = $1 COLLATE NOCASE AND "
+                   "type IN ('index', 'trigger') AND sql IS NOT NULL",
+                   PG_PARAMS(target->name));
     for (size_t i = 0; i < extras.count; i++) {
         bool is_own = strncmp(extras.rows[i][0], "walcap_key_", strlen("walcap_key_")) == 0;
         if (string_list_has(dropped, extras.rows[i][0]) || is_own)
             continue;
         plan_add(plan, "%s", extras.rows[i][1]);
-        feature = renames && !feature ? "indexes or triggers, under the columns' new names" : feature;
+        feature =
+            renames && !feature ? "indexes or triggers, under the columns' new names" : feature;
     }
     const char *index = key_index_statement(plan, alteration->change->after);
     if (index)
         plan_add_to(plan, &plan->tidying, "%s", index);
     if (feature)
-        plan->doubt = plan_text(plan, "SQLite must make the table anew, and walcap cannot repeat all that it has (%s), so add that", feature);
+        plan->doubt = plan_text(plan,
+                                "SQLite must make the table anew, and walcap cannot repeat all "
+                                "that it has (%s), so add that",
+                                feature);
 }
 
 static void
@@ -139,12 +166,14 @@ alter_in_place(struct plan *plan, const struct alteration *alteration)
             plan_add(plan, "%s DROP COLUMN %s", alter, plan_name(plan, step->target->name));
         else if (step->renames)
             plan_add(plan, "%s RENAME COLUMN %s TO %s", alter, plan_name(plan, step->target->name),
-                     takes_name_of_other(alteration, step) ? plan_text(plan, "walcap_%zu", i) : plan_name(plan, step->after->name));
+                     takes_name_of_other(alteration, step) ? plan_text(plan, "walcap_%zu", i)
+                                                           : plan_name(plan, step->after->name));
     }
     for (size_t i = 0; i < alteration->count; i++) {
         const struct step *step = &alteration->steps[i];
         if (step->renames && takes_name_of_other(alteration, step))
-            plan_add(plan, "%s RENAME COLUMN walcap_%zu TO %s", alter, i, plan_name(plan, step->after->name));
+            plan_add(plan, "%s RENAME COLUMN walcap_%zu TO %s", alter, i,
+                     plan_name(plan, step->after->name));
     }
     for (size_t i = 0; i < alteration->count; i++)
         if (!alteration->steps[i].target)

@@ -57,7 +57,8 @@ struct found_type {
 static struct found_type
 find_type(struct plan *plan, const struct type_def *type)
 {
-    struct answer found = ask_target(plan, 4,
+    struct answer found = ask_target(
+        plan, 4,
         "SELECT t.oid, typtype, format_type(coalesce(rngsubtype, nullif(typbasetype, 0)), -1),"
         " age(t.xmin) <= 0 FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace"
         " LEFT JOIN pg_range ON rngtypid = t.oid WHERE nspname = $1 AND typname = $2",
@@ -65,7 +66,8 @@ find_type(struct plan *plan, const struct type_def *type)
     if (found.count == 0)
         return (struct found_type){0};
     const char *const *row = found.rows[0];
-    struct answer members = ask_target(plan, 2,
+    struct answer members = ask_target(
+        plan, 2,
         "SELECT enumlabel::text, '', enumsortorder FROM pg_enum WHERE enumtypid = $1::oid"
         " UNION ALL SELECT attname, format_type(atttypid, atttypmod), attnum FROM pg_attribute"
         " JOIN pg_type t ON typrelid = attrelid"
@@ -82,9 +84,14 @@ static void
 add_once(struct plan *plan, const char *statement)
 {
     if (!plan->db)
-        statement = plan_text(plan, "DO %s", plan_string(plan, plan_text(plan,
-            "BEGIN %s; EXCEPTION WHEN duplicate_object OR duplicate_column OR undefined_object"
-            " OR undefined_table OR undefined_column OR invalid_parameter_value THEN NULL; END", statement)));
+        statement =
+            plan_text(plan, "DO %s",
+                      plan_string(plan, plan_text(plan,
+                                                  "BEGIN %s; EXCEPTION WHEN duplicate_object OR "
+                                                  "duplicate_column OR undefined_object"
+                                                  " OR undefined_table OR undefined_column OR "
+                                                  "invalid_parameter_value THEN NULL; END",
+                                                  statement)));
     plan_add(plan, "%s", statement);
 }
 
@@ -98,8 +105,11 @@ oid_of(struct plan *plan, const struct type_def *type)
 static const struct type_member **
 sorted_labels(struct plan *plan, const struct type_def *type)
 {
-    struct answer order = ask_source(plan, "SELECT oid FROM pg_enum WHERE enumtypid = $1::oid ORDER BY enumsortorder", PG_PARAMS(oid_of(plan, type)));
-    const struct type_member **labels = plan_keep(plan, wc_alloc(type->member_count * sizeof *labels));
+    struct answer order =
+        ask_source(plan, "SELECT oid FROM pg_enum WHERE enumtypid = $1::oid ORDER BY enumsortorder",
+                   PG_PARAMS(oid_of(plan, type)));
+    const struct type_member **labels =
+        plan_keep(plan, wc_alloc(type->member_count * sizeof *labels));
     size_t count = 0;
     for (size_t i = 0; i < order.count && count < type->member_count; i++) {
         labels[count] = member_by_number(type, (uint32_t)strtoul(order.rows[i][0], NULL, 10));
@@ -116,40 +126,52 @@ insides_of(struct plan *plan, const struct type_def *type)
     const char *list = NULL;
     const struct type_member **labels = type->kind == TYPE_ENUM ? sorted_labels(plan, type) : NULL;
     for (size_t i = 0; i < type->member_count; i++)
-        list = plan_join(plan, list, labels ? plan_string(plan, labels[i]->name)
-                                : plan_text(plan, "%s %s", plan_name(plan, type->members[i].name), type->members[i].type));
+        list = plan_join(plan, list,
+                         labels ? plan_string(plan, labels[i]->name)
+                                : plan_text(plan, "%s %s", plan_name(plan, type->members[i].name),
+                                            type->members[i].type));
     if (type->kind != TYPE_RANGE)
         return plan_text(plan, "%s(%s)", labels ? "ENUM " : "", list ? list : "");
-    bool names_multirange = type->multirange && (!plan->db || PQserverVersion(db_pg(plan->db)->conn) >= HAS_MULTIRANGES);
+    bool names_multirange =
+        type->multirange &&
+        (!plan->db || PQserverVersion(db_pg(plan->db)->conn) >= HAS_MULTIRANGES);
     if (!names_multirange)
         return plan_text(plan, "RANGE (subtype = %s)", type->base);
     /* A name without its schema would be made in pg_catalog, the first of the search path. */
-    bool is_bare = type->multirange[0] == '"' ? !strstr(type->multirange, "\".") : !strchr(type->multirange, '.');
-    return plan_text(plan, "RANGE (subtype = %s, multirange_type_name = %s%s)", type->base, is_bare ? "public." : "", type->multirange);
+    bool is_bare = type->multirange[0] == '"' ? !strstr(type->multirange, "\".")
+                                              : !strchr(type->multirange, '.');
+    return plan_text(plan, "RANGE (subtype = %s, multirange_type_name = %s%s)", type->base,
+                     is_bare ? "public." : "", type->multirange);
 }
 
 static void
 create_type(struct plan *plan, const struct table_def *table, const struct type_def *type)
 {
     const char *quoted = plan_table(plan, type->schema, type->name);
-    struct answer known = ask_source(plan,
-        "SELECT extname, nspname, CASE WHEN typtypmod >= 0 THEN format_type(typbasetype, typtypmod) END"
+    struct answer known = ask_source(
+        plan,
+        "SELECT extname, nspname, CASE WHEN typtypmod >= 0 THEN format_type(typbasetype, "
+        "typtypmod) END"
         " FROM pg_type t LEFT JOIN pg_depend ON classid = 'pg_type'::regclass AND objid = t.oid"
         " AND deptype = 'e' LEFT JOIN pg_extension e ON e.oid = refobjid"
         " LEFT JOIN pg_namespace n ON n.oid = extnamespace WHERE t.oid = $1::oid",
         PG_PARAMS(oid_of(plan, type)));
     if (known.count > 0 && *known.rows[0][0]) {
         plan_schema(plan, known.rows[0][1]);
-        plan_add(plan, "CREATE EXTENSION IF NOT EXISTS %s SCHEMA %s%s", plan_name(plan, known.rows[0][0]), plan_name(plan, known.rows[0][1]),
+        plan_add(plan, "CREATE EXTENSION IF NOT EXISTS %s SCHEMA %s%s",
+                 plan_name(plan, known.rows[0][0]), plan_name(plan, known.rows[0][1]),
                  PQserverVersion(db_pg(plan->db)->conn) >= 90600 ? " CASCADE" : "");
     } else if (type->kind == TYPE_OPAQUE || type->kind == TYPE_ROW) {
         if (plan->db)
             plan_refuse(plan, "%s needs the type %s, which the target lacks; make %s there first",
                         plan_log_name(plan, table), type->spelled,
-                        type->kind == TYPE_ROW ? "the table or view of that name" : "the extension or type");
+                        type->kind == TYPE_ROW ? "the table or view of that name"
+                                               : "the extension or type");
     } else if (type->kind == TYPE_DOMAIN) {
         plan_schema(plan, type->schema);
-        add_once(plan, plan_text(plan, "CREATE DOMAIN %s AS %s", quoted, known.count > 0 && *known.rows[0][2] ? known.rows[0][2] : type->base));
+        add_once(plan,
+                 plan_text(plan, "CREATE DOMAIN %s AS %s", quoted,
+                           known.count > 0 && *known.rows[0][2] ? known.rows[0][2] : type->base));
     } else {
         plan_schema(plan, type->schema);
         add_once(plan, plan_text(plan, "CREATE TYPE %s AS %s", quoted, insides_of(plan, type)));
@@ -162,7 +184,8 @@ is_to_rename(const struct plan *plan, const struct found_type *found, const stru
              const struct type_member *member)
 {
     return old && !same(old->name, member->name) &&
-           (!plan->db || (answer_has(&found->members, old->name) && !answer_has(&found->members, member->name)));
+           (!plan->db ||
+            (answer_has(&found->members, old->name) && !answer_has(&found->members, member->name)));
 }
 
 static void
@@ -176,13 +199,15 @@ follow_labels(struct plan *plan, const struct found_type *found, const struct ty
         const struct type_member *label = &type->members[i];
         const struct type_member *was = member_by_number(old, label->number);
         if (is_to_rename(plan, found, was, label))
-            add_once(plan, plan_text(plan, "ALTER TYPE %s RENAME VALUE %s TO %s", quoted, plan_string(plan, was->name), plan_string(plan, label->name)));
+            add_once(plan, plan_text(plan, "ALTER TYPE %s RENAME VALUE %s TO %s", quoted,
+                                     plan_string(plan, was->name), plan_string(plan, label->name)));
         else
             lacks[i] = plan->db ? !answer_has(&found->members, label->name) : !was;
         /* A new label may take the name that another has just given up. */
         for (size_t at = 0; at < i && !was; at++) {
             const struct type_member *other = member_by_number(old, type->members[at].number);
-            lacks[i] |= is_to_rename(plan, found, other, &type->members[at]) && same(other->name, label->name);
+            lacks[i] |= is_to_rename(plan, found, other, &type->members[at]) &&
+                        same(other->name, label->name);
         }
         lacks_any |= lacks[i];
     }
@@ -191,14 +216,17 @@ follow_labels(struct plan *plan, const struct found_type *found, const struct ty
     const struct type_member **sorted = sorted_labels(plan, type);
     for (size_t i = type->member_count; i-- > 0;)
         if (lacks[sorted[i] - type->members])
-            plan_add(plan, "ALTER TYPE %s ADD VALUE IF NOT EXISTS %s%s%s", quoted, plan_string(plan, sorted[i]->name),
-                     i + 1 < type->member_count ? " BEFORE " : "", i + 1 < type->member_count ? plan_string(plan, sorted[i + 1]->name) : "");
+            plan_add(plan, "ALTER TYPE %s ADD VALUE IF NOT EXISTS %s%s%s", quoted,
+                     plan_string(plan, sorted[i]->name),
+                     i + 1 < type->member_count ? " BEFORE " : "",
+                     i + 1 < type->member_count ? plan_string(plan, sorted[i + 1]->name) : "");
 
     /* No row can have a label before it is committed, and here the source's rows may. */
     bool is_due = old && old->member_count < type->member_count && !found->is_uncommitted;
     for (size_t i = 0; i < type->member_count; i++)
         is_due &= !lacks[i] || !member_by_number(old, type->members[i].number);
-    if (plan->db && (!is_due || PQserverVersion(db_pg(plan->db)->conn) < ADDS_LABELS_IN_TRANSACTIONS))
+    if (plan->db &&
+        (!is_due || PQserverVersion(db_pg(plan->db)->conn) < ADDS_LABELS_IN_TRANSACTIONS))
         plan->early_count = plan->statements.count;
 }
 
@@ -206,23 +234,28 @@ static void
 follow_attributes(struct plan *plan, const struct found_type *found, const struct type_def *old,
                   const struct type_def *type)
 {
-    const char *alter = plan_text(plan, "ALTER TYPE %s", plan_table(plan, type->schema, type->name));
+    const char *alter =
+        plan_text(plan, "ALTER TYPE %s", plan_table(plan, type->schema, type->name));
     const char *freed = NULL;
     for (size_t i = 0; i < old->member_count; i++) {
         const struct type_member *was = &old->members[i];
         const struct type_member *now = member_by_number(type, was->number);
         if (!now && (!plan->db || answer_has(&found->members, was->name))) {
-            add_once(plan, plan_text(plan, "%s DROP ATTRIBUTE %s", alter, plan_name(plan, was->name)));
+            add_once(plan,
+                     plan_text(plan, "%s DROP ATTRIBUTE %s", alter, plan_name(plan, was->name)));
             freed = was->name;
         } else if (now && is_to_rename(plan, found, was, now)) {
-            add_once(plan, plan_text(plan, "%s RENAME ATTRIBUTE %s TO %s", alter, plan_name(plan, was->name), plan_name(plan, now->name)));
+            add_once(plan, plan_text(plan, "%s RENAME ATTRIBUTE %s TO %s", alter,
+                                     plan_name(plan, was->name), plan_name(plan, now->name)));
             freed = was->name;
         }
     }
     for (size_t i = 0; i < type->member_count; i++) {
         const struct type_member *now = &type->members[i];
-        if (!member_by_number(old, now->number) && (!answer_has(&found->members, now->name) || (freed && same(freed, now->name))))
-            add_once(plan, plan_text(plan, "%s ADD ATTRIBUTE %s %s", alter, plan_name(plan, now->name), now->type));
+        if (!member_by_number(old, now->number) &&
+            (!answer_has(&found->members, now->name) || (freed && same(freed, now->name))))
+            add_once(plan, plan_text(plan, "%s ADD ATTRIBUTE %s %s", alter,
+                                     plan_name(plan, now->name), now->type));
     }
 }
 
@@ -230,14 +263,16 @@ follow_attributes(struct plan *plan, const struct found_type *found, const struc
 static bool
 is_stale(const struct found_type *found, const struct type_def *type)
 {
-    static const char kinds[] = {[TYPE_ENUM] = 'e', [TYPE_DOMAIN] = 'd', [TYPE_COMPOSITE] = 'c', [TYPE_RANGE] = 'r'};
+    static const char kinds[] = {
+        [TYPE_ENUM] = 'e', [TYPE_DOMAIN] = 'd', [TYPE_COMPOSITE] = 'c', [TYPE_RANGE] = 'r'};
     if (type->kind == TYPE_OPAQUE || type->kind == TYPE_ROW)
         return false;
     if (found->kind != kinds[type->kind] || (type->base && !same(found->base, type->base)))
         return true;
     bool differs = found->members.count != type->member_count;
     for (size_t i = 0; type->kind == TYPE_COMPOSITE && i < type->member_count && !differs; i++)
-        differs = !same(found->members.rows[i][0], type->members[i].name) || !same(found->members.rows[i][1], type->members[i].type);
+        differs = !same(found->members.rows[i][0], type->members[i].name) ||
+                  !same(found->members.rows[i][1], type->members[i].type);
     return type->kind == TYPE_COMPOSITE && differs;
 }
 
@@ -245,14 +280,18 @@ static bool
 is_unused(struct plan *plan, const struct found_type *found)
 {
     return ask_target(plan, 1,
-        "SELECT 1 FROM pg_depend JOIN pg_type t ON refobjid IN (t.oid, typarray) WHERE t.oid = $1::oid"
-        " AND refclassid = 'pg_type'::regclass AND deptype = 'n' AND classid <> 'pg_proc'::regclass LIMIT 1",
-        PG_PARAMS(found->oid)).count == 0;
+                      "SELECT 1 FROM pg_depend JOIN pg_type t ON refobjid IN (t.oid, typarray) "
+                      "WHERE t.oid = $1::oid"
+                      " AND refclassid = 'pg_type'::regclass AND deptype = 'n' AND classid <> "
+                      "'pg_proc'::regclass LIMIT 1",
+                      PG_PARAMS(found->oid))
+               .count == 0;
 }
 
 /* The target may keep the older columns as some other type. */
 static bool
-is_needed(const struct table_def *before, const struct table_def *after, const struct type_def *type)
+is_needed(const struct table_def *before, const struct table_def *after,
+          const struct type_def *type)
 {
     if (!type_by_oid(before, type->oid))
         return true;
@@ -310,7 +349,10 @@ plan_unused_types(struct plan *plan, const struct table_def *before, const struc
     for (size_t i = before->type_count; asks_postgresql(plan) && has_source(plan) && i-- > 0;) {
         const struct type_def *type = &before->types[i];
         if (type->kind != TYPE_OPAQUE && type->kind != TYPE_ROW && !type_by_oid(after, type->oid) &&
-            ask_source(plan, "SELECT 1 FROM pg_type WHERE oid = $1::oid", PG_PARAMS(oid_of(plan, type))).count == 0)
-            plan_add_to(plan, &plan->tidying, "DROP TYPE %s", plan_table(plan, type->schema, type->name));
+            ask_source(plan, "SELECT 1 FROM pg_type WHERE oid = $1::oid",
+                       PG_PARAMS(oid_of(plan, type)))
+                    .count == 0)
+            plan_add_to(plan, &plan->tidying, "DROP TYPE %s",
+                        plan_table(plan, type->schema, type->name));
     }
 }
