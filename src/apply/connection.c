@@ -57,9 +57,9 @@ describe(struct connection *connection, struct wc_error *err)
     string_list_free(&connection->cascades);
     if (!connection->replica && db_pg(connection->db))
         WC_TRY(db_query(connection->db, CASCADES_SQL, NULL, take_cascade, connection, err));
-    connection->style = connection->replica          ? FOLD_FREELY
-                        : connection->cascades.count ? FOLD_NOTHING
-                                                     : FOLD_FOR_REFERENCES;
+    connection->style = connection->replica || !db_pg(connection->db) ? FOLD_FREELY
+                        : connection->cascades.count                  ? FOLD_NOTHING
+                                                                      : FOLD_FOR_REFERENCES;
     connection->described = true;
     connection->described_ms = clock_ms();
     return WC_OK;

@@ -193,6 +193,9 @@ fold_keyed(struct fold *fold, const struct record *record, struct slot *before, 
         effect = add_effect(fold, record, before);
     else if (record->op == CHANGE_DELETE)
         turn_into_delete(effect);
+    /* Else a delete of it would come first, and take the row that has yet to move away. */
+    if (effect->kind == EFFECT_UPSERT && before->vacancy != NOT_VACATED)
+        effect->kind = EFFECT_INSERT;
 
     before->live = NULL;
     if (record->op == CHANGE_DELETE) {

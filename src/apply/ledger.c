@@ -27,24 +27,19 @@ ledger_find_table(struct db *db, const char *name, struct wc_error *err)
     return status;
 }
 
-static enum wc_status
-note_found(void *found, const struct wf_datum *row, struct wc_error *err)
-{
-    (void)row, (void)err;
-    *(bool *)found = true;
-    return WC_OK;
-}
-
 /* IF NOT EXISTS asks for the right to create even where there is nothing to do. */
 static enum wc_status
 create_schema(struct db *db, struct wc_error *err)
 {
-    bool found = !db_pg(db);
-    if (!found)
-        WC_TRY(db_query(db, "SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = $1",
-                        PG_PARAMS(db_own_schema(db)), note_found, &found, err));
-    if (found)
+    char *found = NULL;
+    if (!db_pg(db))
         return WC_OK;
+    WC_TRY(db_query_value(db, "SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = $1",
+                          PG_PARAMS(db_own_schema(db)), &found, err));
+    if (found) {
+        free(found);
+        return WC_OK;
+    }
     struct wc_buf sql = {0};
     wc_buf_puts(&sql, "CREATE SCHEMA IF NOT EXISTS ");
     dialect_put_name(db_dialect(db), db_own_schema(db), &sql);
@@ -59,12 +54,11 @@ ledger_create_table(struct db *db, const char *name, const char *columns, struct
     enum wc_status status = ledger_find_table(db, name, err);
     if (status != WC_MISSING)
         return status;
-    enum engine engine = db_dialect(db)->engine;
     struct wc_buf sql = {0};
     wc_buf_puts(&sql, "CREATE TABLE IF NOT EXISTS ");
     ledger_put_table(db, name, &sql);
     wc_buf_printf(&sql, " (%s)%s", columns,
-                  engine == ENGINE_MYSQL || engine == ENGINE_MARIADB
+                  dialect_is_mysql(db_dialect(db))
                       ? " ENGINE=InnoDB CHARSET=utf8mb4 COLLATE=utf8mb4_bin"
                       : "");
     status = create_schema(db, err);

@@ -1,8 +1,9 @@
 #include "cli.h"
+#include "walcap/apply.h"
 
 int
 cli_dlq_list(const struct settings *settings)
 {
-    (void)settings;
-    return 1;
+    struct wc_error err = {0};
+    return cli_finish(dlq_list(settings, &err), &err);
 }
