@@ -50,6 +50,8 @@ struct shape {
     uint32_t oid;
     const char *schema;
     const char *name;
+    const char *utf8_schema;
+    const char *utf8_name;
     const char *quoted_name;   /* with the schema */
     const char *log_name;      /* the same in UTF-8 */
     const char *pattern;       /* in UTF-8, matching this table alone */

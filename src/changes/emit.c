@@ -186,12 +186,11 @@ emit_end(struct decoder *decoder, struct wc_error *err)
         return WC_OK;
     struct decoder_findings *findings = &decoder->findings;
     findings->changes += decoder->seq;
-    findings->effect = decoder->transaction.lsn;
+    findings->effect = decoder->previous_lsn = decoder->transaction.lsn;
     findings->recent[findings->commits++ % RECENT_COMMITS] = decoder->transaction;
     if (decoder->transaction.xid == 0)
         return WC_OK;
 
-    decoder->previous_lsn = decoder->transaction.lsn;
     struct batch *batch = enter(decoder, false);
     struct packed entry = {.op = CHANGE_COMMIT, .flags = decoder->begun ? 0 : CHANGE_UNBRACKETED};
     put_entry(batch, entry, nothing, nothing, nothing);

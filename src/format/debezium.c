@@ -1,4 +1,5 @@
-/* The events of Debezium's PostgreSQL connector: as messages, or as a line with topic and key each. */
+/* The events of Debezium's PostgreSQL connector: as messages, or as a line with topic and key each.
+ */
 #include "debezium.h"
 #include "walcap/clock.h"
 #include "walcap/message.h"
@@ -12,7 +13,14 @@ enum { SPARE_KEY = CONVERTING_ROOMS, SPARE_OLD_KEY, SPARE_VALUE, SPARES };
 _Static_assert((int)SPARES <= (int)ENCODER_SPARES, "an encoder has too few spare buffers");
 
 /* What the events of a transaction share, around what they do not. */
-enum { STAMP_OPENING = PIECE_PLAN + 1, STAMP_DATABASE, STAMP_TIMES, STAMP_XID, STAMP_MS, STAMP_FINE };
+enum {
+    STAMP_OPENING = PIECE_PLAN + 1,
+    STAMP_DATABASE,
+    STAMP_TIMES,
+    STAMP_XID,
+    STAMP_MS,
+    STAMP_FINE
+};
 
 enum { WARN_COLUMNS, WARN_IDENTITY, WARN_TRUNCATE, WARN_NO_FORM, WARN_UNCHANGED };
 
@@ -46,7 +54,7 @@ make_stamp(struct encoder *encoder, const struct transaction *transaction)
     pieces_start(stamp, NULL, 0);
     PUT_LITERAL(stamp, ",\"source\":{\"version\":\"" FOLLOWED_VERSION
                        "\",\"connector\":\"postgresql\",\"name\":\"");
-    wc_buf_puts(stamp, choice->topic_prefix);
+    wc_buf_puts(stamp, choice->texts[TOPIC_PREFIX]);
     PUT_LITERAL(stamp, "\",\"ts_ms\":");
     wc_buf_put_int(stamp, committed / 1000);
     PUT_LITERAL(stamp, ",\"snapshot\":\"");
@@ -55,9 +63,11 @@ make_stamp(struct encoder *encoder, const struct transaction *transaction)
     /* The name is in UTF-8 already, and the line may yet be converted. */
     PUT_LITERAL(stamp, "\",\"db\":");
     debezium_put_ascii_string(stamp, wc_bytes_of(choice->database ? choice->database : ""));
-    if (transaction->previous_lsn) {
+    /* A message that stands alone counts as its own commit. */
+    uint64_t previous = transaction->xid ? transaction->previous_lsn : transaction->lsn;
+    if (previous) {
         PUT_LITERAL(stamp, ",\"sequence\":\"[\\\"");
-        wc_buf_put_uint(stamp, transaction->previous_lsn);
+        wc_buf_put_uint(stamp, previous);
         PUT_LITERAL(stamp, "\\\",\\\"");
     } else {
         PUT_LITERAL(stamp, ",\"sequence\":\"[null,\\\"");
@@ -86,7 +96,7 @@ make_stamp(struct encoder *encoder, const struct transaction *transaction)
 static const char *
 snapshot_mark(unsigned flags)
 {
-    return flags & CHANGE_LAST_OF_COPY     ? "last"
+    return flags & CHANGE_LAST_OF_COPY                                       ? "last"
            : flags & CHANGE_FIRST_OF_COPY && !(flags & CHANGE_LAST_OF_TABLE) ? "first"
            : flags & CHANGE_LAST_OF_TABLE  ? "last_in_data_collection"
            : flags & CHANGE_FIRST_OF_TABLE ? "first_in_data_collection"
@@ -138,8 +148,9 @@ put_without_form(struct encoder *encoder, const struct shape *shape, const struc
         put_piece(out, &column->label, COLUMN_NULL);
         return WC_OK;
     }
-    wc_fail(encoder->printer.err, WC_UNSUPPORTED, "Debezium's format has no form for the value %.*s",
-            (int)WC_MIN(text.len, MOST_SHOWN), (const char *)text.ptr);
+    wc_fail(encoder->printer.err, WC_UNSUPPORTED,
+            "Debezium's format has no form for the value %.*s", (int)WC_MIN(text.len, MOST_SHOWN),
+            (const char *)text.ptr);
     return wc_remedy(encoder->printer.err, "%s keeps it",
                      is_decimal ? "-o decimal.handling.mode=string" : "--format json");
 }
@@ -217,7 +228,8 @@ put_row(struct encoder *encoder, const struct event *event, const struct wf_datu
     wc_buf_putc(out, '{');
     for (size_t i = 0; i < shape->column_count; i++)
         if (debezium_shows(&shape->columns[i], event->op == 'r'))
-            WC_TRY(put_member(encoder, shape, &shape->columns[i], value_at(event->change, row, i), out));
+            WC_TRY(put_member(encoder, shape, &shape->columns[i], value_at(event->change, row, i),
+                              out));
     close_list(out, '}');
     return WC_OK;
 }
@@ -341,11 +353,22 @@ event_of(const struct change *change, const struct shape *shape, char op)
 static enum wc_status
 put_delete(struct encoder *encoder, struct event event, struct wc_buf *out)
 {
+    if (debezium_skips(&encoder->choice, 'd'))
+        return WC_OK;
     event.op = 'd';
     event.after = NULL;
     WC_TRY(put_event(encoder, &event, out));
     event.op = 0;
     return encoder->choice.options[TOMBSTONES] ? put_event(encoder, &event, out) : WC_OK;
+}
+
+/* Kafka Connect writes a header without its schema. */
+static struct wc_bytes
+payload_of(const struct shape *shape, struct wc_bytes key)
+{
+    size_t schema_len = piece(&shape->label, TABLE_KEY_SCHEMA).len;
+    key.len -= schema_len > 0;
+    return wc_bytes_after(key, schema_len);
 }
 
 static enum wc_status
@@ -355,13 +378,13 @@ put_key_change(struct encoder *encoder, struct event event, struct wc_bytes old_
     struct event removal = event;
     removal.message.key = old_key;
     removal.message.header_name = wc_bytes_of("__debezium.newkey");
-    removal.message.header_value = event.message.key;
+    removal.message.header_value = payload_of(event.shape, event.message.key);
     WC_TRY(put_delete(encoder, removal, out));
     event.op = 'c';
     event.before = NULL;
     event.message.header_name = wc_bytes_of("__debezium.oldkey");
-    event.message.header_value = old_key;
-    return put_event(encoder, &event, out);
+    event.message.header_value = payload_of(event.shape, old_key);
+    return debezium_skips(&encoder->choice, 'c') ? WC_OK : put_event(encoder, &event, out);
 }
 
 static void
@@ -373,9 +396,10 @@ warn_of_table(const struct change *change)
         debezium_warn_of_columns(shape);
     if (change->op != CHANGE_INSERT && (!plan->identity_has_key || shape->key_count == 0) &&
         is_first_time(&shape->label, WARN_IDENTITY))
-        warn_once(shape, "its replica identity lacks its key, so its deletes and key changes have a "
-                         "wrong key or none; give it a primary key and REPLICA IDENTITY DEFAULT, "
-                         "or REPLICA IDENTITY FULL");
+        warn_once(shape,
+                  "its replica identity lacks its key, so its deletes and key changes have a "
+                  "wrong key or none; give it a primary key and REPLICA IDENTITY DEFAULT, "
+                  "or REPLICA IDENTITY FULL");
 }
 
 static enum wc_status
@@ -383,8 +407,6 @@ put_row_change(struct encoder *encoder, const struct change *change, struct wc_b
 {
     static const char ops[] = {[CHANGE_INSERT] = 'c', [CHANGE_UPDATE] = 'u', [CHANGE_DELETE] = 'd'};
     char op = (char)(change->flags & CHANGE_SNAPSHOT ? 'r' : ops[change->op]);
-    if (debezium_skips(&encoder->choice, op))
-        return WC_OK;
     warn_of_table(change);
     struct event event = event_of(change, change->shapes[0], op);
     event.before = change->old_row;
@@ -398,7 +420,7 @@ put_row_change(struct encoder *encoder, const struct change *change, struct wc_b
     WC_TRY(make_key(encoder, change, event.after, &encoder->spare[SPARE_KEY], &event.message.key));
     if (old_key.ptr && !wc_bytes_equal(old_key, event.message.key))
         return put_key_change(encoder, event, old_key, out);
-    return put_event(encoder, &event, out);
+    return debezium_skips(&encoder->choice, op) ? WC_OK : put_event(encoder, &event, out);
 }
 
 static enum wc_status
@@ -408,7 +430,8 @@ put_truncate(struct encoder *encoder, const struct change *change, struct wc_buf
         struct event event = event_of(change, change->shapes[i], 't');
         if (!debezium_skips(&encoder->choice, 't'))
             WC_TRY(put_event(encoder, &event, out));
-        else if (!(change->flags & CHANGE_SNAPSHOT) && is_first_time(&event.shape->label, WARN_TRUNCATE))
+        else if (!(change->flags & CHANGE_SNAPSHOT) &&
+                 is_first_time(&event.shape->label, WARN_TRUNCATE))
             warn_once(event.shape, "a TRUNCATE is left out, as in Debezium; "
                                    "-o skipped.operations=none has it");
     }
@@ -428,7 +451,8 @@ put_message(struct encoder *encoder, const struct change *change, struct wc_buf 
     debezium_put_string(key, change->prefix, is_utf8(encoder));
     wc_buf_put(key, "}}", 1 + with_schema);
     struct message message = {.topic = wc_buf_bytes(topic), .key = wc_buf_bytes(key)};
-    return put_event(encoder, &(struct event){.change = change, .op = 'm', .message = message}, out);
+    return put_event(encoder, &(struct event){.change = change, .op = 'm', .message = message},
+                     out);
 }
 
 static enum wc_status

@@ -139,8 +139,7 @@ debezium_warn_of_columns(const struct shape *shape)
                                 "-o include.unknown.datatypes=true or --format json may have it",
                                 column->quoted_name, column->type_name);
         else if (column->details && column->details->gap)
-            warning = wc_format("column %s goes without a default, since %s", column->quoted_name,
-                                column->details->gap);
+            warning = wc_format("a column goes without a default, since %s", column->details->gap);
         if (warning)
             warn_once(shape, warning);
         free(warning);

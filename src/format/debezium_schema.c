@@ -79,6 +79,7 @@ put_type(const struct column *column, const struct mapping *mapping, bool is_opt
          struct wc_buf *out)
 {
     const struct kind_definition *kind = &debezium_kinds[mapping->kind];
+    is_optional |= mapping->kind == AS_GEOMETRY; /* in Debezium, whatever the column is */
     wc_buf_printf(out, "{\"type\":%s,\"optional\":%s", kind->type, is_optional ? "true" : "false");
     if (kind->name)
         wc_buf_printf(out, ",\"name\":\"%s\",\"version\":1", kind->name);
@@ -93,7 +94,8 @@ put_field(const struct column *column, struct wc_buf *out)
     const struct column_plan *plan = plan_of(&column->label);
     if (plan->mapping.is_array) {
         PUT_LITERAL(out, "{\"type\":\"array\",\"items\":");
-        put_type(column, &plan->mapping, plan->mapping.kind != AS_ENUM, out);
+        enum kind kind = plan->mapping.kind;
+        put_type(column, &plan->mapping, kind != AS_ENUM && kind != AS_UNKNOWN, out);
         wc_buf_printf(out, "},\"optional\":%s", plan->is_optional ? "true" : "false");
     } else {
         put_type(column, &plan->mapping, plan->is_optional, out);
@@ -134,6 +136,7 @@ debezium_put_value_schema(const struct shape *shape, const char *topic, bool in_
         wc_buf_printf(out, ",\"optional\":true,\"name\":\"%s.Value\",\"field\":\"%s\"},", topic,
                       rows[row]);
     }
-    wc_buf_printf(out, "%s],\"optional\":false,\"name\":\"%s.Envelope\",\"version\":2},\"payload\":",
+    wc_buf_printf(out,
+                  "%s],\"optional\":false,\"name\":\"%s.Envelope\",\"version\":2},\"payload\":",
                   envelope_fields, topic);
 }

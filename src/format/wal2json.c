@@ -164,7 +164,8 @@ put_value(struct encoder *encoder, const struct column *column, const struct wf_
     if (column->style == BOOLEAN)
         wc_buf_puts(out, text.len > 0 && text.ptr[0] == 't' ? "true" : "false");
     else
-        wf_json_put_string(out, wc_bytes_after(text, column->style == BYTES ? WC_MIN(text.len, 2) : 0));
+        wf_json_put_string(out,
+                           wc_bytes_after(text, column->style == BYTES ? WC_MIN(text.len, 2) : 0));
     return WC_OK;
 }
 
@@ -224,8 +225,9 @@ static inline void
 start_line(struct encoder *encoder, const struct change *change, struct wc_buf *out)
 {
     static const char actions[] = {
-        [CHANGE_BEGIN] = 'B',    [CHANGE_INSERT] = 'I',  [CHANGE_UPDATE] = 'U', [CHANGE_DELETE] = 'D',
-        [CHANGE_TRUNCATE] = 'T', [CHANGE_MESSAGE] = 'M', [CHANGE_COMMIT] = 'C'};
+        [CHANGE_BEGIN] = 'B',  [CHANGE_INSERT] = 'I',   [CHANGE_UPDATE] = 'U',
+        [CHANGE_DELETE] = 'D', [CHANGE_TRUNCATE] = 'T', [CHANGE_MESSAGE] = 'M',
+        [CHANGE_COMMIT] = 'C'};
     const struct transaction *transaction = &change->transaction;
     PUT_LITERAL(out, "{\"action\":\"");
     wc_buf_putc(out, actions[change->op]);
@@ -250,7 +252,8 @@ static enum wc_status
 refuse_option(struct encoder *encoder, const struct column *column)
 {
     int option = unserved_option(encoder->choice.options, column);
-    wc_fail(encoder->printer.err, WC_UNSUPPORTED, "-o %s cannot be served, since %s; run without it",
+    wc_fail(encoder->printer.err, WC_UNSUPPORTED,
+            "-o %s cannot be served, since %s; run without it",
             encoder->choice.format->options[option].name,
             column->details ? column->details->gap : "this source has no catalog");
     return fail_in_column(encoder, column);
@@ -267,8 +270,9 @@ put_row_change(struct encoder *encoder, const struct change *change, struct wc_b
         return refuse_option(encoder, plan->untold);
     if (change->op != CHANGE_INSERT && !change->old_row && shape->key_count == 0) {
         if (is_first_time(&shape->label, 0))
-            warn_once(shape, "it has no replica identity, so as in wal2json its updates and deletes "
-                             "are left out; give it a primary key or REPLICA IDENTITY FULL");
+            warn_once(shape,
+                      "it has no replica identity, so as in wal2json its updates and deletes "
+                      "are left out; give it a primary key or REPLICA IDENTITY FULL");
         return WC_OK;
     }
     start_line(encoder, change, out);
@@ -344,7 +348,7 @@ put(struct encoder *encoder, const struct change *change, struct wc_buf *out)
 
 const struct format wal2json_format = {
     .name = "wal2json",
-    .marks = {"{\"action\":\"B\"", "{\"action\":\"C\"", NULL},
+    .marks = {"{\"action\":\"B\"", "{\"action\":\"C\"", "{\"action\":\"M\""},
     .options =
         {
             [FORMAT_VERSION] = {"format-version", .fallback_text = "2"},

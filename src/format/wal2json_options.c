@@ -52,7 +52,6 @@ dot_in(struct wc_bytes word)
     return WC_MIN(at, word.len);
 }
 
-/* Both may have quoted characters. */
 static bool
 name_matches(struct wc_bytes wanted, struct wc_bytes name)
 {
@@ -62,7 +61,6 @@ name_matches(struct wc_bytes wanted, struct wc_bytes name)
         return true;
     for (; i < wanted.len && j < name.len; i++, j++) {
         i += wanted.ptr[i] == '\\' && i + 1 < wanted.len;
-        j += name.ptr[j] == '\\';
         if (wanted.ptr[i] != name.ptr[j])
             return false;
     }
@@ -72,14 +70,10 @@ name_matches(struct wc_bytes wanted, struct wc_bytes name)
 static bool
 list_has_table(const char *list, const struct shape *shape)
 {
-    /* Only the pattern has the names in UTF-8. Its dot comes after those of the schema's name. */
-    const char *dot = strchr(shape->pattern, '.');
-    for (const char *at = shape->schema; *at; at++)
-        dot = *at == '.' ? strchr(dot + 1, '.') : dot;
-    struct wc_bytes schema = {(const uint8_t *)shape->pattern, (size_t)(dot - shape->pattern)};
     for (struct wc_bytes word; take_word(&list, &word);)
-        if (name_matches((struct wc_bytes){word.ptr, dot_in(word)}, schema) &&
-            name_matches(wc_bytes_after(word, dot_in(word) + 1), wc_bytes_of(dot + 1)))
+        if (name_matches((struct wc_bytes){word.ptr, dot_in(word)},
+                         wc_bytes_of(shape->utf8_schema)) &&
+            name_matches(wc_bytes_after(word, dot_in(word) + 1), wc_bytes_of(shape->utf8_name)))
             return true;
     return false;
 }
@@ -100,7 +94,8 @@ bool
 wal2json_passes_prefix(const struct format_choice *choice, struct wc_bytes prefix)
 {
     const char *added = skip_blanks(choice->texts[ADD_PREFIXES]);
-    return !list_has(choice->texts[FILTER_PREFIXES], prefix) && (!*added || list_has(added, prefix));
+    return !list_has(choice->texts[FILTER_PREFIXES], prefix) &&
+           (!*added || list_has(added, prefix));
 }
 
 bool

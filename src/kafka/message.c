@@ -91,9 +91,9 @@ message_put_topic(const struct format_choice *choice, const struct shape *shape,
     put_name(choice->topic_prefix ? choice->topic_prefix : DEFAULT_TOPIC_PREFIX, out);
     wc_buf_putc(out, '.');
     if (shape) {
-        put_name(shape->schema, out);
+        put_name(shape->utf8_schema, out);
         wc_buf_putc(out, '.');
     }
-    put_name(shape ? shape->name : "message", out);
+    put_name(shape ? shape->utf8_name : "message", out);
     out->len = WC_MIN(out->len, start + LONGEST_TOPIC);
 }

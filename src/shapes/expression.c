@@ -8,7 +8,7 @@
 #include "internal.h"
 #include "walfmt/type_oids.h"
 
-enum { DEEPEST = 200, LAST_WITH_BIT_PREFIX = 110000 };
+enum { DEEPEST = 200, LAST_WITH_BIT_PREFIX = 100000 };
 
 /* How a call or a conversion was written. */
 enum form { FORM_CALL, FORM_CAST, FORM_IMPLICIT, FORM_KEYWORDS };

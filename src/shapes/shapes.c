@@ -174,6 +174,8 @@ table_set_pattern(struct table *table)
     wc_buf_putc(&text, '.');
     selection_put_literal(&text, table->utf8_name);
     table->shape.pattern = table_keep_buf(table, &text);
+    table->shape.utf8_schema = table->utf8_schema;
+    table->shape.utf8_name = table->utf8_name;
 }
 
 static void

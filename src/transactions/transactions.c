@@ -142,6 +142,7 @@ transactions_add(struct transactions *all, uint32_t xid, const struct item *item
     placed->tablespace = item->tablespace;
     placed->second_len = (uint32_t)second.len;
     placed->filenode = item->filenode;
+    placed->span = item->span;
     placed->row_count = item->row_count;
     placed->kind = item->kind;
     placed->flags = item->flags;

@@ -15,16 +15,18 @@ import java.util.Properties;
  * Runs Debezium's embedded engine, and writes its events as walcap's lines.
  *
  * <p>Usage: Capture PROPERTIES OUTPUT END. END is a number of events, or the topic of the last one.
- * At the end it prints the seconds since the first event arrived.
+ * The seconds from the first event to the last go to OUTPUT.seconds.
  */
 public final class Capture implements DebeziumEngine.ChangeConsumer<ChangeEvent<String, String>> {
+    private final Path path;
     private final Writer output;
     private final String lastTopic;
     private long remaining;
     private long firstAt;
 
-    private Capture(Writer output, String end) {
-        this.output = output;
+    private Capture(Path path, String end) throws IOException {
+        this.path = path;
+        output = Files.newBufferedWriter(path);
         lastTopic = end;
         remaining = end.matches("\\d+") ? Long.parseLong(end) : Long.MAX_VALUE;
     }
@@ -55,7 +57,8 @@ public final class Capture implements DebeziumEngine.ChangeConsumer<ChangeEvent<
                 write(event);
                 if (--remaining == 0 || lastTopic.equals(event.destination())) {
                     output.close();
-                    System.out.println((System.nanoTime() - firstAt) / 1e9);
+                    double seconds = (System.nanoTime() - firstAt) / 1e9;
+                    Files.writeString(Path.of(path + ".seconds"), seconds + "\n");
                     Runtime.getRuntime().halt(0);
                 }
             }
@@ -82,7 +85,7 @@ public final class Capture implements DebeziumEngine.ChangeConsumer<ChangeEvent<
         try (Reader reader = Files.newBufferedReader(Path.of(arguments[0]))) {
             properties.load(reader);
         }
-        Capture capture = new Capture(Files.newBufferedWriter(Path.of(arguments[1])), arguments[2]);
+        Capture capture = new Capture(Path.of(arguments[1]), arguments[2]);
         DebeziumEngine.create(Json.class, Json.class, Json.class)
                 .using(properties)
                 .using((DebeziumEngine.CompletionCallback) Capture::ended)

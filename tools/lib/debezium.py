@@ -1,5 +1,6 @@
 """The real Debezium, as its embedded engine: the judge of --format debezium, and a peer."""
 
+import re
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +11,12 @@ from .maven import classpath
 
 VERSION = "3.6.1.Final"
 ARTIFACTS = [f"io.debezium:debezium-{x}:{VERSION}" for x in ("embedded", "connector-postgres")]
+OWN_CLOCK = re.compile(rb'("op":"\w"),"ts_ms":\d+(,"ts_us":\d+,"ts_ns":\d+)?')
+
+
+def without_clock(lines: bytes) -> bytes:
+    """Without the time at which each event was made."""
+    return OWN_CLOCK.sub(rb"\1", lines)
 
 
 class Debezium:
@@ -34,6 +41,7 @@ class Debezium:
             "name": "peer",
             "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
             "offset.storage": "org.apache.kafka.connect.storage.MemoryOffsetBackingStore",
+            "header.converter.schemas.enable": "false",  # as Kafka Connect writes headers
             "plugin.name": "pgoutput",
             "publication.autocreate.mode": "disabled",
             "database.hostname": "127.0.0.1",

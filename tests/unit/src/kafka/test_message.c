@@ -31,7 +31,7 @@ START_TEST(a_topic_has_only_what_kafka_allows)
 {
     struct wc_buf out = {0};
     message_put_topic(&(struct format_choice){0},
-                      &(struct shape){.schema = "s", .name = topics[_i][0]}, &out);
+                      &(struct shape){.utf8_schema = "s", .utf8_name = topics[_i][0]}, &out);
     ck_assert_str_eq(wc_buf_text(&out), topics[_i][1]);
     wc_buf_free(&out);
 }
