@@ -79,7 +79,6 @@ struct encoder {
     struct wc_buf spare[ENCODER_SPARES]; /* for the format's own use */
     struct wc_buf stamp; /* what each line of one transaction has */
     uint64_t stamp_lsn;
-    struct wc_buf parts; /* of a message, until message_put frames them */
 };
 
 void encoder_release(struct encoder *encoder);

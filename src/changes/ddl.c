@@ -52,7 +52,9 @@ ddl_rewrite_target(struct decoder *decoder, const struct row *relation)
 static bool
 replicates(const struct decoder *decoder)
 {
-    return decoder->config.choice->format->replicates_schema;
+    /* walcap kafka may be at the other end of messages. */
+    const struct format_choice *choice = decoder->config.choice;
+    return choice->format->replicates_schema || choice->as_messages;
 }
 
 struct table *

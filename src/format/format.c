@@ -73,7 +73,6 @@ encoder_release(struct encoder *encoder)
     wf_printer_release(&encoder->printer);
     wc_buf_free(&encoder->scratch);
     wc_buf_free(&encoder->stamp);
-    wc_buf_free(&encoder->parts);
     for (size_t i = 0; i < ENCODER_SPARES; i++)
         wc_buf_free(&encoder->spare[i]);
 }

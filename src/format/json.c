@@ -67,12 +67,8 @@ put_column(struct encoder *encoder, const struct column *column, const struct wf
         PUT_LITERAL(out, "null,");
         return WC_OK;
     }
-    if (WC_UNLIKELY(value->form == WF_EXTERNAL)) {
-        wc_fail(encoder->printer.err, WC_UNSUPPORTED,
-                "it identifies the row but is stored out of line, and this server's WAL does not "
-                "repeat it; upgrade the server, or use REPLICA IDENTITY FULL");
-        return fail_in_column(encoder, column);
-    }
+    if (WC_UNLIKELY(value->form == WF_EXTERNAL))
+        return fail_for_unrepeated_key(encoder, column);
     if (put_value(encoder, column, value, out) != WC_OK)
         return fail_in_column(encoder, column);
     wc_buf_putc(out, ',');
@@ -89,7 +85,7 @@ json_put_key(struct encoder *encoder, const struct shape *shape, const struct wf
         bool unchanged = row[at].form == WF_EXTERNAL && older;
         WC_TRY(put_column(encoder, &shape->columns[at], unchanged ? &older[at] : &row[at], out));
     }
-    close_with(out, '}');
+    close_list(out, '}');
     return WC_OK;
 }
 
@@ -129,7 +125,7 @@ put_key(struct encoder *encoder, const struct change *change, struct wc_buf *out
     for (size_t i = 0; i < shape->column_count; i++)
         if (is_shown(&shape->columns[i]) && row[i].form != WF_NULL)
             WC_TRY(put_column(encoder, &shape->columns[i], &row[i], out));
-    close_with(out, '}');
+    close_list(out, '}');
     return WC_OK;
 }
 
@@ -159,7 +155,7 @@ put_new_row(struct encoder *encoder, const struct change *change, struct wc_buf 
         }
         WC_TRY(put_column(encoder, &shape->columns[i], value, out));
     }
-    close_with(out, '}');
+    close_list(out, '}');
     if (!any_unchanged)
         return WC_OK;
 
@@ -171,7 +167,7 @@ put_new_row(struct encoder *encoder, const struct change *change, struct wc_buf 
             out->ptr[out->len - 1] = ',';
         }
     }
-    close_with(out, ']');
+    close_list(out, ']');
     return WC_OK;
 }
 
@@ -188,7 +184,7 @@ put_rows(struct encoder *encoder, const struct change *change, struct wc_buf *ou
         for (size_t i = 0; i < shape->column_count; i++)
             if (is_shown(&shape->columns[i]))
                 WC_TRY(put_column(encoder, &shape->columns[i], &change->old_row[i], out));
-        close_with(out, '}');
+        close_list(out, '}');
     }
     return change->new_row ? put_new_row(encoder, change, out) : WC_OK;
 }
@@ -231,7 +227,7 @@ describe(struct encoder *encoder, const struct shape *shape, struct wc_buf *out)
     for (size_t i = 0; i < shape->column_count; i++)
         if (shape->columns[i].name)
             WC_TRY(describe_column(encoder, &shape->columns[i], out));
-    close_with(out, ']');
+    close_list(out, ']');
     json_put_member(out, ",\"identity\":", identities[shape->identity]);
     PUT_LITERAL(out, ",\"key\":[");
     for (size_t i = 0; i < shape->key_count; i++)

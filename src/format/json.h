@@ -4,14 +4,6 @@
 
 #include "internal.h"
 
-/* Each member is followed by a comma, and the last one's becomes the closing bracket. */
-static inline void
-close_with(struct wc_buf *out, char bracket)
-{
-    out->len -= out->ptr[out->len - 1] == ',';
-    wc_buf_putc(out, bracket);
-}
-
 /* Appends start as it is, and then text as a string. */
 void json_put_member(struct wc_buf *out, const char *start, const char *text);
 

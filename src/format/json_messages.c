@@ -4,7 +4,10 @@
 #include "walcap/message.h"
 #include "walfmt/json.h"
 
-/* Where a part is in the encoder's parts, which move as they grow. */
+/* The spare buffer that holds a message's parts until they are framed. */
+enum { PARTS };
+
+/* Where a part is in it, since it moves as it grows. */
 struct span {
     size_t start;
     size_t end;
@@ -23,33 +26,33 @@ static struct wc_bytes
 bytes_of(const struct encoder *encoder, struct span span)
 {
     size_t len = span.end - span.start;
-    return (struct wc_bytes){len > 0 ? encoder->parts.ptr + span.start : NULL, len};
+    return (struct wc_bytes){len > 0 ? encoder->spare[PARTS].ptr + span.start : NULL, len};
 }
 
 static struct span
 add_topic(struct encoder *encoder, const struct shape *shape)
 {
-    size_t start = encoder->parts.len;
-    message_put_topic(&encoder->choice, shape, &encoder->parts);
-    return (struct span){start, encoder->parts.len};
+    size_t start = encoder->spare[PARTS].len;
+    message_put_topic(&encoder->choice, shape, &encoder->spare[PARTS]);
+    return (struct span){start, encoder->spare[PARTS].len};
 }
 
 static enum wc_status
 add_key(struct encoder *encoder, const struct change *change, const struct wf_datum *row,
         struct span *key)
 {
-    key->start = encoder->parts.len;
-    WC_TRY(json_put_key(encoder, change->shapes[0], row, change->old_row, &encoder->parts));
-    key->end = encoder->parts.len;
+    key->start = encoder->spare[PARTS].len;
+    WC_TRY(json_put_key(encoder, change->shapes[0], row, change->old_row, &encoder->spare[PARTS]));
+    key->end = encoder->spare[PARTS].len;
     return WC_OK;
 }
 
 static enum wc_status
 add_value(struct encoder *encoder, const struct change *change, struct draft *draft)
 {
-    draft->value.start = encoder->parts.len;
-    WC_TRY(json_put_line(encoder, change, &encoder->parts));
-    draft->value.end = --encoder->parts.len; /* without the newline */
+    draft->value.start = encoder->spare[PARTS].len;
+    WC_TRY(json_put_line(encoder, change, &encoder->spare[PARTS]));
+    draft->value.end = --encoder->spare[PARTS].len; /* without the newline */
     return WC_OK;
 }
 
@@ -93,7 +96,7 @@ put_rekey(struct encoder *encoder, const struct change *change, struct draft dra
     static const char start[] = "{\"op\":\"rekey\"";
     WC_TRY(add_value(encoder, change, &draft));
     draft.value.start += strlen("update") - strlen("rekey");
-    memcpy(encoder->parts.ptr + draft.value.start, start, sizeof start - 1);
+    memcpy(encoder->spare[PARTS].ptr + draft.value.start, start, sizeof start - 1);
     draft.every_partition = true;
     return frame(encoder, &draft, out);
 }
@@ -143,7 +146,7 @@ put_truncate(struct encoder *encoder, const struct change *change, struct wc_buf
 static enum wc_status
 put_schema(struct encoder *encoder, const struct change *change, struct wc_buf *out)
 {
-    struct wc_buf *parts = &encoder->parts;
+    struct wc_buf *parts = &encoder->spare[PARTS];
     struct draft draft = {.shape = change->shapes[!change->shapes[0]], .every_partition = true};
     draft.topic = add_topic(encoder, draft.shape);
     if (change->shapes[0] && change->shapes[1])
@@ -151,6 +154,10 @@ put_schema(struct encoder *encoder, const struct change *change, struct wc_buf *
     WC_TRY(add_value(encoder, change, &draft));
 
     parts->len--; /* the closing brace */
+    if (change->flags & CHANGE_RELOAD)
+        PUT_LITERAL(parts, ",\"reload\":true");
+    if (change->flags & CHANGE_LOOSE)
+        PUT_LITERAL(parts, ",\"loose\":true");
     if (change->flags & CHANGE_JOINS)
         PUT_LITERAL(parts, ",\"joins\":true");
     if (change->flags & CHANGE_LEAVES)
@@ -172,18 +179,18 @@ static enum wc_status
 put_logical_message(struct encoder *encoder, const struct change *change, struct wc_buf *out)
 {
     struct draft draft = {.topic = add_topic(encoder, NULL)};
-    draft.key.start = encoder->parts.len;
-    PUT_LITERAL(&encoder->parts, "{\"prefix\":");
-    wf_json_put_string(&encoder->parts, change->prefix);
-    wc_buf_putc(&encoder->parts, '}');
-    draft.key.end = encoder->parts.len;
+    draft.key.start = encoder->spare[PARTS].len;
+    PUT_LITERAL(&encoder->spare[PARTS], "{\"prefix\":");
+    wf_json_put_string(&encoder->spare[PARTS], change->prefix);
+    wc_buf_putc(&encoder->spare[PARTS], '}');
+    draft.key.end = encoder->spare[PARTS].len;
     return put_one(encoder, change, draft, out);
 }
 
 enum wc_status
 json_put_messages(struct encoder *encoder, const struct change *change, struct wc_buf *out)
 {
-    encoder->parts.len = 0;
+    encoder->spare[PARTS].len = 0;
     switch (change->op) {
     case CHANGE_BEGIN:
     case CHANGE_COMMIT:

@@ -216,12 +216,24 @@ walk_type(struct walk *walk, void *item)
 }
 
 static void
+walk_ancestor(struct walk *walk, void *item)
+{
+    struct ancestor *ancestor = item;
+    open_item(walk);
+    ancestor->oid = (uint32_t)walk_number(walk, "oid", ancestor->oid, 0, UINT32_MAX);
+    walk_needed_text(walk, "schema", &ancestor->schema);
+    walk_needed_text(walk, "table", &ancestor->name);
+    close_item(walk);
+}
+
+static void
 walk_table(struct walk *walk, struct table_def *def)
 {
     walk_needed_text(walk, "schema", &def->schema);
     walk_needed_text(walk, "table", &def->name);
     walk_text(walk, "parent_schema", &def->parent_schema);
     walk_text(walk, "parent_table", &def->parent_name);
+    WALK_ARRAY(walk, "ancestors", def->ancestors, def->ancestor_count, walk_ancestor);
     def->oid = (uint32_t)walk_number(walk, "oid", def->oid, 0, UINT32_MAX);
     WALK_ARRAY(walk, "columns", def->columns, def->column_count, walk_column);
     WALK_ARRAY(walk, "key", def->key, def->key_count, walk_index);

@@ -36,6 +36,7 @@ static const struct known {
     {NAMED("reload"), FLAG, BOOLEAN, CHANGE_RELOAD},
     {NAMED("restart_identity"), FLAG, BOOLEAN, CHANGE_RESTART_IDENTITY},
     {NAMED("partial"), FLAG, BOOLEAN, CHANGE_PARTIAL},
+    {NAMED("loose"), FLAG, BOOLEAN, CHANGE_LOOSE},
     {NAMED("joins"), FLAG, BOOLEAN, CHANGE_JOINS},
     {NAMED("leaves"), FLAG, BOOLEAN, CHANGE_LEAVES},
     {NAMED(""), OTHER, NOTHING, 0},

@@ -52,7 +52,7 @@ apply_schema(struct consumer *consumer, const struct event *event, struct wc_err
     }
     struct change change = {
         .op = CHANGE_SCHEMA,
-        .flags = event->flags & (CHANGE_PARTIAL | CHANGE_JOINS | CHANGE_LEAVES),
+        .flags = event->flags & ~(unsigned)CHANGE_SNAPSHOT,
         .shapes = shapes,
         .shape_count = 2,
     };
