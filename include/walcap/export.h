@@ -23,4 +23,7 @@ WC_MUST_CHECK enum wc_status export_write(const struct settings *settings, view_
 WC_MUST_CHECK enum wc_status export_view_open(const struct settings *settings,
                                               struct copy_view **out, struct wc_error *err);
 
+/* Once the files are loaded: the next fetch is then a new one, and exports again. */
+WC_MUST_CHECK enum wc_status export_finish(const struct settings *settings, struct wc_error *err);
+
 #endif

@@ -1,4 +1,4 @@
-/* The physical replication protocol, on a connection that one thread has to itself. */
+/* The replication protocol, on a connection that one thread has to itself. */
 #ifndef WALCAP_STREAM_H
 #define WALCAP_STREAM_H
 
@@ -8,6 +8,7 @@ struct stream {
     struct pg *pg;
     const char *slot; /* NULL for none */
     bool open;
+    bool logical;
     uint32_t timeline;
     uint64_t received;
     char *lent; /* libpq's copy of the last message */
@@ -15,14 +16,21 @@ struct stream {
 
 struct stream_message {
     uint64_t lsn;
-    struct wc_bytes wal; /* empty in a keepalive; valid until the next call */
-    uint64_t flushed;    /* the server has flushed this much at least */
+    struct wc_bytes wal; /* or a plugin's output; empty in a keepalive; lent until the next call */
+    uint64_t flushed;    /* the server has flushed, or else decoded, this much at least */
     bool wants_reply;
 };
 
 /* Takes hold of the slot. WC_RETRY with SQLSTATE 55006 while another process has it. */
 WC_MUST_CHECK enum wc_status stream_open(struct stream *stream, uint32_t timeline, uint64_t lsn,
                                          struct wc_error *err);
+
+/*
+ * Likewise a logical slot, for the commits that start at or after lsn. options are the plugin's, as
+ * SQL. An error of the plugin is final here and in stream_next.
+ */
+WC_MUST_CHECK enum wc_status stream_open_logical(struct stream *stream, uint64_t lsn,
+                                                 const char *options, struct wc_error *err);
 
 /*
  * The next message among those that the connection has taken in. WC_AGAIN when there is none, or

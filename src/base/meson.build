@@ -2,6 +2,7 @@ walcap_sources += files(
   'clock.c',
   'copy_text.c',
   'files.c',
+  'hex.c',
   'log.c',
   'pg.c',
   'pg_connect.c',

@@ -1,8 +1,9 @@
 #include "cli.h"
+#include "walcap/logical.h"
 
 int
 cli_slot_changes(const struct settings *settings)
 {
-    (void)settings;
-    return 1;
+    struct wc_error err = {0};
+    return cli_finish(logical_print_changes(settings, &err), &err);
 }

@@ -43,6 +43,22 @@ stream_open(struct stream *stream, uint32_t timeline, uint64_t lsn, struct wc_er
     return WC_OK;
 }
 
+enum wc_status
+stream_open_logical(struct stream *stream, uint64_t lsn, const char *options, struct wc_error *err)
+{
+    WC_TRY(slot_check_name(stream->slot, err));
+    char *command = wc_format("START_REPLICATION SLOT \"%s\" LOGICAL " LSN_FMT " (%s)",
+                              stream->slot, LSN_ARGS(lsn), options);
+    enum wc_status status = pg_query(stream->pg, command, NULL, NULL, err);
+    free(command);
+    stream->open = status == WC_OK;
+    stream->logical = true;
+    stream->received = lsn;
+    if (status != WC_OK && strcmp(stream->pg->sqlstate, "55006") == 0)
+        return err->status = WC_RETRY;
+    return status;
+}
+
 void
 stream_release(struct stream *stream)
 {
@@ -63,8 +79,8 @@ finish(struct stream *stream, struct wc_error *err)
     if (awaits_our_end)
         status =
             PQputCopyEnd(pg->conn, NULL) > 0 ? pg_finish(pg, NULL, err) : pg_fail_lost(pg, err);
-    if (status == WC_OK)
-        return WC_OK;
+    if (status == WC_OK || stream->logical)
+        return status;
     return err->status = strcmp(pg->sqlstate, "58P01") == 0 ? WC_MISSING : WC_RETRY;
 }
 
@@ -74,6 +90,23 @@ load_lsn(const uint8_t *at)
     return be64toh(wc_load_u64(at));
 }
 
+/* A plugin's messages are in the order of their commits, not of their own positions. */
+static enum wc_status
+parse_logical(struct stream *stream, struct wc_bytes bytes, struct stream_message *out,
+              struct wc_error *err)
+{
+    if (bytes.ptr[0] != 'w' || bytes.len <= WAL_HEADER_SIZE)
+        return wc_fail(err, WC_CORRUPT,
+                       "malformed replication message after " LSN_FMT
+                       " (type %d, %zu bytes); check "
+                       "what stands between walcap and the source, and start again",
+                       LSN_ARGS(stream->received), bytes.ptr[0], bytes.len);
+    *out = (struct stream_message){.lsn = load_lsn(bytes.ptr + 1),
+                                   .wal = wc_bytes_after(bytes, WAL_HEADER_SIZE)};
+    stream->received = WC_MAX(stream->received, out->lsn);
+    return WC_OK;
+}
+
 static enum wc_status
 parse(struct stream *stream, struct wc_bytes bytes, struct stream_message *out,
       struct wc_error *err)
@@ -81,8 +114,12 @@ parse(struct stream *stream, struct wc_bytes bytes, struct stream_message *out,
     const uint8_t *at = bytes.ptr;
     if (at[0] == 'k' && bytes.len >= KEEPALIVE_SIZE) {
         *out = (struct stream_message){.flushed = load_lsn(at + 1), .wants_reply = at[17] != 0};
+        if (stream->logical)
+            stream->received = WC_MAX(stream->received, out->flushed);
         return WC_OK;
     }
+    if (stream->logical)
+        return parse_logical(stream, bytes, out, err);
     if (at[0] != 'w' || bytes.len < WAL_HEADER_SIZE || load_lsn(at + 1) != stream->received)
         return wc_fail(err, WC_RETRY,
                        "the source sent something other than the WAL at " LSN_FMT
@@ -149,7 +186,7 @@ stream_close(struct stream *stream, struct wc_error *err)
         enum wc_status status = stream_next(stream, &dropped, err);
         if (status == WC_AGAIN && stream->open)
             WC_TRY(pg_await_input(stream->pg, err));
-        else if (status == WC_RETRY)
+        else if (status == WC_RETRY || status == WC_FAILED)
             return status;
     }
     return WC_OK;

@@ -1,1 +1,8 @@
-walcap_sources += files()
+walcap_sources += files(
+  'changes.c',
+  'held.c',
+  'layout.c',
+  'pgoutput.c',
+  'slots.c',
+  'succession.c',
+)

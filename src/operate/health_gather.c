@@ -189,7 +189,10 @@ probe_update(struct health *health, int64_t started)
     struct probe *probe = &health->probe;
     if (probe->slot_moved && (probe->position_moved || !health->owned))
         return true;
-    probe->slot_moved = health->slot.restart_lsn >= probe->switched_at;
+    /* A logical slot's restart position follows only with the server's next list of transactions.
+     */
+    probe->slot_moved =
+        WC_MAX(health->slot.restart_lsn, health->slot.confirmed_lsn) >= probe->switched_at;
     probe->position_moved = health->owned && health->standing.node.position >= probe->switched_at;
     probe->seconds = (double)(clock_ms() - started) / 1000;
     return !health->slot.active_pid;

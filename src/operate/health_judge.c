@@ -95,7 +95,8 @@ remedy_for_slowness(const struct health *health)
 static char *
 remedy_for_backlog(const struct health *health)
 {
-    bool mostly_unread = health->owned && health->standing.bytes_behind > health->slot.retained / 2;
+    double unread = health->owned ? health->standing.bytes_behind : health->slot.unconfirmed;
+    bool mostly_unread = unread > health->slot.retained / 2;
     if (health->slot.active_pid && health->pinning.pins_slot && !mostly_unread)
         return remedy_for_transaction(&health->pinning);
     return remedy_for_slowness(health);
@@ -176,6 +177,19 @@ judge_retention(struct health *health, const struct settings *settings)
 }
 
 static void
+judge_catalog_xmin(struct health *health)
+{
+    const struct slot_view *slot = &health->slot;
+    if (slot->physical || !(slot->xmin_age >= slot->freeze_age))
+        return;
+    raise_alarm(health, "catalog_xmin", VERDICT_WARNING,
+                wc_format("the slot keeps vacuum from the catalog rows of %.0f transactions, which "
+                          "is past autovacuum_freeze_max_age",
+                          slot->xmin_age),
+                remedy_for_backlog(health));
+}
+
+static void
 judge_node(struct health *health, const struct server *server, const struct settings *settings)
 {
     const struct standing *standing = &health->standing;
@@ -244,6 +258,7 @@ health_judge(struct health *health, const struct server *server, const struct se
     if (health->owned)
         judge_node(health, server, settings);
     judge_retention(health, settings);
+    judge_catalog_xmin(health);
     judge_transaction(health, settings);
     judge_probe(health);
 }

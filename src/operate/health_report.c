@@ -60,6 +60,14 @@ put_slot(struct wc_buf *out, const struct health *health)
     FACT(out, "active", "%s%s%s", slot->active_pid ? "yes" : "no",
          *slot->inactive_since ? ", since " : "", slot->inactive_since);
     FACT(out, "restart_lsn", "%s", slot->restart_lsn ? lsn_name(slot->restart_lsn).text : "none");
+    if (!slot->physical)
+        FACT(out, "database", "%s%s%s", slot->database, slot->temporary ? ", temporary" : "",
+             slot->two_phase ? ", two-phase" : "");
+    if (slot->confirmed_lsn)
+        FACT(out, "confirmed", "%s, %s behind", lsn_name(slot->confirmed_lsn).text,
+             report_size(slot->unconfirmed).text);
+    if (!slot->physical && !isnan(slot->xmin_age))
+        FACT(out, "catalog_xmin", "%.0f transactions old", slot->xmin_age);
     put_retention(out, health);
     if (slot->active_pid)
         FACT(out, "connected", "pid %d (%s, role %s) from %s, state %s, since %s", slot->active_pid,

@@ -1,6 +1,7 @@
 #include "slot_view.h"
 
 enum { NAME, PHYSICAL, PLUGIN, PID, RESTART, INACTIVE_SINCE, WAL_STATUS, REASON, ROOM, CAP };
+enum { DATABASE = CAP + 1, TEMPORARY, TWO_PHASE, CONFIRMED, XMIN_AGE, FREEZE_AGE };
 
 /* Through JSON, a column that this version lacks reads as NULL. */
 static const char SLOTS_SQL[] =
@@ -8,7 +9,10 @@ static const char SLOTS_SQL[] =
     " (to_json(s)->>'inactive_since')::timestamptz(0), to_json(s)->>'wal_status',"
     " to_json(s)->>'invalidation_reason', to_json(s)->>'safe_wal_size',"
     " (SELECT nullif(setting::int8, -1) * 1048576 FROM pg_settings"
-    "  WHERE name = 'max_slot_wal_keep_size')"
+    "  WHERE name = 'max_slot_wal_keep_size'),"
+    " database, to_json(s)->>'temporary', to_json(s)->>'two_phase',"
+    " to_json(s)->>'confirmed_flush_lsn', age(catalog_xmin),"
+    " current_setting('autovacuum_freeze_max_age')"
     " FROM pg_replication_slots s WHERE $1 IN ('', slot_name::text) ORDER BY 1";
 
 static void
@@ -20,7 +24,15 @@ read_row(struct slot_view *view, const PGresult *rows, int row, uint64_t wal_end
         .restart_lsn = pg_get_lsn(rows, row, RESTART),
         .room = site_get_amount(rows, row, ROOM),
         .cap = site_get_amount(rows, row, CAP),
+        .temporary = pg_get_bool(rows, row, TEMPORARY),
+        .two_phase = pg_get_bool(rows, row, TWO_PHASE),
+        .confirmed_lsn = pg_get_lsn(rows, row, CONFIRMED),
+        .xmin_age = site_get_amount(rows, row, XMIN_AGE),
+        .freeze_age = site_get_amount(rows, row, FREEZE_AGE),
     };
+    view->unconfirmed =
+        view->confirmed_lsn ? site_bytes_between(view->confirmed_lsn, wal_end) : NAN;
+    SITE_COPY(view->database, rows, row, DATABASE);
     SITE_COPY(view->name, rows, row, NAME);
     SITE_COPY(view->plugin, rows, row, PLUGIN);
     SITE_COPY(view->inactive_since, rows, row, INACTIVE_SINCE);
@@ -62,4 +74,12 @@ slot_view_put_json(struct wc_buf *out, const struct slot_view *view)
     report_text(out, "invalidation_reason", view->invalidation_reason);
     report_number(out, "room_bytes", view->room);
     report_number(out, "max_slot_wal_keep_bytes", view->cap);
+    if (view->physical)
+        return;
+    report_text(out, "database", view->database);
+    report_bool(out, "temporary", view->temporary);
+    report_bool(out, "two_phase", view->two_phase);
+    report_lsn(out, "confirmed_flush_lsn", view->confirmed_lsn);
+    report_number(out, "unconfirmed_bytes", view->unconfirmed);
+    report_number(out, "catalog_xmin_age", view->xmin_age);
 }

@@ -19,6 +19,15 @@ struct slot_view {
     double retained;
     double room; /* until max_slot_wal_keep_size invalidates it */
     double cap;  /* that setting, in bytes */
+
+    /* Of a logical slot. */
+    char database[256];
+    bool temporary;
+    bool two_phase;
+    uint64_t confirmed_lsn;
+    double unconfirmed; /* bytes of WAL after that */
+    double xmin_age;    /* of the oldest catalog rows that it keeps from vacuum */
+    double freeze_age;  /* autovacuum_freeze_max_age */
 };
 
 /* By name; one slot, or all when name is NULL. The caller frees *views. */

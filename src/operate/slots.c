@@ -5,6 +5,7 @@
 #include "slot_view.h"
 #include "walcap/clock.h"
 #include "walcap/log.h"
+#include "walcap/logical.h"
 #include "walcap/operate.h"
 #include "walcap/position.h"
 #include "walcap/signals.h"
@@ -12,13 +13,26 @@
 enum { FORCE_PATIENCE_MS = 10000, FORCE_PAUSE_MS = 2 };
 
 static const char *const headings[] = {"SLOT",     "TYPE",       "ACTIVE", "RESTART LSN",
-                                       "RETAINED", "WAL STATUS", "NODE"};
+                                       "RETAINED", "WAL STATUS", "NODE",   "PLUGIN",
+                                       "DATABASE", "UNCONFIRMED"};
+enum { LOGICAL_HEADINGS = 3 };
+
+static void
+put_logical_cells(struct report_table *table, const struct slot_view *view)
+{
+    report_cell(table, "%s", view->physical ? "-" : view->plugin);
+    report_cell(table, "%s", view->physical ? "-" : view->database);
+    report_cell(table, "%s", view->confirmed_lsn ? report_size(view->unconfirmed).text : "-");
+}
 
 static void
 put_table(struct wc_buf *out, const struct site *site, const struct slot_view *views, size_t count)
 {
     struct report_table table;
-    report_headings(&table, headings, ARRAY_LEN(headings));
+    bool any_logical = false;
+    for (size_t i = 0; i < count; i++)
+        any_logical |= !views[i].physical;
+    report_headings(&table, headings, ARRAY_LEN(headings) - (any_logical ? 0 : LOGICAL_HEADINGS));
     for (const struct slot_view *view = views; view < views + count; view++) {
         const struct node *owner = site_owner(site, view->name);
         report_cell(&table, "%s", view->name);
@@ -34,6 +48,8 @@ put_table(struct wc_buf *out, const struct site *site, const struct slot_view *v
             report_cell(&table, "%" PRId64, owner->id);
         else
             report_cell(&table, "-");
+        if (any_logical)
+            put_logical_cells(&table, view);
     }
     report_put_table(out, &table);
 }
@@ -130,9 +146,29 @@ create(struct site *site, const char *name, struct wc_error *err)
     return WC_OK;
 }
 
+static enum wc_status
+create_logical(struct site *site, const char *name, struct wc_error *err)
+{
+    WC_TRY(logical_slot_create(&site->source, &site->server, site->settings, name, err));
+    log_info("created logical slot %s in database %s; it keeps WAL until that is read, or until "
+             "walcap slot drop --slot %s",
+             name, site->server.database, name);
+    return WC_OK;
+}
+
 enum wc_status
 operate_slot_create(const struct settings *settings, struct wc_error *err)
 {
+    const struct logical_settings *logical = &settings->logical;
+    if (logical->logical && (!logical->plugin || !settings->slot))
+        return wc_fail(err, WC_USAGE,
+                       "--logical needs --slot NAME and --plugin NAME, such as pgoutput or "
+                       "test_decoding");
+    if (logical->logical)
+        return act_on_slot(settings, create_logical, err);
+    if (settings_origin(settings, "plugin") == FROM_FLAG ||
+        settings_origin(settings, "two-phase") == FROM_FLAG)
+        return wc_fail(err, WC_USAGE, "--plugin and --two-phase need --logical");
     return act_on_slot(settings, create, err);
 }
 

@@ -109,20 +109,22 @@ fail_flag(const char *dashes, const char *name, enum command command, struct wc_
                    without_secret(name), setting_nearest(name, command)->name);
 }
 
+/* Two commands may give a letter different meanings. */
 static const struct setting *
-find_letter(char letter)
+find_letter(char letter, enum command command)
 {
+    const struct setting *found = NULL;
     EACH_SETTING (setting)
-        if (setting->letter == letter)
-            return setting;
-    return NULL;
+        if (setting->letter == letter && (!found || setting_applies(setting, command)))
+            found = setting;
+    return found;
 }
 
 static enum wc_status
 read_letters(struct arguments *args, const char *letters, const char *name, struct wc_error *err)
 {
     for (const char *at = letters; *at; at++) {
-        const struct setting *setting = find_letter(*at);
+        const struct setting *setting = find_letter(*at, args->settings->command);
         if (!setting)
             return fail_flag("-", name, args->settings->command, err);
         if (setting_takes_value(setting))

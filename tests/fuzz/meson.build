@@ -2,6 +2,7 @@
 fuzz_names = ['record', 'tuple', 'datum']
 
 # Logical slots
+fuzz_names += 'pgoutput'
 
 # MySQL
 

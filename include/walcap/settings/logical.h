@@ -25,6 +25,7 @@ struct logical_settings {
     bool temporary;
     bool binary;
     bool follow;
+    struct string_list plugin_options; /* NAME=VALUE */
 };
 
 #endif

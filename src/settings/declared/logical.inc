@@ -29,7 +29,7 @@
  .fallback = "data-load"},
 {.name = "part-size", AT(logical.part_size), KIND_SIZE, FETCH, "SIZE",
  "An exported file ends once it has this much of rows, before compression.",
- .fallback = "32MB", .least = "1kB", .most = "1GB"},
+ .fallback = "16MB", .least = "1kB", .most = "1GB"},
 
 {.name = "logical", AT(logical.logical), KIND_SWITCH, SLOT_CREATE, NULL,
  "Create a logical slot in the source's database, not a physical one."},
@@ -43,3 +43,6 @@
  "Print the data in hex, for a plugin whose output is not text."},
 {.name = "follow", AT(logical.follow), KIND_SWITCH, SLOT_CHANGES, NULL,
  "Wait for further changes until interrupted."},
+{.name = "plugin-option", AT(logical.plugin_options), KIND_TEXT, SLOT_CHANGES, "NAME=VALUE",
+ "An option of the slot's plugin, such as include-xids=0 for test_decoding.",
+ .traits = REPEATS, .letter = 'o'},

@@ -1,1 +1,1 @@
-unit_sources += files()
+unit_sources += files('test_pgoutput.c', 'test_succession.c')

@@ -1,0 +1,163 @@
+#include "readiness.h"
+
+#include <stdlib.h>
+
+#include "walcap/copy.h"
+#include "walcap/files.h"
+#include "walcap/layout.h"
+#include "walcap/log.h"
+#include "walcap/position.h"
+
+static enum wc_status
+advise_fetch(const struct publisher *publisher, struct wc_error *err)
+{
+    struct wc_buf name = {0};
+    shell_word_put(&name, publisher->publication);
+    wc_remedy(err,
+              "copy again with walcap fetch --pglogical-replication-slot-name %s "
+              "--pglogical-publication-name %s --pglogical-publication-and-slot-drop-and-recreate "
+              "--table-handling truncate-if-exists",
+              publisher->slot, wc_buf_text(&name));
+    wc_buf_free(&name);
+    return err->status;
+}
+
+static enum wc_status
+fail_no_publication(const struct publisher *publisher, struct wc_error *err)
+{
+    struct wc_buf name = {0};
+    put_identifier(publisher->publication, &name);
+    const char *quoted = wc_buf_text(&name);
+    wc_fail(
+        err, WC_FAILED,
+        "database %s has no publication %s; before the slot is made, run: CREATE PUBLICATION %s "
+        "FOR ALL TABLES",
+        publisher->server.database, quoted, quoted);
+    wc_buf_free(&name);
+    return WC_FAILED;
+}
+
+static enum wc_status
+judge_slot(struct publisher *publisher, enum wc_status status, const struct logical_slot *slot,
+           struct wc_error *err)
+{
+    if (status == WC_MISSING) {
+        err->status = WC_FAILED;
+        return wc_remedy(err,
+                         "have walcap fetch --pglogical-replication-slot-name %s make it with a "
+                         "copy, or for changes alone run: SELECT "
+                         "pg_create_logical_replication_slot('%s', 'pgoutput')",
+                         publisher->slot, publisher->slot);
+    }
+    if (status != WC_OK || !slot->invalidated)
+        return status;
+    wc_fail(err, WC_FAILED, "the source has invalidated slot %s, so changes are lost",
+            publisher->slot);
+    return advise_fetch(publisher, err);
+}
+
+static enum wc_status
+read_slot(struct publisher *publisher, struct logical_slot *slot, struct wc_error *err)
+{
+    return judge_slot(publisher, publisher_read_slot(publisher, slot, err), slot, err);
+}
+
+static enum wc_status
+warn_of_columns(void *context, struct layout *layout, struct wc_error *err)
+{
+    (void)err;
+    const struct publisher *publisher = context;
+    bool selected = copy_selects(publisher->settings, layout->schema, layout->name);
+    for (size_t i = 0; selected && i < layout->count; i++) {
+        const struct layout_column *column = &layout->columns[i];
+        if (column->flags & COLUMN_UNPUBLISHED)
+            log_warning("column %s of table %s.%s is not published, so no change has its value%s",
+                        column->name, layout->schema, layout->name,
+                        column->flags & COLUMN_GENERATED ? "; have a target generate it too" : "");
+    }
+    layout_free(layout);
+    return WC_OK;
+}
+
+enum wc_status
+readiness_warn_of_columns(struct publisher *publisher, struct wc_error *err)
+{
+    return layouts_read(&publisher->source, publisher->publication, 0, warn_of_columns, publisher,
+                        err);
+}
+
+enum wc_status
+readiness_check(struct publisher *publisher, struct wc_error *err)
+{
+    struct publication publication;
+    struct logical_slot slot;
+    WC_TRY(publisher_read_publication(publisher, &publication, err));
+    if (!publication.exists)
+        return fail_no_publication(publisher, err);
+    WC_TRY(judge_slot(publisher, publisher_await_slot(publisher, &slot, err), &slot, err));
+    if (!publication.all_operations)
+        log_warning("publication %s leaves out some of insert, update, delete and truncate",
+                    publisher->publication);
+    return readiness_warn_of_columns(publisher, err);
+}
+
+enum wc_status
+readiness_check_no_gap(struct publisher *publisher, uint64_t position, uint64_t *confirmed,
+                       struct wc_error *err)
+{
+    struct logical_slot slot;
+    WC_TRY(read_slot(publisher, &slot, err));
+    *confirmed = slot.confirmed;
+    if (slot.confirmed <= position)
+        return WC_OK;
+    wc_fail(err, WC_FAILED,
+            "there is a gap: the node has the changes up to " LSN_FMT
+            ", but slot %s starts at " LSN_FMT ", as it was made anew or read by another",
+            LSN_ARGS(position), publisher->slot, LSN_ARGS(slot.confirmed));
+    advise_fetch(publisher, err);
+    return wc_remedy(err, "a new --node starts at the slot's position, and accepts the gap");
+}
+
+static enum wc_status
+start_at_slot(struct publisher *publisher, struct feed *feed, uint64_t *position,
+              struct wc_error *err)
+{
+    struct logical_slot slot;
+    bool unguarded;
+    WC_TRY(feed_finds_unguarded_copy(feed, &unguarded, err));
+    if (unguarded) {
+        wc_fail(err, WC_FAILED,
+                "there is a gap: the target's copy was made without slot %s, so the slot does not "
+                "start where the copy ends",
+                publisher->slot);
+        return advise_fetch(publisher, err);
+    }
+    WC_TRY(read_slot(publisher, &slot, err));
+    *position = slot.confirmed;
+    return WC_OK;
+}
+
+enum wc_status
+readiness_find_start(struct publisher *publisher, struct feed *feed, uint64_t *position,
+                     struct wc_error *err)
+{
+    const char *cursor;
+    uint64_t present;
+    WC_TRY(feed_claim(feed, "", &cursor, err));
+    if (!*cursor)
+        return start_at_slot(publisher, feed, position, err);
+    if (!lsn_parse(cursor, position))
+        return wc_fail(err, WC_FAILED,
+                       "the node's position is '%s', which is another kind of source's; give "
+                       "another --node",
+                       cursor);
+    WC_TRY(server_select_lsn(&publisher->source, server_present_sql(&publisher->server), &present,
+                             err));
+    if (*position <= present)
+        return WC_OK;
+    wc_fail(err, WC_FAILED,
+            "the node has changes up to " LSN_FMT ", but the source's WAL ends at " LSN_FMT
+            ", as after a restore or a failover",
+            LSN_ARGS(*position), LSN_ARGS(present));
+    return advise_fetch(publisher, err);
+}

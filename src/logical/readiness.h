@@ -1,0 +1,21 @@
+/* What must hold before a slot is read. Each refusal says how to put it right. */
+#ifndef WALCAP_LOGICAL_READINESS_H
+#define WALCAP_LOGICAL_READINESS_H
+
+#include "publisher.h"
+
+/* The publication and the slot exist, and the slot is free. Warns of what is not published. */
+WC_MUST_CHECK enum wc_status readiness_check(struct publisher *publisher, struct wc_error *err);
+
+WC_MUST_CHECK enum wc_status readiness_warn_of_columns(struct publisher *publisher,
+                                                       struct wc_error *err);
+
+/* Claims the node's position, which is the slot's own for a new node. */
+WC_MUST_CHECK enum wc_status readiness_find_start(struct publisher *publisher, struct feed *feed,
+                                                  uint64_t *position, struct wc_error *err);
+
+/* The server would silently start at the slot's position, if that is later. Gives that. */
+WC_MUST_CHECK enum wc_status readiness_check_no_gap(struct publisher *publisher, uint64_t position,
+                                                    uint64_t *confirmed, struct wc_error *err);
+
+#endif

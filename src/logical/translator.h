@@ -1,0 +1,43 @@
+/* Turns pgoutput's messages into a feed's transactions. */
+#ifndef WALCAP_LOGICAL_TRANSLATOR_H
+#define WALCAP_LOGICAL_TRANSLATOR_H
+
+#include "held.h"
+#include "relations.h"
+
+/* Zero it, and set the fields down to position. */
+struct translator {
+    struct publisher *publisher;
+    struct feed *feed;
+    uint64_t until; /* no commit that ends after it is handed over */
+    /* Called now and then while a large transaction is handed over. */
+    enum wc_status (*keep_alive)(void *context, struct wc_error *err);
+    void *context;
+    uint64_t position; /* every commit that ends up to here is handed over */
+
+    bool finished; /* until is reached */
+    bool in_transaction;
+
+    struct transaction transaction;
+    struct held changes;
+    struct held descriptions;
+    size_t handed;
+    struct relations *relations;
+    struct converter converter;
+    struct wc_buf scratch;
+    struct pgoutput_message message;
+    struct wf_datum rows[2][WF_MAX_COLUMNS];
+};
+
+/* Even on failure it must be released. */
+WC_MUST_CHECK enum wc_status translator_start(struct translator *translator, struct wc_error *err);
+void translator_release(struct translator *translator);
+
+WC_MUST_CHECK enum wc_status translator_take(struct translator *translator, uint64_t lsn,
+                                             struct wc_bytes message, struct wc_error *err);
+
+/* Between transactions: moves the position over WAL that has nothing for us. */
+WC_MUST_CHECK enum wc_status translator_pass(struct translator *translator, uint64_t lsn,
+                                             struct wc_error *err);
+
+#endif
