@@ -7,6 +7,7 @@
 
 #include "walcap/encoding.h"
 #include "walcap/format.h"
+#include "walcap/shapes.h"
 #include "walcap/status.h"
 
 /* A source packs changes as suits it, and gives the workers the means to unpack them. */
@@ -31,6 +32,34 @@ struct batch {
     uint64_t changes;
     int64_t time; /* of its first commit */
 };
+
+/* Holds the table for as long as the batch refers to it, and counts a change of its rows. */
+static inline void
+batch_take_table(struct batch *batch, struct table *table, enum change_op op, struct status *status)
+{
+    if (table->last_batch != batch->id) {
+        table->last_batch = batch->id;
+        table_hold(table);
+        wc_buf_put(&batch->held, &table, sizeof table);
+    }
+    if (op > CHANGE_TRUNCATE)
+        return;
+    if (WC_UNLIKELY(!table->counts))
+        table->counts = status_table(status, table->utf8_schema, table->utf8_name);
+    /* Only this thread writes it, so it needs no locked instruction. */
+    _Atomic uint64_t *counter = &table->counts->changes[op - CHANGE_INSERT + COUNT_INSERT];
+    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
+}
+
+/* How many numbers of seq it takes. */
+static inline size_t
+change_count(const struct change *change)
+{
+    if (change->op == CHANGE_BEGIN || change->op == CHANGE_COMMIT)
+        return 0;
+    return change->op == CHANGE_TRUNCATE ? change->shape_count : 1;
+}
 
 struct pipeline_config {
     const struct source_codec *codec;

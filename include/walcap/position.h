@@ -10,6 +10,13 @@ struct position_text {
     char text[48];
 };
 
+struct number_text {
+    char text[24];
+};
+
+/* For a statement's parameter. */
+struct number_text number_text(int64_t number);
+
 /* 0000000100000000000000FA */
 struct position_text segment_name(uint32_t timeline, uint64_t lsn, uint32_t segment_size);
 

@@ -85,6 +85,9 @@ WC_MUST_CHECK enum wc_status state_create_node(struct pg *state, const struct sa
 WC_MUST_CHECK enum wc_status state_save(struct pg *state, struct node *node,
                                         struct wc_bytes changed, struct wc_error *err);
 
+/* Whether it has a bus_push_copy, in which a node that delivers to a stream records its copy. */
+WC_MUST_CHECK enum wc_status state_has_copies(struct pg *state, bool *has, struct wc_error *err);
+
 WC_MUST_CHECK enum wc_status state_drop_node(struct pg *state, int64_t id, struct wc_error *err);
 
 /* A catalog file holds the same, for decoding without a server. */

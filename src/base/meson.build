@@ -11,6 +11,7 @@ walcap_sources += files(
   'server.c',
   'signals.c',
   'slot.c',
+  'snapshot.c',
   'status.c',
   'string_list.c',
 )

@@ -87,3 +87,11 @@ position_parse(const char *text, uint32_t segment_size, uint64_t *lsn)
     *lsn = start + offset;
     return true;
 }
+
+struct number_text
+number_text(int64_t number)
+{
+    struct number_text out;
+    snprintf(out.text, sizeof out.text, "%" PRId64, number);
+    return out;
+}

@@ -28,7 +28,11 @@ int cli_objstore(const struct settings *settings);
 int cli_start(const struct settings *settings);
 int cli_make_jwt(const struct settings *settings);
 
-/* Runs a source with the signals, metrics and progress that run has. */
+typedef enum wc_status (*cli_work_fn)(const struct settings *settings, struct status *status,
+                                      struct wc_error *err);
+
+/* Each runs its work, or its source, with signals, metrics and the progress display. */
+int cli_serve(const struct settings *settings, cli_work_fn work);
 int cli_follow(const struct settings *settings, source_open_fn open);
 
 /* Logs err unless status is WC_OK, and gives the exit status. */

@@ -52,6 +52,12 @@ fail(const struct settings *settings, const struct wc_error *err)
     return settings->command == COMMAND_SLOT_HEALTH ? VERDICT_UNKNOWN : exit_status;
 }
 
+static bool
+runs_as_service(enum command command)
+{
+    return command == COMMAND_RUN || (command >= COMMAND_PGLOGICAL && command <= COMMAND_START);
+}
+
 static enum wc_status
 start_log(const struct settings *settings, struct wc_error *err)
 {
@@ -59,7 +65,7 @@ start_log(const struct settings *settings, struct wc_error *err)
     const char *path = settings->command == COMMAND_PREFLIGHT ? NULL : settings->log_destination;
     struct log_config config = {
         .level = (enum log_level)(LOG_INFO + WC_MIN(settings->verbose, LOG_TRACE - LOG_INFO)),
-        .timestamps = settings->command == COMMAND_RUN || path,
+        .timestamps = runs_as_service(settings->command) || path,
         .node = settings->node,
         .path = path && strcmp(path, "stderr") != 0 ? path : NULL,
     };

@@ -16,6 +16,7 @@ cli_sources = files(
   'preflight.c',
   'reset.c',
   'run.c',
+  'serve.c',
   'slot_changes.c',
   'slot_create.c',
   'slot_drop.c',

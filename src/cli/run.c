@@ -1,51 +1,8 @@
-#include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "cli.h"
 #include "walcap/commands.h"
-#include "walcap/metrics.h"
-#include "walcap/progress.h"
-#include "walcap/signals.h"
-
-/* A service whose section names no output would otherwise pass its changes off as delivered. */
-static enum wc_status
-refuse_journal(const struct settings *settings, struct wc_error *err)
-{
-    const char *journal = getenv("JOURNAL_STREAM");
-    struct stat output;
-    if (!journal || settings->output || settings->peek || fstat(STDOUT_FILENO, &output) != 0)
-        return WC_OK;
-
-    char identity[48];
-    snprintf(identity, sizeof identity, "%ju:%ju", (uintmax_t)output.st_dev,
-             (uintmax_t)output.st_ino);
-    if (strcmp(identity, journal) != 0)
-        return WC_OK;
-    return wc_fail(err, WC_USAGE,
-                   "stdout is systemd's journal, which drops lines under load; set output = FILE "
-                   "in the config file, or pass --output - if that is meant");
-}
 
 int
 cli_run(const struct settings *settings)
 {
-    struct wc_error err = {0};
-    struct status status = {0};
-    struct metrics *metrics = NULL;
-    struct progress *progress = NULL;
-
-    signals_install(settings->grace_period_ms);
-    enum wc_status result = refuse_journal(settings, &err);
-    if (result == WC_OK)
-        result = metrics_start(settings, &status, &metrics, &err);
-    if (result == WC_OK)
-        result = progress_start(settings, &status, &progress, &err);
-    if (result == WC_OK)
-        result = capture_run(settings, &status, &err);
-
-    progress_stop(progress);
-    metrics_stop(metrics);
-    status_release(&status);
-    return cli_finish(result, &err);
+    return cli_serve(settings, capture_run);
 }

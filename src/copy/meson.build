@@ -1,1 +1,5 @@
-walcap_sources += files()
+walcap_sources += files(
+  'provenance.c',
+  'record.c',
+  'select.c',
+)

@@ -1,1 +1,8 @@
-walcap_sources += files()
+walcap_sources += files(
+  'bookmark.c',
+  'feed.c',
+  'follow.c',
+  'outlet.c',
+  'packer.c',
+  'sessions.c',
+)

@@ -12,6 +12,7 @@
 #include "waiting.h"
 #include "walcap/log.h"
 #include "walcap/signals.h"
+#include "walcap/snapshot.h"
 
 enum { ATTEMPTS = 10, WAIT_MS = 1000 };
 
@@ -29,9 +30,7 @@ struct attempt {
     struct decoder *decoder;
     uint64_t settled; /* every transaction that wrote before this had ended by the snapshot */
 
-    uint32_t xmin;
-    uint32_t xmax;
-    struct wc_buf running; /* u32 xids */
+    struct visibility visibility;
     /* A standby's snapshot lists no xids, so there it is dated by the replay position around it. */
     uint64_t replayed_before;
     uint64_t replayed_after;
@@ -108,12 +107,7 @@ read_snapshot(struct attempt *attempt, struct wc_error *err)
     struct link *link = attempt->link;
     PGresult *row = NULL;
     WC_TRY(pg_query(&link->source, "SELECT txid_current_snapshot()", NULL, &row, err));
-    char *at = PQgetvalue(row, 0, 0);
-    attempt->xmin = (uint32_t)strtoull(at, &at, 10);
-    attempt->xmax = (uint32_t)strtoull(at + 1, &at, 10);
-    attempt->running.len = 0;
-    while (at[0] && at[1])
-        field_put_u32(&attempt->running, (uint32_t)strtoull(at + 1, &at, 10));
+    visibility_parse(PQgetvalue(row, 0, 0), &attempt->visibility);
     PQclear(row);
     WC_TRY(read_present(link, &attempt->replayed_after, err));
 
@@ -151,12 +145,7 @@ in_snapshot(void *context, const struct wf_xact *xact, const struct wf_record *r
                            shadow_events(attempt->shadow, xact, &events) > 0;
         return record->lsn <= attempt->replayed_after + WF_LONG_HEADER_SIZE;
     }
-    if (wf_xid_precedes(xact->xid, attempt->xmin))
-        return true;
-    for (size_t at = 0; at < attempt->running.len; at += sizeof(uint32_t))
-        if (wc_load_u32(attempt->running.ptr + at) == xact->xid)
-            return false;
-    return wf_xid_precedes(xact->xid, attempt->xmax);
+    return visibility_sees(&attempt->visibility, xact->xid);
 }
 
 /* Sets *position to the end of the last record before the present. */
@@ -265,7 +254,7 @@ bootstrap(struct link *link, const char *slot, struct saved *out, struct wc_erro
         decoder_free(attempt.decoder);
         shadow_free(attempt.shadow);
         catalog_free(attempt.catalog);
-        wc_buf_free(&attempt.running);
+        wc_buf_free(&attempt.visibility.running);
         /* A later checkpoint can remove the WAL before the slot has been moved back to it. */
         if (status != WC_AGAIN && (status != WC_MISSING || tries == ATTEMPTS))
             break;

@@ -81,7 +81,10 @@ mark(struct capture *capture, struct wc_error *err)
 static enum wc_status
 save_now(struct capture *capture, struct wc_error *err)
 {
+    struct sink *sink = capture->config.sink;
     WC_TRY(pipeline_drain(capture->pipeline, err));
+    if (sink->flush)
+        WC_TRY(sink->flush(sink, err));
     if (!capture->saver || capture->position < capture->applied)
         return WC_OK;
     WC_TRY(saver_check(capture->saver, true, err));
@@ -323,8 +326,10 @@ conclude(struct capture *capture, enum wc_status status, struct wc_error *err)
     /* A file may have the first part of the transaction that failed. */
     if (status == WC_OK && run->salvaging && sink->settle(sink, &later) != WC_OK)
         log_debug("%s", later.message);
-    if (status == WC_OK)
-        return save_now(capture, err);
+    if (status == WC_OK) {
+        WC_TRY(save_now(capture, err));
+        return sink->finish && !run->salvaging ? sink->finish(sink, err) : WC_OK;
+    }
     if (!capture->sound || pipeline_failed(capture->pipeline))
         return status;
     if (save_now(capture, &later) != WC_OK)
@@ -338,6 +343,17 @@ static void
 reached_mark(void *context)
 {
     saver_reached(((struct capture *)context)->saver);
+}
+
+/* A file is given again what it may have, and compares. */
+static uint64_t
+already_delivered(const struct capture_config *config)
+{
+    if (config->sink->claim)
+        return config->run->applied;
+    if (config->sink->flush)
+        return 0; /* a broker may not have acknowledged what was written */
+    return config->saves && config->sink->exactly_once ? 0 : config->run->delivered;
 }
 
 static enum wc_status
@@ -376,9 +392,10 @@ start(struct capture *capture, struct wc_error *err)
         .encoding = encoding,
         .history = config->history,
         .status = capture->status,
-        .delivered = config->saves && config->sink->exactly_once ? 0 : capture->run->delivered,
+        .delivered = already_delivered(config),
         .skips = capture->run->skips,
         .skip_count = settings->skip_lsns.count,
+        .sieve = config->sieve,
     });
     capture->findings = decoder_findings(capture->decoder);
     /* No record tells of a restart that turned full_page_writes off. */

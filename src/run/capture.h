@@ -10,6 +10,7 @@ struct run {
     const struct settings *settings;
     struct status *status;
     struct format_choice choice;
+    struct destination destination; /* as the flags name it */
     struct skip *skips;
     uint64_t until; /* UINT64_MAX for no end */
     bool until_now;
@@ -17,6 +18,7 @@ struct run {
     uint64_t began_at; /* the first stretch's stored position */
     uint64_t changes;
     uint64_t delivered; /* a sink that cannot drop repeats gets no commit up to here again */
+    uint64_t applied;   /* nor does a SQL target, which has those up to here */
     uint32_t timeline;  /* of delivered */
     char recent_commits[sizeof((struct node *)0)->recent_commits];
 
@@ -33,6 +35,7 @@ struct capture_config {
     struct saved *saved; /* its catalog is used up */
     struct sink *sink;
     bool saves;
+    struct sieve *sieve;
 };
 
 WC_MUST_CHECK enum wc_status capture(const struct capture_config *config, struct wc_error *err);

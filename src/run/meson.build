@@ -3,6 +3,7 @@ walcap_sources += files(
   'bootstrap.c',
   'capture.c',
   'create.c',
+  'delivery.c',
   'link.c',
   'live.c',
   'manage.c',

@@ -32,16 +32,17 @@ decode(struct run *run, struct saved *saved, struct timelines *history, struct w
     WC_TRY(timelines_find(&settings->wal_dirs, node->timeline, node->position, history, err));
     WC_TRY(survey_saved(saved, settings, err));
     run->began_at = node->position;
+    run->choice.database = node->database;
 
     struct sink *sink;
     struct destination at_end = {.offset = -1};
     WC_TRY(sink_open(
-        &(struct sink_config){settings->output, &at_end, &run->choice.format->marks, false}, &sink,
+        &(struct sink_config){settings->output, &at_end, &run->choice.marks, false}, &sink,
         err));
     struct segments *segments = segments_new(&wal);
     enum wc_status status =
         capture(&(struct capture_config){run, NULL, segments, history, settings->work_dir, saved,
-                                         sink, false},
+                                         sink, false, NULL},
                 err);
     segments_free(segments);
     sink->close(sink);

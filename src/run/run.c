@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "walcap/log.h"
+#include "walcap/outlet.h"
 #include "walcap/position.h"
 
 enum { LARGEST_SEGMENT = 1 << 30, SMALLEST_SEGMENT = 1 << 20 };
@@ -53,9 +54,10 @@ run_start(struct run *run, const struct settings *settings, struct status *statu
     if (run->until_now && settings->command == COMMAND_DECODE)
         return wc_fail(err, WC_USAGE,
                        "--until now needs a server; leave it out to decode all the WAL");
-    WC_TRY(format_choose(settings, &run->choice, err));
-    WC_TRY(run_read_positions(run, 0, err));
-    return settings->output ? sink_check(settings->output, err) : WC_OK;
+    WC_TRY(outlet_choose_format(settings, &run->choice, err));
+    if (settings->peek && (settings->target || settings->copy.snapshot || settings->copy.recopy.count))
+        return wc_fail(err, WC_USAGE, "--peek prints changes, and writes and copies nothing; leave out --target, --snapshot and --recopy");
+    return run_read_positions(run, 0, err);
 }
 
 void

@@ -47,6 +47,16 @@ check_types(const struct survey *survey, const struct shape *shape)
     }
 }
 
+static bool
+is_own_table(const char *name)
+{
+    static const char *const kinds[] = {"capture", "catalog", "position", "copy", "layout"};
+    for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
+        if (strcmp(name + strlen("bus_push_"), kinds[i]) == 0)
+            return true;
+    return false;
+}
+
 static void
 check_table(void *context, const struct row *relation)
 {
@@ -56,8 +66,7 @@ check_table(void *context, const struct row *relation)
     const struct table *table = shapes_get(survey->shapes, relation);
     const char *name = table->shape.log_name;
     if (relation_is_reserved(survey->catalog, relation) &&
-        strcmp(relation->name, "bus_push_capture") != 0 &&
-        strcmp(relation->name, "bus_push_catalog") != 0)
+        !is_own_table(relation->name))
         found(survey, FINDING_RESERVED_NAME,
               wc_format("%s is not captured, as walcap keeps such names for its state", name),
               wc_strdup("rename it to have it captured"));

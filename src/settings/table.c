@@ -24,7 +24,7 @@ const struct command_info command_table[COMMAND_NONE] = {
     [COMMAND_SLOT_LIST] = {"slot list", "List the source's replication slots",
                            "Shows the WAL that each keeps, and the node that owns it. "
                            "--node only chooses the config file's section."},
-    [COMMAND_SLOT_CREATE] = {"slot create", "Create a physical slot",
+    [COMMAND_SLOT_CREATE] = {"slot create", "Create a physical or logical slot",
                              "Name it with --slot or --node. It keeps WAL until it is dropped."},
     [COMMAND_SLOT_DROP] = {"slot drop", "Drop a slot",
                            "Name it with --slot or --node. Whatever read from it will need a new "
@@ -96,7 +96,7 @@ enum {
     CHANGEFEEDS = KAFKA | OBJSTORE | START,
     FOLLOWING = LOG_READING | CHANGEFEEDS,
     APPLYING = RUN | FOLLOWING,
-    FORMATTING = RUN | DECODE | LOG_READING,
+    FORMATTING = RUN | DECODE | LOG_READING | FETCH,
     CONNECTING = ALL & ~(DECODE | MAKE_JWT),
     WITH_SOURCE = CONNECTING & ~(DLQ | CHANGEFEEDS),
     STARTING = RUN | INIT | RESET | PREFLIGHT,
@@ -143,8 +143,8 @@ const struct setting setting_table[] = {
      "json|test_decoding|wal2json|debezium|sql",
      "The output format.",
      .fallback = "json"},
-    {.name = "option", AT(format_options), KIND_TEXT, FORMATTING, "NAME=VALUE",
-     "An option of the format, such as include-xids=0 for test_decoding.",
+    {.name = "option", AT(format_options), KIND_TEXT, FORMATTING | SLOT_CHANGES, "NAME=VALUE",
+     "An option of the format or the plugin, such as include-xids=0 for test_decoding.",
      .traits = REPEATS, .letter = 'o'},
     {.name = "output", AT(output), KIND_PATH, FORMATTING | PREFLIGHT, "FILE",
      "Write to this file, not to stdout.",
@@ -161,7 +161,7 @@ const struct setting setting_table[] = {
     {.name = "unknown-types", AT(unknown_types), KIND_CHOICE, DECODING | PREFLIGHT, "stop|hex",
      "What to do at a value whose type has no decoder.",
      .fallback = "stop"},
-    {.name = "encoding", AT(encoding), KIND_TEXT, DECODING | PREFLIGHT, "NAME",
+    {.name = "encoding", AT(encoding), KIND_TEXT, DECODING | PREFLIGHT | FETCH, "NAME",
      "The encoding that the text of a SQL_ASCII database really has, such as LATIN1."},
 
     {.name = "from", AT(from), KIND_TEXT, DECODE, "POSITION",

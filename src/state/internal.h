@@ -1,6 +1,7 @@
 #ifndef WALCAP_STATE_INTERNAL_H
 #define WALCAP_STATE_INTERNAL_H
 
+#include "walcap/position.h"
 #include "walcap/state.h"
 
 /* WC_MISSING when the tables do not exist. Refuses those that walcap did not make. */
@@ -13,11 +14,5 @@ WC_MUST_CHECK enum wc_status state_catalog_read(struct pg *state, int64_t id, st
                                                 struct wc_error *err);
 WC_MUST_CHECK enum wc_status state_catalog_write(struct pg *state, int64_t id,
                                                  struct wc_bytes entries, struct wc_error *err);
-
-struct number_text {
-    char text[24];
-};
-
-struct number_text state_number(int64_t number);
 
 #endif

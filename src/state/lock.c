@@ -19,7 +19,7 @@ static const char holder_sql[] =
 enum wc_status
 state_lock(struct pg *state, int64_t id, int stale_pid, struct wc_error *err)
 {
-    struct number_text key = state_number(id ^ LOCK_KEYS);
+    struct number_text key = number_text(id ^ LOCK_KEYS);
     int64_t deadline = clock_ms() + PATIENCE_MS;
     char holder[24] = "";
     do {

@@ -68,7 +68,7 @@ state_read_node(struct pg *state, int64_t id, struct node *out, struct wc_error 
     enum wc_status status = state_tables_find(state, err);
     if (status == WC_OK)
         status = pg_query(state, SELECT_NODES " WHERE nodeid = $1",
-                          PG_PARAMS(state_number(id).text), &result, err);
+                          PG_PARAMS(number_text(id).text), &result, err);
     if (status == WC_OK)
         status = PQntuples(result) > 0 ? node_from_row(result, 0, out, err) : WC_MISSING;
     PQclear(result);
@@ -134,12 +134,12 @@ update_row(struct pg *state, const struct node *node, struct wc_error *err)
     char generation[24];
     enum wc_status status = pg_query_value(
         state, update_sql,
-        PG_PARAMS(state_number(node->id).text, state_number(node->generation).text, delay,
+        PG_PARAMS(number_text(node->id).text, number_text(node->generation).text, delay,
                   position_name(node->timeline, node->position, node->segment_size).text,
-                  lsn_name(node->position).text, state_number(node->timeline).text,
-                  lsn_name(node->restart).text, state_number(node->restart_timeline).text,
-                  destination->path, destination->format, state_number(destination->offset).text,
-                  state_number(destination->check).text, lsn_name(node->effect).text,
+                  lsn_name(node->position).text, number_text(node->timeline).text,
+                  lsn_name(node->restart).text, number_text(node->restart_timeline).text,
+                  destination->path, destination->format, number_text(destination->offset).text,
+                  number_text(destination->check).text, lsn_name(node->effect).text,
                   node->recent_commits),
         generation, sizeof generation, err);
     if (status == WC_MISSING)
@@ -166,12 +166,27 @@ state_save(struct pg *state, struct node *node, struct wc_bytes changed, struct 
 }
 
 enum wc_status
+state_has_copies(struct pg *state, bool *has, struct wc_error *err)
+{
+    char name[32];
+    enum wc_status status = pg_query_value(state, "SELECT to_regclass('public.bus_push_copy')",
+                                           NULL, name, sizeof name, err);
+    *has = status == WC_OK;
+    return status == WC_MISSING ? WC_OK : status;
+}
+
+enum wc_status
 state_drop_node(struct pg *state, int64_t id, struct wc_error *err)
 {
+    bool has_copies;
+    WC_TRY(state_has_copies(state, &has_copies, err));
+    if (has_copies)
+        WC_TRY(pg_query(state, "DELETE FROM public.bus_push_copy WHERE nodeid = $1",
+                        PG_PARAMS(number_text(id).text), NULL, err));
     return pg_query(state,
                     "WITH entries AS (DELETE FROM public.bus_push_catalog WHERE nodeid = $1)"
                     " DELETE FROM public.bus_push_capture WHERE nodeid = $1",
-                    PG_PARAMS(state_number(id).text), NULL, err);
+                    PG_PARAMS(number_text(id).text), NULL, err);
 }
 
 static enum wc_status
@@ -184,9 +199,9 @@ replace_node(struct pg *state, const struct saved *saved, struct wc_error *err)
     WC_TRY(state_drop_node(state, node->id, err));
     WC_TRY(pg_query(
         state, insert_sql,
-        PG_PARAMS(state_number(node->id).text, node->slot, system_id, node->database,
-                  state_number(node->database_oid).text, state_number(node->segment_size).text,
-                  state_number(STATE_FORMAT_VERSION).text, state_number(node->generation).text),
+        PG_PARAMS(number_text(node->id).text, node->slot, system_id, node->database,
+                  number_text(node->database_oid).text, number_text(node->segment_size).text,
+                  number_text(STATE_FORMAT_VERSION).text, number_text(node->generation).text),
         NULL, err));
     WC_TRY(update_row(state, node, err));
     return state_catalog_write(state, node->id, wc_buf_bytes(&saved->catalog), err);

@@ -29,14 +29,6 @@ static const char find_sql[] =
     " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
     " WHERE n.nspname = 'public' AND c.relname IN ('bus_push_capture', 'bus_push_catalog')";
 
-struct number_text
-state_number(int64_t number)
-{
-    struct number_text out;
-    snprintf(out.text, sizeof out.text, "%" PRId64, number);
-    return out;
-}
-
 enum wc_status
 state_tables_find(struct pg *state, struct wc_error *err)
 {

@@ -5,7 +5,20 @@
 #include "walcap/string_list.h"
 
 struct copy_settings {
-    char unused;
+    bool snapshot;
+    struct string_list recopy;
+    char *table_handling; /* "none", "truncate-if-exists" or "drop-on-target-and-recreate" */
+    int64_t table_concurrency;
+    int64_t export_concurrency;
+
+    /* Regular expressions. */
+    char *schema_filter;
+    char *table_filter;
+    char *table_exclusion_filter;
+
+    int64_t verify_concurrency;
+    bool rows;
+    int64_t max_differences;
 };
 
 #endif

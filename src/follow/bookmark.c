@@ -1,0 +1,106 @@
+#include "bookmark.h"
+
+#include <stdlib.h>
+
+#include "walcap/clock.h"
+#include "walcap/outlet.h"
+
+static enum wc_status
+connect_state(struct bookmark *bookmark, struct wc_error *err)
+{
+    const struct settings *settings = bookmark->settings;
+    bookmark_rest(bookmark);
+    bookmark->used_ms = clock_ms();
+    if (bookmark->db)
+        return WC_OK;
+    bookmark->opened_ms = bookmark->used_ms;
+    return db_open("state", settings->state ? settings->state : settings->source, settings,
+                   &bookmark->db, err);
+}
+
+/* It is stored as a position: the offset plus one, the check, and "FORMAT PATH". */
+static enum wc_status
+claim_destination(struct bookmark *bookmark, struct wc_error *err)
+{
+    struct sink_position stored = {0};
+    enum wc_status status = ledger_claim(bookmark->db, &bookmark->destination_claim, &stored, err);
+    struct destination *out = &bookmark->destination;
+    const char *text = wc_buf_text(&stored.cursor);
+    int len = (int)strcspn(text, " ");
+    out->offset = (int64_t)stored.lsn - 1;
+    out->check = stored.timeline;
+    snprintf(out->format, sizeof out->format, "%.*s", len, text);
+    snprintf(out->path, sizeof out->path, "%s", text + len + (text[len] != 0));
+    wc_buf_free(&stored.cursor);
+    return status;
+}
+
+enum wc_status
+bookmark_open(struct bookmark *bookmark, const struct settings *settings,
+              const struct source *source, bool to_file, struct wc_error *err)
+{
+    int64_t node = provenance_node(&source->provenance, settings);
+    bool reads_log =
+        settings->command == COMMAND_PGLOGICAL || settings->command == COMMAND_MYLOGICAL;
+    bool has_no_other_place = !source->keeps_position && outlet_kind(settings) != OUTLET_SQL;
+    *bookmark = (struct bookmark){
+        .settings = settings,
+        .stored = reads_log && (settings->state || to_file || has_no_other_place),
+        /* Not the target's part, since --state may name the target's database. */
+        .position_claim = {node, "state", 0},
+        .destination_claim = {node, "destination", 0},
+        .destination = {.offset = -1},
+    };
+    if (!bookmark->stored)
+        return WC_OK;
+    WC_TRY(connect_state(bookmark, err));
+    if (!settings->state && db_pg(bookmark->db))
+        WC_TRY(state_check(db_pg(bookmark->db), false, err));
+    if (ledger_create(bookmark->db, err) != WC_OK)
+        return err->status == WC_RETRY
+                   ? WC_RETRY
+                   : wc_remedy(err, "--state names another place for the progress, such as "
+                                    "sqlite:FILE");
+    WC_TRY(ledger_claim(bookmark->db, &bookmark->position_claim, &bookmark->position, err));
+    return claim_destination(bookmark, err);
+}
+
+enum wc_status
+bookmark_save(struct bookmark *bookmark, struct wc_error *err)
+{
+    if (!bookmark->stored)
+        return WC_OK;
+    WC_TRY(connect_state(bookmark, err));
+    WC_TRY(db_begin(bookmark->db, err));
+    const struct destination *destination = &bookmark->destination;
+    struct sink_position stored = {(uint64_t)(destination->offset + 1), destination->check, {0}};
+    wc_buf_printf(&stored.cursor, "%s %s", destination->format, destination->path);
+    enum wc_status status =
+        ledger_write(bookmark->db, &bookmark->position_claim, &bookmark->position, err);
+    if (status == WC_OK)
+        status = ledger_write(bookmark->db, &bookmark->destination_claim, &stored, err);
+    wc_buf_free(&stored.cursor);
+    if (status == WC_OK)
+        return db_commit(bookmark->db, err);
+    db_rollback(bookmark->db);
+    return status;
+}
+
+void
+bookmark_rest(struct bookmark *bookmark)
+{
+    const struct changefeed_settings *staging = &bookmark->settings->changefeed;
+    int64_t now = clock_ms();
+    if (now - bookmark->used_ms >= staging->staging_idle_time_ms ||
+        now - bookmark->opened_ms >= staging->staging_max_lifetime_ms) {
+        db_close(bookmark->db);
+        bookmark->db = NULL;
+    }
+}
+
+void
+bookmark_close(struct bookmark *bookmark)
+{
+    db_close(bookmark->db);
+    wc_buf_free(&bookmark->position.cursor);
+}

@@ -1,0 +1,227 @@
+#include "delivery.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "node.h"
+#include "walcap/copy.h"
+#include "walcap/log.h"
+#include "walcap/outlet.h"
+#include "walcap/snapshot.h"
+
+enum wc_status
+delivery_choose(struct delivery *delivery, struct wc_error *err)
+{
+    const struct settings *settings = delivery->run->settings;
+    delivery->wanted = delivery->run->destination;
+    if (settings->peek)
+        return WC_OK;
+    return outlet_resume(settings, delivery->node->id, &delivery->node->destination,
+                         &delivery->wanted, err);
+}
+
+static enum wc_status
+load_record(struct delivery *delivery, struct wc_error *err)
+{
+    const struct settings *settings = delivery->run->settings;
+    bool in_state = settings->copy.snapshot || settings->copy.recopy.count > 0;
+    if (outlet_kind(settings) == OUTLET_SQL) {
+        WC_TRY(db_open("target", settings->target, settings, &delivery->db, err));
+    } else if (!settings->peek) {
+        if (!in_state)
+            WC_TRY(state_has_copies(delivery->link->state, &in_state, err));
+        if (in_state)
+            WC_TRY(db_open("state", settings->state ? settings->state : settings->source, settings,
+                           &delivery->db, err));
+    }
+    return copy_record_load(delivery->db, delivery->node->id, &delivery->record, err);
+}
+
+/* A copy that was read before the node's position lacks the changes in between. */
+static bool
+leaves_gap(const struct copy_entry *entry, const struct node *node)
+{
+    struct snapshot snapshot;
+    bool gap = snapshot_parse(entry->snapshot, &snapshot) ? snapshot.before < node->position
+                                                          : entry->done;
+    snapshot_release(&snapshot);
+    return gap;
+}
+
+static enum wc_status
+forget_stale_copy(struct delivery *delivery, const struct provenance *source, struct wc_error *err)
+{
+    struct copy_record *record = &delivery->record;
+    bool stale = outlet_kind(delivery->run->settings) != OUTLET_SQL ||
+                 strcmp(record->header.schema, source->database) != 0 ||
+                 leaves_gap(&record->header, delivery->node);
+    for (size_t i = 0; i < record->count; i++)
+        stale |= leaves_gap(record->entries[i], delivery->node);
+    if (!record->exists || !stale)
+        return WC_OK;
+    if (outlet_kind(delivery->run->settings) == OUTLET_SQL && !delivery->run->settings->copy.snapshot)
+        log_warning("the target's copy is older than the position of node %" PRId64 ", so it lacks "
+                    "whatever changed in between; --snapshot --table-handling truncate-if-exists "
+                    "makes a new one",
+                    delivery->node->id);
+    return copy_record_forget(record, err);
+}
+
+/* Positions mean something only in the WAL that they came from. */
+static enum wc_status
+read_owner(struct delivery *delivery, const struct provenance *source, bool *is_own,
+           struct wc_error *err)
+{
+    const struct node *node = delivery->node;
+    struct sink_position owner = {0};
+    enum wc_status status = ledger_read(delivery->db, node->id, "source", &owner, err);
+    const char *database = wc_buf_text(&owner.cursor);
+    *is_own = strcmp(database, source->database) == 0;
+    bool was_reset = node->destination.offset < 0 && node->destination.path[0];
+    if (status == WC_MISSING)
+        status = WC_OK;
+    else if (status == WC_OK && !*is_own && !was_reset &&
+             !delivery->run->settings->change_destination)
+        status = wc_fail(err, WC_FAILED,
+                         "on the target, node %" PRId64 " is that of another source, %s; choose "
+                         "another --node, or take the number over with --change-destination",
+                         node->id, database);
+    wc_buf_free(&owner.cursor);
+    return status;
+}
+
+/* Starts the node's position on the target afresh, and says whose it is. */
+static enum wc_status
+take_target(struct delivery *delivery, const struct provenance *source, struct wc_error *err)
+{
+    struct db *db = delivery->db;
+    struct claim claim = {delivery->node->id, "source", 0};
+    struct sink_position owner = {0};
+    WC_TRY(forget_stale_copy(delivery, source, err));
+    WC_TRY(ledger_forget(db, claim.node, err));
+    enum wc_status status = ledger_claim(db, &claim, &owner, err);
+    wc_buf_puts(&owner.cursor, source->database);
+    if (status == WC_OK)
+        status = db_begin(db, err);
+    if (status == WC_OK)
+        status = ledger_write(db, &claim, &owner, err);
+    wc_buf_free(&owner.cursor);
+    return status == WC_OK ? db_commit(db, err) : status;
+}
+
+static enum wc_status
+refuse_target_behind(const struct delivery *delivery, bool is_own, uint64_t lsn,
+                     struct wc_error *err)
+{
+    const struct node *node = delivery->node;
+    if (is_own)
+        wc_fail(err, WC_FAILED,
+                "the target has gone back to " LSN_FMT ", and lacks the changes of node %" PRId64
+                " up to " LSN_FMT ", whose WAL is no longer kept",
+                LSN_ARGS(lsn), node->id, LSN_ARGS((uint64_t)node->destination.offset));
+    else
+        wc_fail(err, WC_FAILED, "the position of node %" PRId64 " has vanished from the target",
+                node->id);
+    return wc_remedy(err, "check --target, or copy all again with --change-destination --snapshot "
+                          "--table-handling truncate-if-exists");
+}
+
+static enum wc_status
+prepare_target(struct delivery *delivery, const struct provenance *source, struct wc_error *err)
+{
+    const struct destination *bound = &delivery->node->destination;
+    struct sink_position position = {0};
+    bool is_own;
+    WC_TRY(ledger_create(delivery->db, err));
+    WC_TRY(read_owner(delivery, source, &is_own, err));
+    enum wc_status status = ledger_read(delivery->db, delivery->node->id, "", &position, err);
+    wc_buf_free(&position.cursor);
+    if (status != WC_OK && status != WC_MISSING)
+        return status;
+
+    /* The same target under another address goes on as it was. */
+    bool was_applying = bound->offset >= 0 && strcmp(bound->format, delivery->wanted.format) == 0;
+    if (was_applying && is_own && position.lsn >= (uint64_t)bound->offset)
+        return WC_OK;
+    if (was_applying && !delivery->run->settings->change_destination)
+        return refuse_target_behind(delivery, is_own, position.lsn, err);
+    return take_target(delivery, source, err);
+}
+
+static enum wc_status
+claim_target(struct delivery *delivery, struct wc_error *err)
+{
+    struct sink_position position = {0};
+    enum wc_status status = delivery->sink->claim(delivery->sink, "", &position, err);
+    wc_buf_free(&position.cursor);
+    delivery->run->applied = position.lsn;
+    if (status != WC_OK || position.lsn == 0)
+        return status;
+    char last[48];
+    snprintf(last, sizeof last, "the-last@" LSN_FMT, LSN_ARGS(position.lsn));
+    return node_check_history(delivery->link,
+                              (struct footprint){position.timeline, position.lsn, last}, err);
+}
+
+enum wc_status
+delivery_save(struct delivery *delivery, struct wc_error *err)
+{
+    struct destination *bound = &delivery->node->destination;
+    struct destination *wanted = &delivery->wanted;
+    delivery->sink->mark(delivery->sink, wanted);
+    if (delivery->sink->claim)
+        wanted->offset = (int64_t)delivery->run->applied;
+    WC_TRY(delivery->sink->sync(delivery->sink, err));
+    if (destination_equal(wanted, bound) &&
+        (!wanted->path[0] || (wanted->offset == bound->offset && wanted->check == bound->check)))
+        return WC_OK;
+    *bound = *wanted;
+    return state_save(delivery->link->state, delivery->node, wc_bytes_of(""), err);
+}
+
+enum wc_status
+delivery_open(struct delivery *delivery, struct wc_error *err)
+{
+    struct run *run = delivery->run;
+    const struct settings *settings = run->settings;
+    struct link *link = delivery->link;
+    struct provenance source;
+    provenance_of_postgresql(link->identity.system_id, link->server.database_oid, &source);
+    WC_TRY(load_record(delivery, err));
+    if (outlet_kind(settings) == OUTLET_SQL)
+        WC_TRY(prepare_target(delivery, &source, err));
+    else if (!destination_equal(&delivery->wanted, &delivery->node->destination))
+        WC_TRY(forget_stale_copy(delivery, &source, err));
+
+    /* The rest of the file is then a killed copy's, which nothing gives again. */
+    for (size_t i = 0; i < delivery->record.count && outlet_kind(settings) == OUTLET_OUTPUT; i++)
+        if (delivery->record.entries[i]->begun && !delivery->record.entries[i]->done)
+            delivery->wanted.offset = -1;
+
+    struct outlet_config outlet = {
+        .settings = settings,
+        .status = run->status,
+        .node = delivery->node->id,
+        .choice = &run->choice,
+        .resume = &delivery->wanted,
+        .spill_dir = link->work_dir,
+        .timeline_changed = delivery->node->timeline != timeline_newest(&link->history),
+        .source_is_postgresql = true,
+    };
+    const char *encoding = PQparameterStatus(link->source.conn, "server_encoding");
+    WC_TRY(encoding_find(encoding, settings->encoding, &outlet.encoding, err));
+    WC_TRY(outlet_open(&outlet, &delivery->sink, err));
+    if (delivery->sink->claim)
+        WC_TRY(claim_target(delivery, err));
+    /* The place in a file is stored before the first write, so that a crash finds it again. */
+    return settings->peek ? WC_OK : delivery_save(delivery, err);
+}
+
+void
+delivery_close(struct delivery *delivery)
+{
+    if (delivery->sink)
+        delivery->sink->close(delivery->sink);
+    copy_record_release(&delivery->record);
+    db_close(delivery->db);
+}
