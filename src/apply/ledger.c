@@ -108,18 +108,6 @@ run_and_free(struct db *db, char *sql, const char *const *params, uint64_t *matc
     return status;
 }
 
-struct number_text {
-    char text[24];
-};
-
-static struct number_text
-number_text(int64_t number)
-{
-    struct number_text out;
-    snprintf(out.text, sizeof out.text, "%" PRId64, number);
-    return out;
-}
-
 struct stored {
     struct sink_position *position;
     struct ledger_step *step; /* may be NULL */
