@@ -1,8 +1,8 @@
 #include "cli.h"
+#include "walcap/logical.h"
 
 int
 cli_pglogical(const struct settings *settings)
 {
-    (void)settings;
-    return 1;
+    return cli_follow(settings, pglogical_open);
 }

@@ -1,1 +1,1 @@
-walcap_sources += files()
+walcap_sources += files('crew.c', 'export.c', 'import.c', 'manifest.c', 'parts.c')

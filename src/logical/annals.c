@@ -10,6 +10,8 @@
 #include "walcap/ledger.h"
 #include "walcap/outlet.h"
 
+#define TABLE "bus_push_layout"
+
 struct annals {
     struct db *db; /* NULL where the node stores nothing */
     struct wc_buf table;
@@ -46,7 +48,7 @@ open_annals(struct annals *annals, const struct publisher *publisher, struct wc_
         WC_TRY(db_open("state", settings->state ? settings->state : settings->source, settings,
                        &annals->db, err));
     if (annals->db)
-        ledger_put_table(annals->db, "bus_push_layout", &annals->table);
+        ledger_put_table(annals->db, TABLE, &annals->table);
     return WC_OK;
 }
 
@@ -55,25 +57,18 @@ close_annals(struct annals *annals, enum wc_status status, struct wc_error *err)
 {
     db_close(annals->db);
     wc_buf_free(&annals->table);
-    return status == WC_OK ? WC_OK : wc_context(err, "bus_push_layout");
+    return status == WC_OK ? WC_OK : wc_context(err, TABLE);
 }
 
-/* Asked first, as a role that may not create it may still use it. */
 static enum wc_status
 create_table(struct annals *annals, struct wc_error *err)
 {
-    struct table_def *def;
-    enum wc_status status =
-        db_describe(annals->db, db_own_schema(annals->db), "bus_push_layout", &def, err);
-    if (status == WC_OK)
-        table_def_free(def);
-    if (status != WC_MISSING)
-        return status;
-    WC_TRY(ledger_create(annals->db, err));
-    return run(annals, err,
-               "CREATE TABLE IF NOT EXISTS %s (nodeid BIGINT NOT NULL, relid BIGINT NOT NULL,"
-               " lsn BIGINT NOT NULL, layout %s NOT NULL, PRIMARY KEY (nodeid, relid, lsn))",
-               wc_buf_text(&annals->table), db_dialect(annals->db)->long_text_type);
+    char *columns = wc_format("nodeid bigint NOT NULL, relid bigint NOT NULL, lsn bigint NOT NULL,"
+                              " layout %s NOT NULL, PRIMARY KEY (nodeid, relid, lsn)",
+                              db_dialect(annals->db)->long_text_type);
+    enum wc_status status = ledger_create_table(annals->db, TABLE, columns, err);
+    free(columns);
+    return status;
 }
 
 struct loading {

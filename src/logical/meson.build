@@ -1,8 +1,16 @@
 walcap_sources += files(
+  'annals.c',
   'changes.c',
+  'fetch_view.c',
   'held.c',
   'layout.c',
   'pgoutput.c',
+  'publisher.c',
+  'readiness.c',
+  'relations.c',
   'slots.c',
+  'source.c',
   'succession.c',
+  'tailor.c',
+  'translator.c',
 )

@@ -202,6 +202,8 @@ read_stream(struct source *source, struct feed *feed, struct wc_error *err)
     WC_TRY(start_stream(self, err));
     /* Another reader may have moved the slot until we took it. */
     WC_TRY(readiness_check_no_gap(&self->publisher, translator->position, &self->confirmed, err));
+    /* A new node stores where it starts, so that it can tell a gap later. */
+    WC_TRY(translator_pass(translator, translator->position, err));
     self->status->saved_lsn = self->status->restart_lsn = translator->position;
     self->status->source_lsn = self->publisher.identity.flushed;
     log_debug("reading slot %s from " LSN_FMT, self->publisher.slot,

@@ -15,7 +15,6 @@ translator_start(struct translator *translator, struct wc_error *err)
     WC_TRY(encoding_find(name ? name : "", NULL, &encoding, err));
     converter_open(&translator->converter, encoding);
     translator->changes.dir = translator->descriptions.dir = publisher->settings->work_dir;
-    translator->finished = translator->position >= translator->until;
     return relations_open(publisher, translator->feed, &translator->converter, translator->position,
                           &translator->relations, err);
 }

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 
 import pytest
 
@@ -85,7 +86,7 @@ def without_clock(output):
 @pytest.mark.short
 @pytest.mark.parametrize("encoding", ["UTF8", "LATIN1"])
 def test_output_equals_that_of_run(cluster, new_walcap, version, encoding):
-    options = f"TEMPLATE template0 ENCODING '{encoding}' LC_COLLATE 'C' LC_CTYPE 'C'"
+    options = f"ENCODING '{encoding}' LC_COLLATE 'C' LC_CTYPE 'C'"
     db = cluster.create_database(options=options)
     db.script(TABLES)
     db.sql(f"ALTER DATABASE {db.name} SET DateStyle = 'German'")
@@ -216,9 +217,11 @@ class DamagingProxy(Proxy):
     """Changes the tag of the value 777 on its way from the server."""
 
     def _pass_on(self, end):
-        data = end.recv(1 << 20)
-        self._peers[end].sendall(data.replace(b"t\0\0\0\003777", b"?\0\0\0\003777"))
-        return bool(data)
+        with suppress(OSError):
+            data = end.recv(1 << 20)
+            self._peers[end].sendall(data.replace(b"t\0\0\0\003777", b"?\0\0\0\003777"))
+            return bool(data)
+        return False
 
 
 @pytest.mark.once

@@ -1,0 +1,112 @@
+"""fetch's publication and slot."""
+
+import json
+import re
+import shlex
+
+import pytest
+
+from publishing import (
+    FETCH_NAMES,
+    QUOTED,
+    RECREATE,
+    Load,
+    contents,
+    create_bank,
+    drain,
+    make_slot,
+    publish,
+)
+
+pytestmark = pytest.mark.since(10)
+
+
+@pytest.fixture
+def target(cluster):
+    return cluster.create_database()
+
+
+def fetch(walcap, target, *flags, **options):
+    return walcap.call("fetch", "--target", target.dsn, *FETCH_NAMES, *flags, **options)
+
+
+def published(db):
+    return sorted(name for (name,) in db.rows("SELECT tablename FROM pg_publication_tables"))
+
+
+def test_keyless_tables_are_named_first_and_only_the_copied_are_published(walcap, db, target):
+    db.sql("CREATE TABLE keyless AS SELECT 1 n", "CREATE TABLE aside AS SELECT 2 n")
+    db.sql("CREATE UNLOGGED TABLE fleeting(id int PRIMARY KEY)")
+    log = fetch(walcap, target, "--table-exclusion-filter", "^as").log
+    assert log.index("table public.keyless has no key") < log.index("created publication")
+    assert "aside" not in log
+    assert published(db) == ["keyless"]
+    db.sql("UPDATE aside SET n = 3", "INSERT INTO keyless VALUES (1)")
+    drain(walcap, "--target", target.dsn)
+    assert target.rows("SELECT n FROM keyless") == [(1,), (1,)]
+
+
+def test_role_without_superuser_publishes_its_own_tables(walcap, db, target):
+    db.sql("CREATE ROLE owner LOGIN REPLICATION", "CREATE TABLE t AS SELECT 1 n")
+    db.sql("ALTER TABLE t OWNER TO owner")
+    refusal = fetch(walcap, target, "--source", "user=owner", expect=1).log
+    assert f"CREATE PUBLICATION {QUOTED} FOR TABLE ONLY public.t" in refusal
+    assert not db.rows("SELECT FROM pg_replication_slots")
+    db.sql(f"GRANT CREATE ON DATABASE {db.name} TO owner")
+    fetch(walcap, target, "--source", "user=owner")
+    db.sql("INSERT INTO t VALUES (2)")
+    drain(walcap, "--source", "user=owner", "--target", target.dsn)
+    assert contents(target) == contents(db)
+
+
+def test_new_slot_after_a_copy_without_one_is_a_gap_that_the_printed_fetch_closes(
+    walcap, db, target
+):
+    create_bank(db)
+    walcap.call("fetch", "--target", target.dsn)
+    db.sql("INSERT INTO journal(amount) VALUES (1)")
+    publish(db)
+    refusal = drain(walcap, "--target", target.dsn, expect=1).log
+    assert "there is a gap" in refusal
+    walcap.call(*shlex.split(re.search("walcap (fetch .*)", refusal)[1]), "--target", target.dsn)
+    db.sql("INSERT INTO journal(amount) VALUES (2)")
+    drain(walcap, "--target", target.dsn)
+    assert contents(target) == contents(db)
+
+
+def test_only_an_unread_slot_of_its_own_is_dropped_unasked(walcap, db, target):
+    create_bank(db)
+    db.sql(f"CREATE PUBLICATION {QUOTED} FOR TABLE account")
+    make_slot(db)
+    assert RECREATE in fetch(walcap, target, expect=1).log
+    db.cluster.drop_slots()
+    assert "public.journal is copied, but publication" in fetch(walcap, target).log
+    db.sql("UPDATE account SET balance = 1")
+    drain(walcap, "--target", target.dsn)
+    assert RECREATE in fetch(walcap, target, expect=1).log
+    db.sql("INSERT INTO journal(amount) VALUES (1)")
+    fetch(walcap, target, RECREATE)
+    assert published(db) == ["account", "journal"]
+    drain(walcap, "--target", target.dsn)
+    assert contents(target) == contents(db)
+
+
+@pytest.mark.parametrize("transport", [[], ["--local-path", "files"]], ids=["direct", "files"])
+def test_killed_fetch_goes_on_under_load_without_a_gap(walcap, db, new_cluster, transport):
+    """The target is another server, since a new slot waits for all that is open on its own."""
+    create_bank(db, accounts=3000)
+    target = new_cluster().create_database()
+    target.sql("CREATE TABLE journal(number bigint, amount int)")
+    flags = ["fetch", "--target", target.dsn, *FETCH_NAMES, *transport]
+    with Load(db):
+        with target.connect() as blocker:
+            blocker.sql("BEGIN", "LOCK journal IN EXCLUSIVE MODE")
+            process = walcap.spawn(*flags)
+            waits = "SELECT FROM pg_locks WHERE NOT granted"
+            process.wait_until(lambda: target.rows(waits), "the load to wait")
+            process.kill()
+        first = db.value("SELECT confirmed_flush_lsn FROM pg_replication_slots")
+        summary = json.loads(walcap.call(*flags).text.splitlines()[-1])
+    assert (summary["cdc_cursor"] == first) == bool(transport)
+    drain(walcap, "--target", target.dsn)
+    assert contents(target) == contents(db)
