@@ -4,6 +4,9 @@
 
 #include "walfmt/buf.h"
 
+/* How many of the first bytes of text are UTF-8. */
+size_t printable_utf8_len(struct wc_bytes text);
+
 /* Appends text with "?" for each byte that is not UTF-8. */
 void printable_put_utf8(struct wc_buf *out, const char *text);
 

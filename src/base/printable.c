@@ -23,6 +23,21 @@ character_len(const uint8_t *text)
     return code >= least[len] && code <= 0x10FFFF && !surrogate ? len : 0;
 }
 
+size_t
+printable_utf8_len(struct wc_bytes text)
+{
+    size_t at = 0;
+    for (size_t len = 1; at < text.len && len > 0; at += len) {
+        len = 1;
+        if (text.ptr[at] >= 0x80) {
+            uint8_t character[4] = {0};
+            memcpy(character, text.ptr + at, WC_MIN(text.len - at, sizeof character));
+            len = character_len(character);
+        }
+    }
+    return at;
+}
+
 static void
 put_cleaned(struct wc_buf *out, const char *text, bool keep_controls)
 {

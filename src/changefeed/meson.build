@@ -1,1 +1,24 @@
-walcap_sources += files()
+walcap_deps += [dependency('openssl'), dependency('libevent_openssl'), dependency('libzstd')]
+walcap_sources += files(
+  'changefeed.c',
+  'envelope.c',
+  'expander.c',
+  'file.c',
+  'immediate.c',
+  'intake.c',
+  'jwt.c',
+  'jwt_claims.c',
+  'keyring.c',
+  'marks.c',
+  'members.c',
+  'objstore.c',
+  'request.c',
+  'resolve.c',
+  'route.c',
+  'staging.c',
+  'stamp.c',
+  'tables.c',
+  'tls.c',
+  'values.c',
+  'webhook.c',
+)

@@ -1,8 +1,8 @@
 #include "cli.h"
+#include "walcap/changefeed.h"
 
 int
 cli_objstore(const struct settings *settings)
 {
-    (void)settings;
-    return 1;
+    return cli_follow(settings, objstore_open);
 }

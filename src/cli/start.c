@@ -1,8 +1,8 @@
 #include "cli.h"
+#include "walcap/changefeed.h"
 
 int
 cli_start(const struct settings *settings)
 {
-    (void)settings;
-    return 1;
+    return cli_follow(settings, webhook_open);
 }

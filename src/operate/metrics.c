@@ -5,6 +5,8 @@
 #include <event2/buffer.h>
 #include <event2/event.h>
 #include <event2/http.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -15,8 +17,7 @@
 enum { REQUEST_MAX_BYTES = 16384, CLIENT_TIMEOUT_S = 30 };
 
 struct metrics {
-    const struct settings *settings;
-    const struct status *status;
+    struct metrics_routes routes;
     struct event_base *loop;
     struct evhttp *http;
     struct event *on_stop;
@@ -37,9 +38,9 @@ reply(struct evhttp_request *request, int code, struct wc_bytes body)
 static void
 serve_metrics(struct evhttp_request *request, void *context)
 {
-    const struct metrics *metrics = context;
+    const struct metrics_routes *routes = context;
     struct wc_buf body = {0};
-    metrics_put(&body, metrics->settings, metrics->status);
+    metrics_put(&body, routes->settings, routes->status);
     reply(request, HTTP_OK, wc_buf_bytes(&body));
     wc_buf_free(&body);
 }
@@ -47,8 +48,8 @@ serve_metrics(struct evhttp_request *request, void *context)
 static void
 serve_health(struct evhttp_request *request, void *context)
 {
-    const struct metrics *metrics = context;
-    const char *ailment = metrics_ailment(metrics->settings, metrics->status);
+    const struct metrics_routes *routes = context;
+    const char *ailment = metrics_ailment(routes->settings, routes->status);
     char *body = wc_format("%s\n", ailment ? ailment : "OK");
     reply(request, ailment ? HTTP_SERVUNAVAIL : HTTP_OK, wc_bytes_of(body));
     free(body);
@@ -76,36 +77,47 @@ log_libevent(int severity, const char *message)
     log_debug("libevent: %s", message);
 }
 
-static enum wc_status
-listen_at(struct evhttp *http, const char *address, struct wc_error *err)
+void
+metrics_add_routes(struct evhttp *http, struct metrics_routes *routes)
 {
+    evhttp_set_cb(http, "/metrics", serve_metrics, routes);
+    evhttp_set_cb(http, "/_/varz", serve_metrics, routes);
+    evhttp_set_cb(http, "/healthz", serve_health, routes);
+    evhttp_set_cb(http, "/_/healthz", serve_health, routes);
+}
+
+enum wc_status
+metrics_listen(struct evhttp *http, const char *what, const char *flag, const char *address,
+               struct wc_error *err)
+{
+    event_set_log_callback(log_libevent);
     const char *colon = strrchr(address, ':');
     const char *digits = colon ? colon + 1 : "";
     long port = digits[strspn(digits, "0123456789")] ? 0 : strtol(digits, NULL, 10);
     if (port < 1 || port > UINT16_MAX || strpbrk(address, "/@="))
         return wc_fail(err, WC_USAGE,
-                       "--metrics-addr must be HOST:PORT, such as 127.0.0.1:8080, [::1]:8080 or "
-                       ":8080");
+                       "--%s must be HOST:PORT, such as 127.0.0.1:8080, [::1]:8080 or :8080", flag);
 
     int bracket = address[0] == '[' && colon[-1] == ']';
     char *host = wc_format("%.*s", (int)(colon - address) - 2 * bracket, address + bracket);
     /* An unknown host sets no errno of its own. */
     errno = 0;
-    int failed = evhttp_bind_socket(http, *host ? host : "0.0.0.0", (uint16_t)port);
+    struct evhttp_bound_socket *bound =
+        evhttp_bind_socket_with_handle(http, *host ? host : "0.0.0.0", (uint16_t)port);
     bool of_socket = errno == EADDRINUSE || errno == EADDRNOTAVAIL || errno == EACCES;
     const char *cause = of_socket ? strerror(errno) : "unknown host";
     free(host);
-    if (failed)
-        return wc_fail(err, WC_FAILED,
-                       "cannot serve metrics at %s: %s; choose another --metrics-addr", address,
-                       cause);
+    if (!bound)
+        return wc_fail(err, WC_FAILED, "cannot serve %s at %s: %s; choose another --%s", what,
+                       address, cause, flag);
+    /* Connections inherit it. Under TLS a reply is two writes, and the second would wait 40 ms. */
+    setsockopt(evhttp_bound_socket_get_fd(bound), IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     return WC_OK;
 }
 
 static enum wc_status
 prepare(struct metrics *metrics, const char *address, struct wc_error *err)
 {
-    event_set_log_callback(log_libevent);
     metrics->loop = event_base_new();
     if (metrics->loop) {
         metrics->http = evhttp_new(metrics->loop);
@@ -120,11 +132,8 @@ prepare(struct metrics *metrics, const char *address, struct wc_error *err)
     evhttp_set_max_headers_size(http, REQUEST_MAX_BYTES);
     evhttp_set_max_body_size(http, REQUEST_MAX_BYTES);
     evhttp_set_timeout(http, CLIENT_TIMEOUT_S);
-    evhttp_set_cb(http, "/metrics", serve_metrics, metrics);
-    evhttp_set_cb(http, "/_/varz", serve_metrics, metrics);
-    evhttp_set_cb(http, "/healthz", serve_health, metrics);
-    evhttp_set_cb(http, "/_/healthz", serve_health, metrics);
-    return listen_at(http, address, err);
+    metrics_add_routes(http, &metrics->routes);
+    return metrics_listen(http, "metrics", "metrics-addr", address, err);
 }
 
 static void
@@ -159,7 +168,7 @@ metrics_start(const struct settings *settings, const struct status *status, stru
         return WC_OK;
 
     struct metrics *metrics = wc_alloc(sizeof *metrics);
-    *metrics = (struct metrics){settings, status, .stop_event = signals_event_new()};
+    *metrics = (struct metrics){{settings, status}, .stop_event = signals_event_new()};
     if (prepare(metrics, settings->metrics_addr, err) != WC_OK ||
         signals_start_thread(&metrics->thread, serve, metrics->loop, err) != WC_OK) {
         metrics_free(metrics);

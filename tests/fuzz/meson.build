@@ -10,6 +10,10 @@ fuzz_names += 'pgoutput'
 fuzz_names += 'event'
 
 # Changefeeds
+fuzz_names += ['envelope', 'changefeed_file', 'token']
+if optional['s3']
+  fuzz_names += 's3_reply'
+endif
 
 fuzz_targets = files('seeds.c', 'support.c')
 foreach name : fuzz_names

@@ -1,0 +1,186 @@
+/* One request to the webhook. */
+#include <event2/buffer.h>
+#include <event2/keyvalq_struct.h>
+
+#include "walcap/log.h"
+#include "walcap/printable.h"
+#include "webhook.h"
+
+enum { HTTP_UNAUTHORIZED = 401, HTTP_UNSUPPORTED_MEDIA = 415 };
+
+struct request {
+    struct webhook *webhook;
+    struct evhttp_request *http;
+    struct route route;
+    struct changefeed *changefeed;
+    int refusal; /* the code of a failure that is the sender's */
+};
+
+static enum wc_status
+refuse(struct request *request, int code, enum wc_status status)
+{
+    request->refusal = code;
+    return status;
+}
+
+static const char *
+header(const struct request *request, const char *name)
+{
+    return evhttp_find_header(evhttp_request_get_input_headers(request->http), name);
+}
+
+static enum wc_status
+authenticate(const struct request *request, struct wc_error *err)
+{
+    const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request->http));
+    const char *authorization = header(request, "Authorization");
+    struct evkeyvalq parameters;
+    const char *token = evhttp_parse_query_str(query ? query : "", &parameters) == 0
+                            ? evhttp_find_header(&parameters, "access_token")
+                            : NULL;
+    if (authorization && strncasecmp(authorization, "Bearer ", 7) == 0)
+        token = authorization + 7;
+    enum wc_status status = keyring_admit(&request->webhook->keyring, token,
+                                          request->route.database, request->route.schema, err);
+    evhttp_clear_headers(&parameters);
+    return status;
+}
+
+static enum wc_status
+choose_packing(struct request *request, enum packing *packing, struct wc_error *err)
+{
+    const char *encoding = header(request, "Content-Encoding");
+    if (!encoding || strcasecmp(encoding, "identity") == 0)
+        *packing = request->route.file.packing;
+    else if (strcasecmp(encoding, "gzip") == 0)
+        *packing = PACKED_GZIP;
+    else if (strcasecmp(encoding, "zstd") == 0)
+        *packing = PACKED_ZSTD;
+    else
+        return refuse(request, HTTP_UNSUPPORTED_MEDIA,
+                      wc_fail(err, WC_UNSUPPORTED, "Content-Encoding must be gzip or zstd"));
+    return WC_OK;
+}
+
+static enum wc_status
+gather(void *context, struct wc_bytes bytes, struct wc_error *err)
+{
+    struct request *request = context;
+    struct wc_buf *body = &request->webhook->body;
+    size_t most = (size_t)request->webhook->settings->changefeed.max_message_size;
+    if (body->len + bytes.len > most)
+        return refuse(request, HTTP_ENTITYTOOLARGE,
+                      wc_fail(err, WC_CORRUPT,
+                              "the body expands to more than --max-message-size, %zu bytes", most));
+    wc_buf_put(body, bytes.ptr, bytes.len);
+    return WC_OK;
+}
+
+static enum wc_status
+read_body(struct request *request, struct wc_error *err)
+{
+    enum packing packing = PACKED_NOT;
+    WC_TRY(choose_packing(request, &packing, err));
+    struct evbuffer *input = evhttp_request_get_input_buffer(request->http);
+    struct expander *expander = expander_new(packing, gather, request);
+    request->webhook->body.len = 0;
+    enum wc_status status = WC_OK;
+    for (size_t len; status == WC_OK && (len = evbuffer_get_contiguous_space(input)) > 0;) {
+        struct wc_bytes piece = {evbuffer_pullup(input, (ev_ssize_t)len), len};
+        status = expander_push(expander, piece, err);
+        evbuffer_drain(input, len);
+    }
+    if (status == WC_OK)
+        status = expander_finish(expander, err);
+    expander_free(expander);
+    return status;
+}
+
+static enum wc_status
+take_envelope(void *context, const struct envelope *envelope, struct wc_error *err)
+{
+    const struct request *request = context;
+    const char *table = request->route.table;
+    if (!table || envelope->is_resolved)
+        return changefeed_add(request->changefeed, "", NULL, envelope, err);
+    /* A query's key is that of the table it reads, so its own columns have to give the target's. */
+    struct envelope row = *envelope;
+    row.key.len = 0;
+    if (row.after.len == 0 && row.before.len == 0)
+        return WC_OK;
+    return changefeed_add(request->changefeed, "", table, &row, err);
+}
+
+static enum wc_status
+parse_body(struct request *request, struct wc_error *err)
+{
+    struct wc_bytes body = wc_buf_bytes(&request->webhook->body);
+    if (request->route.file.kind == FILE_FOREIGN)
+        return envelope_parse_body(body, take_envelope, request, err);
+    struct file_reader reader = {.name = &request->route.file,
+                                 .longest_line = body.len,
+                                 .visit = take_envelope,
+                                 .context = request};
+    return file_reader_finish(&reader, file_reader_push(&reader, body, err), err);
+}
+
+static enum wc_status
+handle(struct request *request, const char *path, struct wc_error *err)
+{
+    struct webhook *webhook = request->webhook;
+    if (webhook->failure.status != WC_OK)
+        return wc_fail(err, WC_RETRY, "walcap is stopping");
+    if (route_parse(path, webhook->has_schemas, &request->route, err) != WC_OK)
+        return refuse(request, HTTP_NOTFOUND, err->status);
+    if (!(evhttp_request_get_command(request->http) & (EVHTTP_REQ_POST | EVHTTP_REQ_PUT)))
+        return refuse(request, HTTP_BADMETHOD, wc_fail(err, WC_USAGE, "use POST or PUT"));
+    if (!webhook->settings->changefeed.disable_authentication &&
+        authenticate(request, err) != WC_OK)
+        return refuse(request, HTTP_UNAUTHORIZED, err->status);
+    if (webhook_find(webhook, &request->route, &request->changefeed, err) != WC_OK)
+        return refuse(request, err->status == WC_MISSING ? HTTP_NOTFOUND : 0, err->status);
+    if (read_body(request, err) != WC_OK)
+        return refuse(request, request->refusal ? request->refusal : HTTP_BADREQUEST, err->status);
+    if (parse_body(request, err) != WC_OK) {
+        request->changefeed->pending.len = 0;
+        return refuse(request, err->status == WC_CORRUPT ? HTTP_BADREQUEST : 0, err->status);
+    }
+    return changefeed_store(request->changefeed, err);
+}
+
+static void
+reply(struct evhttp_request *http, int code, const char *text)
+{
+    struct evkeyvalq *headers = evhttp_request_get_output_headers(http);
+    evhttp_add_header(headers, "Content-Type", "text/plain; charset=utf-8");
+    if (code == HTTP_UNAUTHORIZED)
+        evhttp_add_header(headers, "WWW-Authenticate", "Bearer");
+    struct wc_buf line = {0};
+    printable_put_line(&line, text);
+    if (evhttp_request_get_command(http) != EVHTTP_REQ_HEAD)
+        evbuffer_add_printf(evhttp_request_get_output_buffer(http), "%s\n", wc_buf_text(&line));
+    wc_buf_free(&line);
+    evhttp_send_reply(http, code, NULL, NULL);
+}
+
+void
+webhook_serve(struct evhttp_request *http, void *context)
+{
+    struct webhook *webhook = context;
+    struct request request = {.webhook = webhook, .http = http};
+    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(http));
+    struct wc_error err;
+    enum wc_status status = handle(&request, path ? path : "", &err);
+    route_release(&request.route);
+    if (status == WC_OK) {
+        reply(http, HTTP_OK, "OK");
+    } else if (request.refusal) {
+        log_warning("refused a request to %.200s: %s", path ? path : "", err.message);
+        webhook->status->errors++;
+        reply(http, request.refusal, err.message);
+    } else {
+        if (webhook->failure.status == WC_OK)
+            webhook->failure = err;
+        reply(http, HTTP_SERVUNAVAIL, "nothing was acknowledged; see walcap's log");
+    }
+}

@@ -1,0 +1,224 @@
+/*
+ * Applies the staged rows that are resolved. The target's position says which it has, so they are
+ * removed only afterwards, and a kill between the two leaves rows that are never read again.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "internal.h"
+
+enum { REMOVED_AT_ONCE = 100000, FIRST_PAGE_ROWS = 1000 };
+
+/* Between two places, or two timestamps with PAST_PLACES; neither is included. */
+struct range {
+    char after[PLACE_LEN + 1];
+    char before[PLACE_LEN + 1];
+};
+
+struct page {
+    struct wc_buf rows;
+    size_t count;
+    bool cut; /* rows came that there was no room for */
+    char last[PLACE_LEN + 1];
+};
+
+static struct range
+range_of(struct stamp after, struct stamp last)
+{
+    struct range range = {"", ""};
+    if (after.text[0])
+        snprintf(range.after, sizeof range.after, "%s" PAST_PLACES, after.text);
+    snprintf(range.before, sizeof range.before, "%s" PAST_PLACES, last.text);
+    return range;
+}
+
+static struct wc_buf *
+statement_on(struct changefeed *changefeed, const char *verb, const struct range *range)
+{
+    struct staging *staging = changefeed->staging;
+    struct wc_buf *sql = staging_statement(staging, verb, STAGED_TABLE);
+    wc_buf_printf(sql, "WHERE feed = %" PRId64 " AND place > ", changefeed->id);
+    staging_put(staging, wc_bytes_of(range->after));
+    wc_buf_puts(sql, " AND place < ");
+    staging_put(staging, wc_bytes_of(range->before));
+    return sql;
+}
+
+static enum wc_status
+take_staged(void *context, const struct wf_datum *values, struct wc_error *err)
+{
+    struct page *page = context;
+    page->cut = page->rows.len >= BATCH_SIZE;
+    if (page->cut)
+        return WC_OK;
+    struct placed row = {(const char *)values[0].bytes.ptr,
+                         {(const char *)values[1].bytes.ptr, values[2].bytes, values[3].bytes}};
+    if (values[0].bytes.len != PLACE_LEN)
+        return wc_fail(err, WC_FAILED, STAGED_TABLE " has a row at '%.100s' that is not walcap's",
+                       row.place);
+    placed_put(&page->rows, &row);
+    memcpy(page->last, row.place, sizeof page->last);
+    page->count++;
+    return WC_OK;
+}
+
+/* *ends if the range has no further row. Wide rows make the pages shorter. */
+static enum wc_status
+read_page(struct changefeed *changefeed, const struct range *range, struct page *page, bool *ends,
+          struct wc_error *err)
+{
+    size_t most = (size_t)changefeed->staging->settings->changefeed.scan_size;
+    most = WC_MIN(most, changefeed->page_rows ? changefeed->page_rows : FIRST_PAGE_ROWS);
+    page->rows.len = page->count = 0;
+    page->cut = false;
+    WC_TRY(staging_connect(changefeed->staging, err));
+    wc_buf_printf(
+        statement_on(changefeed, "SELECT place, table_name, row_key, row_after FROM", range),
+        " ORDER BY place LIMIT %zu", most);
+    WC_TRY(staging_query(changefeed->staging, take_staged, page, err));
+    *ends = page->count < most && !page->cut;
+    if (page->count > 0)
+        changefeed->page_rows = WC_MAX(BATCH_SIZE / (page->rows.len / page->count), 1);
+    return WC_OK;
+}
+
+void
+changefeed_begin(struct changefeed *changefeed, struct stamp stamp)
+{
+    struct transaction transaction = stamp_transaction(stamp);
+    transaction.lsn += transaction.lsn == changefeed->lsn;
+    changefeed->lsn = transaction.lsn;
+    feed_begin(changefeed->feed, transaction);
+}
+
+enum wc_status
+changefeed_hand_over(struct changefeed *changefeed, const struct placed *row, struct wc_error *err)
+{
+    const struct change *change;
+    if (tables_bind(changefeed->tables, &row->mutation, &change, err) == WC_OK)
+        return change ? feed_change(changefeed->feed, change, err) : WC_OK;
+    /* It fitted when it came, so the sender is not to blame. */
+    if (err->status == WC_CORRUPT)
+        err->status = WC_FAILED;
+    return wc_context(err, "the row with key %.*s at %.*s", EXCERPT(row->mutation.key), STAMP_LEN,
+                      row->place);
+}
+
+static enum wc_status
+commit(struct changefeed *changefeed, struct stamp stamp, struct wc_error *err)
+{
+    changefeed->applied = stamp;
+    return feed_commit(changefeed->feed, changefeed->name, stamp.text, err);
+}
+
+/* Hands over the whole transactions of one page, or the one transaction that outgrows it. */
+static enum wc_status
+hand_over_some(struct changefeed *changefeed, struct stamp bound, struct page *page,
+               struct wc_error *err)
+{
+    struct range range = range_of(changefeed->applied, bound);
+    struct stamp open = {""};
+    for (bool ends = false; !ends; memcpy(range.after, page->last, sizeof range.after)) {
+        WC_TRY(read_page(changefeed, &range, page, &ends, err));
+        for (struct fields rows = {wc_buf_bytes(&page->rows), false}; fields_remain(&rows);) {
+            struct placed row = placed_take(&rows);
+            struct stamp stamp = stamp_from(row.place);
+            if (open.text[0] && stamp_compare(stamp, open) != 0) {
+                WC_TRY(commit(changefeed, open, err));
+                bool may_go_on = !ends && stamp_compare(stamp, stamp_from(page->last)) == 0;
+                if (may_go_on || feed_done(changefeed->feed))
+                    return WC_OK;
+            }
+            if (stamp_compare(stamp, open) != 0)
+                changefeed_begin(changefeed, open = stamp);
+            WC_TRY(changefeed_hand_over(changefeed, &row, err));
+        }
+    }
+    return commit(changefeed, bound, err);
+}
+
+/* In parts, so that no statement outlasts --timeout. */
+static enum wc_status
+remove_staged(struct changefeed *changefeed, struct range range, struct wc_error *err)
+{
+    for (bool more = true; more;) {
+        struct range part = range;
+        struct string_list end = {0};
+        wc_buf_printf(statement_on(changefeed, "SELECT place FROM", &range),
+                      " ORDER BY place LIMIT 1 OFFSET %d", REMOVED_AT_ONCE);
+        enum wc_status status = staging_list(changefeed->staging, &end, err);
+        more = end.count > 0;
+        if (more) {
+            snprintf(part.before, sizeof part.before, "%s", end.items[0]);
+            snprintf(range.after, sizeof range.after, "%.*s", PLACE_LEN - 1, end.items[0]);
+        }
+        string_list_free(&end);
+        WC_TRY(status);
+        statement_on(changefeed, "DELETE FROM", &part);
+        WC_TRY(staging_run(changefeed->staging, err));
+    }
+    return WC_OK;
+}
+
+/* A sweep also finds the repeats that another process stored after their time was removed. */
+static enum wc_status
+remove_applied(struct changefeed *changefeed, bool sweep, struct wc_error *err)
+{
+    struct staging *staging = changefeed->staging;
+    mark_set(changefeed, "removed", "", changefeed->applied.text);
+    WC_TRY(staging_connect(staging, err));
+    WC_TRY(marks_save(changefeed, err));
+    struct range range =
+        range_of(sweep ? stamp_from("") : changefeed->removed, changefeed->applied);
+    changefeed->removed = changefeed->applied;
+    changefeed->swept = sweep;
+    if (!changefeed->immediate)
+        return remove_staged(changefeed, range, err);
+    wc_buf_printf(staging_statement(staging, "DELETE FROM", VERSIONS_TABLE),
+                  "WHERE feed = %" PRId64 " AND updated <= '%s'", changefeed->id,
+                  changefeed->applied.text);
+    return staging_run(staging, err);
+}
+
+static struct stamp
+find_bound(struct changefeed *changefeed, const struct string_list *partitions)
+{
+    struct stamp bound = stamp_from(partitions ? "" : mark_get(changefeed, "resolved", ""));
+    for (size_t i = 0; partitions && i < partitions->count; i++) {
+        struct stamp resolved = stamp_from(mark_get(changefeed, "resolved", partitions->items[i]));
+        if (i == 0 || stamp_compare(resolved, bound) < 0)
+            bound = resolved;
+    }
+    bool beyond = changefeed->has_last && stamp_compare(bound, changefeed->last) > 0;
+    return beyond ? changefeed->last : bound;
+}
+
+enum wc_status
+changefeed_apply(struct changefeed *changefeed, const struct string_list *partitions, bool *more,
+                 struct wc_error *err)
+{
+    WC_TRY(changefeed_store(changefeed, err));
+    if (partitions)
+        WC_TRY(marks_load(changefeed, err));
+    struct stamp bound = find_bound(changefeed, partitions);
+    *more = stamp_compare(bound, changefeed->applied) > 0;
+    if (*more) {
+        struct page page = {0};
+        enum wc_status status = hand_over_some(changefeed, bound, &page, err);
+        wc_buf_free(&page.rows);
+        WC_TRY(status);
+        WC_TRY(feed_flush(changefeed->feed, err));
+    } else if (changefeed->swept || !changefeed->applied.text[0]) {
+        return WC_OK;
+    }
+    *more = stamp_compare(bound, changefeed->applied) > 0;
+    return remove_applied(changefeed, !*more, err);
+}
+
+enum wc_status
+changefeed_catch_up(struct changefeed *changefeed, struct wc_error *err)
+{
+    for (bool more = true; more && !feed_done(changefeed->feed);)
+        WC_TRY(changefeed_apply(changefeed, NULL, &more, err));
+    return WC_OK;
+}

@@ -1,0 +1,46 @@
+/* The source that changefeeds post to. One thread serves requests and applies, by turns. */
+#ifndef WALCAP_CHANGEFEED_WEBHOOK_H
+#define WALCAP_CHANGEFEED_WEBHOOK_H
+
+#include <uthash.h>
+
+#include "internal.h"
+#include "keyring.h"
+#include "route.h"
+#include "tls.h"
+#include "walcap/metrics.h"
+
+/* Each path is a changefeed of its own. */
+struct endpoint {
+    struct changefeed *changefeed;
+    UT_hash_handle hh;
+};
+
+struct webhook {
+    struct source source;
+    const struct settings *settings;
+    struct status *status;
+    struct staging *staging;
+    struct feed *feed;
+    char *database; /* the target's */
+    bool has_schemas;
+    struct keyring keyring;
+    struct endpoint *endpoints;
+
+    SSL_CTX *tls;
+    struct event_base *loop;
+    struct evhttp *http;
+    struct event *tick;
+    struct metrics_routes metrics;
+    struct wc_buf body;
+    struct wc_error failure; /* what a request ran into, which ends the session */
+};
+
+/* WC_MISSING if the route is not the target's. */
+WC_MUST_CHECK enum wc_status webhook_find(struct webhook *webhook, struct route *route,
+                                          struct changefeed **out, struct wc_error *err);
+
+/* Answers with 200 only once the request's rows are durable. */
+void webhook_serve(struct evhttp_request *request, void *webhook);
+
+#endif
