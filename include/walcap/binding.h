@@ -13,6 +13,10 @@ struct binding;
  */
 WC_MUST_CHECK enum wc_status binding_new(struct db *db, const struct table_def *source,
                                          struct binding **out, struct wc_error *err);
+
+/* For statements that another program runs: to the table that walcap would make. */
+struct binding *binding_assume(const struct dialect *dialect, const struct table_def *source,
+                               bool target_generates);
 void binding_free(struct binding *binding);
 
 const struct table_def *binding_source(const struct binding *binding);
@@ -20,14 +24,14 @@ const struct table_def *binding_target(const struct binding *binding);
 
 /*
  * A row has a value for each of the source's columns: WF_NULL, WF_TEXT (PostgreSQL's text, in
- * UTF-8), or in an update WF_EXTERNAL for one that stays as it is.
+ * UTF-8), or WF_EXTERNAL for one that stays as it is, or in a new row gets the target's default.
  */
 struct row_change {
     const struct wf_datum *key_row; /* only its key's columns are read; NULL for an insert */
     const struct wf_datum *new_row; /* NULL for a delete */
 };
 
-/* An upsert finds its row by new_row's key, and inserts one that it does not find, if it is whole. */
+/* An upsert finds its row by new_row's key, and inserts one that it does not find. */
 enum write_op { WRITE_INSERT, WRITE_UPDATE, WRITE_DELETE, WRITE_UPSERT };
 
 /*
@@ -38,6 +42,10 @@ enum write_op { WRITE_INSERT, WRITE_UPDATE, WRITE_DELETE, WRITE_UPSERT };
 WC_MUST_CHECK enum wc_status binding_write(const struct binding *binding, struct db *db,
                                            enum write_op op, const struct row_change *changes,
                                            size_t count, size_t *matched, struct wc_error *err);
+
+/* Appends one change as a statement, without a semicolon, or nothing if it changes nothing. */
+WC_MUST_CHECK enum wc_status binding_put_statement(const struct binding *binding, enum write_op op,
+    const struct row_change *change, struct wc_buf *scratch, struct wc_buf *out, struct wc_error *err);
 
 /* Inserts a stream of rows, given as whole lines of COPY's text format (see copy_text.h). */
 WC_MUST_CHECK enum wc_status binding_load_begin(const struct binding *binding, struct db *db,

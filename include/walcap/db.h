@@ -22,6 +22,9 @@ WC_MUST_CHECK enum wc_status db_open(const char *label, const char *uri,
 /* By the URI's scheme alone, so never CockroachDB or MariaDB. */
 enum engine db_engine_of(const char *uri);
 
+/* The file of a sqlite: URI. */
+const char *db_sqlite_path(const char *uri);
+
 /* Rolls back what is open. Safe on NULL. */
 void db_close(struct db *db);
 

@@ -6,6 +6,9 @@
 
 enum engine { ENGINE_POSTGRESQL, ENGINE_COCKROACHDB, ENGINE_MYSQL, ENGINE_MARIADB, ENGINE_SQLITE };
 
+/* Under this sql_mode, MySQL refuses what does not fit, and keeps a 0 in a serial column. */
+#define MYSQL_STRICT_MODE "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION"
+
 struct dialect {
     enum engine engine;
     const char *name;
@@ -44,5 +47,12 @@ WC_MUST_CHECK enum wc_status dialect_put_value(const struct dialect *dialect,
                                                const struct column_def *target,
                                                struct wc_bytes text, struct wc_buf *out,
                                                struct wc_error *err);
+
+/*
+ * Appends a form of a value that is the same for a source's value and for what the target's column
+ * holds once it has that value. text is the target's, from db_scan, if of_target.
+ */
+void dialect_put_comparable(const struct column_def *source, const struct column_def *target,
+                            bool of_target, struct wc_bytes text, struct wc_buf *out);
 
 #endif

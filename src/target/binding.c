@@ -75,7 +75,7 @@ match_columns(struct binding *binding, struct wc_error *err)
         binding->columns[binding->column_count++] = (struct bound_column){
             .source = from, .target = to, .index = i, .quoted = wc_buf_text(&quoted),
             .in_key = in_key, .is_written = is_written,
-            .is_checked = !agrees || value_may_be_cut(to)};
+            .is_checked = !agrees || to->native_type || value_may_be_cut(to)};
     }
     return WC_OK;
 }
@@ -96,6 +96,24 @@ binding_new(struct db *db, const struct table_def *source, struct binding **out,
     else
         binding_free(binding);
     return status;
+}
+
+struct binding *
+binding_assume(const struct dialect *dialect, const struct table_def *source, bool target_generates)
+{
+    struct table_def *target = wc_alloc(sizeof *target);
+    target->schema = wc_strdup(source->schema);
+    target->name = wc_strdup(source->name);
+    for (size_t i = 0; i < source->column_count; i++) {
+        bool in_key = is_in(source->primary, source->primary_count, i);
+        add_mapped_column(dialect, &source->columns[i], in_key ? source->primary_count : 0, target);
+        target->columns[i].generated = target_generates && source->columns[i].generated;
+    }
+    struct binding *binding = wc_alloc(sizeof *binding);
+    *binding = (struct binding){dialect, table_def_copy(source), target, .is_plain = dialect->engine == ENGINE_POSTGRESQL};
+    struct wc_error impossible;
+    match_columns(binding, &impossible);
+    return binding;
 }
 
 void
@@ -132,25 +150,13 @@ bool
 binding_sets(const struct bound_column *column, const struct row_change *change)
 {
     const struct wf_datum *after = &change->new_row[column->index];
-    if (!column->is_written || after->form == WF_EXTERNAL)
+    if (!binding_gives(column, change))
         return false;
     if (!column->in_key)
         return true;
     const struct wf_datum *before = &change->key_row[column->index];
     return before->form != after->form ||
            (after->form == WF_TEXT && !wc_bytes_equal(before->bytes, after->bytes));
-}
-
-/* The first column that is needed, and that the row leaves as it was. NULL if there is none. */
-static const struct bound_column *
-find_unchanged(const struct binding *binding, const struct wf_datum *row, bool of_key)
-{
-    for (size_t i = 0; i < binding->column_count; i++) {
-        const struct bound_column *column = &binding->columns[i];
-        if (row[column->index].form == WF_EXTERNAL && (of_key ? column->in_key : column->is_written))
-            return column;
-    }
-    return NULL;
 }
 
 enum wc_status
@@ -163,13 +169,41 @@ binding_check(const struct binding *binding, enum write_op op, const struct row_
                        "the source does not say which row of %s.%s changed; give the table a "
                        "primary key or REPLICA IDENTITY FULL",
                        source->schema, source->name);
-    const struct bound_column *lacking = op == WRITE_INSERT
-                                             ? find_unchanged(binding, change->new_row, false)
-                                             : find_unchanged(binding, change->key_row, true);
-    if (lacking)
-        return wc_fail(err, WC_REJECTED, "the source gave no value for column %s",
-                       lacking->source->name);
+    for (size_t i = 0; i < binding->column_count && op != WRITE_INSERT; i++) {
+        const struct bound_column *column = &binding->columns[i];
+        if (column->in_key && change->key_row[column->index].form == WF_EXTERNAL)
+            return wc_fail(err, WC_REJECTED, "the source gave no value for the key's column %s",
+                           column->source->name);
+    }
     return WC_OK;
+}
+
+bool
+binding_gives(const struct bound_column *column, const struct row_change *change)
+{
+    return column->is_written && change->new_row[column->index].form != WF_EXTERNAL;
+}
+
+void
+binding_put_columns(const struct binding *binding, const struct row_change *like, struct wc_buf *out)
+{
+    size_t named = 0;
+    for (size_t i = 0; i < binding->column_count; i++)
+        if (like ? binding_gives(&binding->columns[i], like) : binding->columns[i].is_written)
+            wc_buf_printf(out, "%s%s", named++ > 0 ? ", " : " (", binding->columns[i].quoted);
+    wc_buf_puts(out, named > 0 ? ")" : "");
+}
+
+/* How many of the first inserts give the same columns. */
+static size_t
+count_alike(const struct binding *binding, const struct write *write)
+{
+    for (size_t row = 1; row < write->count; row++)
+        for (size_t i = 0; i < binding->column_count; i++)
+            if (binding_gives(&binding->columns[i], &write->changes[row]) !=
+                binding_gives(&binding->columns[i], write->changes))
+                return row;
+    return write->count;
 }
 
 static enum wc_status
@@ -178,7 +212,15 @@ write_checked(const struct binding *binding, struct db *db, struct write write, 
 {
     for (size_t i = 0; i < write.count; i++)
         WC_TRY(binding_check(binding, write.op, &write.changes[i], err));
-    return write.count > 0 ? db->driver->write(binding, db, &write, matched, err) : WC_OK;
+    while (write.count > 0) {
+        struct write run = write;
+        if (write.op == WRITE_INSERT)
+            run.count = count_alike(binding, &write);
+        WC_TRY(db->driver->write(binding, db, &run, matched, err));
+        write.changes += run.count;
+        write.count -= run.count;
+    }
+    return WC_OK;
 }
 
 /* An engine's own upsert needs a unique index, and MySQL's overwrites the row of any other one. */
@@ -191,13 +233,8 @@ upsert(const struct binding *binding, struct db *db, const struct row_change *ch
         keyed[i] = (struct row_change){changes[i].new_row, changes[i].new_row};
     enum wc_status status =
         write_checked(binding, db, (struct write){WRITE_UPDATE, keyed, count, false}, matched, err);
-    if (status == WC_OK && *matched < count) {
-        struct write insert = {WRITE_INSERT, keyed, .unless_there = *matched > 0};
-        for (size_t i = 0; i < count; i++)
-            if (!find_unchanged(binding, keyed[i].new_row, false))
-                keyed[insert.count++] = keyed[i];
-        status = write_checked(binding, db, insert, matched, err);
-    }
+    if (status == WC_OK && *matched < count)
+        status = write_checked(binding, db, (struct write){WRITE_INSERT, keyed, count, *matched > 0}, matched, err);
     free(keyed);
     return status;
 }

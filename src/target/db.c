@@ -25,12 +25,26 @@ db_engine_of(const char *uri)
     return has_prefix(uri, "sqlite:") ? ENGINE_SQLITE : ENGINE_POSTGRESQL;
 }
 
+const char *
+db_sqlite_path(const char *uri)
+{
+    return uri + strlen(has_prefix(uri, "sqlite://") ? "sqlite://" : "sqlite:");
+}
+
 static enum wc_status
 open_driver(const struct db_request *request, struct db **out, struct wc_error *err)
 {
     enum engine engine = db_engine_of(request->uri);
     if (engine == ENGINE_POSTGRESQL)
         return postgresql_open(request, out, err);
+#ifdef WITH_MYSQL
+    if (engine == ENGINE_MYSQL)
+        return mysql_open(request, out, err);
+#endif
+#ifdef WITH_SQLITE
+    if (engine == ENGINE_SQLITE)
+        return sqlite_open(request, out, err);
+#endif
     const char *feature = engine == ENGINE_MYSQL ? "mysql" : "sqlite";
     return wc_fail(err, WC_FAILED,
                    "--%s needs the %s feature, which this walcap was built without; build it with "
@@ -42,7 +56,10 @@ enum wc_status
 db_open(const char *label, const char *uri, const struct settings *settings, struct db **out,
         struct wc_error *err)
 {
-    struct db_request request = {label, uri, NULL, settings->timeout_ms};
+    enum command command = settings->command;
+    struct db_request request = {label, uri, .timeout_ms = settings->timeout_ms};
+    request.only_looks = command == COMMAND_VERIFY || command == COMMAND_PREFLIGHT ||
+                         command == COMMAND_POSITION || command == COMMAND_DLQ_LIST;
     if (strcmp(label, "target") == 0)
         request.target_schema = settings->target_schema;
     struct db *db = NULL;
@@ -163,24 +180,6 @@ const char *
 db_own_schema(const struct db *db)
 {
     return db->own_schema;
-}
-
-const char *
-field_text(const struct wf_datum *field)
-{
-    return field->form == WF_NULL ? "" : (const char *)field->bytes.ptr;
-}
-
-bool
-field_is_true(const struct wf_datum *field)
-{
-    return *field_text(field) == 't' || *field_text(field) == '1';
-}
-
-long
-field_number(const struct wf_datum *field)
-{
-    return strtol(field_text(field), NULL, 10);
 }
 
 struct column_def *

@@ -3,11 +3,12 @@
 #define WALCAP_TARGET_INTERNAL_H
 
 #include "walcap/binding.h"
+#include "walcap/pg.h"
 
 /* A statement is sent once its values take this much. */
 enum { STATEMENT_BYTES = 1 << 20 };
 
-/* A set of changes of one kind, which is not an upsert. */
+/* A set of changes of one kind, which is not an upsert. Inserts all give the same columns. */
 struct write {
     enum write_op op;
     const struct row_change *changes;
@@ -25,7 +26,7 @@ struct driver {
     enum wc_status (*commit)(struct db *db, struct wc_error *err);
     void (*rollback)(struct db *db);
     enum wc_status (*act_as_replica)(struct db *db, bool *done, struct wc_error *err);
-    void (*free_statement)(struct db *db, void *handle);
+    void (*free_statement)(struct db *db, void *handle); /* NULL if it prepares none */
 
     /* Adds the columns and the primary key to a table that has its names. */
     enum wc_status (*describe)(struct db *db, struct table_def *table, struct wc_error *err);
@@ -64,6 +65,7 @@ struct db_request {
     const char *uri;
     const char *target_schema;
     int64_t timeout_ms;
+    bool only_looks; /* so that no file is made */
 };
 
 enum wc_status postgresql_open(const struct db_request *request, struct db **out,
@@ -93,6 +95,21 @@ struct column_def *described_column(struct table_def *table, const char *name);
 
 /* For describe: puts the last column at that place, from 1, of the primary key. */
 void described_in_primary(struct table_def *table, size_t place);
+
+/* Gathers a row for a db_row_fn: append each value to text, and end it. Zero it first. */
+struct fields {
+    struct wc_buf text;
+    struct wc_buf row;
+    size_t start;
+};
+
+void fields_end_one(struct fields *fields, bool is_null);
+const struct wf_datum *fields_take_row(struct fields *fields);
+void fields_free(struct fields *fields);
+
+/* Makes db->sql the query of a scan. put_expression may be NULL. */
+typedef void (*expression_fn)(struct wc_buf *out, const char *quoted, const struct column_def *column);
+const char *select_rows(struct db *db, const struct table_def *table, expression_fn put_expression, const char *only, const char *where);
 
 /* A value of a row from db_query. NULL reads as empty, false or 0. */
 const char *field_text(const struct wf_datum *field);
@@ -124,7 +141,7 @@ struct binding {
     size_t column_count;
     bool loads_as_is; /* a source's lines need neither a check nor a change */
 
-    /* An expression that tells twins apart, for engines whose statements have no LIMIT. */
+    /* CockroachDB's: the columns that tell twins apart, as it has no ctid. */
     char *row_id;
 
     /* PostgreSQL's. */
@@ -136,6 +153,16 @@ struct binding {
 
 /* Refuses a change that lacks its key, or a value to insert. */
 enum wc_status binding_check(const struct binding *binding, enum write_op op, const struct row_change *change, struct wc_error *err);
+
+/* Whether the new row has a value to write to the column. */
+bool binding_gives(const struct bound_column *column, const struct row_change *change);
+
+/* Appends in parentheses the columns that like gives, or all written ones. Nothing for none. */
+void binding_put_columns(const struct binding *binding, const struct row_change *like, struct wc_buf *out);
+
+/* Writing and emptying for MySQL and SQLite, in statements that spell out their values. */
+enum wc_status literal_write(const struct binding *binding, struct db *db, const struct write *write, size_t *matched, struct wc_error *err);
+enum wc_status literal_empty(const struct binding *const *bindings, size_t count, struct db *db, struct wc_error *err);
 
 /* Whether an update gives the column a new value. One that the key has already is not new. */
 bool binding_sets(const struct bound_column *column, const struct row_change *change);

@@ -208,7 +208,7 @@ postgresql_copy_begin(const struct binding *binding, struct db *db, struct wc_er
 {
     db->sql.len = 0;
     wc_buf_printf(&db->sql, "COPY %s", binding->quoted);
-    postgresql_put_columns(binding, &db->sql);
+    binding_put_columns(binding, NULL, &db->sql);
     wc_buf_puts(&db->sql, " FROM STDIN");
     WC_TRY(db_run(db, wc_buf_text(&db->sql), NULL, NULL, err));
     self_of(db)->in_copy = true;

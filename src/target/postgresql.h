@@ -17,9 +17,6 @@ enum wc_status postgresql_copy_begin(const struct binding *binding, struct db *d
 enum wc_status postgresql_copy_put(struct db *db, struct wc_bytes lines, struct wc_error *err);
 enum wc_status postgresql_copy_end(struct db *db, size_t *matched, struct wc_error *err);
 
-/* Appends the names of the written columns in parentheses, or nothing if there are none. */
-void postgresql_put_columns(const struct binding *binding, struct wc_buf *out);
-
 extern const char POSTGRESQL_TABLES_SQL[];
 enum wc_status postgresql_describe(struct db *db, struct table_def *table, struct wc_error *err);
 enum wc_status postgresql_scan(struct db *db, const struct table_def *table, const char *where,

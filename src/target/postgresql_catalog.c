@@ -135,8 +135,8 @@ bind_table(void *context, const struct wf_datum *row, struct wc_error *err)
     /* CockroachDB has no inheritance, and only its admins may COPY. */
     bool is_postgresql = binding->dialect->engine == ENGINE_POSTGRESQL;
     binding->is_plain = is_postgresql && field_is_true(&row[TABLE_IS_PLAIN]);
-    binding->takes_copy =
-        is_postgresql && field_is_true(&row[TABLE_TAKES_COPY]) && binding->column_count > 0;
+    for (size_t i = 0; i < binding->column_count && is_postgresql; i++)
+        binding->takes_copy |= binding->columns[i].is_written && field_is_true(&row[TABLE_TAKES_COPY]);
     binding->is_referenced = field_is_true(&row[TABLE_IS_REFERENCED]);
     return WC_OK;
 }
@@ -201,19 +201,8 @@ postgresql_scan(struct db *db, const struct table_def *table, const char *where,
 {
     struct binding found = {.dialect = db->dialect};
     WC_TRY(query_table(db, table, bind_table, &found, err));
-    struct wc_buf *sql = &db->sql;
-    sql->len = 0;
-    wc_buf_puts(sql, "SELECT ");
-    for (size_t i = 0; i < table->column_count; i++) {
-        wc_buf_puts(sql, i > 0 ? ", " : "");
-        dialect_put_name(db->dialect, table->columns[i].name, sql);
-    }
-    wc_buf_puts(sql, found.is_plain ? " FROM ONLY " : " FROM ");
-    dialect_put_table(db->dialect, table->schema, table->name, sql);
-    if (where)
-        wc_buf_printf(sql, " WHERE %s", where);
-    /* As one statement with parameters, so that the condition cannot add another. */
-    return db_query(db, wc_buf_text(sql), (const char *const[]){NULL}, take, context, err);
+    const char *sql = select_rows(db, table, NULL, found.is_plain ? "ONLY " : "", where);
+    return db_query(db, sql, NULL, take, context, err);
 }
 
 /* The foreign keys of other tables that refer to these, and whether they would change rows. */

@@ -102,7 +102,7 @@ choose_uses(struct set *set)
     for (size_t i = 0; i < set->binding->column_count; i++) {
         const struct bound_column *column = &set->binding->columns[i];
         struct use use = {.finds = column->in_key && (op != WRITE_INSERT || set->write.unless_there),
-                          .is_set = op == WRITE_INSERT && column->is_written};
+                          .is_set = op == WRITE_INSERT && binding_gives(column, set->write.changes)};
         for (size_t row = 0; row < set->write.count && op != WRITE_INSERT; row++) {
             const struct row_change *change = &set->write.changes[row];
             use.key_has_null |= use.finds && change->key_row[column->index].form == WF_NULL;
@@ -243,16 +243,6 @@ put_new_value(const struct set *set, size_t i, struct wc_buf *sql)
         wc_buf_printf(sql, "v.n%zu::%s", i, column->plain_type);
 }
 
-void
-postgresql_put_columns(const struct binding *binding, struct wc_buf *out)
-{
-    size_t named = 0;
-    for (size_t i = 0; i < binding->column_count; i++)
-        if (binding->columns[i].is_written)
-            wc_buf_printf(out, "%s%s", named++ > 0 ? ", " : " (", binding->columns[i].quoted);
-    wc_buf_puts(out, named > 0 ? ")" : "");
-}
-
 static enum wc_status
 execute(const struct set *set, size_t *matched, struct wc_error *err)
 {
@@ -266,7 +256,7 @@ insert_rows(const struct set *set, size_t *matched, struct wc_error *err)
     struct wc_buf *sql = &set->db->sql;
     sql->len = 0;
     wc_buf_printf(sql, "INSERT INTO %s", binding->quoted);
-    postgresql_put_columns(binding, sql);
+    binding_put_columns(binding, set->write.changes, sql);
     bool overrides = false;
     for (size_t i = 0; i < binding->column_count; i++)
         overrides |= binding->columns[i].is_identity && binding->dialect->engine == ENGINE_POSTGRESQL;
@@ -471,6 +461,8 @@ postgresql_write(const struct binding *binding, struct db *db, const struct writ
                       .arrays = wc_alloc(most_arrays * sizeof *set.arrays)};
     bool copies = write->op == WRITE_INSERT && !write->unless_there && binding->takes_copy &&
                   write->count >= COPY_FROM_ROWS;
+    for (size_t i = 0; i < binding->column_count && copies; i++)
+        copies = binding_gives(&binding->columns[i], write->changes) == binding->columns[i].is_written;
     enum wc_status status =
         copies ? copy_rows(&set, matched, err) : write_statements(&set, write, matched, err);
     for (size_t i = 0; i < most_arrays; i++)

@@ -1,5 +1,10 @@
 /* The type that a source's column gets in a table that walcap makes. */
-#include "walcap/dialect.h"
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "internal.h"
+#include "value.h"
+#include "walcap/mysql_types.h"
 
 enum {
     MYSQL_KEY_BYTES = 3072,
@@ -127,4 +132,61 @@ dialect_put_type(const struct dialect *dialect, const struct column_def *column,
         wc_buf_puts(out, in_sqlite ? in_sqlite : dialect->long_text_type);
     else
         wc_buf_puts(out, dialect->engine == ENGINE_COCKROACHDB ? cockroachdb_type(column) : column->type);
+}
+
+void
+add_mapped_column(const struct dialect *dialect, const struct column_def *source, size_t key_width,
+                  struct table_def *table)
+{
+    struct column_def *column = described_column(table, source->name);
+    struct wc_buf spelled = {0};
+    dialect_put_type(dialect, source, key_width, &spelled);
+    char *type = wc_buf_text(&spelled);
+    if (dialect_is_mysql(dialect)) {
+        char *collation = strstr(type, dialect->exact_collation);
+        if (collation)
+            collation[-1] = '\0';
+        for (char *at = type; isalpha((unsigned char)*at); at++)
+            *at = (char)tolower((unsigned char)*at);
+        mysql_column_set_type(column, type);
+    } else if (dialect->engine == ENGINE_SQLITE) {
+        sqlite_column_set_type(column, type);
+    } else {
+        column_def_set_type(column, type);
+    }
+    wc_buf_free(&spelled);
+}
+
+bool
+family_is_float(enum type_family family)
+{
+    return family == FAMILY_FLOAT4 || family == FAMILY_FLOAT8;
+}
+
+bool
+family_is_number(enum type_family family)
+{
+    return family >= FAMILY_INT2 && family <= FAMILY_NUMERIC;
+}
+
+bool
+column_is_native(const struct column_def *column, const char *name)
+{
+    return has_prefix(column->native_type, name) && !isalnum((unsigned char)column->native_type[strlen(name)]);
+}
+
+bool
+value_may_be_cut(const struct column_def *target)
+{
+    return target->precision >= 0 || has_prefix(target->type, "interval ");
+}
+
+/* MySQL's type is told by PostgreSQL's nearest, which a column of PostgreSQL then has. */
+bool
+value_types_agree(const struct column_def *source, const struct column_def *target)
+{
+    if (target->native_type)
+        return source->native_type && strcmp(source->native_type, target->native_type) == 0;
+    return source->family == target->family && source->precision == target->precision &&
+           source->scale == target->scale && strcmp(source->type, target->type) == 0;
 }

@@ -4,14 +4,14 @@
 
 #include "walcap/dialect.h"
 
-/* For PostgreSQL and CockroachDB, every value is CELL_TEXT. */
-enum cell_kind { CELL_NULL, CELL_TEXT, CELL_DECIMAL, CELL_INTEGER, CELL_REAL, CELL_BLOB };
+/* For PostgreSQL and CockroachDB, only the bytes count: they are the text to send. */
+enum cell_kind { CELL_TEXT, CELL_NUMBER, CELL_REAL, CELL_BITS, CELL_HEX };
 
 struct cell {
     enum cell_kind kind;
-    struct wc_bytes bytes; /* of a number, its digits */
-    int64_t integer;
+    struct wc_bytes bytes;
     double real;
+    uint8_t shortest[32]; /* room for the digits of a float */
 };
 
 /* out borrows from text and from scratch, which is emptied first. */
@@ -26,6 +26,25 @@ void cell_put_literal(const struct dialect *dialect, const struct cell *cell, st
 /* Whether a PostgreSQL column would round or cut some text without an error. */
 bool value_may_be_cut(const struct column_def *target);
 
-bool value_types_agree(const struct column_def *a, const struct column_def *b);
+bool value_types_agree(const struct column_def *source, const struct column_def *target);
+
+bool family_is_float(enum type_family family);
+bool family_is_number(enum type_family family);
+
+/* Whether a column of MySQL has that type, whatever its modifiers. */
+bool column_is_native(const struct column_def *column, const char *name);
+
+/* 1 or 0 for the usual spellings of a boolean; else -1. */
+int truth_of(struct wc_bytes text);
+
+/* Appends, as a bytea's text, what a binary column stores for a value of another family. */
+void put_as_bytea(enum type_family family, const struct column_def *target, struct wc_bytes text, struct wc_buf *out);
+
+/* Sets the type of a column of SQLite to the nearest of PostgreSQL's. */
+void sqlite_column_set_type(struct column_def *column, const char *declared);
+
+/* Appends to table the column that walcap would make for source. */
+void add_mapped_column(const struct dialect *dialect, const struct column_def *source,
+                       size_t key_width, struct table_def *table);
 
 #endif

@@ -1,0 +1,297 @@
+/* Changes as statements that spell out their values: for MySQL, SQLite and --format sql. */
+#include "internal.h"
+#include "value.h"
+
+struct speller {
+    const struct binding *binding;
+    struct wc_buf *scratch;
+    struct wc_buf *sql;
+    struct wc_error *err;
+};
+
+static enum wc_status
+store(const struct speller *it, const struct bound_column *column, const struct wf_datum *row,
+      struct cell *cell)
+{
+    struct wc_bytes text = row[column->index].bytes;
+    if (column->is_checked)
+        return value_store(it->binding->dialect, column->source, column->target, text, it->scratch, cell, it->err);
+    *cell = (struct cell){CELL_TEXT, .bytes = text};
+    return WC_OK;
+}
+
+static enum wc_status
+put_value(const struct speller *it, const struct bound_column *column, const struct wf_datum *row)
+{
+    if (row[column->index].form == WF_NULL) {
+        wc_buf_puts(it->sql, "NULL");
+        /* The engine might put a serial number or the time in its place. */
+        return column->target->not_null
+                   ? wc_fail(it->err, WC_REJECTED, "column %s is NULL, and the target's is NOT NULL", column->target->name)
+                   : WC_OK;
+    }
+    struct cell cell;
+    WC_TRY(store(it, column, row, &cell));
+    cell_put_literal(it->binding->dialect, &cell, it->sql);
+    return WC_OK;
+}
+
+/* Appends pattern, with the column in place of each @, the value for each ?, its type for #. */
+static void
+put_pattern(const struct speller *it, const char *pattern, const struct bound_column *column,
+            const struct cell *cell)
+{
+    for (; *pattern; pattern++) {
+        if (*pattern == '@' || *pattern == '#')
+            wc_buf_puts(it->sql, *pattern == '@' ? column->quoted : column->target->type);
+        else if (*pattern == '?')
+            cell_put_literal(it->binding->dialect, cell, it->sql);
+        else
+            wc_buf_putc(it->sql, *pattern);
+    }
+}
+
+static bool
+is_keyless(const struct binding *binding)
+{
+    return !binding->source->key_is_unique || binding->source->key_count == 0;
+}
+
+/* A collation may ignore case and trailing spaces, so text is compared twice: to find, and exactly. */
+static const char *
+equality_for(const struct binding *binding, const struct bound_column *column, const struct cell *cell)
+{
+    enum type_family family = column->target->family;
+    if (dialect_is_postgresql(binding->dialect)) {
+        bool is_exact = family >= FAMILY_BOOL && family <= FAMILY_INT8;
+        return is_exact || !is_keyless(binding) ? "@ = ?" : "@::text COLLATE \"C\" = ?::#::text";
+    }
+    if (binding->dialect->engine == ENGINE_SQLITE)
+        return cell->kind == CELL_TEXT ? "@ = ? AND @ COLLATE BINARY = ?" : "@ = ?";
+    if (family == FAMILY_JSON)
+        return "CAST(JSON_EXTRACT(@, '$') AS BINARY) = CAST(JSON_EXTRACT(?, '$') AS BINARY)";
+    if (family == FAMILY_TEXT || family == FAMILY_VARCHAR)
+        return "@ = ? AND CAST(CONVERT(@ USING utf8mb4) AS BINARY) = CAST(? AS BINARY)";
+    return "@ = ?";
+}
+
+static enum wc_status
+put_condition(const struct speller *it, const struct wf_datum *row)
+{
+    const struct binding *binding = it->binding;
+    for (size_t i = 0, put = 0; i < binding->column_count; i++) {
+        const struct bound_column *column = &binding->columns[i];
+        if (!column->in_key)
+            continue;
+        wc_buf_puts(it->sql, put++ > 0 ? " AND " : " WHERE ");
+        struct cell cell = {0};
+        if (row[column->index].form == WF_NULL) {
+            /* To PostgreSQL, a composite of NULLs is NULL too. */
+            put_pattern(it, dialect_is_postgresql(binding->dialect) ? "@::text IS NULL" : "@ IS NULL", column, &cell);
+            continue;
+        }
+        WC_TRY(store(it, column, row, &cell));
+        put_pattern(it, equality_for(binding, column, &cell), column, &cell);
+    }
+    return WC_OK;
+}
+
+static void
+put_table(const struct speller *it, const char *before)
+{
+    wc_buf_puts(it->sql, before);
+    wc_buf_puts(it->sql, it->binding->is_plain ? "ONLY " : "");
+    wc_buf_puts(it->sql, it->binding->quoted);
+}
+
+/* SQLite has three names for it, and a column may have taken any. */
+static const char *
+row_id_of(const struct binding *binding)
+{
+    static const char *const names[] = {"rowid", "_rowid_", "oid"};
+    if (dialect_is_postgresql(binding->dialect))
+        return "ctid";
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        bool is_taken = false;
+        for (size_t j = 0; j < binding->target->column_count; j++)
+            is_taken |= strcasecmp(binding->target->columns[j].name, names[i]) == 0;
+        if (!is_taken)
+            return names[i];
+    }
+    return NULL;
+}
+
+/* Finds the row, or one of its twins. */
+static enum wc_status
+put_where(const struct speller *it, const struct wf_datum *row)
+{
+    const struct binding *binding = it->binding;
+    if (!is_keyless(binding) || binding->target->primary_count > 0)
+        return put_condition(it, row);
+    if (dialect_is_mysql(binding->dialect)) {
+        WC_TRY(put_condition(it, row));
+        wc_buf_puts(it->sql, " LIMIT 1");
+        return WC_OK;
+    }
+    const char *row_id = row_id_of(binding);
+    if (!row_id)
+        return wc_fail(it->err, WC_REJECTED,
+                       "columns named rowid, _rowid_ and oid leave SQLite no way to tell rows apart; rename one");
+    const char *const pieces[] = {" WHERE ", row_id, " = (SELECT ", row_id};
+    for (size_t i = 0; i < ARRAY_LEN(pieces); i++)
+        wc_buf_puts(it->sql, pieces[i]);
+    put_table(it, " FROM ");
+    WC_TRY(put_condition(it, row));
+    wc_buf_puts(it->sql, " LIMIT 1)");
+    return WC_OK;
+}
+
+static bool
+gives_any(const struct binding *binding, const struct row_change *change)
+{
+    for (size_t i = 0; i < binding->column_count; i++)
+        if (binding_gives(&binding->columns[i], change))
+            return true;
+    return false;
+}
+
+static enum wc_status
+put_values(const struct speller *it, const char *open, const struct row_change *change, const char *close)
+{
+    wc_buf_puts(it->sql, open);
+    for (size_t i = 0, put = 0; i < it->binding->column_count; i++) {
+        if (!binding_gives(&it->binding->columns[i], change))
+            continue;
+        wc_buf_puts(it->sql, put++ > 0 ? ", " : "");
+        WC_TRY(put_value(it, &it->binding->columns[i], change->new_row));
+    }
+    wc_buf_puts(it->sql, close);
+    return WC_OK;
+}
+
+static enum wc_status
+put_insert(const struct speller *it, const struct row_change *change, bool unless_there)
+{
+    const struct dialect *dialect = it->binding->dialect;
+    /* A table of SQLite may itself ask to replace or ignore rows. */
+    wc_buf_puts(it->sql, dialect->engine == ENGINE_SQLITE ? "INSERT OR ABORT INTO " : "INSERT INTO ");
+    wc_buf_puts(it->sql, it->binding->quoted);
+    if (!gives_any(it->binding, change)) {
+        wc_buf_puts(it->sql, dialect_is_mysql(dialect) ? " VALUES ()" : " DEFAULT VALUES");
+        return WC_OK;
+    }
+    binding_put_columns(it->binding, change, it->sql);
+    wc_buf_puts(it->sql, dialect->engine == ENGINE_POSTGRESQL ? " OVERRIDING SYSTEM VALUE" : "");
+    if (!unless_there)
+        return put_values(it, " VALUES (", change, ")");
+    WC_TRY(put_values(it, " SELECT ", change, dialect_is_mysql(dialect) ? " FROM DUAL" : ""));
+    put_table(it, " WHERE NOT EXISTS (SELECT 1 FROM ");
+    WC_TRY(put_condition(it, change->new_row));
+    wc_buf_putc(it->sql, ')');
+    return WC_OK;
+}
+
+/*
+ * MySQL would stamp a column ON UPDATE that is not set, so it gets all. Where nothing is new, a
+ * connection still sets a column to itself, to learn whether the row is there.
+ */
+static enum wc_status
+put_update(const struct speller *it, const struct row_change *change)
+{
+    const struct binding *binding = it->binding;
+    size_t start = it->sql->len, assigned = 0;
+    put_table(it, binding->dialect->engine == ENGINE_SQLITE ? "UPDATE OR ABORT " : "UPDATE ");
+    const struct bound_column *any = NULL;
+    for (size_t i = 0; i < binding->column_count; i++) {
+        const struct bound_column *column = &binding->columns[i];
+        any = column->is_written ? column : any;
+        if (!(dialect_is_mysql(binding->dialect) ? binding_gives : binding_sets)(column, change))
+            continue;
+        put_pattern(it, assigned++ > 0 ? ", @ = " : " SET @ = ", column, NULL);
+        WC_TRY(put_value(it, column, change->new_row));
+    }
+    if (assigned == 0 && (!any || dialect_is_postgresql(binding->dialect))) {
+        it->sql->len = start;
+        return WC_OK;
+    }
+    if (assigned == 0)
+        put_pattern(it, " SET @ = @", any, NULL);
+    return put_where(it, change->key_row);
+}
+
+static enum wc_status
+put_change(const struct speller *it, enum write_op op, const struct row_change *change, bool unless_there)
+{
+    if (op == WRITE_INSERT)
+        return put_insert(it, change, unless_there);
+    if (op == WRITE_UPDATE)
+        return put_update(it, change);
+    put_table(it, "DELETE FROM ");
+    return put_where(it, change->key_row);
+}
+
+enum wc_status
+binding_put_statement(const struct binding *binding, enum write_op op, const struct row_change *change,
+                      struct wc_buf *scratch, struct wc_buf *out, struct wc_error *err)
+{
+    struct speller it = {binding, scratch, out, err};
+    if (op != WRITE_UPSERT || is_keyless(binding)) {
+        op = op == WRITE_UPSERT ? WRITE_INSERT : op;
+        WC_TRY(binding_check(binding, op, change, err));
+        return put_change(&it, op, change, false);
+    }
+    struct row_change keyed = {change->new_row, change->new_row};
+    WC_TRY(binding_check(binding, op, &keyed, err));
+    size_t start = out->len;
+    WC_TRY(put_update(&it, &keyed));
+    wc_buf_puts(out, out->len > start ? "; " : "");
+    return put_insert(&it, &keyed, true);
+}
+
+/* Sends the first len bytes of db->sql. */
+static enum wc_status
+send_statements(struct db *db, size_t len, size_t *matched, struct wc_error *err)
+{
+    uint64_t rows = 0;
+    db->sql.len = len;
+    if (len > 0)
+        WC_TRY(db_run(db, wc_buf_text(&db->sql), NULL, &rows, err));
+    *matched += rows;
+    db->sql.len = 0;
+    return WC_OK;
+}
+
+/* Inserts share a statement, and other statements share a round trip. */
+enum wc_status
+literal_write(const struct binding *binding, struct db *db, const struct write *write,
+              size_t *matched, struct wc_error *err)
+{
+    struct speller it = {binding, &db->scratch, &db->sql, err};
+    bool shares = write->op == WRITE_INSERT && !write->unless_there && gives_any(binding, write->changes);
+    db->sql.len = 0;
+    for (size_t i = 0; i < write->count;) {
+        size_t before = db->sql.len;
+        if (shares && before > 0) {
+            WC_TRY(put_values(&it, ", (", &write->changes[i], ")"));
+        } else {
+            wc_buf_puts(&db->sql, before > 0 ? ";" : "");
+            WC_TRY(put_change(&it, write->op, &write->changes[i], write->unless_there));
+        }
+        /* The change that overflows is spelled again, so that a large one travels alone. */
+        if (before > 0 && db->sql.len > STATEMENT_BYTES)
+            WC_TRY(send_statements(db, before, matched, err));
+        else
+            i++;
+    }
+    return send_statements(db, db->sql.len, matched, err);
+}
+
+/* Foreign keys are off in these engines' sessions, so no other table changes. */
+enum wc_status
+literal_empty(const struct binding *const *bindings, size_t count, struct db *db, struct wc_error *err)
+{
+    db->sql.len = 0;
+    for (size_t i = 0; i < count; i++)
+        wc_buf_printf(&db->sql, "%sDELETE FROM %s", i > 0 ? ";" : "", bindings[i]->quoted);
+    return db_run(db, wc_buf_text(&db->sql), NULL, NULL, err);
+}
