@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "readiness.h"
 #include "translator.h"
@@ -16,6 +17,8 @@ enum {
     LULL_MS = 20,  /* of silence, after which the sink stops waiting for more */
     REST_MS = 100, /* between looks around when there is nothing to do */
     STALL_MS = 1000,
+    SMALL_READ = 4096,
+    GATHER_MICROS = 300,
 };
 
 struct pglogical {
@@ -27,6 +30,7 @@ struct pglogical {
     uint64_t confirmed; /* what the slot was told */
     bool caught_up;     /* the server has nothing more for now */
     bool resting;       /* and the feed knows it */
+    size_t fresh_bytes; /* that the last read brought */
     int64_t heard_ms;
     int64_t reported_ms;
     int64_t fed_ms;
@@ -85,6 +89,7 @@ take(struct pglogical *self, const struct stream_message *message, struct wc_err
         return message->wants_reply ? report(self, true, err) : WC_OK;
     }
     self->caught_up = self->resting = false;
+    self->fresh_bytes += message->wal.len;
     WC_TRY(translator_take(translator, message->lsn, message->wal, err));
     if (!translator->in_transaction)
         self->fed_ms = self->heard_ms;
@@ -117,6 +122,10 @@ await_input(struct pglogical *self, struct wc_error *err)
     self->status->read_lsn = WC_MAX(self->decoded, self->translator.position);
     self->status->source_lsn = WC_MAX(self->status->source_lsn, self->stream.received);
 
+    /* The server sends each message alone, and waking us for each costs it as much as the rest. */
+    if (!self->caught_up && self->fresh_bytes > 0 && self->fresh_bytes < SMALL_READ)
+        usleep(GATHER_MICROS);
+    self->fresh_bytes = 0;
     bool ready = poll(&watch, 1, self->resting ? REST_MS : self->caught_up ? 0 : LULL_MS) > 0;
     int64_t now = clock_ms();
     if (!ready || now - self->fed_ms >= STALL_MS) {

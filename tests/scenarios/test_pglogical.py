@@ -7,6 +7,7 @@ from contextlib import suppress
 import pytest
 
 from lib import parse_events
+from lib.oracle import difference
 from publishing import (
     NAMES,
     QUOTED,
@@ -72,8 +73,9 @@ DELETE FROM indexed; DELETE FROM keyless; DELETE FROM whole; DELETE FROM kinds W
 """
 SINCE = {
     11: "TRUNCATE kinds, whole RESTART IDENTITY;",
-    14: "SELECT pg_logical_emit_message(true, 'p', 'é'), pg_logical_emit_message(false, 'p',"
-    r" '\xff00'::bytea); INSERT INTO keyless VALUES (2);",
+    14: "BEGIN; INSERT INTO keyless VALUES (2); SELECT pg_logical_emit_message(true, 'p', 'é');"
+    r" COMMIT; SELECT pg_logical_emit_message(false, 'p', '\xff00'::bytea);"
+    " INSERT INTO keyless VALUES (3);",
 }
 FORMATS = ["json", "test_decoding", "wal2json", "debezium", "sql"]
 
@@ -103,7 +105,9 @@ def test_output_equals_that_of_run(cluster, new_walcap, version, encoding):
         flags += ["--publication-name", "p", "--slot", name, "--until", "now"]
         actual = walcap.call("pglogical", *flags).stdout
         assert expected.count(b"keyless") >= 6
-        assert without_clock(actual).splitlines() == without_clock(expected).splitlines(), name
+        assert without_clock(actual) == without_clock(expected), difference(
+            without_clock(expected), without_clock(actual)
+        )
 
 
 @pytest.fixture
