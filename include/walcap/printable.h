@@ -7,6 +7,12 @@
 /* How many of the first bytes of text are UTF-8. */
 size_t printable_utf8_len(struct wc_bytes text);
 
+static inline bool
+printable_is_utf8(struct wc_bytes text)
+{
+    return printable_utf8_len(text) == text.len;
+}
+
 /* Appends text with "?" for each byte that is not UTF-8. */
 void printable_put_utf8(struct wc_buf *out, const char *text);
 

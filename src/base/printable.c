@@ -29,7 +29,9 @@ printable_utf8_len(struct wc_bytes text)
     size_t at = 0;
     for (size_t len = 1; at < text.len && len > 0; at += len) {
         len = 1;
-        if (text.ptr[at] >= 0x80) {
+        if (text.len - at >= 8 && !(wc_load_u64(text.ptr + at) & UINT64_C(0x8080808080808080))) {
+            len = 8;
+        } else if (text.ptr[at] >= 0x80) {
             uint8_t character[4] = {0};
             memcpy(character, text.ptr + at, WC_MIN(text.len - at, sizeof character));
             len = character_len(character);

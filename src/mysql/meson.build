@@ -1,1 +1,18 @@
-walcap_sources += files('types.c')
+# The parser needs no library.
+walcap_sources += files(
+  'charset.c',
+  'event.c',
+  'gtid.c',
+  'hold.c',
+  'images.c',
+  'json.c',
+  'json_edit.c',
+  'layout.c',
+  'lexer.c',
+  'shape.c',
+  'statement.c',
+  'statement_alter.c',
+  'statement_column.c',
+  'types.c',
+  'values.c',
+)

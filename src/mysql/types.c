@@ -22,7 +22,6 @@ static const struct mapping {
     {"double", "double precision", NULL, false},
     {"bit", "bit", NULL, true},
     {"date", "date", NULL, false},
-    {"time", "interval", NULL, false},
     /* SELECT does not pad a char. */
     {"char", "character varying", NULL, true},
     {"varchar", "character varying", NULL, true},
@@ -42,6 +41,8 @@ static char *
 nearest_type(struct wc_bytes name, const char *modifiers)
 {
     int digits = modifiers[0] == '(' ? (int)strtol(modifiers + 1, NULL, 10) : 0;
+    if (wc_bytes_equal(name, wc_bytes_of("time")))
+        return wc_format("interval(%d)", digits);
     if (wc_bytes_equal(name, wc_bytes_of("datetime")))
         return wc_format("timestamp(%d) without time zone", digits);
     if (wc_bytes_equal(name, wc_bytes_of("timestamp")))

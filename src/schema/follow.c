@@ -309,6 +309,8 @@ plan_change(struct plan *plan, const struct schema_change *change)
             plan_creation(plan, change->after, true);
     } else if (!change->before) {
         plan_new_table(plan, change->after, change->flags);
+    } else if (change->after && change->flags & CHANGE_PARTIAL) {
+        plan_partial_alteration(plan, change);
     } else if (change->after) {
         plan_alteration(plan, change);
     } else {

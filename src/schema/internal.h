@@ -93,6 +93,7 @@ struct alteration {
     const char *new_primary; /* the clause, or NULL */
 };
 
+void plan_partial_alteration(struct plan *plan, const struct schema_change *change);
 void plan_alteration(struct plan *plan, const struct schema_change *change);
 
 /* The columns and key of target alone. */

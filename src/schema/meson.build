@@ -5,6 +5,7 @@ walcap_sources += files(
   'follow.c',
   'labels.c',
   'mysql.c',
+  'partial.c',
   'partitions.c',
   'plan.c',
   'postgresql.c',

@@ -70,7 +70,6 @@ static const struct lack flags[] = {
     {"healthCheckTimeout", "see --stuck-after"},
     {"httpResponseTimeout", "see --timeout"},
     {"fetchMetadata", "set binlog_row_metadata=FULL on the source"},
-    {"replicationProcessID", "see walcap mylogical --help"},
     {"resolvedInterval", "offsets are stored with the rows, so none is sought by time"},
     {"saslClientID", "use --kafka-property sasl.oauthbearer.client.id=ID"},
     {"saslClientSecret", "use --kafka-property sasl.oauthbearer.client.secret=SECRET"},

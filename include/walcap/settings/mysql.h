@@ -5,7 +5,8 @@
 #include "walcap/string_list.h"
 
 struct mysql_settings {
-    char unused;
+    char *default_gtid_set;
+    int64_t replica_id; /* 0 when not given */
 };
 
 #endif

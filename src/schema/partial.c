@@ -1,0 +1,77 @@
+/* A statement names only the column that it changes. The target tells what that was before. */
+#include <stdlib.h>
+#include <strings.h>
+
+#include "internal.h"
+
+/* MySQL's statements may spell a column in any case. */
+static const struct column_def *
+find_column(const struct table_def *table, const char *name)
+{
+    int at = table_def_find(table, name);
+    for (size_t i = 0; at < 0 && i < table->column_count; i++)
+        if (strcasecmp(table->columns[i].name, name) == 0)
+            at = (int)i;
+    return at < 0 ? NULL : &table->columns[at];
+}
+
+static void
+replace_text(char **text, const char *with)
+{
+    free(*text);
+    *text = with ? wc_strdup(with) : NULL;
+}
+
+static void
+take_type(struct column_def *column, const struct column_def *from)
+{
+    column_def_set_type(column, from->type);
+    replace_text(&column->native_type, from->native_type);
+    column->not_null = from->not_null;
+}
+
+static bool
+is_in_primary_key(const struct table_def *table, const struct column_def *column)
+{
+    for (size_t i = 0; i < table->primary_count; i++)
+        if (&table->columns[table->primary[i]] == column)
+            return true;
+    return false;
+}
+
+/* after is NULL for a column that is dropped. Returns whether its old type is now known. */
+static bool
+complete(const struct table_def *target, struct column_def *before, struct column_def *after)
+{
+    const struct column_def *present = find_column(target, before->name);
+    if (present)
+        replace_text(&before->name, present->name);
+    else if (after)
+        present = find_column(target, after->name);
+    if (!present || !after)
+        return false;
+    take_type(before, present);
+    if (same(after->type, "unknown"))
+        take_type(after, present);
+    after->not_null |= is_in_primary_key(target, present);
+    return true;
+}
+
+void
+plan_partial_alteration(struct plan *plan, const struct schema_change *change)
+{
+    struct table_def *before = table_def_copy(change->before);
+    struct table_def *after = table_def_copy(change->after);
+    struct column_def *changed = after->column_count > 0 ? after->columns : NULL;
+    const struct table_def *target =
+        plan->db ? target_table(plan, plan_schema_for(plan, before->schema), before->name) : NULL;
+    struct schema_change whole = *change;
+    whole.before = before;
+    whole.after = after;
+    if (before->column_count > 0 && (target ? complete(target, before->columns, changed)
+                                            : changed && same(changed->type, "unknown")))
+        whole.flags &= ~(unsigned)CHANGE_PARTIAL;
+    plan_alteration(plan, &whole);
+    table_def_free(before);
+    table_def_free(after);
+}
