@@ -35,9 +35,7 @@ origin_connect(const struct settings *settings, struct db **out, struct wc_error
         return wc_fail(err, WC_USAGE,
                        "--source is not a URI of MySQL or MariaDB; write it as "
                        "mysql://USER:PASSWORD@HOST:PORT/DATABASE");
-    WC_TRY(db_open("--source", settings->source, settings, out, err));
-    return db_run(*out, "SET SESSION wait_timeout = 2147483, net_write_timeout = 2147483", NULL,
-                  NULL, err);
+    return db_open("source", settings->source, settings, out, err);
 }
 
 enum wc_status

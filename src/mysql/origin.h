@@ -16,7 +16,7 @@ struct origin {
     struct charsets charsets;     /* empty until origin_load_charsets */
 };
 
-/* A further connection, which the server does not end for being idle or slow to read. */
+/* A further connection. */
 WC_MUST_CHECK enum wc_status origin_connect(const struct settings *settings, struct db **out,
                                             struct wc_error *err);
 
