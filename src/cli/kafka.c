@@ -1,8 +1,8 @@
+#include "walcap/kafka.h"
 #include "cli.h"
 
 int
 cli_kafka(const struct settings *settings)
 {
-    (void)settings;
-    return 1;
+    return cli_follow(settings, kafka_source_open);
 }

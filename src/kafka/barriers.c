@@ -196,7 +196,7 @@ barrier_take(struct consumer *consumer, struct partition *partition,
         WC_TRY(check_topics(consumer, partition, &barrier, err));
     WC_TRY(arrive(consumer, partition, delivery, &barrier, err));
 
-    enum verdict verdict;
+    enum verdict verdict = WAIT;
     bool had_rows = false;
     bool leads = partition->number == 0 && strcmp(partition->topic, barrier.topics[0]) == 0;
     WC_TRY(leads ? judge_as_leader(consumer, partition, &barrier, &verdict, &had_rows, err)

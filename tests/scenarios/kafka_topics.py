@@ -6,6 +6,7 @@ import threading
 from collections import defaultdict
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 
 import confluent_kafka as kafka
 import pytest
@@ -35,12 +36,23 @@ class Message:
         return json.loads(self.value)
 
 
+@cache
+def clients(address):
+    """Kept for all tests, as each takes up to a second to connect or to close."""
+    config = {"bootstrap.servers": address, "log_level": 0, "reconnect.backoff.max.ms": 200}
+    reading = {"group.id": "reader", "enable.auto.commit": False, "enable.partition.eof": True}
+    return (
+        AdminClient(config),
+        kafka.Consumer(config | reading | {"fetch.wait.max.ms": 5, "fetch.error.backoff.ms": 20}),
+        kafka.Producer(config | {"enable.idempotence": True}),
+    )
+
+
 class Topics:
     def __init__(self, broker):
         self.broker = broker
         self.prefix = f"t{next(NUMBERS)}"
-        self.config = {"bootstrap.servers": broker.address, "log_level": 0}
-        self.admin = AdminClient(self.config)
+        self.admin, self.reader, self.producer = clients(broker.address)
 
     def sink(self, partitions=3):
         """The flags of a run that writes these topics."""
@@ -69,8 +81,7 @@ class Topics:
 
     def read(self, table):
         """All that the topic has, partition after partition."""
-        config = {"group.id": "reader", "enable.partition.eof": True, "fetch.wait.max.ms": 5}
-        reader = kafka.Consumer(self.config | config | {"enable.auto.commit": False})
+        reader = self.reader
         left = self.partitions(table)
         start = kafka.OFFSET_BEGINNING
         reader.assign([kafka.TopicPartition(self.name(table), n, start) for n in range(left)])
@@ -83,14 +94,13 @@ class Topics:
             else:
                 headers = dict(m.headers() or [])
                 messages.append(Message(m.partition(), m.offset(), m.key(), m.value(), headers))
-        reader.close()
+        reader.unassign()
         return sorted(messages, key=lambda m: (m.partition, m.offset))
 
     def write(self, table, messages):
         failures = []
-        producer = kafka.Producer(self.config | {"enable.idempotence": True})
         for m in messages:
-            producer.produce(
+            self.producer.produce(
                 self.name(table),
                 m.value,
                 m.key,
@@ -98,7 +108,7 @@ class Topics:
                 lambda error, _: error and failures.append(error),
                 headers=m.headers,
             )
-        assert (producer.flush(60), failures) == (0, [])
+        assert (self.producer.flush(60), failures) == (0, [])
 
 
 @pytest.fixture
@@ -124,7 +134,9 @@ def contents(database):
         "SELECT oid::regclass::text FROM pg_class WHERE relkind = 'r' AND relname !~ '^bus_push_' "
         "AND relnamespace = 'public'::regnamespace"
     )
-    query = "SELECT md5(t::text), left(t::text, 60) FROM (SELECT to_jsonb(r) FROM {} r) t ORDER BY 1"
+    query = (
+        "SELECT md5(t::text), left(t::text, 60) FROM (SELECT to_jsonb(r) FROM {} r) t ORDER BY 1"
+    )
     return {name: database.rows(query.format(name)) for (name,) in tables}
 
 

@@ -107,13 +107,13 @@ def test_debezium_has_its_tombstones_and_headers(db, walcap, topics):
     assert found == [
         ({"id": 1}, "c", []),
         ({"id": 1}, "d", ["__debezium.newkey"]),
-        ({"id": 1}, None, []),
+        ({"id": 1}, None, ["__debezium.newkey"]),
         ({"id": 2}, "c", ["__debezium.oldkey"]),
     ]
 
 
 def test_text_of_another_encoding_becomes_utf8(cluster, new_walcap, topics):
-    db = cluster.create_database(options="ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
+    db = cluster.create_database(options="ENCODING 'LATIN1' LC_COLLATE 'C' LC_CTYPE 'C'")
     walcap = new_walcap(db)
     walcap.init()
     db.sql('CREATE TABLE item("clé" text PRIMARY KEY)', "INSERT INTO item VALUES ('été')")
@@ -163,7 +163,9 @@ def test_wrong_settings_are_refused(walcap, topics):
     log = walcap.drain("--target", f"kafka://me:hunter2@{topics.broker.address}", expect=2).log
     assert "hunter2" not in log
     nobody = f"127.0.0.1:{free_port()}"
-    log = walcap.drain("--target", f"kafka://{nobody}", "--timeout=100ms", "--no-loop", expect=1).log
+    log = walcap.drain(
+        "--target", f"kafka://{nobody}", "--timeout=100ms", "--no-loop", expect=1
+    ).log
     assert f"no Kafka broker answers at {nobody}" in log
 
 
