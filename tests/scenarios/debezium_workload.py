@@ -164,9 +164,9 @@ def columns(definitions, suffix=""):
 
 def typed_rows(first_id):
     return "".join(
-        f"INSERT INTO {table_of(name)} VALUES ({first_id + i}, {literal(x)}, {literal(values[0])});\n"
-        for name, values in TYPES.items()
-        for i, x in enumerate(values)
+        f"INSERT INTO {table_of(name)} VALUES ({first_id + i}, {literal(x)}, {literal(xs[0])});\n"
+        for name, xs in TYPES.items()
+        for i, x in enumerate(xs)
     )
 
 

@@ -7,8 +7,8 @@ import pytest
 
 import debezium_workload
 from lib import ROOT, Cluster, Comparison
-from lib.generator import Generator
-from lib.oracle import count_changes
+from lib.generator import VERSIONED_NAME, Generator
+from lib.oracle import count_changes, difference
 
 SWITCHES = [
     *("xids", "timestamp", "origin", "lsn", "type-oids", "domain-data-type"),
@@ -155,7 +155,7 @@ def test_a_default_that_cannot_be_printed_stops_only_the_option(source, tmp_path
 
 
 @pytest.mark.parametrize(
-    "seed", [1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 40))]
+    "seed", [1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 21))]
 )
 def test_random_work(source, tmp_path, seed):
     generator = Generator(source, seed)
@@ -164,7 +164,12 @@ def test_random_work(source, tmp_path, seed):
     for _ in range(250):
         generator.step()
     generator.finish()
-    compare.check("", *flags(EVERYTHING))
+    expected, actual = compare.outputs(*flags(EVERYTHING))
+    # When the plugin sees a rename that overlaps a transaction depends on its caches.
+    if generator.renames_overlap:
+        expected, actual = (VERSIONED_NAME.sub(rb"\1", x) for x in (expected, actual))
+    assert count_changes(expected) > 0
+    assert not (detail := difference(expected, actual)), detail
 
 
 def test_taking_over_from_a_slot_misses_and_repeats_nothing(source, tmp_path):

@@ -8,13 +8,14 @@ from pathlib import Path
 from lib.debezium import VERSION, Debezium, without_clock
 
 from . import outputs
-from .backlog import PEER_SLOT, PUBLICATION, Backlog, open_backlog
+from .backlog import PEER_SLOT, PUBLICATION, Backlog, measure_run, open_backlog
 from .plan import BenchError, Plan, say
-from .processes import Cost, client_environment, measure, median_cost
+from .processes import Cost, client_environment, measure, median_cost, touch_memory
 from .results import Section, Table, number
 from .workloads import OLTP
 
 FORMS = {"without schemas": "false", "with schemas": "true"}
+EVENT_BYTES = {"false": 700, "true": 3200}
 PEER = f"Debezium {VERSION}"
 STREAMED, FROM_DIR = "walcap stream", "walcap --wal-dir"
 LEAST_SPEED_UP = 15
@@ -23,6 +24,12 @@ COMPARED_LINES = 100_000
 # Debezium's defaults would have it sleep between batches.
 TUNING = {"poll.interval.ms": 5, "max.batch.size": 8192, "max.queue.size": 32768}
 JAVA_OPTIONS = ("-XX:+UseParallelGC", "-Xmx1g")
+
+
+def warm_up(backlog: Backlog, schemas: str) -> None:
+    """These outputs are many times as large as the WAL."""
+    backlog.warm_up(backlog.extent)
+    touch_memory(backlog.extent.changes * EVENT_BYTES[schemas])
 
 
 def run_peer(backlog: Backlog, peer: Debezium, schemas: str) -> Cost:
@@ -36,7 +43,7 @@ def run_peer(backlog: Backlog, peer: Debezium, schemas: str) -> Cost:
         **TUNING,
     }
     backlog.rewind_peer("pgoutput")
-    backlog.warm_up(backlog.extent)
+    warm_up(backlog, schemas)
     changes = backlog.extent.changes
     command = peer.command(backlog.db, backlog.output, changes, properties, *JAVA_OPTIONS)
     cost = measure(command, client_environment(backlog.db), backlog.cluster)
@@ -44,7 +51,11 @@ def run_peer(backlog: Backlog, peer: Debezium, schemas: str) -> Cost:
 
 
 def run_walcap(backlog: Backlog, arguments: list[object], schemas: str) -> Cost:
-    return backlog.run_walcap("--format", "debezium", "-o", f"schemas.enable={schemas}", *arguments)
+    backlog.rewind_node()
+    warm_up(backlog, schemas)
+    flags = ["--until", backlog.extent.until, "--output", backlog.output, "--format", "debezium"]
+    flags += ["-o", f"schemas.enable={schemas}", *arguments]
+    return measure_run(backlog.plan, backlog.walcap, *flags)
 
 
 def first_lines(path: Path) -> bytes:
