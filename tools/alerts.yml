@@ -50,3 +50,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} keeps losing a connection"
+      - alert: WalcapQueueing
+        expr: walcap_dlq_changes > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has {{ $value }} changes that its target refused"

@@ -137,12 +137,10 @@ put_keys(struct encoder *encoder, const struct change *change, const struct wf_d
 }
 
 static enum wc_status
-put_row(struct encoder *encoder, const struct change *change, struct record *header,
-        struct wc_buf *out)
+put_row(struct encoder *encoder, const struct change *change, const struct wf_datum *before,
+        struct record *header, struct wc_buf *out)
 {
     const struct shape *shape = change->shapes[0];
-    const struct wf_datum *before =
-        header->op != CHANGE_INSERT && change->old_row ? change->old_row : change->new_row;
     size_t start = open_record(out);
     header->of.shape = shape;
     WC_TRY(put_keys(encoder, change, before, header, out));
@@ -177,20 +175,27 @@ check_identified(const struct change *change, struct wc_error *err)
                      shape->log_name);
 }
 
-/* An update that may find no row moves the row if it is there, and is then an upsert. */
+/*
+ * An update that may find no row is a delete of the old key and an upsert. If it leaves values
+ * unchanged it cannot make the row, so that must be there under one key or the other.
+ */
 static enum wc_status
 put_loose_update(struct encoder *encoder, const struct change *change, struct wc_buf *out)
 {
     size_t start = out->len;
+    const struct wf_datum *before = change->old_row ? change->old_row : change->new_row;
     struct record move = {.op = CHANGE_UPDATE, .traits = RECORD_LOOSE};
-    WC_TRY(put_row(encoder, change, &move, out));
-    if (!(move.traits & RECORD_MOVES) || !(move.traits & RECORD_HAS_GAPS))
+    WC_TRY(put_row(encoder, change, before, &move, out));
+    bool moves = move.traits & RECORD_MOVES;
+    bool whole = !(move.traits & RECORD_HAS_GAPS);
+    if (!moves || whole)
         out->len = start;
-    if (move.traits & RECORD_MOVES && !(move.traits & RECORD_HAS_GAPS))
-        WC_TRY(put_row(encoder, change,
+    if (moves && whole)
+        WC_TRY(put_row(encoder, change, before,
                        &(struct record){.op = CHANGE_DELETE, .traits = RECORD_LOOSE}, out));
-    return put_row(encoder, change, &(struct record){.op = CHANGE_INSERT, .traits = RECORD_LOOSE},
-                   out);
+    struct record last = {.op = whole ? CHANGE_INSERT : CHANGE_UPDATE,
+                          .traits = whole ? RECORD_LOOSE : 0};
+    return put_row(encoder, change, change->new_row, &last, out);
 }
 
 static enum wc_status
@@ -207,7 +212,8 @@ put(struct encoder *encoder, const struct change *change, struct wc_buf *out)
             return put_loose_update(encoder, change, out);
         if (change->flags & CHANGE_LOOSE && (unique || change->op != CHANGE_INSERT))
             header.traits = RECORD_LOOSE;
-        return put_row(encoder, change, &header, out);
+        bool has_old = change->op != CHANGE_INSERT && change->old_row;
+        return put_row(encoder, change, has_old ? change->old_row : change->new_row, &header, out);
     }
 
     size_t start = open_record(out);

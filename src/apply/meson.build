@@ -11,6 +11,7 @@ walcap_sources += files(
   'queue_entry.c',
   'queue_retry.c',
   'replay.c',
+  'retry.c',
   'schedule.c',
   'sink.c',
   'tables.c',

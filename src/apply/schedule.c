@@ -4,13 +4,12 @@
  */
 #include "schedule.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <time.h>
 
 #include "pool.h"
+#include "retry.h"
 #include "walcap/clock.h"
-#include "walcap/log.h"
 #include "walcap/signals.h"
 
 enum {
@@ -100,74 +99,6 @@ close_open_job(struct schedule *schedule)
     schedule->job_count++;
     schedule->bytes += batch_size(&job->batch);
     pthread_cond_broadcast(&schedule->changed);
-}
-
-/* Sleeps before the next of *retries, or gives what ends the run. */
-static enum wc_status
-back_off(struct schedule *schedule, const struct connection *connection, int64_t *retries,
-         struct wc_error *err)
-{
-    const struct apply_settings *settings = schedule->settings;
-    struct status *status = schedule->config->status;
-    bool lost = !connection->db;
-    if (schedule->ended ||
-        (lost && (schedule->config->settings->no_loop || signals_stop_requested())))
-        return WC_RETRY;
-    if (*retries == settings->max_retries) {
-        err->status = lost ? WC_RETRY : WC_FAILED;
-        wc_context(err, "gave up after %" PRId64 " retries", *retries);
-        return lost ? WC_RETRY : wc_remedy(err, "start again, or raise --max-retries");
-    }
-    int64_t ms = settings->retry_initial_backoff_ms;
-    for (int64_t i = 0; i < WC_MIN(*retries, 64) && ms < settings->retry_max_backoff_ms; i++)
-        ms *= settings->retry_multiplier;
-    ms = WC_MIN(ms, settings->retry_max_backoff_ms);
-    log_warning("%s; retry %" PRId64 " of %" PRId64 " in %" PRId64 " ms", err->message, ++*retries,
-                settings->max_retries, ms);
-    status->errors++;
-    status->target_retries++;
-
-    int64_t due_ms = clock_ms() + ms;
-    pthread_mutex_lock(&schedule->lock);
-    while (!schedule->ended && !signals_stop_requested() && clock_ms() < due_ms)
-        wait_until(schedule, WC_MIN(due_ms, clock_ms() + 100));
-    pthread_mutex_unlock(&schedule->lock);
-    return WC_OK;
-}
-
-/* At the batch's turn. status is that of the attempt so far: WC_AGAIN for none. */
-static enum wc_status
-persevere(struct schedule *schedule, struct delivery *delivery, enum wc_status status,
-          struct wc_error *err)
-{
-    struct connection *connection = delivery->connection;
-    int64_t retries = 0;
-    if (status == WC_AGAIN)
-        status = delivery_attempt(delivery, err);
-    while (status != WC_OK) {
-        struct wc_error cause = *err;
-        bool arrived = false;
-        connection_abort(connection);
-        connection_forget(connection);
-        do {
-            if (status == WC_RETRY)
-                WC_TRY(back_off(schedule, connection, &retries, err));
-            status = delivery_recall(delivery, &arrived, err);
-            if (status != WC_OK)
-                connection_abort(connection);
-        } while (status == WC_RETRY);
-        /* Only the source can give again what the target has lost. */
-        if (status == WC_MISSING)
-            status = err->status = WC_RETRY;
-        if (status != WC_OK || arrived)
-            return status;
-        if (cause.status != WC_RETRY && !delivery_change_course(delivery, &cause)) {
-            *err = cause;
-            return err->status = WC_FAILED;
-        }
-        status = delivery_attempt(delivery, err);
-    }
-    return WC_OK;
 }
 
 static bool
@@ -314,7 +245,7 @@ do_job(struct schedule *schedule, struct job *job, struct fold *fold)
     bool turn = status == WC_OK || await_turn(schedule, job, false);
     if (status != WC_OK && turn) {
         delivery.queue_in_use = schedule->queue_in_use;
-        status = persevere(schedule, &delivery, status, &err);
+        status = retry_delivery(&delivery, status, &err);
     }
     delivery_release(&delivery);
 
@@ -451,7 +382,7 @@ schedule_errand(struct schedule *schedule, errand_fn errand, void *context, stru
         /* A target that is not there at the start is left to the caller, as a source would be. */
         if (!was_open && !connection->db && schedule->thread_count == 0)
             break;
-        status = back_off(schedule, connection, &retries, err);
+        status = retry_wait(connection, &schedule->ended, &retries, err);
         if (status != WC_OK)
             break;
     }

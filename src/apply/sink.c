@@ -218,6 +218,7 @@ prepare_target(struct connection *connection, void *context, struct wc_error *er
     const struct dialect *dialect = db_dialect(connection->db);
     self->one_writer = dialect->one_writer;
     self->registry.one_schema = !dialect->has_schemas || settings->target_schema;
+    self->registry.ignores_case = dialect->engine == ENGINE_SQLITE;
     WC_TRY(ledger_create(connection->db, err));
     if (settings->apply.dlq_table_name)
         WC_TRY(queue_create(connection, err));

@@ -78,6 +78,8 @@ name_on_target(const struct registry *registry, const struct table_def *def)
 {
     struct wc_buf name = {0};
     wc_buf_put(&name, def->name, strlen(def->name) + 1);
+    for (size_t i = 0; i < name.len && registry->ignores_case; i++)
+        name.ptr[i] += name.ptr[i] >= 'A' && name.ptr[i] <= 'Z' ? 'a' - 'A' : 0;
     if (!registry->one_schema)
         wc_buf_puts(&name, def->schema);
     return name;
@@ -90,11 +92,11 @@ find_family(struct registry *registry, const struct apply_table *table, struct f
     struct wc_buf name = name_on_target(registry, table->def);
     HASH_FIND(hh, registry->by_name, name.ptr, name.len, *out);
     wc_buf_free(&name);
-    if (!*out || strcmp((*out)->first->def->schema, table->def->schema) == 0)
+    if (!*out || (*out)->first->name_digest == table->name_digest)
         return WC_OK;
     return wc_fail(err, WC_FAILED,
-                   "it and %s would be one table on the target, which has all in one schema; "
-                   "give each schema a node and a --target-schema of its own",
+                   "it and %s would be one table on the target; give one of them a node and a "
+                   "target of its own",
                    (*out)->first->log_name);
 }
 
@@ -254,6 +256,10 @@ enum wc_status
 record_fail(const struct record *record, const struct transaction *transaction,
             struct wc_error *err)
 {
+    /* Its message has the table, and ends with the statement to run. */
+    if (record->op == CHANGE_SCHEMA)
+        return wc_context(err, "transaction %u at " LSN_FMT, transaction->xid,
+                          LSN_ARGS(transaction->lsn));
     if (record_is_row(record)) {
         struct wc_buf row = {0};
         record_describe(record, &row);

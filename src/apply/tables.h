@@ -33,6 +33,7 @@ void apply_tables_free(struct apply_table *first);
 struct registry {
     struct converter *converter; /* NULL for shapes in UTF-8 */
     bool one_schema;             /* the target has all tables in one */
+    bool ignores_case;
     struct apply_table *by_serial;
     struct family *by_name;
     struct apply_table *last;

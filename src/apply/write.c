@@ -7,14 +7,13 @@
 /* Bounds the memory for a table of many columns, whose NULLs take no room in a record. */
 enum { VALUES_AT_ONCE = 128 << 10 };
 
-/* An upsert that lacks values cannot insert, so it too may find no row. */
 static const struct {
     enum write_op op;
     bool must_match;
 } kinds[EFFECT_NONE] = {
     [EFFECT_DELETE] = {WRITE_DELETE, true},  [EFFECT_LOOSE_DELETE] = {WRITE_DELETE, false},
     [EFFECT_UPDATE] = {WRITE_UPDATE, true},  [EFFECT_LOOSE_UPDATE] = {WRITE_UPDATE, false},
-    [EFFECT_INSERT] = {WRITE_INSERT, false}, [EFFECT_UPSERT] = {WRITE_UPSERT, true},
+    [EFFECT_INSERT] = {WRITE_INSERT, false}, [EFFECT_UPSERT] = {WRITE_UPSERT, false},
 };
 
 static enum wc_status

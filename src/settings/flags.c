@@ -73,7 +73,8 @@ read_word(struct arguments *args, const char *word, struct wc_error *err)
         return wc_fail(err, WC_USAGE,
                        "a slot that is advanced by hand loses changes silently, so walcap does not "
                        "offer it; run the node, or give up its backlog with walcap reset");
-    if (settings->command == COMMAND_NONE && !names_match(args->words, "slot"))
+    if (settings->command == COMMAND_NONE && !names_match(args->words, "slot") &&
+        !names_match(args->words, "dlq"))
         return fail_command(args->words, err);
     return WC_OK;
 }

@@ -19,6 +19,8 @@ tests:
       - {series: 'walcap_retained_wal_bytes{instance="pinned"}', values: 2000000000x10}
       - {series: 'walcap_retained_wal_bytes{instance="full"}', values: 20000000000x10}
       - {series: 'walcap_retries_total{instance="flapping"}', values: 0+1x10}
+      - {series: 'walcap_dlq_changes{instance="well"}', values: 0x8 3 0}
+      - {series: 'walcap_dlq_changes{instance="refused"}', values: 3x10}
     promql_expr_test:
       - expr: count by (alertname, instance, severity) (ALERTS{alertstate="firing"})
         eval_time: 10m
@@ -42,4 +44,6 @@ tests:
           - labels: '{alertname="WalcapRetainingWal",instance="full",severity="critical"}'
             value: 1
           - labels: '{alertname="WalcapRetrying",instance="flapping",severity="warning"}'
+            value: 1
+          - labels: '{alertname="WalcapQueueing",instance="refused",severity="warning"}'
             value: 1

@@ -70,7 +70,8 @@ def test_changes_are_counted_in_a_form_that_promtool_accepts(walcap, db):
     assert [figures[counted("t", op)] for op in ops] == [5, 3, 2, 1]
     assert figures[counted(r"a\"b\\c\nd", "insert")] == 1
     assert figures["replicator_mutations_unapplied"] == figures["walcap_errors_total"] == 0
-    assert set(re.findall(r"walcap_\w+", ALERTS.read_text())) <= set(figures)
+    of_sql_targets = {"walcap_dlq_changes"}
+    assert set(re.findall(r"walcap_\w+", ALERTS.read_text())) - set(figures) == of_sql_targets
 
     runbook = (ROOT / "docs/operations.md").read_text()
     assert [name for name in figures if f"`{name.split('{')[0]}`" not in runbook] == []

@@ -1,0 +1,55 @@
+"""The generator's concurrent DML and DDL, applied to PostgreSQL in fits and starts."""
+
+import random
+
+import pytest
+from applying import Node
+from engines import make_target  # noqa: F401
+
+from lib import Model
+from lib.generator import Generator
+
+STEPS = 250
+
+
+def pytest_generate_tests(metafunc):
+    first, _, last = (metafunc.config.getoption("--seeds") or "1-3").partition("-")
+    metafunc.parametrize("seed", range(int(first), int(last or first) + 1))
+
+
+class IdentifiedRows(Generator):
+    """A change that does not say which row it is of rightly stops apply."""
+
+    def _run(self, client, statement):
+        return super()._run(client, statement.replace("IDENTITY NOTHING", "IDENTITY FULL"))
+
+
+def contents(db):
+    tables = Model(db).tables
+    return {
+        name: sorted(
+            str(sorted((c, row[n]) for c, n in table.columns.items())) for row in table.rows
+        )
+        for name, table in tables.items()
+    }
+
+
+@pytest.mark.since(12)
+def test_random_workload(db, new_walcap, make_target, seed, tmp_path):
+    source = random.Random(seed)
+    node = Node(new_walcap(db, db.cluster.admin), make_target("postgresql", cluster=db.cluster))
+    generator = IdentifiedRows(db, seed)
+    try:
+        generator.create_objects()
+        for _ in range(STEPS):
+            generator.step()
+            if source.random() < 0.01:
+                node.drain("--flush-size", source.choice([1, 10, 1000]), "--max-changes", 200)
+        generator.finish()
+    finally:
+        (tmp_path / "trace.sql").write_text("\n".join(generator.trace))
+    node.drain("--flush-size", source.choice([1, 10, 1000]))
+
+    expected = contents(db)
+    assert any(expected.values())
+    assert contents(node.target.db) == expected
