@@ -218,7 +218,8 @@ def test_a_kill_within_a_transaction_with_ddl(node):
         node.db.sql(f"{MIXED}; DELETE FROM last")
         run = node.start()
         waiting = """SELECT count(*) FROM information_schema.processlist
-            WHERE db = database() AND info LIKE 'DELETE%last%'"""run.wait_until(lambda: node.target.value(waiting), "the last change", 120)
+            WHERE db = database() AND info LIKE 'DELETE%last%'"""
+        run.wait_until(lambda: node.target.value(waiting), "the last change", 120)
         run.kill()
         cursor.execute("ROLLBACK")
     node.drain()
@@ -250,7 +251,8 @@ def test_a_claim_waits_for_the_commit_of_a_killed_process(node):
         ALTER TABLE journal ENABLE ALWAYS TRIGGER held; SELECT pg_advisory_lock(1)""")
     node.db.sql(TRANSFER.format(3, 4))
     committing = """SELECT pid FROM pg_stat_activity
-        WHERE wait_event = 'advisory' AND datname = current_database()"""backend = run.wait_until(lambda: node.target.value(committing), "the commit")
+        WHERE wait_event = 'advisory' AND datname = current_database()"""
+    backend = run.wait_until(lambda: node.target.value(committing), "the commit")
     run.kill()
     run = node.start(*QUICKLY)
     claiming = "SELECT count(*) FROM pg_stat_activity WHERE %s = ANY (pg_blocking_pids(pid))"
