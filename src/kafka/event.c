@@ -372,8 +372,8 @@ forget_event(struct event_parser *parser)
 }
 
 enum wc_status
-event_parse(struct event_parser *parser, struct wc_bytes value, const struct event **out,
-            struct wc_error *err)
+event_read(struct event_parser *parser, struct wc_bytes value, const struct event **out,
+           struct wc_error *err)
 {
     forget_event(parser);
     parser->input = value;

@@ -42,7 +42,7 @@ void event_parser_free(struct event_parser *parser);
 bool event_is_walcaps(struct wc_bytes value);
 
 /* *out points into value and parser, until the next call. Bad input is WC_CORRUPT. */
-WC_MUST_CHECK enum wc_status event_parse(struct event_parser *parser, struct wc_bytes value,
-                                         const struct event **out, struct wc_error *err);
+WC_MUST_CHECK enum wc_status event_read(struct event_parser *parser, struct wc_bytes value,
+                                        const struct event **out, struct wc_error *err);
 
 #endif

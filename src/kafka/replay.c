@@ -126,7 +126,7 @@ replay_take(struct consumer *consumer, struct partition *partition, const struct
             struct wc_error *err)
 {
     const struct event *event;
-    WC_TRY(event_parse(consumer->parser, delivery->value, &event, err));
+    WC_TRY(event_read(consumer->parser, delivery->value, &event, err));
     if (consumer->current != partition || event->is_barrier ||
         (consumer->begun && consumer->begun_lsn != event->transaction.lsn)) {
         WC_TRY(cursor_commit(consumer, err));

@@ -19,7 +19,7 @@ FUZZ_TARGET(event)
     struct event_parser *parser = event_parser_new();
     const struct event *event;
     struct wc_error err;
-    bool accepted = event_parse(parser, input, &event, &err) == WC_OK;
+    bool accepted = event_read(parser, input, &event, &err) == WC_OK;
     fuzz_require(accepted || err.status == WC_CORRUPT);
     if (accepted) {
         fuzz_touch(event->schema);
@@ -31,7 +31,7 @@ FUZZ_TARGET(event)
                 table_release(table_from_def(event->definitions[i], NULL));
     }
     /* Nothing of one message may reach the next. */
-    fuzz_require(event_parse(parser, wc_bytes_of(next), &event, &err) == WC_OK);
+    fuzz_require(event_read(parser, wc_bytes_of(next), &event, &err) == WC_OK);
     event_parser_free(parser);
     return accepted;
 }

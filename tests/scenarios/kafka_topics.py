@@ -83,6 +83,7 @@ class Topics:
         """All that the topic has, partition after partition."""
         reader = self.reader
         left = self.partitions(table)
+        reader.list_topics(self.name(table), 30)  # or it would look for a new topic a second later
         start = kafka.OFFSET_BEGINNING
         reader.assign([kafka.TopicPartition(self.name(table), n, start) for n in range(left)])
         messages = []
@@ -99,6 +100,7 @@ class Topics:
 
     def write(self, table, messages):
         failures = []
+        self.producer.list_topics(self.name(table), 30)
         for m in messages:
             self.producer.produce(
                 self.name(table),

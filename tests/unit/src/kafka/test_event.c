@@ -26,7 +26,7 @@ START_TEST(values_keep_their_text)
     struct event_parser *parser = event_parser_new();
     const struct event *event;
     struct wc_error err;
-    ck_assert_int_eq(event_parse(parser, wc_bytes_of(text), &event, &err), WC_OK);
+    ck_assert_int_eq(event_read(parser, wc_bytes_of(text), &event, &err), WC_OK);
     ck_assert_int_eq(event->op, CHANGE_UPDATE);
     ck_assert_uint_eq(event->transaction.lsn, 0x10000000A);
     ck_assert_int_eq(event->transaction.time, 1250000);
@@ -73,10 +73,9 @@ START_TEST(malformed_messages_are_refused)
     struct event_parser *parser = event_parser_new();
     const struct event *event;
     struct wc_error err;
-    ck_assert_int_eq(event_parse(parser, wc_bytes_of(malformed[_i].text), &event, &err),
-                     WC_CORRUPT);
+    ck_assert_int_eq(event_read(parser, wc_bytes_of(malformed[_i].text), &event, &err), WC_CORRUPT);
     ck_assert_str_eq(err.message, malformed[_i].message);
-    ck_assert_int_eq(event_parse(parser, wc_bytes_of(INSERT ",\"new\":{}}"), &event, &err), WC_OK);
+    ck_assert_int_eq(event_read(parser, wc_bytes_of(INSERT ",\"new\":{}}"), &event, &err), WC_OK);
     event_parser_free(parser);
 }
 END_TEST
@@ -90,7 +89,7 @@ START_TEST(too_many_columns_are_refused)
     struct event_parser *parser = event_parser_new();
     const struct event *event;
     struct wc_error err;
-    ck_assert_int_eq(event_parse(parser, wc_buf_bytes(&text), &event, &err), WC_CORRUPT);
+    ck_assert_int_eq(event_read(parser, wc_buf_bytes(&text), &event, &err), WC_CORRUPT);
     ck_assert_str_eq(err.message, "its \"new\" has more than 4096 columns");
     event_parser_free(parser);
     wc_buf_free(&text);
