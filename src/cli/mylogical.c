@@ -1,8 +1,8 @@
 #include "cli.h"
+#include "walcap/mysql_source.h"
 
 int
 cli_mylogical(const struct settings *settings)
 {
-    (void)settings;
-    return 1;
+    return cli_follow(settings, mysql_source_open);
 }

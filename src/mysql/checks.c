@@ -9,7 +9,7 @@
 #include "walcap/pg.h"
 
 struct checker {
-    struct origin *origin;
+    struct upstream *upstream;
     finding_fn report;
     void *context;
 };
@@ -29,7 +29,7 @@ say(const struct checker *checker, const char *name, enum finding finding, const
 static bool
 is_set_to(const struct checker *checker, const char *name, const char *value)
 {
-    return strcasecmp(origin_variable(checker->origin, name), value) == 0;
+    return strcasecmp(upstream_variable(checker->upstream, name), value) == 0;
 }
 
 static void
@@ -48,8 +48,8 @@ check_variables(const struct checker *checker)
     };
     for (size_t i = 0; i < ARRAY_LEN(needs); i++) {
         const char *name = needs[i].name;
-        const char *value = origin_variable(checker->origin, name);
-        if (checker->origin->vendor == VENDOR_MARIADB && strcmp(name, "gtid_mode") == 0)
+        const char *value = upstream_variable(checker->upstream, name);
+        if (checker->upstream->vendor == VENDOR_MARIADB && strcmp(name, "gtid_mode") == 0)
             continue;
         if (is_set_to(checker, name, needs[i].value))
             say(checker, name, FINDING_OK, "%s", value);
@@ -81,24 +81,24 @@ static enum wc_status
 check_filters(const struct checker *checker, struct wc_error *err)
 {
     enum { DO_DB = 2, IGNORE_DB, WIDTH };
-    struct origin *origin = checker->origin;
-    const char *version = origin_variable(origin, "version");
-    bool renamed = origin->vendor == VENDOR_MYSQL && strverscmp(version, "8.2") >= 0;
+    struct upstream *upstream = checker->upstream;
+    const char *version = upstream_variable(upstream, "version");
+    bool renamed = upstream->vendor == VENDOR_MYSQL && strverscmp(version, "8.2") >= 0;
     struct string_list row = {0};
     enum wc_status status =
-        origin_list(origin->db, renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS", NULL,
-                    WIDTH, &row, err);
+        upstream_list(upstream->db, renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS", NULL,
+                      WIDTH, &row, err);
     if (status == WC_FAILED) {
         say(checker, "privileges", FINDING_FAILURE, "%s; " GRANT_REMEDY, err->message);
         return WC_OK;
     }
     if (row.count >= WIDTH &&
-        (row.items[DO_DB][0] ? !is_listed(row.items[DO_DB], origin->database)
-                             : is_listed(row.items[IGNORE_DB], origin->database)))
+        (row.items[DO_DB][0] ? !is_listed(row.items[DO_DB], upstream->database)
+                             : is_listed(row.items[IGNORE_DB], upstream->database)))
         say(checker, "binlog filters", FINDING_FAILURE,
             "binlog_do_db or binlog_ignore_db keeps database %s out of the binlog; restart the "
             "server without it",
-            origin->database);
+            upstream->database);
     string_list_free(&row);
     return status;
 }
@@ -106,7 +106,7 @@ check_filters(const struct checker *checker, struct wc_error *err)
 static void
 check_replica(const struct checker *checker)
 {
-    bool is_mysql = checker->origin->vendor == VENDOR_MYSQL;
+    bool is_mysql = checker->upstream->vendor == VENDOR_MYSQL;
     const char *name = is_mysql ? "log_replica_updates" : "log_slave_updates";
     bool is_off = is_set_to(checker, name, "OFF") || is_set_to(checker, "log_slave_updates", "OFF");
     if (is_off && (is_mysql || !is_set_to(checker, "gtid_slave_pos", "")))
@@ -119,23 +119,23 @@ check_replica(const struct checker *checker)
 static enum wc_status
 check_cascades(const struct checker *checker, struct wc_error *err)
 {
-    struct origin *origin = checker->origin;
+    struct upstream *upstream = checker->upstream;
     if (is_set_to(checker, "innodb_native_foreign_keys", "OFF"))
         return WC_OK;
     struct string_list keys = {0};
-    enum wc_status status =
-        origin_list(origin->db,
-                    "SELECT table_name, constraint_name FROM "
-                    "information_schema.referential_constraints WHERE constraint_schema = $1 AND "
-                    "NOT (update_rule IN ('RESTRICT', 'NO ACTION') AND delete_rule IN ('RESTRICT', "
-                    "'NO ACTION'))",
-                    PG_PARAMS(origin->database), 2, &keys, err);
+    enum wc_status status = upstream_list(
+        upstream->db,
+        "SELECT table_name, constraint_name FROM "
+        "information_schema.referential_constraints WHERE constraint_schema = $1 AND "
+        "NOT (update_rule IN ('RESTRICT', 'NO ACTION') AND delete_rule IN ('RESTRICT', "
+        "'NO ACTION'))",
+        PG_PARAMS(upstream->database), 2, &keys, err);
     for (size_t i = 0; i < keys.count; i += 2)
-        if (origin_captures(origin, origin->database, keys.items[i]))
+        if (upstream_captures(upstream, upstream->database, keys.items[i]))
             say(checker, "foreign keys", FINDING_WARNING,
                 "the rows of %s.%s that foreign key %s deletes or updates are not in the binlog, "
                 "and are not captured; make it RESTRICT and change those rows by statements",
-                origin->database, keys.items[i], keys.items[i + 1]);
+                upstream->database, keys.items[i], keys.items[i + 1]);
     string_list_free(&keys);
     return status;
 }
@@ -161,10 +161,10 @@ gather(void *context, const char *name, enum finding finding, const char *messag
 }
 
 enum wc_status
-origin_require_binlog(struct origin *origin, struct wc_error *err)
+upstream_require_binlog(struct upstream *upstream, struct wc_error *err)
 {
     struct wc_buf failures = {0};
-    enum wc_status status = check_binlog(&(struct checker){origin, gather, &failures}, err);
+    enum wc_status status = check_binlog(&(struct checker){upstream, gather, &failures}, err);
     if (status == WC_OK && failures.len > 0)
         status = wc_fail(err, WC_FAILED, "the source's binlog cannot be followed: %s",
                          wc_buf_text(&failures));
@@ -178,9 +178,9 @@ check_reading(const struct checker *checker, struct wc_error *err)
     struct gtid_set now = {0};
     struct dump dump = {0};
     struct event event;
-    enum wc_status status = origin_executed(checker->origin, &now, err);
+    enum wc_status status = upstream_executed(checker->upstream, &now, err);
     if (status == WC_OK)
-        status = dump_open(checker->origin, &now, &dump, err);
+        status = dump_open(checker->upstream, &now, &dump, err);
     if (status == WC_OK)
         status = dump_next(&dump, &event, err);
     if (status == WC_OK)
@@ -193,20 +193,20 @@ check_reading(const struct checker *checker, struct wc_error *err)
 void
 mysql_source_check(const struct settings *settings, finding_fn report, void *context)
 {
-    struct origin origin;
-    struct checker checker = {&origin, report, context};
+    struct upstream upstream;
+    struct checker checker = {&upstream, report, context};
     struct wc_error err;
-    if (origin_open(settings, &origin, &err) != WC_OK) {
+    if (upstream_open(settings, &upstream, &err) != WC_OK) {
         report(context, "source", FINDING_FAILURE, err.message);
     } else {
-        say(&checker, "source", FINDING_OK, "%s, version %s", origin_provenance(&origin).database,
-            origin_variable(&origin, "version"));
+        say(&checker, "source", FINDING_OK, "%s, version %s",
+            upstream_provenance(&upstream).database, upstream_variable(&upstream, "version"));
         bool has_gtids =
             is_set_to(&checker, "log_bin", "ON") &&
-            (origin.vendor == VENDOR_MARIADB || is_set_to(&checker, "gtid_mode", "ON"));
+            (upstream.vendor == VENDOR_MARIADB || is_set_to(&checker, "gtid_mode", "ON"));
         if (check_binlog(&checker, &err) != WC_OK ||
             (has_gtids && check_reading(&checker, &err) != WC_OK))
             report(context, "binlog", FINDING_FAILURE, err.message);
     }
-    origin_close(&origin);
+    upstream_close(&upstream);
 }

@@ -22,7 +22,7 @@ static enum wc_status
 offer_skip(const struct reader *reader, uint64_t lsn, struct wc_error *err)
 {
     struct wc_buf gtid = {0};
-    gtid_put(reader->origin.vendor, &reader->group.start.gtid, &gtid);
+    gtid_put(reader->upstream.vendor, &reader->group.start.gtid, &gtid);
     wc_remedy(err, "to leave out transaction %s, give --skip-lsn " LSN_FMT, wc_buf_text(&gtid),
               LSN_ARGS(lsn));
     wc_buf_free(&gtid);
@@ -38,7 +38,7 @@ deliver_lsn(const struct reader *reader)
 bool
 deliver_skips(const struct reader *reader)
 {
-    const struct string_list *skipped = &reader->origin.settings->skip_lsns;
+    const struct string_list *skipped = &reader->upstream.settings->skip_lsns;
     uint64_t lsn;
     for (size_t i = 0; i < skipped->count; i++)
         if (lsn_parse(skipped->items[i], &lsn) && lsn == deliver_lsn(reader))
@@ -77,7 +77,7 @@ deliver_record(void *context, struct wc_bytes record, struct wc_error *err)
         return statements_deliver(reader, &held.event, err);
 
     struct rows rows;
-    WC_TRY(event_read_rows(&held.event, &rows, err));
+    WC_TRY(binlog_read_rows(&held.event, &rows, err));
     const struct shape *shape = &held.table->table->shape;
     replay->change = (struct change){
         .op = rows.op,
@@ -90,7 +90,7 @@ deliver_record(void *context, struct wc_bytes record, struct wc_error *err)
     replay->change.shapes = NULL;
     if (status == WC_OK || status == WC_RETRY || replay->feed_failed)
         return status;
-    fail_in_table(reader->origin.database, held.table->name, err);
+    fail_in_table(reader->upstream.database, held.table->name, err);
     wc_context(err, "%s at position %u", replay->file, held.offset);
     return offer_skip(reader, deliver_lsn(reader), err);
 }
@@ -172,7 +172,7 @@ deliver_group(struct reader *reader, const struct group *content, struct wc_erro
         return offer_skip(reader, deliver_lsn(reader), err);
     }
     if (content && hold_size(&content->hold) > 0)
-        return content->has_ddl && outlet_kind(reader->origin.settings) == OUTLET_SQL
+        return content->has_ddl && outlet_kind(reader->upstream.settings) == OUTLET_SQL
                    ? deliver_ddl(reader, content, err)
                    : deliver_changes(reader, content, err);
 

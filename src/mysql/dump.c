@@ -49,10 +49,10 @@ failure(struct dump *dump, struct wc_error *err)
 }
 
 static enum wc_status
-announce(struct dump *dump, const struct origin *origin, struct wc_error *err)
+announce(struct dump *dump, const struct upstream *upstream, struct wc_error *err)
 {
-    int64_t nanoseconds = WC_MIN(origin->settings->timeout_ms / 4, HEARTBEAT_MS) * 1000000;
-    const char *checksum = origin_variable(origin, "binlog_checksum");
+    int64_t nanoseconds = WC_MIN(upstream->settings->timeout_ms / 4, HEARTBEAT_MS) * 1000000;
+    const char *checksum = upstream_variable(upstream, "binlog_checksum");
     dump->checksummed = strcmp(checksum, "CRC32") == 0;
     char *sql = wc_format("SET @master_binlog_checksum = $1, @source_binlog_checksum = $1, "
                           "@master_heartbeat_period = %" PRId64 ", @source_heartbeat_period = "
@@ -84,16 +84,16 @@ put_request(const struct gtid_set *after, uint32_t id, struct wc_buf *out)
 }
 
 enum wc_status
-dump_open(struct origin *origin, const struct gtid_set *after, struct dump *out,
+dump_open(struct upstream *upstream, const struct gtid_set *after, struct dump *out,
           struct wc_error *err)
 {
     gtid_set_put(after, &out->start);
-    WC_TRY(origin_connect(origin->settings, &out->db, err));
-    WC_TRY(announce(out, origin, err));
+    WC_TRY(upstream_connect(upstream->settings, &out->db, err));
+    WC_TRY(announce(out, upstream, err));
 
     MYSQL *mysql = db_mysql(out->db);
     struct wc_buf request = {0};
-    put_request(after, replica_id(origin->settings), &request);
+    put_request(after, replica_id(upstream->settings), &request);
     int command = after->vendor == VENDOR_MYSQL ? COMMAND_DUMP_GTID : COM_BINLOG_DUMP;
     int failed = mysql->methods->db_command(mysql, (enum enum_server_command)command,
                                             (const char *)request.ptr, request.len, true, NULL);
@@ -151,10 +151,10 @@ dump_next(struct dump *dump, struct event *out, struct wc_error *err)
 
     /* Events that are made for the occasion have no place, nor have some of MariaDB 11.4. */
     struct wc_bytes bytes = {mysql->net.read_pos + 1, len - 1};
-    uint32_t start = event_start(bytes);
+    uint32_t start = binlog_start(bytes);
     dump->offset = start > 0 ? start : dump->next_offset;
     dump->next_offset = dump->offset + (uint32_t)bytes.len;
-    if (event_parse(bytes, &dump->checksummed, out, err) != WC_OK) {
+    if (binlog_parse(bytes, &dump->checksummed, out, err) != WC_OK) {
         dump_locate(dump, err);
         return wc_remedy(err, "start again in case it was damaged on its way, or else " GAP_REMEDY);
     }

@@ -3,7 +3,7 @@
 #define WALCAP_MYSQL_DUMP_H
 
 #include "event.h"
-#include "origin.h"
+#include "upstream.h"
 
 #define GRANT_REMEDY                                                                               \
     "run GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO the user of --source"
@@ -20,7 +20,7 @@ struct dump {
 };
 
 /* out is zeroed. Close it even after a failure. */
-WC_MUST_CHECK enum wc_status dump_open(struct origin *origin, const struct gtid_set *after,
+WC_MUST_CHECK enum wc_status dump_open(struct upstream *upstream, const struct gtid_set *after,
                                        struct dump *out, struct wc_error *err);
 
 /* Leaves it zeroed. */

@@ -79,7 +79,7 @@ malformed(const char *what, struct wc_error *err)
 }
 
 uint32_t
-event_start(struct wc_bytes bytes)
+binlog_start(struct wc_bytes bytes)
 {
     uint32_t end = bytes.len >= EVENT_HEADER_SIZE ? wc_load_u32(bytes.ptr + END_AT) : 0;
     return end > bytes.len ? (uint32_t)(end - bytes.len) : 0;
@@ -98,7 +98,7 @@ check_sum(struct wc_bytes bytes, struct wc_error *err)
 }
 
 enum wc_status
-event_parse(struct wc_bytes bytes, bool *checksummed, struct event *out, struct wc_error *err)
+binlog_parse(struct wc_bytes bytes, bool *checksummed, struct event *out, struct wc_error *err)
 {
     struct wire wire = {.rest = bytes};
     struct event event = {.time = (uint32_t)wire_uint(&wire, 4)};
@@ -198,7 +198,7 @@ read_mariadb_gtid(struct wire *wire, struct group_start *start)
 }
 
 enum wc_status
-event_read_gtid(const struct event *event, struct group_start *out, struct wc_error *err)
+binlog_read_gtid(const struct event *event, struct group_start *out, struct wc_error *err)
 {
     struct wire wire = {.rest = event->body};
     struct group_start start = {.time = pg_micros_of_unix(event->time * INT64_C(1000000))};
@@ -239,8 +239,8 @@ read_session(struct wc_bytes variables, struct query *query)
 
 /* u32 thread, u32 seconds, u8 database's length, u16 error, u16 variables' length, then those. */
 enum wc_status
-event_read_query(const struct event *event, struct wc_buf *scratch, struct query *out,
-                 struct wc_error *err)
+binlog_read_query(const struct event *event, struct wc_buf *scratch, struct query *out,
+                  struct wc_error *err)
 {
     enum { LOAD_FIELDS_SIZE = 13 };
     struct wire wire = {.rest = event->body};
@@ -258,7 +258,7 @@ event_read_query(const struct event *event, struct wc_buf *scratch, struct query
     query.text = wire.rest;
     if (event->type == TYPE_COMPRESSED_QUERY) {
         scratch->len = 0;
-        WC_TRY(event_inflate(wire.rest, scratch, err));
+        WC_TRY(binlog_inflate(wire.rest, scratch, err));
         query.text = wc_buf_bytes(scratch);
     }
     *out = query;
@@ -277,7 +277,7 @@ take_full_bitmap(struct wire *wire, uint64_t bits)
 
 /* u48 table, u16 flags, any extra data, the count of columns, and a bitmap for each image. */
 enum wc_status
-event_read_rows(const struct event *event, struct rows *out, struct wc_error *err)
+binlog_read_rows(const struct event *event, struct rows *out, struct wc_error *err)
 {
     const struct event_type *type = &event_types[event->type];
     struct wire wire = {.rest = event->body};
@@ -302,7 +302,7 @@ event_read_rows(const struct event *event, struct rows *out, struct wc_error *er
 }
 
 enum wc_status
-event_inflate(struct wc_bytes packed, struct wc_buf *out, struct wc_error *err)
+binlog_inflate(struct wc_bytes packed, struct wc_buf *out, struct wc_error *err)
 {
     enum { ZLIB = 8, UNWRAPPED = 8, WIDTH = 7, BEST_RATIO = 1032 };
     struct wire wire = {.rest = packed};
@@ -370,7 +370,7 @@ payload_each(struct payload *payload, event_fn take, void *context, struct wc_er
             return malformed("compressed transaction", err);
         struct event event;
         bool checksummed = false;
-        WC_TRY(event_parse(wc_buf_bytes(&payload->event), &checksummed, &event, err));
+        WC_TRY(binlog_parse(wc_buf_bytes(&payload->event), &checksummed, &event, err));
         if (event.kind == EVENT_PAYLOAD)
             return malformed("compressed transaction: it holds another", err);
         WC_TRY(take(context, &event, err));
@@ -380,7 +380,8 @@ payload_each(struct payload *payload, event_fn take, void *context, struct wc_er
 
 /* Fields of a type, a length and a number, until type 0; then the events, without checksums. */
 enum wc_status
-event_each_in_payload(const struct event *event, event_fn take, void *context, struct wc_error *err)
+binlog_each_in_payload(const struct event *event, event_fn take, void *context,
+                       struct wc_error *err)
 {
     enum { FIELD_METHOD = 2, FIELD_PLAIN_SIZE = 3, METHOD_ZSTD = 0, METHOD_NONE = 255 };
     struct wire wire = {.rest = event->body};

@@ -36,11 +36,11 @@ struct event {
 };
 
 /* Where bytes start in their file, if their header says so; else 0. Checks nothing. */
-uint32_t event_start(struct wc_bytes bytes);
+uint32_t binlog_start(struct wc_bytes bytes);
 
 /* Takes one whole event. A format description sets *checksummed, which the others go by. */
-WC_MUST_CHECK enum wc_status event_parse(struct wc_bytes bytes, bool *checksummed,
-                                         struct event *out, struct wc_error *err);
+WC_MUST_CHECK enum wc_status binlog_parse(struct wc_bytes bytes, bool *checksummed,
+                                          struct event *out, struct wc_error *err);
 
 /* What starts the events of one transaction, or of one statement outside any. */
 struct group_start {
@@ -51,8 +51,8 @@ struct group_start {
     bool is_void; /* the announcement of an ALTER TABLE, or its rollback */
 };
 
-WC_MUST_CHECK enum wc_status event_read_gtid(const struct event *event, struct group_start *out,
-                                             struct wc_error *err);
+WC_MUST_CHECK enum wc_status binlog_read_gtid(const struct event *event, struct group_start *out,
+                                              struct wc_error *err);
 
 struct query {
     struct wc_bytes database; /* the session's */
@@ -63,8 +63,8 @@ struct query {
 };
 
 /* out borrows from event and scratch. */
-WC_MUST_CHECK enum wc_status event_read_query(const struct event *event, struct wc_buf *scratch,
-                                              struct query *out, struct wc_error *err);
+WC_MUST_CHECK enum wc_status binlog_read_query(const struct event *event, struct wc_buf *scratch,
+                                               struct query *out, struct wc_error *err);
 
 struct rows {
     enum change_op op;
@@ -76,17 +76,17 @@ struct rows {
     struct wc_bytes images;
 };
 
-WC_MUST_CHECK enum wc_status event_read_rows(const struct event *event, struct rows *out,
-                                             struct wc_error *err);
+WC_MUST_CHECK enum wc_status binlog_read_rows(const struct event *event, struct rows *out,
+                                              struct wc_error *err);
 
 /* Appends what MariaDB compressed: a byte of method and width, the size, and zlib's data. */
-WC_MUST_CHECK enum wc_status event_inflate(struct wc_bytes packed, struct wc_buf *out,
-                                           struct wc_error *err);
+WC_MUST_CHECK enum wc_status binlog_inflate(struct wc_bytes packed, struct wc_buf *out,
+                                            struct wc_error *err);
 
 typedef enum wc_status (*event_fn)(void *context, const struct event *event, struct wc_error *err);
 
 /* Calls take with each event of one of MySQL's compressed transactions, holding one at a time. */
-WC_MUST_CHECK enum wc_status event_each_in_payload(const struct event *event, event_fn take,
-                                                   void *context, struct wc_error *err);
+WC_MUST_CHECK enum wc_status binlog_each_in_payload(const struct event *event, event_fn take,
+                                                    void *context, struct wc_error *err);
 
 #endif

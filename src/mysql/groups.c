@@ -77,11 +77,11 @@ start_group(struct reader *reader, const struct event *event, struct wc_error *e
         return refuse(reader, err);
     }
     group_reset(group);
-    group->hold.directory = reader->origin.settings->work_dir;
+    group->hold.directory = reader->upstream.settings->work_dir;
     reader->uses.len = 0;
     if (!reader->prepared)
-        tables_sweep(&reader->tables);
-    if (event_read_gtid(event, &group->start, err) != WC_OK)
+        mapped_tables_sweep(&reader->tables);
+    if (binlog_read_gtid(event, &group->start, err) != WC_OK)
         return refuse(reader, err);
     reader->in_group = true;
     reader->group_is_passed =
@@ -134,8 +134,8 @@ take_table_map(struct reader *reader, const struct event *event, struct wc_error
     }
     *use = (struct table_use){.id = map.id};
     reader->group.writes_state |= strncmp(map.name, state_prefix, strlen(state_prefix)) == 0;
-    if (origin_captures(&reader->origin, map.database, map.name) &&
-        tables_map(&reader->tables, &map, &use->table, err) != WC_OK)
+    if (upstream_captures(&reader->upstream, map.database, map.name) &&
+        mapped_tables_map(&reader->tables, &map, &use->table, err) != WC_OK)
         return fail_in_table(map.database, map.name, err);
     return WC_OK;
 }
@@ -145,7 +145,7 @@ check_rows(const struct reader *reader, const struct event *event, const struct 
            struct wc_error *err)
 {
     struct rows rows;
-    WC_TRY(event_read_rows(event, &rows, err));
+    WC_TRY(binlog_read_rows(event, &rows, err));
     const struct table_use *use = find_use(reader, rows.table_id);
     /* An event without rows only ends a statement. */
     if (!use && rows.images.len > 0)
@@ -161,7 +161,7 @@ check_rows(const struct reader *reader, const struct event *event, const struct 
                 "and copy the data anew with walcap fetch");
     else
         *out = use->table;
-    return *out ? WC_OK : fail_in_table(reader->origin.database, use->table->name, err);
+    return *out ? WC_OK : fail_in_table(reader->upstream.database, use->table->name, err);
 }
 
 static enum wc_status
@@ -234,7 +234,7 @@ search_prepare(struct reader *reader, const char *xid, struct wc_error *err)
     log_info("XA transaction %s was prepared before the start, so the binlog is searched for it",
              xid);
     reader->searched = reader->rereading = reader->must_reopen = true;
-    return origin_purged(&reader->origin, &reader->read, err);
+    return upstream_purged(&reader->upstream, &reader->read, err);
 }
 
 static enum wc_status
@@ -393,7 +393,7 @@ static enum wc_status
 take_payload(struct reader *reader, const struct event *event, struct wc_error *err)
 {
     struct unpacking unpacking = {.reader = reader};
-    enum wc_status status = event_each_in_payload(event, take_unpacked, &unpacking, err);
+    enum wc_status status = binlog_each_in_payload(event, take_unpacked, &unpacking, err);
     return status == WC_OK || unpacking.event_failed ? status : refuse(reader, err);
 }
 

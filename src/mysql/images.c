@@ -127,7 +127,7 @@ put_string(struct image *image, const struct field *field)
         bytes = wc_bytes_after(bytes, 1);
     } else if (field->compressed && bytes.len > 0) {
         image->reader->inflated.len = 0;
-        WC_TRY(event_inflate(bytes, &image->reader->inflated, image->err));
+        WC_TRY(binlog_inflate(bytes, &image->reader->inflated, image->err));
         bytes = wc_buf_bytes(&image->reader->inflated);
     }
     if (field->charset && field->charset->kind != CHARSET_BINARY)
@@ -147,7 +147,7 @@ put_document(struct image *image, const struct field *field, struct wc_bytes *do
     struct wc_bytes bytes = wire_bytes(image->wire, wire_uint(image->wire, field->width));
     struct wc_bytes differences = {0};
     *(bitmap_has(image->partial, image->json_index) ? &differences : document) = bytes;
-    if (!document->ptr || !put_json(*document, differences, image->text)) {
+    if (!document->ptr || !binlog_put_json(*document, differences, image->text)) {
         image->wire->broken = true;
         return WC_OK;
     }
@@ -176,22 +176,22 @@ put_value(struct image *image, const struct field *field, size_t index)
         put_real(wire, field->kind, out);
         break;
     case FIELD_DECIMAL:
-        put_decimal(wire, field->length, field->scale, out);
+        binlog_put_decimal(wire, field->length, field->scale, out);
         break;
     case FIELD_BIT:
         mysql_put_bits(out, wire_bytes(wire, (field->length + 7) / 8), field->length);
         break;
     case FIELD_DATE:
-        put_date(wire, out);
+        binlog_put_date(wire, out);
         break;
     case FIELD_TIME:
-        put_time(wire, field->scale, out);
+        binlog_put_time(wire, field->scale, out);
         break;
     case FIELD_DATETIME:
-        put_datetime(wire, field->scale, out);
+        binlog_put_datetime(wire, field->scale, out);
         break;
     case FIELD_TIMESTAMP:
-        put_timestamp(wire, field->scale, out);
+        binlog_put_timestamp(wire, field->scale, out);
         break;
     case FIELD_ENUM:
         put_enum(wire, field, out);
@@ -256,7 +256,7 @@ images_read(struct image_reader *reader, const struct layout *layout, const stru
     struct wire wire = {.rest = rows->images};
     if (rows->compressed) {
         reader->images.len = 0;
-        WC_TRY(event_inflate(rows->images, &reader->images, err));
+        WC_TRY(binlog_inflate(rows->images, &reader->images, err));
         wire.rest = wc_buf_bytes(&reader->images);
     }
     size_t count = layout->field_count;

@@ -31,7 +31,7 @@ enum { OPAQUE_TIMESTAMP = 7, OPAQUE_DATE = 10, OPAQUE_TIME = 11, OPAQUE_DATETIME
 enum { OPAQUE_DECIMAL = 246, OPAQUE_STRING = 253 };
 
 struct json_value
-json_root(struct wc_bytes document)
+binary_json_root(struct wc_bytes document)
 {
     /* A column that was given no value in a lax SQL mode reads as null. */
     static const uint8_t null_literal = 0;
@@ -41,7 +41,7 @@ json_root(struct wc_bytes document)
 }
 
 bool
-json_open(struct json_value value, struct json_container *out)
+binary_json_open(struct json_value value, struct json_container *out)
 {
     struct wire wire = {.rest = value.bytes};
     out->is_object = value.type <= LARGE_OBJECT;
@@ -61,8 +61,8 @@ wire_at(const struct json_container *container, uint64_t offset)
 }
 
 bool
-json_member(const struct json_container *container, size_t index, struct wc_bytes *key,
-            struct json_value *value)
+binary_json_member(const struct json_container *container, size_t index, struct wc_bytes *key,
+                   struct json_value *value)
 {
     size_t width = container->width;
     size_t key_entry = container->is_object ? width + 2 : 0;
@@ -86,7 +86,7 @@ json_member(const struct json_container *container, size_t index, struct wc_byte
 }
 
 void
-json_put_member_start(bool is_object, size_t index, struct wc_bytes key, struct wc_buf *out)
+binary_json_put_member_start(bool is_object, size_t index, struct wc_bytes key, struct wc_buf *out)
 {
     if (index > 0)
         wc_buf_puts(out, ", ");
@@ -206,7 +206,7 @@ put_opaque(uint8_t type, struct wc_bytes bytes, struct wc_buf *out)
         unsigned scale = (unsigned)wire_uint(&wire, 1);
         if (scale > precision || precision > MAX_DECIMAL_DIGITS)
             return false;
-        put_decimal(&wire, precision, scale, out);
+        binlog_put_decimal(&wire, precision, scale, out);
         return !wire.broken;
     }
     if (type == OPAQUE_STRING) {
@@ -216,11 +216,11 @@ put_opaque(uint8_t type, struct wc_bytes bytes, struct wc_buf *out)
 
     wc_buf_putc(out, '"');
     if (type == OPAQUE_DATE) {
-        put_packed_date((int64_t)wire_uint(&wire, 8), out);
+        binlog_put_packed_date((int64_t)wire_uint(&wire, 8), out);
     } else if (type == OPAQUE_TIME) {
-        put_packed_time((int64_t)wire_uint(&wire, 8), out);
+        binlog_put_packed_time((int64_t)wire_uint(&wire, 8), out);
     } else if (type == OPAQUE_DATETIME || type == OPAQUE_TIMESTAMP) {
-        put_packed_datetime((int64_t)wire_uint(&wire, 8), out);
+        binlog_put_packed_datetime((int64_t)wire_uint(&wire, 8), out);
     } else {
         wc_buf_puts(out, "base64:type");
         wc_buf_put_uint(out, type);
@@ -277,13 +277,13 @@ put_scalar(struct json_value value, struct wc_buf *out)
 }
 
 bool
-json_print(struct json_printer *printer, struct json_value value)
+binary_json_print(struct json_printer *printer, struct json_value value)
 {
     struct wc_buf *out = printer->out;
     struct json_container container;
     if (out->len > printer->limit || printer->depth > JSON_MAX_DEPTH)
         return false;
-    if (!json_open(value, &container))
+    if (!binary_json_open(value, &container))
         return put_scalar(value, out);
 
     wc_buf_putc(out, container.is_object ? '{' : '[');
@@ -291,10 +291,10 @@ json_print(struct json_printer *printer, struct json_value value)
     for (size_t i = 0; i < container.count; i++) {
         struct wc_bytes key;
         struct json_value member;
-        if (!json_member(&container, i, &key, &member))
+        if (!binary_json_member(&container, i, &key, &member))
             return false;
-        json_put_member_start(container.is_object, i, key, out);
-        if (!json_print(printer, member))
+        binary_json_put_member_start(container.is_object, i, key, out);
+        if (!binary_json_print(printer, member))
             return false;
     }
     printer->depth--;

@@ -23,16 +23,17 @@ struct json_container {
     struct wc_bytes bytes;
 };
 
-struct json_value json_root(struct wc_bytes document);
+struct json_value binary_json_root(struct wc_bytes document);
 
 /* False for a scalar, and for a container that is malformed. */
-WC_MUST_CHECK bool json_open(struct json_value value, struct json_container *out);
+WC_MUST_CHECK bool binary_json_open(struct json_value value, struct json_container *out);
 
-WC_MUST_CHECK bool json_member(const struct json_container *container, size_t index,
-                               struct wc_bytes *key, struct json_value *value);
+WC_MUST_CHECK bool binary_json_member(const struct json_container *container, size_t index,
+                                      struct wc_bytes *key, struct json_value *value);
 
 /* Appends what comes before a member's value. */
-void json_put_member_start(bool is_object, size_t index, struct wc_bytes key, struct wc_buf *out);
+void binary_json_put_member_start(bool is_object, size_t index, struct wc_bytes key,
+                                  struct wc_buf *out);
 
 struct json_printer {
     struct wc_buf *out;
@@ -40,6 +41,6 @@ struct json_printer {
     unsigned depth;
 };
 
-WC_MUST_CHECK bool json_print(struct json_printer *printer, struct json_value value);
+WC_MUST_CHECK bool binary_json_print(struct json_printer *printer, struct json_value value);
 
 #endif

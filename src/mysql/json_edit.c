@@ -36,14 +36,14 @@ node_open(struct node *node)
     struct json_container container;
     if (node->opened)
         return true;
-    if (!json_open(node->value, &container))
+    if (!binary_json_open(node->value, &container))
         return false;
     node->opened = true;
     node->is_object = container.is_object;
     node->count = container.count;
     node->members = wc_alloc((container.count + 1) * sizeof *node->members);
     for (size_t i = 0; i < container.count; i++)
-        if (!json_member(&container, i, &node->members[i].key, &node->members[i].value))
+        if (!binary_json_member(&container, i, &node->members[i].key, &node->members[i].value))
             return false;
     return true;
 }
@@ -52,10 +52,10 @@ static bool
 node_print(struct json_printer *printer, const struct node *node)
 {
     if (!node->opened)
-        return json_print(printer, node->value);
+        return binary_json_print(printer, node->value);
     wc_buf_putc(printer->out, node->is_object ? '{' : '[');
     for (size_t i = 0; i < node->count; i++) {
-        json_put_member_start(node->is_object, i, node->members[i].key, printer->out);
+        binary_json_put_member_start(node->is_object, i, node->members[i].key, printer->out);
         if (!node_print(printer, &node->members[i]))
             return false;
     }
@@ -186,19 +186,19 @@ edit(struct node *node, struct wire *differences, struct wc_buf *key)
                        : &node->members[place.index];
     }
     node_clear(node);
-    node->value = json_root(value);
+    node->value = binary_json_root(value);
     return operation != REMOVE;
 }
 
 bool
-put_json(struct wc_bytes document, struct wc_bytes differences, struct wc_buf *out)
+binlog_put_json(struct wc_bytes document, struct wc_bytes differences, struct wc_buf *out)
 {
     enum { MOST_GROWTH = 8 };
     struct json_printer printer = {
         .out = out,
         .limit = out->len + MOST_GROWTH * (document.len + differences.len),
     };
-    struct node root = {.value = json_root(document)};
+    struct node root = {.value = binary_json_root(document)};
     struct wire wire = {.rest = differences};
     struct wc_buf key = {0};
     bool sound = true;

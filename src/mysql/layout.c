@@ -318,8 +318,8 @@ describe(const struct describer *describer, enum vendor vendor, struct wc_error 
 
 /* A type for each column, the metadata that those have, a bitmap of nullability, and lists. */
 enum wc_status
-layout_parse(struct wc_bytes columns, enum vendor vendor, struct charsets *charsets,
-             struct layout *out, struct wc_error *err)
+binlog_layout_parse(struct wc_bytes columns, enum vendor vendor, struct charsets *charsets,
+                    struct layout *out, struct wc_error *err)
 {
     struct wire wire = {.rest = columns};
     struct wc_bytes types = wire_counted(&wire);
@@ -353,7 +353,7 @@ layout_parse(struct wc_bytes columns, enum vendor vendor, struct charsets *chars
 }
 
 void
-layout_free(struct layout *layout)
+binlog_layout_free(struct layout *layout)
 {
     for (size_t i = 0; i < layout->field_count; i++) {
         string_list_free(&layout->fields[i].labels);
@@ -412,7 +412,7 @@ put_type(const struct field *field, struct wc_buf *out)
 }
 
 struct table_def *
-layout_define(const struct layout *layout, const char *database, const char *name)
+binlog_layout_define(const struct layout *layout, const char *database, const char *name)
 {
     struct table_def *def = shape_new(database, name);
     struct wc_buf type = {0};

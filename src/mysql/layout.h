@@ -67,13 +67,13 @@ WC_MUST_CHECK enum wc_status table_map_parse(struct wc_bytes body, struct table_
                                              struct wc_error *err);
 
 /* Takes a table map's columns. Free out even after a failure. */
-WC_MUST_CHECK enum wc_status layout_parse(struct wc_bytes columns, enum vendor vendor,
-                                          struct charsets *charsets, struct layout *out,
-                                          struct wc_error *err);
-void layout_free(struct layout *layout);
+WC_MUST_CHECK enum wc_status binlog_layout_parse(struct wc_bytes columns, enum vendor vendor,
+                                                 struct charsets *charsets, struct layout *out,
+                                                 struct wc_error *err);
+void binlog_layout_free(struct layout *layout);
 
 /* Of a layout that is described. */
-struct table_def *layout_define(const struct layout *layout, const char *database,
-                                const char *name);
+struct table_def *binlog_layout_define(const struct layout *layout, const char *database,
+                                       const char *name);
 
 #endif

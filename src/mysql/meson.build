@@ -16,3 +16,20 @@ walcap_sources += files(
   'types.c',
   'values.c',
 )
+
+if optional['mysql']
+  walcap_sources += files(
+    'checks.c',
+    'deliver.c',
+    'dump.c',
+    'groups.c',
+    'snapshot.c',
+    'source.c',
+    'statements.c',
+    'tables.c',
+    'upstream.c',
+    'view.c',
+  )
+else
+  walcap_sources += files('absent.c')
+endif

@@ -51,7 +51,7 @@ struct table_use {
 
 struct reader {
     struct source source;
-    struct origin origin;
+    struct upstream upstream;
     struct feed *feed;
     struct dump dump;
     struct tables tables;

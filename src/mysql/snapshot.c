@@ -34,7 +34,7 @@ enum { PLACE_FILE = 1, PLACE_OFFSET = 3, PLACE_SIZE };
 static enum wc_status
 add_place(struct db *reader, struct string_list *places, struct wc_error *err)
 {
-    WC_TRY(origin_list(reader, "SHOW STATUS LIKE 'binlog_snapshot_%'", NULL, 2, places, err));
+    WC_TRY(upstream_list(reader, "SHOW STATUS LIKE 'binlog_snapshot_%'", NULL, 2, places, err));
     if (places->count == 0 || places->count % PLACE_SIZE != 0)
         return wc_fail(err, WC_UNSUPPORTED, "the source does not tell a snapshot's position");
     return WC_OK;
@@ -42,7 +42,8 @@ add_place(struct db *reader, struct string_list *places, struct wc_error *err)
 
 /* With must_agree, WC_AGAIN unless all readers are at one place. */
 static enum wc_status
-read_place(struct origin *origin, struct snapshot *snapshot, bool must_agree, struct wc_error *err)
+read_place(struct upstream *upstream, struct snapshot *snapshot, bool must_agree,
+           struct wc_error *err)
 {
     struct string_list places = {0};
     enum wc_status status = WC_OK;
@@ -52,22 +53,23 @@ read_place(struct origin *origin, struct snapshot *snapshot, bool must_agree, st
         if (strcmp(places.items[i], places.items[i % PLACE_SIZE]) != 0)
             status = WC_AGAIN;
     if (status == WC_OK)
-        status = origin_position_at(origin, places.items[PLACE_FILE], places.items[PLACE_OFFSET],
-                                    &snapshot->seen, err);
+        status = upstream_position_at(upstream, places.items[PLACE_FILE],
+                                      places.items[PLACE_OFFSET], &snapshot->seen, err);
     string_list_free(&places);
     return status;
 }
 
 /* A commit owns its GTID from before it is visible until that counts as executed. */
 static enum wc_status
-check_nothing_committed(struct origin *origin, const struct gtid_set *before, struct wc_error *err)
+check_nothing_committed(struct upstream *upstream, const struct gtid_set *before,
+                        struct wc_error *err)
 {
     struct string_list owned = {0};
     struct gtid_set after = {0};
     enum wc_status status =
-        origin_list(origin->db, "SELECT @@GLOBAL.gtid_owned", NULL, 1, &owned, err);
+        upstream_list(upstream->db, "SELECT @@GLOBAL.gtid_owned", NULL, 1, &owned, err);
     if (status == WC_OK)
-        status = origin_executed(origin, &after, err);
+        status = upstream_executed(upstream, &after, err);
     if (status == WC_OK && !(string_list_has(&owned, "") && gtid_set_covers(before, &after)))
         status = WC_AGAIN;
     string_list_free(&owned);
@@ -76,15 +78,15 @@ check_nothing_committed(struct origin *origin, const struct gtid_set *before, st
 }
 
 static enum wc_status
-take_quietly(struct origin *origin, struct snapshot *snapshot, struct wc_error *err)
+take_quietly(struct upstream *upstream, struct snapshot *snapshot, struct wc_error *err)
 {
-    if (origin->vendor == VENDOR_MARIADB) {
+    if (upstream->vendor == VENDOR_MARIADB) {
         WC_TRY(start_readers(snapshot, err));
-        return read_place(origin, snapshot, true, err);
+        return read_place(upstream, snapshot, true, err);
     }
-    WC_TRY(origin_executed(origin, &snapshot->seen, err));
+    WC_TRY(upstream_executed(upstream, &snapshot->seen, err));
     WC_TRY(start_readers(snapshot, err));
-    return check_nothing_committed(origin, &snapshot->seen, err);
+    return check_nothing_committed(upstream, &snapshot->seen, err);
 }
 
 static enum wc_status
@@ -124,56 +126,56 @@ explain_lock_failure(enum wc_status status, const char *privileges, struct wc_er
 
 /* Hosted servers deny the global lock. That of the tables also waits for open transactions. */
 static enum wc_status
-pause_writers(struct origin *origin, const struct snapshot *snapshot, struct wc_error *err)
+pause_writers(struct upstream *upstream, const struct snapshot *snapshot, struct wc_error *err)
 {
-    WC_TRY(limit_lock_wait(origin->db, err));
-    enum wc_status status = run(origin->db, "FLUSH TABLES WITH READ LOCK", err);
-    unsigned code = mysql_errno(db_mysql(origin->db));
+    WC_TRY(limit_lock_wait(upstream->db, err));
+    enum wc_status status = run(upstream->db, "FLUSH TABLES WITH READ LOCK", err);
+    unsigned code = mysql_errno(db_mysql(upstream->db));
     if (status != WC_OK && snapshot->unversioned.count == 0 &&
         (code == ER_SPECIFIC_ACCESS_DENIED_ERROR || code == ER_ACCESS_DENIED_ERROR))
-        status = lock_tables(origin->db, origin->database, &snapshot->tables, err);
+        status = lock_tables(upstream->db, upstream->database, &snapshot->tables, err);
     return explain_lock_failure(status, "RELOAD", err);
 }
 
 static enum wc_status
-take_under_lock(struct origin *origin, struct snapshot *snapshot, struct wc_error *err)
+take_under_lock(struct upstream *upstream, struct snapshot *snapshot, struct wc_error *err)
 {
     log_info("pausing the source's writers for a moment, to take one snapshot");
-    WC_TRY(pause_writers(origin, snapshot, err));
+    WC_TRY(pause_writers(upstream, snapshot, err));
     if (snapshot->guard)
         WC_TRY(explain_lock_failure(
-            lock_tables(snapshot->guard, origin->database, &snapshot->unversioned, err),
+            lock_tables(snapshot->guard, upstream->database, &snapshot->unversioned, err),
             "LOCK TABLES", err));
     WC_TRY(start_readers(snapshot, err));
-    if (origin->vendor == VENDOR_MYSQL)
-        WC_TRY(origin_executed(origin, &snapshot->seen, err));
-    WC_TRY(run(origin->db, "UNLOCK TABLES", err));
-    return origin->vendor == VENDOR_MYSQL ? WC_OK : read_place(origin, snapshot, false, err);
+    if (upstream->vendor == VENDOR_MYSQL)
+        WC_TRY(upstream_executed(upstream, &snapshot->seen, err));
+    WC_TRY(run(upstream->db, "UNLOCK TABLES", err));
+    return upstream->vendor == VENDOR_MYSQL ? WC_OK : read_place(upstream, snapshot, false, err);
 }
 
 enum wc_status
-snapshot_take(struct origin *origin, size_t readers, struct snapshot *snapshot,
+snapshot_take(struct upstream *upstream, size_t readers, struct snapshot *snapshot,
               struct wc_error *err)
 {
     snapshot->reader_count = readers;
     snapshot->readers = wc_alloc(readers * sizeof(struct db *));
     for (size_t i = 0; i < readers; i++) {
-        WC_TRY(origin_connect(origin->settings, &snapshot->readers[i], err));
+        WC_TRY(upstream_connect(upstream->settings, &snapshot->readers[i], err));
         WC_TRY(run(snapshot->readers[i], "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
                    err));
     }
     for (size_t i = 0; i < snapshot->unversioned.count; i++)
         log_warning("the engine of %s.%s has no snapshots, so its writers wait until the copy ends",
-                    origin->database, snapshot->unversioned.items[i]);
+                    upstream->database, snapshot->unversioned.items[i]);
     if (snapshot->unversioned.count > 0) {
-        WC_TRY(origin_connect(origin->settings, &snapshot->guard, err));
+        WC_TRY(upstream_connect(upstream->settings, &snapshot->guard, err));
         WC_TRY(limit_lock_wait(snapshot->guard, err));
     }
 
     enum wc_status status = WC_AGAIN;
     for (int i = 0; i < QUIET_ATTEMPTS && status == WC_AGAIN && !snapshot->guard; i++)
-        status = take_quietly(origin, snapshot, err);
-    return status == WC_AGAIN ? take_under_lock(origin, snapshot, err) : status;
+        status = take_quietly(upstream, snapshot, err);
+    return status == WC_AGAIN ? take_under_lock(upstream, snapshot, err) : status;
 }
 
 void

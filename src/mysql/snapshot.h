@@ -2,7 +2,7 @@
 #ifndef WALCAP_MYSQL_SNAPSHOT_H
 #define WALCAP_MYSQL_SNAPSHOT_H
 
-#include "origin.h"
+#include "upstream.h"
 
 /* Zero it, and fill the two lists. */
 struct snapshot {
@@ -16,7 +16,7 @@ struct snapshot {
 };
 
 /* Close it even after a failure. */
-WC_MUST_CHECK enum wc_status snapshot_take(struct origin *origin, size_t readers,
+WC_MUST_CHECK enum wc_status snapshot_take(struct upstream *upstream, size_t readers,
                                            struct snapshot *snapshot, struct wc_error *err);
 void snapshot_close(struct snapshot *snapshot);
 

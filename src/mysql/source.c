@@ -8,15 +8,15 @@
 static const char *
 example_set(const struct reader *reader)
 {
-    return reader->origin.vendor == VENDOR_MYSQL ? "3e11fa47-71ca-11e1-9e33-c80aa9429562:1-57"
-                                                 : "0-1-57";
+    return reader->upstream.vendor == VENDOR_MYSQL ? "3e11fa47-71ca-11e1-9e33-c80aa9429562:1-57"
+                                                   : "0-1-57";
 }
 
 static enum wc_status
 parse_flag(const struct reader *reader, const char *flag, const char *text, struct gtid_set *out,
            struct wc_error *err)
 {
-    out->vendor = reader->origin.vendor;
+    out->vendor = reader->upstream.vendor;
     if (gtid_set_parse(out, wc_bytes_of(text)))
         return WC_OK;
     return wc_fail(err, WC_USAGE,
@@ -36,7 +36,7 @@ resume(struct reader *reader, const char *cursor, struct wc_error *err)
                        "another --node",
                        cursor);
     reader->rereading = restart != NULL;
-    if (reader->origin.settings->mysql.default_gtid_set)
+    if (reader->upstream.settings->mysql.default_gtid_set)
         log_info("a position is stored, so --default-gtid-set is not used");
     return WC_OK;
 }
@@ -44,7 +44,7 @@ resume(struct reader *reader, const char *cursor, struct wc_error *err)
 static enum wc_status
 start_anew(struct reader *reader, struct wc_error *err)
 {
-    const char *given = reader->origin.settings->mysql.default_gtid_set;
+    const char *given = reader->upstream.settings->mysql.default_gtid_set;
     bool copied = false;
     if (!given)
         WC_TRY(feed_finds_unguarded_copy(reader->feed, &copied, err));
@@ -54,7 +54,7 @@ start_anew(struct reader *reader, struct wc_error *err)
                        "would be missed; give fetch's cdc_cursor as --default-gtid-set, or run "
                        "walcap fetch again");
     WC_TRY(given ? parse_flag(reader, "default-gtid-set", given, &reader->delivered, err)
-                 : origin_executed(&reader->origin, &reader->delivered, err));
+                 : upstream_executed(&reader->upstream, &reader->delivered, err));
     gtid_set_copy(&reader->read, &reader->delivered);
     reader->cursor_lags = true;
     if (!given)
@@ -83,7 +83,7 @@ check_start(struct reader *reader, struct gtid_set *executed, struct wc_error *e
     /* A transaction may be sent a moment before it counts as executed. */
     enum { LOOKS = 10, PAUSE_MS = 100 };
     for (int look = 0; look < LOOKS; look++) {
-        WC_TRY(origin_executed(&reader->origin, executed, err));
+        WC_TRY(upstream_executed(&reader->upstream, executed, err));
         if (has_executed(executed, &reader->delivered))
             return WC_OK;
         signals_sleep(PAUSE_MS);
@@ -112,7 +112,7 @@ follow(struct reader *reader, const struct gtid_set *goal, struct wc_error *err)
             reader->must_reopen = false;
             groups_clear(reader);
             dump_close(&reader->dump);
-            WC_TRY(dump_open(&reader->origin, &reader->read, &reader->dump, err));
+            WC_TRY(dump_open(&reader->upstream, &reader->read, &reader->dump, err));
         }
         if (!reader->in_group && dump_is_dry(&reader->dump))
             WC_TRY(feed_idle(reader->feed, err));
@@ -141,7 +141,7 @@ follow(struct reader *reader, const struct gtid_set *goal, struct wc_error *err)
 static enum wc_status
 read_to_goal(struct reader *reader, struct gtid_set *goal, struct wc_error *err)
 {
-    const char *until = reader->origin.settings->until;
+    const char *until = reader->upstream.settings->until;
     const char *cursor;
     WC_TRY(feed_claim(reader->feed, "", &cursor, err));
     WC_TRY(cursor[0] ? resume(reader, cursor, err) : start_anew(reader, err));
@@ -157,7 +157,7 @@ read_binlog(struct source *source, struct feed *feed, struct wc_error *err)
     struct reader *reader = (struct reader *)source;
     struct gtid_set goal = {0};
     reader->feed = feed;
-    reader->tables = (struct tables){.origin = &reader->origin, .feed = feed};
+    reader->tables = (struct tables){.upstream = &reader->upstream, .feed = feed};
     enum wc_status status = read_to_goal(reader, &goal, err);
     gtid_set_free(&goal);
     return status;
@@ -169,7 +169,7 @@ close_reader(struct source *source)
     struct reader *reader = (struct reader *)source;
     groups_clear(reader);
     dump_close(&reader->dump);
-    tables_free(&reader->tables);
+    mapped_tables_free(&reader->tables);
     image_reader_free(&reader->images);
     gtid_set_free(&reader->delivered);
     gtid_set_free(&reader->read);
@@ -178,21 +178,21 @@ close_reader(struct source *source)
     wc_buf_free(&reader->inflated);
     wc_buf_free(&reader->statement_text);
     wc_buf_free(&reader->statement_database);
-    origin_close(&reader->origin);
+    upstream_close(&reader->upstream);
     free(reader);
 }
 
 static enum wc_status
 open_reader(const struct settings *settings, struct reader *reader, struct wc_error *err)
 {
-    struct origin *origin = &reader->origin;
-    WC_TRY(origin_open(settings, origin, err));
-    WC_TRY(origin_require_binlog(origin, err));
-    WC_TRY(origin_load_charsets(origin, err));
-    reader->delivered.vendor = reader->read.vendor = origin->vendor;
+    struct upstream *upstream = &reader->upstream;
+    WC_TRY(upstream_open(settings, upstream, err));
+    WC_TRY(upstream_require_binlog(upstream, err));
+    WC_TRY(upstream_load_charsets(upstream, err));
+    reader->delivered.vendor = reader->read.vendor = upstream->vendor;
     reader->source = (struct source){
-        .provenance = origin_provenance(origin),
-        .database_name = origin->database,
+        .provenance = upstream_provenance(upstream),
+        .database_name = upstream->database,
         .read = read_binlog,
         .close = close_reader,
     };

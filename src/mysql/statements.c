@@ -12,11 +12,11 @@ enum wc_status
 statements_open(struct reader *reader, const struct event *event, struct statement *out,
                 struct wc_error *err)
 {
-    struct origin *origin = &reader->origin;
+    struct upstream *upstream = &reader->upstream;
     struct query query;
-    WC_TRY(event_read_query(event, &reader->inflated, &query, err));
+    WC_TRY(binlog_read_query(event, &reader->inflated, &query, err));
     struct wc_buf *text = &reader->statement_text;
-    struct charset *charset = charsets_find(&origin->charsets, query.collation);
+    struct charset *charset = charsets_find(&upstream->charsets, query.collation);
     text->len = reader->statement_database.len = 0;
     enum wc_status status = charset ? charset_convert(charset, query.text, text, err) : WC_MISSING;
     if (status == WC_RETRY)
@@ -30,8 +30,8 @@ statements_open(struct reader *reader, const struct event *event, struct stateme
     *out = (struct statement){
         .lexer = lexer_start(wc_buf_bytes(text), query.sql_mode),
         .database = wc_buf_text(&reader->statement_database),
-        .vendor = origin->vendor,
-        .folds_names = strcmp(origin_variable(origin, "lower_case_table_names"), "1") == 0,
+        .vendor = upstream->vendor,
+        .folds_names = strcmp(upstream_variable(upstream, "lower_case_table_names"), "1") == 0,
         .time = query.time,
     };
     return WC_OK;
@@ -48,7 +48,7 @@ statements_quote(struct reader *reader, struct wc_error *err)
 static bool
 is_captured(const struct reader *reader, const struct table_def *table)
 {
-    return table && origin_captures(&reader->origin, table->schema, table->name);
+    return table && upstream_captures(&reader->upstream, table->schema, table->name);
 }
 
 static enum wc_status
@@ -66,8 +66,8 @@ static enum wc_status
 check_indirect_writes(struct reader *reader, uint64_t sql_mode, struct wc_error *err)
 {
     struct string_list names = {0};
-    enum wc_status status = origin_list(
-        reader->origin.db,
+    enum wc_status status = upstream_list(
+        reader->upstream.db,
         "SELECT table_name FROM information_schema.views WHERE table_schema NOT IN ('sys', "
         "'mysql') UNION ALL SELECT event_object_table FROM information_schema.triggers UNION ALL "
         "SELECT routine_name FROM information_schema.routines WHERE routine_type = 'FUNCTION' AND "
@@ -91,7 +91,7 @@ check_indirect_writes(struct reader *reader, uint64_t sql_mode, struct wc_error 
 static enum wc_status
 cannot_follow(struct reader *reader, const char *what, struct wc_error *err)
 {
-    const struct settings *settings = reader->origin.settings;
+    const struct settings *settings = reader->upstream.settings;
     bool to_database = outlet_kind(settings) == OUTLET_SQL;
     if (to_database && strcmp(settings->apply.on_ddl, "ignore") == 0) {
         log_warning("--on-ddl ignore passes over the statement \"%.*s\", which %s", MOST_QUOTED,
@@ -111,7 +111,8 @@ judge_effect(struct reader *reader, const struct effect *effect, struct wc_error
     const struct table_def *table = effect->before;
     if (effect->kind == EFFECT_ROUTINE)
         return fail_as_statement(reader, "may write captured tables through a function", "", err);
-    if (effect->kind == EFFECT_DROP_DATABASE && strcmp(table->schema, reader->origin.database) == 0)
+    if (effect->kind == EFFECT_DROP_DATABASE &&
+        strcmp(table->schema, reader->upstream.database) == 0)
         return cannot_follow(reader, "drops the captured database", err);
     if (!is_captured(reader, table))
         return WC_OK;
@@ -122,7 +123,7 @@ judge_effect(struct reader *reader, const struct effect *effect, struct wc_error
     else if (effect->kind == EFFECT_UNSEEN_ROWS)
         status = cannot_follow(reader, "adds or removes rows without logging them", err);
     else if (effect->kind == EFFECT_UNFOLLOWED &&
-             outlet_kind(reader->origin.settings) == OUTLET_SQL)
+             outlet_kind(reader->upstream.settings) == OUTLET_SQL)
         status = cannot_follow(reader, "changes the table in a way that is not followed", err);
     return status == WC_OK ? WC_OK : fail_in_table(table->schema, table->name, err);
 }
@@ -142,7 +143,7 @@ statements_judge(struct reader *reader, const struct statement *statement, bool 
     for (size_t i = 0; i < statement->effect_count; i++) {
         const struct effect *effect = &statement->effects[i];
         if (is_captured(reader, effect->before))
-            tables_forget(&reader->tables, effect->before->name);
+            mapped_tables_forget(&reader->tables, effect->before->name);
         WC_TRY(judge_effect(reader, effect, err));
         writes |= effect->kind == EFFECT_WRITE;
         *is_ddl |= is_delivered(reader, effect);

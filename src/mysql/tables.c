@@ -9,7 +9,7 @@ mapped_table_free(struct mapped_table *mapped)
 {
     if (mapped->table)
         table_release(mapped->table);
-    layout_free(&mapped->layout);
+    binlog_layout_free(&mapped->layout);
     wc_buf_free(&mapped->columns);
     free(mapped->name);
     free(mapped);
@@ -33,15 +33,15 @@ present_type(const struct layout *layout, size_t index, const struct string_list
 }
 
 static enum wc_status
-find_plugin_types(struct origin *origin, struct mapped_table *mapped, struct wc_error *err)
+find_plugin_types(struct upstream *upstream, struct mapped_table *mapped, struct wc_error *err)
 {
     struct layout *layout = &mapped->layout;
     struct string_list columns = {0};
     enum wc_status status =
-        origin_list(origin->db,
-                    "SELECT column_name, data_type FROM information_schema.columns WHERE "
-                    "table_schema = $1 AND table_name = $2 ORDER BY ordinal_position",
-                    PG_PARAMS(origin->database, mapped->name), 2, &columns, err);
+        upstream_list(upstream->db,
+                      "SELECT column_name, data_type FROM information_schema.columns WHERE "
+                      "table_schema = $1 AND table_name = $2 ORDER BY ordinal_position",
+                      PG_PARAMS(upstream->database, mapped->name), 2, &columns, err);
     for (size_t i = 0; i < layout->shown_count; i++) {
         struct field *field = &layout->fields[i];
         const char *type = present_type(layout, i, &columns);
@@ -58,38 +58,40 @@ find_plugin_types(struct origin *origin, struct mapped_table *mapped, struct wc_
 
 /* What MariaDB's table maps leave out. */
 static enum wc_status
-consult_catalog(struct origin *origin, struct mapped_table *mapped, bool *is_sequence,
+consult_catalog(struct upstream *upstream, struct mapped_table *mapped, bool *is_sequence,
                 struct wc_error *err)
 {
     struct string_list kind = {0};
-    enum wc_status status = origin_list(origin->db,
-                                        "SELECT table_type FROM information_schema.tables WHERE "
-                                        "table_schema = $1 AND table_name = $2",
-                                        PG_PARAMS(origin->database, mapped->name), 1, &kind, err);
+    enum wc_status status =
+        upstream_list(upstream->db,
+                      "SELECT table_type FROM information_schema.tables WHERE "
+                      "table_schema = $1 AND table_name = $2",
+                      PG_PARAMS(upstream->database, mapped->name), 1, &kind, err);
     *is_sequence = string_list_has(&kind, "SEQUENCE");
     if (string_list_has(&kind, "SYSTEM VERSIONED"))
         status = wc_fail(err, WC_UNSUPPORTED,
                          "it is system-versioned, so the binlog has its history in place of its "
                          "changes; drop its SYSTEM VERSIONING");
     string_list_free(&kind);
-    return status == WC_OK ? find_plugin_types(origin, mapped, err) : status;
+    return status == WC_OK ? find_plugin_types(upstream, mapped, err) : status;
 }
 
 static enum wc_status
 build(struct tables *tables, struct mapped_table *mapped, struct wc_error *err)
 {
-    struct origin *origin = tables->origin;
-    WC_TRY(layout_parse(wc_buf_bytes(&mapped->columns), origin->vendor, &origin->charsets,
-                        &mapped->layout, err));
+    struct upstream *upstream = tables->upstream;
+    WC_TRY(binlog_layout_parse(wc_buf_bytes(&mapped->columns), upstream->vendor,
+                               &upstream->charsets, &mapped->layout, err));
     if (!mapped->layout.described)
         return wc_fail(err, WC_UNSUPPORTED,
                        "its rows were logged without the names of their columns; keep "
                        "binlog_row_metadata at FULL, and copy the data anew with walcap fetch");
     bool is_sequence = false;
-    if (origin->vendor == VENDOR_MARIADB)
-        WC_TRY(consult_catalog(origin, mapped, &is_sequence, err));
+    if (upstream->vendor == VENDOR_MARIADB)
+        WC_TRY(consult_catalog(upstream, mapped, &is_sequence, err));
     if (!is_sequence) {
-        struct table_def *def = layout_define(&mapped->layout, origin->database, mapped->name);
+        struct table_def *def =
+            binlog_layout_define(&mapped->layout, upstream->database, mapped->name);
         mapped->table = feed_table(tables->feed, def);
         table_def_free(def);
     }
@@ -97,13 +99,13 @@ build(struct tables *tables, struct mapped_table *mapped, struct wc_error *err)
 }
 
 enum wc_status
-tables_map(struct tables *tables, const struct table_map *map, const struct mapped_table **out,
-           struct wc_error *err)
+mapped_tables_map(struct tables *tables, const struct table_map *map,
+                  const struct mapped_table **out, struct wc_error *err)
 {
     struct mapped_table *mapped;
     HASH_FIND_STR(tables->by_name, map->name, mapped);
     if (!mapped || !wc_bytes_equal(wc_buf_bytes(&mapped->columns), map->columns)) {
-        tables_forget(tables, map->name);
+        mapped_tables_forget(tables, map->name);
         mapped = wc_alloc(sizeof *mapped);
         mapped->name = wc_strdup(map->name);
         wc_buf_put(&mapped->columns, map->columns.ptr, map->columns.len);
@@ -119,7 +121,7 @@ tables_map(struct tables *tables, const struct table_map *map, const struct mapp
 }
 
 void
-tables_forget(struct tables *tables, const char *name)
+mapped_tables_forget(struct tables *tables, const char *name)
 {
     struct mapped_table *mapped;
     HASH_FIND_STR(tables->by_name, name, mapped);
@@ -131,7 +133,7 @@ tables_forget(struct tables *tables, const char *name)
 }
 
 void
-tables_sweep(struct tables *tables)
+mapped_tables_sweep(struct tables *tables)
 {
     for (struct mapped_table *mapped; (mapped = tables->retired);) {
         tables->retired = mapped->next_retired;
@@ -140,7 +142,7 @@ tables_sweep(struct tables *tables)
 }
 
 void
-tables_free(struct tables *tables)
+mapped_tables_free(struct tables *tables)
 {
     struct mapped_table *mapped = tables->by_name;
     HASH_CLEAR(hh, tables->by_name);
@@ -148,5 +150,5 @@ tables_free(struct tables *tables)
         next = mapped->hh.next;
         mapped_table_free(mapped);
     }
-    tables_sweep(tables);
+    mapped_tables_sweep(tables);
 }

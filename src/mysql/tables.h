@@ -5,7 +5,7 @@
 #include <uthash.h>
 
 #include "layout.h"
-#include "origin.h"
+#include "upstream.h"
 
 struct mapped_table {
     char *name;
@@ -16,23 +16,24 @@ struct mapped_table {
     UT_hash_handle hh;
 };
 
-/* Zero it, and set origin and feed. */
+/* Zero it, and set upstream and feed. */
 struct tables {
-    struct origin *origin;
+    struct upstream *upstream;
     struct feed *feed;
     struct mapped_table *by_name;
     struct mapped_table *retired;
 };
 
-/* *out lasts until tables_sweep. */
-WC_MUST_CHECK enum wc_status tables_map(struct tables *tables, const struct table_map *map,
-                                        const struct mapped_table **out, struct wc_error *err);
+/* *out lasts until mapped_tables_sweep. */
+WC_MUST_CHECK enum wc_status mapped_tables_map(struct tables *tables, const struct table_map *map,
+                                               const struct mapped_table **out,
+                                               struct wc_error *err);
 
 /* After DDL: the same table map may then mean something else. */
-void tables_forget(struct tables *tables, const char *name);
+void mapped_tables_forget(struct tables *tables, const char *name);
 
 /* Frees those that were replaced or forgotten. */
-void tables_sweep(struct tables *tables);
-void tables_free(struct tables *tables);
+void mapped_tables_sweep(struct tables *tables);
+void mapped_tables_free(struct tables *tables);
 
 #endif

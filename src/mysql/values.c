@@ -37,7 +37,7 @@ write_group(struct decimal *decimal, uint8_t *at, unsigned digits)
 
 /* Big-endian groups of nine digits, counted outwards from the point. */
 void
-put_decimal(struct wire *wire, unsigned precision, unsigned scale, struct wc_buf *out)
+binlog_put_decimal(struct wire *wire, unsigned precision, unsigned scale, struct wc_buf *out)
 {
     bool negative = wire->rest.len > 0 && wire->rest.ptr[0] < 0x80;
     struct decimal decimal = {.wire = wire, .flip = negative ? UINT64_MAX : 0};
@@ -100,14 +100,14 @@ micros_of(uint64_t packed)
 }
 
 void
-put_packed_date(int64_t packed, struct wc_buf *out)
+binlog_put_packed_date(int64_t packed, struct wc_buf *out)
 {
     uint32_t fields = (uint32_t)((uint64_t)packed >> (MICROS_BITS + 17));
     put_day((fields >> 5) / 13, (fields >> 5) % 13, fields & 31, out);
 }
 
 void
-put_packed_time(int64_t packed, struct wc_buf *out)
+binlog_put_packed_time(int64_t packed, struct wc_buf *out)
 {
     uint64_t size = packed < 0 ? -(uint64_t)packed : (uint64_t)packed;
     if (packed < 0)
@@ -116,16 +116,16 @@ put_packed_time(int64_t packed, struct wc_buf *out)
 }
 
 void
-put_packed_datetime(int64_t packed, struct wc_buf *out)
+binlog_put_packed_datetime(int64_t packed, struct wc_buf *out)
 {
-    put_packed_date(packed, out);
+    binlog_put_packed_date(packed, out);
     wc_buf_putc(out, ' ');
     put_clock((uint32_t)((uint64_t)packed >> MICROS_BITS) & 0x1FFFF, micros_of((uint64_t)packed),
               out);
 }
 
 void
-put_date(struct wire *wire, struct wc_buf *out)
+binlog_put_date(struct wire *wire, struct wc_buf *out)
 {
     uint32_t fields = (uint32_t)wire_uint(wire, 3);
     wire->broken |= fields >> 9 > 9999;
@@ -149,7 +149,7 @@ fraction_micros(struct wire *wire, uint64_t fraction, unsigned scale)
 
 /* Whole and fraction are one number, which is offset so that it sorts. */
 void
-put_time(struct wire *wire, unsigned scale, struct wc_buf *out)
+binlog_put_time(struct wire *wire, unsigned scale, struct wc_buf *out)
 {
     unsigned bits = 8 * fraction_width(scale);
     int64_t value = (int64_t)wire_big_endian(wire, 3 + bits / 8) - (INT64_C(0x800000) << bits);
@@ -169,16 +169,16 @@ take_micros(struct wire *wire, unsigned scale)
 }
 
 void
-put_datetime(struct wire *wire, unsigned scale, struct wc_buf *out)
+binlog_put_datetime(struct wire *wire, unsigned scale, struct wc_buf *out)
 {
     uint64_t fields = wire_big_endian(wire, 5) - (UINT64_C(1) << 39);
     wire->broken |= (fields >> 22) / 13 > 9999;
-    put_packed_datetime((int64_t)(fields << MICROS_BITS | take_micros(wire, scale)), out);
+    binlog_put_packed_datetime((int64_t)(fields << MICROS_BITS | take_micros(wire, scale)), out);
     trim_fraction(out);
 }
 
 void
-put_timestamp(struct wire *wire, unsigned scale, struct wc_buf *out)
+binlog_put_timestamp(struct wire *wire, unsigned scale, struct wc_buf *out)
 {
     int64_t seconds = (int64_t)wire_big_endian(wire, 4);
     uint32_t micros = take_micros(wire, scale);

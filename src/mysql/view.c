@@ -20,7 +20,7 @@ struct key_range {
 
 struct mysql_view {
     struct copy_view view;
-    struct origin origin;
+    struct upstream upstream;
     struct snapshot snapshot;
     struct wc_buf cursor;
 };
@@ -114,7 +114,7 @@ plan_shards(struct db *db, struct copy_table *table, struct wc_error *err)
     dialect_put_name(db_dialect(db), key->name, &sql);
     wc_buf_puts(&sql, ") FROM ");
     dialect_put_table(db_dialect(db), def->schema, def->name, &sql);
-    enum wc_status status = origin_list(db, wc_buf_text(&sql), NULL, 2, &ends, err);
+    enum wc_status status = upstream_list(db, wc_buf_text(&sql), NULL, 2, &ends, err);
     if (ends.count == 2) {
         struct key_range *range = table->own = wc_alloc(sizeof *range);
         range->least = strtoll(ends.items[0], NULL, 10);
@@ -141,10 +141,11 @@ free_tables(struct copy_view *view)
 enum listed { LISTED_NAME, LISTED_ROWS, LISTED_BYTES, LISTED_TRANSACTIONS, LISTED_WIDTH };
 
 static enum wc_status
-add_table(struct origin *origin, char *const *listed, struct copy_view *view, struct wc_error *err)
+add_table(struct upstream *upstream, char *const *listed, struct copy_view *view,
+          struct wc_error *err)
 {
     struct table_def *def;
-    WC_TRY(db_describe(origin->db, origin->database, listed[LISTED_NAME], &def, err));
+    WC_TRY(db_describe(upstream->db, upstream->database, listed[LISTED_NAME], &def, err));
     /* As the binlog has them: no other engine could compute MySQL's expressions. */
     for (size_t i = 0; i < def->column_count; i++)
         def->columns[i].generated = false;
@@ -159,21 +160,21 @@ add_table(struct origin *origin, char *const *listed, struct copy_view *view, st
 
 /* Sets view's tables, and adds their names to snapshot's lists unless that is NULL. */
 static enum wc_status
-list_tables(struct origin *origin, struct copy_view *view, struct snapshot *snapshot,
+list_tables(struct upstream *upstream, struct copy_view *view, struct snapshot *snapshot,
             struct wc_error *err)
 {
     struct string_list list = {0};
-    enum wc_status status = origin_list(
-        origin->db,
+    enum wc_status status = upstream_list(
+        upstream->db,
         "SELECT table_name, table_rows, data_length, transactions FROM information_schema.tables "
         "LEFT JOIN information_schema.engines USING (engine) WHERE table_schema = $1 AND "
         "table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') ORDER BY CAST(table_name AS BINARY)",
-        PG_PARAMS(origin->database), LISTED_WIDTH, &list, err);
+        PG_PARAMS(upstream->database), LISTED_WIDTH, &list, err);
     for (size_t at = 0; at < list.count && status == WC_OK; at += LISTED_WIDTH) {
         char *const *listed = list.items + at;
-        if (!origin_captures(origin, origin->database, listed[LISTED_NAME]))
+        if (!upstream_captures(upstream, upstream->database, listed[LISTED_NAME]))
             continue;
-        status = add_table(origin, listed, view, err);
+        status = add_table(upstream, listed, view, err);
         if (snapshot)
             string_list_add(&snapshot->tables, listed[LISTED_NAME]);
         if (snapshot && strcmp(listed[LISTED_TRANSACTIONS], "YES") != 0)
@@ -188,7 +189,7 @@ static enum wc_status
 check_unchanged(struct mysql_view *own, struct wc_error *err)
 {
     struct copy_view later = {0};
-    enum wc_status status = list_tables(&own->origin, &later, NULL, err);
+    enum wc_status status = list_tables(&own->upstream, &later, NULL, err);
     bool unchanged = later.table_count == own->view.table_count;
     for (size_t i = 0; unchanged && i < later.table_count; i++)
         unchanged = table_def_equal(later.tables[i].def, own->view.tables[i].def);
@@ -201,18 +202,18 @@ check_unchanged(struct mysql_view *own, struct wc_error *err)
 static enum wc_status
 open_view(const struct settings *settings, struct mysql_view *own, struct wc_error *err)
 {
-    struct origin *origin = &own->origin;
+    struct upstream *upstream = &own->upstream;
     struct copy_view *view = &own->view;
-    WC_TRY(origin_open(settings, origin, err));
-    WC_TRY(origin_require_binlog(origin, err));
-    WC_TRY(list_tables(origin, view, &own->snapshot, err));
-    WC_TRY(snapshot_take(origin, copy_workers(settings), &own->snapshot, err));
+    WC_TRY(upstream_open(settings, upstream, err));
+    WC_TRY(upstream_require_binlog(upstream, err));
+    WC_TRY(list_tables(upstream, view, &own->snapshot, err));
+    WC_TRY(snapshot_take(upstream, copy_workers(settings), &own->snapshot, err));
     WC_TRY(check_unchanged(own, err));
     for (size_t i = 0; i < view->table_count; i++)
         WC_TRY(plan_shards(own->snapshot.readers[0], &view->tables[i], err));
     gtid_set_put(&own->snapshot.seen, &own->cursor);
-    view->provenance = origin_provenance(origin);
-    view->database_name = origin->database;
+    view->provenance = upstream_provenance(upstream);
+    view->database_name = upstream->database;
     view->cursor = wc_buf_text(&own->cursor);
     return WC_OK;
 }
@@ -223,7 +224,7 @@ close_view(struct copy_view *view)
     struct mysql_view *own = (struct mysql_view *)view;
     free_tables(view);
     snapshot_close(&own->snapshot);
-    origin_close(&own->origin);
+    upstream_close(&own->upstream);
     wc_buf_free(&own->cursor);
     free(own);
 }

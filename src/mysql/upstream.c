@@ -1,4 +1,4 @@
-#include "origin.h"
+#include "upstream.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,14 +22,14 @@ list_row(void *context, const struct wf_datum *row, struct wc_error *err)
 }
 
 enum wc_status
-origin_list(struct db *db, const char *sql, const char *const *params, size_t width,
-            struct string_list *out, struct wc_error *err)
+upstream_list(struct db *db, const char *sql, const char *const *params, size_t width,
+              struct string_list *out, struct wc_error *err)
 {
     return db_query(db, sql, params, list_row, &(struct listing){width, out}, err);
 }
 
 enum wc_status
-origin_connect(const struct settings *settings, struct db **out, struct wc_error *err)
+upstream_connect(const struct settings *settings, struct db **out, struct wc_error *err)
 {
     if (db_engine_of(settings->source) != ENGINE_MYSQL)
         return wc_fail(err, WC_USAGE,
@@ -39,52 +39,53 @@ origin_connect(const struct settings *settings, struct db **out, struct wc_error
 }
 
 enum wc_status
-origin_open(const struct settings *settings, struct origin *out, struct wc_error *err)
+upstream_open(const struct settings *settings, struct upstream *out, struct wc_error *err)
 {
-    *out = (struct origin){.settings = settings};
-    WC_TRY(origin_connect(settings, &out->db, err));
+    *out = (struct upstream){.settings = settings};
+    WC_TRY(upstream_connect(settings, &out->db, err));
     out->vendor = db_dialect(out->db)->engine == ENGINE_MARIADB ? VENDOR_MARIADB : VENDOR_MYSQL;
     out->database = wc_strdup(db_own_schema(out->db));
-    return origin_list(out->db,
-                       "SHOW GLOBAL VARIABLES WHERE Variable_name LIKE 'binlog%' OR Variable_name "
-                       "IN ('log_bin', 'gtid_mode', 'log_slave_updates', 'log_replica_updates', "
-                       "'gtid_slave_pos', 'lower_case_table_names', 'innodb_native_foreign_keys', "
-                       "'version')",
-                       NULL, 2, &out->variables, err);
+    return upstream_list(
+        out->db,
+        "SHOW GLOBAL VARIABLES WHERE Variable_name LIKE 'binlog%' OR Variable_name "
+        "IN ('log_bin', 'gtid_mode', 'log_slave_updates', 'log_replica_updates', "
+        "'gtid_slave_pos', 'lower_case_table_names', 'innodb_native_foreign_keys', "
+        "'version')",
+        NULL, 2, &out->variables, err);
 }
 
 void
-origin_close(struct origin *origin)
+upstream_close(struct upstream *upstream)
 {
-    db_close(origin->db);
-    free(origin->database);
-    string_list_free(&origin->variables);
-    charsets_free(&origin->charsets);
+    db_close(upstream->db);
+    free(upstream->database);
+    string_list_free(&upstream->variables);
+    charsets_free(&upstream->charsets);
 }
 
 /* It has no host, so that the position is still found after a failover. */
 struct provenance
-origin_provenance(const struct origin *origin)
+upstream_provenance(const struct upstream *upstream)
 {
     struct provenance provenance = {0};
     snprintf(provenance.database, sizeof provenance.database, "%s database %s",
-             origin->vendor == VENDOR_MYSQL ? "MySQL" : "MariaDB", origin->database);
+             upstream->vendor == VENDOR_MYSQL ? "MySQL" : "MariaDB", upstream->database);
     return provenance;
 }
 
 bool
-origin_captures(const struct origin *origin, const char *database, const char *name)
+upstream_captures(const struct upstream *upstream, const char *database, const char *name)
 {
-    return strcmp(database, origin->database) == 0 &&
-           copy_selects(origin->settings, database, name);
+    return strcmp(database, upstream->database) == 0 &&
+           copy_selects(upstream->settings, database, name);
 }
 
 const char *
-origin_variable(const struct origin *origin, const char *name)
+upstream_variable(const struct upstream *upstream, const char *name)
 {
-    for (size_t i = 0; i < origin->variables.count; i += 2)
-        if (strcmp(origin->variables.items[i], name) == 0)
-            return origin->variables.items[i + 1];
+    for (size_t i = 0; i < upstream->variables.count; i += 2)
+        if (strcmp(upstream->variables.items[i], name) == 0)
+            return upstream->variables.items[i + 1];
     return "";
 }
 
@@ -100,39 +101,40 @@ take_set(void *context, const struct wf_datum *row, struct wc_error *err)
 }
 
 static enum wc_status
-query_set(struct origin *origin, const char *sql, const char *const *params, struct gtid_set *out,
-          struct wc_error *err)
+query_set(struct upstream *upstream, const char *sql, const char *const *params,
+          struct gtid_set *out, struct wc_error *err)
 {
-    out->vendor = origin->vendor;
-    return db_query(origin->db, sql, params, take_set, out, err);
+    out->vendor = upstream->vendor;
+    return db_query(upstream->db, sql, params, take_set, out, err);
 }
 
 enum wc_status
-origin_executed(struct origin *origin, struct gtid_set *out, struct wc_error *err)
+upstream_executed(struct upstream *upstream, struct gtid_set *out, struct wc_error *err)
 {
-    return query_set(origin,
-                     origin->vendor == VENDOR_MYSQL ? "SELECT @@GLOBAL.gtid_executed"
-                                                    : "SELECT @@GLOBAL.gtid_binlog_pos",
+    return query_set(upstream,
+                     upstream->vendor == VENDOR_MYSQL ? "SELECT @@GLOBAL.gtid_executed"
+                                                      : "SELECT @@GLOBAL.gtid_binlog_pos",
                      NULL, out, err);
 }
 
 enum wc_status
-origin_position_at(struct origin *origin, const char *file, const char *offset,
-                   struct gtid_set *out, struct wc_error *err)
+upstream_position_at(struct upstream *upstream, const char *file, const char *offset,
+                     struct gtid_set *out, struct wc_error *err)
 {
-    return query_set(origin, "SELECT BINLOG_GTID_POS($1, CAST($2 AS UNSIGNED))",
+    return query_set(upstream, "SELECT BINLOG_GTID_POS($1, CAST($2 AS UNSIGNED))",
                      PG_PARAMS(file, offset), out, err);
 }
 
 enum wc_status
-origin_purged(struct origin *origin, struct gtid_set *out, struct wc_error *err)
+upstream_purged(struct upstream *upstream, struct gtid_set *out, struct wc_error *err)
 {
-    if (origin->vendor == VENDOR_MYSQL)
-        return query_set(origin, "SELECT @@GLOBAL.gtid_purged", NULL, out, err);
+    if (upstream->vendor == VENDOR_MYSQL)
+        return query_set(upstream, "SELECT @@GLOBAL.gtid_purged", NULL, out, err);
     struct string_list files = {0};
-    enum wc_status status = origin_list(origin->db, "SHOW BINARY LOGS", NULL, 1, &files, err);
+    enum wc_status status = upstream_list(upstream->db, "SHOW BINARY LOGS", NULL, 1, &files, err);
     if (status == WC_OK)
-        status = origin_position_at(origin, files.count > 0 ? files.items[0] : "", "4", out, err);
+        status =
+            upstream_position_at(upstream, files.count > 0 ? files.items[0] : "", "4", out, err);
     string_list_free(&files);
     return status;
 }
@@ -149,14 +151,15 @@ static enum wc_status
 ask_character(void *context, const char *charset, struct wc_bytes character, struct wc_buf *out,
               struct wc_error *err)
 {
-    struct origin *origin = context;
+    struct upstream *upstream = context;
     struct wc_buf sql = {0};
     wc_buf_puts(&sql, "SELECT CONVERT(CONVERT(x'");
     wc_buf_put_hex(&sql, character);
     wc_buf_puts(&sql, "' USING ");
-    dialect_put_name(db_dialect(origin->db), charset, &sql);
+    dialect_put_name(db_dialect(upstream->db), charset, &sql);
     wc_buf_puts(&sql, ") USING utf8mb4)");
-    enum wc_status status = db_query(origin->db, wc_buf_text(&sql), NULL, take_character, out, err);
+    enum wc_status status =
+        db_query(upstream->db, wc_buf_text(&sql), NULL, take_character, out, err);
     wc_buf_free(&sql);
     return status;
 }
@@ -172,21 +175,22 @@ take_collation(void *context, const struct wf_datum *row, struct wc_error *err)
 }
 
 enum wc_status
-origin_load_charsets(struct origin *origin, struct wc_error *err)
+upstream_load_charsets(struct upstream *upstream, struct wc_error *err)
 {
     /* From 10.10, some of MariaDB's collations serve several character sets, each with an id. */
     char *minor;
-    long major = strtol(origin_variable(origin, "version"), &minor, 10);
-    bool shares_collations = origin->vendor == VENDOR_MARIADB &&
+    long major = strtol(upstream_variable(upstream, "version"), &minor, 10);
+    bool shares_collations = upstream->vendor == VENDOR_MARIADB &&
                              (major > 10 || (*minor && strtol(minor + 1, NULL, 10) >= 10));
     char *sql =
         wc_format("SELECT id, character_set_name, maxlen FROM information_schema.%s JOIN "
                   "information_schema.character_sets USING (character_set_name) "
                   "WHERE id IS NOT NULL",
                   shares_collations ? "collation_character_set_applicability" : "collations");
-    origin->charsets.ask = ask_character;
-    origin->charsets.context = origin;
-    enum wc_status status = db_query(origin->db, sql, NULL, take_collation, &origin->charsets, err);
+    upstream->charsets.ask = ask_character;
+    upstream->charsets.context = upstream;
+    enum wc_status status =
+        db_query(upstream->db, sql, NULL, take_collation, &upstream->charsets, err);
     free(sql);
     return status;
 }
