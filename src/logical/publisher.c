@@ -31,13 +31,15 @@ publisher_close(struct publisher *publisher)
     pg_close(&publisher->source);
 }
 
-enum { PLUGIN, DATABASE, IS_HERE, INVALIDATED, PID, CONFIRMED };
+enum { PLUGIN, DATABASE, IS_HERE, INVALIDATED, PID, CONFIRMED, RESTART, WAL_END };
 
 /* Through JSON, a column that this version lacks reads as NULL. */
 static const char SLOT_SQL[] =
     "SELECT plugin, database, database = current_database(),"
     " to_json(s)->>'wal_status' = 'lost' OR to_json(s)->>'invalidation_reason' IS NOT NULL,"
-    " active_pid, confirmed_flush_lsn FROM pg_replication_slots s WHERE slot_name::text = $1";
+    " active_pid, confirmed_flush_lsn, restart_lsn, CASE WHEN pg_is_in_recovery()"
+    "  THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END"
+    " FROM pg_replication_slots s WHERE slot_name::text = $1";
 
 static enum wc_status
 check_slot(const char *name, const PGresult *row, struct wc_error *err)
@@ -66,7 +68,8 @@ publisher_read_slot(struct publisher *publisher, struct logical_slot *out, struc
     enum wc_status status = check_slot(publisher->slot, row, err);
     if (status == WC_OK)
         *out = (struct logical_slot){pg_get_bool(row, 0, INVALIDATED), (int)pg_get_int(row, 0, PID),
-                                     pg_get_lsn(row, 0, CONFIRMED)};
+                                     pg_get_lsn(row, 0, CONFIRMED), pg_get_lsn(row, 0, RESTART),
+                                     pg_get_lsn(row, 0, WAL_END)};
     PQclear(row);
     return status;
 }

@@ -25,6 +25,8 @@ struct logical_slot {
     bool invalidated;
     int active_pid;
     uint64_t confirmed;
+    uint64_t restart;
+    uint64_t wal_end; /* the server's */
 };
 
 /* WC_MISSING without such a slot. Refuses one that is not pgoutput's, in this database. */

@@ -6,11 +6,14 @@
 #include "walcap/files.h"
 #include "walcap/layout.h"
 #include "walcap/log.h"
+#include "walcap/outlet.h"
 #include "walcap/position.h"
 
 static enum wc_status
-advise_fetch(const struct publisher *publisher, struct wc_error *err)
+advise_new_start(const struct publisher *publisher, struct wc_error *err)
 {
+    if (outlet_kind(publisher->settings) != OUTLET_SQL)
+        return wc_remedy(err, "to go on without those changes, give a new --node and a sound slot");
     struct wc_buf name = {0};
     shell_word_put(&name, publisher->publication);
     wc_remedy(err,
@@ -53,7 +56,7 @@ judge_slot(struct publisher *publisher, enum wc_status status, const struct logi
         return status;
     wc_fail(err, WC_FAILED, "the source has invalidated slot %s, so changes are lost",
             publisher->slot);
-    return advise_fetch(publisher, err);
+    return advise_new_start(publisher, err);
 }
 
 static enum wc_status
@@ -114,8 +117,7 @@ readiness_check_no_gap(struct publisher *publisher, uint64_t position, uint64_t 
             "there is a gap: the node has the changes up to " LSN_FMT
             ", but slot %s starts at " LSN_FMT ", as it was made anew or read by another",
             LSN_ARGS(position), publisher->slot, LSN_ARGS(slot.confirmed));
-    advise_fetch(publisher, err);
-    return wc_remedy(err, "a new --node starts at the slot's position, and accepts the gap");
+    return advise_new_start(publisher, err);
 }
 
 static enum wc_status
@@ -130,7 +132,7 @@ start_at_slot(struct publisher *publisher, struct feed *feed, uint64_t *position
                 "there is a gap: the target's copy was made without slot %s, so the slot does not "
                 "start where the copy ends",
                 publisher->slot);
-        return advise_fetch(publisher, err);
+        return advise_new_start(publisher, err);
     }
     WC_TRY(read_slot(publisher, &slot, err));
     *position = slot.confirmed;
@@ -142,7 +144,7 @@ readiness_find_start(struct publisher *publisher, struct feed *feed, uint64_t *p
                      struct wc_error *err)
 {
     const char *cursor;
-    uint64_t present;
+    struct logical_slot slot;
     WC_TRY(feed_claim(feed, "", &cursor, err));
     if (!*cursor)
         return start_at_slot(publisher, feed, position, err);
@@ -151,13 +153,12 @@ readiness_find_start(struct publisher *publisher, struct feed *feed, uint64_t *p
                        "the node's position is '%s', which is another kind of source's; give "
                        "another --node",
                        cursor);
-    WC_TRY(server_select_lsn(&publisher->source, server_present_sql(&publisher->server), &present,
-                             err));
-    if (*position <= present)
+    WC_TRY(read_slot(publisher, &slot, err));
+    if (*position <= slot.wal_end)
         return WC_OK;
     wc_fail(err, WC_FAILED,
             "the node has changes up to " LSN_FMT ", but the source's WAL ends at " LSN_FMT
             ", as after a restore or a failover",
-            LSN_ARGS(*position), LSN_ARGS(present));
-    return advise_fetch(publisher, err);
+            LSN_ARGS(*position), LSN_ARGS(slot.wal_end));
+    return advise_new_start(publisher, err);
 }

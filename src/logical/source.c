@@ -35,6 +35,7 @@ struct pglogical {
     int64_t reported_ms;
     int64_t fed_ms;
     int64_t passed_ms;
+    int64_t next_look_ms;
     struct translator translator;
 };
 
@@ -51,7 +52,7 @@ report(struct pglogical *self, bool due, struct wc_error *err)
     if (!due && !moved && !asks)
         return WC_OK;
     if (moved)
-        self->status->saved_lsn = self->status->restart_lsn = self->confirmed = durable;
+        self->status->saved_lsn = self->confirmed = durable;
     self->reported_ms = now;
     /* The same position again lets the slot's restart position follow. */
     return stream_report(&self->stream, self->confirmed, asks, err);
@@ -96,20 +97,26 @@ take(struct pglogical *self, const struct stream_message *message, struct wc_err
     return WC_OK;
 }
 
-/* The server is silent while it works through a large transaction that publishes nothing. */
+/*
+ * The stream tells neither where the WAL ends nor what the slot keeps. And the server is silent
+ * while it works through a large transaction that publishes nothing, which is no failure.
+ */
 static enum wc_status
-check_sender_lives(struct pglogical *self, struct wc_error *err)
+look_at_slot(struct pglogical *self, int64_t now, struct wc_error *err)
 {
     struct publisher *publisher = &self->publisher;
     struct logical_slot slot;
-    if (clock_ms() - self->heard_ms < publisher->settings->timeout_ms)
+    bool silent = now - self->heard_ms >= publisher->settings->timeout_ms;
+    if (!silent && now < self->next_look_ms)
         return WC_OK;
-    enum wc_status status = publisher_read_slot(publisher, &slot, err);
-    if (status == WC_RETRY)
-        return status;
-    if (status != WC_OK || slot.active_pid != PQbackendPID(publisher->replication.conn))
+    self->next_look_ms = now + publisher->settings->logical.standby_timeout_ms;
+    WC_TRY(publisher_read_slot(publisher, &slot, err));
+    self->status->source_lsn = slot.wal_end;
+    self->status->restart_lsn = slot.restart;
+    if (silent && slot.active_pid != PQbackendPID(publisher->replication.conn))
         return pg_fail_silent(&publisher->replication, err);
-    self->heard_ms = clock_ms();
+    if (silent)
+        self->heard_ms = now;
     return WC_OK;
 }
 
@@ -135,10 +142,10 @@ await_input(struct pglogical *self, struct wc_error *err)
         self->fed_ms = now;
     }
     WC_TRY(report(self, false, err));
-    if (!ready)
-        return check_sender_lives(self, err);
-    self->heard_ms = now;
-    return PQconsumeInput(replication->conn) ? WC_OK : pg_fail_lost(replication, err);
+    if (ready)
+        self->heard_ms = now;
+    WC_TRY(look_at_slot(self, now, err));
+    return !ready || PQconsumeInput(replication->conn) ? WC_OK : pg_fail_lost(replication, err);
 }
 
 static enum wc_status
@@ -213,8 +220,7 @@ read_stream(struct source *source, struct feed *feed, struct wc_error *err)
     WC_TRY(readiness_check_no_gap(&self->publisher, translator->position, &self->confirmed, err));
     /* A new node stores where it starts, so that it can tell a gap later. */
     WC_TRY(translator_pass(translator, translator->position, err));
-    self->status->saved_lsn = self->status->restart_lsn = translator->position;
-    self->status->source_lsn = self->publisher.identity.flushed;
+    self->status->saved_lsn = translator->position;
     log_debug("reading slot %s from " LSN_FMT, self->publisher.slot,
               LSN_ARGS(translator->position));
     return follow(self, err);

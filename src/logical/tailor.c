@@ -238,8 +238,8 @@ tailor_make(struct tailor *tailor, const struct layout *layout, uint64_t lsn, st
     else
         *out = feed_table(tailor->feed, def);
     /* Only the catalog knows all the ancestors that may select it. */
-    if (present && strcmp(present->utf8_schema, def->schema) == 0 &&
-        strcmp(present->utf8_name, def->name) == 0)
+    if (present && strcmp(present->utf8_schema, layout->schema) == 0 &&
+        strcmp(present->utf8_name, layout->name) == 0)
         (*out)->captured = present->captured;
     table_def_free(def);
     return WC_OK;

@@ -120,6 +120,16 @@ def insert(db, *ids):
     db.sql(*(f"INSERT INTO t VALUES ({each})" for each in ids))
 
 
+def positions_of(db, kind):
+    """Of the slot's messages of that kind."""
+    messages = db.rows(
+        "SELECT lsn::text, data FROM pg_logical_slot_peek_binary_changes('s', NULL, NULL,"
+        " 'proto_version', '1', 'publication_names', %s)",
+        QUOTED,
+    )
+    return [lsn for lsn, data in messages if bytes(data).startswith(kind)]
+
+
 def ids(output):
     return [row["id"] for _, _, row in output.rows]
 
@@ -127,14 +137,7 @@ def ids(output):
 @pytest.mark.usefixtures("numbers")
 def test_limits_stop_at_a_commit_and_the_next_run_goes_on(walcap, db):
     insert(db, 1, 2, 3, 4, 5)
-    lsns = [
-        lsn
-        for (lsn,) in db.rows(
-            "SELECT lsn::text FROM pg_logical_slot_peek_binary_changes('s', NULL, NULL,"
-            " 'proto_version', '1', 'publication_names', %s) WHERE get_byte(data, 0) = 67",
-            QUOTED,
-        )
-    ]
+    lsns = positions_of(db, b"C")
     assert ids(drain(walcap, "--max-changes", 1)) == [1]
     assert ids(walcap.call("pglogical", *NAMES, "--until", lsns[-3])) == [2, 3]
     assert ids(drain(walcap, "--skip-lsn", lsns[-2])) == [5]
@@ -233,11 +236,7 @@ class DamagingProxy(Proxy):
 def test_malformed_message_is_refused_with_its_position_and_nothing_is_lost(walcap, db):
     insert(db, 1)
     db.sql("INSERT INTO t VALUES (2), (777)")
-    position = db.value(
-        "SELECT lsn::text FROM pg_logical_slot_peek_binary_changes('s', NULL, NULL, 'proto_version',"
-        " '1', 'publication_names', %s) WHERE position('777' IN data) > 0 AND get_byte(data, 0) = 73",
-        QUOTED,
-    )
+    position = positions_of(db, b"I")[-1]
     with DamagingProxy(db.cluster) as proxy:
         refused = drain(walcap, "--source", f"port={proxy.port}", "--output", "out", expect=1)
     assert f"malformed pgoutput message 'I' at {position}: a value is not text" in refused.log
