@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "walcap/clock.h"
-#include "walcap/files.h"
 #include "walcap/log.h"
 
 enum { CASCADE_DELETES = 'd', CASCADE_UPDATES = 'u' };
@@ -193,11 +192,7 @@ fail_missing(const struct connection *connection, const struct apply_table *tabl
     wc_fail(err, WC_FAILED, "the target has no table for it");
     if (connection->config->settings->command != COMMAND_RUN)
         return wc_remedy(err, "make and fill it, as walcap fetch does, and start again");
-    struct wc_buf word = {0};
-    shell_word_put(&word, table->pattern);
-    wc_remedy(err, "to make and fill it, add --snapshot --recopy %s", wc_buf_text(&word));
-    wc_buf_free(&word);
-    return WC_FAILED;
+    return remedy_recopy(err, "to make and fill it", table->pattern);
 }
 
 enum wc_status

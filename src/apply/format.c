@@ -3,7 +3,7 @@
 #include <uthash.h>
 
 #include "../format/internal.h"
-#include "record.h"
+#include "tables.h"
 #include "walcap/apply.h"
 #include "walcap/entries.h"
 
@@ -169,10 +169,8 @@ check_identified(const struct change *change, struct wc_error *err)
             shape->primary_count > 0 && shape->identity == IDENTITY_DEFAULT
                 ? " (a deferrable primary key is none)"
                 : "");
-    return wc_remedy(err,
-                     "run ALTER TABLE %s REPLICA IDENTITY FULL on the source, and then copy the "
-                     "table again with --snapshot --recopy",
-                     shape->log_name);
+    wc_remedy(err, "run ALTER TABLE %s REPLICA IDENTITY FULL on the source", shape->log_name);
+    return remedy_recopy(err, "then, to copy the table again", shape->pattern);
 }
 
 /*

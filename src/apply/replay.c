@@ -8,8 +8,6 @@
 #include <stdlib.h>
 
 #include "queue.h"
-#include "walcap/files.h"
-#include "walcap/log.h"
 #include "walcap/pg.h"
 
 /* These bound the time until a run stops at rows that will never be taken. */
@@ -204,12 +202,8 @@ stop_at(struct replay *replay, const struct aside *aside, struct wc_error *err)
             "%s; put the target right and start again, or have such rows queued with "
             "--dlq-table-name NAME",
             aside->cause);
-    if (replay->connection->config->settings->command == COMMAND_RUN) {
-        struct wc_buf word = {0};
-        shell_word_put(&word, aside->item.record->of.table->pattern);
-        wc_remedy(err, "to copy the table again, add --snapshot --recopy %s", wc_buf_text(&word));
-        wc_buf_free(&word);
-    }
+    if (replay->connection->config->settings->command == COMMAND_RUN)
+        remedy_recopy(err, "to copy the table again", aside->item.record->of.table->pattern);
     return fail_at(replay, aside->item, err);
 }
 

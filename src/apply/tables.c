@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <zlib.h>
 
+#include "walcap/files.h"
 #include "walcap/pipeline.h"
 #include "walcap/printable.h"
 #include "walfmt/crc.h"
@@ -269,4 +270,14 @@ record_fail(const struct record *record, const struct transaction *transaction,
     const struct apply_table *table = record->of.table;
     return change_fail(
         transaction, &(struct shape){.log_name = table->log_name, .pattern = table->pattern}, err);
+}
+
+enum wc_status
+remedy_recopy(struct wc_error *err, const char *purpose, const char *pattern)
+{
+    struct wc_buf word = {0};
+    shell_word_put(&word, pattern);
+    wc_remedy(err, "%s, add --snapshot --recopy %s", purpose, wc_buf_text(&word));
+    wc_buf_free(&word);
+    return err->status;
 }

@@ -212,16 +212,16 @@ def test_a_kill_within_a_transaction_with_ddl(node):
     open_bank(node)
     node.db.sql("CREATE TABLE last(id int PRIMARY KEY)", "INSERT INTO last VALUES (1)")
     node.drain()
-    with node.target.db.connect() as holder, holder.cursor() as cursor:
-        cursor.execute("BEGIN")
-        cursor.execute("SELECT * FROM last FOR UPDATE")
+    with node.target.db.connect() as holder:
+        holder.sql("BEGIN")
+        holder.sql("SELECT * FROM last FOR UPDATE")
         node.db.sql(f"{MIXED}; DELETE FROM last")
         run = node.start()
         waiting = """SELECT count(*) FROM information_schema.processlist
             WHERE db = database() AND info LIKE 'DELETE%last%'"""
         run.wait_until(lambda: node.target.value(waiting), "the last change", 120)
         run.kill()
-        cursor.execute("ROLLBACK")
+        holder.sql("ROLLBACK")
     node.drain()
     node.require_same()
 
