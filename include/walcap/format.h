@@ -54,6 +54,9 @@ struct format {
 
     /* On failure the printer's err is set, and out may have part of a line. */
     enum wc_status (*put)(struct encoder *encoder, const struct change *change, struct wc_buf *out);
+
+    /* Frees the encoder's own, for a format that sets it. */
+    void (*release)(struct encoder *encoder);
 };
 
 struct format_choice {
@@ -79,6 +82,7 @@ struct encoder {
     struct wc_buf spare[ENCODER_SPARES]; /* for the format's own use */
     struct wc_buf stamp; /* what each line of one transaction has */
     uint64_t stamp_lsn;
+    void *own; /* the format's */
 };
 
 void encoder_release(struct encoder *encoder);

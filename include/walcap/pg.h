@@ -36,6 +36,9 @@ WC_MUST_CHECK enum wc_status pg_connect_logical(struct pg *pg, const struct pg *
 WC_MUST_CHECK enum wc_status pg_connect_beside(struct pg *pg, const struct pg *beside,
                                                const char *dsn, struct wc_error *err);
 
+/* By what the server says of itself before any statement. */
+bool pg_is_cockroachdb(const struct pg *pg);
+
 /* Safe on a zeroed or closed connection. */
 void pg_close(struct pg *pg);
 

@@ -206,8 +206,8 @@ drop_first_host(PGconn *conn, struct target *target)
     return dropped;
 }
 
-static bool
-is_cockroachdb(const struct pg *pg)
+bool
+pg_is_cockroachdb(const struct pg *pg)
 {
     return PQparameterStatus(pg->conn, "crdb_version") != NULL;
 }
@@ -223,7 +223,7 @@ reach(struct pg *pg, struct target *target, struct wc_error *err)
         status = pg_fail_silent(pg, err);
     bool takes_sql = !target->replication || (target->logical && PQserverVersion(pg->conn) >= 100000);
     if (status == WC_OK && takes_sql)
-        status = pg_query(pg, is_cockroachdb(pg) ? COCKROACHDB_SESSION_SQL : SESSION_SQL, NULL, NULL, err);
+        status = pg_query(pg, pg_is_cockroachdb(pg) ? COCKROACHDB_SESSION_SQL : SESSION_SQL, NULL, NULL, err);
     if (status != WC_OK)
         pg_close(pg);
     for (int part = 0; part < ADDRESS_PARTS; part++)

@@ -6,7 +6,7 @@
 #include "internal.h"
 #include "walcap/log.h"
 
-static const struct format *const formats[] = {&json_format, &test_decoding_format, &wal2json_format, &debezium_format};
+static const struct format *const formats[] = {&json_format, &test_decoding_format, &wal2json_format, &debezium_format, &sql_format};
 
 bool
 parse_switch(const char *text, bool *value)
@@ -70,6 +70,8 @@ format_choose(const struct settings *settings, struct format_choice *out, struct
 void
 encoder_release(struct encoder *encoder)
 {
+    if (encoder->own)
+        encoder->choice.format->release(encoder);
     wf_printer_release(&encoder->printer);
     wc_buf_free(&encoder->scratch);
     wc_buf_free(&encoder->stamp);

@@ -11,6 +11,7 @@ walcap_sources += files(
   'format.c',
   'json.c',
   'json_messages.c',
+  'sql.c',
   'test_decoding.c',
   'wal2json.c',
   'wal2json_options.c',

@@ -10,6 +10,7 @@ walcap_sources += files(
   'preflight.c',
   'preflight_files.c',
   'preflight_source.c',
+  'preflight_target.c',
   'progress.c',
   'report.c',
   'site.c',

@@ -60,8 +60,13 @@ db_open(const char *label, const char *uri, const struct settings *settings, str
     struct db_request request = {label, uri, .timeout_ms = settings->timeout_ms};
     request.only_looks = command == COMMAND_VERIFY || command == COMMAND_PREFLIGHT ||
                          command == COMMAND_POSITION || command == COMMAND_DLQ_LIST;
-    if (strcmp(label, "target") == 0)
-        request.target_schema = settings->target_schema;
+    if (strcmp(label, "target") == 0) {
+        request.schema = settings->target_schema;
+        request.schema_flag = "target-schema";
+    } else if (strcmp(label, "state") == 0) {
+        request.schema = settings->changefeed.staging_schema;
+        request.schema_flag = "staging-schema";
+    }
     struct db *db = NULL;
     enum wc_status status = open_driver(&request, &db, err);
     if (status != WC_OK) {

@@ -59,15 +59,16 @@ struct db {
     struct wc_buf scratch;
 };
 
-/* Each sets *out even when it fails, for the caller to close. target_schema may be NULL. */
 struct db_request {
     const char *label;
     const char *uri;
-    const char *target_schema;
+    const char *schema; /* as [DATABASE.]SCHEMA, or NULL */
+    const char *schema_flag;
     int64_t timeout_ms;
     bool only_looks; /* so that no file is made */
 };
 
+/* Each sets *out even when it fails, for the caller to close. */
 enum wc_status postgresql_open(const struct db_request *request, struct db **out,
                                struct wc_error *err);
 enum wc_status mysql_open(const struct db_request *request, struct db **out, struct wc_error *err);

@@ -273,10 +273,11 @@ db_mysql(struct db *db)
 
 /* A database is MySQL's schema. Of DATABASE.public, the second part says nothing here. */
 static enum wc_status
-choose_database(struct mysql *self, const char *wanted, struct wc_error *err)
+choose_database(struct mysql *self, const struct db_request *request, struct wc_error *err)
 {
+    const char *wanted = request->schema;
     struct db *db = &self->db;
-    if (wanted) {
+    if (wanted && strcmp(wanted, "public") != 0) {
         size_t len = strlen(wanted);
         const char *dot = strrchr(wanted, '.');
         char *name = wc_format("%.*s", (int)(dot && strcmp(dot, ".public") == 0 ? (size_t)(dot - wanted) : len), wanted);
@@ -284,7 +285,7 @@ choose_database(struct mysql *self, const char *wanted, struct wc_error *err)
         free(name);
         if (failed) {
             fail(self, err);
-            return wc_remedy(err, "--target-schema must name a database that exists there");
+            return wc_remedy(err, "--%s must name a database that exists there", request->schema_flag);
         }
     }
     WC_TRY(db_query_value(db, "SELECT DATABASE()", NULL, &db->own_schema, err));
@@ -317,7 +318,7 @@ mysql_open(const struct db_request *request, struct db **out, struct wc_error *e
                           NULL, &limit, err));
     self->packet_limit = limit ? strtoull(limit, NULL, 10) : SIZE_MAX;
     free(limit);
-    WC_TRY(choose_database(self, request->target_schema, err));
+    WC_TRY(choose_database(self, request, err));
     db->name = connection->unix_socket
                    ? wc_format("mysql://unix(%s)/%s", connection->unix_socket, db->own_schema)
                    : wc_format("mysql://%s:%u/%s", connection->host, connection->port, db->own_schema);

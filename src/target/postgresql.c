@@ -352,8 +352,9 @@ is_at_work(struct pg *pg)
 
 /* The schema may be given as DATABASE.SCHEMA. */
 static enum wc_status
-choose_schemas(struct postgresql *self, const char *wanted, struct wc_error *err)
+choose_schemas(struct postgresql *self, const struct db_request *request, struct wc_error *err)
 {
+    const char *wanted = request->schema;
     struct db *db = &self->db;
     const char *database = PQdb(self->pg.conn);
     if (!wanted) {
@@ -363,11 +364,13 @@ choose_schemas(struct postgresql *self, const char *wanted, struct wc_error *err
     if (has_prefix(wanted, database) && wanted[strlen(database)] == '.')
         wanted += strlen(database) + 1;
     else if (strchr(wanted, '.'))
-        return wc_fail(err, WC_USAGE,
-                       "--target-schema %s names another database than --target, which leads to "
+        return wc_fail(err, WC_FAILED,
+                       "--%s %s names another database than --%s, which leads to "
                        "%s; give SCHEMA or %s.SCHEMA",
-                       wanted, database, database);
+                       request->schema_flag, wanted, db->label, database, database);
     db->only_schema = wc_strdup(wanted);
+    /* The position stays where it is, and else where a command without the flag finds it. */
+    if (strcmp(db->label, "target") == 0)
     WC_TRY(db_query_value(db,
                           "SELECT nspname FROM pg_namespace n WHERE nspname IN ('public', $1)"
                           " ORDER BY EXISTS (SELECT 1 FROM pg_class WHERE relnamespace = n.oid"
@@ -411,5 +414,5 @@ postgresql_open(const struct db_request *request, struct db **out, struct wc_err
     pg->is_at_work = is_at_work;
     self->db.name = wc_format("postgresql://%s:%s/%s", PQhost(pg->conn),
                               *PQport(pg->conn) ? PQport(pg->conn) : "5432", PQdb(pg->conn));
-    return choose_schemas(self, request->target_schema, err);
+    return choose_schemas(self, request, err);
 }

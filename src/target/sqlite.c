@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <sqlite3.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "internal.h"
 #include "value.h"
@@ -202,12 +203,12 @@ sqlite_open(const struct db_request *request, struct db **out, struct wc_error *
     const char *path = db_sqlite_path(request->uri);
     if (!*path || strcmp(path, ":memory:") == 0 || has_prefix(path, "file:"))
         return wc_fail(err, WC_USAGE, "--%s names no file; write sqlite:FILE", db->label);
-    if (request->target_schema && strcmp(request->target_schema, "main") != 0)
-        return wc_fail(err, WC_USAGE, "SQLite has no schemas; leave out --target-schema");
+    if (request->schema && strcmp(request->schema, "main") != 0 && strcmp(request->schema, "public") != 0)
+        return wc_fail(err, WC_USAGE, "SQLite has no schemas; leave out --%s", request->schema_flag);
 
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (request->only_looks ? 0 : SQLITE_OPEN_CREATE);
     if (sqlite3_open_v2(path, &self->file, flags, NULL) != SQLITE_OK)
-        return wc_fail(err, WC_FAILED, "cannot open the %s %s: %s; check the path in --%s", db->label, path,
+        return wc_fail(err, request->only_looks && access(path, F_OK) != 0 ? WC_MISSING : WC_FAILED, "cannot open the %s %s: %s; check the path in --%s", db->label, path,
                        strerror(sqlite3_system_errno(self->file)), db->label);
     db->name = wc_format("sqlite:%s", sqlite3_db_filename(self->file, "main"));
     sqlite3_busy_timeout(self->file, (int)WC_MIN(request->timeout_ms, INT_MAX));
