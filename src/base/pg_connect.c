@@ -15,7 +15,6 @@
  * Without keepalives, the session of a host that lost power would hold its node's lock for hours.
  */
 static const char SESSION_SQL[] =
-    "SET search_path = pg_catalog;"
     "SELECT set_config(name, value, false) FROM pg_settings JOIN (VALUES"
     " ('synchronous_commit', 'local'), ('client_encoding', 'UTF8'),"
     " ('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'),"
@@ -31,7 +30,7 @@ static const char SESSION_SQL[] =
 
 /* CockroachDB lists settings that it does not let a session change. */
 static const char COCKROACHDB_SESSION_SQL[] =
-    "SET search_path = pg_catalog; SET statement_timeout = 0; SET TIME ZONE 'UTC';"
+    "SET statement_timeout = 0; SET TIME ZONE 'UTC';"
     "SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres'; SET bytea_output = 'hex';"
     "SET extra_float_digits = 3";
 
@@ -122,8 +121,9 @@ explain_refusal(struct pg *pg, const struct target *target, struct wc_error *err
     if (strcmp(code, "28000") == 0 && strstr(err->message, "pg_hba.conf")) {
         bool local = strspn(PQhost(pg->conn), "/@") > 0;
         return wc_remedy(err, "add \"%s %s %s %sMETHOD\" to pg_hba.conf and reload the server",
-                         local ? "local" : "host", replication && !target->logical ? "replication" : PQdb(pg->conn),
-                         user, local ? "" : "ADDRESS ");
+                         local ? "local" : "host",
+                         replication && !target->logical ? "replication" : PQdb(pg->conn), user,
+                         local ? "" : "ADDRESS ");
     }
     if (strcmp(code, "28000") == 0)
         return wc_remedy(err, "name a role that may log in, with PGUSER or --%s", pg->label);
@@ -156,7 +156,9 @@ attempt(struct pg *pg, const struct target *target, struct wc_error *err)
                                   target->address[HOST],
                                   target->address[HOSTADDR],
                                   target->address[PORT],
-                                  target->logical ? "database" : target->replication ? "true" : "false",
+                                  target->logical       ? "database"
+                                  : target->replication ? "true"
+                                                        : "false",
                                   target->replication ? "any" : NULL,
                                   NULL};
     pg->conn = PQconnectStartParams(keywords, values, true);
@@ -212,6 +214,15 @@ pg_is_cockroachdb(const struct pg *pg)
     return PQparameterStatus(pg->conn, "crdb_version") != NULL;
 }
 
+/* Older replication connections refuse two statements in one message. */
+static enum wc_status
+set_up_session(struct pg *pg, struct wc_error *err)
+{
+    WC_TRY(pg_query(pg, "SET search_path = pg_catalog", NULL, NULL, err));
+    return pg_query(pg, pg_is_cockroachdb(pg) ? COCKROACHDB_SESSION_SQL : SESSION_SQL, NULL, NULL,
+                    err);
+}
+
 /* Frees the target's address. */
 static enum wc_status
 reach(struct pg *pg, struct target *target, struct wc_error *err)
@@ -221,9 +232,10 @@ reach(struct pg *pg, struct target *target, struct wc_error *err)
         pg_close(pg);
     if (status == WC_AGAIN)
         status = pg_fail_silent(pg, err);
-    bool takes_sql = !target->replication || (target->logical && PQserverVersion(pg->conn) >= 100000);
+    bool takes_sql =
+        !target->replication || (target->logical && PQserverVersion(pg->conn) >= 100000);
     if (status == WC_OK && takes_sql)
-        status = pg_query(pg, pg_is_cockroachdb(pg) ? COCKROACHDB_SESSION_SQL : SESSION_SQL, NULL, NULL, err);
+        status = set_up_session(pg, err);
     if (status != WC_OK)
         pg_close(pg);
     for (int part = 0; part < ADDRESS_PARTS; part++)
@@ -271,5 +283,6 @@ pg_connect_replication(struct pg *pg, const struct pg *beside, const char *dsn,
 enum wc_status
 pg_connect_logical(struct pg *pg, const struct pg *beside, const char *dsn, struct wc_error *err)
 {
-    return reach_beside(pg, beside, (struct target){.dsn = dsn, .replication = true, .logical = true}, err);
+    return reach_beside(pg, beside,
+                        (struct target){.dsn = dsn, .replication = true, .logical = true}, err);
 }
