@@ -7,7 +7,8 @@
 #include "walcap/kafka.h"
 #include "walcap/log.h"
 
-enum { TEND_EVERY_MS = 100, REPORT_EVERY_MS = 5000, BARRIER_POLL_MS = 5, CLOCK_EVERY = 64 };
+enum { TEND_EVERY_MS = 100, REPORT_EVERY_MS = 5000, SHORT_POLL_MS = 5, CLOCK_EVERY = 64 };
+enum { HAS_QUEUE_BACKOFF = 0x020200ff };
 
 static enum wc_status
 take_trouble(struct consumer *consumer, const rd_kafka_message_t *message,
@@ -17,7 +18,7 @@ take_trouble(struct consumer *consumer, const rd_kafka_message_t *message,
     switch (message->err) {
     case RD_KAFKA_RESP_ERR__PARTITION_EOF:
         if (partition)
-            partition->at_end = true;
+            partition->at_end = partition->fetched_all = true;
         return WC_OK;
     case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
     case RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE:
@@ -36,10 +37,11 @@ take_trouble(struct consumer *consumer, const rd_kafka_message_t *message,
     case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_INCONSISTENT_GROUP_PROTOCOL:
     case RD_KAFKA_RESP_ERR_INVALID_SESSION_TIMEOUT:
-        return wc_fail(err, WC_FAILED,
-                       "Kafka: %s; check the brokers' ACLs, and that the group's consumers have the "
-                       "same --strategy and properties",
-                       reason);
+        return wc_fail(
+            err, WC_FAILED,
+            "Kafka: %s; check the brokers' ACLs, and that the group's consumers have the "
+            "same --strategy and properties",
+            reason);
     default:
         /* librdkafka may go on after a batch that it could not read. Starting over does not. */
         return wc_fail(err, WC_RETRY, "Kafka%s%s: %s", partition ? ", " : "",
@@ -51,8 +53,8 @@ static void
 meet_first_message(struct consumer *consumer, struct partition *partition, int64_t offset)
 {
     int64_t low;
-    rd_kafka_get_watermark_offsets(consumer->client.handle, partition->topic, partition->number, &low,
-                                   &partition->goal);
+    rd_kafka_get_watermark_offsets(consumer->client.handle, partition->topic, partition->number,
+                                   &low, &partition->goal);
     partition->goal = WC_MAX(partition->goal, offset + 1);
     if (partition->is_new && offset > 0)
         log_warning("%s starts at offset %" PRId64 ", so the target must already have what came "
@@ -73,6 +75,7 @@ take(struct consumer *consumer, const rd_kafka_message_t *message, struct wc_err
     if (partition->goal < 0)
         meet_first_message(consumer, partition, message->offset);
     partition->received = message->offset + 1;
+    partition->fetched_all = false;
 
     struct delivery delivery = {.offset = message->offset,
                                 .key = {message->key, message->key_len},
@@ -117,6 +120,39 @@ has_caught_up(const struct consumer *consumer)
     return consumer->assigned;
 }
 
+static bool
+expects_messages(const struct consumer *consumer)
+{
+    for (const struct partition *each = consumer->partitions; each; each = each->hh.next)
+        if (!each->fetched_all && !each->paused)
+            return true;
+    return false;
+}
+
+/*
+ * Once its queue has been full, librdkafka fetches nothing for a second, however soon that is
+ * emptied. Later versions have a property for that; in earlier ones any request ends the sleep.
+ */
+static void
+wake_fetcher(struct consumer *consumer)
+{
+    const struct rd_kafka_metadata *metadata;
+    if (!rd_kafka_metadata(consumer->client.handle, 0, NULL, &metadata, KAFKA_POLL_MS))
+        rd_kafka_metadata_destroy(metadata);
+}
+
+static enum wc_status
+rest(struct consumer *consumer, bool has_waited, int *wait_ms, struct wc_error *err)
+{
+    bool expects = expects_messages(consumer);
+    *wait_ms = expects || consumer->held_size > 0 ? SHORT_POLL_MS : KAFKA_POLL_MS;
+    if (expects && has_waited && rd_kafka_version() < HAS_QUEUE_BACKOFF)
+        wake_fetcher(consumer);
+    if (consumer->staging)
+        staging_idle(consumer->staging);
+    return feed_idle(consumer->feed, err);
+}
+
 static enum wc_status
 check_brokers(struct consumer *consumer, struct wc_error *err)
 {
@@ -148,12 +184,10 @@ consume(struct consumer *consumer, struct wc_error *err)
             WC_TRY(group_save(consumer, err));
             reported_ms = clock_ms();
         }
-        wait_ms = !dry || moved || more ? 0 : consumer->held_size > 0 ? BARRIER_POLL_MS : KAFKA_POLL_MS;
-        if (wait_ms > 0) {
-            WC_TRY(feed_idle(consumer->feed, err));
-            if (consumer->staging)
-                staging_idle(consumer->staging);
-        }
+        if (dry && !moved && !more)
+            WC_TRY(rest(consumer, wait_ms > 0, &wait_ms, err));
+        else
+            wait_ms = 0;
     }
     return group_save(consumer, err);
 }
@@ -219,8 +253,10 @@ connect_to_brokers(struct consumer *consumer, struct wc_error *err)
         {"max.poll.interval.ms", "3600000", false},
         {"topic.metadata.refresh.interval.ms", "5000", false},
         {"fetch.wait.max.ms", "100", false},
+        {"fetch.queue.backoff.ms", rd_kafka_version() < HAS_QUEUE_BACKOFF ? NULL : "10", false},
         {"fetch.max.bytes", "8388608", false},
-        {"queued.max.messages.kbytes", "32768", false},
+        {"queued.max.messages.kbytes", "16384", false},
+        {"queued.min.messages", "50000", false},
         {"security.protocol", security_protocol(consumer->settings), false},
         {"sasl.mechanisms", kafka->sasl_mechanism, false},
         {"sasl.username", kafka->sasl_user, false},
@@ -247,7 +283,8 @@ check_settings(const struct settings *settings, struct wc_error *err)
     if (strncmp(settings->target, KAFKA_SCHEME, strlen(KAFKA_SCHEME)) == 0)
         return wc_fail(err, WC_USAGE, "walcap kafka applies to a database; give one as --target");
     if (settings->until && strcmp(settings->until, "now") != 0)
-        return wc_fail(err, WC_USAGE, "topics share no position; walcap kafka takes only --until now");
+        return wc_fail(err, WC_USAGE,
+                       "topics share no position; walcap kafka takes only --until now");
     if (!kafka->sasl_mechanism && (kafka->sasl_user || kafka->sasl_password))
         return wc_fail(err, WC_USAGE, "--sasl-user and --sasl-password need --sasl-mechanism");
     return WC_OK;

@@ -12,7 +12,7 @@
 #include "walcap/changefeed.h"
 
 #define START_OVER                                                                                 \
-    "copy the tables to new topics, with a new node's run --snapshot --topic-prefix NAME, and "     \
+    "copy the tables to new topics, with a new node's run --snapshot --topic-prefix NAME, and "    \
     "apply those to empty tables"
 
 enum { BARRIER_WARNING_MS = 30000 };
@@ -43,8 +43,9 @@ struct partition {
     int64_t received; /* the offset after the last message from the broker */
     int64_t reported; /* the offset that the group was last told */
 
-    int64_t goal; /* for --until now; -1 until it is known */
-    bool at_end;
+    int64_t goal;     /* for --until now; -1 until it is known */
+    bool at_end;      /* at some time */
+    bool fetched_all; /* at present */
 
     struct wc_buf held; /* a barrier that it waits at, and the messages since */
     size_t held_from;
@@ -53,7 +54,7 @@ struct partition {
 
     struct changefeed *changefeed; /* its own with --immediate */
     int64_t staged;                /* the offset up to which that has its messages already */
-    int64_t taken; /* where its cursor goes once that has stored them */
+    int64_t taken;                 /* where its cursor goes once that has stored them */
     UT_hash_handle hh;
 };
 
@@ -161,12 +162,14 @@ WC_MUST_CHECK enum wc_status backlog_take(struct consumer *consumer, struct part
                                           const struct delivery *delivery, struct wc_error *err);
 
 /* Goes on with the partitions that need wait no longer. */
-WC_MUST_CHECK enum wc_status backlog_advance(struct consumer *consumer, bool *moved, struct wc_error *err);
+WC_MUST_CHECK enum wc_status backlog_advance(struct consumer *consumer, bool *moved,
+                                             struct wc_error *err);
 
 void backlog_drop(struct consumer *consumer, struct partition *partition);
 
 /* Fails if the group's messages are of the other kind, or its flags are for that. */
-WC_MUST_CHECK enum wc_status backlog_set_kind(struct consumer *consumer, enum topic_kind kind, struct wc_error *err);
+WC_MUST_CHECK enum wc_status backlog_set_kind(struct consumer *consumer, enum topic_kind kind,
+                                              struct wc_error *err);
 
 /* replay.c and barriers.c. Each gives WC_AGAIN at a barrier that must be offered again later. */
 
