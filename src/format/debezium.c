@@ -22,8 +22,6 @@ enum {
     STAMP_FINE
 };
 
-enum { WARN_COLUMNS, WARN_IDENTITY, WARN_TRUNCATE, WARN_NO_FORM, WARN_UNCHANGED };
-
 struct event {
     const struct change *change;
     const struct shape *shape; /* NULL for a message */
@@ -126,141 +124,6 @@ put_source(struct encoder *encoder, const struct event *event, struct wc_buf *ou
     PUT_LITERAL(out, ",\"xmin\":null,\"origin\":null,\"origin_lsn\":null},\"transaction\":null");
 }
 
-static inline bool
-is_utf8(const struct encoder *encoder)
-{
-    return !encoder->converter || !encoder->converter->needed;
-}
-
-/* Debezium writes null for a number that is none, where the column allows that. */
-static enum wc_status
-put_without_form(struct encoder *encoder, const struct shape *shape, const struct column *column,
-                 struct wc_bytes text, struct wc_buf *out)
-{
-    enum { MOST_SHOWN = 40 };
-    const struct column_plan *plan = plan_of(&column->label);
-    bool is_decimal = plan->mapping.kind == AS_DECIMAL || plan->mapping.kind == AS_VARIABLE_DECIMAL;
-    if (is_decimal && plan->is_optional &&
-        (is_text(text, "NaN") || is_text(text, "Infinity") || is_text(text, "-Infinity"))) {
-        if (is_first_time(&shape->label, WARN_NO_FORM))
-            warn_once(shape, "NaN or an infinity became null, as in Debezium; "
-                             "-o decimal.handling.mode=string keeps them");
-        put_piece(out, &column->label, COLUMN_NULL);
-        return WC_OK;
-    }
-    wc_fail(encoder->printer.err, WC_UNSUPPORTED,
-            "Debezium's format has no form for the value %.*s", (int)WC_MIN(text.len, MOST_SHOWN),
-            (const char *)text.ptr);
-    return wc_remedy(encoder->printer.err, "%s keeps it",
-                     is_decimal ? "-o decimal.handling.mode=string" : "--format json");
-}
-
-static inline enum wc_status
-put_value(struct encoder *encoder, const struct shape *shape, const struct column *column,
-          const struct wf_datum *value, struct wc_buf *out)
-{
-    const struct mapping *mapping = &((const struct column_plan *)plan_of(&column->label))->mapping;
-    if (value->form == WF_PLAIN && !mapping->is_array) {
-        if (mapping->kind >= AS_INT16 && mapping->kind <= AS_INT64)
-            return put_text(encoder, column, value, out);
-        if (mapping->kind == AS_BYTEA) {
-            debezium_put_bytes(out, value->bytes);
-            return WC_OK;
-        }
-    }
-    struct wc_bytes text;
-    WC_TRY(borrow_text(encoder, column, value, &text));
-    const struct wf_money_format *money = encoder->printer.money;
-    struct converting converting = {mapping, encoder->spare, money ? money->fraction_digits : 2,
-                                    is_utf8(encoder), out};
-    size_t start = out->len;
-    if (debezium_convert(&converting, text))
-        return WC_OK;
-    out->len = start;
-    return put_without_form(encoder, shape, column, text, out);
-}
-
-static void
-put_unchanged(const struct shape *shape, const struct column *column, struct wc_buf *out)
-{
-    bool has_placeholder = piece(&column->label, COLUMN_UNCHANGED).len > 0;
-    if (!has_placeholder && is_first_time(&shape->label, WARN_UNCHANGED))
-        warn_once(shape, "a large value that an update left alone became null or zero, since "
-                         "Debezium has no placeholder for its type; use REPLICA IDENTITY FULL");
-    put_piece(out, &column->label, has_placeholder ? COLUMN_UNCHANGED : COLUMN_NULL);
-}
-
-/* The old row may have a value that the new one does not repeat. */
-static inline const struct wf_datum *
-value_at(const struct change *change, const struct wf_datum *row, size_t place)
-{
-    const struct wf_datum *old = change->old_row ? &change->old_row[place] : NULL;
-    if (WC_UNLIKELY(row[place].form == WF_EXTERNAL) && old &&
-        (old->form == WF_PLAIN || old->form == WF_TEXT))
-        return old;
-    return &row[place];
-}
-
-static inline enum wc_status
-put_member(struct encoder *encoder, const struct shape *shape, const struct column *column,
-           const struct wf_datum *value, struct wc_buf *out)
-{
-    put_piece(out, &column->label, COLUMN_NAME);
-    if (is_null(column, value))
-        put_piece(out, &column->label, COLUMN_NULL);
-    else if (WC_UNLIKELY(value->form == WF_EXTERNAL))
-        put_unchanged(shape, column, out);
-    else if (put_value(encoder, shape, column, value, out) != WC_OK)
-        return fail_in_column(encoder, column);
-    wc_buf_putc(out, ',');
-    return WC_OK;
-}
-
-static enum wc_status
-put_row(struct encoder *encoder, const struct event *event, const struct wf_datum *row,
-        struct wc_buf *out)
-{
-    const struct shape *shape = event->shape;
-    if (!row) {
-        PUT_LITERAL(out, "null");
-        return WC_OK;
-    }
-    wc_buf_putc(out, '{');
-    for (size_t i = 0; i < shape->column_count; i++)
-        if (debezium_shows(&shape->columns[i], event->op == 'r'))
-            WC_TRY(put_member(encoder, shape, &shape->columns[i], value_at(event->change, row, i),
-                              out));
-    close_list(out, '}');
-    return WC_OK;
-}
-
-/* Makes it in room. Without a row, or for a table without a key, it is null. */
-static enum wc_status
-make_key(struct encoder *encoder, const struct change *change, const struct wf_datum *row,
-         struct wc_buf *room, struct wc_bytes *key)
-{
-    const struct shape *shape = change->shapes[0];
-    struct wc_bytes places = piece(&shape->label, TABLE_KEY);
-    *key = (struct wc_bytes){0};
-    if (!row || places.len == 0)
-        return WC_OK;
-    room->len = 0;
-    put_piece(room, &shape->label, TABLE_KEY_SCHEMA);
-    wc_buf_putc(room, '{');
-    for (size_t at = 0; at < places.len; at += sizeof(uint16_t)) {
-        size_t place = wc_load_u16(places.ptr + at);
-        const struct wf_datum *value = value_at(change, row, place);
-        if (WC_UNLIKELY(value->form == WF_EXTERNAL) && shape->identity != IDENTITY_NOTHING)
-            return fail_for_unrepeated_key(encoder, &shape->columns[place]);
-        WC_TRY(put_member(encoder, shape, &shape->columns[place], value, room));
-    }
-    close_list(room, '}');
-    if (encoder->choice.options[KEY_SCHEMAS])
-        wc_buf_putc(room, '}');
-    *key = wc_buf_bytes(room);
-    return WC_OK;
-}
-
 static void
 put_message_value(struct encoder *encoder, const struct event *event, struct wc_buf *out)
 {
@@ -287,9 +150,9 @@ put_envelope(struct encoder *encoder, const struct event *event, struct wc_buf *
         bool own_schema = event->op == 'r' && plan->differs_in_snapshot;
         put_piece(out, label, own_schema ? TABLE_SNAPSHOT_SCHEMA : TABLE_VALUE_SCHEMA);
         PUT_LITERAL(out, "{\"before\":");
-        WC_TRY(put_row(encoder, event, event->before, out));
+        WC_TRY(debezium_put_row(encoder, event->change, event->before, out));
         PUT_LITERAL(out, ",\"after\":");
-        WC_TRY(put_row(encoder, event, event->after, out));
+        WC_TRY(debezium_put_row(encoder, event->change, event->after, out));
         put_source(encoder, event, out);
         PUT_LITERAL(out, ",\"op\":\"");
         wc_buf_putc(out, event->op);
@@ -412,12 +275,12 @@ put_row_change(struct encoder *encoder, const struct change *change, struct wc_b
     event.before = change->old_row;
     event.after = change->new_row;
     struct wc_bytes old_key;
-    WC_TRY(make_key(encoder, change, event.before, &encoder->spare[SPARE_OLD_KEY], &old_key));
+    WC_TRY(debezium_make_key(encoder, change, event.before, &encoder->spare[SPARE_OLD_KEY], &old_key));
     if (change->op == CHANGE_DELETE) {
         event.message.key = old_key;
         return put_delete(encoder, event, out);
     }
-    WC_TRY(make_key(encoder, change, event.after, &encoder->spare[SPARE_KEY], &event.message.key));
+    WC_TRY(debezium_make_key(encoder, change, event.after, &encoder->spare[SPARE_KEY], &event.message.key));
     if (old_key.ptr && !wc_bytes_equal(old_key, event.message.key))
         return put_key_change(encoder, event, old_key, out);
     return debezium_skips(&encoder->choice, op) ? WC_OK : put_event(encoder, &event, out);

@@ -173,6 +173,21 @@ void debezium_put_value_schema(const struct shape *shape, const char *topic, boo
 extern const char debezium_message_key_schema[];
 extern const char debezium_message_value_schema[];
 
+/* For is_first_time. */
+enum { WARN_COLUMNS, WARN_IDENTITY, WARN_TRUNCATE, WARN_NO_FORM, WARN_UNCHANGED };
+
+static inline bool
+is_utf8(const struct encoder *encoder)
+{
+    return !encoder->converter || !encoder->converter->needed;
+}
+
+/* debezium_rows.c: row is one of the change's, or NULL. */
+WC_MUST_CHECK enum wc_status debezium_put_row(struct encoder *encoder, const struct change *change, const struct wf_datum *row, struct wc_buf *out);
+
+/* Makes it in room. Without a row, or for a table without a key, it is null. */
+WC_MUST_CHECK enum wc_status debezium_make_key(struct encoder *encoder, const struct change *change, const struct wf_datum *row, struct wc_buf *room, struct wc_bytes *key);
+
 /* debezium_options.c */
 enum wc_status debezium_check(struct format_choice *choice, struct wc_error *err);
 

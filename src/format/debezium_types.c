@@ -261,7 +261,7 @@ debezium_put_default(const struct column *column, const struct converting *conve
         return;
 
     struct wc_buf text = {0};
-    if (is_computed(expression))
+    if (known->computed && is_computed(expression))
         wc_buf_puts(&text, known->computed);
     else
         put_first_literal(expression, &text);

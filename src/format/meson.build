@@ -3,6 +3,7 @@ walcap_sources += files(
   'debezium_numbers.c',
   'debezium_options.c',
   'debezium_plan.c',
+  'debezium_rows.c',
   'debezium_schema.c',
   'debezium_times.c',
   'debezium_types.c',
