@@ -1,6 +1,9 @@
 # One line for each target. Blank lines part the areas.
 fuzz_names = ['record', 'tuple', 'datum']
 
+# Formats
+fuzz_names += 'debezium_value'
+
 # Logical slots
 fuzz_names += 'pgoutput'
 
