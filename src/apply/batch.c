@@ -2,30 +2,20 @@
 #include "batch.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "walcap/files.h"
-
-static bool
-make_file(const char *dir, int *file)
-{
-    char *path = wc_format("%s/batch-XXXXXX", dir);
-    *file = file_make_dirs(dir) ? mkostemp(path, O_CLOEXEC) : -1;
-    bool made = *file >= 0 && unlink(path) == 0;
-    free(path);
-    return made;
-}
 
 enum wc_status
 batch_spill(struct apply_batch *batch, const char *dir, struct wc_error *err)
 {
     size_t len = batch->records.len;
-    bool done = batch->file_size > 0 || make_file(dir, &batch->file);
+    if (batch->file_size == 0)
+        batch->file = file_open_nameless(dir);
     if (batch->file >= 0)
         batch->file_size += sizeof len + len;
-    if (!done || !file_write_all(batch->file, (struct wc_bytes){(uint8_t *)&len, sizeof len}) ||
+    if (batch->file < 0 ||
+        !file_write_all(batch->file, (struct wc_bytes){(uint8_t *)&len, sizeof len}) ||
         !file_write_all(batch->file, wc_buf_bytes(&batch->records)))
         return wc_fail(err, WC_FAILED,
                        "cannot keep a large transaction in %s: %s; free some room there, or give "

@@ -6,9 +6,9 @@ from lib.runner import program
 from .backlog import PEER_SLOT, PUBLICATION, Backlog, open_backlog
 from .plan import Plan
 from .processes import Cost, measure, over_socket
+from .replicas import HUGE, MOST_MIB
 from .results import Section
 from .subscription import SUBSCRIPTION, race, run_subscription, socket_dsn
-from .targets import HUGE, MOST_MIB
 from .workloads import OLTP
 
 PGLOGICAL = "walcap pglogical"
