@@ -1,9 +1,6 @@
 #include "held.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #include "walcap/files.h"
 
@@ -26,12 +23,9 @@ fail(const struct held *held, const char *verb, struct wc_error *err)
 static enum wc_status
 make_file(struct held *held, struct wc_error *err)
 {
-    char *path = wc_format("%s/held-XXXXXX", held->dir);
-    int fd = file_make_dirs(held->dir) ? mkostemp(path, O_CLOEXEC) : -1;
-    held->file = fd >= 0 ? fdopen(fd, "w+") : NULL;
-    enum wc_status status = held->file && unlink(path) == 0 ? WC_OK : fail(held, "make", err);
-    free(path);
-    return status;
+    int fd = file_open_nameless(held->dir);
+    held->file = fd >= 0 ? fdopen(fd, "a+") : NULL;
+    return held->file ? WC_OK : fail(held, "make", err);
 }
 
 static enum wc_status

@@ -141,7 +141,8 @@ await_input(struct pglogical *self, struct wc_error *err)
         self->resting = !ready;
         self->fed_ms = now;
     }
-    WC_TRY(report(self, false, err));
+    /* An old server tells how far it has come only after an answer to the last time that it did. */
+    WC_TRY(report(self, !ready && self->translator.until != UINT64_MAX, err));
     if (ready)
         self->heard_ms = now;
     WC_TRY(look_at_slot(self, now, err));
