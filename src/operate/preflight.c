@@ -1,6 +1,7 @@
 /* walcap preflight: which checks run, and that of the state. */
 #include "checklist.h"
 #include "walcap/db.h"
+#include "walcap/mysql_source.h"
 #include "walcap/operate.h"
 
 static void
@@ -27,6 +28,14 @@ check_state(struct checklist *list, struct site *site)
                       PQdb(state->conn));
 }
 
+static void
+add_finding(void *list, const char *name, enum finding finding, const char *message)
+{
+    static const enum outcome outcomes[] = {
+        [FINDING_OK] = CHECK_OK, [FINDING_WARNING] = CHECK_WARNING, [FINDING_FAILURE] = CHECK_FAILED};
+    checklist_add(list, name, outcomes[finding], "%s", message);
+}
+
 /* The strongest origin that names a connection decides, so a file's keys do not undo a flag. */
 static bool
 wants_source(const struct settings *settings)
@@ -47,6 +56,10 @@ operate_preflight(const struct settings *settings, struct wc_error *err)
     struct checklist list = {.json = settings->json};
     struct site site = {.settings = settings};
     bool whole = wants_source(settings);
+    if (whole && db_engine_of(settings->source) == ENGINE_MYSQL) {
+        mysql_source_check(settings, add_finding, &list);
+        whole = false;
+    }
 
     bool connected =
         whole && checklist_passes(&list, "source", site_open(&site, settings, err), err);

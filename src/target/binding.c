@@ -259,7 +259,10 @@ loads_by_copy(const struct binding *binding)
 enum wc_status
 binding_load_begin(const struct binding *binding, struct db *db, struct wc_error *err)
 {
-    return loads_by_copy(binding) ? postgresql_copy_begin(binding, db, err) : WC_OK;
+    if (!loads_by_copy(binding))
+        return WC_OK;
+    WC_TRY(postgresql_admit_triggers(binding, db, true, err));
+    return postgresql_copy_begin(binding, db, err);
 }
 
 struct load {
@@ -304,7 +307,10 @@ binding_load(const struct binding *binding, struct db *db, struct wc_bytes lines
 enum wc_status
 binding_load_end(const struct binding *binding, struct db *db, struct wc_error *err)
 {
-    return loads_by_copy(binding) ? postgresql_copy_end(db, NULL, err) : WC_OK;
+    if (!loads_by_copy(binding))
+        return WC_OK;
+    WC_TRY(postgresql_copy_end(db, NULL, err));
+    return postgresql_admit_triggers(binding, db, false, err);
 }
 
 enum wc_status

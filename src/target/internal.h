@@ -149,6 +149,7 @@ struct binding {
     bool is_plain;       /* an ordinary table, so that ONLY leaves out those that inherit from it */
     bool takes_copy;     /* it is no view, and has no row security */
     bool is_referenced;  /* by a foreign key */
+    bool fires; /* triggers of the user's */
     bool key_is_indexed;
 };
 

@@ -12,6 +12,7 @@ struct postgresql {
     char *dsn;
     char backend[16];
     bool in_copy;
+    bool has_fired; /* in this transaction, so that deferred triggers may wait for its end */
     uint64_t statements_made;
     struct wc_buf deallocations; /* to send before the next statement is prepared */
 };
@@ -203,6 +204,17 @@ postgresql_allow_scans(struct db *db, bool allow, struct wc_error *err)
     return db_run(db, allow ? PLANNER_SQL("on") : PLANNER_SQL("off"), NULL, NULL, err);
 }
 
+#define OWN_PATH_SQL "SET LOCAL search_path TO DEFAULT"
+
+enum wc_status
+postgresql_admit_triggers(const struct binding *binding, struct db *db, bool admit, struct wc_error *err)
+{
+    if (!binding->fires)
+        return WC_OK;
+    self_of(db)->has_fired = true;
+    return db_run(db, admit ? OWN_PATH_SQL : "SET LOCAL search_path = pg_catalog", NULL, NULL, err);
+}
+
 enum wc_status
 postgresql_copy_begin(const struct binding *binding, struct db *db, struct wc_error *err)
 {
@@ -250,6 +262,7 @@ postgresql_copy_end(struct db *db, size_t *matched, struct wc_error *err)
 static enum wc_status
 begin(struct db *db, struct wc_error *err)
 {
+    self_of(db)->has_fired = false;
     bool has_planner = db->dialect->engine == ENGINE_POSTGRESQL;
     return db_run(db, has_planner ? "BEGIN;" PLANNER_SQL("off") : "BEGIN", NULL, NULL, err);
 }
@@ -260,7 +273,7 @@ commit(struct db *db, struct wc_error *err)
     /* The server would answer with a rollback, and call that a success. */
     if (PQtransactionStatus(self_of(db)->pg.conn) == PQTRANS_INERROR)
         return wc_fail(err, WC_FAILED, "the %s's transaction has failed", db->label);
-    return db_run(db, "COMMIT", NULL, NULL, err);
+    return db_run(db, self_of(db)->has_fired ? OWN_PATH_SQL "; COMMIT" : "COMMIT", NULL, NULL, err);
 }
 
 static void

@@ -14,14 +14,15 @@ static const char TABLE_SQL[] =
     "SELECT c.oid, c.relkind = 'r', c.relkind IN ('r', 'p') AND NOT c.relrowsecurity"
     "  AND NOT c.relhasrules,"
     " EXISTS (SELECT 1 FROM pg_constraint WHERE contype = 'f' AND confrelid = c.oid),"
-    " pn.nspname, p.relname"
+    " EXISTS (SELECT 1 FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal"
+    "  AND tgenabled IN ('A', $3)), pn.nspname, p.relname"
     " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
     " LEFT JOIN pg_inherits ON inhrelid = c.oid"
     " LEFT JOIN pg_class p ON p.oid = inhparent AND p.relkind = 'p'"
     " LEFT JOIN pg_namespace pn ON pn.oid = p.relnamespace"
     " WHERE n.nspname = $1 AND c.relname = $2 AND c.relkind IN ('r', 'p', 'v', 'f') LIMIT 1";
 
-enum { TABLE_OID, TABLE_IS_PLAIN, TABLE_TAKES_COPY, TABLE_IS_REFERENCED, TABLE_PARENT_SCHEMA, TABLE_PARENT };
+enum { TABLE_OID, TABLE_IS_PLAIN, TABLE_TAKES_COPY, TABLE_IS_REFERENCED, TABLE_FIRES, TABLE_PARENT_SCHEMA, TABLE_PARENT };
 
 /* A row for each column, or for each of its enum's labels. */
 static const char COLUMNS_SQL[] =
@@ -67,7 +68,7 @@ static enum wc_status
 query_table(struct db *db, const struct table_def *table, db_row_fn take, void *context,
             struct wc_error *err)
 {
-    return db_query(db, TABLE_SQL, PG_PARAMS(table->schema, table->name), take, context, err);
+    return db_query(db, TABLE_SQL, PG_PARAMS(table->schema, table->name, db->is_replica ? "R" : "O"), take, context, err);
 }
 
 static enum wc_status
@@ -137,6 +138,7 @@ bind_table(void *context, const struct wf_datum *row, struct wc_error *err)
     binding->is_plain = is_postgresql && field_is_true(&row[TABLE_IS_PLAIN]);
     for (size_t i = 0; i < binding->column_count && is_postgresql; i++)
         binding->takes_copy |= binding->columns[i].is_written && field_is_true(&row[TABLE_TAKES_COPY]);
+    binding->fires = is_postgresql && field_is_true(&row[TABLE_FIRES]);
     binding->is_referenced = field_is_true(&row[TABLE_IS_REFERENCED]);
     return WC_OK;
 }

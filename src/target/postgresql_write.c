@@ -456,6 +456,7 @@ enum wc_status
 postgresql_write(const struct binding *binding, struct db *db, const struct write *write,
                  size_t *matched, struct wc_error *err)
 {
+    WC_TRY(postgresql_admit_triggers(binding, db, true, err));
     size_t most_arrays = 3 * binding->column_count + 1;
     struct set set = {binding, db, *write, wc_alloc(binding->column_count * sizeof *set.uses),
                       .arrays = wc_alloc(most_arrays * sizeof *set.arrays)};
@@ -469,5 +470,5 @@ postgresql_write(const struct binding *binding, struct db *db, const struct writ
         wc_buf_free(&set.arrays[i]);
     free(set.arrays);
     free(set.uses);
-    return status;
+    return status == WC_OK ? postgresql_admit_triggers(binding, db, false, err) : status;
 }

@@ -128,10 +128,12 @@ store_interval(const struct storing *it, struct wc_bytes text)
                                             : strstr(type, " year") && (has_days || contains(text, "mon"));
     if (is_cut)
         return CUT;
-    while (ends_with(text, "0"))
-        text.len--;
     const uint8_t *point = text.len > 0 ? memrchr(text.ptr, '.', text.len) : NULL;
-    return point && (size_t)(text.ptr + text.len - point - 1) > second_digits(it->target) ? ROUNDED : NULL;
+    size_t from = point ? (size_t)(point - text.ptr) + 1 + second_digits(it->target) : text.len;
+    for (size_t i = from; i < text.len; i++)
+        if (text.ptr[i] >= '1' && text.ptr[i] <= '9')
+            return ROUNDED;
+    return NULL;
 }
 
 static size_t
@@ -192,6 +194,8 @@ store_text(const struct storing *it, struct wc_bytes text)
     if (pads && it->from != FAMILY_CHAR && ends_with(text, " "))
         return "would lose its trailing spaces";
     size_t limit = target->precision > 0 ? (size_t)target->precision : SIZE_MAX;
+    if (text.len <= limit && it->from == it->to && !target->native_type)
+        return NULL;
     size_t length = text.len > limit ? count_characters(text) : 0;
     for (; it->from == FAMILY_CHAR && (pads || length > limit) && ends_with(text, " "); text.len--)
         length -= length > 0;

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.once
 def preflight(walcap, *flags, expect=0):
     """The message of each check."""
     report = json.loads(walcap.call("preflight", "--json", *flags, expect=expect).stdout)
-    return {check["name"]: check["message"] for check in report["checks"]}
+    return {check["check"]: check["message"] for check in report["checks"]}
 
 
 def test_preflight_takes_the_runbook_command_line_and_changes_nothing(new_walcap, target):
@@ -134,3 +134,11 @@ def test_a_row_beyond_max_allowed_packet_is_named_and_not_retried(walcap, db):
     with MyServer("mariadb", {"max_allowed_packet": "2M"}) as server:
         log = walcap.call("fetch", "--target", server.create_database().uri, expect=1).log
     assert "raise its max_allowed_packet" in log
+
+
+@on("mariadb")
+def test_preflight_checks_a_mysql_source_as_one(new_walcap, target):
+    found = preflight(new_walcap(), "--source", target.uri, "--target", "sqlite:copy.db")
+    assert "target" in found
+    assert "wal_level" not in found
+    assert any("binlog" in name + message for name, message in found.items())

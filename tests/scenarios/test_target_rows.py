@@ -203,3 +203,20 @@ def test_a_table_that_cannot_roll_back_is_refused(walcap, db, target):
     target.sql("CREATE TABLE t(id int PRIMARY KEY) ENGINE = MyISAM")
     log = walcap.call("fetch", "--target", target.uri, expect=1).log
     assert "ALTER TABLE `t` ENGINE = InnoDB" in log
+
+
+@on("postgresql")
+def test_triggers_that_fire_find_their_tables_by_the_usual_path(walcap, db, target):
+    db.sql("CREATE TABLE t(id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+    target.sql(
+        "CREATE TABLE t(id int PRIMARY KEY); CREATE TABLE seen(id int)",
+        "CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS"
+        " 'BEGIN INSERT INTO seen VALUES (NEW.id); RETURN NEW; END'",
+        "CREATE TRIGGER soon BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION note()",
+        "CREATE CONSTRAINT TRIGGER late AFTER INSERT ON t INITIALLY DEFERRED"
+        " FOR EACH ROW EXECUTE FUNCTION note()",
+        "ALTER TABLE t ENABLE ALWAYS TRIGGER soon, ENABLE REPLICA TRIGGER late",
+    )
+    walcap.drain("--snapshot", "--target", target.uri)
+    follow(walcap, db, target, "INSERT INTO t VALUES (2)")
+    assert target.dump("seen") == [(1,), (1,), (2,), (2,)]
