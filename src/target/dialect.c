@@ -117,9 +117,9 @@ dialect_put_string(const struct dialect *dialect, struct wc_bytes text, struct w
         put_quoted(text, '\'', postgresql_escapes, out);
     } else if (has_any(text, line_breakers)) {
         /* SQLite has no escapes, and its shell drops a carriage return at a line's end. */
-        wc_buf_puts(out, "CAST(X'");
+        wc_buf_puts(out, "(CAST(X'");
         wc_buf_put_hex(out, text);
-        wc_buf_puts(out, "' AS TEXT)");
+        wc_buf_puts(out, "' AS TEXT))");
     } else {
         put_quoted(text, '\'', NULL, out);
     }

@@ -85,7 +85,10 @@ dialect_put_value(const struct dialect *dialect, const struct column_def *source
     struct wc_buf scratch = {0};
     struct cell cell;
     enum wc_status status = value_store(dialect, source, target ? target : mapped->columns, text, &scratch, &cell, err);
-    if (status == WC_OK)
+    /* SQLite allows no arithmetic in a default. These digits are far from any other double. */
+    if (status == WC_OK && dialect->engine == ENGINE_SQLITE && cell.kind == CELL_REAL && isfinite(cell.real))
+        wc_buf_printf(out, "%.17e", cell.real);
+    else if (status == WC_OK)
         cell_put_literal(dialect, &cell, out);
     wc_buf_free(&scratch);
     table_def_free(mapped);

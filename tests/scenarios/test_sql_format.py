@@ -74,6 +74,7 @@ def test_ddl_truncates_and_unchanged_values_follow(walcap, db, target):
         "ALTER TABLE s.t ADD d float8 NOT NULL DEFAULT 0.1; UPDATE s.t SET d = 2 WHERE id = 3",
         "ALTER TABLE s.t ALTER n TYPE bigint USING n * 2",
         "ALTER TABLE s.t RENAME n TO twice; ALTER TABLE s.t RENAME TO u",
+        "ALTER TABLE s.u ADD e text DEFAULT E'a\\n\\\\', ADD f float8 DEFAULT 0.3e-7",
         "CREATE TABLE gone(id int); DROP TABLE gone",
         "SELECT pg_logical_emit_message(false, 'p', 'no statement')",
     )

@@ -63,9 +63,9 @@ static const struct {
 } literals[] = {
     {ENGINE_POSTGRESQL, "text", UNIT_BYTES("it's\\\n"), "E'it''s\\\\\\n'"},
     {ENGINE_MYSQL, "text", UNIT_BYTES("'\0\032\\"), "'''\\0\\Z\\\\'"},
-    {ENGINE_SQLITE, "text", UNIT_BYTES("a\0"), "CAST(X'6100' AS TEXT)"},
-    {ENGINE_SQLITE, "double precision", UNIT_BYTES("-1.25"), "-125 / 100.0"},
-    {ENGINE_SQLITE, "real", UNIT_BYTES("0.100000001"), "1 / 10.0"},
+    {ENGINE_SQLITE, "text", UNIT_BYTES("a\0"), "(CAST(X'6100' AS TEXT))"},
+    {ENGINE_SQLITE, "double precision", UNIT_BYTES("-1.25"), "-1.25000000000000000e+00"},
+    {ENGINE_SQLITE, "real", UNIT_BYTES("0.100000001"), "1.00000000000000006e-01"},
     {ENGINE_SQLITE, "bytea", UNIT_BYTES("\\x0' OR '"), NULL},
     {ENGINE_MYSQL, "integer", UNIT_BYTES("1 OR 1"), NULL},
     {ENGINE_MYSQL, "numeric(5,0)", UNIT_BYTES("1e999999999999999999999"), NULL},
