@@ -134,6 +134,41 @@ judge_as_leader(struct consumer *consumer, struct partition *partition,
     return WC_OK;
 }
 
+/* A type, or a partition's parent, changes for all of its tables at once. */
+static bool
+may_touch_other_tables(const struct event *event)
+{
+    for (size_t i = 0; i < 2 && !(event->flags & CHANGE_SNAPSHOT); i++) {
+        const struct table_def *def = event->definitions[i];
+        if (def && (def->type_count > 0 || def->ancestor_count > 0))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Waits until no partition of the group has anything earlier left. The brokers had all of that
+ * before they got the barrier. What is later is held back by those tables' own barriers.
+ */
+static enum wc_status
+await_other_tables(struct consumer *consumer, struct partition *partition,
+                   const struct event *event, enum verdict *verdict, struct wc_error *err)
+{
+    if (partition->listed <= partition->cursor.offset)
+        WC_TRY(group_list_ends(consumer, err));
+    for (int i = 0; i < consumer->ends->cnt && *verdict == PASS; i++) {
+        const rd_kafka_topic_partition_t *end = &consumer->ends->elems[i];
+        struct cursor other;
+        WC_TRY(look_at(consumer, end->topic, end->partition, &other, err));
+        if (other.offset < end->offset && other.waiting < partition->cursor.waiting &&
+            !mark_covers(other.last, mark_of(event))) {
+            *verdict = WAIT;
+            warn_of_wait(partition, end->topic, end->partition);
+        }
+    }
+    return WC_OK;
+}
+
 static enum wc_status
 judge_as_follower(struct consumer *consumer, struct partition *partition,
                   const struct barrier *barrier, const struct event *event, enum verdict *verdict,
@@ -201,6 +236,8 @@ barrier_take(struct consumer *consumer, struct partition *partition,
     bool leads = partition->number == 0 && strcmp(partition->topic, barrier.topics[0]) == 0;
     WC_TRY(leads ? judge_as_leader(consumer, partition, &barrier, &verdict, &had_rows, err)
                  : judge_as_follower(consumer, partition, &barrier, event, &verdict, err));
+    if (verdict == PASS && leads && may_touch_other_tables(event))
+        WC_TRY(await_other_tables(consumer, partition, event, &verdict, err));
     if (verdict == WAIT)
         return WC_AGAIN;
 

@@ -10,25 +10,15 @@
 static enum wc_status
 list_every_part(struct consumer *consumer, struct wc_error *err)
 {
-    const struct rd_kafka_metadata *metadata;
-    rd_kafka_resp_err_t code = rd_kafka_metadata(consumer->client.handle, 1, NULL, &metadata,
-                                                 (int)consumer->settings->timeout_ms);
-    if (code)
-        return wc_fail(err, WC_RETRY, "cannot list Kafka's topics: %s", rd_kafka_err2str(code));
-    const char *first = NULL;
-    for (int i = 0; i < metadata->topic_cnt; i++) {
-        const struct rd_kafka_metadata_topic *topic = &metadata->topics[i];
-        if (!group_reads(consumer, topic->topic))
-            continue;
-        first = first && strcmp(first, topic->topic) < 0 ? first : topic->topic;
-        for (int number = 0; number < topic->partition_cnt; number++) {
-            char *part = wc_format("%s/%d", topic->topic, number);
-            string_list_add(&consumer->every_part, part);
-            free(part);
-        }
+    rd_kafka_topic_partition_list_t *list = NULL;
+    WC_TRY(group_list(consumer, &list, err));
+    for (int i = 0; i < list->cnt; i++) {
+        char *part = wc_format("%s/%d", list->elems[i].topic, list->elems[i].partition);
+        string_list_add(&consumer->every_part, part);
+        free(part);
     }
-    consumer->applies = first && group_find(consumer, first, 0);
-    rd_kafka_metadata_destroy(metadata);
+    consumer->applies = list->cnt > 0 && group_find(consumer, list->elems[0].topic, 0);
+    rd_kafka_topic_partition_list_destroy(list);
     return WC_OK;
 }
 

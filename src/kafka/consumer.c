@@ -217,6 +217,8 @@ consumer_close(struct source *source)
     /* Leaving the group spares the others a wait. */
     if (consumer->client.reached)
         rd_kafka_consumer_close(consumer->client.handle);
+    if (consumer->ends)
+        rd_kafka_topic_partition_list_destroy(consumer->ends);
     client_close(&consumer->client);
     staging_close(consumer->staging);
     db_close(consumer->target);

@@ -41,6 +41,7 @@ struct partition {
     struct cursor cursor;
     bool is_new;      /* the target had no cursor */
     int64_t received; /* the offset after the last message from the broker */
+    int64_t listed;   /* the same, when the consumer's ends were listed */
     int64_t reported; /* the offset that the group was last told */
 
     int64_t goal;     /* for --until now; -1 until it is known */
@@ -91,6 +92,7 @@ struct consumer {
     bool begun;                /* so has a transaction, of this LSN */
     uint64_t begun_lsn;
     uint64_t skipped_lsn;
+    rd_kafka_topic_partition_list_t *ends; /* of all the group's partitions that have messages */
 
     struct staging *staging;
     bool changefeeds_are_open;
@@ -149,6 +151,12 @@ struct partition *group_find(struct consumer *consumer, const char *topic, int32
 
 /* Whether --topic names or matches it. */
 bool group_reads(const struct consumer *consumer, const char *topic);
+
+/* Every partition of those topics, in order of name and number. The caller destroys the list. */
+WC_MUST_CHECK enum wc_status group_list(struct consumer *consumer, rd_kafka_topic_partition_list_t **out, struct wc_error *err);
+
+/* Sets the consumer's ends anew. */
+WC_MUST_CHECK enum wc_status group_list_ends(struct consumer *consumer, struct wc_error *err);
 
 /* Makes all durable, and tells the group the offsets, which only its monitoring uses. */
 WC_MUST_CHECK enum wc_status group_save(struct consumer *consumer, struct wc_error *err);

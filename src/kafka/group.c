@@ -29,6 +29,61 @@ group_reads(const struct consumer *consumer, const char *topic)
 }
 
 enum wc_status
+group_list(struct consumer *consumer, rd_kafka_topic_partition_list_t **out, struct wc_error *err)
+{
+    const struct rd_kafka_metadata *metadata;
+    rd_kafka_resp_err_t code = rd_kafka_metadata(consumer->client.handle, 1, NULL, &metadata,
+                                                 (int)consumer->settings->timeout_ms);
+    if (code)
+        return wc_fail(err, WC_RETRY, "cannot list Kafka's topics: %s", rd_kafka_err2str(code));
+    *out = rd_kafka_topic_partition_list_new(0);
+    for (int i = 0; i < metadata->topic_cnt; i++)
+        if (group_reads(consumer, metadata->topics[i].topic))
+            rd_kafka_topic_partition_list_add_range(*out, metadata->topics[i].topic, 0,
+                                                    metadata->topics[i].partition_cnt - 1);
+    rd_kafka_metadata_destroy(metadata);
+    rd_kafka_topic_partition_list_sort(*out, NULL, NULL);
+    return WC_OK;
+}
+
+/* which is RD_KAFKA_OFFSET_BEGINNING or RD_KAFKA_OFFSET_END. */
+static enum wc_status
+ask_offsets(struct consumer *consumer, rd_kafka_topic_partition_list_t *list, int64_t which,
+            struct wc_error *err)
+{
+    for (int i = 0; i < list->cnt; i++)
+        list->elems[i].offset = which;
+    rd_kafka_resp_err_t code =
+        rd_kafka_offsets_for_times(consumer->client.handle, list, (int)consumer->settings->timeout_ms);
+    for (int i = 0; i < list->cnt && !code; i++)
+        code = list->elems[i].err;
+    if (code)
+        return wc_fail(err, WC_RETRY, "cannot list Kafka's offsets: %s", rd_kafka_err2str(code));
+    return WC_OK;
+}
+
+enum wc_status
+group_list_ends(struct consumer *consumer, struct wc_error *err)
+{
+    rd_kafka_topic_partition_list_t *ends = NULL;
+    WC_TRY(group_list(consumer, &ends, err));
+    if (consumer->ends)
+        rd_kafka_topic_partition_list_destroy(consumer->ends);
+    consumer->ends = ends;
+    rd_kafka_topic_partition_list_t *starts = rd_kafka_topic_partition_list_copy(ends);
+    enum wc_status status = ask_offsets(consumer, ends, RD_KAFKA_OFFSET_END, err);
+    if (status == WC_OK)
+        status = ask_offsets(consumer, starts, RD_KAFKA_OFFSET_BEGINNING, err);
+    for (int i = ends->cnt; i-- > 0;)
+        if (starts->elems[i].offset >= ends->elems[i].offset)
+            rd_kafka_topic_partition_list_del_by_idx(ends, i);
+    rd_kafka_topic_partition_list_destroy(starts);
+    for (struct partition *each = consumer->partitions; each; each = each->hh.next)
+        each->listed = each->received;
+    return status;
+}
+
+enum wc_status
 group_join(struct consumer *consumer, struct wc_error *err)
 {
     const struct string_list *wanted = &consumer->settings->kafka.topics;
