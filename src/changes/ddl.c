@@ -350,11 +350,14 @@ notice_for_replica(struct decoder *decoder, const struct row *before, const stru
     if (!after)
         return WC_OK;
     bool is_column = after->catalog == PG_ATTRIBUTE;
-    const struct row *relation =
-        is_column ? catalog_find(decoder->config.catalog, PG_CLASS, after->n[ROW_OID]) : NULL;
-    bool of_type = after->catalog == PG_ENUM || (relation && relation->n[CLASS_KIND] == 'c');
-    bool makes_type =
-        !before && after->catalog == PG_TYPE && strchr("edr", (char)after->n[TYPE_KIND]);
+    bool is_type = after->catalog == PG_TYPE;
+    const struct row *relation = is_column || is_type
+                                     ? catalog_find(decoder->config.catalog, PG_CLASS,
+                                                    after->n[is_type ? TYPE_RELATION : ROW_OID])
+                                     : NULL;
+    bool of_type = after->catalog == PG_ENUM || (relation && relation->n[CLASS_KIND] == 'c') ||
+                   (is_type && strchr("edr", (char)after->n[TYPE_KIND]));
+    bool makes_type = of_type && !before && is_type;
     /* The event that frees a name must come before the one that takes it. */
     if (makes_type || (of_type && row_changes_name(before, after)) ||
         (is_column && needs_own_event(decoder, before, after)))

@@ -341,7 +341,18 @@ plan_columns(struct plan *plan, const struct schema_change *change, const struct
         sqlite_alter(plan, &alteration);
     if (change->flags & CHANGE_RELOAD && plan->statements.count > planned &&
         !asks_postgresql(plan) && (!plan->db || target_has_row(plan, alteration.table, "1 = 1")))
-        plan_add_to(plan, &plan->emptying, "DELETE FROM %s", alteration.table);
+        plan_add_to(plan, &plan->emptying, "DELETE FROM %s%s",
+                    plan_is_for(plan, ENGINE_POSTGRESQL) ? "ONLY " : "", alteration.table);
+}
+
+/* Whether names that differ only in the case of their letters are one table here. */
+static bool
+are_one_name(struct plan *plan, const char *a, const char *b)
+{
+    if (strcasecmp(a, b) != 0 || plan->dialect->has_schemas)
+        return false;
+    return plan_is_for(plan, ENGINE_SQLITE) ||
+           target_has_row(plan, "DUAL", "@@lower_case_table_names <> 0");
 }
 
 static void
@@ -358,8 +369,11 @@ plan_rename(struct plan *plan, const struct table_def *target, const struct tabl
         plan_move(plan, "TABLE", target->schema, target->name, schema, after->name);
         return;
     }
-    /* To SQLite these are one name. */
-    if (plan_is_for(plan, ENGINE_SQLITE) && strcasecmp(from, to) == 0) {
+    if (are_one_name(plan, from, to)) {
+        if (!plan_is_for(plan, ENGINE_SQLITE) ||
+            target_has_row(plan, "sqlite_master",
+                           plan_text(plan, "name = %s", plan_string(plan, after->name))))
+            return;
         plan_add(plan, "ALTER TABLE %s RENAME TO walcap_renamed", from);
         from = "walcap_renamed";
     }
@@ -379,7 +393,7 @@ find_target(struct plan *plan, const struct table_def *before, const struct tabl
         return old;
     const struct table_def *new =
         target_table(plan, plan_schema_for(plan, after->schema), after->name);
-    if (old && new && !(plan_is_for(plan, ENGINE_SQLITE) && strcasecmp(old->name, new->name) == 0))
+    if (old && new && !are_one_name(plan, old->name, new->name))
         plan_refuse(plan,
                     "it was renamed to %s, and the target has a table of that name already; move "
                     "that away, or run on the target: DROP TABLE %s;",
@@ -410,7 +424,9 @@ plan_alteration(struct plan *plan, const struct schema_change *change)
         return;
     plan_types(plan, change->before, change->after);
     plan_relabelling(plan, change, target);
-    plan_columns(plan, change, target, plan_detachment(plan, change, target));
+    bool is_detached = plan_detachment(plan, change, target);
+    is_detached |= postgresql_disinherit(plan, target, change->after->oid);
+    plan_columns(plan, change, target, is_detached);
     plan_rename(plan, target, change->after);
     plan_lineage(plan, change->before, change->after, target);
     plan_unused_types(plan, change->before, change->after);

@@ -58,7 +58,7 @@ conversion_keeps_values(const struct plan *plan, const struct column_def *before
         return true;
     /* The source spares the rewrite only in UTC, which the target's session is in too. */
     if (is_timestamp(before->family) && is_timestamp(after->family))
-        return has_room(before, after) && !plan_is_for(plan, ENGINE_SQLITE);
+        return has_room(before, after);
     if (before->family == FAMILY_BIT && after->family == FAMILY_VARBIT)
         return true;
     if (is_named(before, "cidr") && is_named(after, "inet"))

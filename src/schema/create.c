@@ -233,8 +233,9 @@ plan_move(struct plan *plan, const char *kind, const char *schema, const char *n
 {
     /* Its new name may be taken in its old schema, and the other way round. */
     const char *middle = same(schema, new_schema) ? new_name
-                         : same(name, new_name)   ? name
-                                                  : "walcap_moved";
+                         : same(name, new_name)
+                             ? name
+                             : plan_text(plan, "walcap_%08x", wf_crc(0, wc_bytes_of(name)));
     if (!same(name, middle))
         plan_add(plan, "ALTER %s %s RENAME TO %s", kind, plan_table(plan, schema, name),
                  plan_name(plan, middle));

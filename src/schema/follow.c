@@ -206,6 +206,8 @@ carry_out(struct db *db, const struct table_def *table, const struct schema_sour
         run(&plan, LOCK_SQL);
     make_plan(&plan, table);
     plan.early_count = 0;
+    if (plan.status == WC_OK && plan.doubt)
+        stop(&plan, plan.doubt);
     if (plan.status == WC_OK && plan.statements.count > 0) {
         execute(&plan);
         stop_if_refused(&plan);

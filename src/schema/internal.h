@@ -122,7 +122,13 @@ void postgresql_alter(struct plan *plan, const struct alteration *alteration);
 void mysql_alter(struct plan *plan, const struct alteration *alteration);
 void sqlite_alter(struct plan *plan, const struct alteration *alteration);
 
-/* Frees the table of the foreign keys that refer to it. */
+/*
+ * No event tells of NO INHERIT, and a change must not reach a table that the source has set free.
+ * Without source_oid, frees all its children. Returns whether the table leaves a parent.
+ */
+bool postgresql_disinherit(struct plan *plan, const struct table_def *target, uint32_t source_oid);
+
+/* Frees the table of the foreign keys, views and children that refer to it. */
 void postgresql_drop_referrers(struct plan *plan, const struct table_def *target);
 
 /* The topmost partitioned table above that one, or else itself, quoted. */

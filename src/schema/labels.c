@@ -24,28 +24,35 @@ exact_text(struct plan *plan, const struct site *site)
                      dialect_is_mysql(plan->dialect) ? "BINARY" : "text");
 }
 
-/* For an ENUM that the user gave a MySQL or CockroachDB target. A label that is renamed stays. */
+/* For an ENUM that the user gave a CockroachDB target. A label that is renamed stays. */
 static void
-add_labels(struct plan *plan, const struct site *site, const struct type_def *type)
+add_cockroachdb_labels(struct plan *plan, const struct site *site, const struct type_def *type)
 {
-    const struct string_list *has = &site->column->labels;
-    const char *list = NULL;
-    for (size_t i = 0; i < has->count; i++)
-        list = plan_join(plan, list, plan_string(plan, has->items[i]));
-    bool lacks = false;
+    for (size_t i = 0; site->column->family == FAMILY_ENUM && i < type->member_count; i++)
+        if (!string_list_has(&site->column->labels, type->members[i].name))
+            plan_add(plan, "ALTER TYPE %s ADD VALUE IF NOT EXISTS %s", site->column->type,
+                     plan_string(plan, type->members[i].name));
+}
+
+/* Likewise for MySQL, which lists the labels in the column's type. */
+static void
+add_mysql_labels(struct plan *plan, const struct site *site, const struct type_def *type)
+{
+    const char *native = site->column->native_type;
+    if (!native || strncasecmp(native, "enum(", strlen("enum(")) != 0)
+        return;
+    native += strlen("enum(");
+    const char *has = plan_text(plan, ",%.*s,", (int)strlen(native) - 1, native);
+    const char *lacking = NULL;
     for (size_t i = 0; i < type->member_count; i++) {
         const char *label = plan_string(plan, type->members[i].name);
-        if (string_list_has(has, type->members[i].name))
-            continue;
-        lacks = true;
-        list = plan_join(plan, list, label);
-        if (plan_is_for(plan, ENGINE_COCKROACHDB))
-            plan_add(plan, "ALTER TYPE %s ADD VALUE IF NOT EXISTS %s", site->column->type, label);
+        if (!strstr(has, plan_text(plan, ",%s,", label)))
+            lacking = plan_join(plan, lacking, label);
     }
-    if (lacks && dialect_is_mysql(plan->dialect))
-        plan_add(
-            plan, "ALTER TABLE %s MODIFY COLUMN %s %s", site->table, site->name,
-            mysql_redefine(plan, site->target, site->column, plan_text(plan, "ENUM(%s)", list)));
+    if (lacking)
+        plan_add(plan, "ALTER TABLE %s MODIFY COLUMN %s %s", site->table, site->name,
+                 mysql_redefine(plan, site->target, site->column,
+                                plan_text(plan, "ENUM(%s%s)", has + 1, lacking)));
 }
 
 static void
@@ -107,9 +114,10 @@ follow_type(struct plan *plan, const struct site *site, const struct column_def 
         return;
     }
     bool is_whole = source->family == FAMILY_ENUM;
-    if (is_whole && plan->db && site->column->family == FAMILY_ENUM &&
-        !plan_is_for(plan, ENGINE_POSTGRESQL))
-        add_labels(plan, site, type);
+    if (is_whole && plan->db && plan_is_for(plan, ENGINE_COCKROACHDB))
+        add_cockroachdb_labels(plan, site, type);
+    if (is_whole && plan->db && dialect_is_mysql(plan->dialect))
+        add_mysql_labels(plan, site, type);
     for (size_t i = 0; i < type->member_count; i++) {
         const struct type_member *was = member_by_number(old, type->members[i].number);
         if (!was || same(was->name, type->members[i].name) || (!plan->db && !is_text))

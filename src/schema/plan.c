@@ -4,16 +4,25 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "walcap/files.h"
 #include "walcap/log.h"
+#include "walcap/shapes.h"
+
+static void
+free_all(struct wc_buf *pointers)
+{
+    for (size_t at = 0; at < pointers->len; at += sizeof(void *))
+        free(*(void **)(pointers->ptr + at));
+    wc_buf_free(pointers);
+}
 
 void
 plan_release(struct plan *plan)
 {
-    for (size_t at = 0; at < plan->allocations.len; at += sizeof(void *))
-        free(*(void **)(plan->allocations.ptr + at));
+    free_all(&plan->allocations);
+    free_all(&plan->lists);
     for (size_t at = 0; at < plan->defs.len; at += sizeof(void *))
         table_def_free(*(struct table_def **)(plan->defs.ptr + at));
-    wc_buf_free(&plan->allocations);
     wc_buf_free(&plan->defs);
     string_list_free(&plan->statements);
     string_list_free(&plan->emptying);
@@ -71,33 +80,21 @@ plan_refuse(struct plan *plan, const char *format, ...)
         plan->status = wc_fail(plan->err, WC_FAILED, "%s", text);
 }
 
-/* A pattern for that name alone, within a shell's single quotes. */
-static void
-put_pattern(const char *name, struct wc_buf *out)
-{
-    for (; *name; name++) {
-        if (strchr("*?[\\", *name))
-            wc_buf_putc(out, '\\');
-        if (*name == '\'')
-            wc_buf_puts(out, "'\\'");
-        wc_buf_putc(out, *name);
-    }
-}
-
 void
 plan_demand_copy(struct plan *plan, const struct table_def *table, const char *why)
 {
-    struct wc_buf pattern = {0};
-    put_pattern(table->schema, &pattern);
-    wc_buf_putc(&pattern, '.');
-    put_pattern(table->name, &pattern);
-    const char *text = plan_keep(plan, wc_buf_text(&pattern));
-    bool is_plain = !text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_.")];
-    if (plan->db)
-        plan_refuse(plan,
-                    is_plain ? "%s; start again with --recopy %s"
-                             : "%s; start again with --recopy '%s'",
-                    why, text);
+    struct table *named = table_from_def(table, NULL);
+    struct wc_buf word = {0};
+    shell_word_put(&word, named->shape.pattern);
+    table_release(named);
+    const char *pattern = plan_keep(plan, wc_buf_text(&word));
+    if (plan->db && plan->settings && plan->settings->command != COMMAND_RUN)
+        plan_refuse(
+            plan,
+            "%s; copy the data anew with walcap fetch --table-handling drop-on-target-and-recreate",
+            why);
+    else if (plan->db)
+        plan_refuse(plan, "%s; start again with --recopy %s", why, pattern);
     else
         log_warning("%s: %s; no statement can make up for that, so copy the table anew",
                     plan_log_name(plan, table), why);
@@ -150,7 +147,18 @@ plan_log_name(struct plan *plan, const struct table_def *table)
 const char *
 plan_join(struct plan *plan, const char *list, const char *item)
 {
-    return list ? plan_text(plan, "%s, %s", list, item) : item;
+    char **lists = (char **)plan->lists.ptr;
+    size_t len = list ? strlen(list) : 0;
+    for (size_t i = plan->lists.len / sizeof *lists; list && i-- > 0;) {
+        if (lists[i] != list)
+            continue;
+        lists[i] = wc_realloc(lists[i], len + sizeof ", " + strlen(item));
+        stpcpy(stpcpy(lists[i] + len, ", "), item);
+        return lists[i];
+    }
+    char *started = list ? wc_format("%s, %s", list, item) : wc_strdup(item);
+    wc_buf_put(&plan->lists, &started, sizeof started);
+    return started;
 }
 
 const char *

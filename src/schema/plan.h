@@ -27,6 +27,7 @@ struct plan {
 
     struct pg source_pg;
     struct wc_buf allocations;
+    struct wc_buf lists;
     struct wc_buf defs;
 };
 
@@ -48,7 +49,7 @@ const char *plan_schema_for(const struct plan *plan, const char *schema);
 const char *plan_table_for(struct plan *plan, const struct table_def *table);
 const char *plan_log_name(struct plan *plan, const struct table_def *table);
 
-/* Appends item to list, which may be NULL, after a comma. */
+/* Appends item to list, which may be NULL, after a comma. list is then void. */
 const char *plan_join(struct plan *plan, const char *list, const char *item);
 
 /* The quoted names of those columns. */

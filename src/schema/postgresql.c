@@ -81,9 +81,65 @@ drop_referrers(struct plan *plan, const char *oid, const char *condition, const 
                  plan_name(plan, keys.rows[i][2]));
 }
 
+/* Views are not followed, and one may be the target's own, so only the user drops them. */
+static void
+drop_views(struct plan *plan, const char *table, const char *column)
+{
+    if (!asks_postgresql(plan))
+        return;
+    struct answer views = ask_target(
+        plan, 3,
+        "WITH RECURSIVE down(oid) AS (SELECT $1::regclass::oid UNION SELECT inhrelid FROM down"
+        "  JOIN pg_inherits ON inhparent = down.oid WHERE $2 <> '')"
+        " SELECT DISTINCT nspname, relname, relkind = 'm' FROM down JOIN pg_depend"
+        " ON refobjid = down.oid AND refclassid = 'pg_class'::regclass"
+        " AND classid = 'pg_rewrite'::regclass JOIN pg_rewrite r ON r.oid = objid"
+        " JOIN pg_class c ON c.oid = ev_class JOIN pg_namespace n ON n.oid = relnamespace"
+        " LEFT JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid"
+        " WHERE relkind IN ('v', 'm') AND c.oid <> down.oid AND $2 IN ('', attname) ORDER BY 1, 2",
+        PG_PARAMS(table, column));
+    for (size_t i = 0; i < views.count; i++) {
+        const char *view = plan_table(plan, views.rows[i][0], views.rows[i][1]);
+        plan_add(plan, "DROP %sVIEW IF EXISTS %s CASCADE",
+                 is_true(views.rows[i][2]) ? "MATERIALIZED " : "", view);
+        plan->doubt = plan_text(
+            plan, "the target's view %s is in the way of a change, and walcap drops no view", view);
+    }
+}
+
+bool
+postgresql_disinherit(struct plan *plan, const struct table_def *target, uint32_t source_oid)
+{
+    if (!asks_postgresql(plan))
+        return false;
+    struct answer links = ask_target(
+        plan, 3,
+        "SELECT inhrelid::regclass, inhparent::regclass, inhrelid = $1::oid FROM pg_inherits"
+        " JOIN pg_class p ON p.oid = inhparent WHERE relkind = 'r' AND $1::oid IN (inhrelid, "
+        "inhparent)",
+        PG_PARAMS(oid_of(plan, target)));
+    bool leaves_parent = false;
+    for (size_t i = 0; i < links.count; i++) {
+        bool is_child = is_true(links.rows[i][2]);
+        const char *is_free = plan_text(plan,
+                                        "SELECT 1 FROM pg_class WHERE oid = $1::oid AND oid NOT IN "
+                                        "(SELECT %s FROM pg_inherits)",
+                                        is_child ? "inhrelid" : "inhparent");
+        if (source_oid
+                ? ask_source(plan, is_free, PG_PARAMS(plan_text(plan, "%u", source_oid))).count == 0
+                : is_child)
+            continue;
+        plan_add(plan, "ALTER TABLE %s NO INHERIT %s", links.rows[i][0], links.rows[i][1]);
+        leaves_parent |= is_child;
+    }
+    return leaves_parent;
+}
+
 void
 postgresql_drop_referrers(struct plan *plan, const struct table_def *target)
 {
+    postgresql_disinherit(plan, target, 0);
+    drop_views(plan, plan_table(plan, target->schema, target->name), "");
     drop_referrers(plan, oid_of(plan, target), "conrelid <> confrelid", NULL);
     /* The keys that refer to its parent hold on to a partition until it is detached. */
     if (asks_postgresql(plan) && target->parent_name &&
@@ -130,6 +186,7 @@ drop_column(struct plan *plan, const struct alteration *alteration, const struct
 {
     const char *name = plan_name(plan, step->target->name);
     struct answer above = tables_above(plan, alteration->target, step->target->name);
+    drop_views(plan, owner_of(plan, alteration, step->target), step->target->name);
     if (above.count == 0)
         plan_add(plan, "ALTER TABLE %s DROP COLUMN %s", alteration->table, name);
     for (size_t i = alteration->is_detached && above.count > 0 ? above.count - 1 : 0;
@@ -168,6 +225,7 @@ retype(struct plan *plan, const struct alteration *alteration, const struct step
     const char *name = plan_name(plan, step->target->name);
     const char *alter = plan_text(plan, "ALTER TABLE %s ALTER COLUMN %s",
                                   owner_of(plan, alteration, step->target), name);
+    drop_views(plan, owner_of(plan, alteration, step->target), step->target->name);
     bool is_implicit =
         plan_is_for(plan, ENGINE_POSTGRESQL) && conversion_is_implicit(step->target, step->after);
     if (is_implicit || (step->target->generated && plan->db)) {
@@ -265,37 +323,46 @@ static void
 plan_emptying(struct plan *plan, const struct alteration *alteration, const char *top)
 {
     const char *oid = oid_of(plan, alteration->target);
-    struct answer family = ask_target(plan, 4, FAMILY_SQL, PG_PARAMS(top, oid));
+    struct answer family =
+        ask_target(plan, 4, FAMILY_SQL, PG_PARAMS(top ? top : alteration->table, oid));
     for (size_t i = 0; i < family.count; i++) {
         const char *const *row = family.rows[i];
         bool is_own = same(row[2], oid);
-        if (is_own ||
-            (top != alteration->table && is_followed(plan, alteration->change->before, row[2])))
+        if (is_own || (top && is_followed(plan, alteration->change->before, row[2])))
             plan_add_to(plan, &plan->emptying, "%s ONLY %s",
                         is_true(row[3]) && plan->runs ? "DELETE FROM" : "TRUNCATE",
                         quoted_row(plan, row));
     }
 }
 
-/* The table whose family must convert its rows; alteration's own name if no other must. */
+/* The table whose family must convert its rows; NULL if no other table must. */
 static const char *
 reach_of(struct plan *plan, const struct alteration *alteration)
 {
     for (size_t i = 0; i < alteration->count && !alteration->is_detached; i++) {
         const struct step *step = &alteration->steps[i];
         if (step->type && step->target)
-            return plan_text(plan, "%s", owner_of(plan, alteration, step->target));
+            return owner_of(plan, alteration, step->target);
         if (step->type && step->after->not_null && !step->fill)
             return postgresql_root(plan, alteration->target);
     }
-    return alteration->table;
+    return NULL;
 }
 
 static void
 alter_column(struct plan *plan, const struct alteration *alteration, const struct step *step)
 {
-    if (step->stops_generating)
-        stop_generating(plan, alteration, step);
+    /* The source can only have done this to a column that was no identity any more. */
+    bool is_integer = step->after->family >= FAMILY_INT2 && step->after->family <= FAMILY_INT8;
+    if (asks_postgresql(plan) &&
+        ((step->type && !is_integer) || (step->changes_null && !step->after->not_null)) &&
+        ask_target(plan, 1,
+                   "SELECT 1 FROM pg_attribute a WHERE attrelid = $1::oid AND attname = $2 AND "
+                   "to_jsonb(a) ->> 'attidentity' <> ''",
+                   PG_PARAMS(oid_of(plan, alteration->target), step->target->name))
+                .count > 0)
+        plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s DROP IDENTITY",
+                 owner_of(plan, alteration, step->target), plan_name(plan, step->target->name));
     if (step->type)
         retype(plan, alteration, step);
     if (step->changes_null)
@@ -329,6 +396,9 @@ postgresql_alter(struct plan *plan, const struct alteration *alteration)
     bool is_cockroachdb = plan_is_for(plan, ENGINE_COCKROACHDB);
     if (alteration->drops_primary && !is_cockroachdb)
         drop_primary(plan, alteration);
+    for (size_t i = 0; i < alteration->count; i++)
+        if (alteration->steps[i].stops_generating)
+            stop_generating(plan, alteration, &alteration->steps[i]);
     for (size_t i = 0; i < alteration->count; i++) {
         const struct step *step = &alteration->steps[i];
         if (!step->after)

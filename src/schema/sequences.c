@@ -43,6 +43,7 @@ struct reach {
     bool descends;
     bool is_known;
     int64_t value;
+    const char *next; /* if it is not the usual step away; else NULL */
 };
 
 static bool
@@ -54,6 +55,7 @@ extend(struct reach *reach, const char *text)
         return false;
     reach->is_known = true;
     reach->value = value;
+    reach->next = NULL;
     return true;
 }
 
@@ -73,10 +75,10 @@ last_value_sql(struct plan *plan, const char *const *sequence, bool descends)
     struct wc_buf name = {0};
     dialect_put_table(dialect_of(ENGINE_POSTGRESQL), sequence[SEQUENCE_SCHEMA],
                       sequence[SEQUENCE_NAME], &name);
-    return plan_text(
-        plan,
-        "SELECT CASE WHEN is_called THEN last_value ELSE last_value::numeric %c 1 END FROM %s",
-        descends ? '+' : '-', (char *)plan_keep(plan, wc_buf_text(&name)));
+    return plan_text(plan,
+                     "SELECT CASE WHEN is_called THEN last_value ELSE last_value::numeric %c 1 "
+                     "END, CASE WHEN NOT is_called THEN last_value END FROM %s",
+                     descends ? '+' : '-', (char *)plan_keep(plan, wc_buf_text(&name)));
 }
 
 static bool
@@ -90,7 +92,10 @@ extend_to_source(struct setter *setter, const char *const *source, struct reach 
         return false;
     }
     struct answer last = ask_source(plan, last_value_sql(plan, source, reach->descends), NULL);
-    return last.count > 0 && extend(reach, last.rows[0][0]);
+    if (last.count == 0 || !extend(reach, last.rows[0][0]))
+        return false;
+    reach->next = *last.rows[0][1] ? last.rows[0][1] : NULL;
+    return true;
 }
 
 static bool
@@ -165,8 +170,10 @@ set_postgresql_sequence(struct setter *setter, const char *const *target)
         moves |= rows.count > 0 && extend(&reach, rows.rows[0][0]);
     }
     if (moves)
-        ask_target(plan, 1, "SELECT setval($1::regclass, $2::int8)",
-                   PG_PARAMS(quoted, plan_text(plan, "%" PRId64, reach.value)));
+        ask_target(plan, 1, "SELECT setval($1::regclass, $2::int8, $3::bool)",
+                   PG_PARAMS(quoted,
+                             reach.next ? reach.next : plan_text(plan, "%" PRId64, reach.value),
+                             reach.next ? "f" : "t"));
     report(setter, plan_text(plan, "sequence %s", quoted), moves);
 }
 

@@ -180,6 +180,26 @@ alter_in_place(struct plan *plan, const struct alteration *alteration)
             plan_add(plan, "%s ADD COLUMN %s", alter, added_column(plan, &alteration->steps[i]));
 }
 
+/* The source changes no row for this, but their text has a zone or no longer has one. */
+static void
+reprint_timestamps(struct plan *plan, const struct alteration *alteration, const struct step *step)
+{
+    if (!step->before || !step->after || alteration->change->flags & CHANGE_RELOAD)
+        return;
+    bool gains =
+        step->before->family == FAMILY_TIMESTAMP && step->after->family == FAMILY_TIMESTAMPTZ;
+    bool loses =
+        step->before->family == FAMILY_TIMESTAMPTZ && step->after->family == FAMILY_TIMESTAMP;
+    const char *name = plan_name(plan, step->target->name);
+    const char *stale =
+        plan_text(plan, "%s LIKE '%%:%%' AND %s %sLIKE '%%+00%%'", name, name, gains ? "NOT " : "");
+    if ((gains || loses) && (!plan->db || target_has_row(plan, alteration->table, stale)))
+        plan_add(plan,
+                 gains ? "UPDATE %s SET %s = replace(%s || '+00', ' BC+00', '+00 BC') WHERE %s"
+                       : "UPDATE %s SET %s = replace(%s, '+00', '') WHERE %s",
+                 alteration->table, name, name, stale);
+}
+
 void
 sqlite_alter(struct plan *plan, const struct alteration *alteration)
 {
@@ -190,6 +210,7 @@ sqlite_alter(struct plan *plan, const struct alteration *alteration)
         const struct step *step = &alteration->steps[i];
         remakes |= (step->target && step->type) || step->changes_null || step->stops_generating;
         renames |= step->renames;
+        reprint_timestamps(plan, alteration, step);
         staying -= !step->after;
     }
     struct string_list dropped = {0};

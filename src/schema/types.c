@@ -305,23 +305,32 @@ is_needed(const struct table_def *before, const struct table_def *after,
 }
 
 static void
+move_type(struct plan *plan, const struct type_def *old, const struct type_def *type,
+          struct found_type *found)
+{
+    struct found_type unmoved = find_type(plan, old);
+    if (plan->db && !unmoved.oid)
+        return;
+    if (found->oid && is_unused(plan, found))
+        plan_add(plan, "DROP TYPE %s", plan_table(plan, type->schema, type->name));
+    *found = unmoved;
+    plan_schema(plan, type->schema);
+    struct plan move = {.dialect = plan->dialect};
+    plan_move(&move, "TYPE", old->schema, old->name, type->schema, type->name);
+    for (size_t i = 0; i < move.statements.count; i++)
+        add_once(plan, move.statements.items[i]);
+    plan_release(&move);
+}
+
+static void
 plan_type(struct plan *plan, const struct table_def *before, const struct table_def *after,
           const struct type_def *type)
 {
     const struct type_def *old = type_by_oid(before, type->oid);
     struct found_type found = find_type(plan, type);
     bool is_moved = old && !(same(old->schema, type->schema) && same(old->name, type->name));
-    if (is_moved && !found.oid && type->kind != TYPE_ROW) {
-        found = find_type(plan, old);
-        struct plan move = {.dialect = plan->dialect};
-        if (found.oid || !plan->db) {
-            plan_schema(plan, type->schema);
-            plan_move(&move, "TYPE", old->schema, old->name, type->schema, type->name);
-        }
-        for (size_t i = 0; i < move.statements.count; i++)
-            add_once(plan, move.statements.items[i]);
-        plan_release(&move);
-    }
+    if (is_moved && type->kind != TYPE_ROW)
+        move_type(plan, old, type, &found);
     if (found.oid && !old && is_stale(&found, type) && is_unused(plan, &found)) {
         plan_add(plan, "DROP TYPE %s", plan_table(plan, type->schema, type->name));
         found = (struct found_type){0};

@@ -110,7 +110,11 @@ CASES = {
         """CREATE TYPE state AS ENUM ('on', 'off', 'odd');
         CREATE TABLE switch (id int PRIMARY KEY, s state); INSERT INTO switch VALUES (1, 'odd');""",
         """BEGIN; ALTER TYPE state RENAME TO old_state; CREATE TYPE state AS ENUM ('off', 'on');
-        ALTER TABLE switch ALTER s TYPE state USING 'off'; DROP TYPE old_state; COMMIT;""",
+        ALTER TABLE switch ALTER s TYPE state USING 'off'; DROP TYPE old_state; COMMIT;
+        CREATE TABLE spare_switch (s state);
+        BEGIN; CREATE TYPE next_state AS ENUM ('on'); ALTER TABLE switch ALTER s TYPE next_state USING 'on';
+        ALTER TABLE spare_switch ALTER s TYPE next_state USING 'on';
+        DROP TYPE state; ALTER TYPE next_state RENAME TO state; COMMIT;""",
     ),
     "other types": (
         0,
@@ -173,6 +177,12 @@ CASES = {
         """ALTER TABLE elder RENAME id TO n; ALTER TABLE elder ADD d int DEFAULT 4;
         ALTER TABLE elder ALTER a TYPE int USING length(a);
         ALTER TABLE elder DROP b; ALTER TABLE ONLY elder DROP c;""",
+    ),
+    "an heir set free": (
+        0,
+        """CREATE TABLE sire (a int, b int); CREATE TABLE scion () INHERITS (sire);
+        INSERT INTO sire VALUES (1, 1); INSERT INTO scion VALUES (2, 2);""",
+        "ALTER TABLE scion NO INHERIT sire; ALTER TABLE scion DROP a; ALTER TABLE sire RENAME b TO c;",
     ),
     "columns of partitions": (
         11,

@@ -1,0 +1,127 @@
+"""Rows that enter or leave a target without row changes, and what a target does by itself."""
+
+import pytest
+from engines import on
+from replicas import dump, replica, target  # noqa: F401
+
+pytestmark = pytest.mark.once
+
+
+@on("postgresql", "sqlite")
+def test_a_table_that_joins_the_selection_asks_for_its_copy(replica):
+    flags = ("--snapshot", "--table", "p", "--table", "it's*")
+    replica.source.sql(
+        "CREATE TABLE p (id int PRIMARY KEY) PARTITION BY LIST (id)",
+        "CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1); INSERT INTO p VALUES (1)",
+        "CREATE TABLE p2 (id int PRIMARY KEY); INSERT INTO p2 VALUES (2)",
+        "CREATE TABLE other AS SELECT 3 AS id",
+    )
+    replica.drain(*flags)
+    replica.source.sql("ALTER TABLE p ATTACH PARTITION p2 FOR VALUES IN (2)")
+    assert "start again with --recopy public.p2\n" in replica.drain(*flags, expect=1).log
+    replica.drain(*flags, "--recopy", "public.p2")
+    replica.source.sql('''ALTER TABLE other RENAME TO "it's [x]"''')
+    (log,) = replica.drain_obeying(*flags)
+    assert r"--recopy 'public.it'\''s \[x]'" in log
+    replica.require_equal()
+
+    replica.source.sql("ALTER TABLE p DETACH PARTITION p1", "DELETE FROM p1")
+    assert "public.p1 leaves the selected tables" in replica.drain(*flags).log
+    assert replica.target.dump("p1") == [(1,)]
+    replica.source.sql("ALTER TABLE p ATTACH PARTITION p1 FOR VALUES IN (1, 5)")
+    replica.source.sql("INSERT INTO p VALUES (5)")
+    assert len(replica.drain_obeying(*flags)) == 1
+    replica.require_equal()
+
+
+@on("sqlite", "mariadb")
+def test_text_that_a_change_of_its_type_makes_stale_asks_for_a_copy(replica):
+    replica.source.sql(
+        "CREATE TYPE e AS ENUM ('x', 'unused'); CREATE TYPE c AS (a int)",
+        "CREATE TABLE t AS SELECT '{x}'::e[] AS v; CREATE TABLE u AS SELECT ROW(1)::c AS v",
+    )
+    replica.drain("--snapshot")
+    replica.source.sql("ALTER TYPE e RENAME VALUE 'unused' TO 'still unused'")
+    replica.drain()
+    replica.source.sql("ALTER TYPE e RENAME VALUE 'x' TO 'y'", "ALTER TYPE c ADD ATTRIBUTE b int")
+    labels, attributes = replica.drain_obeying()
+    assert "the label 'x' was renamed" in labels and "--recopy public.t\n" in labels
+    assert "type c has other attributes now" in attributes
+    replica.require_equal()
+
+
+@on("sqlite")
+def test_two_new_tables_of_one_name_are_not_merged(replica):
+    replica.walcap.init()
+    replica.source.sql("CREATE TABLE t (a int)")
+    replica.drain()
+    replica.source.sql("CREATE SCHEMA s; CREATE TABLE s.t AS SELECT 1 AS a")
+    assert "leave one out with --exclude-table" in replica.drain(expect=1).log
+    assert replica.target.dump("t") == []
+
+
+@on("postgresql")
+def test_a_role_that_is_no_replica_is_told_what_fires_twice(replica):
+    replica.target.sql(
+        "CREATE ROLE plain LOGIN; GRANT ALL ON SCHEMA public TO plain",
+        "CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int REFERENCES a ON DELETE CASCADE)",
+        "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'",
+        "CREATE TRIGGER audit BEFORE INSERT ON a FOR EACH ROW EXECUTE PROCEDURE f()",
+        "CREATE TRIGGER asleep BEFORE INSERT ON b FOR EACH ROW EXECUTE PROCEDURE f()",
+        "ALTER TABLE b DISABLE TRIGGER asleep",
+    )
+    try:
+        log = replica.walcap.drain(
+            "--target", replica.target.uri.replace("postgres@", "plain@")
+        ).log
+        assert "trigger audit on the target's public.a will fire" in log
+        assert "cascade b_id_fkey on the target's public.b will fire" in log
+        assert "asleep" not in log
+        assert "will fire" not in replica.drain().log
+    finally:
+        replica.target.sql("DROP OWNED BY plain; DROP ROLE plain")
+
+
+@on("mariadb", "mysql")
+def test_triggers_of_mysql_are_named(replica):
+    replica.target.sql(
+        "CREATE TABLE a (id int)",
+        "CREATE TRIGGER audit BEFORE INSERT ON a FOR EACH ROW SET NEW.id = NEW.id",
+    )
+    assert "trigger audit on the target's a will fire" in replica.drain().log
+
+
+@on("postgresql")
+def test_a_clean_stop_sets_the_sequences(replica):
+    replica.source.sql(
+        "CREATE TABLE t (id serial PRIMARY KEY, n bigint GENERATED ALWAYS AS IDENTITY)",
+        "CREATE SEQUENCE free; CREATE SEQUENCE down INCREMENT -1; CREATE SEQUENCE unused",
+        "CREATE SEQUENCE restarted INCREMENT 10; CREATE SEQUENCE ahead; CREATE TABLE forced (id serial)",
+    )
+    dump(replica.source, replica.target, "--schema-only")
+    replica.target.sql("SELECT setval('ahead', 500)")
+    replica.walcap.init()
+    replica.source.sql(
+        "INSERT INTO t SELECT FROM generate_series(1, 5); DELETE FROM t WHERE id > 2",
+        "ALTER TABLE t RENAME TO u; ALTER SEQUENCE t_id_seq RENAME TO u_id_seq",
+        "SELECT setval('free', 70), setval('down', -9), nextval('ahead')",
+        "ALTER SEQUENCE restarted RESTART 40; INSERT INTO forced VALUES (30)",
+    )
+    replica.drain()
+    names = ("t_id_seq", "t_n_seq", "free", "down", "unused", "restarted", "ahead", "forced_id_seq")
+    values = [replica.target.value("SELECT nextval(%s)", name) for name in names]
+    assert values == [6, 6, 71, -10, 1, 40, 501, 31]
+
+
+@on("mariadb", "mysql", "sqlite")
+def test_a_clean_stop_sets_the_counters(replica):
+    counted = "AUTOINCREMENT" if replica.target.engine == "sqlite" else "AUTO_INCREMENT"
+    replica.target.sql(f"CREATE TABLE t (id INTEGER PRIMARY KEY {counted}, a int)")
+    replica.walcap.init()
+    replica.source.sql(
+        "CREATE TABLE t (id serial PRIMARY KEY, a int)",
+        "INSERT INTO t (a) VALUES (1); SELECT setval('t_id_seq', 40)",
+    )
+    replica.drain()
+    replica.target.sql("INSERT INTO t (a) VALUES (2)")
+    assert replica.target.dump("t") == [(1, 1), (41, 2)]
