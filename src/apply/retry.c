@@ -16,7 +16,9 @@ retry_wait(const struct connection *connection, const _Atomic bool *abandoned, i
     const struct apply_settings *settings = &connection->config->settings->apply;
     struct status *status = connection->config->status;
     bool lost = !connection->db;
-    if (*abandoned || (lost && (connection->config->settings->no_loop || signals_stop_requested())))
+    /* Even a stop gets one retry, since a connection may have been lost long ago, while idle. */
+    bool stopping = signals_stop_requested() && *retries > 0;
+    if (*abandoned || (lost && (connection->config->settings->no_loop || stopping)))
         return WC_RETRY;
     if (*retries == settings->max_retries) {
         err->status = lost ? WC_RETRY : WC_FAILED;

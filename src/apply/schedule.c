@@ -181,17 +181,20 @@ write_beside_others(struct schedule *schedule, struct job *job, struct delivery 
     enum wc_status status = connection_begin(connection, err);
     if (status == WC_OK)
         status = write_fold(connection, fold, PASS_EARLY, err);
-    if (beside) {
-        bool collided = status != WC_OK || !await_turn(schedule, job, true);
-        note_collision(schedule, collided);
-        if (collided || schedule->queue_in_use)
-            return WC_AGAIN;
-        schedule->config->status->batches_side_by_side++;
-    }
-    WC_TRY(status);
-    if (fold->shares_keys)
-        WC_TRY(write_fold(connection, fold, PASS_LATE, err));
-    return delivery_commit(delivery, err);
+    if (status == WC_OK && beside && !await_turn(schedule, job, true))
+        status = WC_AGAIN;
+    /* An earlier batch has just queued a row, which may be one of these. */
+    if (schedule->queue_in_use)
+        return WC_AGAIN;
+    if (status == WC_OK && fold->shares_keys)
+        status = write_fold(connection, fold, PASS_LATE, err);
+    if (status == WC_OK)
+        status = delivery_commit(delivery, err);
+    if (!beside)
+        return status;
+    note_collision(schedule, status != WC_OK);
+    schedule->config->status->batches_side_by_side += status == WC_OK;
+    return status == WC_OK || delivery->doubt != SURE ? status : WC_AGAIN;
 }
 
 /* Takes and returns the lock held. */

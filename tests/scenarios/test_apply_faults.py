@@ -114,6 +114,42 @@ def test_batches_side_by_side_show_only_states_of_the_source(node):
     node.require_same()
 
 
+@on("postgresql")
+def test_a_target_that_is_serializable_by_default(node):
+    open_bank(node)
+    isolation = "SET default_transaction_isolation = serializable"
+    node.target.sql(f"ALTER DATABASE {node.target.db.name} {isolation}")
+    node.db.sql(*(TRANSFER.format(1, taker) for taker in range(2, 100)))
+    node.drain("--flush-size", 9)
+    node.require_same()
+
+
+@on("postgresql")
+def test_a_target_that_goes_back_under_a_run_gets_nothing_more(node):
+    """As after a failover to a standby that was behind."""
+    open_bank(node)
+    run = start_and_await(node)
+    node.target.sql("CREATE TABLE earlier AS TABLE bus_push_position")
+    node.db.sql(TRANSFER.format(3, 4))
+    node.await_applied(run, 6)
+    lsn = node.target.value("SELECT lsn FROM bus_push_position WHERE part = ''")
+    saved = "SELECT position_lsn::pg_lsn >= %s FROM bus_push_capture"
+    run.wait_until(lambda: node.db.value(saved, lsn), "the position to be saved")
+    node.target.sql("DELETE FROM bus_push_position; INSERT INTO bus_push_position TABLE earlier")
+    node.db.sql(TRANSFER.format(5, 6))
+    log = run.wait(1).log
+    assert "the target has lost commits that it had confirmed" in log
+    assert "the target has gone back" in log
+    assert node.target.dump("journal") == [(1, 2), (3, 4)]
+
+
+@on("sqlite")
+def test_a_position_of_another_format_is_refused(node):
+    open_bank(node)
+    node.target.sql("UPDATE bus_push_position SET format_version = 2")
+    assert "has a position of format '2', and this walcap reads 1" in node.stop_of()
+
+
 def test_a_second_process_voids_the_first(node, new_walcap):
     """With a slot and a state of its own, the second is kept out by nothing but the target."""
     open_bank(node)

@@ -102,6 +102,24 @@ def test_schema_refresh_describes_the_target_again(ready, refresh, again):
     assert (run.stop().log.count("describing the target's table for public.t") > 1) == again
 
 
+def test_a_refresh_notices_a_column_that_would_now_round(ready):
+    ready.db.sql("ALTER TABLE t ADD price numeric(6, 2)", "INSERT INTO t VALUES (1, 1.5)")
+    run = ready.start("--schema-refresh", "1ms")
+    ready.await_applied(run, 2)
+    ready.target.sql("ALTER TABLE t ALTER price TYPE numeric(6, 1)")
+    ready.db.sql("INSERT INTO t VALUES (2, 1.25)")
+    assert "insert of (id)=(2)" in run.wait(1).log
+
+
+def test_a_stop_outlasts_a_connection_that_was_lost_while_idle(ready):
+    run = ready.start()
+    insert_each(ready, [1])
+    ready.await_applied(run, 1)
+    ready.target.sql(f"SELECT pg_terminate_backend(pid) FROM ({BACKENDS}) backends")
+    run.wait_until(lambda: not ready.target.rows(BACKENDS), "no connection")
+    run.stop()
+
+
 def test_no_loop_ends_the_run_with_its_connection(ready):
     run = ready.start("--no-loop")
     insert_each(ready, [1])
