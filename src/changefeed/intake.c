@@ -1,9 +1,12 @@
 /* Takes a changefeed's messages, and stores them in the staging schema. */
+#include <endian.h>
 #include <inttypes.h>
 #include <openssl/sha.h>
 
 #include "internal.h"
+#include "values.h"
 #include "walcap/log.h"
+#include "walfmt/crc.h"
 
 void
 placed_put(struct wc_buf *rows, const struct placed *row)
@@ -26,6 +29,27 @@ placed_take(struct fields *rows)
     return row;
 }
 
+/*
+ * Keeps neighbouring keys of a table together. An initial scan is one transaction, and in the order
+ * of its digests it would be written all over the staging table and the target.
+ */
+static void
+put_rank(const char *table, struct wc_bytes key, struct wc_buf *out)
+{
+    uint32_t crc = wf_crc(0, wc_bytes_of(table));
+    uint8_t rank[RANK_LEN / 2] = {(uint8_t)(crc >> 8), (uint8_t)crc};
+    uint64_t number = 0;
+    size_t digits = 0;
+    for (; digits < key.len && key.ptr[digits] >= '0' && key.ptr[digits] <= '9'; digits++)
+        number = number * 10 + (key.ptr[digits] - '0');
+    number = htobe64(number);
+    if (digits == key.len)
+        memcpy(rank + 2, &number, sizeof number);
+    else
+        memcpy(rank + 2, key.ptr, WC_MIN(key.len, sizeof number));
+    wc_buf_put_hex(out, (struct wc_bytes){rank, sizeof rank});
+}
+
 static const char *
 place_of(struct changefeed *changefeed, struct stamp stamp, const struct change *change)
 {
@@ -42,6 +66,7 @@ place_of(struct changefeed *changefeed, struct stamp stamp, const struct change 
     out->len = 0;
     wc_buf_puts(out, stamp.text);
     wc_buf_puts(out, change->new_row ? "-1" : "-0");
+    put_rank(shape->name, row[shape->key[0]].bytes, out);
     wc_buf_put_hex(out, (struct wc_bytes){digest, DIGEST_LEN / 2});
     return wc_buf_text(out);
 }
@@ -145,27 +170,71 @@ changefeed_spill(struct changefeed *changefeed, struct wc_error *err)
     return changefeed->pending.len < BATCH_SIZE ? WC_OK : changefeed_store(changefeed, err);
 }
 
+#define STAGED_COLUMNS "(feed, place, table_name, row_key, row_after) "
+
+enum { STAGED_TEXTS = 4 };
+
+static void
+take_texts(struct fields *rows, struct wc_bytes texts[STAGED_TEXTS])
+{
+    struct placed row = placed_take(rows);
+    texts[0] = wc_bytes_of(row.place);
+    texts[1] = wc_bytes_of(row.mutation.table);
+    texts[2] = row.mutation.key;
+    texts[3] = row.mutation.after;
+}
+
 static enum wc_status
-insert_some(struct changefeed *changefeed, struct fields *rows, struct wc_error *err)
+insert_values(struct changefeed *changefeed, struct fields *rows, struct wc_error *err)
 {
     struct staging *staging = changefeed->staging;
     struct wc_buf *sql = staging_statement(staging, "INSERT INTO", STAGED_TABLE);
-    const char *before = "(feed, place, table_name, row_key, row_after) VALUES (";
+    const char *before = STAGED_COLUMNS "VALUES (";
     while (fields_remain(rows) && sql->len < STATEMENT_SIZE) {
-        struct placed row = placed_take(rows);
-        const struct wc_bytes values[] = {wc_bytes_of(row.place), wc_bytes_of(row.mutation.table),
-                                          row.mutation.key, row.mutation.after};
+        struct wc_bytes texts[STAGED_TEXTS];
+        take_texts(rows, texts);
         wc_buf_puts(sql, before);
         wc_buf_put_int(sql, changefeed->id);
-        for (size_t i = 0; i < ARRAY_LEN(values); i++) {
+        for (size_t i = 0; i < STAGED_TEXTS; i++) {
             wc_buf_putc(sql, ',');
-            staging_put(staging, values[i]);
+            staging_put(staging, texts[i]);
         }
         wc_buf_putc(sql, ')');
         before = ",(";
     }
     staging_put_conflict(staging, "feed, place", NULL);
     return staging_run(staging, err);
+}
+
+/* PostgreSQL takes about as long to parse a row of VALUES as to insert it. */
+static enum wc_status
+insert_arrays(struct changefeed *changefeed, struct fields *rows, struct wc_error *err)
+{
+    struct wc_buf arrays[STAGED_TEXTS] = {0};
+    for (size_t all = rows->rest.len;
+         fields_remain(rows) && all - rows->rest.len < STATEMENT_SIZE;) {
+        struct wc_bytes texts[STAGED_TEXTS];
+        take_texts(rows, texts);
+        for (size_t i = 0; i < STAGED_TEXTS; i++) {
+            wc_buf_putc(&arrays[i], arrays[i].len ? ',' : '{');
+            array_put_quoted(texts[i], &arrays[i]);
+        }
+    }
+    const char *params[STAGED_TEXTS + 1] = {0};
+    for (size_t i = 0; i < STAGED_TEXTS; i++) {
+        wc_buf_putc(&arrays[i], '}');
+        params[i] = wc_buf_text(&arrays[i]);
+    }
+    struct staging *staging = changefeed->staging;
+    wc_buf_printf(staging_statement(staging, "INSERT INTO", STAGED_TABLE),
+                  STAGED_COLUMNS "SELECT %" PRId64
+                                 ", * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[])",
+                  changefeed->id);
+    staging_put_conflict(staging, "feed, place", NULL);
+    enum wc_status status = db_run(staging->db, wc_buf_text(&staging->sql), params, NULL, err);
+    for (size_t i = 0; i < STAGED_TEXTS; i++)
+        wc_buf_free(&arrays[i]);
+    return status == WC_OK ? WC_OK : wc_context(err, "staging");
 }
 
 enum wc_status
@@ -179,7 +248,9 @@ changefeed_store(struct changefeed *changefeed, struct wc_error *err)
     WC_TRY(staging_connect(staging, err));
     WC_TRY(db_begin(staging->db, err));
     for (struct fields rows = {wc_buf_bytes(&changefeed->pending), false}; fields_remain(&rows);)
-        WC_TRY(insert_some(changefeed, &rows, err));
+        WC_TRY(staging->dialect->engine == ENGINE_POSTGRESQL
+                   ? insert_arrays(changefeed, &rows, err)
+                   : insert_values(changefeed, &rows, err));
     changefeed->pending.len = 0;
     WC_TRY(marks_save(changefeed, err));
     return db_commit(staging->db, err);

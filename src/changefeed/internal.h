@@ -7,10 +7,15 @@
 #include "walcap/entries.h"
 
 /*
- * A row's place is its timestamp, a dash, 0 for a delete or 1, and a digest of its table and key.
- * So places sort in the order of applying, and a repeated row has the place of the first.
+ * A row's place is its timestamp, a dash, 0 for a delete or 1, a rank, and a digest of its table
+ * and key. So places sort in the order of applying, and a repeated row has the place of the first.
  */
-enum { DIGEST_AT = STAMP_LEN + 2, DIGEST_LEN = 32, PLACE_LEN = DIGEST_AT + DIGEST_LEN };
+enum {
+    RANK_LEN = 20,
+    DIGEST_AT = STAMP_LEN + 2 + RANK_LEN,
+    DIGEST_LEN = 32,
+    PLACE_LEN = DIGEST_AT + DIGEST_LEN
+};
 
 /* After a timestamp, it sorts after all of that timestamp's places. */
 #define PAST_PLACES "~"

@@ -121,6 +121,20 @@ put_scalar(enum type_family family, const struct member *value, struct wc_buf *o
     return WC_OK;
 }
 
+void
+array_put_quoted(struct wc_bytes text, struct wc_buf *out)
+{
+    uint8_t *at = wc_buf_reserve(out, 2 * text.len + 2);
+    *at++ = '"';
+    for (size_t i = 0; i < text.len; i++) {
+        if (text.ptr[i] == '"' || text.ptr[i] == '\\')
+            *at++ = '\\';
+        *at++ = text.ptr[i];
+    }
+    *at++ = '"';
+    wc_buf_end_at(out, at);
+}
+
 struct array {
     const struct base_type *element;
     struct wc_buf *out;
@@ -156,15 +170,10 @@ put_element(void *context, const struct member *value, struct wc_error *err)
 
     array->text.len = 0;
     WC_TRY(put_scalar(array->element->family, value, &array->text, err));
-    bool quoted = needs_quotes(&array->text, delimiter);
-    wc_buf_put(out, "\"", quoted);
-    for (size_t i = 0; i < array->text.len; i++) {
-        char c = (char)array->text.ptr[i];
-        if (c == '"' || c == '\\')
-            wc_buf_putc(out, '\\');
-        wc_buf_putc(out, c);
-    }
-    wc_buf_put(out, "\"", quoted);
+    if (needs_quotes(&array->text, delimiter))
+        array_put_quoted(wc_buf_bytes(&array->text), out);
+    else
+        wc_buf_put(out, array->text.ptr, array->text.len);
     return WC_OK;
 }
 

@@ -1,6 +1,7 @@
 """walcap objstore, and through it the staging and the values that all changefeed sources share."""
 
 import gzip
+import re
 import subprocess
 
 import pytest
@@ -17,7 +18,7 @@ from changefeeds import (
     runner,  # noqa: F401
     write_files,
 )
-from engines import target  # noqa: F401
+from engines import on, target  # noqa: F401
 from lib.changefeed import Changefeed, Resolved, file_name, stamp_text
 from lib.s3 import SECRET, S3Server
 
@@ -217,6 +218,32 @@ def test_malformed_files_stop_with_their_position_and_lose_nothing(drain, bucket
     assert db.rows("SELECT * FROM item") == []
     drain("--exclude-table", "other")
     assert db.rows("SELECT * FROM item") == [(1, "a")]
+
+
+@pytest.mark.once
+def test_a_row_that_the_target_rejects_stays_staged_until_it_is_skipped(drain, bucket, db):
+    db.sql("CREATE TABLE item (id int PRIMARY KEY, size int)")
+    sizes = {1: 1, 3: "large", 5: 5}
+    for at_second, size in sizes.items():
+        item = row(at_second, [at_second], {"id": at_second, "size": size})
+        write_files(bucket, closed_file(at_second, item))
+    stopped = drain(expect=1).log
+    assert "large" in stopped
+    assert count(db) >= 2
+    drain("--skip-lsn", re.search(r"--skip-lsn ([0-9A-F/]+)", stopped)[1])
+    assert (db.rows("SELECT * FROM item ORDER BY id"), count(db)) == ([(1, 1), (5, 5)], 0)
+
+
+@pytest.mark.long
+@on("postgresql", "mariadb", "sqlite")
+def test_a_large_transaction_needs_little_memory(runner, bucket, target):
+    target.sql(ITEM)
+    rows = (row(1, [key], {"id": key, "name": "x" * 1000}) for key in range(300_000))
+    write_files(bucket, closed_file(1, *rows))
+    command = objstore(bucket, target.uri, *NOW)
+    log = runner.call(*command, prefix=["/usr/bin/time", "-f", "%M"], timeout=900).log
+    assert (count(target, "item"), count(target)) == (300_000, 0)
+    assert int(log.split()[-1]) < 256 * 1024
 
 
 @pytest.mark.once

@@ -43,8 +43,7 @@ class S3Server:
             "ip": "127.0.0.1",
             "ip.bind": "127.0.0.1",
             "master.telemetry": "false",
-            "master.raftHashicorp": "true",  # which elects a lone master sooner
-            "master.electionTimeout": "1s",
+            "master.peers": "none",
             "master.volumeSizeLimitMB": 1024,
             "volume.max": 1000,
             "volume.minFreeSpace": 0,
@@ -53,8 +52,9 @@ class S3Server:
             "s3.config": self.directory / "s3.json",
             "s3.port.iceberg": 0,
         }
+        self._rpc_ports = {part: free_port() for part in ports}
         for part, port in ports.items():
-            options |= {f"{part}.port": port, f"{part}.port.grpc": free_port()}
+            options |= {f"{part}.port": port, f"{part}.port.grpc": self._rpc_ports[part]}
         flags = [f"-{name}={value}" for name, value in options.items()]
         with self.log.open("wb") as log:
             self._server = subprocess.Popen(
@@ -79,6 +79,8 @@ class S3Server:
         self._server.kill()
         self._server.wait()
         shutil.rmtree(self.directory, ignore_errors=True)
+        for part, port in self._rpc_ports.items():  # no option moves these
+            Path(f"/tmp/seaweedfs-{part}-grpc-{port}.sock").unlink(missing_ok=True)
         atexit.unregister(self.remove)
 
     def _answers(self) -> bool:
@@ -99,6 +101,7 @@ class S3Server:
             return bytes(reply.read())
 
     def create_bucket(self) -> str:
+        """The first takes 15 s, for which a new master waits for its volume servers."""
         bucket = f"bucket-{next(self._numbers)}"
         self.put(bucket, "first", b"first")
         self._call("DELETE", f"{bucket}/first")
