@@ -191,7 +191,7 @@ put_base64(struct wc_bytes bytes, struct wc_buf *out)
         for (size_t i = 0; i < count; i++)
             bits |= (uint32_t)bytes.ptr[at + i] << (16 - 8 * i);
         if (at > 0 && at % LINE_BYTES == 0)
-            wc_buf_putc(out, '\n');
+            wc_buf_puts(out, "\\n");
         for (size_t i = 0; i < 4; i++)
             wc_buf_putc(out, (char)(i <= count ? alphabet[bits >> (18 - 6 * i) & 63] : '='));
     }

@@ -69,6 +69,7 @@ struct reader {
     struct wc_buf uses;
     struct group *prepared; /* oldest first */
 
+    bool warned_of_statements;
     struct wc_buf cursor;
     struct wc_buf inflated;
     struct wc_buf statement_text;

@@ -85,6 +85,12 @@ check_indirect_writes(struct reader *reader, uint64_t sql_mode, struct wc_error 
         free(word);
     }
     string_list_free(&names);
+    if (status == WC_OK && !reader->warned_of_statements)
+        log_warning("passing over statements that were logged without their rows, such as "
+                    "\"%.*s\": they name no captured table, but a trigger or function that is "
+                    "dropped by now or hidden from this user could have written one",
+                    MOST_QUOTED, wc_buf_text(&reader->statement_text));
+    reader->warned_of_statements = true;
     return status;
 }
 

@@ -8,6 +8,7 @@ fuzz_names += 'debezium_value'
 fuzz_names += 'pgoutput'
 
 # MySQL
+fuzz_names += 'binlog'
 
 # Kafka
 fuzz_names += 'event'

@@ -78,6 +78,7 @@ class MySession:
             database=database,
             charset="utf8mb4",
             autocommit=True,
+            local_infile=True,
             **options,
         )
 

@@ -1,1 +1,1 @@
-unit_sources += files()
+unit_sources += files('test_gtid.c', 'test_statement.c')

@@ -1,0 +1,254 @@
+"""fetch and mylogical into SQL targets: schema changes, load and kills."""
+
+import random
+import threading
+from contextlib import contextmanager, suppress
+
+import pymysql
+import pytest
+from binlogs import kind, own_source, skip_flag, source  # noqa: F401
+from engines import on, target  # noqa: F401
+from lib import wait_until
+from lib.mysql import MySession
+from lib.runner import parse_events
+
+
+MIGRATION = [
+    "CREATE TABLE fresh (id INTEGER NOT NULL, `a``b` CHARACTER VARYING(5), CONSTRAINT k PRIMARY KEY (ID))",
+    "CREATE TABLE empty_one (id bigint unsigned AUTO_INCREMENT KEY, at datetime(3), KEY (at))",
+    "INSERT INTO fresh VALUES (1, 'x')",
+    "ALTER TABLE t ADD n int NOT NULL, ADD COLUMN s varchar(9) DEFAULT 'it''s, \\\\' AFTER id,"
+    " ADD (d decimal(6,2) DEFAULT -1.5, e enum('p', 'q') NOT NULL), ADD INDEX (n), COMMENT 'x'",
+    "ALTER TABLE t ADD f bool DEFAULT TRUE, ADD b bit(3) DEFAULT b'101', ADD o date DEFAULT '2020-02-03',"
+    " ADD c timestamp NOT NULL DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP",
+    "INSERT INTO t (id, v, n) VALUES (3, 'c', 4)",
+    "ALTER TABLE t RENAME COLUMN V TO w",
+    "ALTER TABLE t CHANGE w `long one` varchar(300), MODIFY n bigint, DROP COLUMN F",
+    "INSERT INTO t (id, `long one`, n) VALUES (4, REPEAT('d', 300), 1e12)",
+    "CREATE TABLE twin LIKE fresh",
+    "INSERT INTO twin VALUES (2, 'y')",
+    "RENAME TABLE fresh TO aside, twin TO fresh, aside TO twin",
+    "CREATE TABLE derived AS SELECT id, n FROM t",
+    "TRUNCATE twin",
+    "ALTER TABLE gone RENAME TO going",
+    "/*!50000 DROP TABLE IF EXISTS going, never_was */",
+]
+
+
+def copied(source, target):
+    source.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, v varchar(10))",
+        "INSERT INTO t VALUES (1, 'a'), (2, 'b')",
+        "CREATE TABLE gone (id int)",
+    )
+    source.fetch(target)
+    return ["--target", target.uri]
+
+
+@on("postgresql", "mariadb", "sqlite")
+def test_schema_changes_are_followed(source, target):
+    words = copied(source, target)
+    for number, statement in enumerate(MIGRATION):
+        source.sql(statement)
+        if number in (3, 6, 11):  # a new process knows no table's earlier shape
+            source.drain(*words)
+    source.drain(*words)
+    assert target.tables() == ["derived", "empty_one", "fresh", "t", "twin"]
+    source.verify(target)
+    source.assert_equals(target, "derived", "fresh", "twin")
+
+
+def test_a_stream_has_each_rows_own_columns(source):
+    source.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, v int)",
+        "INSERT INTO t VALUES (1, 1)",
+        "ALTER TABLE t CHANGE v w text, ADD z int DEFAULT 5 FIRST",
+        "INSERT INTO t (id, w) VALUES (2, 'b')",
+    )
+    process = source.drain()
+    assert [row for _, _, row in process.rows] == [{"id": 1, "v": 1}, {"z": 5, "id": 2, "w": "b"}]
+    created, changed, added = (event for event in process.events if event["op"] == "schema")
+    assert (created["before"], created["after"]["key"]) == (None, ["id"])
+    assert [changed[side]["columns"][0]["name"] for side in ("before", "after")] == ["v", "w"]
+    assert added["partial"] and added["after"]["columns"][0]["missing"] == 5
+
+
+@on("postgresql")
+def test_a_schema_change_that_stops_the_run_is_quoted(source, target):
+    words = copied(source, target)
+    table = target.name("t", source.db.name)
+
+    def stops(statement, cause, *arguments):
+        source.sql(statement)
+        log = source.refusal(*words, *arguments)
+        assert f'the statement "{statement}"' in log and cause in log
+        return log
+
+    source.sql("INSERT INTO t VALUES (3, 'before')")
+    stops("ALTER TABLE t ADD n int", "ADD COLUMN", "--on-ddl", "stop")
+    assert len(target.dump("t", source.db.name)) == 3
+    target.sql(f"ALTER TABLE {table} ADD n int")
+    source.drain(*words, "--on-ddl", "stop")
+
+    source.sql("UPDATE t SET v = '1.5'")
+    stops("ALTER TABLE t MODIFY v decimal(3,0)", "its new values do not come with the change")
+    target.sql(f"ALTER TABLE {table} ALTER v TYPE numeric(3,0) USING 2")
+    source.drain(*words)
+
+    log = stops("ALTER TABLE t ADD r double DEFAULT (id * 2)", "is not known")
+    assert "walcap fetch" in log
+    source.fetch(target, "--table-handling", "drop-on-target-and-recreate")
+
+    log = stops("ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (id, r)", "not followed")
+    words += skip_flag(log)
+    source.sql("ALTER TABLE t PARTITION BY LIST (id) (PARTITION a VALUES IN (1), PARTITION b VALUES IN (2, 3))")
+    stops("ALTER TABLE t DROP PARTITION a", "removes rows without logging them")
+    target.sql(f"DELETE FROM {table} WHERE id = 1")
+    source.drain(*words, "--on-ddl", "ignore")
+    source.assert_equals(target, "t")
+
+
+class Load:
+    """Writers that move money, and log each move in a table that has no key."""
+
+    def __init__(self, source, accounts=50):
+        self.source = source
+        self.accounts = accounts
+        self.commits = 0
+        source.sql(
+            "CREATE TABLE account (id int PRIMARY KEY, balance int, filler varchar(2000))",
+            "CREATE TABLE moves (amount int)",
+            "INSERT INTO account VALUES "
+            + ", ".join(f"({n}, 0, REPEAT('x', 2000))" for n in range(accounts)),
+            "ANALYZE TABLE account",
+        )
+
+    def write(self, seed, done, extra):
+        db = self.source.db
+        chance = random.Random(seed)
+        while not done.is_set():
+            # The server may be down.
+            with suppress(pymysql.MySQLError), MySession(db.server.port, db.name) as session:
+                while not done.wait(0.001):
+                    low, high = sorted(chance.sample(range(self.accounts), 2))
+                    session.sql(
+                        "BEGIN",
+                        f"UPDATE account SET balance = balance - 1 WHERE id = {low}",
+                        f"UPDATE account SET balance = balance + 1 WHERE id = {high}",
+                        "INSERT INTO moves VALUES (1)",
+                        "COMMIT",
+                        *extra,
+                    )
+                    self.commits += 1
+            done.wait(0.05)
+
+    @contextmanager
+    def running(self, *extra):
+        done = threading.Event()
+        writers = [threading.Thread(target=self.write, args=(n, done, extra)) for n in range(2)]
+        for writer in writers:
+            writer.start()
+        try:
+            self.goes_on()
+            yield
+        finally:
+            done.set()
+            for writer in writers:
+                writer.join()
+
+    def goes_on(self, commits=20):
+        goal = self.commits + commits
+        wait_until(lambda: self.commits >= goal, "further commits", 120)
+
+
+@on("postgresql")
+def test_the_runbook_moves_a_busy_database(source, target):
+    load = Load(source, accounts=6000)
+    with load.running():
+        summary = source.fetch(target, "--target-schema", "public")
+        load.goes_on()
+        assert target.value("SELECT sum(balance) FROM account") == 0
+        target.sql("CREATE SCHEMA _replicator")
+        process = source.walcap.spawn(
+            *("mylogical", "--sourceConn", source.db.uri, "--stagingConn", target.uri),
+            *("--stagingSchema", "_replicator.public"),
+            *("--targetConn", target.uri, "--targetSchema", "public"),
+        )
+        process.wait_for_log(f"reading the binlog after {summary['cdc_cursor']}")
+        load.goes_on()
+    moves = source.db.value("SELECT count(*) FROM moves")
+    process.wait_until(lambda: target.value("SELECT count(*) FROM moves") >= moves)
+    process.stop()
+    assert target.value("SELECT count(*) FROM moves") == moves
+    source.verify(target, "--target-schema", "public")
+    target.sql("UPDATE account SET balance = balance + 1 WHERE id = 7")
+    assert "7" in source.verify(target, "--target-schema", "public", expect=1).text
+
+
+@on("sqlite")
+def test_a_copy_of_tables_without_snapshots_has_no_gap(source, target):
+    load = Load(source)
+    source.sql("CREATE TABLE plain (amount int) ENGINE = MyISAM")
+    with load.running("INSERT INTO plain VALUES (1)"):
+        source.fetch(target)
+        load.goes_on()
+    source.drain("--target", target.uri)
+    source.assert_equals(target, "account", "moves", "plain")
+
+
+@on("sqlite")
+def test_a_copy_by_a_user_who_may_only_lock_tables(own_source, target):
+    source = own_source()
+    load = Load(source)
+    source.sql(
+        "CREATE USER reader@'127.0.0.1'",
+        "GRANT SELECT, LOCK TABLES, REPLICATION CLIENT ON *.* TO reader@'127.0.0.1'",
+    )
+    with load.running():
+        words = ["--source", source.db.uri_of("reader"), "--target", target.uri]
+        source.walcap.call("fetch", *words, "--table-concurrency", 16)
+    source.drain("--target", target.uri)
+    source.assert_equals(target, "account", "moves")
+
+
+def survive_kills(source, target, file, rounds):
+    load = Load(source)
+    source.fetch(target)
+    source.mark()
+    ways = [["--target", target.uri], ["--output", file, "--node", 1]]
+    chance = random.Random(rounds)
+    with load.running():
+        for number in range(rounds):
+            processes = [source.follow(*words) for words in ways]
+            for process in processes:
+                process.wait_for_log("reading the binlog")
+            load.goes_on(chance.randint(20, 400))
+            if number % 3 == 1:
+                source.server.crash()
+                source.server.start()
+                for process in processes:
+                    process.wait_for_log(r"(?s)reading the binlog.*reading the binlog", 120)
+                load.goes_on()
+            for process in processes:
+                assert process.status is None, process.log
+                process.kill()
+            assert target.value(f"SELECT sum(balance) FROM {target.name('account', source.db.name)}") == 0
+
+    for words in ways:
+        source.drain(*words)
+    source.assert_equals(target, "account", "moves")
+    ops = [event["op"] for event in parse_events(file.read_bytes())]
+    moves = source.db.value("SELECT count(*) FROM moves")
+    assert ops == ["begin", "update", "update", "insert", "commit"] * moves
+
+
+@on("postgresql")
+@pytest.mark.threads
+def test_kills_of_walcap_and_the_source_lose_and_repeat_nothing(own_source, target, tmp_path):
+    survive_kills(own_source(), target, tmp_path / "changes", 3)
+
+
+@on("postgresql", "mariadb", "sqlite")
+@pytest.mark.long
+def test_many_kills(own_source, target, tmp_path):
+    survive_kills(own_source(max_binlog_size=500000), target, tmp_path / "changes", 30)
