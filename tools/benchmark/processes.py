@@ -63,14 +63,16 @@ def server_cpu_seconds(cluster: Cluster) -> float:
                 return total / os.sysconf("SC_CLK_TCK")
 
 
-def measure(command: Iterable[object], environment: Mapping[str, str], cluster: Cluster) -> Cost:
+def measure(
+    command: Iterable[object], environment: Mapping[str, str], cluster: Cluster | None
+) -> Cost:
     """Run a program to its end, dropping its stdout.
 
     GNU time starts it, since a child of Python's would inherit Python's peak memory.
     """
     words = list(map(str, command))
     wrapper = ["/usr/bin/time", "-f", r"\n%U %S %M", "timeout", "--foreground", f"{PATIENCE}"]
-    source_before = server_cpu_seconds(cluster)
+    source_before = server_cpu_seconds(cluster) if cluster else 0
     start = time.perf_counter()
     result = subprocess.run(
         [*wrapper, *words],
@@ -85,7 +87,7 @@ def measure(command: Iterable[object], environment: Mapping[str, str], cluster: 
     if result.returncode:
         raise BenchError(f"{shlex.join(words)} failed:\n{log}")
     user, system, peak_kib = map(float, usage.split())
-    source = server_cpu_seconds(cluster) - source_before
+    source = server_cpu_seconds(cluster) - source_before if cluster else 0
     return Cost(seconds, user + system, source, peak_kib / 1024)
 
 
