@@ -10,6 +10,7 @@ struct copy_table {
     uint64_t bytes; /* an estimate, for the order of work and the progress bar */
     uint64_t rows;  /* likewise */
     size_t shards;  /* into how many ranges the view can read it at once; at least 1 */
+    struct table *shaped; /* prepared for the format, if the view has an encoding; else NULL */
     void *own;      /* the view's */
 };
 
@@ -23,13 +24,15 @@ struct copy_view {
     bool is_postgresql;
     const char *snapshot; /* tells which commits it sees; empty where cursor says that */
     const char *cursor;   /* where a reader of the log goes on; empty if nothing guards the log */
+    const struct encoding *encoding; /* of the lines, if they are for a stream; NULL for UTF-8 */
+    bool one_reader; /* only one thread may read */
     struct copy_table *tables;
     size_t table_count;
 
     /*
      * Reads one of shards ranges, where shards is at most the table's. Several threads call it at
      * once, each with its own worker, which is below copy_workers. WC_AGAIN, before any line, if
-     * the table was rewritten or is locked, and only a later view can read it.
+     * the table was altered or rewritten, and only a later view can read it.
      */
     enum wc_status (*read)(struct copy_view *view, size_t worker, const struct copy_table *table,
                            size_t shard, size_t shards, copy_lines_fn take, void *context,
@@ -57,6 +60,22 @@ WC_MUST_CHECK enum wc_status pg_provenance(struct pg *source, const struct serve
 /* A PostgreSQL source in a snapshot of its own, or in the exported one that is named. */
 WC_MUST_CHECK enum wc_status pg_view_open(const struct settings *settings, const char *exported,
                                           struct copy_view **out, struct wc_error *err);
+
+struct pg_view_config {
+    const char *exported;
+    const struct format_choice *choice; /* of the stream that the rows are for, or NULL */
+    uint64_t not_before;                /* a standby must have replayed up to here */
+    bool only_looks;                    /* at the tables, and reads none */
+};
+
+WC_MUST_CHECK enum wc_status pg_view_open_as(const struct settings *settings, const struct pg_view_config *config, struct copy_view **out, struct wc_error *err);
+
+/* Refuses two tables that would be one in db. */
+struct db;
+WC_MUST_CHECK enum wc_status copy_refuse_meeting_tables(const struct copy_view *view, struct db *db, struct wc_error *err);
+
+/* For a copy that a signal ends. Returns WC_RETRY. */
+enum wc_status copy_fail_stopped(struct wc_error *err);
 
 /* The views of fetch's other sources. */
 WC_MUST_CHECK enum wc_status slot_view_open(const struct settings *settings, struct copy_view **out,

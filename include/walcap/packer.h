@@ -1,14 +1,14 @@
-/* Hands changes whose values are UTF-8 text to a pipeline of their own. For one thread. */
+/* Hands changes whose values are text to a pipeline of their own. For one thread. */
 #ifndef WALCAP_PACKER_H
 #define WALCAP_PACKER_H
 
 #include "walcap/pipeline.h"
 
-/* The encoding of such changes. */
+/* UTF-8, which is that of most. */
 const struct encoding *packer_encoding(void);
 
 WC_MUST_CHECK enum wc_status packer_start(const struct settings *settings, struct status *status,
-                                          const struct format_choice *choice, struct sink *sink,
+                                          const struct format_choice *choice, const struct encoding *encoding, struct sink *sink,
                                           struct pipeline **out, struct wc_error *err);
 
 /* Copies the change, and holds its tables until it is written. */

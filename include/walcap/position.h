@@ -26,6 +26,9 @@ struct position_text position_name(uint32_t timeline, uint64_t lsn, uint32_t seg
 /* 0/FA00EF70 */
 struct position_text lsn_name(uint64_t lsn);
 
+/* An insert position lies past a new page's header, where the last record ended before it. */
+uint64_t lsn_before_page_header(uint64_t lsn, uint32_t segment_size);
+
 WC_MUST_CHECK bool lsn_parse(const char *text, uint64_t *lsn);
 
 /* Reads the segment name that text starts with. *lsn is where the segment starts. */

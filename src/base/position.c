@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "walfmt/reader.h"
+
 static const char HEX_DIGITS[] = "0123456789ABCDEFabcdef";
 
 struct position_text
@@ -94,4 +96,12 @@ number_text(int64_t number)
     struct number_text out;
     snprintf(out.text, sizeof out.text, "%" PRId64, number);
     return out;
+}
+
+uint64_t
+lsn_before_page_header(uint64_t lsn, uint32_t segment_size)
+{
+    if (lsn % segment_size == WF_LONG_HEADER_SIZE)
+        return lsn - WF_LONG_HEADER_SIZE;
+    return lsn % WF_PAGE_SIZE == WF_SHORT_HEADER_SIZE ? lsn - WF_SHORT_HEADER_SIZE : lsn;
 }

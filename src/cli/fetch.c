@@ -1,8 +1,8 @@
 #include "cli.h"
+#include "walcap/copy_job.h"
 
 int
 cli_fetch(const struct settings *settings)
 {
-    (void)settings;
-    return 1;
+    return cli_serve(settings, copy_fetch);
 }

@@ -1,5 +1,15 @@
 walcap_sources += files(
+  'fetch.c',
+  'job.c',
+  'load.c',
+  'order.c',
+  'pg_moment.c',
+  'pg_read.c',
+  'pg_view.c',
+  'plan.c',
+  'prepare.c',
   'provenance.c',
   'record.c',
   'select.c',
+  'stream.c',
 )

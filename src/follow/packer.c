@@ -86,13 +86,13 @@ packer_encoding(void)
 
 enum wc_status
 packer_start(const struct settings *settings, struct status *status,
-             const struct format_choice *choice, struct sink *sink, struct pipeline **out,
+             const struct format_choice *choice, const struct encoding *encoding, struct sink *sink, struct pipeline **out,
              struct wc_error *err)
 {
     struct pipeline_config config = {
         .codec = &text_codec,
         .choice = *choice,
-        .encoding = packer_encoding(),
+        .encoding = encoding,
         .sink = sink,
         .status = status,
         .jobs = (size_t)WC_MAX(settings->jobs, 1),

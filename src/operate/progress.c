@@ -1,5 +1,6 @@
 #include "walcap/progress.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -29,8 +30,9 @@ struct progress {
     int stop_event;
     pthread_t thread;
 
-    /* The present stretch of catching up. */
+    /* The present stretch of catching up, or of copying. */
     bool catching_up;
+    bool copying;
     bool logged;
     int64_t started_ms;
     int64_t logged_ms;
@@ -44,7 +46,7 @@ output_shares_terminal(const struct settings *settings)
     struct stat output;
     struct stat log;
     int failed = settings->output ? stat(settings->output, &output) : fstat(STDOUT_FILENO, &output);
-    return !failed && fstat(STDERR_FILENO, &log) == 0 && S_ISCHR(output.st_mode) &&
+    return !settings->target && !failed && fstat(STDERR_FILENO, &log) == 0 && S_ISCHR(output.st_mode) &&
            output.st_rdev == log.st_rdev;
 }
 
@@ -68,6 +70,32 @@ pin_within_terminal(struct wc_buf *line)
 }
 
 static void
+put_share(struct wc_buf *line, const struct progress *progress, double share)
+{
+    if (progress->bar) {
+        wc_buf_putc(line, '[');
+        for (int i = 0; i < BAR_WIDTH; i++)
+            wc_buf_putc(line, i < (int)(share * BAR_WIDTH) ? '#' : '.');
+        wc_buf_puts(line, "] ");
+    }
+    wc_buf_printf(line, "%d%%, ", (int)(share * 100));
+}
+
+/* The rows expected are the planner's estimate, so the share stops short of the whole. */
+static void
+put_copy_figures(struct wc_buf *line, const struct progress *progress, double seconds)
+{
+    const struct status *status = progress->status;
+    double rows = (double)status->copy_rows;
+    double expected = (double)status->copy_rows_expected;
+    put_share(line, progress, WC_MIN(rows / WC_MAX(expected, 1), 0.99));
+    wc_buf_printf(line, "%" PRIu64 " of %" PRIu64 " tables, %.0f rows, %.0f/s", status->copy_tables,
+                  status->copy_tables_expected, rows, rows / seconds);
+    if (rows > 0 && expected > rows)
+        wc_buf_printf(line, ", %s left", report_time((expected - rows) / rows * seconds).text);
+}
+
+static void
 put_figures(struct wc_buf *line, const struct progress *progress, uint64_t lag, double seconds)
 {
     uint64_t read_lsn = progress->status->read_lsn;
@@ -78,15 +106,8 @@ put_figures(struct wc_buf *line, const struct progress *progress, uint64_t lag, 
         return;
     }
 
-    double share = read / (read + (double)lag);
-    if (progress->bar) {
-        wc_buf_putc(line, '[');
-        for (int i = 0; i < BAR_WIDTH; i++)
-            wc_buf_putc(line, i < (int)(share * BAR_WIDTH) ? '#' : '.');
-        wc_buf_puts(line, "] ");
-    }
-    wc_buf_printf(line, "%d%%, %s behind, %s/s, ", (int)(share * 100),
-                  report_size((double)lag).text, report_size(read / seconds).text);
+    put_share(line, progress, read / (read + (double)lag));
+    wc_buf_printf(line, "%s behind, %s/s, ", report_size((double)lag).text, report_size(read / seconds).text);
 
     /* The source goes on writing, so what counts is how fast the gap closes. */
     double gain = ((double)progress->first_lag - (double)lag) / seconds;
@@ -100,7 +121,7 @@ static void
 end_stretch(struct progress *progress, int64_t now)
 {
     log_pin(NULL);
-    if (progress->logged && (progress->offline || progress->status->connected))
+    if (progress->logged && !progress->copying && (progress->offline || progress->status->connected))
         log_info("caught up after %s",
                  report_time((double)(now - progress->started_ms) / 1000).text);
     progress->catching_up = progress->logged = false;
@@ -115,23 +136,28 @@ tick(struct progress *progress)
     bool endless = progress->offline && status->read_lsn && !status->source_lsn;
 
     if (!progress->catching_up) {
-        progress->catching_up = endless || lag >= FAR_BEHIND;
+        progress->copying = status->copying;
+        progress->catching_up = progress->copying || endless || lag >= FAR_BEHIND;
         progress->started_ms = progress->logged_ms = now;
         progress->first_lsn = status->read_lsn;
         progress->first_lag = lag;
         return;
     }
-    if (!endless && lag < CAUGHT_UP) {
+    if (progress->copying != status->copying || (!progress->copying && !endless && lag < CAUGHT_UP)) {
         end_stretch(progress, now);
         return;
     }
 
     struct wc_buf line = {0};
-    put_figures(&line, progress, lag, (double)WC_MAX(now - progress->started_ms, 1) / 1000);
+    double seconds = (double)WC_MAX(now - progress->started_ms, 1) / 1000;
+    if (progress->copying)
+        put_copy_figures(&line, progress, seconds);
+    else
+        put_figures(&line, progress, lag, seconds);
     if (progress->bar) {
         pin_within_terminal(&line);
     } else if (now - progress->logged_ms >= progress->interval_ms) {
-        log_info("%s: %s", progress->offline ? "decoding" : "catching up", wc_buf_text(&line));
+        log_info("%s: %s", progress->copying ? "copying" : progress->offline ? "decoding" : "catching up", wc_buf_text(&line));
         progress->logged = true;
         progress->logged_ms = now;
     }

@@ -15,6 +15,9 @@ struct run {
     uint64_t until; /* UINT64_MAX for no end */
     bool until_now;
 
+    bool recopy_recorded;
+    bool levelling; /* this stretch only gives a file the rest of what it has a part of */
+
     uint64_t began_at; /* the first stretch's stored position */
     uint64_t changes;
     uint64_t delivered; /* a sink that cannot drop repeats gets no commit up to here again */

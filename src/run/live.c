@@ -1,9 +1,10 @@
 /* walcap run: sessions with a server, each from the stored state, until one ends for good. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "bootstrap.h"
-#include "delivery.h"
+#include "copying.h"
 #include "node.h"
 #include "run.h"
 #include "survey.h"
@@ -12,6 +13,7 @@
 #include "walcap/position.h"
 #include "walcap/outlet.h"
 #include "walcap/sessions.h"
+#include "walcap/signals.h"
 
 struct live {
     struct sessions sessions;
@@ -49,6 +51,8 @@ load_node(struct live *live, struct link *link, struct saved *saved, bool *is_ne
     WC_TRY(link_claim_work_dir(link, err));
     if (!*is_new)
         return WC_OK;
+    if (settings->copy.snapshot)
+        WC_TRY(copying_check(settings, err));
     if (!settings->peek)
         return node_create(link, NULL, saved, err);
 
@@ -117,6 +121,58 @@ announce(const struct run *run, const struct node *node)
 }
 
 static enum wc_status
+capture_sifted(struct delivery *delivery, struct saved *saved, struct wc_error *err)
+{
+    struct run *run = delivery->run;
+    struct link *link = delivery->link;
+    struct sieve *sieve;
+    WC_TRY(copying_sieve_new(delivery, &sieve, err));
+    enum wc_status status = WC_OK;
+    if (delivery->record.exists && !run->levelling)
+        status = copying_announce(delivery, sieve ? sieve->until : 0, err);
+    /* Only from there on are the tables all of one moment. */
+    if (sieve && run->until_now)
+        run->until = WC_MAX(run->until, sieve->until);
+    if (status == WC_OK)
+        status = capture(&(struct capture_config){run, link, link->segments, &link->history,
+                                                  link->work_dir, saved, delivery->sink,
+                                                  !run->settings->peek, sieve},
+                         err);
+    copying_sieve_free(sieve);
+    return status;
+}
+
+/* A copy must not come between a file's unsaved tail and the output that is compared with it. */
+static enum wc_status
+level_file(struct delivery *delivery, struct saved *saved, struct wc_error *err)
+{
+    struct run *run = delivery->run;
+    uint64_t until = run->until;
+    WC_TRY(link_now(delivery->link, &run->until, err));
+    run->levelling = true;
+    enum wc_status status = capture_sifted(delivery, saved, err);
+    if (status == WC_OK && !signals_stop_requested())
+        status = delivery->sink->settle(delivery->sink, err);
+    run->until = until;
+    run->levelling = false;
+    return status == WC_OK && !signals_stop_requested() ? WC_AGAIN : status;
+}
+
+/* WC_AGAIN asks for another session at once. */
+static enum wc_status
+copy_and_capture(struct delivery *delivery, struct saved *saved, struct wc_error *err)
+{
+    if (copying_is_due(delivery)) {
+        struct stat file;
+        if (delivery->run->settings->output && delivery->wanted.path[0] &&
+            stat(delivery->wanted.path, &file) == 0 && file.st_size > delivery->wanted.offset)
+            return level_file(delivery, saved, err);
+        WC_TRY(copying_run(delivery, err));
+    }
+    return capture_sifted(delivery, saved, err);
+}
+
+static enum wc_status
 deliver(struct delivery *delivery, struct saved *saved, struct wc_error *err)
 {
     struct run *run = delivery->run;
@@ -137,10 +193,7 @@ deliver(struct delivery *delivery, struct saved *saved, struct wc_error *err)
     if (node->timeline != timeline_newest(&link->history) && !run->salvaging)
         warn_of_timeline(link, delivery->sink);
     announce(run, node);
-    enum wc_status status =
-        capture(&(struct capture_config){run, link, link->segments, &link->history, link->work_dir,
-                                         saved, delivery->sink, saves, NULL},
-                err);
+    enum wc_status status = copy_and_capture(delivery, saved, err);
     if (status == WC_MISSING)
         return node_offer_reset(node->id,
                                 "restore it from the archive into a directory given as --wal-dir, "
@@ -200,7 +253,9 @@ static enum wc_status
 run_and_salvage(struct sessions *sessions, struct wc_error *err)
 {
     struct live *live = (struct live *)sessions;
-    enum wc_status status = run_session(live, err);
+    enum wc_status status;
+    while ((status = run_session(live, err)) == WC_AGAIN)
+        continue;
     if (status != WC_OK && status != WC_RETRY && live->run.failed_lsn != 0 &&
         !sessions->settings->peek)
         salvage(live);

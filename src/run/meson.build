@@ -2,6 +2,7 @@ walcap_sources += files(
   'barrier.c',
   'bootstrap.c',
   'capture.c',
+  'copying.c',
   'create.c',
   'delivery.c',
   'link.c',
@@ -11,6 +12,7 @@ walcap_sources += files(
   'resume.c',
   'run.c',
   'saver.c',
+  'sieve.c',
   'survey.c',
   'waiting.c',
 )

@@ -191,7 +191,7 @@ const struct setting setting_table[] = {
     {.name = "jobs", AT(jobs), KIND_NUMBER, DECODING | FOLLOWING, "N",
      "Threads that format changes. By default one for each usable CPU, up to 4.",
      .least = "1", .most = "256"},
-    {.name = "no-loop", AT(no_loop), KIND_SWITCH, APPLYING, NULL,
+    {.name = "no-loop", AT(no_loop), KIND_SWITCH, APPLYING | FETCH, NULL,
      "Exit 1 when a connection is lost, and do not reconnect."},
     {.name = "timeout", AT(timeout_ms), KIND_DURATION, CONNECTING, "TIME",
      "How long a server may be silent.",

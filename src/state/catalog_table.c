@@ -80,3 +80,34 @@ state_catalog_write(struct pg *state, int64_t id, struct wc_bytes entries, struc
     wc_buf_free(&values);
     return status;
 }
+
+/* No kind of catalog entry starts with it. */
+#define CONSISTENT_KEY "C"
+
+enum wc_status
+state_save_consistent(struct pg *state, struct node *node, uint64_t lsn, struct wc_error *err)
+{
+    uint64_t stored;
+    WC_TRY(state_read_consistent(state, node->id, &stored, err));
+    if (stored == lsn || (lsn == 0 && stored <= node->position))
+        return WC_OK;
+    struct wc_buf entry = {0};
+    field_put(&entry, wc_bytes_of(CONSISTENT_KEY));
+    field_put(&entry, wc_bytes_of(lsn_name(lsn).text));
+    enum wc_status status = state_save(state, node, wc_buf_bytes(&entry), err);
+    wc_buf_free(&entry);
+    return status;
+}
+
+enum wc_status
+state_read_consistent(struct pg *state, int64_t id, uint64_t *lsn, struct wc_error *err)
+{
+    PGresult *row = NULL;
+    WC_TRY(pg_query(state,
+                    "SELECT encode(catalog_value, 'escape') FROM public.bus_push_catalog"
+                    " WHERE nodeid = $1 AND catalog_key = '" CONSISTENT_KEY "'",
+                    PG_PARAMS(number_text(id).text), &row, err));
+    *lsn = PQntuples(row) > 0 ? pg_get_lsn(row, 0, 0) : 0;
+    PQclear(row);
+    return WC_OK;
+}

@@ -1,0 +1,216 @@
+/* Reads a range of a table in the view's snapshot, holding its lock only meanwhile. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "pg_view.h"
+#include "walcap/log.h"
+#include "walcap/signals.h"
+
+enum { CHUNK_SIZE = 128 << 10, LOCK_WAIT_MS = 1000 };
+
+#define LOCK_NOT_AVAILABLE "55P03"
+
+struct reading {
+    struct pg_view *view;
+    struct pg *pg;
+    const struct pg_table *own;
+    const struct shape *shape;
+    struct wc_buf select; /* of all rows */
+    struct wc_buf sql;
+    struct wc_buf lines;
+    struct converter converter;
+};
+
+/* Names have the bytes of the catalog, and values are printed as the stream prints them. */
+static enum wc_status
+begin(struct reading *reading, struct wc_error *err)
+{
+    struct pg_view *view = reading->view;
+    if (view->view.one_reader)
+        WC_TRY(pg_query(reading->pg, "SAVEPOINT reading", NULL, NULL, err));
+    else
+        WC_TRY(pg_view_enter(view, reading->pg, err));
+    reading->sql.len = 0;
+    wc_buf_printf(&reading->sql,
+                  "SET LOCAL client_encoding = 'SQL_ASCII'; SET LOCAL row_security = off;"
+                  " SET LOCAL search_path = pg_catalog, public; SET LOCAL lock_timeout = %d",
+                  (int)WC_MIN(LOCK_WAIT_MS, view->settings->timeout_ms / 2));
+    return pg_query(reading->pg, wc_buf_text(&reading->sql), NULL, NULL, err);
+}
+
+static enum wc_status
+end(struct reading *reading, struct wc_error *err)
+{
+    return pg_query(reading->pg,
+                    reading->view->view.one_reader ? "ROLLBACK TO reading; RELEASE reading"
+                                                   : "ROLLBACK",
+                    NULL, NULL, err);
+}
+
+static bool
+has_same_columns(const struct shape *shape, const PGresult *described)
+{
+    int field = 0;
+    for (size_t i = 0; i < shape->column_count; i++) {
+        if (!column_has_values(&shape->columns[i]))
+            continue;
+        if (PQftable(described, field) != shape->oid ||
+            PQftablecol(described, field) != shape->columns[i].number)
+            return false;
+        field++;
+    }
+    return true;
+}
+
+/* Names are looked up in the present, and a rewritten table is empty in an older snapshot. */
+static enum wc_status
+lock_unchanged(struct reading *reading, struct wc_error *err)
+{
+    struct pg *pg = reading->pg;
+    PGresult *described = NULL;
+    reading->sql.len = 0;
+    wc_buf_printf(&reading->sql, "%s LIMIT 0", wc_buf_text(&reading->select));
+    if (pg_query(pg, wc_buf_text(&reading->sql), NULL, &described, err) != WC_OK) {
+        bool gone = strcmp(pg->sqlstate, "42P01") == 0 || strcmp(pg->sqlstate, "42703") == 0;
+        return gone ? WC_AGAIN : err->status;
+    }
+    bool same = has_same_columns(reading->shape, described);
+    PQclear(described);
+
+    char filenode[16];
+    reading->sql.len = 0;
+    wc_buf_printf(&reading->sql, "SELECT coalesce(pg_relation_filenode(%u), 0)",
+                  reading->shape->oid);
+    WC_TRY(pg_query_value(pg, wc_buf_text(&reading->sql), NULL, filenode, sizeof filenode, err));
+    return same && strtoul(filenode, NULL, 10) == reading->own->filenode ? WC_OK : WC_AGAIN;
+}
+
+static enum wc_status
+begin_locked(struct reading *reading, struct wc_error *err)
+{
+    for (bool told = false;; told = true) {
+        WC_TRY(begin(reading, err));
+        enum wc_status status = lock_unchanged(reading, err);
+        if (status != WC_FAILED || strcmp(reading->pg->sqlstate, LOCK_NOT_AVAILABLE) != 0)
+            return status;
+        WC_TRY(end(reading, err));
+        if (!told)
+            log_info("the copy waits for a lock on %s", reading->shape->log_name);
+        if (signals_stop_requested())
+            return copy_fail_stopped(err);
+    }
+}
+
+/* The first range has no start and the last no end, so together they have every row. */
+static enum wc_status
+put_range(struct reading *reading, size_t shard, size_t shards, struct wc_error *err)
+{
+    const struct column *split = reading->own->split;
+    int64_t least = 0;
+    uint64_t width = reading->own->pages;
+    if (split) {
+        PGresult *row = NULL;
+        char *sql = wc_format("SELECT min(%1$s), max(%1$s) FROM ONLY %2$s", split->quoted_name,
+                              reading->shape->quoted_name);
+        enum wc_status status = pg_query(reading->pg, sql, NULL, &row, err);
+        free(sql);
+        WC_TRY(status);
+        least = pg_get_int(row, 0, 0);
+        width = (uint64_t)pg_get_int(row, 0, 1) - (uint64_t)least;
+        PQclear(row);
+    }
+    wc_buf_puts(&reading->select, " WHERE true");
+    for (size_t edge = WC_MAX(shard, 1U); edge <= shard + 1 && edge < shards; edge++) {
+        const char *relation = edge == shard ? ">=" : "<";
+        int64_t bound = (int64_t)((uint64_t)least + width / shards * edge);
+        if (split)
+            wc_buf_printf(&reading->select, " AND %s %s %" PRId64, split->quoted_name, relation,
+                          bound);
+        else
+            wc_buf_printf(&reading->select, " AND ctid %s '(%" PRId64 ",0)'", relation, bound);
+    }
+    return WC_OK;
+}
+
+static enum wc_status
+hand_over(struct reading *reading, copy_lines_fn take, void *context, struct wc_error *err)
+{
+    if (reading->converter.needed && !reading->view->view.encoding)
+        WC_TRY(converter_convert(&reading->converter, &reading->lines, 0, err));
+    WC_TRY(take(context, wc_buf_bytes(&reading->lines), err));
+    reading->lines.len = 0;
+    return WC_OK;
+}
+
+static enum wc_status
+stream_lines(struct reading *reading, copy_lines_fn take, void *context, struct wc_error *err)
+{
+    struct pg *pg = reading->pg;
+    reading->sql.len = 0;
+    wc_buf_printf(&reading->sql, "SET LOCAL lock_timeout = 0; COPY (%s) TO STDOUT",
+                  wc_buf_text(&reading->select));
+    WC_TRY(pg_query(pg, wc_buf_text(&reading->sql), NULL, NULL, err));
+    char *line;
+    for (int len; (len = PQgetCopyData(pg->conn, &line, true)) != -1;) {
+        if (len < 0)
+            return pg_fail_lost(pg, err);
+        if (len == 0) {
+            WC_TRY(pg_await_input(pg, err));
+            continue;
+        }
+        wc_buf_put(&reading->lines, line, (size_t)len);
+        PQfreemem(line);
+        if (reading->lines.len >= CHUNK_SIZE)
+            WC_TRY(hand_over(reading, take, context, err));
+    }
+    WC_TRY(pg_finish(pg, NULL, err));
+    return reading->lines.len > 0 ? hand_over(reading, take, context, err) : WC_OK;
+}
+
+static void
+put_select(const struct shape *shape, struct wc_buf *out)
+{
+    const char *separator = "";
+    wc_buf_puts(out, "SELECT ");
+    for (size_t i = 0; i < shape->column_count; i++) {
+        if (column_has_values(&shape->columns[i])) {
+            wc_buf_printf(out, "%s%s", separator, shape->columns[i].quoted_name);
+            separator = ", ";
+        }
+    }
+    wc_buf_printf(out, " FROM ONLY %s", shape->quoted_name);
+}
+
+enum wc_status
+pg_view_read(struct copy_view *view, size_t worker, const struct copy_table *table, size_t shard,
+             size_t shards, copy_lines_fn take, void *context, struct wc_error *err)
+{
+    struct pg_view *self = (struct pg_view *)view;
+    const struct pg_table *own = table->own;
+    struct pg *pg = view->one_reader ? &self->leader : &self->workers[worker];
+    if (own->has_no_rows)
+        return WC_OK;
+    if (!pg->conn)
+        WC_TRY(pg_connect_beside(pg, &self->leader, self->settings->source, err));
+
+    struct reading reading = {.view = self, .pg = pg, .own = own, .shape = &own->table->shape};
+    converter_open(&reading.converter, self->encoding);
+    put_select(reading.shape, &reading.select);
+    enum wc_status status = begin_locked(&reading, err);
+    if (status == WC_OK && shards > 1)
+        status = put_range(&reading, shard, shards, err);
+    if (status == WC_OK)
+        status = stream_lines(&reading, take, context, err);
+    if (status == WC_FAILED && strcmp(pg->sqlstate, "42501") == 0)
+        wc_remedy(err, "the copy needs SELECT on it, and BYPASSRLS where it has row security");
+
+    if ((status == WC_OK || status == WC_AGAIN) && end(&reading, err) != WC_OK)
+        status = err->status;
+    if (status != WC_OK && status != WC_AGAIN)
+        pg_close(pg);
+    converter_close(&reading.converter);
+    wc_buf_free(&reading.select);
+    wc_buf_free(&reading.sql);
+    wc_buf_free(&reading.lines);
+    return status;
+}

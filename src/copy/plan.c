@@ -1,0 +1,196 @@
+/* Decides which tables to copy, from the record, the flags and a view. */
+#include <stdlib.h>
+
+#include "pass.h"
+#include "walcap/copy_text.h"
+#include "walcap/log.h"
+
+enum { TABLE = 't', EXCLUDED = 'x', SCHEMA_FILTER = 's', TABLE_FILTER = 'f', EXCLUSION = 'e' };
+
+static void
+put_flag(struct wc_buf *out, char kind, const char *value)
+{
+    if (!value)
+        return;
+    wc_buf_putc(out, kind);
+    copy_text_put_row(out, &(struct wf_datum){wc_bytes_of(value), WF_TEXT}, 1);
+}
+
+/* A line for each flag that selects. The caller frees it. */
+static char *
+selection_text(const struct settings *settings)
+{
+    struct wc_buf out = {0};
+    for (size_t i = 0; i < settings->tables.count; i++)
+        put_flag(&out, TABLE, settings->tables.items[i]);
+    for (size_t i = 0; i < settings->exclude_tables.count; i++)
+        put_flag(&out, EXCLUDED, settings->exclude_tables.items[i]);
+    put_flag(&out, SCHEMA_FILTER, settings->copy.schema_filter);
+    put_flag(&out, TABLE_FILTER, settings->copy.table_filter);
+    put_flag(&out, EXCLUSION, settings->copy.table_exclusion_filter);
+    return wc_buf_text(&out);
+}
+
+static void
+selection_parse(const char *text, struct settings *out)
+{
+    struct wc_bytes lines = wc_bytes_of(text);
+    struct wc_buf scratch = {0};
+    struct wf_datum line;
+    struct wc_error err;
+    while (lines.len > 0 && copy_text_take_row(&lines, &line, 1, &scratch, &err) == WC_OK &&
+           line.bytes.len > 0) {
+        char kind = (char)line.bytes.ptr[0];
+        char *value = wc_format("%.*s", (int)line.bytes.len - 1, line.bytes.ptr + 1);
+        if (kind == TABLE || kind == EXCLUDED)
+            string_list_add(kind == TABLE ? &out->tables : &out->exclude_tables, value);
+        else
+            text_replace(kind == SCHEMA_FILTER  ? &out->copy.schema_filter
+                         : kind == TABLE_FILTER ? &out->copy.table_filter
+                                                : &out->copy.table_exclusion_filter,
+                         value);
+        free(value);
+    }
+    wc_buf_free(&scratch);
+}
+
+static void
+selection_release(struct settings *parsed)
+{
+    string_list_free(&parsed->tables);
+    string_list_free(&parsed->exclude_tables);
+    free(parsed->copy.schema_filter);
+    free(parsed->copy.table_filter);
+    free(parsed->copy.table_exclusion_filter);
+}
+
+static bool
+selection_changed(const struct copy_job *job)
+{
+    char *selection = selection_text(job->settings);
+    bool changed = job->record->header.begun && strcmp(selection, job->record->header.name) != 0;
+    free(selection);
+    return changed;
+}
+
+bool
+copy_job_has_work(const struct copy_job *job)
+{
+    return (job->wants_all && !job->record->header.begun) || job->recopies ||
+           copy_record_is_pending(job->record) || selection_changed(job);
+}
+
+static enum wc_status
+check_recopy(const struct pass *pass, struct wc_error *err)
+{
+    const struct string_list *patterns = &pass->job->settings->copy.recopy;
+    for (size_t i = 0; i < patterns->count; i++) {
+        bool found = false;
+        for (size_t at = 0; at < pass->view->table_count && !found; at++)
+            found = copy_matches(&(struct string_list){&patterns->items[i], 1},
+                                 pass->view->tables[at].def);
+        if (!found)
+            return wc_fail(err, WC_FAILED,
+                           "--recopy '%s' matches no selected table; give the name that the table "
+                           "has now",
+                           patterns->items[i]);
+    }
+    return WC_OK;
+}
+
+/* A reader of the log goes on from one cursor, so all tables must be of that one. */
+static bool
+is_unfinished(const struct pass *pass, const struct copy_entry *entry)
+{
+    return entry && (!entry->done || strcmp(entry->cursor, pass->view->cursor) != 0);
+}
+
+static void
+consider(struct pass *pass, const struct copy_table *table, const struct settings *before)
+{
+    const struct copy_job *job = pass->job;
+    const struct table_def *def = table->def;
+    struct copy_record *record = job->record;
+    struct copy_entry *named = copy_record_by_name(record, def->schema, def->name);
+    struct copy_entry *renamed = copy_record_by_oid(record, def->oid);
+    bool again = job->recopies && copy_matches(&job->settings->copy.recopy, def);
+    bool resumes = is_unfinished(pass, named) || is_unfinished(pass, renamed);
+    bool joins = before ? !copy_selects_def(before, def) : job->wants_all && !record->header.begun;
+    /* No stream will make a table that came between two tries. */
+    joins |= !named && job->settings->command == COMMAND_FETCH && job->settings->node < 0;
+    if (!again && !resumes && !joins)
+        return;
+
+    struct copy_entry *entry = copy_record_enter(record, def);
+    if (!resumes) {
+        entry->rows = 0;
+        entry->replaces = false;
+    }
+    entry->done = false;
+    entry->replaces |= again || strcmp(job->settings->copy.table_handling, "none") != 0;
+    pass->works[pass->count++] = (struct work){
+        .table = table, .entry = entry, .name = wc_format("%s.%s", def->schema, def->name)};
+}
+
+static int
+larger_first(const void *left, const void *right)
+{
+    const struct copy_table *a = ((const struct work *)left)->table;
+    const struct copy_table *b = ((const struct work *)right)->table;
+    return a->bytes != b->bytes ? (a->bytes < b->bytes ? 1 : -1) : (a > b) - (a < b);
+}
+
+/* What is left pending was dropped, renamed or deselected, and has no changes from here on. */
+static void
+finish_the_vanished(const struct pass *pass)
+{
+    const struct copy_record *record = pass->job->record;
+    for (size_t i = 0; i < pass->count; i++)
+        pass->works[i].entry->done = true;
+    for (size_t i = 0; i < record->count; i++) {
+        struct copy_entry *entry = record->entries[i];
+        if (entry->done)
+            continue;
+        log_warning("the unfinished copy of %s.%s is given up, as no such table is selected now",
+                    entry->schema, entry->name);
+        pass_finish_entry(pass, entry);
+    }
+    for (size_t i = 0; i < pass->count; i++)
+        pass->works[i].entry->done = false;
+}
+
+enum wc_status
+pass_plan(struct pass *pass, struct wc_error *err)
+{
+    struct copy_job *job = pass->job;
+    struct copy_view *view = pass->view;
+    struct copy_entry *header = &job->record->header;
+    if (job->recopies)
+        WC_TRY(check_recopy(pass, err));
+
+    struct settings *before = selection_changed(job) ? wc_alloc(sizeof *before) : NULL;
+    if (before)
+        selection_parse(header->name, before);
+    pass->works = wc_alloc((view->table_count + 1) * sizeof *pass->works);
+    for (size_t i = 0; i < view->table_count; i++)
+        consider(pass, &view->tables[i], before);
+    if (before)
+        selection_release(before);
+    free(before);
+    finish_the_vanished(pass);
+    if (!job->sink)
+        qsort(pass->works, pass->count, sizeof *pass->works, larger_first);
+
+    if (job->wants_all && !header->begun)
+        text_replace(&header->snapshot, view->snapshot);
+    header->begun |= job->wants_all;
+    header->done = false;
+    text_replace(&header->schema, view->provenance.database);
+    text_replace(&header->cursor, view->cursor);
+    free(header->name);
+    header->name = selection_text(job->settings);
+    job->record->exists = true;
+    WC_TRY(copy_record_save(job->record, NULL, err));
+    job->recopies = false;
+    return WC_OK;
+}

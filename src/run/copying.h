@@ -1,0 +1,22 @@
+/* A node's copy, and which of its changes that copy has already. */
+#ifndef WALCAP_RUN_COPYING_H
+#define WALCAP_RUN_COPYING_H
+
+#include "delivery.h"
+
+/* Before a node is made: whether its copy could be read. Changes nothing. */
+WC_MUST_CHECK enum wc_status copying_check(const struct settings *settings, struct wc_error *err);
+
+bool copying_is_due(struct delivery *delivery);
+WC_MUST_CHECK enum wc_status copying_run(struct delivery *delivery, struct wc_error *err);
+
+/* Gives NULL once the node has passed every snapshot. It borrows the delivery's record. */
+WC_MUST_CHECK enum wc_status copying_sieve_new(struct delivery *delivery, struct sieve **out,
+                                               struct wc_error *err);
+void copying_sieve_free(struct sieve *sieve);
+
+/* Tells `walcap position` from where on the destination is consistent; UINT64_MAX in a copy. */
+WC_MUST_CHECK enum wc_status copying_announce(struct delivery *delivery, uint64_t lsn,
+                                              struct wc_error *err);
+
+#endif
