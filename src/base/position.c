@@ -103,5 +103,5 @@ lsn_before_page_header(uint64_t lsn, uint32_t segment_size)
 {
     if (lsn % segment_size == WF_LONG_HEADER_SIZE)
         return lsn - WF_LONG_HEADER_SIZE;
-    return lsn % WF_PAGE_SIZE == WF_SHORT_HEADER_SIZE ? lsn - WF_SHORT_HEADER_SIZE : lsn;
+    return lsn % WF_PAGE_SIZE == WF_PAGE_HEADER_SIZE ? lsn - WF_PAGE_HEADER_SIZE : lsn;
 }

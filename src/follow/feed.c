@@ -108,7 +108,7 @@ static enum wc_status
 check_target_kept_up(struct feed *feed, struct wc_error *err)
 {
     const struct destination *bound = &feed->bookmark.destination;
-    if (bound->offset <= 0 || feed->claimed.cursor.len > 0)
+    if (!feed->bookmark.stored || bound->offset <= 0 || feed->claimed.cursor.len > 0)
         return WC_OK;
     return wc_fail(err, WC_FAILED,
                    "the position of node %" PRId64 " has vanished from %s, which had changes up to "
