@@ -85,6 +85,7 @@ struct settings {
     int64_t interval_ms;
     bool force;
     bool wait;
+    int64_t wait_timeout_ms; /* 0 for no limit */
     char *target;
     char *target_schema;
 

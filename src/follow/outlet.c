@@ -30,8 +30,7 @@ static enum wc_status
 check_flags(const struct settings *settings, struct wc_error *err)
 {
     static const char *const of_formats[] = {"format", "option", NULL};
-    static const char *const of_sql[] = {"target-schema", "on-ddl",         "dlq-table-name",
-                                         "parallelism",   "table-handling", NULL};
+    static const char *const of_sql[] = {"target-schema", "on-ddl", "dlq-table-name", "parallelism", "table-handling", "flush-size", "flush-period", "schema-refresh", "target-max-pool-size", "target-idle-time", "target-max-lifetime", "target-statement-cache-size", "max-retries", "retry-initial-backoff", "retry-max-backoff", "retry-multiplier", NULL};
     static const char *const of_kafka[] = {"topic-partitions", "kafka-property", NULL};
     enum outlet_kind kind = outlet_kind(settings);
     if (kind != OUTLET_OUTPUT && settings->output)

@@ -1,4 +1,5 @@
 walcap_sources += files(
+  'awaiting.c',
   'checklist.c',
   'health.c',
   'health_gather.c',

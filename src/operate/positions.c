@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "awaiting.h"
 #include "standing.h"
 #include "walcap/log.h"
 #include "walcap/operate.h"
@@ -31,6 +32,16 @@ add_row(struct report_table *table, const struct standing *standing)
                 standing->stale ? " (stale)" : "");
 }
 
+static void
+put_copy_remark(struct wc_buf *out, const struct standing *standing)
+{
+    if (standing->consistent_from == UINT64_MAX)
+        report_line(out, "node %" PRId64 ": the copy is unfinished", standing->node.id);
+    else if (standing->consistent_from > standing->node.position)
+        report_line(out, "node %" PRId64 ": the copied tables are of one moment only from %s on",
+                    standing->node.id, lsn_name(standing->consistent_from).text);
+}
+
 struct standings {
     struct standing *items;
     size_t count;
@@ -53,6 +64,8 @@ print_standings(const struct standings *standings, const struct settings *settin
         if (settings->watch && isatty(STDOUT_FILENO))
             wc_buf_puts(&out, CLEAR_SCREEN);
         report_put_table(&out, &table);
+        for (size_t i = 0; i < standings->count; i++)
+            put_copy_remark(&out, &standings->items[i]);
     }
     report_print(&out);
 }
@@ -90,8 +103,11 @@ add_standings(struct standings *out, struct site *site, const struct settings *s
         if (settings->node >= 0 && node->id != settings->node)
             continue;
         out->items = wc_realloc(out->items, (out->count + 1) * sizeof *out->items);
-        out->items[out->count++] =
-            standing_of(node, site_hosts(site, node) ? wal_end : 0, settings->stale_after_ms);
+        struct standing *standing = &out->items[out->count++];
+        *standing = standing_of(node, site_hosts(site, node) ? wal_end : 0, settings->stale_after_ms);
+        struct pg *state;
+        WC_TRY(site_state(site, &state, err));
+        WC_TRY(state_read_consistent(state, node->id, &standing->consistent_from, err));
     }
     return WC_OK;
 }
@@ -126,7 +142,9 @@ operate_position(const struct settings *settings, struct wc_error *err)
 {
     size_t count = WC_MAX(settings->section_count, 1);
     struct site *sites = wc_alloc(count * sizeof *sites);
-    enum wc_status status = show(sites, settings, err);
+    enum wc_status status = settings->wait ? await_nodes(settings, err) : WC_OK;
+    if (status == WC_OK)
+        status = show(sites, settings, err);
     if (status == WC_OK && sites->node_count == 0) {
         site_fail_no_node(sites, err);
         log_info("%s", err->message);

@@ -39,5 +39,7 @@ standing_put_json(struct wc_buf *out, const char *key, const struct standing *st
     report_text(out, "last_write", node->updated_at);
     report_number(out, "seconds_since_write", node->seconds_since_write);
     report_bool(out, "stale", standing->stale);
+    if (standing->consistent_from != 0)
+        report_bool(out, "consistent", standing->consistent_from <= node->position);
     report_close(out, '}');
 }

@@ -8,6 +8,7 @@
 struct standing {
     struct node node;
     bool stale;
+    uint64_t consistent_from; /* see state_read_consistent */
     double bytes_behind;
     double seconds_behind; /* of a stale node, the most that it can be */
 };

@@ -158,7 +158,7 @@ claim_target(struct delivery *delivery, struct wc_error *err)
     if (status != WC_OK || position.lsn == 0)
         return status;
     char last[48];
-    snprintf(last, sizeof last, "the-last@" LSN_FMT, LSN_ARGS(position.lsn));
+    snprintf(last, sizeof last, "up-to-that@" LSN_FMT, LSN_ARGS(position.lsn));
     return node_check_history(delivery->link,
                               (struct footprint){position.timeline, position.lsn, last}, err);
 }

@@ -169,6 +169,8 @@ copy_and_capture(struct delivery *delivery, struct saved *saved, struct wc_error
             return level_file(delivery, saved, err);
         WC_TRY(copying_run(delivery, err));
     }
+    db_close(delivery->db);
+    delivery->db = delivery->record.db = NULL;
     return capture_sifted(delivery, saved, err);
 }
 

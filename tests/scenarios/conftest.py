@@ -15,6 +15,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tools"))
 
 from lib import VERSIONS, Audit, Cluster, Comparison, Oracle, Walcap, default_version
 
+pytest_plugins = ["engines", "applying"]
+
 
 def pytest_addoption(parser):
     parser.addoption("--pg", help="PostgreSQL versions, such as 9.5,12, or all")

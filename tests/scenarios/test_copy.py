@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from engines import make_target, on, target  # noqa: F401
+from engines import on
 from lib import wait_until
 
 ITEMS = (
@@ -63,7 +63,7 @@ class Writer(threading.Thread):
 
 
 @on("postgresql", "cockroachdb", "mariadb", "mysql", "sqlite")
-def test_copy_under_load_leaves_no_gap_or_overlap(db, walcap, target):  # noqa: F811
+def test_copy_under_load_leaves_no_gap_or_overlap(db, walcap, target):
     db.sql(*ITEMS, *LARGE, "CREATE TABLE log(n int)")
     with Writer(db):
         walcap.init()
