@@ -12,11 +12,11 @@ struct copy_entry {
     uint32_t oid;
     char *snapshot; /* the header's is for the tables that have no entry */
     char *cursor;
-    uint64_t rows; /* that walcap has committed */
-    bool done;     /* of the header, that the first copy is */
-    bool begun;    /* a stream may have rows of it */
-    bool replaces; /* the user has asked for the target's rows to go */
-    bool made;     /* walcap made the target's table */
+    uint64_t rows;     /* that walcap has committed */
+    uint32_t made_for; /* a digest of the shape that walcap made the target's table for; else 0 */
+    bool done;         /* of the header, that the first copy is */
+    bool begun;        /* a stream may have rows of it */
+    bool replaces;     /* the user has asked for the target's rows to go */
     bool was_empty;
 };
 

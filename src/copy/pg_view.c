@@ -82,7 +82,7 @@ consider_table(struct pg_view *self, struct converter *converter, const PGresult
     if (!copy_passes_filters(settings, def)) {
         log_debug("the filters leave out %s", name);
     } else if (pg_get_bool(facts, row, OF_EXTENSION) && settings->tables.count == 0) {
-        log_warning("%s is not copied, as its extension fills it; --table selects it", name);
+        log_warning("%s is left out, as its extension fills it; --table selects it", name);
     } else if (pg_get_bool(facts, row, READABLE) || PQgetisnull(facts, row, READABLE)) {
         add_table(self, table, def, facts, row);
         return WC_OK;
@@ -90,7 +90,7 @@ consider_table(struct pg_view *self, struct converter *converter, const PGresult
         struct wc_buf word = {0};
         shell_word_put(&word, table->shape.pattern);
         status = wc_fail(err, WC_FAILED,
-                         "role %s may not read %s for the copy; run GRANT SELECT ON %s TO %s, with "
+                         "role %s may not read %s; run GRANT SELECT ON %s TO %s, with "
                          "USAGE on its schema, or add --exclude-table %s",
                          self->server.role, name, name, self->server.role, wc_buf_text(&word));
         wc_buf_free(&word);

@@ -7,6 +7,7 @@
 #include "walcap/apply.h"
 #include "walcap/files.h"
 #include "walcap/log.h"
+#include "walfmt/crc.h"
 
 static int
 compare_names(const void *left, const void *right, void *context)
@@ -18,7 +19,8 @@ compare_names(const void *left, const void *right, void *context)
     int order = dialect->has_schemas
                     ? strcmp(db_schema_for(db, a->schema), db_schema_for(db, b->schema))
                     : 0;
-    return order ? order : (dialect->engine == ENGINE_SQLITE ? strcasecmp : strcmp)(a->name, b->name);
+    return order ? order
+                 : (dialect->engine == ENGINE_SQLITE ? strcasecmp : strcmp)(a->name, b->name);
 }
 
 enum wc_status
@@ -31,43 +33,84 @@ copy_refuse_meeting_tables(const struct copy_view *view, struct db *db, struct w
     enum wc_status status = WC_OK;
     for (size_t i = 1; i < view->table_count && status == WC_OK; i++)
         if (compare_names(&defs[i - 1], &defs[i], db) == 0)
-            status = wc_fail(err, WC_FAILED,
-                             "%s.%s and %s.%s would be one table on the target; leave one out with "
-                             "--exclude-table, and give it another node and target",
-                             defs[i - 1]->schema, defs[i - 1]->name, defs[i]->schema,
-                             defs[i]->name);
+            status =
+                wc_fail(err, WC_FAILED,
+                        "%s.%s and %s.%s would be one table on the target; leave one out with "
+                        "--exclude-table, and give it another node and target",
+                        defs[i - 1]->schema, defs[i - 1]->name, defs[i]->schema, defs[i]->name);
     free(defs);
     return status;
 }
 
-static bool
-fits(const struct binding *binding, const struct db *db)
+static uint32_t
+digest_of(const struct table_def *def)
 {
-    const struct table_def *source = binding_source(binding);
-    const struct table_def *target = binding_target(binding);
-    bool same = source->column_count == target->column_count;
-    for (size_t i = 0; same && i < source->column_count; i++)
-        same = db_dialect(db)->engine != ENGINE_POSTGRESQL ||
-               source->columns[i].family == target->columns[i].family;
-    return same;
+    uint32_t digest = wf_crc(0, (struct wc_bytes){(const uint8_t *)def->primary,
+                                                  def->primary_count * sizeof *def->primary});
+    for (const struct column_def *column = def->columns; column < def->columns + def->column_count;
+         column++) {
+        digest = wf_crc(digest, wc_bytes_of(column->name));
+        digest = wf_crc(digest, wc_bytes_of(column->not_null ? "!" : "?"));
+        digest = wf_crc(digest, wc_bytes_of(column->type));
+        for (size_t i = 0; i < column->labels.count; i++)
+            digest = wf_crc(digest, wc_bytes_of(column->labels.items[i]));
+    }
+    return digest | 1;
 }
 
-/* A table of walcap's making may have missed DDL, which the copy's snapshot withholds. */
+/* Counts no further than one past what walcap wrote. */
+static enum wc_status
+count_rows(struct db *db, const struct table_def *target, const struct copy_entry *entry,
+           uint64_t *count, struct wc_error *err)
+{
+    struct wc_buf sql = {0};
+    wc_buf_puts(&sql, "SELECT count(*) FROM (SELECT 1 FROM ");
+    dialect_put_table(db_dialect(db), target->schema, target->name, &sql);
+    /* Not ONLY, which would find nothing in a partitioned table. */
+    if (db_dialect(db)->engine == ENGINE_POSTGRESQL)
+        wc_buf_printf(&sql,
+                      " WHERE tableoid = %1$u OR (SELECT relkind = 'p' FROM pg_class"
+                      " WHERE oid = %1$u)",
+                      target->oid);
+    wc_buf_printf(&sql, " LIMIT %" PRIu64 ") AS found", (entry->replaces ? 0 : entry->rows) + 1);
+    char *text = NULL;
+    enum wc_status status = db_query_value(db, wc_buf_text(&sql), NULL, &text, err);
+    *count = text ? strtoull(text, NULL, 10) : 0;
+    free(text);
+    wc_buf_free(&sql);
+    return status;
+}
+
+/*
+ * The copy's snapshot withholds DDL, so a table that walcap made for another shape may have missed
+ * some. It goes if its rows may.
+ */
+static enum wc_status
+is_outworn(struct db *db, const struct work *work, bool *outworn, struct wc_error *err)
+{
+    const struct copy_entry *entry = work->entry;
+    const struct table_def *def = work->table->def;
+    struct table_def *target;
+    uint64_t count;
+    if (entry->made_for == 0 || entry->made_for == digest_of(def))
+        return WC_OK;
+    enum wc_status status =
+        db_describe(db, db_schema_for(db, def->schema), def->name, &target, err);
+    if (status != WC_OK)
+        return status == WC_MISSING ? WC_OK : status;
+    status = count_rows(db, target, entry, &count, err);
+    *outworn = digest_of(target) != digest_of(def) && (entry->replaces || count == entry->rows);
+    table_def_free(target);
+    return status;
+}
+
 static enum wc_status
 drop_if_due(const struct pass *pass, const struct work *work, struct wc_error *err)
 {
     struct db *db = pass->job->record->db;
-    const struct copy_entry *entry = work->entry;
     bool due = strcmp(pass->job->settings->copy.table_handling, "drop-on-target-and-recreate") == 0;
-    if (!due && entry->made && entry->replaces) {
-        struct binding *binding;
-        enum wc_status status = binding_new(db, work->table->def, &binding, err);
-        if (status == WC_RETRY)
-            return status;
-        due = status == WC_OK ? !fits(binding, db) : status != WC_MISSING;
-        if (status == WC_OK)
-            binding_free(binding);
-    }
+    if (!due)
+        WC_TRY(is_outworn(db, work, &due, err));
     return due ? schema_drop_table(db, work->table->def, err) : WC_OK;
 }
 
@@ -87,32 +130,9 @@ bind_table(const struct pass *pass, struct work *work, struct wc_error *err)
     if (status != WC_MISSING)
         return status;
     WC_TRY(schema_create_table(db, def, &source, err));
-    work->entry->made = true;
+    work->entry->made_for = digest_of(def);
+    WC_TRY(copy_record_save(pass->job->record, work->entry, err));
     return binding_new(db, def, &work->binding, err);
-}
-
-/* Counts no further than one past what walcap wrote. */
-static enum wc_status
-count_rows(struct db *db, const struct work *work, uint64_t *count, struct wc_error *err)
-{
-    const struct table_def *target = binding_target(work->binding);
-    struct wc_buf sql = {0};
-    wc_buf_puts(&sql, "SELECT count(*) FROM (SELECT 1 FROM ");
-    dialect_put_table(db_dialect(db), target->schema, target->name, &sql);
-    /* Not ONLY, which would find nothing in a partitioned table. */
-    if (db_dialect(db)->engine == ENGINE_POSTGRESQL)
-        wc_buf_printf(&sql,
-                      " WHERE tableoid = %1$u OR (SELECT relkind = 'p' FROM pg_class"
-                      " WHERE oid = %1$u)",
-                      target->oid);
-    wc_buf_printf(&sql, " LIMIT %" PRIu64 ") AS found",
-                  (work->entry->replaces ? 0 : work->entry->rows) + 1);
-    char *text = NULL;
-    enum wc_status status = db_query_value(db, wc_buf_text(&sql), NULL, &text, err);
-    *count = text ? strtoull(text, NULL, 10) : 0;
-    free(text);
-    wc_buf_free(&sql);
-    return status;
 }
 
 static enum wc_status
@@ -132,7 +152,7 @@ judge_rows(const struct pass *pass, struct work *work, bool *empties, struct wc_
 {
     struct copy_entry *entry = work->entry;
     uint64_t count;
-    WC_TRY(count_rows(pass->job->record->db, work, &count, err));
+    WC_TRY(count_rows(pass->job->record->db, binding_target(work->binding), entry, &count, err));
     *empties = count > 0 && (entry->replaces || entry->rows > 0);
     if (count > 0 && !entry->replaces && entry->rows > 0 &&
         (!entry->was_empty || count != entry->rows))

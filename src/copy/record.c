@@ -11,11 +11,11 @@
 
 enum { FORMAT_VERSION = 1 };
 
-enum { NUMBER, SCHEMA, NAME, OID, SNAPSHOT, CURSOR, ROWS, TRAITS, VERSION };
+enum { NUMBER, SCHEMA, NAME, OID, SNAPSHOT, CURSOR, ROWS, MADE_FOR, TRAITS, VERSION };
 
 #define COLUMNS                                                                                    \
     "entry, table_schema, table_name, table_oid, source_snapshot, source_cursor, row_count, "      \
-    "traits, format_version"
+    "made_for, traits, format_version"
 
 /* Finds an entry by "SCHEMA\0NAME", or by "\0\0OID". */
 struct entry_index {
@@ -163,7 +163,7 @@ take_entry(void *context, const struct wf_datum *row, struct wc_error *err)
     entry->done = strstr(traits, "done");
     entry->begun = strstr(traits, "begun");
     entry->replaces = strstr(traits, "replaces");
-    entry->made = strstr(traits, "made");
+    entry->made_for = (uint32_t)strtoul(text_of(&row[MADE_FOR]), NULL, 10);
     entry->was_empty = strstr(traits, "was-empty");
     if (number != 0)
         index_entry(record, entry);
@@ -251,11 +251,11 @@ copy_record_claim(struct copy_record *record, struct wc_error *err)
     if (!record->db)
         return WC_OK;
     const char *text = db_dialect(record->db)->long_text_type;
-    char *columns =
-        wc_format("nodeid bigint NOT NULL, entry bigint NOT NULL, table_schema %1$s, table_name "
-                  "%1$s, table_oid bigint, source_snapshot %1$s, source_cursor %1$s, row_count "
-                  "bigint, traits %1$s, format_version integer, PRIMARY KEY (nodeid, entry)",
-                  text);
+    char *columns = wc_format(
+        "nodeid bigint NOT NULL, entry bigint NOT NULL, table_schema %1$s, table_name "
+        "%1$s, table_oid bigint, source_snapshot %1$s, source_cursor %1$s, row_count "
+        "bigint, made_for bigint, traits %1$s, format_version integer, PRIMARY KEY (nodeid, entry)",
+        text);
     enum wc_status status = ledger_create_table(record->db, TABLE, columns, err);
     free(columns);
     WC_TRY(status);
@@ -291,17 +291,17 @@ write_entry(const struct copy_record *record, struct db *db, const struct copy_e
     struct number_text node = number_text(record->claim.node);
     struct number_text number = number_text(entry->number);
     char traits[64];
-    snprintf(traits, sizeof traits, "%s%s%s%s%s", entry->done ? "done" : "pending",
+    snprintf(traits, sizeof traits, "%s%s%s%s", entry->done ? "done" : "pending",
              entry->begun ? " begun" : "", entry->replaces ? " replaces" : "",
-             entry->made ? " made" : "", entry->was_empty ? " was-empty" : "");
+             entry->was_empty ? " was-empty" : "");
     WC_TRY(run(db, "DELETE FROM ", " WHERE nodeid = $1 AND entry = $2",
                PG_PARAMS(node.text, number.text), err));
     return run(db, "INSERT INTO ",
-               " (nodeid, " COLUMNS ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+               " (nodeid, " COLUMNS ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
                PG_PARAMS(node.text, number.text, entry->schema, entry->name,
                          number_text(entry->oid).text, entry->snapshot, entry->cursor,
-                         number_text((int64_t)entry->rows).text, traits,
-                         number_text(FORMAT_VERSION).text),
+                         number_text((int64_t)entry->rows).text, number_text(entry->made_for).text,
+                         traits, number_text(FORMAT_VERSION).text),
                err);
 }
 
@@ -344,9 +344,9 @@ take_trace(void *context, const struct wf_datum *row, struct wc_error *err)
     bool is_own = strtoll(text_of(&row[VERSION + 1]), NULL, 10) == tracing->node;
     bool is_header = strcmp(text_of(&row[NUMBER]), "0") == 0;
     tracing->found->unfinished |= is_own && !strstr(text_of(&row[TRAITS]), "done");
-    tracing->found->unguarded |=
-        is_header && strcmp(text_of(&row[SCHEMA]), tracing->database) == 0 &&
-        (!is_own || !text_of(&row[CURSOR])[0]);
+    tracing->found->unguarded |= is_header &&
+                                 strcmp(text_of(&row[SCHEMA]), tracing->database) == 0 &&
+                                 (!is_own || !text_of(&row[CURSOR])[0]);
     return WC_OK;
 }
 

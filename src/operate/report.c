@@ -153,6 +153,12 @@ report_text(struct wc_buf *out, const char *key, const char *text)
         report_null(out, key);
         return;
     }
+    report_string(out, key, text);
+}
+
+void
+report_string(struct wc_buf *out, const char *key, const char *text)
+{
     put_key(out, key);
     printable_put_json(out, text);
 }

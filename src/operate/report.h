@@ -42,7 +42,8 @@ void report_open(struct wc_buf *out, const char *key, char bracket);
 void report_close(struct wc_buf *out, char bracket);
 void report_null(struct wc_buf *out, const char *key);
 void report_text(struct wc_buf *out, const char *key, const char *text); /* null if empty */
-void report_lsn(struct wc_buf *out, const char *key, uint64_t lsn);      /* null if 0 */
+void report_string(struct wc_buf *out, const char *key, const char *text);
+void report_lsn(struct wc_buf *out, const char *key, uint64_t lsn); /* null if 0 */
 void report_number(struct wc_buf *out, const char *key, double number);
 void report_integer(struct wc_buf *out, const char *key, int64_t number); /* null if negative */
 void report_bool(struct wc_buf *out, const char *key, bool value);

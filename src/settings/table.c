@@ -179,14 +179,15 @@ const struct setting setting_table[] = {
      "Leave out the transaction with this commit LSN, and log it.",
      .traits = REPEATS},
 
-    {.name = "work-dir", AT(work_dir), KIND_PATH, STARTING | DROP | DECODE | FOLLOWING, "DIR",
+    {.name = "work-dir", AT(work_dir), KIND_PATH, STARTING | DROP | DECODE | FOLLOWING | VERIFY,
+     "DIR",
      "Holds the spool and what exceeds the memory limit. By default $XDG_STATE_HOME/walcap, or "
      "~/.local/state/walcap."},
     {.name = "spool-size", AT(spool_size), KIND_SIZE, STARTING, "SIZE",
      "The most streamed WAL to keep on disk.",
      .fallback = "1GB", .least = "1MB"},
-    {.name = "memory-limit", AT(memory_limit), KIND_SIZE, DECODING, "SIZE",
-     "The most memory for open transactions.",
+    {.name = "memory-limit", AT(memory_limit), KIND_SIZE, DECODING | VERIFY, "SIZE",
+     "The most memory for open transactions, or in verify for rows that differ.",
      .fallback = "128MB", .least = "1kB"},
     {.name = "jobs", AT(jobs), KIND_NUMBER, DECODING | FOLLOWING, "N",
      "Threads that format changes. By default one for each usable CPU, up to 4.",

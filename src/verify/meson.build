@@ -1,1 +1,2 @@
-walcap_sources += files()
+walcap_deps += dependency('libcrypto')
+walcap_sources += files('columns.c', 'findings.c', 'matching.c', 'rows.c', 'verify.c')
