@@ -11,9 +11,6 @@ WC_MUST_CHECK enum wc_status ledger_create(struct db *db, struct wc_error *err);
 /* Likewise another of walcap's own tables. columns is the SQL between the brackets. */
 WC_MUST_CHECK enum wc_status ledger_create_table(struct db *db, const char *name,
                                                  const char *columns, struct wc_error *err);
-WC_MUST_CHECK enum wc_status ledger_create_table_in(struct db *db, const char *schema,
-                                                    const char *name, const char *columns,
-                                                    struct wc_error *err);
 
 /* WC_MISSING when db lacks that one of walcap's own tables. */
 WC_MUST_CHECK enum wc_status ledger_find_table(struct db *db, const char *name,

@@ -18,37 +18,31 @@ ledger_put_table(const struct db *db, const char *name, struct wc_buf *out)
     dialect_put_table(db_dialect(db), db_own_schema(db), name, out);
 }
 
-static enum wc_status
-find_table(struct db *db, const char *schema, const char *name, struct wc_error *err)
+enum wc_status
+ledger_find_table(struct db *db, const char *name, struct wc_error *err)
 {
     struct table_def *table = NULL;
-    enum wc_status status = db_describe(db, schema, name, &table, err);
+    enum wc_status status = db_describe(db, db_own_schema(db), name, &table, err);
     table_def_free(table);
     return status;
 }
 
-enum wc_status
-ledger_find_table(struct db *db, const char *name, struct wc_error *err)
-{
-    return find_table(db, db_own_schema(db), name, err);
-}
-
 /* IF NOT EXISTS asks for the right to create even where there is nothing to do. */
 static enum wc_status
-create_schema(struct db *db, const char *schema, struct wc_error *err)
+create_schema(struct db *db, struct wc_error *err)
 {
     char *found = NULL;
     if (!db_pg(db))
         return WC_OK;
     WC_TRY(db_query_value(db, "SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = $1",
-                          PG_PARAMS(schema), &found, err));
+                          PG_PARAMS(db_own_schema(db)), &found, err));
     if (found) {
         free(found);
         return WC_OK;
     }
     struct wc_buf sql = {0};
     wc_buf_puts(&sql, "CREATE SCHEMA IF NOT EXISTS ");
-    dialect_put_name(db_dialect(db), schema, &sql);
+    dialect_put_name(db_dialect(db), db_own_schema(db), &sql);
     enum wc_status status = db_run(db, wc_buf_text(&sql), NULL, NULL, err);
     wc_buf_free(&sql);
     return status;
@@ -57,24 +51,17 @@ create_schema(struct db *db, const char *schema, struct wc_error *err)
 enum wc_status
 ledger_create_table(struct db *db, const char *name, const char *columns, struct wc_error *err)
 {
-    return ledger_create_table_in(db, db_own_schema(db), name, columns, err);
-}
-
-enum wc_status
-ledger_create_table_in(struct db *db, const char *schema, const char *name, const char *columns,
-                       struct wc_error *err)
-{
-    enum wc_status status = find_table(db, schema, name, err);
+    enum wc_status status = ledger_find_table(db, name, err);
     if (status != WC_MISSING)
         return status;
     struct wc_buf sql = {0};
     wc_buf_puts(&sql, "CREATE TABLE IF NOT EXISTS ");
-    dialect_put_table(db_dialect(db), schema, name, &sql);
+    ledger_put_table(db, name, &sql);
     wc_buf_printf(&sql, " (%s)%s", columns,
                   dialect_is_mysql(db_dialect(db))
                       ? " ENGINE=InnoDB CHARSET=utf8mb4 COLLATE=utf8mb4_bin"
                       : "");
-    status = create_schema(db, schema, err);
+    status = create_schema(db, err);
     if (status == WC_OK)
         status = db_run(db, wc_buf_text(&sql), NULL, NULL, err);
     /* Of two processes that start together, the second collides with the first in the catalog. */

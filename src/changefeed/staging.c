@@ -14,15 +14,6 @@ add_first(void *values, const struct wf_datum *row, struct wc_error *err)
     return WC_OK;
 }
 
-enum wc_status
-database_name_of(struct db *db, char **name, struct wc_error *err)
-{
-    if (db_dialect(db)->has_schemas)
-        return db_query_value(db, "SELECT current_database()", NULL, name, err);
-    *name = wc_strdup(db_own_schema(db));
-    return WC_OK;
-}
-
 static void
 disconnect(struct staging *staging)
 {
@@ -40,7 +31,9 @@ staging_connect(struct staging *staging, struct wc_error *err)
     if (staging->db)
         return WC_OK;
     staging->opened_ms = staging->used_ms;
-    WC_TRY(db_open(settings->state ? "staging-conn" : "target",
+    /* The label chooses the schema: --staging-schema, or the target's own. */
+    bool apart = settings->state || settings->changefeed.staging_schema;
+    WC_TRY(db_open(apart ? "state" : "target",
                    settings->state ? settings->state : settings->target, settings, &staging->db,
                    err));
     staging->dialect = db_dialect(staging->db);
@@ -61,34 +54,6 @@ staging_idle(struct staging *staging)
         disconnect(staging);
 }
 
-/* Where there are no schemas, the database stands for one, so of DATABASE.SCHEMA only that counts.
- */
-static enum wc_status
-choose_schema(struct staging *staging, struct wc_error *err)
-{
-    const char *given = staging->settings->changefeed.staging_schema;
-    const char *dot = given ? strchr(given, '.') : NULL;
-    const char *own = db_own_schema(staging->db);
-    bool has_schemas = staging->dialect->has_schemas;
-    staging->schema = wc_strdup(!given || !has_schemas ? own : dot ? dot + 1 : given);
-    if (!*staging->schema || (dot && strchr(dot + 1, '.')))
-        return wc_fail(err, WC_USAGE, "--staging-schema must be SCHEMA or DATABASE.SCHEMA");
-    if (!given || (has_schemas && !dot))
-        return WC_OK;
-
-    char *database;
-    WC_TRY(database_name_of(staging->db, &database, err));
-    enum wc_status status = WC_OK;
-    struct wc_bytes named = {(const uint8_t *)given, strcspn(given, ".")};
-    if (!wc_bytes_equal(named, wc_bytes_of(database)))
-        status = wc_fail(err, WC_FAILED,
-                         "--staging-schema %s is not in the staging connection's database, %s; "
-                         "create that database, and name it in --staging-conn",
-                         given, database);
-    free(database);
-    return status;
-}
-
 enum wc_status
 staging_open(const struct settings *settings, const struct provenance *provenance,
              struct staging **out, struct wc_error *err)
@@ -97,10 +62,11 @@ staging_open(const struct settings *settings, const struct provenance *provenanc
     staging->settings = settings;
     staging->node = provenance_node(provenance, settings);
     if (db_open("target", settings->target, settings, &staging->target, err) != WC_OK ||
-        staging_connect(staging, err) != WC_OK || choose_schema(staging, err) != WC_OK) {
+        staging_connect(staging, err) != WC_OK) {
         staging_close(staging);
         return err->status;
     }
+    staging->schema = wc_strdup(db_own_schema(staging->db));
     *out = staging;
     return WC_OK;
 }
@@ -122,7 +88,7 @@ staging_create(struct staging *staging, const char *table, char *columns, struct
 {
     enum wc_status status = staging_connect(staging, err);
     if (status == WC_OK)
-        status = ledger_create_table_in(staging->db, staging->schema, table, columns, err);
+        status = ledger_create_table(staging->db, table, columns, err);
     free(columns);
     return status;
 }

@@ -47,7 +47,4 @@ WC_MUST_CHECK enum wc_status staging_query(struct staging *staging, db_row_fn ta
 WC_MUST_CHECK enum wc_status staging_list(struct staging *staging, struct string_list *values,
                                           struct wc_error *err);
 
-/* The name of the database that db is connected to. Caller frees. */
-WC_MUST_CHECK enum wc_status database_name_of(struct db *db, char **name, struct wc_error *err);
-
 #endif

@@ -202,8 +202,12 @@ prepare(struct webhook *webhook, struct wc_error *err)
 {
     WC_TRY(tls_prepare(&webhook->settings->changefeed, &webhook->tls, err));
     WC_TRY(staging_open(webhook->settings, &webhook->source.provenance, &webhook->staging, err));
-    webhook->has_schemas = db_dialect(webhook->staging->target)->has_schemas;
-    WC_TRY(database_name_of(webhook->staging->target, &webhook->database, err));
+    struct db *target = webhook->staging->target;
+    webhook->has_schemas = db_dialect(target)->has_schemas;
+    if (webhook->has_schemas)
+        WC_TRY(db_query_value(target, "SELECT current_database()", NULL, &webhook->database, err));
+    else
+        webhook->database = wc_strdup(db_own_schema(target));
     return prepare_http(webhook, err);
 }
 

@@ -2,7 +2,11 @@
 
 import gzip
 import re
+import ssl
 import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from changefeeds import (
@@ -95,6 +99,56 @@ def test_s3_with_more_files_than_one_listing(runner, db):
         # It is the same node, wherever the keys come from.
         runner.call(*objstore(server.url(name, "a feed"), db.dsn, *NOW))
         assert count(db, "bus_push_position") == 1
+
+
+class AwkwardS3(BaseHTTPRequestHandler):
+    """Gives listings of three names, wants a session token, and fails once in a file."""
+
+    def do_GET(self):
+        url = urlsplit(self.path)
+        query, files = dict(parse_qsl(url.query)), self.server.files
+        if self.headers["x-amz-security-token"] != "a+token":
+            return self.send_error(403)
+        if query:
+            after = query.get("continuation-token", query.get("start-after", ""))
+            names = sorted(name for name in files if name > after)
+            parts = [f"<Contents><Key>{name}</Key></Contents>" for name in names[:3]]
+            if len(names) > 3:
+                parts.append("<IsTruncated>true</IsTruncated>")
+                parts.append(f"<NextContinuationToken>{names[2]}</NextContinuationToken>")
+            content = f"<ListBucketResult>{''.join(parts)}</ListBucketResult>".encode()
+        else:
+            content = files[url.path.removeprefix("/bucket/")]
+        fault = self.server.faults.pop() if self.server.faults and not query else None
+        self.send_response(503 if fault == "busy" else 200)
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        return self.wfile.write(content[: len(content) // 2] if fault == "cut" else content)
+
+
+@pytest.mark.once
+def test_s3_with_tls_short_listings_and_passing_failures(runner, db, tmp_path):
+    feed = Changefeed(8, 30, accounts=10, resolve_every=50)
+    pem = tmp_path / "server.pem"
+    request = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", pem, "-out", pem]
+    subprocess.run([*request.split(), *names], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(pem)
+    with HTTPServer(("127.0.0.1", 0), AwkwardS3) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.files, server.faults = dict(feed.files()), [None, "cut", None, "busy"]
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        keys = "AWS_ACCESS_KEY_ID=k&AWS_SECRET_ACCESS_KEY=s&AWS_SESSION_TOKEN=a+token"
+        url = f"s3://bucket?{keys}&AWS_ENDPOINT=127.0.0.1:{server.server_port}"
+        command = objstore(url, create_tables(db).dsn, *NOW)
+        try:
+            assert "--tls-ca-certificate" in runner.call(*command, expect=1).log
+            assert "answered 503" in runner.call(*command, "--tlsCACertificate", pem).log
+            assert (contents(db), server.faults) == (expected(feed), [])
+            runner.call(*command, "--insecureSkipVerify")
+        finally:
+            server.shutdown()
 
 
 @pytest.mark.parametrize("mode", [(), ("--immediate",)], ids=["staged", "immediate"])
@@ -272,7 +326,7 @@ def test_staging_in_another_database_stays_paired_with_its_target(
     flags = ("--stagingConn", staging.dsn, "--stagingSchema", f"{staging.name}.waiting room")
     write_files(bucket, closed_file(1, row(1, [1], {"id": 1}), row(7, [7], {"id": 7})))
     elsewhere = drain("--stagingSchema", "_replicator.public", expect=1)
-    assert "_replicator.public is not in the staging connection's database" in elsewhere.log
+    assert "names another database" in elsewhere.log
     drain(*flags, "--stagingMaxLifetime", "1ms", "--stagingMaxPoolSize", 1)
     assert (count(db, "item"), count(staging, '"waiting room".bus_push_staged')) == (1, 1)
 

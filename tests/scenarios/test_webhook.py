@@ -96,6 +96,21 @@ def test_kills_under_load_lose_nothing_that_was_acknowledged(runner, db, mode):
     hook.process.stop()
 
 
+@pytest.mark.once
+def test_a_crash_of_the_target_loses_nothing(runner, new_cluster):
+    server = new_cluster()
+    db = create_tables(server.create_database())
+    feed = Changefeed(9, 300)
+    hook = hook_for(runner, db, *OPEN).start()
+    for number, each in enumerate(feed.bodies()):
+        hook.deliver(each)
+        if number == 30:
+            server.crash()
+            server.start()
+    hook.wait_until(lambda: contents(db) == expected(feed))
+    hook.process.stop()
+
+
 @MODES
 @on("cockroachdb", "mariadb", "mysql", "sqlite")
 def test_other_engines(runner, target, mode):
