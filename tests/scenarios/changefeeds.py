@@ -1,8 +1,7 @@
-"""What the tests of changefeed sources share. Import `runner` by name."""
+"""What the tests of changefeed sources share."""
 
 import json
 
-import pytest
 from lib.changefeed import (
     COLUMNS,
     SCHEMA,
@@ -15,12 +14,6 @@ from lib.changefeed import (
 from lib.cluster import free_port
 
 OPEN = ("--tls-self-signed", "--disable-authentication")
-
-
-@pytest.fixture
-def runner(new_walcap):
-    """A runner with no source database."""
-    return new_walcap()
 
 
 def create_tables(target):
@@ -82,15 +75,15 @@ def objstore(url, target_uri, *flags):
 class Webhook(WebhookClient):
     """A client, and the command line of its server, which can be started again and again."""
 
-    def __init__(self, runner, target_uri, path, *flags, authority=""):
+    def __init__(self, walcap, target_uri, path, *flags, authority=""):
         port = free_port()
         super().__init__(port, path, "--disable-tls" not in flags, authority)
-        self.runner = runner
+        self.walcap = walcap
         self.command = ["start", "--bindAddr", f"127.0.0.1:{port}", "--target", target_uri, *flags]
 
     def start(self, *flags):
         self.connection.close()
-        self.process = self.runner.spawn(*self.command, *flags)
+        self.process = self.walcap.spawn(*self.command, *flags)
         self.process.wait_for_log("taking changefeeds at")
         return self
 

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
+
 from changefeeds import (
     at,
     closed_file,
@@ -19,10 +20,9 @@ from changefeeds import (
     objstore,
     resolved,
     row,
-    runner,  # noqa: F401
     write_files,
 )
-from engines import on, target  # noqa: F401
+from engines import on
 from lib.changefeed import Changefeed, Resolved, file_name, stamp_text
 from lib.s3 import SECRET, S3Server
 
@@ -37,11 +37,12 @@ def bucket(tmp_path):
 
 
 @pytest.fixture
-def drain(runner, bucket, db):
-    return lambda *flags, **options: runner.call(*objstore(bucket, db.dsn, *NOW, *flags), **options)
+def drain(walcap, bucket, db):
+    return lambda *flags, **options: walcap.call(*objstore(bucket, db.dsn, *NOW, *flags), **options)
 
 
-def test_every_engine_gets_what_is_resolved_and_no_more(runner, bucket, target):
+def test_every_engine_gets_what_is_resolved_and_no_more(new_walcap, bucket, target):
+    walcap = new_walcap()
     feed = Changefeed(1, 300)
     files = list(feed.files())
     markers = [i for i, (name, _) in enumerate(files) if name.endswith("RESOLVED")]
@@ -49,12 +50,12 @@ def test_every_engine_gets_what_is_resolved_and_no_more(runner, bucket, target):
     command = objstore(bucket, create_tables(target).uri, *NOW, "--scanSize", 37)
 
     write_files(bucket, files[: markers[4]])
-    runner.call(*command)
+    walcap.call(*command)
     assert contents(target) == expected(feed, stamps[3])
     assert count(target) > 0
 
     write_files(bucket, files[markers[4] :])
-    runner.call(*command)
+    walcap.call(*command)
     assert contents(target) == expected(feed)
     assert count(target) == 0
 
@@ -77,7 +78,7 @@ def test_layouts_compression_and_more_files_than_one_listing(drain, bucket, db, 
 
 @pytest.mark.once
 @pytest.mark.conda
-def test_s3_with_more_files_than_one_listing(runner, db):
+def test_s3_with_more_files_than_one_listing(walcap, db):
     feed = Changefeed(3, 350, resolve_every=1020)
     create_tables(db)
     with S3Server() as server:
@@ -87,17 +88,17 @@ def test_s3_with_more_files_than_one_listing(runner, db):
         assert len(server.names(name)) > 1100
 
         wrong = server.url(name, "a feed", AWS_SECRET_ACCESS_KEY=f"{SECRET}x")
-        refused = runner.call(*objstore(wrong, db.dsn, *NOW, "-vv"), expect=1)
+        refused = walcap.call(*objstore(wrong, db.dsn, *NOW, "-vv"), expect=1)
         assert "403 (SignatureDoesNotMatch)" in refused.log
         assert "real" not in refused.log
 
         plain = objstore(f"s3://{name}/a feed", db.dsn, *NOW)
         no_keys = server.environment | {"AWS_ACCESS_KEY_ID": ""}
-        assert "S3 needs keys" in runner.call(*plain, env=no_keys, expect=2).log
-        runner.call(*plain, env=server.environment, timeout=180)
+        assert "S3 needs keys" in walcap.call(*plain, env=no_keys, expect=2).log
+        walcap.call(*plain, env=server.environment, timeout=180)
         assert contents(db) == expected(feed)
         # It is the same node, wherever the keys come from.
-        runner.call(*objstore(server.url(name, "a feed"), db.dsn, *NOW))
+        walcap.call(*objstore(server.url(name, "a feed"), db.dsn, *NOW))
         assert count(db, "bus_push_position") == 1
 
 
@@ -127,7 +128,7 @@ class AwkwardS3(BaseHTTPRequestHandler):
 
 
 @pytest.mark.once
-def test_s3_with_tls_short_listings_and_passing_failures(runner, db, tmp_path):
+def test_s3_with_tls_short_listings_and_passing_failures(walcap, db, tmp_path):
     feed = Changefeed(8, 30, accounts=10, resolve_every=50)
     pem = tmp_path / "server.pem"
     request = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
@@ -143,16 +144,16 @@ def test_s3_with_tls_short_listings_and_passing_failures(runner, db, tmp_path):
         url = f"s3://bucket?{keys}&AWS_ENDPOINT=127.0.0.1:{server.server_port}"
         command = objstore(url, create_tables(db).dsn, *NOW)
         try:
-            assert "--tls-ca-certificate" in runner.call(*command, expect=1).log
-            assert "answered 503" in runner.call(*command, "--tlsCACertificate", pem).log
+            assert "--tls-ca-certificate" in walcap.call(*command, expect=1).log
+            assert "answered 503" in walcap.call(*command, "--tlsCACertificate", pem).log
             assert (contents(db), server.faults) == (expected(feed), [])
-            runner.call(*command, "--insecureSkipVerify")
+            walcap.call(*command, "--insecureSkipVerify")
         finally:
             server.shutdown()
 
 
 @pytest.mark.parametrize("mode", [(), ("--immediate",)], ids=["staged", "immediate"])
-def test_kills_under_load_lose_nothing(runner, bucket, db, mode):
+def test_kills_under_load_lose_nothing(walcap, bucket, db, mode):
     feed = Changefeed(4, 4000, resolve_every=200)
     files = list(feed.files())
     command = objstore(bucket, create_tables(db).dsn, "--fetchDelay", "5ms", *mode)
@@ -160,23 +161,23 @@ def test_kills_under_load_lose_nothing(runner, bucket, db, mode):
     for part in range(8):
         before = db.rows(state)
         write_files(bucket, files[part * len(files) // 8 : (part + 1) * len(files) // 8])
-        process = runner.spawn(*command, "--scanSize", 50)
+        process = walcap.spawn(*command, "--scanSize", 50)
         process.wait_until(lambda before=before: db.rows(state) != before, "progress")
         process.kill()
         assert mode or db.rows(state)[0][0] == feed.total
-    runner.call(*command, *NOW)
+    walcap.call(*command, *NOW)
     assert contents(db) == expected(feed)
     assert count(db) == count(db, "bus_push_versions") == 0
 
 
 @pytest.mark.once
-def test_a_failure_at_each_write_to_staging_loses_nothing(runner, bucket, cluster):
+def test_a_failure_at_each_write_to_staging_loses_nothing(walcap, bucket, cluster):
     """The nth statement that writes to staging fails, for each n until a run has none left."""
     feed = Changefeed(5, 12, accounts=4, resolve_every=25)
     write_files(bucket, feed.files())
     db = create_tables(cluster.create_database())
     command = objstore(bucket, db.dsn, *NOW, "--scanSize", 15, "--no-loop")
-    runner.call(*command)
+    walcap.call(*command)
     db.sql(
         "CREATE SEQUENCE fuse MINVALUE -99 INCREMENT -1",
         "CREATE FUNCTION blow() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN"
@@ -187,9 +188,9 @@ def test_a_failure_at_each_write_to_staging_loses_nothing(runner, bucket, cluste
     for nth in range(49):
         db.sql("TRUNCATE account, note, bus_push_staged, bus_push_marks, bus_push_position")
         db.sql(f"SELECT setval('fuse', {nth - 49})")
-        if runner.call(*command, expect=None).status == 0:
+        if walcap.call(*command, expect=None).status == 0:
             break
-        runner.call(*command)
+        walcap.call(*command)
         assert (contents(db), count(db)) == (expected(feed), 0), nth
     assert 5 < nth < 48
 
@@ -226,7 +227,7 @@ def test_values_arrive_exactly(drain, bucket, db):
 
 
 @pytest.mark.once
-def test_a_transactions_rows_may_come_in_any_order(runner, bucket, db):
+def test_a_transactions_rows_may_come_in_any_order(walcap, bucket, db):
     """For a role under which foreign keys fire, and with unique values that move along a chain."""
     db.sql(
         "CREATE ROLE plain LOGIN; GRANT ALL ON SCHEMA public TO plain; SET ROLE plain;"
@@ -240,7 +241,7 @@ def test_a_transactions_rows_may_come_in_any_order(runner, bucket, db):
 
     gone = closed_file(5, *(row(5, [i], None) for i in range(3, 9)))
     write_files(bucket, items(1, 0) + items(3, 1) + gone)
-    runner.call(*objstore(bucket, f"{db.dsn} user=plain", *NOW))
+    walcap.call(*objstore(bucket, f"{db.dsn} user=plain", *NOW))
     assert db.rows("SELECT * FROM item ORDER BY id") == [(1, None, 2), (2, 1, 3)]
 
 
@@ -290,24 +291,25 @@ def test_a_row_that_the_target_rejects_stays_staged_until_it_is_skipped(drain, b
 
 @pytest.mark.long
 @on("postgresql", "mariadb", "sqlite")
-def test_a_large_transaction_needs_little_memory(runner, bucket, target):
+def test_a_large_transaction_needs_little_memory(new_walcap, bucket, target):
+    walcap = new_walcap()
     target.sql(ITEM)
     rows = (row(1, [key], {"id": key, "name": "x" * 1000}) for key in range(300_000))
     write_files(bucket, closed_file(1, *rows))
     command = objstore(bucket, target.uri, *NOW)
-    log = runner.call(*command, prefix=["/usr/bin/time", "-f", "%M"], timeout=900).log
+    log = walcap.call(*command, prefix=["/usr/bin/time", "-f", "%M"], timeout=900).log
     assert (count(target, "item"), count(target)) == (300_000, 0)
     assert int(log.split()[-1]) < 256 * 1024
 
 
 @pytest.mark.once
-def test_timestamp_limits_and_max_changes(drain, runner, bucket, db):
+def test_timestamp_limits_and_max_changes(drain, walcap, bucket, db):
     db.sql("CREATE SCHEMA shop; CREATE TABLE shop.item (id int PRIMARY KEY)")
     rows = [row(second, [second], {"id": second}) for second in range(1, 9)]
     write_files(bucket, [closed_file(1, *rows)[0], (file_name(at(9), None), resolved(9))])
     flags = ("--targetSchema", "shop", "--minTimestamp", stamp_text(at(2)))
     ids = "SELECT array_agg(id ORDER BY id) FROM shop.item"
-    runner.call(*objstore(bucket, db.dsn, *flags, "--maxTimestamp", stamp_text(at(5))))
+    walcap.call(*objstore(bucket, db.dsn, *flags, "--maxTimestamp", stamp_text(at(5))))
     assert db.value(ids) == [2, 3, 4]
     drain(*flags, "--max-changes", 2)
     assert db.value(ids) == [2, 3, 4, 5, 6]
@@ -318,7 +320,7 @@ def test_timestamp_limits_and_max_changes(drain, runner, bucket, db):
 
 @pytest.mark.once
 def test_staging_in_another_database_stays_paired_with_its_target(
-    drain, runner, bucket, cluster, db
+    drain, walcap, bucket, cluster, db
 ):
     staging, second = cluster.create_database(), cluster.create_database()
     db.sql(ITEM)
@@ -332,7 +334,7 @@ def test_staging_in_another_database_stays_paired_with_its_target(
 
     assert "the staging schema does not know it" in drain(expect=1).log
     assert "from a run without --immediate" in drain(*flags, "--immediate", expect=1).log
-    shared = runner.call(*objstore(bucket, second.dsn, *NOW, *flags), expect=1)
+    shared = walcap.call(*objstore(bucket, second.dsn, *NOW, *flags), expect=1)
     assert "give each target a --node or a --staging-schema of its own" in shared.log
     db.sql("DELETE FROM bus_push_position")
     assert "the target has lost changes" in drain(*flags, expect=1).log

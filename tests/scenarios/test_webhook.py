@@ -8,6 +8,7 @@ import subprocess
 import threading
 
 import pytest
+
 from changefeeds import (
     OPEN,
     Webhook,
@@ -19,9 +20,8 @@ from changefeeds import (
     expected,
     resolved,
     row,
-    runner,  # noqa: F401
 )
-from engines import on, target  # noqa: F401
+from engines import on
 from lib.changefeed import Changefeed
 
 ITEM = "CREATE TABLE item (id int PRIMARY KEY, name text)"
@@ -30,8 +30,8 @@ MODES = pytest.mark.parametrize("mode", [(), ("--immediate",)], ids=["staged", "
 OK = (200, "OK")
 
 
-def hook_for(runner, db, *flags, **options):
-    return Webhook(runner, db.dsn, f"/{db.name}/public", *flags, **options)
+def hook_for(walcap, db, *flags, **options):
+    return Webhook(walcap, db.dsn, f"/{db.name}/public", *flags, **options)
 
 
 def item(second, key, name):
@@ -74,20 +74,20 @@ def foreign_token(key, algorithm, claims):
 
 @MODES
 @pytest.mark.threads
-def test_kills_under_load_lose_nothing_that_was_acknowledged(runner, db, mode):
+def test_kills_under_load_lose_nothing_that_was_acknowledged(walcap, db, mode):
     feed = Changefeed(6, 2000)
     bodies = list(feed.bodies())
-    hook = hook_for(runner, create_tables(db), *OPEN, *mode)
+    hook = hook_for(walcap, create_tables(db), *OPEN, *mode)
     sent = []
     sender = threading.Thread(target=lambda: sent.extend(map(hook.deliver, bodies)), daemon=True)
-    process = runner.spawn(*hook.command)
+    process = walcap.spawn(*hook.command)
     sender.start()
     for part in range(1, 7):
         goal = part * len(bodies) // 7
         process.wait_until(lambda goal=goal: len(sent) >= goal, "acknowledgements", 120)
         process.kill()
         assert mode or db.value("SELECT sum(balance) FROM account") in (None, feed.total)
-        process = runner.spawn(*hook.command)
+        process = walcap.spawn(*hook.command)
     process.wait_until(lambda: len(sent) == len(bodies), "the last acknowledgement", 120)
     process.kill()
     # What is resolved is applied without another request.
@@ -97,11 +97,11 @@ def test_kills_under_load_lose_nothing_that_was_acknowledged(runner, db, mode):
 
 
 @pytest.mark.once
-def test_a_crash_of_the_target_loses_nothing(runner, new_cluster):
+def test_a_crash_of_the_target_loses_nothing(walcap, new_cluster):
     server = new_cluster()
     db = create_tables(server.create_database())
     feed = Changefeed(9, 300)
-    hook = hook_for(runner, db, *OPEN).start()
+    hook = hook_for(walcap, db, *OPEN).start()
     for number, each in enumerate(feed.bodies()):
         hook.deliver(each)
         if number == 30:
@@ -113,11 +113,12 @@ def test_a_crash_of_the_target_loses_nothing(runner, new_cluster):
 
 @MODES
 @on("cockroachdb", "mariadb", "mysql", "sqlite")
-def test_other_engines(runner, target, mode):
+def test_other_engines(new_walcap, target, mode):
+    walcap = new_walcap()
     feed = Changefeed(7, 60, resolve_every=40)
     database = "main" if target.engine == "sqlite" else target.uri.split("/")[-1].split("?")[0]
     path = f"/{database}" + "/public" * target.has_schemas
-    hook = Webhook(runner, create_tables(target).uri, path, *OPEN, *mode).start()
+    hook = Webhook(walcap, create_tables(target).uri, path, *OPEN, *mode).start()
     for each in feed.bodies():
         hook.deliver(each)
     hook.wait_until(lambda: contents(target) == expected(feed))
@@ -125,9 +126,9 @@ def test_other_engines(runner, target, mode):
 
 
 @pytest.mark.once
-def test_rows_wait_in_staging_until_they_are_resolved(runner, db):
+def test_rows_wait_in_staging_until_they_are_resolved(walcap, db):
     db.sql(ITEM)
-    hook = hook_for(runner, db, *OPEN).start()
+    hook = hook_for(walcap, db, *OPEN).start()
     first = body(item(3, 1, "later"), item(1, 1, "earlier"), item(1, 1, "earlier"))
     assert hook.send(first) == hook.send(first) == OK
     assert (count(db), items(db)) == (2, [])
@@ -154,9 +155,9 @@ def test_rows_wait_in_staging_until_they_are_resolved(runner, db):
 
 
 @pytest.mark.once
-def test_immediate_applies_on_arrival_and_no_repeat_undoes_a_change(runner, db):
+def test_immediate_applies_on_arrival_and_no_repeat_undoes_a_change(walcap, db):
     db.sql(ITEM)
-    hook = hook_for(runner, db, "--disable-tls", "--disableAuthentication", "--immediate").start()
+    hook = hook_for(walcap, db, "--disable-tls", "--disableAuthentication", "--immediate").start()
     old = body(item(1, 1, "old"), item(1, 2, "old"))
     assert hook.send(old) == OK
     assert items(db) == [(1, "old"), (2, "old")]
@@ -170,9 +171,9 @@ def test_immediate_applies_on_arrival_and_no_repeat_undoes_a_change(runner, db):
 
 
 @pytest.mark.once
-def test_compression_limits_and_refusals(runner, db):
+def test_compression_limits_and_refusals(walcap, db):
     db.sql(ITEM)
-    hook = hook_for(runner, db, *OPEN, "--max-message-size", "1MB").start()
+    hook = hook_for(walcap, db, *OPEN, "--max-message-size", "1MB").start()
     packers = {"gzip": gzip.compress, "zstd": lambda data: run("zstd", data=data)}
     for key, (name, pack) in enumerate(packers.items()):
         headers = {"Content-Encoding": name}
@@ -207,9 +208,9 @@ def test_compression_limits_and_refusals(runner, db):
 
 
 @pytest.mark.once
-def test_uploaded_files_queries_and_schemas(runner, db):
+def test_uploaded_files_queries_and_schemas(walcap, db):
     db.sql(ITEM, "CREATE SCHEMA shop; CREATE TABLE shop.item (id int PRIMARY KEY, name text)")
-    hook = hook_for(runner, db, *OPEN).start()
+    hook = hook_for(walcap, db, *OPEN).start()
     for name, content in closed_file(1, item(1, 1, "a"), item(1, 2, "b")):
         assert hook.send(content, f"{hook.path}/{name}", "PUT") == OK
     hook.wait_until(lambda: items(db) == [(1, "a"), (2, "b")])
@@ -223,12 +224,12 @@ def test_uploaded_files_queries_and_schemas(runner, db):
 
 
 @pytest.mark.once
-def test_a_lost_staging_connection_acknowledges_nothing_and_an_idle_one_closes(runner, cluster, db):
+def test_a_lost_staging_connection_acknowledges_nothing_and_an_idle_one_closes(walcap, cluster, db):
     db.sql(ITEM)
     staging = cluster.create_database()
     dsn = f"{staging.dsn} application_name=staging"
     connected = "FROM pg_stat_activity WHERE application_name = 'staging'"
-    hook = hook_for(runner, db, *OPEN, "--stagingConn", dsn).start()
+    hook = hook_for(walcap, db, *OPEN, "--stagingConn", dsn).start()
     assert hook.send(body(item(1, 1, "a"))) == OK
     db.sql(f"SELECT pg_terminate_backend(pid) {connected}")
     hook.wait_until(lambda: db.value(f"SELECT count(*) {connected}") == 0)
@@ -244,18 +245,18 @@ def test_a_lost_staging_connection_acknowledges_nothing_and_an_idle_one_closes(r
 
 
 @pytest.mark.once
-def test_tls_and_tokens(runner, db, tmp_path):
+def test_tls_and_tokens(walcap, db, tmp_path):
     db.sql(ITEM)
-    assert "start needs one of" in runner.call(*hook_for(runner, db).command, expect=2).log
+    assert "start needs one of" in walcap.call(*hook_for(walcap, db).command, expect=2).log
     keys = {kind: tmp_path / kind for kind in ("RSA", "P-256", "P-384", "P-521")}
     public = {kind: make_key(path, kind) for kind, path in keys.items()}
     certificate = tmp_path / "certificate"
     subject = ("-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1")
     run("openssl", "req", "-x509", "-key", keys["P-256"], "-out", certificate, *subject)
     tls = ("--tlsCertificate", certificate, "--tlsPrivateKey")
-    mismatched = runner.call(*hook_for(runner, db, *tls, keys["RSA"]).command, expect=1)
+    mismatched = walcap.call(*hook_for(walcap, db, *tls, keys["RSA"]).command, expect=1)
     assert "cannot use --tls-private-key" in mismatched.log
-    hook = hook_for(runner, db, *tls, keys["P-256"], "-vv", authority=certificate).start()
+    hook = hook_for(walcap, db, *tls, keys["P-256"], "-vv", authority=certificate).start()
     tokens = []
 
     def answer(token):
@@ -266,7 +267,7 @@ def test_tls_and_tokens(runner, db, tmp_path):
         return text.removeprefix("the token is refused: ")
 
     def make(kind, allow=f"{db.name}.public"):
-        return runner.call("make-jwt", "-k", keys[kind], "-a", "x.y", "-a", allow).text.strip()
+        return walcap.call("make-jwt", "-k", keys[kind], "-a", "x.y", "-a", allow).text.strip()
 
     assert answer(make("RSA")) == "no known key has signed it"
     for kind, pem in [*public.items(), ("damaged", "not a key")]:
@@ -278,7 +279,7 @@ def test_tls_and_tokens(runner, db, tmp_path):
     assert answer(make("RSA", f"{db.name}.other")) == "it does not allow this path"
 
     claims = json.loads(
-        runner.call("make-jwt", "--claim", "-a", "*.public", "--expires-in", "1h").text
+        walcap.call("make-jwt", "--claim", "-a", "*.public", "--expires-in", "1h").text
     )
     assert (claims[SCOPES], claims["exp"] - claims["iat"]) == ({"schemas": [["*", "public"]]}, 3600)
     for kind, algorithm in (("RSA", "RS384"), ("RSA", "RS512"), ("P-256", "ES256")):
@@ -310,12 +311,12 @@ def test_tls_and_tokens(runner, db, tmp_path):
         "INSERT INTO bus_push_jwt_revoked_ids VALUES (%s)", json.loads(decoded(own_claims))["jti"]
     )
     hook.wait_until(lambda: answer(token) == "it is revoked")
-    runner.call("make-jwt", "-k", keys["RSA"], "-a", "*.*", "-o", "token")
+    walcap.call("make-jwt", "-k", keys["RSA"], "-a", "*.*", "-o", "token")
     assert (tmp_path / "token").stat().st_mode & 0o077 == 0
     token = (tmp_path / "token").read_text().strip()
     assert answer(token) == "OK"
     db.sql("DELETE FROM bus_push_jwt_public_keys WHERE name = 'RSA'")
     hook.wait_until(lambda: answer(token) == "no known key has signed it")
     hook.process.stop()
-    refused = runner.call("make-jwt", "-k", certificate, "-a", "*.*", expect=1)
+    refused = walcap.call("make-jwt", "-k", certificate, "-a", "*.*", expect=1)
     assert "is not an unencrypted private key" in refused.log

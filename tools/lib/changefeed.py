@@ -190,7 +190,7 @@ class Changefeed:
 
 
 class WebhookClient:
-    """Posts to `walcap start` on loopback. It verifies the certificate only if given `authority`."""
+    """Posts to `walcap start` on loopback. Only with `authority` is its certificate checked."""
 
     def __init__(self, port: int, path: str, tls: bool = True, authority: str = "") -> None:
         self.path = path

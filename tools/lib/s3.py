@@ -128,7 +128,7 @@ class S3Server:
     def names(self, bucket: str, folder: str = "") -> list[str]:
         """All objects below folder, which is empty or ends in a slash."""
         listing = json.loads(self._call("GET", f"{bucket}/{folder}", query="limit=100000"))
-        found = []
+        found: list[str] = []
         for entry in listing["Entries"] or []:
             name = folder + entry["FullPath"].rpartition("/")[2]
             is_folder = entry["Mode"] >> 31
