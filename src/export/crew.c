@@ -169,7 +169,7 @@ crew_export(const struct settings *settings, struct copy_view *view, struct mani
         shards += crew.tasks[i].shards = WC_MIN(view->tables[i].shards, most);
     }
 
-    size_t wanted = WC_MIN(shards, copy_workers(settings));
+    size_t wanted = WC_MIN(shards, view->one_reader ? 1 : copy_workers(settings));
     pthread_t *threads = wc_alloc(wanted * sizeof *threads);
     size_t started = 0;
     while (started < wanted && signals_start_thread(&threads[started], work, &crew, err) == WC_OK)

@@ -184,9 +184,9 @@ write_all(struct export *export, struct wc_error *err)
         if (views == MOST_VIEWS || !signals_sleep(PAUSE_MS))
             return wc_fail(
                 err, WC_FAILED,
-                "some tables were locked or rewritten whenever they were to be exported; "
+                "some tables were altered or rewritten whenever they were to be exported; "
                 "run the same command when that has ended");
-        log_info("a table was locked or rewritten, so the export goes on in a new snapshot");
+        log_info("a table was altered or rewritten, so the export goes on in a new snapshot");
     }
     if (status != WC_OK || strcmp(export->settings->logical.mode, "export-only") != 0)
         return status;

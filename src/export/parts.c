@@ -84,8 +84,7 @@ take_lines(void *context, struct wc_bytes lines, struct wc_error *err)
 {
     struct writer *writer = context;
     if (signals_stop_requested())
-        return wc_fail(err, WC_FAILED,
-                       "stopped before the export was finished; the same command goes on with it");
+        return copy_fail_stopped(err);
     while (lines.len > 0) {
         size_t len = 0;
         while (len < lines.len && writer->part.bytes + len < writer->part_size) {

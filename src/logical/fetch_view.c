@@ -8,8 +8,10 @@
 #include "annals.h"
 #include "readiness.h"
 #include "walcap/copy.h"
+#include "walcap/copy_record.h"
 #include "walcap/log.h"
 #include "walcap/logical.h"
+#include "walcap/outlet.h"
 #include "walcap/position.h"
 #include "walcap/slot.h"
 
@@ -68,6 +70,28 @@ is_marked_and_unread(struct publisher *publisher, uint64_t confirmed, bool *ours
                           sizeof count, err));
     *ours = *count != '0';
     return WC_OK;
+}
+
+/* It would be refused later too, but by then the slot that guards it would be gone. */
+static enum wc_status
+refuse_finished_copy(const struct publisher *publisher, struct wc_error *err)
+{
+    const struct settings *settings = publisher->settings;
+    struct db *target;
+    struct copy_record record;
+    if (outlet_kind(settings) != OUTLET_SQL || strcmp(settings->copy.table_handling, "none") != 0)
+        return WC_OK;
+    WC_TRY(db_open("target", settings->target, settings, &target, err));
+    enum wc_status status =
+        copy_record_load(target, provenance_node(&publisher->provenance, settings), &record, err);
+    if (status == WC_OK && record.exists && !copy_record_is_pending(&record))
+        status = wc_fail(err, WC_FAILED,
+                         "the target has the finished copy for slot %s already; go on with walcap "
+                         "pglogical, or to replace it, add --table-handling truncate-if-exists",
+                         publisher->slot);
+    copy_record_release(&record);
+    db_close(target);
+    return status;
 }
 
 static enum wc_status
@@ -284,8 +308,9 @@ open_view(struct slot_copy *self, const struct settings *settings, struct wc_err
     put_identifier(logical->fetch_publication_name, &self->publication);
     WC_TRY(publisher_open(&self->publisher, settings, logical->replication_slot_name,
                           logical->fetch_publication_name, err));
+    WC_TRY(refuse_finished_copy(&self->publisher, err));
     /* A first look finds what would fail, before anything is changed. */
-    WC_TRY(pg_view_open(settings, NULL, &look, err));
+    WC_TRY(pg_view_open_as(settings, &(struct pg_view_config){.only_looks = true}, &look, err));
     enum wc_status status = clear_the_way(self, err);
     if (status == WC_OK)
         status = publish(self, look, err);

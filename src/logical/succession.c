@@ -275,20 +275,27 @@ rewritten_column(const struct puzzle *puzzle, const struct layout *layout)
     return NULL;
 }
 
-/* A catalog that has moved on says less about these columns than what was seen of it earlier. */
+/*
+ * The earlier the table's file was seen, the more it tells of rewrites. So what was seen before is
+ * kept if the file is the same, and also if the catalog has moved on while the shape has not.
+ */
 static void
 keep_evidence(struct layout *layout, const struct layout *before)
 {
+    bool same_shape = layout_same_shape(before, layout);
     bool moved_on = layout->last_number != before->last_number;
     for (size_t i = 0; i < layout->count; i++)
         moved_on |= (layout->columns[i].flags & COLUMN_RETYPED_SINCE) != 0;
-    layout->since = before->since;
-    if (!moved_on)
+    layout->since = same_shape ? before->since : 0;
+    if (layout->filenode != before->filenode && !(same_shape && moved_on))
         return;
     layout->filenode = before->filenode;
     layout->last_number = before->last_number;
-    for (size_t i = 0; i < layout->count; i++)
-        layout->columns[i].flags = before->columns[i].flags;
+    for (size_t i = 0; i < layout->count; i++) {
+        const struct layout_column *then = layout_column(before, layout->columns[i].number);
+        if (!then || !(then->flags & COLUMN_RETYPED_SINCE))
+            layout->columns[i].flags &= ~(uint32_t)COLUMN_RETYPED_SINCE;
+    }
 }
 
 struct succession
@@ -322,7 +329,7 @@ layout_succeed(const struct layout *before, const struct pgoutput_message *relat
         out.doubt = DOUBT_REWRITE;
     else if (!before && present && present->joined)
         out.doubt = DOUBT_JOINED;
-    if (before && layout_same_shape(before, out.layout))
+    if (before)
         keep_evidence(out.layout, before);
     free(lowest);
     free(highest);

@@ -67,14 +67,11 @@ def test_a_fetch_that_ended_well_is_not_resumed(walcap, db, cluster, files):
 
 @pytest.mark.once
 def test_killed_export_keeps_its_finished_tables(walcap, db, target, files):
-    db.sql("CREATE TABLE small AS SELECT 1 n")
-    db.sql("CREATE TABLE large AS SELECT g FROM generate_series(1, 2) g")
-    # A directory in the place of its file stops the export at that table, as a kill would.
-    obstacle = files / "public.small/shard_01_part_00000001.tsv.gz/obstacle"
-    obstacle.mkdir(parents=True)
-    export(walcap, "--table-concurrency", 1, "--export-concurrency", 1, expect=1)
-    obstacle.rmdir()
-    obstacle.parent.rmdir()
+    with db.connect() as blocker:
+        blocker.sql("BEGIN", "LOCK empty")
+        process = walcap.spawn("fetch", *FILES, "--mode", "export-only")
+        process.wait_for_log("exported public.item")
+        process.kill()
     assert "has no finished export" in load(walcap, target, expect=1).log
     kept = {path: path.stat().st_ino for path in files.glob("public.item/*")}
     assert files / "public.item/table.json" in kept

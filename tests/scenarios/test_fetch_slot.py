@@ -82,10 +82,12 @@ def test_only_an_unread_slot_of_its_own_is_dropped_unasked(walcap, db, target):
     db.cluster.drop_slots()
     assert "public.journal is copied, but publication" in fetch(walcap, target).log
     db.sql("UPDATE account SET balance = 1")
+    assert "has the finished copy for slot s" in fetch(walcap, target, expect=1).log
     drain(walcap, "--target", target.dsn)
-    assert RECREATE in fetch(walcap, target, expect=1).log
+    anew = ["--table-handling", "truncate-if-exists"]
+    assert RECREATE in fetch(walcap, target, *anew, expect=1).log
     db.sql("INSERT INTO journal(amount) VALUES (1)")
-    fetch(walcap, target, RECREATE)
+    fetch(walcap, target, *anew, RECREATE)
     assert published(db) == ["account", "journal"]
     drain(walcap, "--target", target.dsn)
     assert contents(target) == contents(db)

@@ -7,7 +7,6 @@ import subprocess
 
 import pytest
 
-from engines import make_target  # noqa: F401
 from lib import ROOT, wait_until
 from lib.cluster import free_port
 from lib.s3 import S3Server
@@ -87,13 +86,13 @@ def migrate(walcap, db, target, transport, environment):
 @pytest.mark.parametrize(
     ("engine", "transport"), [("postgresql", ""), ("cockroachdb", "--local-path files")]
 )
-def test_guide(walcap, db, make_target, engine, transport):  # noqa: F811
+def test_guide(walcap, db, make_target, engine, transport):
     migrate(walcap, db, make_target(engine, private=True), transport, {})
 
 
 @pytest.mark.conda
 @pytest.mark.once
-def test_guide_through_a_bucket(walcap, db, make_target):  # noqa: F811
+def test_guide_through_a_bucket(walcap, db, make_target):
     with S3Server() as server:
         bucket = server.create_bucket()
         transport = BUCKET.replace("mybucket", bucket)
