@@ -48,7 +48,9 @@ run_pass(struct pass *pass, struct wc_error *err)
 {
     struct status *status = pass->job->status;
     WC_TRY(pass_plan(pass, err));
-    status->copy_rows = status->copy_tables = status->copy_rows_expected = 0;
+    status->copy_rows = 0;
+    status->copy_tables = 0;
+    status->copy_rows_expected = 0;
     status->copy_tables_expected = pass->count;
     for (size_t i = 0; i < pass->count; i++)
         status->copy_rows_expected += pass->works[i].table->rows;
@@ -98,9 +100,11 @@ enum wc_status
 copy_job_run(struct copy_job *job, struct copy_view *view, struct wc_error *err)
 {
     job->status->active_ms = clock_ms();
-    job->status->copying = job->status->connected = true;
+    job->status->copying = true;
+    job->status->connected = true;
     enum wc_status status = copy_all(job, view, err);
-    job->status->copying = job->status->connected = false;
+    job->status->copying = false;
+    job->status->connected = false;
     WC_TRY(status);
     if (view->cursor[0] && job->record->db) {
         struct claim claim = {job->record->claim.node, "", 0};

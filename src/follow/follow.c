@@ -31,7 +31,8 @@ run_session(struct sessions *sessions, struct wc_error *err)
         log_write(sessions->settings->until ? LOG_DEBUG : LOG_INFO,
                   "node %" PRId64 " delivers %s to %s", feed.node, source->provenance.database,
                   destination[0] ? destination : "stdout");
-        sessions->reached = sessions->started = sessions->status->connected = true;
+        sessions->reached = sessions->started = true;
+        sessions->status->connected = true;
         status = feed_conclude(&feed, source->read(source, &feed, err), err);
         sessions->status->connected = false;
     }

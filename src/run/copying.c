@@ -89,8 +89,10 @@ copying_run(struct delivery *delivery, struct wc_error *err)
 {
     struct copying copying = {job_of(delivery), delivery, clock_ms()};
     struct copy_view *view;
-    delivery->run->status->read_lsn = delivery->run->status->saved_lsn = delivery->node->position;
-    delivery->run->status->restart_lsn = delivery->node->restart;
+    struct status *figures = delivery->run->status;
+    figures->read_lsn = delivery->node->position;
+    figures->saved_lsn = delivery->node->position;
+    figures->restart_lsn = delivery->node->restart;
     WC_TRY(copy_record_claim(&delivery->record, err));
     WC_TRY(copying_announce(delivery, UINT64_MAX, err));
     WC_TRY(open_view(&copying.job, &view, err));

@@ -16,6 +16,7 @@ WHILE_STOPPED = [
     "INSERT INTO item VALUES (3, 'mug', 4.20, '{blue,large}')",
     "DELETE FROM item WHERE id = 1",
 ]
+MIGRATED = ["ALTER TABLE item RENAME name TO title", "UPDATE item SET price = price * 2"]
 
 
 def show_commit(db: Database, run: Process, statement: str) -> None:
@@ -42,12 +43,33 @@ def tour(db: Database, walcap: Walcap) -> None:
     print(f"\n$ walcap position --node {NODE}\n{walcap.command('position').text}", end="")
 
 
+def migrate(db: Database, walcap: Walcap, target: Database) -> None:
+    print("\nA second node copies the database to a target, and keeps that in step.\n")
+    print(f"$ walcap run --node {walcap.node} --snapshot --target dbname={target.name} &")
+    walcap.init()
+    run = walcap.start("--snapshot", "--target", target.dsn)
+    run.wait_for_log("copied public.item")
+    for statement in MIGRATED:
+        print(f"=> {statement};")
+        db.sql(statement)
+    print(f"\n$ walcap position --node {walcap.node} --wait")
+    print(walcap.command("position", "--wait").text, end="")
+    print("\ntarget=> SELECT id, title, price FROM item ORDER BY id;")
+    for row in target.rows("SELECT id, title, price FROM item ORDER BY id"):
+        print(*row, sep=" | ")
+    print(f"\n$ walcap verify --target dbname={target.name}")
+    print(walcap.call("verify", "--target", target.dsn).text, end="")
+    run.stop()
+
+
 def main() -> None:
     with Cluster() as cluster, tempfile.TemporaryDirectory() as directory:
         print(f"\nStarted a throw-away PostgreSQL {cluster.version} on port {cluster.port}.\n")
         db = cluster.create_database("shop")
         with Walcap(Path(directory), db) as walcap:
             tour(db, walcap)
+        with Walcap(Path(directory), db, node=NODE + 1) as walcap:
+            migrate(db, walcap, cluster.create_database("replica"))
     print("\nThe server and its files are removed.")
 
 
