@@ -10,8 +10,14 @@ static const uint32_t powers_of_ten[] = {1,      10,      100,      1000,      1
 static inline uint8_t *
 write_digits(uint8_t *at, uint32_t value, unsigned count)
 {
-    for (unsigned i = count; i-- > 0; value /= 10)
-        at[i] = (uint8_t)('0' + value % 10);
+    unsigned left = count;
+    for (; left >= 2; left -= 2, value /= 100) {
+        uint32_t tens = value % 100 / 10;
+        at[left - 2] = (uint8_t)('0' + tens);
+        at[left - 1] = (uint8_t)('0' + value % 100 - 10 * tens);
+    }
+    if (left > 0)
+        at[0] = (uint8_t)('0' + value % 10);
     return at + count;
 }
 
@@ -21,7 +27,7 @@ struct decimal {
     bool started;  /* and the very first bit is inverted once more */
 };
 
-static uint8_t *
+static inline uint8_t *
 write_group(struct decimal *decimal, uint8_t *at, unsigned digits)
 {
     static const uint8_t widths[] = {0, 1, 1, 2, 2, 3, 3, 4, 4, 4};

@@ -26,7 +26,10 @@ wire_bytes(struct wire *wire, uint64_t len)
 static inline uint64_t
 wire_uint(struct wire *wire, size_t width)
 {
+    bool has_word = wire->rest.len >= sizeof(uint64_t) && width > 0;
     struct wc_bytes bytes = wire_bytes(wire, width);
+    if (has_word)
+        return wc_load_u64(bytes.ptr) & UINT64_MAX >> (64 - 8 * width);
     uint64_t value = 0;
     for (size_t i = bytes.len; i-- > 0;)
         value = value << 8 | bytes.ptr[i];
@@ -44,11 +47,7 @@ wire_int(struct wire *wire, size_t width)
 static inline uint64_t
 wire_big_endian(struct wire *wire, size_t width)
 {
-    struct wc_bytes bytes = wire_bytes(wire, width);
-    uint64_t value = 0;
-    for (size_t i = 0; i < bytes.len; i++)
-        value = value << 8 | bytes.ptr[i];
-    return value;
+    return width > 0 ? __builtin_bswap64(wire_uint(wire, width)) >> (64 - 8 * width) : 0;
 }
 
 /* A byte below 251, or 252, 253 or 254 and then two, three or eight bytes. */
