@@ -1,4 +1,4 @@
-"""Fixtures for tests that read a MySQL or MariaDB source. Import those that you use by name."""
+"""Fixtures for tests that read a MySQL or MariaDB source."""
 
 import json
 import re

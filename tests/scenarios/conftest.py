@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tools"))
 
 from lib import VERSIONS, Audit, Cluster, Comparison, Oracle, Walcap, default_version
 
-pytest_plugins = ["engines", "applying"]
+pytest_plugins = ["engines", "applying", "binlogs"]
 
 
 def pytest_addoption(parser):

@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 
 import pymysql
 import pytest
-from binlogs import kind, own_source, skip_flag, source  # noqa: F401
-from engines import on, target  # noqa: F401
+from binlogs import skip_flag
+from engines import on
 from lib import wait_until
 from lib.mysql import MySession
 from lib.runner import parse_events

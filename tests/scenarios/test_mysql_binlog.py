@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from binlogs import kind, only, own_source, skip_flag, source  # noqa: F401
+from binlogs import only, skip_flag
 from lib import wait_until
 from lib.runner import parse_events
 

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from binlogs import kind, only, source  # noqa: F401
-from engines import make_target, on, target  # noqa: F401
+from binlogs import only
+from engines import on
 from mysql_values import Columns, text_literal
 
 ROWS = 25
@@ -133,16 +133,18 @@ def test_usual_values_reach_another_engine(source, target):
 
 @on("postgresql")
 @pytest.mark.parametrize(
-    ("column", "value"), [("date", "'0000-00-00'"), ("text", "CONCAT('a', CHAR(0))")]
+    ("column", "value", "cause"),
+    [("date", "'0000-00-00'", "0000-00-00"), ("text", "CONCAT('a', CHAR(0))", "0x00")],
+    ids=["zero date", "NUL"],
 )
-def test_a_value_that_the_target_cannot_hold_is_named_or_queued(source, target, column, value):
+def test_a_value_that_the_target_cannot_hold_is_named_or_queued(source, target, column, value, cause):
     source.sql(
         "SET sql_mode = ''",
         f"CREATE TABLE t (id int PRIMARY KEY, odd {column})",
         f"INSERT INTO t VALUES (1, {value}), (2, NULL)",
     )
     log = source.refusal("--target", target.uri)
-    assert f"{source.db.name}.t" in log and "odd" in log
+    assert f"table {source.db.name}.t: insert of (id)=(1)" in log
 
     source.drain("--target", target.uri, "--dlq-table-name", "rejected")
     assert target.dump("t", source.db.name) == [(2, None)]
@@ -150,4 +152,4 @@ def test_a_value_that_the_target_cannot_hold_is_named_or_queued(source, target, 
 
     words = ["--source", source.db.uri, "--target", target.uri, "--target-schema", "again"]
     log = source.walcap.call("fetch", *words, "--node", 5, expect=1).log
-    assert f"{source.db.name}.t" in log and "odd" in log
+    assert f"{source.db.name}.t" in log and cause in log
