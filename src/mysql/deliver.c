@@ -66,6 +66,19 @@ deliver_row(void *context, const struct wf_datum *old_row, const struct wf_datum
 }
 
 static enum wc_status
+announce_if_newborn(struct reader *reader, const struct shape *shape, struct wc_error *err)
+{
+    enum birth birth = newborn_take(&reader->newborn, shape->name);
+    struct change creation = {
+        .op = CHANGE_SCHEMA,
+        .flags = birth == BIRTH_POSSIBLE ? CHANGE_LOOSE : 0,
+        .shapes = (const struct shape *[]){NULL, shape},
+        .shape_count = 2,
+    };
+    return birth == BIRTH_NONE ? WC_OK : feed_change(reader->feed, &creation, err);
+}
+
+static enum wc_status
 deliver_record(void *context, struct wc_bytes record, struct wc_error *err)
 {
     struct replay *replay = context;
@@ -79,6 +92,7 @@ deliver_record(void *context, struct wc_bytes record, struct wc_error *err)
     struct rows rows;
     WC_TRY(binlog_read_rows(&held.event, &rows, err));
     const struct shape *shape = &held.table->table->shape;
+    WC_TRY(announce_if_newborn(reader, shape, err));
     replay->change = (struct change){
         .op = rows.op,
         .flags = rows.op == CHANGE_INSERT ? 0 : CHANGE_OLD_IS_WHOLE,
@@ -101,9 +115,13 @@ deliver_cursor(struct reader *reader, struct wc_error *err)
     struct wc_buf *cursor = &reader->cursor;
     cursor->len = 0;
     gtid_set_put(&reader->delivered, cursor);
-    if (reader->prepared || reader->rereading) {
+    if (reader->prepared || reader->rereading || reader->newborn.count > 0) {
         wc_buf_putc(cursor, ';');
         gtid_set_put(reader->prepared ? &reader->prepared->before : &reader->read, cursor);
+    }
+    if (reader->newborn.count > 0) {
+        wc_buf_putc(cursor, ';');
+        newborn_put(&reader->newborn, cursor);
     }
     reader->cursor_lags = false;
     return feed_commit(reader->feed, "", wc_buf_text(cursor), err);

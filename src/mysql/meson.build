@@ -23,6 +23,7 @@ if optional['mysql']
     'deliver.c',
     'dump.c',
     'groups.c',
+    'newborn.c',
     'snapshot.c',
     'source.c',
     'statements.c',

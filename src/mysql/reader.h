@@ -3,7 +3,8 @@
  * may still roll back in whole or in part, or only be prepared.
  *
  * A cursor is the GTIDs that are delivered. While an XA transaction is prepared, a semicolon and
- * the GTIDs before it follow: a new run reads on from those, and keeps only what is prepared.
+ * the GTIDs before it follow: a new run reads on from those, and keeps only what is prepared. After
+ * a second semicolon come any tables of newborn.h.
  */
 #ifndef WALCAP_MYSQL_READER_H
 #define WALCAP_MYSQL_READER_H
@@ -11,6 +12,7 @@
 #include "dump.h"
 #include "hold.h"
 #include "images.h"
+#include "newborn.h"
 #include "statement.h"
 #include "tables.h"
 
@@ -69,6 +71,7 @@ struct reader {
     struct wc_buf uses;
     struct group *prepared; /* oldest first */
 
+    struct string_list newborn;
     bool warned_of_statements;
     struct wc_buf cursor;
     struct wc_buf inflated;

@@ -24,18 +24,27 @@ parse_flag(const struct reader *reader, const char *flag, const char *text, stru
                    flag, text, example_set(reader));
 }
 
+static struct wc_bytes
+take_part(const char **cursor)
+{
+    struct wc_bytes part = {(const uint8_t *)*cursor, strcspn(*cursor, ";")};
+    *cursor += part.len + ((*cursor)[part.len] == ';');
+    return part;
+}
+
 static enum wc_status
 resume(struct reader *reader, const char *cursor, struct wc_error *err)
 {
-    const char *restart = strchr(cursor, ';');
-    struct wc_bytes delivered = {(const uint8_t *)cursor, strcspn(cursor, ";")};
+    struct wc_bytes delivered = take_part(&cursor);
+    struct wc_bytes restart = take_part(&cursor);
+    newborn_parse(&reader->newborn, cursor);
     if (!gtid_set_parse(&reader->delivered, delivered) ||
-        !gtid_set_parse(&reader->read, restart ? wc_bytes_of(restart + 1) : delivered))
+        !gtid_set_parse(&reader->read, restart.len > 0 ? restart : delivered))
         return wc_fail(err, WC_FAILED,
-                       "the stored position '%.200s' is not one of this source's; give this source "
+                       "the stored position '%.*s' is not one of this source's; give this source "
                        "another --node",
-                       cursor);
-    reader->rereading = restart != NULL;
+                       (int)delivered.len, delivered.ptr);
+    reader->rereading = !gtid_set_covers(&reader->read, &reader->delivered);
     if (reader->upstream.settings->mysql.default_gtid_set)
         log_info("a position is stored, so --default-gtid-set is not used");
     return WC_OK;
@@ -173,6 +182,7 @@ close_reader(struct source *source)
     image_reader_free(&reader->images);
     gtid_set_free(&reader->delivered);
     gtid_set_free(&reader->read);
+    string_list_free(&reader->newborn);
     wc_buf_free(&reader->uses);
     wc_buf_free(&reader->cursor);
     wc_buf_free(&reader->inflated);

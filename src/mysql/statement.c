@@ -123,7 +123,6 @@ read_write(struct statement *statement)
 struct creation {
     struct table_def *table;
     struct string_list key;
-    bool has_unique;
     bool understood;
 };
 
@@ -131,7 +130,6 @@ static void
 read_key(struct lexer *lexer, struct creation *creation)
 {
     for (; !lexer_ends_clause(lexer); lexer_skip(lexer)) {
-        creation->has_unique |= lexer_sees(lexer, "UNIQUE");
         if (!lexer_sees(lexer, "PRIMARY KEY"))
             continue;
         skip_to(lexer, "(");
@@ -154,7 +152,6 @@ read_elements(struct statement *statement, struct creation *creation)
         }
         struct column_traits traits = statement_read_column(statement, table, false);
         creation->understood = traits.understood && table->column_count < MAX_FIELDS;
-        creation->has_unique |= traits.unique;
         if (traits.primary)
             string_list_add(&creation->key, table->columns[table->column_count - 1].name);
     }
@@ -181,7 +178,7 @@ read_create(struct statement *statement, bool replaces)
     static const char binary_default[] = "CHARSET = BINARY|CHARSET BINARY|SET = BINARY|SET BINARY|"
                                          "COLLATE = BINARY|COLLATE BINARY";
     struct lexer *lexer = &statement->lexer;
-    bool may_exist = lexer_takes(lexer, "IF NOT EXISTS");
+    statement->may_exist = lexer_takes(lexer, "IF NOT EXISTS");
     struct creation creation = {.table = statement_take_table(statement)};
     if (replaces)
         statement_add(statement, EFFECT_SCHEMA, table_def_copy(creation.table), NULL);
@@ -191,16 +188,14 @@ read_create(struct statement *statement, bool replaces)
         statement_add(statement, EFFECT_WRITE, creation.table, NULL);
         return;
     }
-    creation.understood = !may_exist && !lexer_sees(lexer, "( LIKE") &&
-                          !has_ahead(*lexer, binary_default) &&
+    creation.understood = !lexer_sees(lexer, "( LIKE") && !has_ahead(*lexer, binary_default) &&
                           !has_ahead(*lexer, "SYSTEM VERSIONING|SEQUENCE = 1");
     read_elements(statement, &creation);
-    /* Without a primary key, the server may take a unique one for it. */
     if (creation.understood && creation.table->column_count > 0 &&
-        (creation.key.count > 0 || !creation.has_unique) && set_key(creation.table, &creation.key))
+        set_key(creation.table, &creation.key))
         statement_add(statement, EFFECT_SCHEMA, NULL, creation.table);
     else
-        statement_add(statement, EFFECT_TOUCH, creation.table, NULL);
+        statement_add(statement, EFFECT_CREATE, creation.table, NULL);
     string_list_free(&creation.key);
 }
 

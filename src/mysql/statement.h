@@ -9,6 +9,7 @@
 enum effect_kind {
     EFFECT_SCHEMA, /* as a schema change has them: whole if before is NULL, else partial */
     EFFECT_TOUCH,  /* it may have changed in a way that the next table map shows */
+    EFFECT_CREATE, /* a new table, whose columns only its first table map tells */
     EFFECT_TRUNCATE,
     EFFECT_WRITE,         /* rows changed, and the statement is all that tells of it */
     EFFECT_UNSEEN_ROWS,   /* DDL took or brought rows */
@@ -30,6 +31,7 @@ struct statement {
     bool folds_names; /* lower_case_table_names */
     uint32_t time;
 
+    bool may_exist; /* the table that it creates */
     size_t effect_count;
     struct effect *effects;
 };
@@ -52,7 +54,6 @@ void statement_read_alter(struct statement *statement, const struct table_def *t
 struct column_traits {
     bool understood; /* its type is */
     bool primary;
-    bool unique;
 };
 
 /* Adds a column to table from "name type attributes", with what older rows get if it is added. */

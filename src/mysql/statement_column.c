@@ -106,8 +106,7 @@ read_type(struct statement *statement, struct declared *declared)
 {
     struct lexer *lexer = &statement->lexer;
     bool is_real = lexer_sees(lexer, "REAL");
-    declared->is_unsigned = declared->not_null = declared->computed = declared->traits.unique =
-        lexer_sees(lexer, "SERIAL");
+    declared->is_unsigned = declared->not_null = declared->computed = lexer_sees(lexer, "SERIAL");
     for (size_t i = 0; i < ARRAY_LEN(spellings) && !declared->spelling; i++)
         if (lexer_takes(lexer, spellings[i].words))
             declared->spelling = &spellings[i];
@@ -167,8 +166,8 @@ read_attributes(struct lexer *lexer, struct declared *declared)
             declared->is_unsigned = true;
         else if (lexer_takes(lexer, "NOT NULL"))
             declared->not_null = true;
-        else if (lexer_takes(lexer, "UNIQUE KEY|UNIQUE"))
-            declared->traits.unique = true;
+        else if (lexer_takes(lexer, "UNIQUE KEY"))
+            continue;
         else if (lexer_takes(lexer, "PRIMARY KEY|KEY"))
             declared->traits.primary = declared->not_null = true;
         else if (lexer_takes(lexer, "AUTO_INCREMENT|SERIAL DEFAULT VALUE|AS"))

@@ -137,7 +137,8 @@ judge_effect(struct reader *reader, const struct effect *effect, struct wc_error
 static bool
 is_delivered(const struct reader *reader, const struct effect *effect)
 {
-    return (effect->kind == EFFECT_SCHEMA || effect->kind == EFFECT_TRUNCATE) &&
+    return (effect->kind == EFFECT_SCHEMA || effect->kind == EFFECT_TRUNCATE ||
+            effect->kind == EFFECT_CREATE) &&
            (is_captured(reader, effect->before) || is_captured(reader, effect->after));
 }
 
@@ -167,16 +168,34 @@ table_of(struct reader *reader, const struct table_def *def)
     return table;
 }
 
-static enum wc_status
-deliver_effect(struct reader *reader, const struct effect *effect, struct wc_error *err)
+/* Returns false for an effect on a table that no destination has heard of. */
+static bool
+follow_newborn(struct reader *reader, const struct effect *effect, bool may_exist)
 {
+    if (!is_captured(reader, effect->before))
+        return true;
+    enum birth birth = newborn_take(&reader->newborn, effect->before->name);
+    if (effect->kind == EFFECT_CREATE && birth == BIRTH_NONE)
+        birth = may_exist ? BIRTH_POSSIBLE : BIRTH_CERTAIN;
+    const struct table_def *now = effect->kind == EFFECT_SCHEMA ? effect->after : effect->before;
+    if (is_captured(reader, now))
+        newborn_add(&reader->newborn, now->name, birth);
+    return effect->kind != EFFECT_CREATE && birth != BIRTH_CERTAIN;
+}
+
+static enum wc_status
+deliver_effect(struct reader *reader, const struct effect *effect, bool may_exist,
+               struct wc_error *err)
+{
+    if (!follow_newborn(reader, effect, may_exist))
+        return WC_OK;
     struct table *tables[] = {table_of(reader, effect->before), table_of(reader, effect->after)};
     const struct shape *shapes[] = {tables[0] ? &tables[0]->shape : NULL,
                                     tables[1] ? &tables[1]->shape : NULL};
     struct change change = {.op = CHANGE_TRUNCATE, .shapes = shapes, .shape_count = 1};
     if (effect->kind == EFFECT_SCHEMA) {
         change.op = CHANGE_SCHEMA;
-        change.flags = effect->before ? CHANGE_PARTIAL : 0;
+        change.flags = effect->before ? CHANGE_PARTIAL : may_exist ? CHANGE_LOOSE : 0;
         change.shape_count = 2;
     }
     enum wc_status status = feed_change(reader->feed, &change, err);
@@ -195,7 +214,7 @@ statements_deliver(struct reader *reader, const struct event *event, struct wc_e
     enum wc_status status = WC_OK;
     for (size_t i = 0; i < statement.effect_count && status == WC_OK; i++)
         if (is_delivered(reader, &statement.effects[i]))
-            status = deliver_effect(reader, &statement.effects[i], err);
+            status = deliver_effect(reader, &statement.effects[i], statement.may_exist, err);
     statement_free(&statement);
     return status;
 }

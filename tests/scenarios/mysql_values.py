@@ -46,7 +46,9 @@ def text_literal(text, charset="utf8mb4"):
 
 
 class Columns:
-    def __init__(self, seed, kind, charsets):
+    def __init__(self, seed, kind, charsets, first_label):
+        """With first_label 0, an ENUM also gets the value that a lax mode stores for an error."""
+        self.first_label = first_label
         self.random = random.Random(seed)
         self.kind = kind
         self.charsets = charsets
@@ -126,7 +128,9 @@ class Columns:
             return f"'{self.random.choice(['', '-'])}{self.clock(837, scale)}'"
 
         yield Column(f"time({scale})", duration, trimmed)
-        yield Column(f"datetime({scale})", lambda: f"'{self.day()} {self.clock(23, scale)}'", trimmed)
+        yield Column(
+            f"datetime({scale})", lambda: f"'{self.day()} {self.clock(23, scale)}'", trimmed
+        )
         yield Column(
             f"timestamp({scale}) NULL", lambda: self.instant(scale), lambda x: trimmed(x) + "+00"
         )
@@ -138,8 +142,8 @@ class Columns:
 
     def labelled(self, kind, count, charset):
         labels = ", ".join(f"'é {number}''\\\\'" for number in range(count))
-        most = count if kind == "enum" else 2**count - 1
-        return Column(f"{kind}({labels}) CHARSET {charset}", lambda: str(self.between(0, most)))
+        ends = (self.first_label, count) if kind == "enum" else (0, 2**count - 1)
+        return Column(f"{kind}({labels}) CHARSET {charset}", lambda: str(self.between(*ends)))
 
     def labels(self):
         yield self.labelled("enum", 3, "latin1")
@@ -215,5 +219,7 @@ class Columns:
         yield from (Column("inet6", self.address) for _ in range(3))
         for kind in ("varchar(255) COMPRESSED", "text COMPRESSED"):
             yield Column(kind, lambda: text_literal(self.text(3) * self.between(0, 80)))
-        yield Column("blob COMPRESSED", lambda: f"REPEAT(x'00ff', {self.between(0, 900)})", as_bytea)
+        yield Column(
+            "blob COMPRESSED", lambda: f"REPEAT(x'00ff', {self.between(0, 900)})", as_bytea
+        )
         yield Column("text CHARSET utf16 COLLATE uca1400_ai_ci", lambda: text_literal(self.text(9)))

@@ -26,8 +26,15 @@ MIGRATION = [
     "ALTER TABLE t CHANGE w `long one` varchar(300), MODIFY n bigint, DROP COLUMN F",
     "INSERT INTO t (id, `long one`, n) VALUES (4, REPEAT('d', 300), 1e12)",
     "CREATE TABLE twin LIKE fresh",
-    "INSERT INTO twin VALUES (2, 'y')",
+    "TRUNCATE twin",
     "RENAME TABLE fresh TO aside, twin TO fresh, aside TO twin",
+    "INSERT INTO fresh VALUES (2, 'y')",
+    "CREATE TABLE IF NOT EXISTS t LIKE fresh",
+    "CREATE TABLE IF NOT EXISTS fresh (other int)",
+    "CREATE TABLE IF NOT EXISTS late (a int NOT NULL UNIQUE)",
+    "INSERT INTO late VALUES (1), (2)",
+    "DELETE FROM late WHERE a = 1",
+    "DELETE FROM t WHERE id = 1",
     "CREATE TABLE derived AS SELECT id, n FROM t",
     "TRUNCATE twin",
     "ALTER TABLE gone RENAME TO going",
@@ -50,10 +57,10 @@ def test_schema_changes_are_followed(source, target):
     words = copied(source, target)
     for number, statement in enumerate(MIGRATION):
         source.sql(statement)
-        if number in (3, 6, 11):  # a new process knows no table's earlier shape
+        if number in (3, 6, 10):  # a new process knows no table's earlier shape
             source.drain(*words)
     source.drain(*words)
-    assert target.tables() == ["derived", "empty_one", "fresh", "t", "twin"]
+    assert target.tables() == ["derived", "empty_one", "fresh", "late", "t", "twin"]
     source.verify(target)
     source.assert_equals(target, "derived", "fresh", "twin")
 
@@ -101,7 +108,9 @@ def test_a_schema_change_that_stops_the_run_is_quoted(source, target):
 
     log = stops("ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (id, r)", "not followed")
     words += skip_flag(log)
-    source.sql("ALTER TABLE t PARTITION BY LIST (id) (PARTITION a VALUES IN (1), PARTITION b VALUES IN (2, 3))")
+    source.sql(
+        "ALTER TABLE t PARTITION BY LIST (id) (PARTITION a VALUES IN (1), PARTITION b VALUES IN (2, 3))"
+    )
     stops("ALTER TABLE t DROP PARTITION a", "removes rows without logging them")
     target.sql(f"DELETE FROM {table} WHERE id = 1")
     source.drain(*words, "--on-ddl", "ignore")
@@ -162,15 +171,16 @@ class Load:
 
 
 @on("postgresql")
-def test_the_runbook_moves_a_busy_database(source, target):
+def test_the_runbook_moves_a_busy_database(source, target, request):
+    staging = target.server.create_database("_replicator")
+    request.addfinalizer(staging.drop)
     load = Load(source, accounts=6000)
     with load.running():
         summary = source.fetch(target, "--target-schema", "public")
         load.goes_on()
         assert target.value("SELECT sum(balance) FROM account") == 0
-        target.sql("CREATE SCHEMA _replicator")
         process = source.walcap.spawn(
-            *("mylogical", "--sourceConn", source.db.uri, "--stagingConn", target.uri),
+            *("mylogical", "--sourceConn", source.db.uri, "--stagingConn", staging.dsn),
             *("--stagingSchema", "_replicator.public"),
             *("--targetConn", target.uri, "--targetSchema", "public"),
         )
@@ -206,7 +216,7 @@ def test_a_copy_by_a_user_who_may_only_lock_tables(own_source, target):
     )
     with load.running():
         words = ["--source", source.db.uri_of("reader"), "--target", target.uri]
-        source.walcap.call("fetch", *words, "--table-concurrency", 16)
+        source.walcap.call("fetch", *words, "--table-concurrency", 4)
     source.drain("--target", target.uri)
     source.assert_equals(target, "account", "moves")
 
@@ -232,7 +242,10 @@ def survive_kills(source, target, file, rounds):
             for process in processes:
                 assert process.status is None, process.log
                 process.kill()
-            assert target.value(f"SELECT sum(balance) FROM {target.name('account', source.db.name)}") == 0
+            assert (
+                target.value(f"SELECT sum(balance) FROM {target.name('account', source.db.name)}")
+                == 0
+            )
 
     for words in ways:
         source.drain(*words)

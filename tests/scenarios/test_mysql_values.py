@@ -11,10 +11,10 @@ ROWS = 25
 TABLES = 4
 
 
-def fill(source, seed):
+def fill(source, seed, first_label=0):
     """Gives each table's columns."""
     charsets = [row[0] for row in source.db.rows("SHOW CHARACTER SET") if row[0] != "binary"]
-    maker = Columns(seed, source.kind, sorted(charsets))
+    maker = Columns(seed, source.kind, sorted(charsets), first_label)
     every = maker.every()
     tables = {f"t{seed}_{number}": every[number::TABLES] for number in range(TABLES)}
     source.sql("SET sql_mode = ''")
@@ -71,7 +71,7 @@ def test_every_type_over_many_seeds(source):
 def test_the_copy_and_the_binlog_give_the_same_values(source, make_target):
     """A server of the same kind can hold them all, zero dates and NULs too."""
     copied, followed = make_target(source.kind), make_target(source.kind)
-    tables = fill(source, 0)
+    tables = fill(source, 0, first_label=1)
     source.fetch(copied)
     source.drain("--target", followed.uri)
     for made in (copied, followed):
@@ -99,7 +99,9 @@ def test_partial_updates_of_json_give_the_whole_document(source):
         "doc",
     ]
     source.sql("CREATE TABLE t (id int PRIMARY KEY, absent json, doc json, other json)")
-    source.db.rows("INSERT INTO t VALUES (0, NULL, %s, '[]')", json.dumps(document | {"z": "z" * 999}))
+    source.db.rows(
+        "INSERT INTO t VALUES (0, NULL, %s, '[]')", json.dumps(document | {"z": "z" * 999})
+    )
     source.mark()
     source.sql("SET binlog_row_value_options = PARTIAL_JSON")
     wanted = []
@@ -137,7 +139,9 @@ def test_usual_values_reach_another_engine(source, target):
     [("date", "'0000-00-00'", "0000-00-00"), ("text", "CONCAT('a', CHAR(0))", "0x00")],
     ids=["zero date", "NUL"],
 )
-def test_a_value_that_the_target_cannot_hold_is_named_or_queued(source, target, column, value, cause):
+def test_a_value_that_the_target_cannot_hold_is_named_or_queued(
+    source, target, column, value, cause
+):
     source.sql(
         "SET sql_mode = ''",
         f"CREATE TABLE t (id int PRIMARY KEY, odd {column})",

@@ -20,8 +20,8 @@ static const struct {
     {"DROP SCHEMA IF EXISTS o", "drop-database o.;"},
     {"CREATE OR REPLACE TABLE t (a SERIAL, b FLOAT(30) KEY)",
      "schema db.t;schema > db.t a bigint unsigned! b double!;"},
-    {"CREATE TABLE t (a int NOT NULL, UNIQUE (a))", "touch db.t a int!;"},
-    {"CREATE TABLE t (a text) CHARSET = binary", "touch db.t;"},
+    {"CREATE TABLE t (a int NOT NULL, UNIQUE (a))", "schema > db.t a int!;"},
+    {"CREATE TABLE t (a text) CHARSET = binary", "create db.t;"},
     {"ALTER TABLE t RENAME o.u, ADD a int, DROP a",
      "touch db.t;schema db.t a > db.t;schema db.t > db.t a int;schema db.t > o.u;"},
     {"ALTER TABLE t DROP FOREIGN KEY f, ALTER a SET DEFAULT 1, RENAME KEY a TO b", "touch db.t;"},
@@ -55,8 +55,9 @@ put_table(const char *start, const struct table_def *table, struct wc_buf *out)
 
 START_TEST(a_statement_tells_its_effects)
 {
-    static const char *const kinds[] = {"schema", "touch",      "truncate",      "write",
-                                        "unseen", "unfollowed", "drop-database", "routine"};
+    static const char *const kinds[] = {"schema",     "touch",         "create",
+                                        "truncate",   "write",         "unseen",
+                                        "unfollowed", "drop-database", "routine"};
     struct statement statement = read_text(statements[_i].text);
     struct wc_buf text = {0};
     for (size_t i = 0; i < statement.effect_count; i++) {
