@@ -10,8 +10,8 @@
 static enum wc_status
 list_every_part(struct consumer *consumer, struct wc_error *err)
 {
-    rd_kafka_topic_partition_list_t *list = NULL;
-    WC_TRY(group_list(consumer, &list, err));
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(0);
+    enum wc_status status = group_list(consumer, list, err);
     for (int i = 0; i < list->cnt; i++) {
         char *part = wc_format("%s/%d", list->elems[i].topic, list->elems[i].partition);
         string_list_add(&consumer->every_part, part);
@@ -19,7 +19,7 @@ list_every_part(struct consumer *consumer, struct wc_error *err)
     }
     consumer->applies = list->cnt > 0 && group_find(consumer, list->elems[0].topic, 0);
     rd_kafka_topic_partition_list_destroy(list);
-    return WC_OK;
+    return status;
 }
 
 static enum wc_status

@@ -29,20 +29,19 @@ group_reads(const struct consumer *consumer, const char *topic)
 }
 
 enum wc_status
-group_list(struct consumer *consumer, rd_kafka_topic_partition_list_t **out, struct wc_error *err)
+group_list(struct consumer *consumer, rd_kafka_topic_partition_list_t *out, struct wc_error *err)
 {
     const struct rd_kafka_metadata *metadata;
     rd_kafka_resp_err_t code = rd_kafka_metadata(consumer->client.handle, 1, NULL, &metadata,
                                                  (int)consumer->settings->timeout_ms);
     if (code)
         return wc_fail(err, WC_RETRY, "cannot list Kafka's topics: %s", rd_kafka_err2str(code));
-    *out = rd_kafka_topic_partition_list_new(0);
     for (int i = 0; i < metadata->topic_cnt; i++)
         if (group_reads(consumer, metadata->topics[i].topic))
-            rd_kafka_topic_partition_list_add_range(*out, metadata->topics[i].topic, 0,
+            rd_kafka_topic_partition_list_add_range(out, metadata->topics[i].topic, 0,
                                                     metadata->topics[i].partition_cnt - 1);
     rd_kafka_metadata_destroy(metadata);
-    rd_kafka_topic_partition_list_sort(*out, NULL, NULL);
+    rd_kafka_topic_partition_list_sort(out, NULL, NULL);
     return WC_OK;
 }
 
@@ -65,11 +64,10 @@ ask_offsets(struct consumer *consumer, rd_kafka_topic_partition_list_t *list, in
 enum wc_status
 group_list_ends(struct consumer *consumer, struct wc_error *err)
 {
-    rd_kafka_topic_partition_list_t *ends = NULL;
-    WC_TRY(group_list(consumer, &ends, err));
     if (consumer->ends)
         rd_kafka_topic_partition_list_destroy(consumer->ends);
-    consumer->ends = ends;
+    rd_kafka_topic_partition_list_t *ends = consumer->ends = rd_kafka_topic_partition_list_new(0);
+    WC_TRY(group_list(consumer, ends, err));
     rd_kafka_topic_partition_list_t *starts = rd_kafka_topic_partition_list_copy(ends);
     enum wc_status status = ask_offsets(consumer, ends, RD_KAFKA_OFFSET_END, err);
     if (status == WC_OK)

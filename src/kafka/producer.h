@@ -59,7 +59,7 @@ WC_MUST_CHECK enum wc_status acks_await(struct producer *producer, const _Atomic
                                         uint64_t goal, struct wc_error *err);
 
 void acks_on_report(rd_kafka_t *handle, const rd_kafka_message_t *report, void *opaque);
-void *acks_serve(void *producer);
+void *acks_serve(void *argument);
 
 /* Says why a message of that size cannot be sent, with its table and key. */
 enum wc_status fail_to_send(const struct topic *topic, struct wc_bytes key, size_t size,

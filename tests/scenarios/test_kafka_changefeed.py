@@ -1,9 +1,9 @@
 """walcap kafka on generated changefeed topics, on a real broker."""
 
 import pytest
+
 from changefeeds import contents, expected
 from kafka_topics import MARKS, Message, topics
-
 from lib.changefeed import COLUMNS, SCHEMA, Changefeed
 
 __all__ = ["topics"]

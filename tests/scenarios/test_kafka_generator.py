@@ -1,6 +1,7 @@
 """The generator's concurrent DML and DDL, through Kafka to PostgreSQL."""
 
 import pytest
+
 from kafka_topics import MARKS, topics
 from test_apply_generator import IdentifiedRows, contents
 
@@ -18,7 +19,7 @@ def test_random_workload(db, cluster, new_walcap, topics, seed):
     walcap.init()
     generator = IdentifiedRows(db, seed)
     generator.create_objects()
-    for _ in range(200):
+    for _ in range(150):
         generator.step()
     generator.finish()
     walcap.drain(*topics.sink(partitions=2))

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 from confluent_kafka.admin import ConfigResource
-from kafka_topics import MARKS, by_partition, topics
 
+from kafka_topics import MARKS, by_partition, topics
 from lib import Walcap, wait_until
 from lib.cluster import free_port
 from lib.kafka import PASSWORD, USER

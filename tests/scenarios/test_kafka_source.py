@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import pytest
 from confluent_kafka.admin import NewPartitions
-from kafka_topics import MARKS, Message, Topics, by_partition, contents, load, topics
 
+from kafka_topics import MARKS, Message, Topics, by_partition, contents, load, topics
 from lib import Walcap, wait_until
 
 __all__ = ["topics"]
@@ -18,7 +18,8 @@ TOASTED = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 200) n)"
 TABLES = f"""
     CREATE TYPE mood AS ENUM ('sad', 'glad');
     CREATE TABLE item(id int PRIMARY KEY, n numeric, body text, flag bool, m mood, bytes bytea);
-    INSERT INTO item SELECT i, 1.10, {TOASTED}, true, 'sad', '\\x00ff' FROM generate_series(1, 20) i;
+    INSERT INTO item SELECT i, 1.10, {TOASTED}, true, 'sad', '\\x00ff'
+        FROM generate_series(1, 20) i;
     CREATE TABLE note(line text, n int);
     ALTER TABLE note REPLICA IDENTITY FULL;
     INSERT INTO note VALUES ('twin', NULL), ('twin', NULL), (E'"\\\\\\n', 1);
@@ -52,6 +53,8 @@ def test_what_crosses_partitions_comes_out_right(db, target, walcap, topics):
         "ALTER TABLE scratch RENAME v TO w; UPDATE scratch SET w = -w WHERE id % 3 = 0",
         "CREATE TABLE fresh(id text PRIMARY KEY)",
         "INSERT INTO fresh SELECT i FROM generate_series(1, 9) i",
+        "ALTER TABLE fresh ADD m mood; UPDATE fresh SET m = 'sad'; UPDATE item SET m = 'glad'",
+        "ALTER TYPE mood RENAME VALUE 'sad' TO 'was'; ALTER TYPE mood RENAME VALUE 'glad' TO 'sad'",
         "ALTER TABLE scratch RENAME TO aside",
         "ALTER TABLE fresh RENAME TO scratch",
         "INSERT INTO scratch VALUES ('after'); DELETE FROM aside WHERE id > 40",
@@ -153,6 +156,7 @@ def test_two_consumers_end_equal_through_kills(db, target, walcap, topics, round
             catch_up()
         topics.broker.crash()
         go_on(25)
+        consumers.pop(0).stop()
     topics.broker.start()
     expected = contents(db)
     producer.wait_until(lambda: contents(target) == expected, "equal tables", 180)
@@ -215,6 +219,9 @@ def test_each_stop_says_where_and_has_a_way_out(target, walcap, topics):
         flags += way_out.split() if " " in way_out and way_out.startswith("--") else []
     apply(walcap, topics, target, *flags, "--skip-offset", f"{name}/0/5")
     assert target.rows("TABLE item ORDER BY id") == [(1, None), (3, 3), (7, None)]
+
+    target.sql("UPDATE bus_push_position SET resume_at = '9' || resume_at")
+    assert f"{name}/0 no longer has offset 97" in apply(walcap, topics, target, expect=1)
 
     topics.admin.create_partitions([NewPartitions(name, 2)])[name].result()
     wait_until(lambda: topics.partitions("item") == 2, "the new partition")

@@ -30,7 +30,8 @@ def produce(backlog: Backlog, broker: Broker, prefix: str, flags: list[str]) -> 
     backlog.rewind_node()
     backlog.warm_up(backlog.extent)
     place = ["--target", broker.uri, "--topic-prefix", prefix, "--topic-partitions", PARTITIONS]
-    return measure_run(backlog.plan, backlog.walcap, "--until", backlog.extent.until, *place, *flags)
+    until = ["--until", backlog.extent.until]
+    return measure_run(backlog.plan, backlog.walcap, *until, *place, *flags)
 
 
 def require_messages(broker: Broker, prefix: str, expected: int) -> None:
