@@ -109,7 +109,8 @@ backlog_take(struct consumer *consumer, struct partition *partition,
                                  delivery->key.ptr != NULL};
     size_t before = partition->held.len;
     wc_buf_put(&partition->held, &header, sizeof header);
-    wc_buf_put(&partition->held, delivery->key.ptr, delivery->key.len);
+    if (header.has_key)
+        wc_buf_put(&partition->held, delivery->key.ptr, delivery->key.len);
     wc_buf_put(&partition->held, delivery->value.ptr, delivery->value.len);
     wc_buf_put(&partition->held, delivery->barrier.ptr, delivery->barrier.len);
     consumer->held_size += partition->held.len - before;

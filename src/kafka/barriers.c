@@ -191,19 +191,20 @@ judge_as_follower(struct consumer *consumer, struct partition *partition,
 static enum wc_status
 lead(struct consumer *consumer, const struct event *event, bool had_rows, struct wc_error *err)
 {
-    if (event->op == CHANGE_SCHEMA && event->flags & CHANGE_SNAPSHOT && had_rows) {
-        struct event reload = *event;
-        reload.op = CHANGE_TRUNCATE;
-        reload.flags = CHANGE_RELOAD;
-        WC_TRY(replay_apply(consumer, event, true, err));
-        /* Should this process die in between, the table is there and the barrier comes again. */
-        struct partition *leader = consumer->current;
-        WC_TRY(cursor_commit(consumer, err));
-        WC_TRY(cursor_flush(consumer, err));
-        consumer->current = leader;
-        return replay_apply(consumer, &reload, true, err);
-    }
-    return replay_apply(consumer, event, true, err);
+    if (event->op != CHANGE_SCHEMA || !(event->flags & CHANGE_SNAPSHOT) || !had_rows)
+        return replay_apply(consumer, event, true, err);
+
+    struct event step = *event;
+    struct partition *leader = consumer->current;
+    step.flags |= CHANGE_LOOSE;
+    WC_TRY(replay_apply(consumer, &step, true, err));
+    /* The cursor still stands at the barrier, so after a crash both steps come again. */
+    WC_TRY(cursor_commit(consumer, err));
+    WC_TRY(cursor_flush(consumer, err));
+    consumer->current = leader;
+    step.op = CHANGE_TRUNCATE;
+    step.flags = CHANGE_RELOAD;
+    return replay_apply(consumer, &step, true, err);
 }
 
 static enum wc_status

@@ -108,15 +108,22 @@ configure(struct client *client, rd_kafka_conf_t *conf, const struct property *o
     return set(conf, "bootstrap.servers", client->brokers, err);
 }
 
+bool
+client_ping(struct client *client, int wait_ms)
+{
+    const struct rd_kafka_metadata *metadata;
+    if (rd_kafka_metadata(client->handle, 0, NULL, &metadata, wait_ms))
+        return false;
+    rd_kafka_metadata_destroy(metadata);
+    return true;
+}
+
 static enum wc_status
 reach(struct client *client, struct wc_error *err)
 {
     int64_t deadline = clock_ms() + client->settings->timeout_ms;
     for (int wait_ms = 2 * KAFKA_POLL_MS;; wait_ms = WC_MIN(2 * wait_ms, ANSWER_MS)) {
-        const struct rd_kafka_metadata *metadata;
-        rd_kafka_resp_err_t code = rd_kafka_metadata(client->handle, 0, NULL, &metadata, wait_ms);
-        if (!code) {
-            rd_kafka_metadata_destroy(metadata);
+        if (client_ping(client, wait_ms)) {
             client->reached = true;
             client->warned_ms = clock_ms() - WARN_EVERY_MS;
             return WC_OK;
@@ -132,7 +139,7 @@ reach(struct client *client, struct wc_error *err)
                            "security.protocol",
                            client->brokers,
                            client->trouble.status ? client->trouble.message
-                                                  : rd_kafka_err2str(code));
+                                                  : "timed out");
     }
 }
 

@@ -40,6 +40,9 @@ WC_MUST_CHECK enum wc_status client_open(struct client *client, rd_kafka_type_t 
                                          struct wc_error *err);
 void client_close(struct client *client);
 
+/* Whether a broker answers within that time. */
+bool client_ping(struct client *client, int wait_ms);
+
 /* The value that a property has ended up with. */
 int64_t client_number(const struct client *client, const char *property);
 

@@ -8,7 +8,7 @@
 #include "walcap/log.h"
 
 enum { TEND_EVERY_MS = 100, REPORT_EVERY_MS = 5000, SHORT_POLL_MS = 5, CLOCK_EVERY = 64 };
-enum { HAS_QUEUE_BACKOFF = 0x020200ff };
+enum { FAREWELL_MS = 1000, HAS_QUEUE_BACKOFF = 0x020200ff };
 
 static enum wc_status
 take_trouble(struct consumer *consumer, const rd_kafka_message_t *message,
@@ -136,9 +136,7 @@ expects_messages(const struct consumer *consumer)
 static void
 wake_fetcher(struct consumer *consumer)
 {
-    const struct rd_kafka_metadata *metadata;
-    if (!rd_kafka_metadata(consumer->client.handle, 0, NULL, &metadata, KAFKA_POLL_MS))
-        rd_kafka_metadata_destroy(metadata);
+    client_ping(&consumer->client, KAFKA_POLL_MS);
 }
 
 static enum wc_status
@@ -214,8 +212,8 @@ static void
 consumer_close(struct source *source)
 {
     struct consumer *consumer = (struct consumer *)source;
-    /* Leaving the group spares the others a wait. */
-    if (consumer->client.reached)
+    /* Leaving the group spares the others a wait, but takes long when no broker answers. */
+    if (consumer->client.reached && client_ping(&consumer->client, FAREWELL_MS))
         rd_kafka_consumer_close(consumer->client.handle);
     if (consumer->ends)
         rd_kafka_topic_partition_list_destroy(consumer->ends);

@@ -144,20 +144,25 @@ def contents(database):
 
 @contextmanager
 def load(database, statements):
-    """Runs statements(n) for n = 1, 2, ... meanwhile. Gives a function that waits for more."""
+    """Runs statements(n) for n = 1, 2, ... meanwhile.
+
+    Gives a function that waits for so many more. As many again follow, however slow the test is.
+    """
     stop = threading.Event()
-    rounds, failures = [0], []
+    rounds, limit, failures = [0], [0], []
 
     def work(session):
         try:
             while not stop.wait(0.005):
-                session.sql(*statements(rounds[0] + 1))
-                rounds[0] += 1
+                if rounds[0] < limit[0]:
+                    session.sql(*statements(rounds[0] + 1))
+                    rounds[0] += 1
         except Exception as failure:
             failures.append(failure)
 
     def go_on(count):
         goal = rounds[0] + count
+        limit[0] = goal + count
         wait_until(lambda: rounds[0] >= goal or failures, "the load", 120)
 
     thread = threading.Thread(target=work, args=[database.connect()])

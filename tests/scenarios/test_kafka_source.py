@@ -145,17 +145,19 @@ def test_two_consumers_end_equal_through_kills(db, target, walcap, topics, round
     with load(db, churn) as go_on:
         for _ in range(rounds):
             consumers[0].wait_for_log("gives this consumer [45] partitions", 120)
-            go_on(25)
+            go_on(15)
             catch_up()
+            go_on(15)
             producer.kill()
             producer = walcap.start(*topics.sink())
-            go_on(25)
+            go_on(15)
             consumers.pop(0).kill()
             consumers.append(walcap.spawn(*topics.source(target)))
-            go_on(25)
+            go_on(15)
             catch_up()
+        go_on(15)
         topics.broker.crash()
-        go_on(25)
+        go_on(15)
         consumers.pop(0).stop()
     topics.broker.start()
     expected = contents(db)
@@ -220,7 +222,7 @@ def test_each_stop_says_where_and_has_a_way_out(target, walcap, topics):
     apply(walcap, topics, target, *flags, "--skip-offset", f"{name}/0/5")
     assert target.rows("TABLE item ORDER BY id") == [(1, None), (3, 3), (7, None)]
 
-    target.sql("UPDATE bus_push_position SET resume_at = '9' || resume_at")
+    target.sql("UPDATE bus_push_position SET source_cursor = '9' || source_cursor")
     assert f"{name}/0 no longer has offset 97" in apply(walcap, topics, target, expect=1)
 
     topics.admin.create_partitions([NewPartitions(name, 2)])[name].result()
