@@ -351,7 +351,7 @@ already_delivered(const struct capture_config *config)
 {
     if (config->sink->claim)
         return config->run->applied;
-    if (config->sink->flush)
+    if (config->run->settings->target)
         return 0; /* a broker may not have acknowledged what was written */
     return config->saves && config->sink->exactly_once ? 0 : config->run->delivered;
 }
