@@ -265,7 +265,7 @@ warn_of_unpublished(struct slot_copy *self, struct wc_error *err)
                         def->schema, def->name, wc_buf_text(&self->publication));
     }
     PQclear(published);
-    return readiness_warn_of_columns(publisher, err);
+    return readiness_check_columns(publisher, err);
 }
 
 /* So that pglogical sees what was altered between the copy and its first start. */

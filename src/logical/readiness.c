@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "walcap/copy.h"
+#include "walcap/db.h"
 #include "walcap/files.h"
 #include "walcap/layout.h"
 #include "walcap/log.h"
@@ -65,28 +66,68 @@ read_slot(struct publisher *publisher, struct logical_slot *slot, struct wc_erro
     return judge_slot(publisher, publisher_read_slot(publisher, slot, err), slot, err);
 }
 
+struct column_check {
+    const struct settings *settings;
+    struct db *target; /* from its first use */
+};
+
+/* A plain column would keep the copy's values, and be NULL in new rows. */
 static enum wc_status
-warn_of_columns(void *context, struct layout *layout, struct wc_error *err)
+check_target_generates(struct column_check *check, const struct layout *layout, const char *column,
+                       struct wc_error *err)
 {
-    (void)err;
-    const struct publisher *publisher = context;
-    bool selected = copy_selects(publisher->settings, layout->schema, layout->name);
-    for (size_t i = 0; selected && i < layout->count; i++) {
+    const struct settings *settings = check->settings;
+    struct table_def *def;
+    if (settings->command != COMMAND_PGLOGICAL || outlet_kind(settings) != OUTLET_SQL)
+        return WC_OK;
+    if (!check->target)
+        WC_TRY(db_open("target", settings->target, settings, &check->target, err));
+    enum wc_status status = db_describe(check->target, db_schema_for(check->target, layout->schema),
+                                        layout->name, &def, err);
+    if (status != WC_OK)
+        return status == WC_MISSING ? WC_OK : status;
+    int index = table_def_find(def, column);
+    bool is_plain = index >= 0 && !def->columns[index].generated;
+    table_def_free(def);
+    if (!is_plain)
+        return WC_OK;
+    return wc_fail(err, WC_FAILED,
+                   "generated column %s of table %s.%s is not published, so the target's would go "
+                   "wrong; drop it there, and add it again as a generated column",
+                   column, layout->schema, layout->name);
+}
+
+static enum wc_status
+check_columns(void *context, struct layout *layout, struct wc_error *err)
+{
+    struct column_check *check = context;
+    struct table_def names = {.schema = layout->schema,
+                              .name = layout->name,
+                              .parent_schema = layout->parent_schema,
+                              .parent_name = layout->parent_name};
+    enum wc_status status = WC_OK;
+    for (size_t i = 0; i < layout->count && status == WC_OK; i++) {
         const struct layout_column *column = &layout->columns[i];
-        if (column->flags & COLUMN_UNPUBLISHED)
-            log_warning("column %s of table %s.%s is not published, so no change has its value%s",
-                        column->name, layout->schema, layout->name,
-                        column->flags & COLUMN_GENERATED ? "; have a target generate it too" : "");
+        if (!(column->flags & COLUMN_UNPUBLISHED) || !copy_selects_def(check->settings, &names))
+            continue;
+        log_warning("column %s of table %s.%s is not published, so no change has its value%s",
+                    column->name, layout->schema, layout->name,
+                    column->flags & COLUMN_GENERATED ? "; a target must generate it too" : "");
+        if (column->flags & COLUMN_GENERATED)
+            status = check_target_generates(check, layout, column->name, err);
     }
     layout_free(layout);
-    return WC_OK;
+    return status;
 }
 
 enum wc_status
-readiness_warn_of_columns(struct publisher *publisher, struct wc_error *err)
+readiness_check_columns(struct publisher *publisher, struct wc_error *err)
 {
-    return layouts_read(&publisher->source, publisher->publication, 0, warn_of_columns, publisher,
-                        err);
+    struct column_check check = {.settings = publisher->settings};
+    enum wc_status status =
+        layouts_read(&publisher->source, publisher->publication, 0, check_columns, &check, err);
+    db_close(check.target);
+    return status;
 }
 
 enum wc_status
@@ -101,7 +142,7 @@ readiness_check(struct publisher *publisher, struct wc_error *err)
     if (!publication.all_operations)
         log_warning("publication %s leaves out some of insert, update, delete and truncate",
                     publisher->publication);
-    return readiness_warn_of_columns(publisher, err);
+    return readiness_check_columns(publisher, err);
 }
 
 enum wc_status

@@ -7,8 +7,9 @@
 /* The publication and the slot exist, and the slot is free. Warns of what is not published. */
 WC_MUST_CHECK enum wc_status readiness_check(struct publisher *publisher, struct wc_error *err);
 
-WC_MUST_CHECK enum wc_status readiness_warn_of_columns(struct publisher *publisher,
-                                                       struct wc_error *err);
+/* Names the columns that are not published. For pglogical, a target must generate such a one. */
+WC_MUST_CHECK enum wc_status readiness_check_columns(struct publisher *publisher,
+                                                     struct wc_error *err);
 
 /* Claims the node's position, which is the slot's own for a new node. */
 WC_MUST_CHECK enum wc_status readiness_find_start(struct publisher *publisher, struct feed *feed,
