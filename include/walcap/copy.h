@@ -7,11 +7,11 @@
 /* A table of a view. */
 struct copy_table {
     struct table_def *def;
-    uint64_t bytes; /* an estimate, for the order of work and the progress bar */
-    uint64_t rows;  /* likewise */
-    size_t shards;  /* into how many ranges the view can read it at once; at least 1 */
+    uint64_t bytes;       /* an estimate, for the order of work and the progress bar */
+    uint64_t rows;        /* likewise */
+    size_t shards;        /* into how many ranges the view can read it at once; at least 1 */
     struct table *shaped; /* prepared for the format, if the view has an encoding; else NULL */
-    void *own;      /* the view's */
+    void *own;            /* the view's */
 };
 
 /* Takes whole lines of COPY's text format in UTF-8, with a value for each column of the def. */
@@ -25,7 +25,7 @@ struct copy_view {
     const char *snapshot; /* tells which commits it sees; empty where cursor says that */
     const char *cursor;   /* where a reader of the log goes on; empty if nothing guards the log */
     const struct encoding *encoding; /* of the lines, if they are for a stream; NULL for UTF-8 */
-    bool one_reader; /* only one thread may read */
+    bool one_reader;                 /* only one thread may read */
     struct copy_table *tables;
     size_t table_count;
 
@@ -51,11 +51,13 @@ bool copy_selects_def(const struct settings *settings, const struct table_def *d
 /* Those two's parts: shell patterns, and the filters, which copy_check_filters has let pass. */
 bool copy_matches(const struct string_list *patterns, const struct table_def *def);
 bool copy_passes_filters(const struct settings *settings, const struct table_def *def);
-WC_MUST_CHECK enum wc_status copy_check_filters(const struct settings *settings, struct wc_error *err);
+WC_MUST_CHECK enum wc_status copy_check_filters(const struct settings *settings,
+                                                struct wc_error *err);
 
 /* Each leaves the reader empty. */
 void provenance_of_postgresql(uint64_t system_id, uint32_t database_oid, struct provenance *out);
-WC_MUST_CHECK enum wc_status pg_provenance(struct pg *source, const struct server *server, struct provenance *out, struct wc_error *err);
+WC_MUST_CHECK enum wc_status pg_provenance(struct pg *source, const struct server *server,
+                                           struct provenance *out, struct wc_error *err);
 
 /* A PostgreSQL source in a snapshot of its own, or in the exported one that is named. */
 WC_MUST_CHECK enum wc_status pg_view_open(const struct settings *settings, const char *exported,
@@ -66,13 +68,17 @@ struct pg_view_config {
     const struct format_choice *choice; /* of the stream that the rows are for, or NULL */
     uint64_t not_before;                /* a standby must have replayed up to here */
     bool only_looks;                    /* at the tables, and reads none */
+    bool only_names;                    /* nor needs the right to */
 };
 
-WC_MUST_CHECK enum wc_status pg_view_open_as(const struct settings *settings, const struct pg_view_config *config, struct copy_view **out, struct wc_error *err);
+WC_MUST_CHECK enum wc_status pg_view_open_as(const struct settings *settings,
+                                             const struct pg_view_config *config,
+                                             struct copy_view **out, struct wc_error *err);
 
 /* Refuses two tables that would be one in db. */
 struct db;
-WC_MUST_CHECK enum wc_status copy_refuse_meeting_tables(const struct copy_view *view, struct db *db, struct wc_error *err);
+WC_MUST_CHECK enum wc_status copy_refuse_meeting_tables(const struct copy_view *view, struct db *db,
+                                                        struct wc_error *err);
 
 /* For a copy that a signal ends. Returns WC_RETRY. */
 enum wc_status copy_fail_stopped(struct wc_error *err);

@@ -11,7 +11,7 @@ struct copy_job {
     struct copy_record *record; /* for a SQL target, in that database */
     bool wants_all;             /* a first copy, unless the record has one */
     bool recopies;              /* --recopy is still to be recorded */
-    bool has_delivered;         /* so rows on the target may be the node's own, and out of date */
+    bool has_delivered; /* so the destination's rows may be the node's own, and out of date */
 
     /* A later view, for tables that changed under the first. NULL if there can be none. */
     enum wc_status (*open_view)(struct copy_job *job, struct copy_view **out, struct wc_error *err);

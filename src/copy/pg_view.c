@@ -79,11 +79,14 @@ consider_table(struct pg_view *self, struct converter *converter, const PGresult
     struct table_def *def = table_def_from_shape(&table->shape, converter);
     enum wc_status status = WC_OK;
     const char *name = table->shape.log_name;
+    bool readable =
+        self->only_names || pg_get_bool(facts, row, READABLE) || PQgetisnull(facts, row, READABLE);
     if (!copy_passes_filters(settings, def)) {
         log_debug("the filters leave out %s", name);
-    } else if (pg_get_bool(facts, row, OF_EXTENSION) && settings->tables.count == 0) {
+    } else if (pg_get_bool(facts, row, OF_EXTENSION) && settings->tables.count == 0 &&
+               !self->only_names) {
         log_warning("%s is left out, as its extension fills it; --table selects it", name);
-    } else if (pg_get_bool(facts, row, READABLE) || PQgetisnull(facts, row, READABLE)) {
+    } else if (readable) {
         add_table(self, table, def, facts, row);
         return WC_OK;
     } else {
@@ -171,6 +174,7 @@ pg_view_open_as(const struct settings *settings, const struct pg_view_config *co
 {
     struct pg_view *self = wc_alloc(sizeof *self);
     self->settings = settings;
+    self->only_names = config->only_names;
     self->workers = wc_alloc(copy_workers(settings) * sizeof *self->workers);
     self->view = (struct copy_view){
         .database_name = self->server.database,

@@ -16,6 +16,7 @@ struct pg_table {
 struct pg_view {
     struct copy_view view;
     const struct settings *settings;
+    bool only_names;
     struct pg leader;
     struct server server;
     const struct encoding *encoding;

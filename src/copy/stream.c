@@ -42,21 +42,25 @@ begin_table(struct streaming *streaming, struct wc_error *err)
 {
     const struct copy_job *job = streaming->pass->job;
     struct copy_entry *entry = streaming->work->entry;
-    bool reloads = entry->begun || entry->replaces;
+    bool reloads = entry->begun || entry->replaces || job->has_delivered;
     streaming->begun = entry->begun = true;
     entry->rows = streaming->seq = 0;
     WC_TRY(copy_record_save(job->record, entry, err));
     WC_TRY(put(streaming, (struct change){.op = CHANGE_BEGIN}, err));
     if (!job->choice->format->follows_plugin)
         WC_TRY(put(streaming,
-                   (struct change){.op = CHANGE_SCHEMA, .flags = reloads ? CHANGE_LOOSE : 0,
-                                   .shapes = streaming->shapes, .shape_count = 2},
+                   (struct change){.op = CHANGE_SCHEMA,
+                                   .flags = reloads ? CHANGE_LOOSE : 0,
+                                   .shapes = streaming->shapes,
+                                   .shape_count = 2},
                    err));
     if (!reloads)
         return WC_OK;
     return put(streaming,
-               (struct change){.op = CHANGE_TRUNCATE, .flags = CHANGE_RELOAD,
-                               .shapes = &streaming->shapes[1], .shape_count = 1},
+               (struct change){.op = CHANGE_TRUNCATE,
+                               .flags = CHANGE_RELOAD,
+                               .shapes = &streaming->shapes[1],
+                               .shape_count = 1},
                err);
 }
 
@@ -75,8 +79,11 @@ put_row(struct streaming *streaming, struct wc_bytes *lines, unsigned flags, str
     streaming->any_row = true;
     streaming->pass->job->status->copy_rows++;
     return put(streaming,
-               (struct change){.op = CHANGE_INSERT, .flags = flags, .shapes = &streaming->shapes[1],
-                               .shape_count = 1, .new_row = streaming->row},
+               (struct change){.op = CHANGE_INSERT,
+                               .flags = flags,
+                               .shapes = &streaming->shapes[1],
+                               .shape_count = 1,
+                               .new_row = streaming->row},
                err);
 }
 
@@ -128,8 +135,9 @@ stream_table(struct streaming *streaming, struct wc_error *err)
         return work->outdated ? WC_OK : status;
     if (!streaming->begun)
         WC_TRY(begin_table(streaming, err));
-    WC_TRY(put_last_line(
-        streaming, CHANGE_LAST_OF_TABLE | (rows_follow(pass, work) ? 0 : CHANGE_LAST_OF_COPY), err));
+    WC_TRY(put_last_line(streaming,
+                         CHANGE_LAST_OF_TABLE | (rows_follow(pass, work) ? 0 : CHANGE_LAST_OF_COPY),
+                         err));
     WC_TRY(put(streaming, (struct change){.op = CHANGE_COMMIT}, err));
     WC_TRY(packer_sync(streaming->pipeline, job->sink, &unused, err));
     if (job->synced)
@@ -147,8 +155,10 @@ transaction_of(const struct copy_view *view)
     if (!snapshot_parse(view->snapshot, &snapshot) && !lsn_parse(view->cursor, &snapshot.after))
         snapshot.after = 1;
     snapshot_release(&snapshot);
-    return (struct transaction){.xid = FROZEN_XID, .timeline = snapshot.timeline,
-                                .lsn = snapshot.after, .time = clock_pg_micros()};
+    return (struct transaction){.xid = FROZEN_XID,
+                                .timeline = snapshot.timeline,
+                                .lsn = snapshot.after,
+                                .time = clock_pg_micros()};
 }
 
 enum wc_status

@@ -104,7 +104,8 @@ add_standings(struct standings *out, struct site *site, const struct settings *s
             continue;
         out->items = wc_realloc(out->items, (out->count + 1) * sizeof *out->items);
         struct standing *standing = &out->items[out->count++];
-        *standing = standing_of(node, site_hosts(site, node) ? wal_end : 0, settings->stale_after_ms);
+        *standing =
+            standing_of(node, site_hosts(site, node) ? wal_end : 0, settings->stale_after_ms);
         struct pg *state;
         WC_TRY(site_state(site, &state, err));
         WC_TRY(state_read_consistent(state, node->id, &standing->consistent_from, err));
@@ -140,6 +141,8 @@ show(struct site *sites, const struct settings *settings, struct wc_error *err)
 enum wc_status
 operate_position(const struct settings *settings, struct wc_error *err)
 {
+    if (!settings->wait && settings_origin(settings, "wait-timeout") == FROM_FLAG)
+        return wc_fail(err, WC_USAGE, "--wait-timeout limits --wait; give that too");
     size_t count = WC_MAX(settings->section_count, 1);
     struct site *sites = wc_alloc(count * sizeof *sites);
     enum wc_status status = settings->wait ? await_nodes(settings, err) : WC_OK;

@@ -62,7 +62,8 @@ job_of(struct delivery *delivery)
         .record = &delivery->record,
         .wants_all = run->settings->copy.snapshot,
         .recopies = run->settings->copy.recopy.count > 0 && !run->recopy_recorded,
-        .has_delivered = run->applied != 0 || delivery->record.header.done,
+        .has_delivered = delivery->record.header.done ||
+                         (streams ? delivery->node->recent_commits[0] != 0 : run->applied != 0),
         .open_view = open_view,
         .tick = tick,
         .sink = streams ? delivery->sink : NULL,

@@ -42,8 +42,8 @@ static bool
 leaves_gap(const struct copy_entry *entry, const struct node *node)
 {
     struct snapshot snapshot;
-    bool gap = snapshot_parse(entry->snapshot, &snapshot) ? snapshot.before < node->position
-                                                          : entry->done;
+    bool gap =
+        snapshot_parse(entry->snapshot, &snapshot) ? snapshot.before < node->position : entry->done;
     snapshot_release(&snapshot);
     return gap;
 }
@@ -59,7 +59,8 @@ forget_stale_copy(struct delivery *delivery, const struct provenance *source, st
         stale |= leaves_gap(record->entries[i], delivery->node);
     if (!record->exists || !stale)
         return WC_OK;
-    if (outlet_kind(delivery->run->settings) == OUTLET_SQL && !delivery->run->settings->copy.snapshot)
+    if (outlet_kind(delivery->run->settings) == OUTLET_SQL &&
+        !delivery->run->settings->copy.snapshot)
         log_warning("the target's copy is older than the position of node %" PRId64 ", so it lacks "
                     "whatever changed in between; --snapshot --table-handling truncate-if-exists "
                     "makes a new one",
@@ -127,11 +128,26 @@ refuse_target_behind(const struct delivery *delivery, bool is_own, uint64_t lsn,
 }
 
 static enum wc_status
+refuse_meeting_tables(const struct delivery *delivery, struct wc_error *err)
+{
+    const struct settings *settings = delivery->run->settings;
+    struct copy_view *view;
+    if (db_dialect(delivery->db)->has_schemas && !settings->target_schema)
+        return WC_OK;
+    struct pg_view_config config = {.only_looks = true, .only_names = true};
+    WC_TRY(pg_view_open_as(settings, &config, &view, err));
+    enum wc_status status = copy_refuse_meeting_tables(view, delivery->db, err);
+    view->close(view);
+    return status;
+}
+
+static enum wc_status
 prepare_target(struct delivery *delivery, const struct provenance *source, struct wc_error *err)
 {
     const struct destination *bound = &delivery->node->destination;
     struct sink_position position = {0};
     bool is_own;
+    WC_TRY(refuse_meeting_tables(delivery, err));
     WC_TRY(ledger_create(delivery->db, err));
     WC_TRY(read_owner(delivery, source, &is_own, err));
     enum wc_status status = ledger_read(delivery->db, delivery->node->id, "", &position, err);

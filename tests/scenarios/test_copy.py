@@ -67,7 +67,11 @@ def test_copy_under_load_leaves_no_gap_or_overlap(db, walcap, target):
     db.sql(*ITEMS, *LARGE, "CREATE TABLE log(n int)")
     with Writer(db):
         walcap.init()
-        assert copied(walcap.drain("--snapshot", "--target", target.uri)) == ["item", "large", "log"]
+        assert copied(walcap.drain("--snapshot", "--target", target.uri)) == [
+            "item",
+            "large",
+            "log",
+        ]
     assert copied(walcap.drain("--snapshot", "--target", target.uri)) == []
     for table in ("item", "large", "log"):
         target.assert_matches(db, table)
@@ -322,6 +326,7 @@ def test_tables_that_would_meet_are_refused(db, other, walcap):
     db.sql(*ITEMS, "CREATE SCHEMA s; CREATE TABLE s.item(id int)")
     fetch = ("fetch", "--target", other.dsn, "--target-schema", "one")
     assert "would be one table" in walcap.call(*fetch, expect=1).log
+    assert "would be one table" in walcap.drain(*fetch[1:], expect=1).log
     walcap.call(*fetch, "--schema-filter", "^pub")
     assert other.value("SELECT count(*) FROM one.item") == 500
     assert "regular expression" in walcap.call(*fetch, "--table-filter", "(", expect=2).log
@@ -347,3 +352,13 @@ def test_node_keeps_to_its_target(db, other, cluster, walcap, new_walcap):
     db.sql("DELETE FROM item WHERE id = 2")
     walcap.drain("--target", other.dsn, *refusal.split("again with ")[1].split())
     same(db, other, "item")
+
+
+@pytest.mark.once
+def test_copy_shows_its_progress_and_stops_when_asked(db, other, walcap):
+    db.sql(*ITEMS, *LARGE)
+    process, session = held_at(walcap, db, other, "large", "--progress-interval", "100ms")
+    process.wait_for_log(r"copying: \d+%, 1 of 2 tables, 500 rows")
+    assert "the same command goes on" in process.stop().log
+    session.sql("COMMIT")
+    assert copied(walcap.drain("--snapshot", "--target", other.dsn)) == ["large"]
