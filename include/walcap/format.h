@@ -80,7 +80,7 @@ struct encoder {
     struct converter *converter;
     struct wc_buf scratch;
     struct wc_buf spare[ENCODER_SPARES]; /* for the format's own use */
-    struct wc_buf stamp; /* what each line of one transaction has */
+    struct wc_buf stamp;                 /* what each line of one transaction has */
     uint64_t stamp_lsn;
     void *own; /* the format's */
 };

@@ -275,12 +275,14 @@ put_row_change(struct encoder *encoder, const struct change *change, struct wc_b
     event.before = change->old_row;
     event.after = change->new_row;
     struct wc_bytes old_key;
-    WC_TRY(debezium_make_key(encoder, change, event.before, &encoder->spare[SPARE_OLD_KEY], &old_key));
+    WC_TRY(
+        debezium_make_key(encoder, change, event.before, &encoder->spare[SPARE_OLD_KEY], &old_key));
     if (change->op == CHANGE_DELETE) {
         event.message.key = old_key;
         return put_delete(encoder, event, out);
     }
-    WC_TRY(debezium_make_key(encoder, change, event.after, &encoder->spare[SPARE_KEY], &event.message.key));
+    WC_TRY(debezium_make_key(encoder, change, event.after, &encoder->spare[SPARE_KEY],
+                             &event.message.key));
     if (old_key.ptr && !wc_bytes_equal(old_key, event.message.key))
         return put_key_change(encoder, event, old_key, out);
     return debezium_skips(&encoder->choice, op) ? WC_OK : put_event(encoder, &event, out);

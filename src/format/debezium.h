@@ -183,10 +183,13 @@ is_utf8(const struct encoder *encoder)
 }
 
 /* debezium_rows.c: row is one of the change's, or NULL. */
-WC_MUST_CHECK enum wc_status debezium_put_row(struct encoder *encoder, const struct change *change, const struct wf_datum *row, struct wc_buf *out);
+WC_MUST_CHECK enum wc_status debezium_put_row(struct encoder *encoder, const struct change *change,
+                                              const struct wf_datum *row, struct wc_buf *out);
 
 /* Makes it in room. Without a row, or for a table without a key, it is null. */
-WC_MUST_CHECK enum wc_status debezium_make_key(struct encoder *encoder, const struct change *change, const struct wf_datum *row, struct wc_buf *room, struct wc_bytes *key);
+WC_MUST_CHECK enum wc_status debezium_make_key(struct encoder *encoder, const struct change *change,
+                                               const struct wf_datum *row, struct wc_buf *room,
+                                               struct wc_bytes *key);
 
 /* debezium_options.c */
 enum wc_status debezium_check(struct format_choice *choice, struct wc_error *err);

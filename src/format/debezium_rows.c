@@ -87,7 +87,7 @@ put_member(struct encoder *encoder, const struct shape *shape, const struct colu
 
 enum wc_status
 debezium_put_row(struct encoder *encoder, const struct change *change, const struct wf_datum *row,
-        struct wc_buf *out)
+                 struct wc_buf *out)
 {
     if (!row) {
         PUT_LITERAL(out, "null");
@@ -97,15 +97,14 @@ debezium_put_row(struct encoder *encoder, const struct change *change, const str
     wc_buf_putc(out, '{');
     for (size_t i = 0; i < shape->column_count; i++)
         if (debezium_shows(&shape->columns[i], change->flags & CHANGE_SNAPSHOT))
-            WC_TRY(put_member(encoder, shape, &shape->columns[i], value_at(change, row, i),
-                              out));
+            WC_TRY(put_member(encoder, shape, &shape->columns[i], value_at(change, row, i), out));
     close_list(out, '}');
     return WC_OK;
 }
 
 enum wc_status
 debezium_make_key(struct encoder *encoder, const struct change *change, const struct wf_datum *row,
-         struct wc_buf *room, struct wc_bytes *key)
+                  struct wc_buf *room, struct wc_bytes *key)
 {
     const struct shape *shape = change->shapes[0];
     struct wc_bytes places = piece(&shape->label, TABLE_KEY);

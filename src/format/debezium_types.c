@@ -73,7 +73,8 @@ const struct kind_definition debezium_kinds[KINDS] = {
 
 enum { NO_ARRAYS = 1, MARKS_ARRAYS = 2 };
 
-/* A default is read only for the types that have `computed`, which stands for a function's result. */
+/* A default is read only for the types that have `computed`, which stands for a function's result.
+ */
 static const struct known_type {
     const char *name;
     enum kind kind;
@@ -205,9 +206,8 @@ debezium_map(const struct format_choice *choice, const struct column *column)
 {
     const struct wf_type *type = element_or_self(column->type);
     const struct known_type *known = find_type(type);
-    struct mapping mapping = {.oid = type->oid,
-                              .is_array = type != column->type,
-                              .delimiter = type->delimiter};
+    struct mapping mapping = {
+        .oid = type->oid, .is_array = type != column->type, .delimiter = type->delimiter};
     read_modifiers(column->details ? column->details->root_type : column->declared_type, &mapping);
     if (known && mapping.is_array && known->traits & NO_ARRAYS)
         return mapping;
@@ -283,7 +283,8 @@ debezium_put_zero(const struct converting *converting)
     if (mapping.is_array)
         PUT_LITERAL(converting->out, "[]");
     else
-        debezium_kinds[mapping.kind].convert(&plain, wc_bytes_of(debezium_kinds[mapping.kind].zero));
+        debezium_kinds[mapping.kind].convert(&plain,
+                                             wc_bytes_of(debezium_kinds[mapping.kind].zero));
 }
 
 static void

@@ -363,6 +363,8 @@ convert_array(const struct converting *converting, struct wc_bytes text)
     struct wc_buf *room = &converting->rooms[ROOM_ELEMENT];
     char delimiter = converting->mapping->delimiter;
     take_until(&text, '{', '{');
+    if (text.len == 0 || text.ptr[text.len - 1] != '}')
+        return false;
     wc_buf_putc(converting->out, '[');
     while (text.len > 0) {
         if (take_char(&text, '{') || take_char(&text, '}') || take_char(&text, delimiter))
@@ -370,7 +372,8 @@ convert_array(const struct converting *converting, struct wc_bytes text)
         room->len = 0;
         wc_buf_reserve(room, 1);
         bool is_quoted = take_quoted(&text, room);
-        struct wc_bytes element = is_quoted ? wc_buf_bytes(room) : take_until(&text, delimiter, '}');
+        struct wc_bytes element =
+            is_quoted ? wc_buf_bytes(room) : take_until(&text, delimiter, '}');
         if (!is_quoted && is_text(element, "NULL"))
             PUT_LITERAL(converting->out, "null");
         else if (!convert_element(converting, element))

@@ -6,7 +6,8 @@
 #include "internal.h"
 #include "walcap/log.h"
 
-static const struct format *const formats[] = {&json_format, &test_decoding_format, &wal2json_format, &debezium_format, &sql_format};
+static const struct format *const formats[] = {&json_format, &test_decoding_format,
+                                               &wal2json_format, &debezium_format, &sql_format};
 
 bool
 parse_switch(const char *text, bool *value)

@@ -7,11 +7,14 @@
 static void
 put_spatial_modifier(int32_t typmod, struct wc_buf *out)
 {
-    static const char *const kinds[] = {
-        "Geometry",       "Point",           "LineString",   "Polygon",
-        "MultiPoint",     "MultiLineString", "MultiPolygon", "GeometryCollection",
-        "CircularString", "CompoundCurve",   "CurvePolygon", "MultiCurve",
-        "MultiSurface",   "PolyhedralSurface", "Triangle",   "Tin"};
+    static const char *const kinds[] = {"Geometry",       "Point",
+                                        "LineString",     "Polygon",
+                                        "MultiPoint",     "MultiLineString",
+                                        "MultiPolygon",   "GeometryCollection",
+                                        "CircularString", "CompoundCurve",
+                                        "CurvePolygon",   "MultiCurve",
+                                        "MultiSurface",   "PolyhedralSurface",
+                                        "Triangle",       "Tin"};
     int32_t srid = ((typmod & 0x0FFFFF00) - (typmod & 0x10000000)) / 256;
     if (typmod == 0)
         return;
