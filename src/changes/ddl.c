@@ -99,14 +99,16 @@ has_generated_column(const struct shape *shape)
     return false;
 }
 
-/* A reload is the only sign that a generated column has a new expression. */
+/* A reload is the only sign of a generated column's new expression, and of SET LOGGED. */
 static bool
 is_news(const struct decoder *decoder, const struct touched *touched, const struct shape *after)
 {
     if (!replicates(decoder))
         return !shapes_equal(&touched->before->shape, after);
+    const struct row *relation = catalog_find(decoder->config.catalog, PG_CLASS, touched->oid);
     return !shapes_define_the_same(&touched->before->shape, after) ||
-           (touched->reloads && has_generated_column(after));
+           (touched->reloads &&
+            (has_generated_column(after) || relation->n[CLASS_PERSISTENCE] != 'p'));
 }
 
 static enum wc_status

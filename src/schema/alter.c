@@ -4,8 +4,8 @@
 
 #include "internal.h"
 
-static const struct column_def *
-by_number(const struct table_def *table, uint16_t number)
+const struct column_def *
+column_by_number(const struct table_def *table, uint16_t number)
 {
     for (size_t i = 0; i < table->column_count; i++)
         if (table->columns[i].number == number)
@@ -31,7 +31,7 @@ naming_of(struct plan *plan, const struct schema_change *change, const struct ta
     for (size_t i = 0; i < change->after->column_count; i++) {
         const struct column_def *column = &change->after->columns[i];
         const struct column_def *namesake = by_name(change->before, column->name);
-        const struct column_def *was = by_number(change->before, column->number);
+        const struct column_def *was = column_by_number(change->before, column->number);
         reuses |= namesake && namesake != was;
         renames |= was && namesake != was;
         if (!namesake)
@@ -194,7 +194,7 @@ add_step(struct plan *plan, struct alteration *alteration, enum naming naming,
 {
     const struct table_def *target = alteration->target;
     struct step *step = &alteration->steps[alteration->count++];
-    *step = (struct step){.before = by_number(alteration->change->before, after->number),
+    *step = (struct step){.before = column_by_number(alteration->change->before, after->number),
                           .after = after};
     if (step->before && naming != NAMED_AS_AFTER)
         step->target = by_name(target, step->before->name);
@@ -323,7 +323,7 @@ plan_columns(struct plan *plan, const struct schema_change *change, const struct
             struct step step = {.before = &before->columns[i],
                                 .target = by_name(target, before->columns[i].name)};
             if (step.target && step.target->generated == generated &&
-                !by_number(change->after, step.before->number))
+                !column_by_number(change->after, step.before->number))
                 alteration.steps[alteration.count++] = step;
         }
     }

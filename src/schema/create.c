@@ -63,11 +63,12 @@ primary_key_clause(struct plan *plan, const struct table_def *table)
 const char *
 column_type(struct plan *plan, const struct table_def *table, const struct column_def *column)
 {
+    static const char sql[] =
+        "SELECT substring(format_type(oid, $2::int) FROM '\\([^\"]*$') FROM pg_type"
+        " WHERE oid = $1::oid";
     /* Only an extension's own code can spell its modifiers. */
     if (column->typmod >= 0 && plan_is_for(plan, ENGINE_POSTGRESQL)) {
-        struct answer spelled = ask_source(plan,
-                                           "SELECT substring(format_type(oid, $2::int) FROM "
-                                           "'\\([^\"]*$') FROM pg_type WHERE oid = $1::oid",
+        struct answer spelled = ask_source(plan, sql,
                                            PG_PARAMS(plan_text(plan, "%u", column->type_oid),
                                                      plan_text(plan, "%d", column->typmod)));
         size_t len = strlen(column->type);
@@ -149,13 +150,13 @@ note_what_is_left_out(struct plan *plan, const struct table_def *table)
 static char
 relation_kind(struct plan *plan, const struct table_def *table)
 {
+    static const char sql[] =
+        "SELECT relkind FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
+        " WHERE nspname = $1 AND relname = $2";
     if (!dialect_is_postgresql(plan->dialect))
         return 0;
     struct answer kind =
-        ask_target(plan, 1,
-                   "SELECT relkind FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
-                   " WHERE nspname = $1 AND relname = $2",
-                   PG_PARAMS(plan_schema_for(plan, table->schema), table->name));
+        ask_target(plan, 1, sql, PG_PARAMS(plan_schema_for(plan, table->schema), table->name));
     return kind.count > 0 ? *kind.rows[0][0] : '\0';
 }
 

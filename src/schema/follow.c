@@ -260,15 +260,14 @@ schema_drop_table(struct db *db, const struct table_def *table, struct wc_error 
 static void
 refuse_namesake(struct plan *plan, const struct table_def *table)
 {
+    static const char sql[] =
+        "SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
+        " WHERE relname = $1 AND nspname <> $2 AND c.oid < $3::oid AND c.oid >= 16384"
+        " AND relkind IN ('r', 'm') AND relpersistence <> 't'";
     if (plan->dialect->has_schemas && !plan->settings->target_schema)
         return;
-    struct answer others =
-        ask_source(plan,
-                   "SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
-                   "WHERE relname = $1 AND nspname <> $2"
-                   " AND c.oid < $3::oid AND c.oid >= 16384 AND relkind IN ('r', 'm') AND "
-                   "relpersistence <> 't'",
-                   PG_PARAMS(table->name, table->schema, plan_text(plan, "%u", table->oid)));
+    struct answer others = ask_source(
+        plan, sql, PG_PARAMS(table->name, table->schema, plan_text(plan, "%u", table->oid)));
     for (size_t i = 0; i < others.count; i++)
         if (is_selected(plan,
                         &(struct ancestor){.schema = plan_keep(plan, wc_strdup(others.rows[i][0])),

@@ -94,6 +94,9 @@ struct alteration {
 };
 
 void plan_partial_alteration(struct plan *plan, const struct schema_change *change);
+/* NULL if it has none. */
+const struct column_def *column_by_number(const struct table_def *table, uint16_t number);
+
 void plan_alteration(struct plan *plan, const struct schema_change *change);
 
 /* The columns and key of target alone. */

@@ -133,10 +133,7 @@ static void
 follow_column(struct plan *plan, const struct schema_change *change, const struct table_def *target,
               const struct column_def *column)
 {
-    const struct column_def *was = NULL;
-    for (size_t i = 0; i < change->before->column_count; i++)
-        if (change->before->columns[i].number == column->number)
-            was = &change->before->columns[i];
+    const struct column_def *was = column_by_number(change->before, column->number);
     int at = was ? table_def_find(target, was->name) : -1;
     if (at < 0)
         return;

@@ -33,13 +33,12 @@ static const char *
 redefine(struct plan *plan, const struct table_def *target, const struct column_def *column,
          const char *type, bool not_null, bool keeps_default)
 {
+    static const char sql[] =
+        "SELECT column_type, collation_name, extra, column_default, column_default IS NOT NULL,"
+        " column_comment FROM information_schema.columns WHERE table_schema = DATABASE()"
+        " AND table_name = $1 AND column_name = $2";
     const char *null = not_null ? " NOT NULL" : "";
-    struct answer found = ask_target(plan, KEPT_WIDTH,
-                                     "SELECT column_type, collation_name, extra, column_default, "
-                                     "column_default IS NOT NULL, column_comment"
-                                     " FROM information_schema.columns WHERE table_schema = "
-                                     "DATABASE() AND table_name = $1 AND column_name = $2",
-                                     PG_PARAMS(target->name, column->name));
+    struct answer found = ask_target(plan, KEPT_WIDTH, sql, PG_PARAMS(target->name, column->name));
     if (found.count == 0)
         return plan_text(plan, "%s%s", type ? type : column_type(plan, target, column), null);
     const char *const *kept = found.rows[0];

@@ -2,6 +2,8 @@
  * Each partition's rows go to a table of its own name. On PostgreSQL those tables are attached to
  * their parents as on the source, which alone knows the keys and bounds.
  */
+#include <stdlib.h>
+
 #include "internal.h"
 
 enum { HAS_PARTITIONS = 100000, HAS_PARTITIONED_KEYS = 110000 };
@@ -31,16 +33,13 @@ struct level {
 static struct relation
 find_relation(struct plan *plan, const char *schema, const char *name)
 {
-    struct answer found = ask_target(
-        plan, 6,
-        "SELECT c.relkind, c.oid, p.oid, pn.nspname, p.relname,"
-        " (SELECT count(*) FROM (SELECT FROM pg_inherits WHERE inhparent = c.oid LIMIT 2) AS few)"
-        " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
-        " LEFT JOIN (pg_inherits JOIN pg_class p ON p.oid = inhparent AND p.relkind = 'p') ON "
-        "inhrelid = c.oid"
-        " LEFT JOIN pg_namespace pn ON pn.oid = p.relnamespace WHERE n.nspname = $1 AND c.relname "
-        "= $2",
-        PG_PARAMS(schema, name));
+    static const char sql[] =
+        "SELECT c.relkind, c.oid, p.oid, pn.nspname, p.relname, (SELECT count(*) FROM (SELECT"
+        " FROM pg_inherits WHERE inhparent = c.oid LIMIT 2) AS few) FROM pg_class c"
+        " JOIN pg_namespace n ON n.oid = c.relnamespace LEFT JOIN (pg_inherits JOIN pg_class p"
+        " ON p.oid = inhparent AND p.relkind = 'p') ON inhrelid = c.oid LEFT JOIN pg_namespace pn"
+        " ON pn.oid = p.relnamespace WHERE n.nspname = $1 AND c.relname = $2";
+    struct answer found = ask_target(plan, 6, sql, PG_PARAMS(schema, name));
     if (found.count == 0)
         return (struct relation){.oid = "", .parent = ""};
     const char *const *row = found.rows[0];
@@ -99,23 +98,57 @@ refuse_plain_parent(struct plan *plan, const struct table_def *table, const stru
                 asks_postgresql(plan) ? "partition it as on the source, " : "", quoted);
 }
 
+/* A key of plain columns, by their numbers in one of the partitions. */
+static const char PLAIN_KEY_SQL[] =
+    "SELECT CASE partstrat WHEN 'h' THEN 'HASH' WHEN 'l' THEN 'LIST' ELSE 'RANGE' END, leaf.attnum"
+    " FROM pg_partitioned_table CROSS JOIN generate_series(0, partnatts - 1) AS place"
+    " JOIN pg_opclass o ON o.oid = partclass[place]"
+    " LEFT JOIN pg_attribute own ON own.attrelid = partrelid AND own.attnum = partattrs[place]"
+    "  AND opcdefault AND own.attcollation = partcollation[place]"
+    " LEFT JOIN pg_attribute leaf ON leaf.attrelid = $2::oid AND leaf.attname = own.attname"
+    " WHERE partrelid = $1::oid ORDER BY place";
+
+/* The source's own text has the columns' present names, and waits for its locks on the table. */
+static const char *
+partition_key(struct plan *plan, const struct table_def *table, const struct level *level)
+{
+    const char *oid = plan_text(plan, "%u", level->source->oid);
+    struct answer key =
+        ask_source(plan, PLAIN_KEY_SQL, PG_PARAMS(oid, plan_text(plan, "%u", table->oid)));
+    const char *names = NULL;
+    bool is_plain = key.count > 0;
+    for (size_t i = 0; i < key.count && is_plain; i++) {
+        const struct column_def *column =
+            column_by_number(table, (uint16_t)strtol(key.rows[i][1], NULL, 10));
+        is_plain = column != NULL;
+        names = column ? plan_join(plan, names, plan_name(plan, column->name)) : NULL;
+    }
+    if (is_plain)
+        return plan_text(plan, "%s (%s)", key.rows[0][0], names);
+    key = ask_source(plan, "SELECT pg_get_partkeydef($1::oid)", PG_PARAMS(oid));
+    return key.count > 0 && *key.rows[0][0] ? key.rows[0][0] : NULL;
+}
+
 /* Returns whether the source still has them so. If not, a later event will say what it has. */
 static bool
-ask_for_link(struct plan *plan, uint32_t child, struct level *level)
+ask_for_link(struct plan *plan, const struct table_def *table, uint32_t child, struct level *level)
 {
-    struct answer link = ask_source(
-        plan,
-        "SELECT pg_get_expr(relpartbound, inhrelid), pg_get_partkeydef(inhparent),"
+    static const char sql[] =
+        "SELECT pg_get_expr(relpartbound, 0),"
         " EXISTS (SELECT FROM pg_index WHERE indrelid = inhparent AND indisprimary)"
-        " FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid WHERE inhrelid = $1::oid AND "
-        "inhparent = $2::oid",
+        " FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid"
+        " WHERE inhrelid = $1::oid AND inhparent = $2::oid";
+    struct answer link = ask_source(
+        plan, sql,
         PG_PARAMS(plan_text(plan, "%u", child), plan_text(plan, "%u", level->source->oid)));
-    if (link.count == 0 || !*link.rows[0][0] || !*link.rows[0][1])
+    if (link.count == 0 || !*link.rows[0][0])
+        return false;
+    level->key = level->target.kind ? NULL : partition_key(plan, table, level);
+    if (!level->target.kind && !level->key)
         return false;
     level->bound = link.rows[0][0];
-    level->key = level->target.kind ? NULL : link.rows[0][1];
     level->has_primary =
-        is_true(link.rows[0][2]) && PQserverVersion(db_pg(plan->db)->conn) >= HAS_PARTITIONED_KEYS;
+        is_true(link.rows[0][1]) && PQserverVersion(db_pg(plan->db)->conn) >= HAS_PARTITIONED_KEYS;
     return true;
 }
 
@@ -173,7 +206,8 @@ find_links(struct plan *plan, const struct table_def *table, const struct relati
             continue;
         if (PQserverVersion(db_pg(plan->db)->conn) < HAS_PARTITIONS)
             return i;
-        if (!ask_for_link(plan, i > 0 ? levels[i - 1].source->oid : table->oid, &levels[i])) {
+        if (!ask_for_link(plan, table, i > 0 ? levels[i - 1].source->oid : table->oid,
+                          &levels[i])) {
             note_loose_end(plan, table, &levels[i],
                            i > 0 ? levels[i - 1].quoted : plan_table_for(plan, table));
             return i;
@@ -187,12 +221,12 @@ static void
 attach(struct plan *plan, const struct level *parent, const struct relation *child,
        const char *quoted)
 {
+    static const char sql[] =
+        "SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE contype = 'c'"
+        " AND conrelid = $1::oid AND conname NOT IN (SELECT conname FROM pg_constraint"
+        " WHERE conrelid = $2::oid)";
     struct answer checks = ask_target(
-        plan, 2,
-        "SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE contype = 'c' AND "
-        "conrelid = $1::oid"
-        " AND conname NOT IN (SELECT conname FROM pg_constraint WHERE conrelid = $2::oid)",
-        PG_PARAMS(parent->target.kind ? parent->target.oid : "0", child->oid));
+        plan, 2, sql, PG_PARAMS(parent->target.kind ? parent->target.oid : "0", child->oid));
     for (size_t i = 0; i < checks.count; i++)
         plan_add(plan, "ALTER TABLE %s ADD CONSTRAINT %s %s", quoted,
                  plan_name(plan, checks.rows[i][0]), checks.rows[i][1]);
@@ -203,9 +237,9 @@ attach(struct plan *plan, const struct level *parent, const struct relation *chi
 static struct answer
 nullable_columns(struct plan *plan, const struct level *level)
 {
-    return ask_source(
-        plan, "SELECT attname FROM pg_attribute WHERE attrelid = $1::oid AND NOT attnotnull",
-        PG_PARAMS(plan_text(plan, "%u", level->source->oid)));
+    static const char sql[] =
+        "SELECT attname FROM pg_attribute WHERE attrelid = $1::oid AND NOT attnotnull";
+    return ask_source(plan, sql, PG_PARAMS(plan_text(plan, "%u", level->source->oid)));
 }
 
 static void
@@ -234,10 +268,44 @@ make_ancestors(struct plan *plan, const struct table_def *table, const struct le
     }
 }
 
-/* Events are of partitions, so a parent that had none may have missed a column. */
-static void
-complete_parent(struct plan *plan, const struct table_def *table, const struct table_def *parent)
+static bool
+is_vacant(struct plan *plan, const char *root)
 {
+    static const char sql[] =
+        "WITH RECURSIVE down(oid) AS (SELECT $1::regclass::oid"
+        " UNION SELECT inhrelid FROM down JOIN pg_inherits ON inhparent = down.oid)"
+        " SELECT 1 FROM down JOIN pg_class c ON c.oid = down.oid WHERE relkind <> 'p' LIMIT 1";
+    return ask_target(plan, 1, sql, PG_PARAMS(root)).count == 0;
+}
+
+static void
+update_vacant_column(struct plan *plan, const struct table_def *table, const char *root,
+                     const struct column_def *stale)
+{
+    int at = table_def_find(table, stale->name);
+    const char *name = plan_name(plan, stale->name);
+    if (at < 0) {
+        if (!stale->is_virtual)
+            plan_add(plan, "ALTER TABLE %s DROP COLUMN %s", root, name);
+        return;
+    }
+    const char *type = column_type(plan, table, &table->columns[at]);
+    if (!same(stale->type, type))
+        plan_add(plan,
+                 "ALTER TABLE %s ALTER COLUMN %s DROP DEFAULT, ALTER COLUMN %s TYPE %s USING NULL",
+                 root, name, name, type);
+    if (stale->not_null && !table->columns[at].not_null)
+        plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s DROP NOT NULL", root, name);
+}
+
+/* Events are of partitions, so a parent has missed what happened while it had none. */
+static void
+update_parent(struct plan *plan, const struct table_def *table, const struct table_def *parent)
+{
+    const char *root = postgresql_root(plan, parent);
+    bool is_stale = plan->settings && is_vacant(plan, root);
+    for (size_t i = 0; is_stale && i < parent->column_count; i++)
+        update_vacant_column(plan, table, root, &parent->columns[i]);
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column_def *column = &table->columns[i];
         struct step step = {.after = column,
@@ -245,9 +313,24 @@ complete_parent(struct plan *plan, const struct table_def *table, const struct t
         if (table_def_find(parent, column->name) >= 0)
             continue;
         step.type = column_type(plan, table, column);
-        plan_add(plan, "ALTER TABLE %s ADD COLUMN %s", postgresql_root(plan, parent),
-                 added_column(plan, &step));
+        plan_add(plan, "ALTER TABLE %s ADD COLUMN %s", root, added_column(plan, &step));
     }
+}
+
+/* The nearest of the levels that is on the target, or else the topmost. */
+static const struct level *
+model_of(const struct level *levels, size_t count)
+{
+    const struct level *model = levels;
+    while (model->key && model < &levels[count - 1])
+        model++;
+    return model;
+}
+
+static const struct table_def *
+describe_level(struct plan *plan, const struct level *level)
+{
+    return level->key ? NULL : target_table(plan, level->target.schema, level->target.name);
 }
 
 static bool
@@ -270,14 +353,10 @@ plan_partition(struct plan *plan, const struct table_def *table)
     if (count == 0)
         return false;
 
-    /* The nearest ancestor that is there gives the columns, or else the one that is made first. */
-    const struct level *model = levels;
-    while (model->key && model < &levels[count - 1])
-        model++;
-    const struct table_def *parent =
-        model->key ? NULL : target_table(plan, model->target.schema, model->target.name);
+    const struct level *model = model_of(levels, count);
+    const struct table_def *parent = describe_level(plan, model);
     if (parent)
-        complete_parent(plan, table, parent);
+        update_parent(plan, table, parent);
     make_ancestors(plan, table, levels, count);
 
     const char *extras = NULL;
@@ -340,6 +419,10 @@ plan_lineage(struct plan *plan, const struct table_def *before, const struct tab
         return;
     struct relation leaf = find_relation(plan, target->schema, target->name);
     size_t count = find_links(plan, after, &leaf, levels);
+    const struct table_def *parent =
+        count > 0 && levels->bound ? describe_level(plan, model_of(levels, count)) : NULL;
+    if (parent && is_vacant(plan, postgresql_root(plan, parent)))
+        update_parent(plan, after, parent);
     make_ancestors(plan, after, levels, count);
     if (count > 0 && levels->bound)
         attach(plan, levels, &leaf, plan_table_for(plan, after));

@@ -65,16 +65,12 @@ owner_of(struct plan *plan, const struct alteration *alteration, const struct co
 static void
 drop_referrers(struct plan *plan, const char *oid, const char *condition, const char *value)
 {
+    static const char sql[] =
+        "SELECT nspname, relname, conname FROM pg_constraint k JOIN pg_class c"
+        " ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace WHERE contype = 'f'"
+        " AND confrelid = $1::oid AND coalesce(to_jsonb(k) ->> 'conparentid', '0') = '0' AND %s";
     struct answer keys =
-        ask_target(plan, 3,
-                   plan_text(plan,
-                             "SELECT nspname, relname, conname FROM pg_constraint k JOIN pg_class "
-                             "c ON c.oid = conrelid"
-                             " JOIN pg_namespace n ON n.oid = relnamespace WHERE contype = 'f' AND "
-                             "confrelid = $1::oid"
-                             " AND coalesce(to_jsonb(k) ->> 'conparentid', '0') = '0' AND %s",
-                             condition),
-                   PG_PARAMS(oid, value));
+        ask_target(plan, 3, plan_text(plan, sql, condition), PG_PARAMS(oid, value));
     for (size_t i = 0; i < keys.count; i++)
         plan_add(plan, "ALTER TABLE %s DROP CONSTRAINT %s",
                  plan_table(plan, keys.rows[i][0], keys.rows[i][1]),
@@ -85,19 +81,18 @@ drop_referrers(struct plan *plan, const char *oid, const char *condition, const 
 static void
 drop_views(struct plan *plan, const char *table, const char *column)
 {
-    if (!asks_postgresql(plan))
-        return;
-    struct answer views = ask_target(
-        plan, 3,
+    static const char sql[] =
         "WITH RECURSIVE down(oid) AS (SELECT $1::regclass::oid UNION SELECT inhrelid FROM down"
-        "  JOIN pg_inherits ON inhparent = down.oid WHERE $2 <> '')"
+        " JOIN pg_inherits ON inhparent = down.oid WHERE $2 <> '')"
         " SELECT DISTINCT nspname, relname, relkind = 'm' FROM down JOIN pg_depend"
         " ON refobjid = down.oid AND refclassid = 'pg_class'::regclass"
-        " AND classid = 'pg_rewrite'::regclass JOIN pg_rewrite r ON r.oid = objid"
-        " JOIN pg_class c ON c.oid = ev_class JOIN pg_namespace n ON n.oid = relnamespace"
-        " LEFT JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid"
-        " WHERE relkind IN ('v', 'm') AND c.oid <> down.oid AND $2 IN ('', attname) ORDER BY 1, 2",
-        PG_PARAMS(table, column));
+        " AND classid = 'pg_rewrite'::regclass JOIN pg_rewrite r ON r.oid = objid JOIN pg_class c"
+        " ON c.oid = ev_class JOIN pg_namespace n ON n.oid = relnamespace LEFT JOIN pg_attribute"
+        " ON attrelid = refobjid AND attnum = refobjsubid WHERE relkind IN ('v', 'm')"
+        " AND c.oid <> down.oid AND $2 IN ('', attname) ORDER BY 1, 2";
+    if (!asks_postgresql(plan))
+        return;
+    struct answer views = ask_target(plan, 3, sql, PG_PARAMS(table, column));
     for (size_t i = 0; i < views.count; i++) {
         const char *view = plan_table(plan, views.rows[i][0], views.rows[i][1]);
         plan_add(plan, "DROP %sVIEW IF EXISTS %s CASCADE",
@@ -110,21 +105,19 @@ drop_views(struct plan *plan, const char *table, const char *column)
 bool
 postgresql_disinherit(struct plan *plan, const struct table_def *target, uint32_t source_oid)
 {
+    static const char links_sql[] =
+        "SELECT inhrelid::regclass, inhparent::regclass, inhrelid = $1::oid FROM pg_inherits"
+        " JOIN pg_class p ON p.oid = inhparent WHERE relkind = 'r'"
+        " AND $1::oid IN (inhrelid, inhparent)";
+    static const char is_free_sql[] =
+        "SELECT 1 FROM pg_class WHERE oid = $1::oid AND oid NOT IN (SELECT %s FROM pg_inherits)";
     if (!asks_postgresql(plan))
         return false;
-    struct answer links = ask_target(
-        plan, 3,
-        "SELECT inhrelid::regclass, inhparent::regclass, inhrelid = $1::oid FROM pg_inherits"
-        " JOIN pg_class p ON p.oid = inhparent WHERE relkind = 'r' AND $1::oid IN (inhrelid, "
-        "inhparent)",
-        PG_PARAMS(oid_of(plan, target)));
+    struct answer links = ask_target(plan, 3, links_sql, PG_PARAMS(oid_of(plan, target)));
     bool leaves_parent = false;
     for (size_t i = 0; i < links.count; i++) {
         bool is_child = is_true(links.rows[i][2]);
-        const char *is_free = plan_text(plan,
-                                        "SELECT 1 FROM pg_class WHERE oid = $1::oid AND oid NOT IN "
-                                        "(SELECT %s FROM pg_inherits)",
-                                        is_child ? "inhrelid" : "inhparent");
+        const char *is_free = plan_text(plan, is_free_sql, is_child ? "inhrelid" : "inhparent");
         if (source_oid
                 ? ask_source(plan, is_free, PG_PARAMS(plan_text(plan, "%u", source_oid))).count == 0
                 : is_child)
@@ -138,15 +131,14 @@ postgresql_disinherit(struct plan *plan, const struct table_def *target, uint32_
 void
 postgresql_drop_referrers(struct plan *plan, const struct table_def *target)
 {
+    static const char sql[] =
+        "SELECT 1 FROM pg_constraint WHERE contype = 'f' AND confrelid = $1::oid";
     postgresql_disinherit(plan, target, 0);
     drop_views(plan, plan_table(plan, target->schema, target->name), "");
     drop_referrers(plan, oid_of(plan, target), "conrelid <> confrelid", NULL);
     /* The keys that refer to its parent hold on to a partition until it is detached. */
     if (asks_postgresql(plan) && target->parent_name &&
-        ask_target(plan, 1,
-                   "SELECT 1 FROM pg_constraint WHERE contype = 'f' AND confrelid = $1::oid",
-                   PG_PARAMS(oid_of(plan, target)))
-                .count > 0)
+        ask_target(plan, 1, sql, PG_PARAMS(oid_of(plan, target))).count > 0)
         plan_add(plan, "ALTER TABLE %s DETACH PARTITION %s",
                  plan_table(plan, target->parent_schema, target->parent_name),
                  plan_table(plan, target->schema, target->name));
@@ -222,6 +214,8 @@ change_null(struct plan *plan, const struct alteration *alteration, const struct
 static void
 retype(struct plan *plan, const struct alteration *alteration, const struct step *step)
 {
+    static const char sql[] =
+        "SELECT 1 FROM pg_attrdef WHERE adrelid = $1::oid AND adnum = $2::int2";
     const char *name = plan_name(plan, step->target->name);
     const char *alter = plan_text(plan, "ALTER TABLE %s ALTER COLUMN %s",
                                   owner_of(plan, alteration, step->target), name);
@@ -233,7 +227,7 @@ retype(struct plan *plan, const struct alteration *alteration, const struct step
         return;
     }
     /* USING does not reach the default. */
-    if (ask_target(plan, 1, "SELECT 1 FROM pg_attrdef WHERE adrelid = $1::oid AND adnum = $2::int2",
+    if (ask_target(plan, 1, sql,
                    PG_PARAMS(oid_of(plan, alteration->target),
                              plan_text(plan, "%u", step->target->number)))
             .count > 0) {
@@ -352,14 +346,14 @@ reach_of(struct plan *plan, const struct alteration *alteration)
 static void
 alter_column(struct plan *plan, const struct alteration *alteration, const struct step *step)
 {
+    static const char sql[] =
+        "SELECT 1 FROM pg_attribute a WHERE attrelid = $1::oid AND attname = $2"
+        " AND to_jsonb(a) ->> 'attidentity' <> ''";
     /* The source can only have done this to a column that was no identity any more. */
     bool is_integer = step->after->family >= FAMILY_INT2 && step->after->family <= FAMILY_INT8;
     if (asks_postgresql(plan) &&
         ((step->type && !is_integer) || (step->changes_null && !step->after->not_null)) &&
-        ask_target(plan, 1,
-                   "SELECT 1 FROM pg_attribute a WHERE attrelid = $1::oid AND attname = $2 AND "
-                   "to_jsonb(a) ->> 'attidentity' <> ''",
-                   PG_PARAMS(oid_of(plan, alteration->target), step->target->name))
+        ask_target(plan, 1, sql, PG_PARAMS(oid_of(plan, alteration->target), step->target->name))
                 .count > 0)
         plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s DROP IDENTITY",
                  owner_of(plan, alteration, step->target), plan_name(plan, step->target->name));
@@ -373,11 +367,11 @@ alter_column(struct plan *plan, const struct alteration *alteration, const struc
 static void
 replace_cockroachdb_key(struct plan *plan, const struct alteration *alteration)
 {
+    static const char sql[] =
+        "SELECT conname FROM pg_constraint WHERE conrelid = $1::oid AND contype = 'p'";
     const char *drop = "";
     if (alteration->drops_primary) {
-        struct answer key = ask_target(
-            plan, 1, "SELECT conname FROM pg_constraint WHERE conrelid = $1::oid AND contype = 'p'",
-            PG_PARAMS(oid_of(plan, alteration->target)));
+        struct answer key = ask_target(plan, 1, sql, PG_PARAMS(oid_of(plan, alteration->target)));
         drop = plan_text(
             plan, " DROP CONSTRAINT %s%s",
             plan_name(plan, key.count > 0 ? key.rows[0][0]
@@ -415,7 +409,13 @@ postgresql_alter(struct plan *plan, const struct alteration *alteration)
     else if (alteration->new_primary)
         plan_add(plan, "ALTER TABLE %s ADD %s", alteration->table, alteration->new_primary);
 
-    if (alteration->change->flags & CHANGE_RELOAD && plan->statements.count > planned &&
-        asks_postgresql(plan))
+    if (!(alteration->change->flags & CHANGE_RELOAD) || !asks_postgresql(plan))
+        return;
+    if (plan->statements.count > planned)
         plan_emptying(plan, alteration, reach_of(plan, alteration));
+    /* Only a logged table is reloaded. A crash would take its rows, and leave their position. */
+    if (target_has_row(
+            plan, "pg_class",
+            plan_text(plan, "oid = %u AND relpersistence = 'u'", alteration->target->oid)))
+        plan_add(plan, "ALTER TABLE %s SET LOGGED", alteration->table);
 }

@@ -5,7 +5,7 @@
 #include "internal.h"
 #include "walcap/log.h"
 
-/* Each sequence, with the column that owns it or else takes its default from it. */
+/* Each sequence, with the column that owns it or whose default it is, without arithmetic. */
 static const char SEQUENCES_SQL[] =
     "SELECT n.nspname, s.relname, tn.nspname, t.relname, attname, s.oid,"
     " has_sequence_privilege(s.oid, 'SELECT'), atttypid IN (20, 21, 23)"
@@ -15,7 +15,7 @@ static const char SEQUENCES_SQL[] =
     "('a', 'i')"
     "  UNION SELECT refobjid, adrelid, adnum FROM pg_depend JOIN pg_attrdef d ON d.oid = objid"
     "   WHERE classid = 'pg_attrdef'::regclass AND refclassid = 'pg_class'::regclass"
-    "   AND pg_get_expr(adbin, adrelid) LIKE 'nextval(%)'"
+    "   AND adbin::text NOT LIKE '%OPEXPR%'"
     " ) AS uses ON sequence = s.oid LEFT JOIN pg_class t ON t.oid = owner"
     " LEFT JOIN pg_namespace tn ON tn.oid = t.relnamespace"
     " LEFT JOIN pg_attribute ON attrelid = owner AND attnum = number"
@@ -72,13 +72,13 @@ is_chosen(struct plan *plan, const char *const *sequence)
 static const char *
 last_value_sql(struct plan *plan, const char *const *sequence, bool descends)
 {
+    static const char sql[] =
+        "SELECT CASE WHEN is_called THEN last_value ELSE last_value::numeric %c 1 END, CASE WHEN"
+        " NOT is_called THEN last_value END FROM %s";
     struct wc_buf name = {0};
     dialect_put_table(dialect_of(ENGINE_POSTGRESQL), sequence[SEQUENCE_SCHEMA],
                       sequence[SEQUENCE_NAME], &name);
-    return plan_text(plan,
-                     "SELECT CASE WHEN is_called THEN last_value ELSE last_value::numeric %c 1 "
-                     "END, CASE WHEN NOT is_called THEN last_value END FROM %s",
-                     descends ? '+' : '-', (char *)plan_keep(plan, wc_buf_text(&name)));
+    return plan_text(plan, sql, descends ? '+' : '-', (char *)plan_keep(plan, wc_buf_text(&name)));
 }
 
 static bool
@@ -181,6 +181,9 @@ set_postgresql_sequence(struct setter *setter, const char *const *target)
 static void
 set_counter(struct setter *setter, const char *table, const char *column, const char *last)
 {
+    static const char sql[] =
+        "INSERT INTO sqlite_sequence SELECT $1, 0 WHERE $1 NOT IN (SELECT name"
+        " FROM sqlite_sequence)";
     struct plan *plan = &setter->plan;
     struct reach reach = {0};
     extend(&reach, last);
@@ -197,10 +200,7 @@ set_counter(struct setter *setter, const char *table, const char *column, const 
                              plan_name(plan, table), reach.value + 1),
                    NULL);
     } else if (moves) {
-        ask_target(plan, 0,
-                   "INSERT INTO sqlite_sequence SELECT $1, 0 WHERE $1 NOT IN (SELECT name FROM "
-                   "sqlite_sequence)",
-                   PG_PARAMS(table));
+        ask_target(plan, 0, sql, PG_PARAMS(table));
         ask_target(plan, 0, "UPDATE sqlite_sequence SET seq = CAST($2 AS INTEGER) WHERE name = $1",
                    PG_PARAMS(table, value));
     }

@@ -25,11 +25,11 @@ find_word(const char *sql, const char *const *words, size_t count)
 static const char *
 own_feature(struct plan *plan, const struct table_def *target)
 {
+    static const char sql[] =
+        "SELECT sql FROM sqlite_master WHERE type = 'table' AND name = $1 COLLATE NOCASE";
     static const char *const words[] = {"CHECK",         "UNIQUE",   "REFERENCES", "COLLATE", "AS",
                                         "AUTOINCREMENT", "CONFLICT", "STRICT",     "ROWID"};
-    struct answer table = ask_target(
-        plan, 1, "SELECT sql FROM sqlite_master WHERE type = 'table' AND name = $1 COLLATE NOCASE",
-        PG_PARAMS(target->name));
+    struct answer table = ask_target(plan, 1, sql, PG_PARAMS(target->name));
     return table.count > 0 ? find_word(table.rows[0][0], words, ARRAY_LEN(words)) : NULL;
 }
 
@@ -52,10 +52,10 @@ new_name(const struct alteration *alteration, const struct column_def *column)
 static const char *
 redefine(struct plan *plan, const struct alteration *alteration, const struct column_def *column)
 {
+    static const char sql[] = "SELECT type, dflt_value FROM pragma_table_xinfo($1) WHERE name = $2";
     const struct step *step = step_for(alteration, column);
     struct answer kept =
-        ask_target(plan, 2, "SELECT type, dflt_value FROM pragma_table_xinfo($1) WHERE name = $2",
-                   PG_PARAMS(alteration->target->name, column->name));
+        ask_target(plan, 2, sql, PG_PARAMS(alteration->target->name, column->name));
     bool retypes = step && step->type;
     const char *type = retypes          ? step->type
                        : kept.count > 0 ? kept.rows[0][0]
@@ -72,12 +72,12 @@ redefine(struct plan *plan, const struct alteration *alteration, const struct co
 static void
 drop_indexes(struct plan *plan, const struct alteration *alteration, struct string_list *dropped)
 {
+    static const char sql[] =
+        "SELECT l.name FROM pragma_index_list($1) l, pragma_index_info(l.name) c"
+        " WHERE l.origin = 'c' AND c.name = $2";
     for (size_t i = 0; i < alteration->count && !alteration->steps[i].after; i++) {
-        struct answer indexes =
-            ask_target(plan, 1,
-                       "SELECT l.name FROM pragma_index_list($1) l, pragma_index_info(l.name) c "
-                       "WHERE l.origin = 'c' AND c.name = $2",
-                       PG_PARAMS(alteration->target->name, alteration->steps[i].target->name));
+        struct answer indexes = ask_target(
+            plan, 1, sql, PG_PARAMS(alteration->target->name, alteration->steps[i].target->name));
         for (size_t at = 0; at < indexes.count; at++) {
             plan_add(plan, "DROP INDEX %s", plan_name(plan, indexes.rows[at][0]));
             string_list_add(dropped, indexes.rows[at][0]);
@@ -105,6 +105,9 @@ static void
 remake(struct plan *plan, const struct alteration *alteration, bool renames,
        const struct string_list *dropped)
 {
+    static const char sql[] =
+        "SELECT name, sql FROM sqlite_master WHERE tbl_name = $1 COLLATE NOCASE"
+        " AND type IN ('index', 'trigger') AND sql IS NOT NULL";
     const struct table_def *target = alteration->target;
     const char *parts = NULL, *from = NULL, *to = NULL;
     for (size_t i = 0; i < target->column_count; i++) {
@@ -133,11 +136,7 @@ remake(struct plan *plan, const struct alteration *alteration, bool renames,
     plan_add(plan, "PRAGMA legacy_alter_table = OFF");
 
     const char *feature = own_feature(plan, target);
-    struct answer extras =
-        ask_target(plan, 2,
-                   "SELECT name, sql FROM sqlite_master WHERE tbl_name = $1 COLLATE NOCASE AND "
-                   "type IN ('index', 'trigger') AND sql IS NOT NULL",
-                   PG_PARAMS(target->name));
+    struct answer extras = ask_target(plan, 2, sql, PG_PARAMS(target->name));
     for (size_t i = 0; i < extras.count; i++) {
         bool is_own = strncmp(extras.rows[i][0], "walcap_key_", strlen("walcap_key_")) == 0;
         if (string_list_has(dropped, extras.rows[i][0]) || is_own)

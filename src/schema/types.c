@@ -57,22 +57,20 @@ struct found_type {
 static struct found_type
 find_type(struct plan *plan, const struct type_def *type)
 {
-    struct answer found = ask_target(
-        plan, 4,
+    static const char type_sql[] =
         "SELECT t.oid, typtype, format_type(coalesce(rngsubtype, nullif(typbasetype, 0)), -1),"
         " age(t.xmin) <= 0 FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace"
-        " LEFT JOIN pg_range ON rngtypid = t.oid WHERE nspname = $1 AND typname = $2",
-        PG_PARAMS(type->schema, type->name));
+        " LEFT JOIN pg_range ON rngtypid = t.oid WHERE nspname = $1 AND typname = $2";
+    static const char members_sql[] =
+        "SELECT enumlabel::text, '', enumsortorder FROM pg_enum WHERE enumtypid = $1::oid"
+        " UNION ALL SELECT attname, format_type(atttypid, atttypmod), attnum FROM pg_attribute"
+        " JOIN pg_type t ON typrelid = attrelid WHERE t.oid = $1::oid AND attnum > 0"
+        " AND NOT attisdropped ORDER BY 3";
+    struct answer found = ask_target(plan, 4, type_sql, PG_PARAMS(type->schema, type->name));
     if (found.count == 0)
         return (struct found_type){0};
     const char *const *row = found.rows[0];
-    struct answer members = ask_target(
-        plan, 2,
-        "SELECT enumlabel::text, '', enumsortorder FROM pg_enum WHERE enumtypid = $1::oid"
-        " UNION ALL SELECT attname, format_type(atttypid, atttypmod), attnum FROM pg_attribute"
-        " JOIN pg_type t ON typrelid = attrelid"
-        " WHERE t.oid = $1::oid AND attnum > 0 AND NOT attisdropped ORDER BY 3",
-        PG_PARAMS(row[0]));
+    struct answer members = ask_target(plan, 2, members_sql, PG_PARAMS(row[0]));
     return (struct found_type){row[0], *row[1], row[2], is_true(row[3]), members};
 }
 
@@ -83,15 +81,12 @@ find_type(struct plan *plan, const struct type_def *type)
 static void
 add_once(struct plan *plan, const char *statement)
 {
+    static const char block[] =
+        "BEGIN %s; EXCEPTION WHEN duplicate_object OR duplicate_column OR undefined_object"
+        " OR undefined_table OR undefined_column OR invalid_parameter_value"
+        " OR invalid_schema_name OR dependent_objects_still_exist THEN NULL; END";
     if (!plan->db)
-        statement =
-            plan_text(plan, "DO %s",
-                      plan_string(plan, plan_text(plan,
-                                                  "BEGIN %s; EXCEPTION WHEN duplicate_object OR "
-                                                  "duplicate_column OR undefined_object"
-                                                  " OR undefined_table OR undefined_column OR "
-                                                  "invalid_parameter_value THEN NULL; END",
-                                                  statement)));
+        statement = plan_text(plan, "DO %s", plan_string(plan, plan_text(plan, block, statement)));
     plan_add(plan, "%s", statement);
 }
 
@@ -105,9 +100,9 @@ oid_of(struct plan *plan, const struct type_def *type)
 static const struct type_member **
 sorted_labels(struct plan *plan, const struct type_def *type)
 {
-    struct answer order =
-        ask_source(plan, "SELECT oid FROM pg_enum WHERE enumtypid = $1::oid ORDER BY enumsortorder",
-                   PG_PARAMS(oid_of(plan, type)));
+    static const char sql[] =
+        "SELECT oid FROM pg_enum WHERE enumtypid = $1::oid ORDER BY enumsortorder";
+    struct answer order = ask_source(plan, sql, PG_PARAMS(oid_of(plan, type)));
     const struct type_member **labels =
         plan_keep(plan, wc_alloc(type->member_count * sizeof *labels));
     size_t count = 0;
@@ -147,15 +142,13 @@ insides_of(struct plan *plan, const struct type_def *type)
 static void
 create_type(struct plan *plan, const struct table_def *table, const struct type_def *type)
 {
+    static const char sql[] =
+        "SELECT extname, nspname, CASE WHEN typtypmod >= 0 THEN format_type(typbasetype,"
+        " typtypmod) END FROM pg_type t LEFT JOIN pg_depend ON classid = 'pg_type'::regclass"
+        " AND objid = t.oid AND deptype = 'e' LEFT JOIN pg_extension e ON e.oid = refobjid"
+        " LEFT JOIN pg_namespace n ON n.oid = extnamespace WHERE t.oid = $1::oid";
     const char *quoted = plan_table(plan, type->schema, type->name);
-    struct answer known = ask_source(
-        plan,
-        "SELECT extname, nspname, CASE WHEN typtypmod >= 0 THEN format_type(typbasetype, "
-        "typtypmod) END"
-        " FROM pg_type t LEFT JOIN pg_depend ON classid = 'pg_type'::regclass AND objid = t.oid"
-        " AND deptype = 'e' LEFT JOIN pg_extension e ON e.oid = refobjid"
-        " LEFT JOIN pg_namespace n ON n.oid = extnamespace WHERE t.oid = $1::oid",
-        PG_PARAMS(oid_of(plan, type)));
+    struct answer known = ask_source(plan, sql, PG_PARAMS(oid_of(plan, type)));
     if (known.count > 0 && *known.rows[0][0]) {
         plan_schema(plan, known.rows[0][1]);
         plan_add(plan, "CREATE EXTENSION IF NOT EXISTS %s SCHEMA %s%s",
@@ -279,13 +272,11 @@ is_stale(const struct found_type *found, const struct type_def *type)
 static bool
 is_unused(struct plan *plan, const struct found_type *found)
 {
-    return ask_target(plan, 1,
-                      "SELECT 1 FROM pg_depend JOIN pg_type t ON refobjid IN (t.oid, typarray) "
-                      "WHERE t.oid = $1::oid"
-                      " AND refclassid = 'pg_type'::regclass AND deptype = 'n' AND classid <> "
-                      "'pg_proc'::regclass LIMIT 1",
-                      PG_PARAMS(found->oid))
-               .count == 0;
+    static const char sql[] =
+        "SELECT 1 FROM pg_depend JOIN pg_type t ON refobjid IN (t.oid, typarray)"
+        " WHERE t.oid = $1::oid AND refclassid = 'pg_type'::regclass AND deptype = 'n'"
+        " AND classid <> 'pg_proc'::regclass LIMIT 1";
+    return ask_target(plan, 1, sql, PG_PARAMS(found->oid)).count == 0;
 }
 
 /* The target may keep the older columns as some other type. */
@@ -311,8 +302,8 @@ move_type(struct plan *plan, const struct type_def *old, const struct type_def *
     struct found_type unmoved = find_type(plan, old);
     if (plan->db && !unmoved.oid)
         return;
-    if (found->oid && is_unused(plan, found))
-        plan_add(plan, "DROP TYPE %s", plan_table(plan, type->schema, type->name));
+    if (!plan->db || (found->oid && is_unused(plan, found)))
+        add_once(plan, plan_text(plan, "DROP TYPE %s", plan_table(plan, type->schema, type->name)));
     *found = unmoved;
     plan_schema(plan, type->schema);
     struct plan move = {.dialect = plan->dialect};

@@ -150,9 +150,11 @@ CASES = {
     ),
     "unlogged for a while": (
         0,
-        "CREATE TABLE lapsed (id int PRIMARY KEY); INSERT INTO lapsed VALUES (1), (2);",
+        """CREATE TABLE lapsed (id int PRIMARY KEY); INSERT INTO lapsed VALUES (1), (2);
+        CREATE UNLOGGED TABLE staged (id int);""",
         """ALTER TABLE lapsed SET UNLOGGED; UPDATE lapsed SET id = 3 WHERE id = 1;
-        ALTER TABLE lapsed ADD a int DEFAULT 5; ALTER TABLE lapsed SET LOGGED;""",
+        ALTER TABLE lapsed ADD a int DEFAULT 5; ALTER TABLE lapsed SET LOGGED;
+        INSERT INTO staged VALUES (1); ALTER TABLE staged SET LOGGED;""",
     ),
     "materialized view": (
         0,
@@ -198,6 +200,15 @@ CASES = {
         BEGIN; CREATE TABLE log_3 PARTITION OF log DEFAULT; ALTER TABLE log RENAME d TO g; COMMIT;
         INSERT INTO log (id) VALUES (2), (12), (99); ALTER TABLE log RENAME TO journal;""",
     ),
+    "a parent without partitions": (
+        11,
+        """CREATE TABLE nest (id int, a int NOT NULL, b int) PARTITION BY LIST (id);
+        CREATE TABLE nest_1 PARTITION OF nest FOR VALUES IN (1);""",
+        """DROP TABLE nest_1; ALTER TABLE nest RENAME b TO c;
+        ALTER TABLE nest ALTER a TYPE numeric(5, 1), ALTER a DROP NOT NULL;
+        CREATE TABLE nest_2 PARTITION OF nest FOR VALUES IN (2);
+        INSERT INTO nest VALUES (2, 3, 4), (2, NULL, NULL);""",
+    ),
     "moving partitions": (
         11,
         """CREATE TABLE tree (id int NOT NULL CHECK (id > 0), a text) PARTITION BY LIST (id);
@@ -212,6 +223,10 @@ CASES = {
         ALTER TABLE tree ATTACH PARTITION tree_4 FOR VALUES IN (4);
         CREATE TABLE tree_5 PARTITION OF tree FOR VALUES IN (5, 6) PARTITION BY LIST (a);
         CREATE TABLE tree_5e PARTITION OF tree_5 FOR VALUES IN ('e'); INSERT INTO tree VALUES (5, 'e');
+        CREATE TABLE hedge (a text, b int) PARTITION BY RANGE (b, a);
+        CREATE TABLE hedge_1 PARTITION OF hedge DEFAULT PARTITION BY LIST (lower(a));
+        CREATE TABLE hedge_1x PARTITION OF hedge_1 FOR VALUES IN ('x');
+        INSERT INTO hedge VALUES ('X', 1); ALTER TABLE hedge RENAME b TO c;
         DROP TABLE bush; CREATE TABLE bush (b text); INSERT INTO bush VALUES ('plain');""",
     ),
 }

@@ -29,7 +29,8 @@ def begin(replica, script, *flags):
 @on(*EVERY_ENGINE)
 def test_changes_are_followed(replica):
     first, later = cases_for(replica)
-    begin(replica, first)
+    replica.source.script(first)
+    replica.drain("--snapshot")
     replica.require_equal()
     replica.source.script(later)
     replica.drain()
@@ -40,13 +41,16 @@ def test_changes_are_followed(replica):
 def test_changes_are_followed_on_a_dumped_schema(replica):
     first, later = cases_for(replica)
     replica.source.script(first)
-    dump(replica.source, replica.target)
-    begin(replica, later)
+    dump(replica.source, replica.target, "--schema-only")
+    replica.drain("--snapshot")
+    replica.source.script(later)
+    replica.drain()
     replica.require_equal()
     assert replica.target.rows("SELECT conname FROM pg_constraint WHERE contype = 'f'") == [
         ("pet_owner_fkey",)
     ]
     assert not replica.target.value("SELECT to_regtype('old_state')")
+    assert not replica.target.rows("SELECT relname FROM pg_class WHERE relpersistence = 'u'")
 
 
 @pytest.mark.once
@@ -182,6 +186,21 @@ def test_a_parent_that_would_lack_rows_stops_the_run(replica):
     )
     (log,) = replica.drain_obeying()
     assert "public.p1 is a partition" in log
+    replica.require_equal()
+
+
+@pytest.mark.once
+@on("postgresql")
+def test_a_lock_on_the_source_holds_up_no_new_table(replica):
+    replica.walcap.init()
+    replica.source.sql(
+        "CREATE TABLE p (id serial) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF p DEFAULT",
+        "INSERT INTO p VALUES (1)",
+    )
+    replica.target.sql("CREATE SEQUENCE p_id_seq")
+    with replica.source.connect() as migration:
+        migration.sql("BEGIN; LOCK p")
+        replica.drain()
     replica.require_equal()
 
 

@@ -125,3 +125,29 @@ def test_a_clean_stop_sets_the_counters(replica):
     replica.drain()
     replica.target.sql("INSERT INTO t (a) VALUES (2)")
     assert replica.target.dump("t") == [(1, 1), (41, 2)]
+
+
+@on("postgresql")
+def test_a_materialized_view_of_a_dumped_schema_stops_the_copy(replica):
+    replica.source.sql("CREATE MATERIALIZED VIEW m AS SELECT 1 AS a")
+    dump(replica.source, replica.target, "--schema-only")
+    (log,) = replica.drain_obeying("--snapshot")
+    assert "the target has public.m as a materialized view" in log
+    replica.source.sql("REFRESH MATERIALIZED VIEW m")
+    replica.drain()
+    replica.require_equal()
+
+
+@on("postgresql")
+def test_changes_go_to_the_target_schema(replica):
+    replica.walcap.init()
+    replica.source.script(
+        """CREATE SCHEMA a; CREATE SCHEMA b; CREATE TYPE a.e AS ENUM ('x');
+        CREATE TABLE a.p (id int, e a.e) PARTITION BY LIST (id);
+        CREATE TABLE b.t PARTITION OF a.p DEFAULT; INSERT INTO a.p VALUES (1, 'x');
+        ALTER TABLE b.t SET SCHEMA a; ALTER TABLE a.p RENAME TO q; ALTER TABLE a.q ADD n int DEFAULT 2;
+        ALTER SCHEMA a RENAME TO c;"""
+    )
+    replica.drain("--target-schema", "all")
+    assert sorted(replica.target.tables()) == ["q", "t"]
+    assert replica.target.dump("q", "all") == [(1, "x", 2)]
