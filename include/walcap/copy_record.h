@@ -15,8 +15,8 @@ struct copy_entry {
     uint64_t rows;     /* that walcap has committed */
     uint32_t made_for; /* a digest of the shape that walcap made the target's table for; else 0 */
     bool done;         /* of the header, that the first copy is */
-    bool begun;        /* a stream may have rows of it */
-    bool replaces;     /* the user has asked for the target's rows to go */
+    bool begun; /* the destination may have rows of it; of the header, a first copy is asked for */
+    bool replaces; /* the user has asked for the target's rows to go */
     bool was_empty;
 };
 

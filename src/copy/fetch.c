@@ -112,14 +112,16 @@ judge_earlier_copy(struct fetch *fetch, const struct copy_view *view, struct wc_
     struct copy_job *job = &fetch->job;
     struct copy_record *record = job->record;
     bool finished = record->exists && !copy_record_is_pending(record);
-    bool other_source = strcmp(record->header.schema, view->provenance.database) != 0;
+    bool other_source =
+        record->header.schema[0] && strcmp(record->header.schema, view->provenance.database) != 0;
     bool replaces = strcmp(job->settings->copy.table_handling, "none") != 0;
     bool anew = fetch->may_start_anew && replaces && (finished || other_source);
     fetch->may_start_anew = false;
     if (anew)
         return copy_record_forget(record, err);
     job->has_delivered = finished;
-    if (!record->exists || (!other_source && (!finished || strcmp(record->header.cursor, view->cursor) == 0)))
+    if (!record->exists ||
+        (!other_source && (!finished || strcmp(record->header.cursor, view->cursor) == 0)))
         return WC_OK;
     return wc_fail(err, WC_FAILED,
                    "the target has a copy of %s%s%s already; to replace it, add --table-handling "

@@ -147,13 +147,32 @@ close_view(struct copy_view *view)
     free(self);
 }
 
+/* 9.5 tells its system identifier only to a role that replicates, as a node's does. */
+static enum wc_status
+identify(struct pg_view *self, struct wc_error *err)
+{
+    const struct settings *settings = self->settings;
+    if (self->server.version->number >= 90600 || settings->command != COMMAND_FETCH ||
+        settings->node < 0)
+        return pg_provenance(&self->leader, &self->server, &self->view.provenance, err);
+    struct pg replication = {0};
+    struct server_identity identity = {0};
+    enum wc_status status =
+        pg_connect_replication(&replication, &self->leader, settings->source, err);
+    if (status == WC_OK)
+        status = server_identify(&replication, &identity, err);
+    pg_close(&replication);
+    provenance_of_postgresql(identity.system_id, self->server.database_oid, &self->view.provenance);
+    return status;
+}
+
 static enum wc_status
 open_view(struct pg_view *self, const struct pg_view_config *config, struct wc_error *err)
 {
     const struct settings *settings = self->settings;
     WC_TRY(pg_connect(&self->leader, "source", settings->source, settings->timeout_ms, err));
     WC_TRY(server_describe(&self->leader, &self->server, err));
-    WC_TRY(pg_provenance(&self->leader, &self->server, &self->view.provenance, err));
+    WC_TRY(identify(self, err));
     if (config->exported) {
         snprintf(self->exported, sizeof self->exported, "%s", config->exported);
         WC_TRY(pg_view_enter(self, &self->leader, err));

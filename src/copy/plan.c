@@ -127,6 +127,7 @@ consider(struct pass *pass, const struct copy_table *table, const struct setting
         entry->replaces = false;
     }
     entry->done = false;
+    entry->begun |= job->has_delivered;
     entry->replaces |= again || strcmp(job->settings->copy.table_handling, "none") != 0;
     pass->works[pass->count++] = (struct work){
         .table = table, .entry = entry, .name = wc_format("%s.%s", def->schema, def->name)};

@@ -160,8 +160,8 @@ judge_rows(const struct pass *pass, struct work *work, bool *empties, struct wc_
                            "its copy must start again, and the target has other rows beside those "
                            "that walcap wrote",
                            err);
-    if (count > 0 && !*empties && pass->job->has_delivered)
-        return refuse_rows(work, "the target has rows of it already, which the copy would repeat",
+    if (count > 0 && !*empties && entry->begun)
+        return refuse_rows(work, "the target has earlier rows of it, which the copy would repeat",
                            err);
     if (count > 0 && !*empties)
         log_warning("the target has rows in %s already, which stay; --table-handling "

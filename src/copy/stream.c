@@ -42,7 +42,7 @@ begin_table(struct streaming *streaming, struct wc_error *err)
 {
     const struct copy_job *job = streaming->pass->job;
     struct copy_entry *entry = streaming->work->entry;
-    bool reloads = entry->begun || entry->replaces || job->has_delivered;
+    bool reloads = entry->begun || entry->replaces;
     streaming->begun = entry->begun = true;
     entry->rows = streaming->seq = 0;
     WC_TRY(copy_record_save(job->record, entry, err));

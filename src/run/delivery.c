@@ -65,7 +65,13 @@ forget_stale_copy(struct delivery *delivery, const struct provenance *source, st
                     "whatever changed in between; --snapshot --table-handling truncate-if-exists "
                     "makes a new one",
                     delivery->node->id);
-    return copy_record_forget(record, err);
+    WC_TRY(copy_record_forget(record, err));
+    if (outlet_kind(delivery->run->settings) != OUTLET_SQL)
+        return WC_OK;
+    /* Its rows are still there, and no new copy may add to them. */
+    WC_TRY(copy_record_claim(record, err));
+    record->exists = record->header.done = true;
+    return copy_record_save(record, NULL, err);
 }
 
 /* Positions mean something only in the WAL that they came from. */

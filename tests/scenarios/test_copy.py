@@ -258,6 +258,12 @@ def test_copy_from_before_the_node_is_named_as_a_gap(db, other, walcap):
     walcap.command("fetch", "--target", other.dsn)
     db.sql("DELETE FROM item WHERE id = 1")
     assert "copy is older than the position" in walcap.drain("--target", other.dsn).log
+    for _ in range(2):
+        assert (
+            "earlier rows of it" in walcap.drain("--snapshot", "--target", other.dsn, expect=1).log
+        )
+    walcap.drain("--snapshot", "--target", other.dsn, "--table-handling", "truncate-if-exists")
+    same(db, other, "item")
 
 
 SHOP = """
