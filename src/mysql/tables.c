@@ -76,6 +76,22 @@ consult_catalog(struct upstream *upstream, struct mapped_table *mapped, bool *is
     return status == WC_OK ? find_plugin_types(upstream, mapped, err) : status;
 }
 
+/* Whether a YEAR has a bit among the signs is certain only from this version on. */
+static enum wc_status
+check_signs(const struct upstream *upstream, const struct layout *layout, struct wc_error *err)
+{
+    static const char certain[] = "8.0.29";
+    if (strverscmp(upstream_variable(upstream, "version"), certain) >= 0)
+        return WC_OK;
+    for (size_t i = 0; i < layout->field_count; i++)
+        if (layout->fields[i].kind == FIELD_YEAR)
+            return wc_fail(err, WC_UNSUPPORTED,
+                           "after its YEAR column, this server's binlog does not tell for sure "
+                           "which numbers are unsigned; upgrade it to MySQL %s",
+                           certain);
+    return WC_OK;
+}
+
 static enum wc_status
 build(struct tables *tables, struct mapped_table *mapped, struct wc_error *err)
 {
@@ -86,6 +102,7 @@ build(struct tables *tables, struct mapped_table *mapped, struct wc_error *err)
         return wc_fail(err, WC_UNSUPPORTED,
                        "its rows were logged without the names of their columns; keep "
                        "binlog_row_metadata at FULL, and copy the data anew with walcap fetch");
+    WC_TRY(check_signs(upstream, &mapped->layout, err));
     bool is_sequence = false;
     if (upstream->vendor == VENDOR_MARIADB)
         WC_TRY(consult_catalog(upstream, mapped, &is_sequence, err));

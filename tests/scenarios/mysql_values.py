@@ -46,9 +46,9 @@ def text_literal(text, charset="utf8mb4"):
 
 
 class Columns:
-    def __init__(self, seed, kind, charsets, first_label):
-        """With first_label 0, an ENUM also gets the value that a lax mode stores for an error."""
-        self.first_label = first_label
+    def __init__(self, seed, kind, charsets, insertable):
+        """Without insertable, there are also values that their own text cannot bring back."""
+        self.insertable = insertable
         self.random = random.Random(seed)
         self.kind = kind
         self.charsets = charsets
@@ -142,7 +142,7 @@ class Columns:
 
     def labelled(self, kind, count, charset):
         labels = ", ".join(f"'é {number}''\\\\'" for number in range(count))
-        ends = (self.first_label, count) if kind == "enum" else (0, 2**count - 1)
+        ends = (int(self.insertable), count) if kind == "enum" else (0, 2**count - 1)
         return Column(f"{kind}({labels}) CHARSET {charset}", lambda: str(self.between(*ends)))
 
     def labels(self):
@@ -180,7 +180,7 @@ class Columns:
             lambda: str(self.between(-(2**63), 2**64 - 1) >> self.between(0, 63)),
             lambda: f"{self.real(307)} * 1e0",
             lambda: f"{self.real(20)} * 1e0",
-            lambda: f"{self.digits(20)}0.{self.digits(10)}1",
+            lambda: f"{self.digits(3 if self.insertable else 20)}0.{self.digits(10)}1",
             lambda: self.random.choice(["NULL", "TRUE", "FALSE"]),
             lambda: text_literal(self.text(20)),
             lambda: f"REPEAT('x', {self.random.choice([127, 128, 20000, 70000])})",

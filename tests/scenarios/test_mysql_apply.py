@@ -3,13 +3,15 @@
 import random
 import threading
 from contextlib import contextmanager, suppress
+from urllib.request import urlopen
 
 import pymysql
 import pytest
-from binlogs import skip_flag
+from binlogs import Source, skip_flag
 from engines import on
 from lib import wait_until
-from lib.mysql import MySession
+from lib.cluster import free_port
+from lib.mysql import MyDatabase, MyServer, MySession
 from lib.runner import parse_events
 
 
@@ -174,6 +176,7 @@ class Load:
 def test_the_runbook_moves_a_busy_database(source, target, request):
     staging = target.server.create_database("_replicator")
     request.addfinalizer(staging.drop)
+    address = f"127.0.0.1:{free_port()}"
     load = Load(source, accounts=6000)
     with load.running():
         summary = source.fetch(target, "--target-schema", "public")
@@ -183,11 +186,14 @@ def test_the_runbook_moves_a_busy_database(source, target, request):
             *("mylogical", "--sourceConn", source.db.uri, "--stagingConn", staging.dsn),
             *("--stagingSchema", "_replicator.public"),
             *("--targetConn", target.uri, "--targetSchema", "public"),
+            *("--metricsAddr", address),
         )
         process.wait_for_log(f"reading the binlog after {summary['cdc_cursor']}")
         load.goes_on()
     moves = source.db.value("SELECT count(*) FROM moves")
     process.wait_until(lambda: target.value("SELECT count(*) FROM moves") >= moves)
+    with urlopen(f"http://{address}/metrics") as reply:
+        assert 'table="moves"' in reply.read().decode()
     process.stop()
     assert target.value("SELECT count(*) FROM moves") == moves
     source.verify(target, "--target-schema", "public")
@@ -219,6 +225,51 @@ def test_a_copy_by_a_user_who_may_only_lock_tables(own_source, target):
         source.walcap.call("fetch", *words, "--table-concurrency", 4)
     source.drain("--target", target.uri)
     source.assert_equals(target, "account", "moves")
+
+
+@on("postgresql")
+def test_an_unfinished_copy_starts_over_in_one_snapshot(source, target):
+    source.sql(
+        "SET sql_mode = ''",
+        "CREATE TABLE large (id int, filler text)",
+        "INSERT INTO large VALUES (1, REPEAT('x', 60000)), (2, REPEAT('y', 60000))",
+        "CREATE TABLE small (day date)",
+        "INSERT INTO small VALUES ('0000-00-00')",
+        "ANALYZE TABLE large, small",
+    )
+    words = ["--source", source.db.uri, "--target", target.uri]
+    source.walcap.call("fetch", *words, "--table-concurrency", 1, expect=1)
+    assert "fetch" in source.walcap.call("mylogical", *words, "--until", "now", expect=1).log
+    source.sql("UPDATE small SET day = '2020-02-02'", "INSERT INTO large VALUES (3, 'between')")
+    source.fetch(target)
+    source.sql("INSERT INTO large VALUES (4, 'after')")
+    source.drain("--target", target.uri)
+    source.assert_equals(target, "large", "small")
+
+
+@on("sqlite")
+def test_a_position_holds_on_a_replica(own_source, target, kind):
+    source = own_source()
+    with MyServer(kind, {"server_id": 2, "log_slave_updates": "ON"}) as replica:
+        replica.admin.sql(
+            f"CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = {source.server.port},"
+            " MASTER_USER = 'root', MASTER_USE_GTID = slave_pos"
+            if kind == "mariadb"
+            else f"CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT ="
+            f" {source.server.port}, SOURCE_USER = 'root', SOURCE_AUTO_POSITION = 1",
+            "START REPLICA",
+        )
+        source.sql("CREATE TABLE t (n int)", "INSERT INTO t VALUES (1)")
+        source.drain("--target", target.uri)
+        source.sql("INSERT INTO t VALUES (2)")
+        wait_until(lambda: replica.gtid_set() == source.server.gtid_set(), "the replica")
+        replica.admin.sql("STOP REPLICA")
+        source.server.crash()
+
+        promoted = Source(MyDatabase(replica, source.db.name), source.walcap)
+        promoted.sql("INSERT INTO t VALUES (3)")
+        promoted.drain("--target", target.uri)
+        assert target.dump("t") == [(1,), (2,), (3,)]
 
 
 def survive_kills(source, target, file, rounds):

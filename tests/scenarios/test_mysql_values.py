@@ -11,10 +11,10 @@ ROWS = 25
 TABLES = 4
 
 
-def fill(source, seed, first_label=0):
+def fill(source, seed, insertable=False):
     """Gives each table's columns."""
     charsets = [row[0] for row in source.db.rows("SHOW CHARACTER SET") if row[0] != "binary"]
-    maker = Columns(seed, source.kind, sorted(charsets), first_label)
+    maker = Columns(seed, source.kind, sorted(charsets), insertable)
     every = maker.every()
     tables = {f"t{seed}_{number}": every[number::TABLES] for number in range(TABLES)}
     source.sql("SET sql_mode = ''")
@@ -71,7 +71,7 @@ def test_every_type_over_many_seeds(source):
 def test_the_copy_and_the_binlog_give_the_same_values(source, make_target):
     """A server of the same kind can hold them all, zero dates and NULs too."""
     copied, followed = make_target(source.kind), make_target(source.kind)
-    tables = fill(source, 0, first_label=1)
+    tables = fill(source, 0, insertable=True)
     source.fetch(copied)
     source.drain("--target", followed.uri)
     for made in (copied, followed):
