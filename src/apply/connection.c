@@ -150,6 +150,19 @@ connection_check(struct connection *connection, struct wc_error *err)
     return defer(connection, err);
 }
 
+bool
+connection_may_block(struct connection *connection)
+{
+    struct wc_error err;
+    char *waiter = NULL;
+    bool may = db_dialect(connection->db)->engine != ENGINE_POSTGRESQL ||
+               db_query_value(connection->db, "SELECT 1 FROM pg_locks WHERE NOT granted LIMIT 1",
+                              NULL, &waiter, &err) != WC_OK ||
+               waiter;
+    free(waiter);
+    return may;
+}
+
 void
 connection_abort(struct connection *connection)
 {

@@ -53,6 +53,9 @@ WC_MUST_CHECK enum wc_status connection_begin(struct connection *connection, str
 /* Checks those now. */
 WC_MUST_CHECK enum wc_status connection_check(struct connection *connection, struct wc_error *err);
 
+/* False only where the server says that nobody waits for a lock. With true, roll back. */
+bool connection_may_block(struct connection *connection);
+
 /* Rolls back, and closes a connection that is lost. */
 void connection_abort(struct connection *connection);
 

@@ -117,15 +117,22 @@ may_start(const struct schedule *schedule, const struct job *job)
 static bool
 await_turn(struct schedule *schedule, const struct job *job, bool has_locks)
 {
+    int64_t asked_ms = 0;
+    bool in_the_way = false;
     pthread_mutex_lock(&schedule->lock);
-    while (schedule->first != job && !schedule->ended) {
+    while (schedule->first != job && !schedule->ended && !in_the_way) {
         int64_t moved_ms = schedule->first->connection->progress_ms;
-        int64_t due_ms = WC_MAX(moved_ms, schedule->turn_began_ms) + PATIENCE_MS;
-        if (has_locks && clock_ms() >= due_ms)
-            break;
-        wait_until(schedule, has_locks ? due_ms : INT64_MAX);
+        int64_t due_ms = WC_MAX(WC_MAX(moved_ms, asked_ms), schedule->turn_began_ms) + PATIENCE_MS;
+        if (!has_locks || clock_ms() < due_ms) {
+            wait_until(schedule, has_locks ? due_ms : INT64_MAX);
+            continue;
+        }
+        pthread_mutex_unlock(&schedule->lock);
+        in_the_way = connection_may_block(job->connection);
+        asked_ms = clock_ms();
+        pthread_mutex_lock(&schedule->lock);
     }
-    bool came = schedule->first == job && !schedule->ended;
+    bool came = schedule->first == job && !schedule->ended && !in_the_way;
     pthread_mutex_unlock(&schedule->lock);
     return came;
 }
@@ -204,14 +211,15 @@ finish_job(struct schedule *schedule, struct job *job, const struct delivery *de
     struct status *status = schedule->config->status;
     schedule->committed += delivery->commit_count;
     if (delivery->queue_in_use)
-        schedule->queue_in_use = (status->dlq_rows = delivery->queue_length) > 0;
+        schedule_note_queue(schedule, delivery->queue_length);
     status->dlq_added += delivery->queued;
     status->batches++;
     if (delivery->stop.status != WC_OK)
         return;
     status->changes_applied += job->batch.changes;
     status->changes_unapplied -= job->batch.changes;
-    status->active_ms = schedule->turn_began_ms = clock_ms();
+    schedule->turn_began_ms = clock_ms();
+    status->active_ms = schedule->turn_began_ms;
     schedule->epoch += job->batch.retired != NULL;
     schedule->first = job->next;
     schedule->job_count--;

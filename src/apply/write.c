@@ -32,7 +32,9 @@ write_changes(struct connection *connection, const struct bound *bound, enum eff
         changes->key_row = changes->new_row;
         WC_TRY(binding_write(bound->binding, connection->db, op, changes, 1, &matched, err));
     }
-    connection->config->status->active_ms = connection->progress_ms = clock_ms();
+    int64_t now = clock_ms();
+    connection->config->status->active_ms = now;
+    connection->progress_ms = now;
 
     bool cascaded = op == WRITE_DELETE && bound->deleted_by_cascade && connection->has_deleted;
     connection->has_deleted |= op == WRITE_DELETE;

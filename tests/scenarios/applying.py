@@ -1,4 +1,4 @@
-"""A node that applies to a target, for the tests of the apply engine. Import `node` by name."""
+"""A node that applies to a target, for the tests of the apply engine."""
 
 import json
 import re

@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 
 import pytest
+
 from apply_cases import statements
-from applying import Node, node  # noqa: F401
-from engines import make_target, on, target  # noqa: F401
+from applying import Node
+from engines import on
 
 
 def apply_cases(node, *flags, filled_first):

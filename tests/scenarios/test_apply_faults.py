@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 
 import psycopg2
 import pytest
-from applying import QUEUE, Node, node  # noqa: F401
-from engines import engines, make_target, on, target  # noqa: F401
 
+from applying import QUEUE, Node
+from engines import engines, on
 from lib import Session
 
 pytestmark = pytest.mark.once

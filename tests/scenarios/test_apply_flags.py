@@ -3,11 +3,10 @@
 import re
 
 import pytest
-from applying import node  # noqa: F401
-from engines import on, target  # noqa: F401
-from test_metrics import promtool
 
+from engines import on
 from lib import ROOT
+from test_metrics import promtool
 
 pytestmark = [pytest.mark.once, on("postgresql")]
 BACKENDS = """

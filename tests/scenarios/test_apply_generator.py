@@ -1,11 +1,10 @@
-"""The generator's concurrent DML and DDL, applied to PostgreSQL in fits and starts."""
+"""The generator's concurrent DML and DDL, applied to PostgreSQL with kills on the way."""
 
 import random
 
 import pytest
-from applying import Node
-from engines import make_target  # noqa: F401
 
+from applying import Node
 from lib import Model
 from lib.generator import Generator
 
@@ -39,16 +38,24 @@ def test_random_workload(db, new_walcap, make_target, seed, tmp_path):
     source = random.Random(seed)
     node = Node(new_walcap(db, db.cluster.admin), make_target("postgresql", cluster=db.cluster))
     generator = IdentifiedRows(db, seed)
+
+    def flags():
+        return "--flush-size", source.choice([1, 10, 1000])
+
     try:
         generator.create_objects()
+        run = node.start(*flags())
         for _ in range(STEPS):
             generator.step()
-            if source.random() < 0.01:
-                node.drain("--flush-size", source.choice([1, 10, 1000]), "--max-changes", 200)
+            if source.random() < 0.02:
+                assert run.status is None, run.log
+                run.kill()
+                run = node.start(*flags())
         generator.finish()
     finally:
         (tmp_path / "trace.sql").write_text("\n".join(generator.trace))
-    node.drain("--flush-size", source.choice([1, 10, 1000]))
+    run.kill()
+    node.drain(*flags())
 
     expected = contents(db)
     assert any(expected.values())

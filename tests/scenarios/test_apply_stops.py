@@ -4,8 +4,9 @@ import re
 import shlex
 
 import pytest
-from applying import QUEUE, node  # noqa: F401
-from engines import on, target  # noqa: F401
+
+from applying import QUEUE
+from engines import on
 
 pytestmark = pytest.mark.once
 
