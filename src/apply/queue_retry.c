@@ -108,7 +108,10 @@ take_entry(void *context, const struct wf_datum *row, struct wc_error *err)
     return WC_OK;
 }
 
-/* Changes under another key than their predecessors' are not folded with them. */
+/*
+ * Folds whatever the foreign keys, or a refused value would be written on the way to a later one.
+ * Only changes under another key than their predecessors' are kept apart.
+ */
 static enum wc_status
 write_records(struct chain *chain, struct wc_error *err)
 {
@@ -120,7 +123,8 @@ write_records(struct chain *chain, struct wc_error *err)
         at += item.record->size;
         const struct record *next = (const void *)(chain->records.ptr + at);
         if (at == chain->records.len || next->of.table->family != item.record->of.table->family) {
-            status = write_rows(chain->connection, items_in(&rows), PASS_ALL, err);
+            fold_rows(&chain->connection->fold, items_in(&rows), FOLD_FREELY);
+            status = write_fold(chain->connection, &chain->connection->fold, PASS_ALL, err);
             rows.len = 0;
         }
     }

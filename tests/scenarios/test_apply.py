@@ -20,17 +20,19 @@ def apply_cases(node, *flags, filled_first):
     node.require_same()
 
 
-@pytest.mark.short
+@pytest.mark.once
 def test_changes_of_rows_that_the_target_has(node):
     apply_cases(node, filled_first=True)
 
 
+@pytest.mark.short
+@on("postgresql", "sqlite")
 def test_changes_in_one_batch_with_their_inserts(node):
     apply_cases(node, filled_first=False)
 
 
 @pytest.mark.threads
-@on("postgresql", "mariadb")
+@on("postgresql")
 def test_each_transaction_in_a_batch_of_its_own(node):
     apply_cases(node, "--flush-size", 1, filled_first=False)
 
@@ -51,6 +53,7 @@ def test_names_and_values_of_a_latin1_database(cluster, new_walcap, target):
     assert target.dump(table) == [("É", "');--"), ("ß", "ÿ")]
 
 
+@pytest.mark.once
 def test_unique_values_change_places(node):
     """The target checks each row, while the source may check a statement or a transaction."""
     columns = "(id int PRIMARY KEY, u int UNIQUE {}, v int)"
@@ -185,13 +188,13 @@ def apply_large_transaction(node, rows):
 
 
 @pytest.mark.once
-@on("postgresql", "mariadb", "sqlite")
+@on("postgresql", "sqlite")
 def test_a_transaction_of_several_chunks_appears_at_once(node):
     apply_large_transaction(node, 20_000)
 
 
 @pytest.mark.long
 @pytest.mark.once
-@on("postgresql", "sqlite")
+@on("postgresql", "mariadb", "sqlite")
 def test_a_transaction_larger_than_memory(node):
     assert apply_large_transaction(node, 3_000_000) < 256

@@ -150,6 +150,7 @@ def test_a_position_of_another_format_is_refused(node):
     assert "has a position of format '2', and this walcap reads 1" in node.stop_of()
 
 
+@on("postgresql", "mariadb", "mysql", "sqlite")
 def test_a_second_process_voids_the_first(node, new_walcap):
     """With a slot and a state of its own, the second is kept out by nothing but the target."""
     open_bank(node)

@@ -13,6 +13,7 @@ BACKENDS = """
     SELECT pid FROM pg_stat_activity
     WHERE datname = current_database() AND backend_type = 'client backend'
         AND pid <> pg_backend_pid()"""
+UNAPPLIED = "replicator_mutations_unapplied"
 WAITING = BACKENDS + " AND wait_event_type = 'Lock'"
 WRITERS = BACKENDS + " AND query = 'COMMIT'"
 
@@ -67,8 +68,7 @@ def test_flush_period_closes_a_batch_behind_one_that_is_held(ready):
         run.wait_until(lambda: ready.target.rows(WAITING), "the first batch")
         for count in (2, 3):
             insert_each(ready, [count])
-            unapplied = "replicator_mutations_unapplied"
-            run.wait_until(lambda n=count: ready.figure(unapplied) == n, "it to be read")
+            run.wait_until(lambda n=count: ready.figure(UNAPPLIED) == n, "it to be read")
     ready.await_applied(run, 3)
     run.stop()
     assert batch_sizes(ready) == [1, 2]

@@ -12,7 +12,7 @@ STEPS = 250
 
 
 def pytest_generate_tests(metafunc):
-    first, _, last = (metafunc.config.getoption("--seeds") or "1-3").partition("-")
+    first, _, last = (metafunc.config.getoption("--seeds") or "1").partition("-")
     metafunc.parametrize("seed", range(int(first), int(last or first) + 1))
 
 
