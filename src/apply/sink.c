@@ -222,7 +222,7 @@ prepare_target(struct connection *connection, void *context, struct wc_error *er
     WC_TRY(ledger_create(connection->db, err));
     if (settings->apply.dlq_table_name)
         WC_TRY(queue_create(connection, err));
-    return connection->replica ? WC_OK : schema_warn_of_triggers(connection->db, err);
+    return schema_warn_of_triggers(connection->db, err);
 }
 
 enum wc_status

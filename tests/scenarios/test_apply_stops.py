@@ -171,6 +171,10 @@ def test_the_queue_follows_its_tables(node):
     node.drain(*QUEUE)
     assert in_short(node) == [("insert", 2)]
     assert node.target.dump("u") == [(1, 1, None)]
+    node.db.sql("UPDATE u SET v = 2 WHERE id = 2")
+    node.drain(*QUEUE, "--snapshot", "--recopy", "u")
+    assert node.queued() == []
+    node.require_same()
 
 
 @on("postgresql")
