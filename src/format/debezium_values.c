@@ -159,6 +159,7 @@ take_quoted(struct wc_bytes *text, struct wc_buf *out)
 {
     if (!take_char(text, '"'))
         return false;
+    wc_buf_reserve(out, 1); /* so that an empty text has an address too */
     while (!take_char(text, '"')) {
         take_char(text, '\\');
         if (text->len == 0)
@@ -351,7 +352,7 @@ convert_element(const struct converting *converting, struct wc_bytes text)
         struct wc_buf *room = &converting->rooms[ROOM_PART];
         room->len = 0;
         debezium_plain_money(text, converting->money_digits, room);
-        text = wc_buf_bytes(room);
+        text = wc_bytes_of(wc_buf_text(room));
     }
     return debezium_kinds[converting->mapping->kind].convert(converting, text);
 }
@@ -370,7 +371,6 @@ convert_array(const struct converting *converting, struct wc_bytes text)
         if (take_char(&text, '{') || take_char(&text, '}') || take_char(&text, delimiter))
             continue;
         room->len = 0;
-        wc_buf_reserve(room, 1);
         bool is_quoted = take_quoted(&text, room);
         struct wc_bytes element =
             is_quoted ? wc_buf_bytes(room) : take_until(&text, delimiter, '}');

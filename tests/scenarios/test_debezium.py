@@ -9,6 +9,7 @@ from decimal import Decimal
 
 import pytest
 
+from binlogs import only
 from lib import Walcap
 
 PLAIN = ("--format", "debezium", "-o", "schemas.enable=false")
@@ -149,6 +150,37 @@ def test_a_file_is_the_same_after_stops_and_a_lost_save(db, new_walcap, tmp_path
         file.write(disturbed.drain(*flags, "--peek").stdout[:-10])
     disturbed.drain(*flags, "--output", path)
     assert path.read_bytes() == steady.drain(*flags).stdout
+
+
+@pytest.mark.once
+def test_a_snapshot_comes_as_reads_and_as_inserts(db, new_walcap):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, b bytea); INSERT INTO t VALUES (1, 'a'), (2, '')")
+    first, second = (new_walcap(db, db.cluster.admin, node) for node in (1, 2))
+    reads = [event["value"] for event in events_of(first.drain(*PLAIN, "--snapshot").stdout)]
+    assert [(x["op"], x["source"]["snapshot"], x["after"]["b"]) for x in reads] == [
+        ("r", "first", "YQ=="),
+        ("r", "last", ""),
+    ]
+    lines = events_of(second.drain("--format", "wal2json", "--snapshot").stdout)
+    assert [line["action"] for line in lines] == ["B", "I", "I", "C"]
+    assert lines[1]["columns"][1] == {"name": "b", "type": "bytea", "value": "61"}
+
+
+@only("mariadb")
+def test_a_source_without_a_catalog(source):
+    source.sql("CREATE TABLE t (id int PRIMARY KEY, p decimal(6,2), at datetime(3), b blob)")
+    source.mark()
+    source.sql("INSERT INTO t VALUES (1, 12.34, '1970-01-01 00:00:01.5', 'a')", "DELETE FROM t")
+    inserted, deleted, tombstone = events_of(source.drain(*PLAIN).stdout)
+    assert inserted["value"]["after"] == {"id": 1, "p": "BNI=", "at": 1500, "b": "YQ=="}
+    assert (deleted["value"]["op"], tombstone["key"], tombstone["value"]) == ("d", {"id": 1}, None)
+    lines = events_of(source.drain("--format", "wal2json", "--node", 2).stdout)
+    assert [(x["type"], x["value"]) for x in lines[1]["columns"]] == [
+        ("integer", 1),
+        ("numeric(6,2)", Decimal("12.34")),
+        ("timestamp(3) without time zone", "1970-01-01 00:00:01.5"),
+        ("bytea", "61"),
+    ]
 
 
 @pytest.mark.parametrize(
