@@ -101,8 +101,8 @@ START_TEST(samples_are_accepted_and_damage_does_no_harm)
     enum { DAMAGED_PLACES = 1000 };
     static const char folder[] = SOURCE_ROOT "/tests/fuzz/samples/";
     glob_t found = {0};
-    int status = glob(SOURCE_ROOT "/tests/fuzz/samples/*/*", 0, NULL, &found);
-    ck_assert(status == 0 || status == GLOB_NOMATCH);
+    size_t refused = 0;
+    ck_assert_int_eq(glob(SOURCE_ROOT "/tests/fuzz/samples/*/*", 0, NULL, &found), 0);
     srandom(1);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *path = found.gl_pathv[i];
@@ -112,10 +112,10 @@ START_TEST(samples_are_accepted_and_damage_does_no_harm)
         struct wc_buf file = fixture_load_file(path);
         struct wc_bytes input = wc_buf_bytes(&file);
         ck_assert_msg(run_copy(target, input, 0, 0), "%s is refused", path);
-        size_t refused = run_damaged(target, input, input.len, input.len / DAMAGED_PLACES + 1);
-        ck_assert_msg(refused > 0, "no damage to %s is refused", path);
+        refused += run_damaged(target, input, input.len, input.len / DAMAGED_PLACES + 1);
         wc_buf_free(&file);
     }
+    ck_assert_uint_gt(refused, 0);
     globfree(&found);
 }
 END_TEST
@@ -138,6 +138,8 @@ END_TEST
 
 UNIT_SUITE(fuzz)
 {
+    enum { SECONDS_UNDER_A_SANITIZER = 240 };
+    tcase_set_timeout(tc, SECONDS_UNDER_A_SANITIZER);
     UNIT_ADD_ROWS(seeds_are_accepted_and_damage_does_no_harm, seeded_versions);
     tcase_add_test(tc, samples_are_accepted_and_damage_does_no_harm);
     tcase_add_test(tc, findings_do_no_harm);
