@@ -71,6 +71,23 @@ place_of(struct changefeed *changefeed, struct stamp stamp, const struct change 
     return wc_buf_text(out);
 }
 
+/* What was applied before a partition counted is not gone back to, so its row would be lost. */
+static enum wc_status
+check_joined(struct changefeed *changefeed, const char *partition, struct stamp stamp,
+             struct wc_error *err)
+{
+    struct stamp joined = stamp_from(mark_get(changefeed, "joined", partition));
+    if (!joined.text[0])
+        joined = stamp_from(mark_get(changefeed, "removed", ""));
+    if (stamp_compare(stamp, joined) > 0)
+        return WC_OK;
+    return wc_fail(err, WC_CORRUPT,
+                   "its row is of %s, but all up to %s was applied before this partition was read; "
+                   "give a new topic a --group of its own, or leave out such rows with "
+                   "--min-timestamp",
+                   stamp.text, joined.text);
+}
+
 /*
  * A row that comes after its time was resolved is a repeat, and is dropped. Where one partition
  * carries all tables, a row from before its table's first shows a second changefeed instead.
@@ -82,7 +99,7 @@ check_lateness(struct changefeed *changefeed, const char *partition, const char 
     struct stamp resolved = stamp_from(mark_get(changefeed, "resolved", partition));
     *late = stamp_compare(stamp, resolved) <= 0;
     if (*partition)
-        return WC_OK;
+        return *late ? WC_OK : check_joined(changefeed, partition, stamp, err);
     struct stamp first = stamp_from(mark_get(changefeed, "first", table));
     if (first.text[0] && stamp_compare(first, stamp) <= 0)
         return WC_OK;

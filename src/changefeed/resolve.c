@@ -180,12 +180,17 @@ remove_applied(struct changefeed *changefeed, bool sweep, struct wc_error *err)
     return staging_run(staging, err);
 }
 
+/* Also notes from where on each partition counts. */
 static struct stamp
 find_bound(struct changefeed *changefeed, const struct string_list *partitions)
 {
     struct stamp bound = stamp_from(partitions ? "" : mark_get(changefeed, "resolved", ""));
     for (size_t i = 0; partitions && i < partitions->count; i++) {
-        struct stamp resolved = stamp_from(mark_get(changefeed, "resolved", partitions->items[i]));
+        const char *partition = partitions->items[i];
+        if (!*mark_get(changefeed, "joined", partition))
+            mark_set(changefeed, "joined", partition,
+                     changefeed->applied.text[0] ? changefeed->applied.text : "0");
+        struct stamp resolved = stamp_from(mark_get(changefeed, "resolved", partition));
         if (i == 0 || stamp_compare(resolved, bound) < 0)
             bound = resolved;
     }

@@ -40,7 +40,7 @@ struct webhook {
 WC_MUST_CHECK enum wc_status webhook_find(struct webhook *webhook, struct route *route,
                                           struct changefeed **out, struct wc_error *err);
 
-/* Answers with 200 only once the request's rows are durable. */
-void webhook_serve(struct evhttp_request *request, void *webhook);
+/* context is the webhook. Answers with 200 only once the rows are durable. */
+void webhook_serve(struct evhttp_request *http, void *context);
 
 #endif
