@@ -55,7 +55,7 @@ WC_MUST_CHECK enum wc_status schema_put_statements(const struct dialect *dialect
                                                    const struct schema_change *change,
                                                    struct wc_buf *out, struct wc_error *err);
 
-/* For a role that cannot act as a replica: warns of the triggers and cascades that fire twice. */
+/* After db_act_as_replica: warns of the triggers and cascades that will fire all the same. */
 WC_MUST_CHECK enum wc_status schema_warn_of_triggers(struct db *db, struct wc_error *err);
 
 /* At a clean stop: moves the target's sequences past the source's, and past its own rows. */

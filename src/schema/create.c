@@ -179,11 +179,12 @@ plan_creation(struct plan *plan, const struct table_def *table, bool may_exist)
 {
     const char *quoted = plan_table_for(plan, table);
     if (relation_kind(plan, table) == 'm')
-        plan_refuse(plan,
-                    "the target has %s as a materialized view, which takes no rows; leave it out "
-                    "with --exclude-table and refresh it there, or have walcap keep it as a table "
-                    "by running on the target: DROP MATERIALIZED VIEW %s;",
-                    plan_log_name(plan, table), quoted);
+        plan_refuse(
+            plan,
+            "the target has %s as a materialized view, which takes no rows; leave it out "
+            "with --exclude-table and refresh it there, or, for walcap to keep it as a table, "
+            "run on the target: DROP MATERIALIZED VIEW %s;",
+            plan_log_name(plan, table), quoted);
     if (table->column_count == 0 &&
         (dialect_is_mysql(plan->dialect) || plan_is_for(plan, ENGINE_SQLITE))) {
         plan_add_to(plan, &plan->notes, "%s has no columns, so %s gets it only with its first",

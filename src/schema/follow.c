@@ -214,8 +214,6 @@ carry_out(struct db *db, const struct table_def *table, const struct schema_sour
     }
     if (is_own)
         end(&plan);
-    if (plan.status != WC_OK)
-        wc_context(err, "table %s", plan_log_name(&plan, table));
     return leave(&plan, path);
 }
 

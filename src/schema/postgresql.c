@@ -274,7 +274,7 @@ rename_columns(struct plan *plan, const struct alteration *alteration)
     const char **later = plan_keep(plan, wc_alloc(alteration->count * sizeof *later));
     for (size_t i = 0; i < alteration->count; i++) {
         const struct step *step = &alteration->steps[i];
-        if (!step->renames)
+        if (!step->target || !step->renames)
             continue;
         const char *rename = plan_text(plan, "ALTER TABLE %s RENAME COLUMN",
                                        owner_of(plan, alteration, step->target));
@@ -395,10 +395,10 @@ postgresql_alter(struct plan *plan, const struct alteration *alteration)
             stop_generating(plan, alteration, &alteration->steps[i]);
     for (size_t i = 0; i < alteration->count; i++) {
         const struct step *step = &alteration->steps[i];
-        if (!step->after)
-            drop_column(plan, alteration, step);
-        else if (step->target)
+        if (step->target && step->after)
             alter_column(plan, alteration, step);
+        else if (step->target)
+            drop_column(plan, alteration, step);
     }
     rename_columns(plan, alteration);
     for (size_t i = 0; i < alteration->count; i++)

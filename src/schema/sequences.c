@@ -189,7 +189,7 @@ set_counter(struct setter *setter, const char *table, const char *column, const 
     extend(&reach, last);
     bool moves = false;
     for (size_t i = 0; i < setter->sources.count; i++)
-        if (feeds(plan, setter->sources.rows[i], NULL, table, column) &&
+        if (feeds(plan, setter->sources.rows[i], "", table, column) &&
             is_chosen(plan, setter->sources.rows[i]))
             moves |= extend_to_source(setter, setter->sources.rows[i], &reach);
     moves &= reach.value < INT64_MAX;

@@ -33,6 +33,12 @@ own_feature(struct plan *plan, const struct table_def *target)
     return table.count > 0 ? find_word(table.rows[0][0], words, ARRAY_LEN(words)) : NULL;
 }
 
+static bool
+is_dropped(const struct step *step)
+{
+    return step->target && !step->after;
+}
+
 static const struct step *
 step_for(const struct alteration *alteration, const struct column_def *column)
 {
@@ -75,7 +81,9 @@ drop_indexes(struct plan *plan, const struct alteration *alteration, struct stri
     static const char sql[] =
         "SELECT l.name FROM pragma_index_list($1) l, pragma_index_info(l.name) c"
         " WHERE l.origin = 'c' AND c.name = $2";
-    for (size_t i = 0; i < alteration->count && !alteration->steps[i].after; i++) {
+    for (size_t i = 0; i < alteration->count; i++) {
+        if (!is_dropped(&alteration->steps[i]))
+            continue;
         struct answer indexes = ask_target(
             plan, 1, sql, PG_PARAMS(alteration->target->name, alteration->steps[i].target->name));
         for (size_t at = 0; at < indexes.count; at++) {
@@ -161,9 +169,9 @@ alter_in_place(struct plan *plan, const struct alteration *alteration)
     const char *alter = plan_text(plan, "ALTER TABLE %s", alteration->table);
     for (size_t i = 0; i < alteration->count; i++) {
         const struct step *step = &alteration->steps[i];
-        if (!step->after)
+        if (is_dropped(step))
             plan_add(plan, "%s DROP COLUMN %s", alter, plan_name(plan, step->target->name));
-        else if (step->renames)
+        else if (step->target && step->renames)
             plan_add(plan, "%s RENAME COLUMN %s TO %s", alter, plan_name(plan, step->target->name),
                      takes_name_of_other(alteration, step) ? plan_text(plan, "walcap_%zu", i)
                                                            : plan_name(plan, step->after->name));
@@ -183,7 +191,7 @@ alter_in_place(struct plan *plan, const struct alteration *alteration)
 static void
 reprint_timestamps(struct plan *plan, const struct alteration *alteration, const struct step *step)
 {
-    if (!step->before || !step->after || alteration->change->flags & CHANGE_RELOAD)
+    if (!step->before || !step->after || !step->target || alteration->change->flags & CHANGE_RELOAD)
         return;
     bool gains =
         step->before->family == FAMILY_TIMESTAMP && step->after->family == FAMILY_TIMESTAMPTZ;

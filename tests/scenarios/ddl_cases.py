@@ -9,7 +9,8 @@ CASES = {
         0,
         """CREATE TABLE gone (id int PRIMARY KEY); INSERT INTO gone VALUES (1);
         CREATE TABLE again (id int PRIMARY KEY, a text); INSERT INTO again VALUES (1, 'old');""",
-        """CREATE TABLE fresh (id int PRIMARY KEY, a text NOT NULL); INSERT INTO fresh VALUES (1, 'a');
+        """CREATE TABLE fresh (id int PRIMARY KEY, a text NOT NULL);
+        INSERT INTO fresh VALUES (1, 'a');
         CREATE TABLE selected AS SELECT g AS id FROM generate_series(1, 3) g;
         DROP TABLE gone;
         BEGIN; DROP TABLE again; CREATE TABLE again (b int); INSERT INTO again VALUES (2); COMMIT;
@@ -59,17 +60,20 @@ CASES = {
         ALTER TABLE filled ADD c numeric(6, 2) DEFAULT 1.5, ADD d varchar(9) NOT NULL DEFAULT '';
         ALTER TABLE filled ADD e int[] DEFAULT '{1,NULL}', ADD f date DEFAULT current_date;
         INSERT INTO filled (id, b) VALUES (3, NULL);
-        ALTER TABLE filled ADD g serial; ALTER TABLE filled ADD h text DEFAULT md5(random()::text);""",
+        ALTER TABLE filled ADD g serial;
+        ALTER TABLE filled ADD h text DEFAULT md5(random()::text);""",
     ),
     "types": (
         0,
         """CREATE TABLE typed (id int PRIMARY KEY, a varchar(3), b text, c numeric(4, 2), d text);
         INSERT INTO typed VALUES (1, 'abc', 'not a number', 1.5, 'long enough');
         CREATE TABLE vacant (id int PRIMARY KEY, a text DEFAULT 'x');""",
-        """ALTER TABLE typed ALTER a TYPE varchar(300); ALTER TABLE typed ALTER c TYPE numeric(9, 2);
+        """ALTER TABLE typed ALTER a TYPE varchar(300);
+        ALTER TABLE typed ALTER c TYPE numeric(9, 2);
         INSERT INTO typed VALUES (2, repeat('x', 300), NULL, 1234567.25, NULL);
         ALTER TABLE typed ALTER c TYPE numeric; ALTER TABLE typed ALTER id TYPE bigint;
-        ALTER TABLE typed ALTER b TYPE int USING length(b), ALTER d TYPE varchar(2) USING left(d, 2);
+        ALTER TABLE typed ALTER b TYPE int USING length(b), ALTER d TYPE varchar(2) USING left(d,
+        2);
         ALTER TABLE typed ALTER a TYPE text USING upper(a);
         INSERT INTO typed VALUES (5000000000, 'z', 1, 0.125, 'zz');
         ALTER TABLE vacant ALTER a DROP DEFAULT, ALTER a TYPE int USING 0;
@@ -97,13 +101,17 @@ CASES = {
     "labels": (
         10,
         """CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE TYPE idle AS ENUM ('a');
-        CREATE TABLE felt (id int PRIMARY KEY, m mood); INSERT INTO felt VALUES (1, 'sad'), (2, 'glad');
+        CREATE TABLE felt (id int PRIMARY KEY, m mood);
+        INSERT INTO felt VALUES (1, 'sad'), (2, 'glad');
         CREATE TABLE seen (m mood); INSERT INTO seen VALUES ('sad');""",
-        """ALTER TYPE mood ADD VALUE 'it''s ok' BEFORE 'glad'; INSERT INTO felt VALUES (3, 'it''s ok');
-        BEGIN; ALTER TYPE mood RENAME VALUE 'sad' TO 't'; ALTER TYPE mood RENAME VALUE 'glad' TO 'sad';
+        """ALTER TYPE mood ADD VALUE 'it''s ok' BEFORE 'glad';
+        INSERT INTO felt VALUES (3, 'it''s ok');
+        BEGIN; ALTER TYPE mood RENAME VALUE 'sad' TO 't';
+        ALTER TYPE mood RENAME VALUE 'glad' TO 'sad';
         ALTER TYPE mood RENAME VALUE 't' TO 'glad'; INSERT INTO seen VALUES ('sad'); COMMIT;
         ALTER TYPE idle ADD VALUE 'b';
-        BEGIN; ALTER TABLE felt ADD i idle DEFAULT 'b'; INSERT INTO felt VALUES (4, NULL, 'a'); COMMIT;""",
+        BEGIN; ALTER TABLE felt ADD i idle DEFAULT 'b'; INSERT INTO felt VALUES (4, NULL, 'a');
+        COMMIT;""",
     ),
     "an enum made anew": (
         0,
@@ -112,7 +120,8 @@ CASES = {
         """BEGIN; ALTER TYPE state RENAME TO old_state; CREATE TYPE state AS ENUM ('off', 'on');
         ALTER TABLE switch ALTER s TYPE state USING 'off'; DROP TYPE old_state; COMMIT;
         CREATE TABLE spare_switch (s state);
-        BEGIN; CREATE TYPE next_state AS ENUM ('on'); ALTER TABLE switch ALTER s TYPE next_state USING 'on';
+        BEGIN; CREATE TYPE next_state AS ENUM ('on');
+        ALTER TABLE switch ALTER s TYPE next_state USING 'on';
         ALTER TABLE spare_switch ALTER s TYPE next_state USING 'on';
         DROP TYPE state; ALTER TYPE next_state RENAME TO state; COMMIT;""",
     ),
@@ -123,14 +132,17 @@ CASES = {
         CREATE TABLE built (id int PRIMARY KEY, p price, c pair, cs pair[], r span);
         INSERT INTO built VALUES (1, 2, (3, 'a b'), ARRAY[(4, NULL)::pair], '[a,b)');""",
         """CREATE SCHEMA kinds; CREATE DOMAIN kinds.word AS text;
-        CREATE TYPE kinds.tone AS ENUM ('lo', 'hi'); CREATE TYPE kinds.note AS (w kinds.word, t kinds.tone[]);
+        CREATE TYPE kinds.tone AS ENUM ('lo', 'hi');
+        CREATE TYPE kinds.note AS (w kinds.word, t kinds.tone[]);
         ALTER TABLE built ADD n kinds.note DEFAULT ROW('x', '{hi}');
         ALTER TYPE pair RENAME ATTRIBUTE t TO u; INSERT INTO built (id, c) VALUES (2, (5, 'z'));""",
     ),
     "generated": (
         13,
-        """CREATE TABLE derived (id int PRIMARY KEY, a int, twice int GENERATED ALWAYS AS (a * 2) STORED,
-        b int, next int GENERATED ALWAYS AS (b + 1) STORED); INSERT INTO derived (id, a, b) VALUES (1, 2, 3);""",
+        """CREATE TABLE derived (id int PRIMARY KEY, a int,
+        twice int GENERATED ALWAYS AS (a * 2) STORED,
+        b int, next int GENERATED ALWAYS AS (b + 1) STORED);
+        INSERT INTO derived (id, a, b) VALUES (1, 2, 3);""",
         """ALTER TABLE derived ADD half int GENERATED ALWAYS AS (a / 2) STORED;
         ALTER TABLE derived ALTER twice DROP EXPRESSION; UPDATE derived SET twice = 99;
         ALTER TABLE derived DROP b CASCADE; INSERT INTO derived (id, a) VALUES (2, 8);""",
@@ -165,10 +177,12 @@ CASES = {
     ),
     "foreign keys": (
         0,
-        """CREATE TABLE owner (id int PRIMARY KEY, code int UNIQUE); INSERT INTO owner VALUES (1, 1);
+        """CREATE TABLE owner (id int PRIMARY KEY, code int UNIQUE);
+        INSERT INTO owner VALUES (1, 1);
         CREATE TABLE kind (id int PRIMARY KEY); INSERT INTO kind VALUES (1);
         CREATE TABLE pet (id int PRIMARY KEY, owner int REFERENCES owner ON DELETE CASCADE,
-        code int REFERENCES owner (code), kind int REFERENCES kind); INSERT INTO pet VALUES (1, 1, 1, 1);""",
+        code int REFERENCES owner (code), kind int REFERENCES kind);
+        INSERT INTO pet VALUES (1, 1, 1, 1);""",
         """ALTER TABLE owner ALTER id TYPE bigint; ALTER TABLE owner DROP code CASCADE;
         DROP TABLE kind CASCADE; INSERT INTO pet VALUES (2, 1, 7, 7);""",
     ),
@@ -184,11 +198,13 @@ CASES = {
         0,
         """CREATE TABLE sire (a int, b int); CREATE TABLE scion () INHERITS (sire);
         INSERT INTO sire VALUES (1, 1); INSERT INTO scion VALUES (2, 2);""",
-        "ALTER TABLE scion NO INHERIT sire; ALTER TABLE scion DROP a; ALTER TABLE sire RENAME b TO c;",
+        """ALTER TABLE scion NO INHERIT sire; ALTER TABLE scion DROP a;
+        ALTER TABLE sire RENAME b TO c;""",
     ),
     "columns of partitions": (
         11,
-        """CREATE TABLE log (id int PRIMARY KEY, a text, b int NOT NULL, c int) PARTITION BY RANGE (id);
+        """CREATE TABLE log (id int PRIMARY KEY, a text, b int NOT NULL,
+        c int) PARTITION BY RANGE (id);
         CREATE TABLE log_0 PARTITION OF log FOR VALUES FROM (MINVALUE) TO (0);
         CREATE TABLE log_1 PARTITION OF log FOR VALUES FROM (0) TO (10);
         CREATE TABLE log_2 PARTITION OF log FOR VALUES FROM (10) TO (30) PARTITION BY HASH (id);
@@ -222,7 +238,8 @@ CASES = {
         CREATE TABLE tree_4 (LIKE tree INCLUDING ALL); INSERT INTO tree_4 VALUES (4, 'd');
         ALTER TABLE tree ATTACH PARTITION tree_4 FOR VALUES IN (4);
         CREATE TABLE tree_5 PARTITION OF tree FOR VALUES IN (5, 6) PARTITION BY LIST (a);
-        CREATE TABLE tree_5e PARTITION OF tree_5 FOR VALUES IN ('e'); INSERT INTO tree VALUES (5, 'e');
+        CREATE TABLE tree_5e PARTITION OF tree_5 FOR VALUES IN ('e');
+        INSERT INTO tree VALUES (5, 'e');
         CREATE TABLE hedge (a text, b int) PARTITION BY RANGE (b, a);
         CREATE TABLE hedge_1 PARTITION OF hedge DEFAULT PARTITION BY LIST (lower(a));
         CREATE TABLE hedge_1x PARTITION OF hedge_1 FOR VALUES IN ('x');

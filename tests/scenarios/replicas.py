@@ -17,7 +17,8 @@ USERS_TABLES = """SELECT c.oid, nspname, relname, relkind FROM pg_class c
 COLUMNS = """SELECT attname, format_type(atttypid, atttypmod), attnotnull,
     (SELECT array_position(conkey, attnum) FROM pg_constraint
      WHERE conrelid = attrelid AND contype = 'p'),
-    (SELECT string_agg(enumlabel, '|' ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = atttypid)
+    (SELECT string_agg(enumlabel,
+    '|' ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = atttypid)
     FROM pg_attribute a WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped
     AND to_jsonb(a) ->> 'attgenerated' IS DISTINCT FROM 'v' ORDER BY attname"""
 STATEMENTS = re.compile(r"run on the target: (.*;)$", re.MULTILINE)

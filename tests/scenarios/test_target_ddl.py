@@ -1,11 +1,16 @@
 """A target follows the source's DDL, or stops with what to do about it."""
 
 import pytest
+
 from ddl_cases import CASES, scripts
 from engines import on
-from replicas import dump, replica, target  # noqa: F401
+from lib import Cluster
+from lib.installs import conda_environment
+from lib.targets import new_target
+from replicas import Replica, dump, replica, target
 from test_sql_format import flags_for, pipe
 
+__all__ = ["replica", "target"]
 # CockroachDB's statements for these are its own, and PostgreSQL stands in for it.
 NOT_FOR_COCKROACHDB = ("nulls and keys",)
 EVERY_ENGINE = ("postgresql", "cockroachdb", "mariadb", "mysql", "sqlite")
@@ -135,7 +140,8 @@ def test_a_new_type_without_a_rewrite_keeps_the_values(replica):
     begin(
         replica,
         """CREATE TABLE t (id int PRIMARY KEY, a timestamp, b timestamptz, c bit(2), d xml);
-        INSERT INTO t VALUES (1, '2020-01-02 03:04:05.5', '2020-01-02 03:04:05+00', '10', '<a/>')""",
+        INSERT INTO t VALUES (1, '2020-01-02 03:04:05.5', '2020-01-02 03:04:05+00', '10',
+        '<a/>')""",
     )
     replica.source.sql(
         """SET timezone = UTC; ALTER TABLE t ALTER a TYPE timestamptz, ALTER b TYPE timestamp,
@@ -283,3 +289,17 @@ def test_a_kill_between_a_change_and_its_position_is_survived(replica):
         run.kill()
     replica.drain()
     replica.require_equal()
+
+
+@pytest.mark.conda
+def test_the_modifiers_of_an_extension_are_kept(new_walcap):
+    bindir = conda_environment("18-pgvector", "postgresql=18", "pgvector")
+    with Cluster("18", bindir=bindir) as cluster, new_target("postgresql", cluster=cluster) as made:
+        replica = Replica(new_walcap(cluster.create_database()), made)
+        begin(
+            replica,
+            """CREATE EXTENSION vector; CREATE TABLE t (v vector(2), vs vector(1)[]);
+            INSERT INTO t VALUES ('[1,2]', '{[3]}');
+            ALTER TABLE t ALTER v TYPE vector(1) USING '[4]'""",
+        )
+        replica.require_equal()

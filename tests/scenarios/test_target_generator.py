@@ -4,12 +4,13 @@ import random
 
 import psycopg2
 import pytest
-from engines import on
-from replicas import USERS_TABLES, dump, replica, target  # noqa: F401
 
+from engines import on
 from lib.generator import Generator
 from lib.statements import Statements
+from replicas import USERS_TABLES, dump, replica, target
 
+__all__ = ["replica", "target"]
 STEPS = 200
 
 
@@ -72,8 +73,9 @@ def crowded_statement(source, session):
         AND attnum > 0 AND NOT attisdropped AND attname <> 'id' ORDER BY 1"""
     names = [name for (name,) in session.rows(query, t)]
     values = "".join(f", {source.choice([x, x, y, 'NULL'])}" for _ in names)
+    columns = ", ".join(["id", *names])
     choices = {
-        f"INSERT INTO {t} ({', '.join(['id', *names])}) VALUES ({source.randrange(100)}{values})": 30,
+        f"INSERT INTO {t} ({columns}) VALUES ({source.randrange(100)}{values})": 30,
         f"UPDATE {t} SET {a} = {x} WHERE id % 2 = {part % 2}": 4,
         f"DELETE FROM {t} WHERE id % 4 = {part}": 1,
         f"CREATE TABLE {t} (id int PRIMARY KEY, {a} {kind})": 1,

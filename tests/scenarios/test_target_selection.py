@@ -1,9 +1,11 @@
 """Rows that enter or leave a target without row changes, and what a target does by itself."""
 
 import pytest
-from engines import on
-from replicas import dump, replica, target  # noqa: F401
 
+from engines import on
+from replicas import dump, replica, target
+
+__all__ = ["replica", "target"]
 pytestmark = pytest.mark.once
 
 
@@ -64,7 +66,8 @@ def test_two_new_tables_of_one_name_are_not_merged(replica):
 def test_a_role_that_is_no_replica_is_told_what_fires_twice(replica):
     replica.target.sql(
         "CREATE ROLE plain LOGIN; GRANT ALL ON SCHEMA public TO plain",
-        "CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int REFERENCES a ON DELETE CASCADE)",
+        "CREATE TABLE a (id int PRIMARY KEY)",
+        "CREATE TABLE b (id int REFERENCES a ON DELETE CASCADE)",
         "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'",
         "CREATE TRIGGER audit BEFORE INSERT ON a FOR EACH ROW EXECUTE PROCEDURE f()",
         "CREATE TRIGGER asleep BEFORE INSERT ON b FOR EACH ROW EXECUTE PROCEDURE f()",
@@ -96,7 +99,8 @@ def test_a_clean_stop_sets_the_sequences(replica):
     replica.source.sql(
         "CREATE TABLE t (id serial PRIMARY KEY, n bigint GENERATED ALWAYS AS IDENTITY)",
         "CREATE SEQUENCE free; CREATE SEQUENCE down INCREMENT -1; CREATE SEQUENCE unused",
-        "CREATE SEQUENCE restarted INCREMENT 10; CREATE SEQUENCE ahead; CREATE TABLE forced (id serial)",
+        "CREATE SEQUENCE restarted INCREMENT 10; CREATE SEQUENCE ahead",
+        "CREATE TABLE forced (id serial)",
     )
     dump(replica.source, replica.target, "--schema-only")
     replica.target.sql("SELECT setval('ahead', 500)")
@@ -145,7 +149,8 @@ def test_changes_go_to_the_target_schema(replica):
         """CREATE SCHEMA a; CREATE SCHEMA b; CREATE TYPE a.e AS ENUM ('x');
         CREATE TABLE a.p (id int, e a.e) PARTITION BY LIST (id);
         CREATE TABLE b.t PARTITION OF a.p DEFAULT; INSERT INTO a.p VALUES (1, 'x');
-        ALTER TABLE b.t SET SCHEMA a; ALTER TABLE a.p RENAME TO q; ALTER TABLE a.q ADD n int DEFAULT 2;
+        ALTER TABLE b.t SET SCHEMA a; ALTER TABLE a.p RENAME TO q;
+        ALTER TABLE a.q ADD n int DEFAULT 2;
         ALTER SCHEMA a RENAME TO c;"""
     )
     replica.drain("--target-schema", "all")
