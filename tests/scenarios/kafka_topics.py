@@ -15,6 +15,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from lib import wait_until
 from lib.kafka import Broker
 
+# None is marked `threads`: ThreadSanitizer does not see the C11 threads that librdkafka starts.
 MARKS = [pytest.mark.java, pytest.mark.once, pytest.mark.xdist_group("kafka")]
 NUMBERS = itertools.count(1)
 BROKERS = []

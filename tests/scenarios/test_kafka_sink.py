@@ -19,7 +19,6 @@ pytestmark = MARKS
 INCOMPRESSIBLE = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, {} / 32) n)"
 
 
-@pytest.mark.threads
 def test_json_messages_are_the_lines_of_a_file_by_table_and_key(db, walcap, topics, tmp_path):
     db.sql(
         "CREATE TABLE item(id int PRIMARY KEY, body text)",

@@ -36,7 +36,6 @@ def apply(walcap, topics, target, *flags, topic=None, expect=0):
     return walcap.call(*topics.source(target, topic), "--until", "now", *flags, expect=expect).log
 
 
-@pytest.mark.threads
 def test_what_crosses_partitions_comes_out_right(db, target, walcap, topics):
     db.sql(TABLES)
     walcap.drain(*topics.sink(), "--snapshot")
