@@ -16,6 +16,9 @@ WC_MUST_CHECK enum wc_status ledger_create_table(struct db *db, const char *name
 WC_MUST_CHECK enum wc_status ledger_find_table(struct db *db, const char *name,
                                                struct wc_error *err);
 
+/* What the error for a void claim says. */
+#define CLAIM_IS_VOID "another process has taken over"
+
 /* A process's right to move one position. A later claim of it voids this one. */
 struct claim {
     int64_t node;

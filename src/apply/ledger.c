@@ -221,8 +221,8 @@ static enum wc_status
 fail_void(const struct claim *claim, struct wc_error *err)
 {
     return wc_fail(err, WC_FAILED,
-                   "another process has taken over node %" PRId64 "%s%s on the target, or its row "
-                   "in " TABLE " was changed; this one applies nothing more",
+                   CLAIM_IS_VOID " node %" PRId64 "%s%s on the target, or its row "
+                                 "in " TABLE " was changed; this one applies nothing more",
                    claim->node, *claim->part ? ", part " : "", claim->part);
 }
 

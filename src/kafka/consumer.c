@@ -5,6 +5,7 @@
 
 #include "walcap/clock.h"
 #include "walcap/kafka.h"
+#include "walcap/ledger.h"
 #include "walcap/log.h"
 
 enum { TEND_EVERY_MS = 100, REPORT_EVERY_MS = 5000, SHORT_POLL_MS = 5, CLOCK_EVERY = 64 };
@@ -205,6 +206,9 @@ consumer_read(struct source *source, struct feed *feed, struct wc_error *err)
     group_forget_all(consumer);
     layouts_free(consumer->layouts);
     consumer->feed = NULL;
+    /* The group gave up on this process while it was silent. It may join again. */
+    if (status == WC_FAILED && strstr(err->message, CLAIM_IS_VOID))
+        status = err->status = WC_RETRY;
     return status;
 }
 

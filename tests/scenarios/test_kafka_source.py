@@ -1,8 +1,6 @@
 """walcap kafka on walcap's own topics, on a real broker."""
 
 import json
-import sqlite3
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -237,22 +235,34 @@ def test_a_rename_needs_both_topics(db, target, walcap, topics):
     assert f"add --topic {topics.name('thing')}" in log
 
 
-def test_another_engine_gets_what_run_would_give_it(db, walcap, topics, tmp_path):
+def test_a_consumer_that_lost_its_claim_joins_again(target, walcap, topics):
+    target.sql("CREATE TABLE item(id int)")
+    topics.create("item", 1)
+    topics.write("item", [insert(1, id=1)])
+    consumer = walcap.spawn(*topics.source(target))
+    consumer.wait_until(lambda: target.rows("TABLE item"), "the first row", 120)
+    target.sql("UPDATE bus_push_position SET token = token + 1")
+    topics.write("item", [insert(2, id=2)])
+    consumer.wait_until(lambda: len(target.rows("TABLE item")) > 1, "the second row", 120)
+    assert "another process has taken over" in consumer.stop().log
+    assert target.rows("TABLE item ORDER BY id") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "mariadb"])
+def test_other_engines(db, walcap, topics, make_target, engine):
     db.sql(
-        "CREATE TABLE item(id int PRIMARY KEY, flag bool, at timestamptz, bytes bytea, n numeric)",
-        "INSERT INTO item VALUES (1, true, '2026-01-02 03:04:05.6+02', '\\x00ff', 1.50)",
+        "CREATE TABLE item(id int PRIMARY KEY, flag bool, at timestamptz, bytes bytea, n numeric,"
+        " f float8, day date, local timestamp, t time, j jsonb, u uuid, a int[], b bit(3),"
+        " i interval, c char(3))",
+        "INSERT INTO item VALUES (1, true, '2026-01-02 03:04:05.6+02', '\\x00ff', 1.50, 0.1,"
+        " '2026-01-02', '2026-01-02 03:04', '03:04', '{\"a\": 1}', md5('')::uuid, '{1}', '101',"
+        " '1 day', 'a')",
+        "INSERT INTO item(id) VALUES (2), (3)",
     )
-    direct = Walcap(walcap.directory, db, node=2)
-    for _ in range(2):
-        walcap.drain(*topics.sink(), "--snapshot")
-        direct.drain("--target", f"sqlite:{tmp_path}/direct", "--snapshot")
-        db.sql("INSERT INTO item SELECT id + 2, NOT flag, at, bytes, n FROM item LIMIT 1")
-        db.sql("UPDATE item SET id = -id - 9, n = 2.250")
-    apply(walcap, topics, f"sqlite:{tmp_path}/kafka")
-
-    def rows(name):
-        with closing(sqlite3.connect(tmp_path / name)) as connection:
-            return connection.execute("SELECT * FROM item ORDER BY id").fetchall()
-
-    assert len(rows("direct")) == 2
-    assert rows("kafka") == rows("direct")
+    walcap.drain(*topics.sink(), "--snapshot")
+    db.sql("UPDATE item SET id = -id, flag = NOT flag WHERE id < 3", "ALTER TABLE item ADD v int")
+    db.sql("UPDATE item SET v = id")
+    walcap.drain(*topics.sink())
+    other = make_target(engine)
+    apply(walcap, topics, other.uri)
+    other.assert_matches(db, "item")

@@ -33,7 +33,7 @@ ONE_NODE: dict[str, object] = {
     "log.cleaner.dedupe.buffer.size": 2 << 20,
     "log.index.size.max.bytes": 1 << 20,
     "broker.heartbeat.interval.ms": 200,
-    "broker.session.timeout.ms": 2000,
+    "broker.session.timeout.ms": 4000,
     "controller.quorum.election.timeout.ms": 100,
 }
 
