@@ -5,6 +5,8 @@
 
 #include "internal.h"
 
+enum { NO_COLUMN = UINT16_MAX };
+
 void
 socket_keep_alive(int fd)
 {
@@ -200,11 +202,23 @@ described_column(struct table_def *table, const char *name)
 void
 described_in_primary(struct table_def *table, size_t place)
 {
-    if (place == 0)
-        return;
-    table->primary_count = WC_MAX(table->primary_count, place);
-    table->primary = wc_realloc(table->primary, table->primary_count * sizeof *table->primary);
-    table->primary[place - 1] = (uint16_t)(table->column_count - 1);
+    while (table->primary_count < place) {
+        table->primary = wc_realloc(table->primary, (table->primary_count + 1) * sizeof *table->primary);
+        table->primary[table->primary_count++] = NO_COLUMN;
+    }
+    if (place > 0)
+        table->primary[place - 1] = (uint16_t)(table->column_count - 1);
+}
+
+/* A column that the engine hides leaves a gap in the key. */
+static void
+close_gaps(struct table_def *table)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < table->primary_count; i++)
+        if (table->primary[i] != NO_COLUMN)
+            table->primary[kept++] = table->primary[i];
+    table->primary_count = kept;
 }
 
 enum wc_status
@@ -221,6 +235,7 @@ db_describe(struct db *db, const char *schema, const char *name, struct table_de
         table_def_free(table);
         return status;
     }
+    close_gaps(table);
     table->key_is_unique = table->primary_count > 0;
     table->key_count = table->key_is_unique ? table->primary_count : table->column_count;
     table->key = wc_alloc(table->key_count * sizeof *table->key);

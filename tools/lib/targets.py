@@ -132,7 +132,6 @@ class Target:
 
         of_source = ", ".join(as_text(column) for column, _ in columns)
         of_target = ", ".join(self._selected(column) for column, _ in columns)
-        source.sql("SET extra_float_digits = 3" if source.cluster.major >= 12 else "SELECT 1")
         wanted = comparable(source.rows(f"SELECT {of_source} FROM {name}"))
         found = comparable(self.rows(f"SELECT {of_target} FROM {self.name(table, schema)}"))
         if wanted != found:
