@@ -45,7 +45,9 @@ WC_MUST_CHECK enum wc_status binding_write(const struct binding *binding, struct
 
 /* Appends one change as a statement, without a semicolon, or nothing if it changes nothing. */
 WC_MUST_CHECK enum wc_status binding_put_statement(const struct binding *binding, enum write_op op,
-    const struct row_change *change, struct wc_buf *scratch, struct wc_buf *out, struct wc_error *err);
+                                                   const struct row_change *change,
+                                                   struct wc_buf *scratch, struct wc_buf *out,
+                                                   struct wc_error *err);
 
 /* Inserts a stream of rows, given as whole lines of COPY's text format (see copy_text.h). */
 WC_MUST_CHECK enum wc_status binding_load_begin(const struct binding *binding, struct db *db,

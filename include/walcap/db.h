@@ -53,7 +53,9 @@ WC_MUST_CHECK enum wc_status db_query(struct db *db, const char *sql, const char
                                       db_row_fn take, void *context, struct wc_error *err);
 
 /* The same, for the first column's first value, which the caller frees. NULL if there is none. */
-WC_MUST_CHECK enum wc_status db_query_value(struct db *db, const char *sql, const char *const *params, char **value, struct wc_error *err);
+WC_MUST_CHECK enum wc_status db_query_value(struct db *db, const char *sql,
+                                            const char *const *params, char **value,
+                                            struct wc_error *err);
 
 WC_MUST_CHECK enum wc_status db_begin(struct db *db, struct wc_error *err);
 WC_MUST_CHECK enum wc_status db_commit(struct db *db, struct wc_error *err);

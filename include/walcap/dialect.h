@@ -23,7 +23,7 @@ struct dialect {
 
 const struct dialect *dialect_of(enum engine engine);
 bool dialect_is_postgresql(const struct dialect *dialect); /* or CockroachDB */
-bool dialect_is_mysql(const struct dialect *dialect); /* or MariaDB */
+bool dialect_is_mysql(const struct dialect *dialect);      /* or MariaDB */
 
 /* Each appends quoted text. schema is left out if it is NULL or the engine has none. */
 void dialect_put_name(const struct dialect *dialect, const char *name, struct wc_buf *out);

@@ -66,7 +66,8 @@ WC_MUST_CHECK enum wc_status pg_query_binary(struct pg *pg, const char *sql,
 WC_MUST_CHECK enum wc_status pg_finish(struct pg *pg, PGresult **result, struct wc_error *err);
 
 /* The same for a caller that has taken one result already, which it hands over. */
-WC_MUST_CHECK enum wc_status pg_finish_from(struct pg *pg, PGresult *kept, PGresult **result, struct wc_error *err);
+WC_MUST_CHECK enum wc_status pg_finish_from(struct pg *pg, PGresult *kept, PGresult **result,
+                                            struct wc_error *err);
 
 /* Sends what libpq has queued. */
 WC_MUST_CHECK enum wc_status pg_flush(struct pg *pg, struct wc_error *err);

@@ -52,7 +52,8 @@ check(struct format_choice *choice, struct wc_error *err)
 {
     const struct flavour *flavour = flavour_of(choice);
     if (!flavour)
-        return wc_fail(err, WC_USAGE, "-o dialect=%s: the value must be postgresql, mysql or sqlite",
+        return wc_fail(err, WC_USAGE,
+                       "-o dialect=%s: the value must be postgresql, mysql or sqlite",
                        choice->texts[OPTION_DIALECT]);
     if (choice->options[OPTION_REPLICA_ROLE] && flavour->engine != ENGINE_POSTGRESQL)
         return wc_fail(err, WC_USAGE, "-o replica-role is only for dialect=postgresql");
@@ -87,8 +88,9 @@ binding_for(struct encoder *encoder, const struct shape *shape)
     if (kept->serial != serial) {
         struct table_def *def = table_def_from_shape(shape, encoder->converter);
         binding_free(kept->binding);
-        *kept = (struct kept){serial, binding_assume(dialect_for(encoder), def,
-                                                     encoder->choice.options[OPTION_SKIP_GENERATED])};
+        *kept =
+            (struct kept){serial, binding_assume(dialect_for(encoder), def,
+                                                 encoder->choice.options[OPTION_SKIP_GENERATED])};
         table_def_free(def);
     }
     return kept->binding;
@@ -109,7 +111,8 @@ print_row(struct encoder *encoder, const struct change *change, const struct wf_
         if (!column_has_values(column))
             continue;
         /* A key that is stored out of line is only in the old row. */
-        bool in_old = row[i].form == WF_EXTERNAL && old && (old[i].form == WF_PLAIN || old[i].form == WF_TEXT);
+        bool in_old = row[i].form == WF_EXTERNAL && old &&
+                      (old[i].form == WF_PLAIN || old[i].form == WF_TEXT);
         const struct wf_datum *value = in_old ? &old[i] : &row[i];
         struct wf_datum printed = {.form = value->form == WF_EXTERNAL ? WF_EXTERNAL : WF_NULL};
         size_t start = text->len;
@@ -151,7 +154,8 @@ put_row(struct encoder *encoder, const struct change *change, struct wc_buf *out
 {
     const struct shape *shape = change->shapes[0];
     struct wc_buf *spare = encoder->spare;
-    if (change->op != CHANGE_INSERT && !change->old_row && !(change->new_row && shape->key_is_unique))
+    if (change->op != CHANGE_INSERT && !change->old_row &&
+        !(change->new_row && shape->key_is_unique))
         return wc_fail(encoder->printer.err, WC_UNSUPPORTED,
                        "the source does not say which row changed, as the table has no replica "
                        "identity; run ALTER TABLE %s REPLICA IDENTITY FULL on the source",
@@ -181,12 +185,14 @@ static void
 put_truncate(struct encoder *encoder, const struct change *change, struct wc_buf *out)
 {
     const struct dialect *dialect = dialect_for(encoder);
-    bool truncates = dialect->transactional_truncate && !encoder->choice.options[OPTION_REPLICA_ROLE];
+    bool truncates =
+        dialect->transactional_truncate && !encoder->choice.options[OPTION_REPLICA_ROLE];
     wc_buf_puts(out, truncates ? "SET CONSTRAINTS ALL IMMEDIATE; " : "");
     for (size_t i = 0; i < change->shape_count; i++) {
         wc_buf_puts(out, !truncates ? "DELETE FROM " : i == 0 ? "TRUNCATE " : ", ");
         wc_buf_puts(out, dialect->engine == ENGINE_POSTGRESQL ? "ONLY " : "");
-        dialect_put_table(dialect, change->shapes[i]->utf8_schema, change->shapes[i]->utf8_name, out);
+        dialect_put_table(dialect, change->shapes[i]->utf8_schema, change->shapes[i]->utf8_name,
+                          out);
         wc_buf_puts(out, truncates ? "" : ";\n");
     }
     wc_buf_puts(out, truncates ? "; SET CONSTRAINTS ALL DEFERRED;\n" : "");
@@ -200,7 +206,8 @@ put_schema(struct encoder *encoder, const struct change *change, struct wc_buf *
         if (change->shapes[i])
             defs[i] = table_def_from_shape(change->shapes[i], encoder->converter);
     struct schema_change event = {.before = defs[0], .after = defs[1], .flags = change->flags};
-    enum wc_status status = schema_put_statements(dialect_for(encoder), &event, out, encoder->printer.err);
+    enum wc_status status =
+        schema_put_statements(dialect_for(encoder), &event, out, encoder->printer.err);
     table_def_free(defs[0]);
     table_def_free(defs[1]);
     return status;

@@ -27,7 +27,8 @@ bool checklist_passes(struct checklist *list, const char *name, enum wc_status s
 void checklist_print(struct checklist *list);
 
 /* Whether walcap can write to uri, which is what the flag of that label gave. */
-void preflight_database(struct checklist *list, const char *label, const char *uri, const struct settings *settings);
+void preflight_database(struct checklist *list, const char *label, const char *uri,
+                        const struct settings *settings);
 
 /* site is open, and its nodes are read if they can be. */
 void preflight_source(struct checklist *list, struct site *site);

@@ -16,7 +16,8 @@ check_state(struct checklist *list, struct site *site)
         preflight_database(list, "state", settings->state, settings);
         if (site->source.conn)
             checklist_add(list, "state_engine", CHECK_WARNING,
-                          "walcap run keeps its state only in PostgreSQL; for it, give another --state or none");
+                          "walcap run keeps its state only in PostgreSQL; for it, give another "
+                          "--state or none");
         return;
     }
     if (status == WC_OK)
@@ -31,8 +32,9 @@ check_state(struct checklist *list, struct site *site)
 static void
 add_finding(void *list, const char *name, enum finding finding, const char *message)
 {
-    static const enum outcome outcomes[] = {
-        [FINDING_OK] = CHECK_OK, [FINDING_WARNING] = CHECK_WARNING, [FINDING_FAILURE] = CHECK_FAILED};
+    static const enum outcome outcomes[] = {[FINDING_OK] = CHECK_OK,
+                                            [FINDING_WARNING] = CHECK_WARNING,
+                                            [FINDING_FAILURE] = CHECK_FAILED};
     checklist_add(list, name, outcomes[finding], "%s", message);
 }
 

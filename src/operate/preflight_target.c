@@ -36,23 +36,26 @@ judge_postgresql(void *context, const struct wf_datum *row, struct wc_error *err
     struct probe *probe = context;
     const char *label = probe->label, *role = text_of(row, ROLE), *schema = text_of(row, SCHEMA);
     if (*text_of(row, STANDBY) == 't')
-        return wc_fail(err, WC_FAILED, "the %s is a standby; give its primary as --%s", label, label);
+        return wc_fail(err, WC_FAILED, "the %s is a standby; give its primary as --%s", label,
+                       label);
     if (*text_of(row, READ_ONLY) == 't')
         return wc_fail(err, WC_FAILED,
                        "the %s is read-only; run: ALTER ROLE %s IN DATABASE %s SET "
                        "default_transaction_read_only = off",
                        label, role, text_of(row, QUOTED_DATABASE));
     if (row[MAY_CREATE].form == WF_NULL)
-        return wc_fail(err, WC_FAILED, "the %s has no schema %s; run: CREATE SCHEMA %s AUTHORIZATION %s",
-                       label, schema, schema, role);
+        return wc_fail(err, WC_FAILED,
+                       "the %s has no schema %s; run: CREATE SCHEMA %s AUTHORIZATION %s", label,
+                       schema, schema, role);
     if (*text_of(row, MAY_CREATE) != 't')
         return wc_fail(err, WC_FAILED,
                        "role %s cannot create tables in the %s's schema %s; run: GRANT USAGE, "
                        "CREATE ON SCHEMA %s TO %s",
                        role, label, schema, schema, role);
     bool is_cockroachdb = db_dialect(probe->db)->engine == ENGINE_COCKROACHDB;
-    probe->verdict = wc_format("%sdatabase \"%s\" is writable, and role %s may create tables in schema %s",
-                               is_cockroachdb ? "CockroachDB's " : "", text_of(row, DATABASE), role, schema);
+    probe->verdict =
+        wc_format("%sdatabase \"%s\" is writable, and role %s may create tables in schema %s",
+                  is_cockroachdb ? "CockroachDB's " : "", text_of(row, DATABASE), role, schema);
     return WC_OK;
 }
 
@@ -62,14 +65,18 @@ static enum wc_status
 judge_mysql(void *context, const struct wf_datum *row, struct wc_error *err)
 {
     struct probe *probe = context;
-    if (!strchr("0", *text_of(row, MYSQL_READ_ONLY)) && strcmp(text_of(row, MYSQL_READ_ONLY), "OFF") != 0)
-        return wc_fail(err, WC_FAILED, "the %s is read-only; give its primary as --%s, or run: SET GLOBAL read_only = 0",
-                       probe->label, probe->label);
+    if (!strchr("0", *text_of(row, MYSQL_READ_ONLY)) &&
+        strcmp(text_of(row, MYSQL_READ_ONLY), "OFF") != 0)
+        return wc_fail(
+            err, WC_FAILED,
+            "the %s is read-only; give its primary as --%s, or run: SET GLOBAL read_only = 0",
+            probe->label, probe->label);
     if (!strchr("13", *text_of(row, MYSQL_FLUSHES)))
-        checklist_add(probe->list, "durability", CHECK_WARNING,
-                      "a crash may take commits from the %s that the source has let go of; run: SET "
-                      "GLOBAL innodb_flush_log_at_trx_commit = 1",
-                      probe->label);
+        checklist_add(
+            probe->list, "durability", CHECK_WARNING,
+            "a crash may take commits from the %s that the source has let go of; run: SET "
+            "GLOBAL innodb_flush_log_at_trx_commit = 1",
+            probe->label);
     probe->verdict = wc_format("%s %s, database \"%s\" is writable, and user %s may create tables",
                                db_dialect(probe->db)->name, text_of(row, MYSQL_VERSION),
                                db_own_schema(probe->db), text_of(row, MYSQL_USER));
@@ -81,9 +88,11 @@ static enum wc_status
 check_mysql(struct probe *probe, struct wc_error *err)
 {
     struct db *db = probe->db;
-    WC_TRY(db_query(db, "SELECT @@read_only, @@innodb_flush_log_at_trx_commit, CURRENT_USER(), version()",
-                    NULL, judge_mysql, probe, err));
-    enum wc_status status = db_run(db, "PREPARE probe FROM 'CREATE TABLE bus_push_probe (a INT)'", NULL, NULL, err);
+    WC_TRY(db_query(
+        db, "SELECT @@read_only, @@innodb_flush_log_at_trx_commit, CURRENT_USER(), version()", NULL,
+        judge_mysql, probe, err));
+    enum wc_status status =
+        db_run(db, "PREPARE probe FROM 'CREATE TABLE bus_push_probe (a INT)'", NULL, NULL, err);
     if (status != WC_FAILED)
         return status;
     char *user = NULL;
@@ -98,7 +107,8 @@ check_mysql(struct probe *probe, struct wc_error *err)
         wc_buf_puts(&grant, pieces[i]);
         dialect_put_name(db_dialect(db), pieces[i + 1], &grant);
     }
-    wc_remedy(err, "run: GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, TRIGGER ON %s", wc_buf_text(&grant));
+    wc_remedy(err, "run: GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, TRIGGER ON %s",
+              wc_buf_text(&grant));
     wc_buf_free(&grant);
     free(user);
     return status;
@@ -113,13 +123,16 @@ check_sqlite(struct probe *probe, const char *path, struct wc_error *err)
     bool writable = access(dirname(copy), W_OK | X_OK) == 0 && (!exists || access(path, W_OK) == 0);
     free(copy);
     if (!writable)
-        return wc_fail(err, WC_FAILED, "cannot write to %s and its directory; make it, or give this user the right to", path);
+        return wc_fail(
+            err, WC_FAILED,
+            "cannot write to %s and its directory; make it, or give this user the right to", path);
     probe->verdict = wc_format("SQLite file %s %s", path, exists ? "is writable" : "can be made");
     return WC_OK;
 }
 
 static enum wc_status
-check_engine(struct probe *probe, const char *uri, const struct settings *settings, struct wc_error *err)
+check_engine(struct probe *probe, const char *uri, const struct settings *settings,
+             struct wc_error *err)
 {
     enum wc_status status = db_open(probe->label, uri, settings, &probe->db, err);
     if (db_engine_of(uri) == ENGINE_SQLITE && (status == WC_OK || status == WC_MISSING))
@@ -127,7 +140,8 @@ check_engine(struct probe *probe, const char *uri, const struct settings *settin
     WC_TRY(status);
     if (!db_pg(probe->db))
         return check_mysql(probe, err);
-    return db_query(probe->db, POSTGRESQL_SQL, PG_PARAMS(db_schema_for(probe->db, "public")), judge_postgresql, probe, err);
+    return db_query(probe->db, POSTGRESQL_SQL, PG_PARAMS(db_schema_for(probe->db, "public")),
+                    judge_postgresql, probe, err);
 }
 
 static enum wc_status
@@ -142,12 +156,15 @@ check_kafka(struct probe *probe, const struct settings *settings, struct wc_erro
 }
 
 void
-preflight_database(struct checklist *list, const char *label, const char *uri, const struct settings *settings)
+preflight_database(struct checklist *list, const char *label, const char *uri,
+                   const struct settings *settings)
 {
     struct probe probe = {.list = list, .label = label};
     struct wc_error err;
-    bool is_kafka = uri == settings->target && strncmp(uri, KAFKA_SCHEME, strlen(KAFKA_SCHEME)) == 0;
-    enum wc_status status = is_kafka ? check_kafka(&probe, settings, &err) : check_engine(&probe, uri, settings, &err);
+    bool is_kafka =
+        uri == settings->target && strncmp(uri, KAFKA_SCHEME, strlen(KAFKA_SCHEME)) == 0;
+    enum wc_status status =
+        is_kafka ? check_kafka(&probe, settings, &err) : check_engine(&probe, uri, settings, &err);
     if (checklist_passes(list, label, status, &err))
         checklist_add(list, label, CHECK_OK, "%s", probe.verdict);
     free(probe.verdict);

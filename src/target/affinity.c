@@ -55,7 +55,8 @@ store_sqlite_number(const struct storing *it, struct wc_bytes text, enum affinit
     /* SQLite makes NULL of a NaN, but keeps the word in any column. */
     if (!decimal_parse(text, &number))
         return NULL;
-    if (affinity != AFFINITY_REAL && !family_is_float(it->from) && decimal_to_integer(&number, &integer)) {
+    if (affinity != AFFINITY_REAL && !family_is_float(it->from) &&
+        decimal_to_integer(&number, &integer)) {
         wc_buf_put_int(it->scratch, integer);
         return store_scratch(it, CELL_NUMBER);
     }
@@ -96,4 +97,3 @@ store_in_sqlite(const struct storing *it, struct wc_bytes text)
     return family_is_number(it->from) ? store_sqlite_number(it, text, affinity)
                                       : store_sqlite_text(it, text, affinity);
 }
-

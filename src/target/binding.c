@@ -72,10 +72,14 @@ match_columns(struct binding *binding, struct wc_error *err)
             continue;
         quoted = (struct wc_buf){0};
         dialect_put_name(binding->dialect, to->name, &quoted);
-        binding->columns[binding->column_count++] = (struct bound_column){
-            .source = from, .target = to, .index = i, .quoted = wc_buf_text(&quoted),
-            .in_key = in_key, .is_written = is_written,
-            .is_checked = !agrees || to->native_type || value_may_be_cut(to)};
+        binding->columns[binding->column_count++] =
+            (struct bound_column){.source = from,
+                                  .target = to,
+                                  .index = i,
+                                  .quoted = wc_buf_text(&quoted),
+                                  .in_key = in_key,
+                                  .is_written = is_written,
+                                  .is_checked = !agrees || to->native_type || value_may_be_cut(to)};
     }
     return WC_OK;
 }
@@ -110,7 +114,8 @@ binding_assume(const struct dialect *dialect, const struct table_def *source, bo
         target->columns[i].generated = target_generates && source->columns[i].generated;
     }
     struct binding *binding = wc_alloc(sizeof *binding);
-    *binding = (struct binding){dialect, table_def_copy(source), target, .is_plain = dialect->engine == ENGINE_POSTGRESQL};
+    *binding = (struct binding){dialect, table_def_copy(source), target,
+                                .is_plain = dialect->engine == ENGINE_POSTGRESQL};
     struct wc_error impossible;
     match_columns(binding, &impossible);
     return binding;
@@ -185,7 +190,8 @@ binding_gives(const struct bound_column *column, const struct row_change *change
 }
 
 void
-binding_put_columns(const struct binding *binding, const struct row_change *like, struct wc_buf *out)
+binding_put_columns(const struct binding *binding, const struct row_change *like,
+                    struct wc_buf *out)
 {
     size_t named = 0;
     for (size_t i = 0; i < binding->column_count; i++)
@@ -234,7 +240,8 @@ upsert(const struct binding *binding, struct db *db, const struct row_change *ch
     enum wc_status status =
         write_checked(binding, db, (struct write){WRITE_UPDATE, keyed, count, false}, matched, err);
     if (status == WC_OK && *matched < count)
-        status = write_checked(binding, db, (struct write){WRITE_INSERT, keyed, count, *matched > 0}, matched, err);
+        status = write_checked(
+            binding, db, (struct write){WRITE_INSERT, keyed, count, *matched > 0}, matched, err);
     free(keyed);
     return status;
 }

@@ -66,8 +66,9 @@ on_number(void *context, const char *digits, size_t len)
     }
     bool is_integer = !memchr(digits, '.', len) && !memchr(digits, 'e', len) &&
                       !memchr(digits, 'E', len) && decimal_to_integer(&number, &integer);
-    writer->traits->has_long_number |= !is_integer && (number.count > SAFE_DOUBLE_DIGITS ||
-                                                       labs(number.exponent) > SAFE_DOUBLE_EXPONENT);
+    writer->traits->has_long_number |=
+        !is_integer &&
+        (number.count > SAFE_DOUBLE_DIGITS || labs(number.exponent) > SAFE_DOUBLE_EXPONENT);
     long exponent = number.exponent;
     number.exponent = 0;
     decimal_put(&number, writer->out);
@@ -163,10 +164,15 @@ on_array_end(void *context)
 bool
 json_put_canonical(struct wc_bytes text, struct json_traits *traits, struct wc_buf *out)
 {
-    static const yajl_callbacks callbacks = {
-        .yajl_null = on_null, .yajl_boolean = on_boolean, .yajl_number = on_number,
-        .yajl_string = on_string, .yajl_start_map = on_object, .yajl_map_key = on_key,
-        .yajl_end_map = on_object_end, .yajl_start_array = on_array, .yajl_end_array = on_array_end};
+    static const yajl_callbacks callbacks = {.yajl_null = on_null,
+                                             .yajl_boolean = on_boolean,
+                                             .yajl_number = on_number,
+                                             .yajl_string = on_string,
+                                             .yajl_start_map = on_object,
+                                             .yajl_map_key = on_key,
+                                             .yajl_end_map = on_object_end,
+                                             .yajl_start_array = on_array,
+                                             .yajl_end_array = on_array_end};
     struct writer writer = {.out = out, .traits = traits};
     size_t start = out->len;
     *traits = (struct json_traits){0};

@@ -26,7 +26,8 @@ put_number(const struct pair *pair, struct wc_bytes text, struct wc_buf *out)
     struct decimal number;
     if (!decimal_parse(text, &number))
         return false;
-    /* Versions print a float with different digits, and SQLite turns a whole one into an integer. */
+    /* Versions print a float with different digits, and SQLite turns a whole one into an integer.
+     */
     enum type_family own = pair->of_target ? pair->target->family : pair->source->family;
     uint8_t shortest[32];
     if (family_is_float(own) || pair->source->family == FAMILY_FLOAT8) {
@@ -59,7 +60,8 @@ put_form(const struct pair *pair, struct wc_bytes text, struct wc_buf *out)
         return put_number(pair, text, out);
     if (agree && !pair->target->native_type)
         return false;
-    if ((either_is(pair, FAMILY_BOOL) || (family_is_number(to) && from != to)) && truth_of(text) >= 0) {
+    if ((either_is(pair, FAMILY_BOOL) || (family_is_number(to) && from != to)) &&
+        truth_of(text) >= 0) {
         wc_buf_putc(out, truth_of(text) ? '1' : '0');
         return true;
     }
@@ -75,7 +77,8 @@ put_form(const struct pair *pair, struct wc_bytes text, struct wc_buf *out)
         moment_put(&moment, out);
         return true;
     }
-    if (to == FAMILY_JSONB || column_is_native(pair->target, "json") || column_is_native(pair->source, "json"))
+    if (to == FAMILY_JSONB || column_is_native(pair->target, "json") ||
+        column_is_native(pair->source, "json"))
         return json_put_canonical(text, &traits, out);
     return false;
 }

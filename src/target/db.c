@@ -12,8 +12,10 @@ socket_keep_alive(int fd)
 {
     static const struct {
         int level, name, value;
-    } options[] = {{SOL_SOCKET, SO_KEEPALIVE, 1}, {IPPROTO_TCP, TCP_KEEPIDLE, 30},
-                   {IPPROTO_TCP, TCP_KEEPINTVL, 10}, {IPPROTO_TCP, TCP_KEEPCNT, 3}};
+    } options[] = {{SOL_SOCKET, SO_KEEPALIVE, 1},
+                   {IPPROTO_TCP, TCP_KEEPIDLE, 30},
+                   {IPPROTO_TCP, TCP_KEEPINTVL, 10},
+                   {IPPROTO_TCP, TCP_KEEPCNT, 3}};
     /* A Unix socket refuses these, and has no need of them. */
     for (size_t i = 0; i < ARRAY_LEN(options); i++)
         setsockopt(fd, options[i].level, options[i].name, &options[i].value, sizeof(int));
@@ -203,7 +205,8 @@ void
 described_in_primary(struct table_def *table, size_t place)
 {
     while (table->primary_count < place) {
-        table->primary = wc_realloc(table->primary, (table->primary_count + 1) * sizeof *table->primary);
+        table->primary =
+            wc_realloc(table->primary, (table->primary_count + 1) * sizeof *table->primary);
         table->primary[table->primary_count++] = NO_COLUMN;
     }
     if (place > 0)

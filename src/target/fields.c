@@ -70,4 +70,3 @@ field_number(const struct wf_datum *field)
 {
     return strtol(field_text(field), NULL, 10);
 }
-

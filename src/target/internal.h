@@ -109,8 +109,10 @@ const struct wf_datum *fields_take_row(struct fields *fields);
 void fields_free(struct fields *fields);
 
 /* Makes db->sql the query of a scan. put_expression may be NULL. */
-typedef void (*expression_fn)(struct wc_buf *out, const char *quoted, const struct column_def *column);
-const char *select_rows(struct db *db, const struct table_def *table, expression_fn put_expression, const char *only, const char *where);
+typedef void (*expression_fn)(struct wc_buf *out, const char *quoted,
+                              const struct column_def *column);
+const char *select_rows(struct db *db, const struct table_def *table, expression_fn put_expression,
+                        const char *only, const char *where);
 
 /* A value of a row from db_query. NULL reads as empty, false or 0. */
 const char *field_text(const struct wf_datum *field);
@@ -146,25 +148,29 @@ struct binding {
     char *row_id;
 
     /* PostgreSQL's. */
-    bool is_plain;       /* an ordinary table, so that ONLY leaves out those that inherit from it */
-    bool takes_copy;     /* it is no view, and has no row security */
-    bool is_referenced;  /* by a foreign key */
-    bool fires; /* triggers of the user's */
+    bool is_plain;      /* an ordinary table, so that ONLY leaves out those that inherit from it */
+    bool takes_copy;    /* it is no view, and has no row security */
+    bool is_referenced; /* by a foreign key */
+    bool fires;         /* triggers of the user's */
     bool key_is_indexed;
 };
 
 /* Refuses a change that lacks its key, or a value to insert. */
-enum wc_status binding_check(const struct binding *binding, enum write_op op, const struct row_change *change, struct wc_error *err);
+enum wc_status binding_check(const struct binding *binding, enum write_op op,
+                             const struct row_change *change, struct wc_error *err);
 
 /* Whether the new row has a value to write to the column. */
 bool binding_gives(const struct bound_column *column, const struct row_change *change);
 
 /* Appends in parentheses the columns that like gives, or all written ones. Nothing for none. */
-void binding_put_columns(const struct binding *binding, const struct row_change *like, struct wc_buf *out);
+void binding_put_columns(const struct binding *binding, const struct row_change *like,
+                         struct wc_buf *out);
 
 /* Writing and emptying for MySQL and SQLite, in statements that spell out their values. */
-enum wc_status literal_write(const struct binding *binding, struct db *db, const struct write *write, size_t *matched, struct wc_error *err);
-enum wc_status literal_empty(const struct binding *const *bindings, size_t count, struct db *db, struct wc_error *err);
+enum wc_status literal_write(const struct binding *binding, struct db *db,
+                             const struct write *write, size_t *matched, struct wc_error *err);
+enum wc_status literal_empty(const struct binding *const *bindings, size_t count, struct db *db,
+                             struct wc_error *err);
 
 /* Whether an update gives the column a new value. One that the key has already is not new. */
 bool binding_sets(const struct bound_column *column, const struct row_change *change);

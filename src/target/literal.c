@@ -67,7 +67,8 @@ cell_put_literal(const struct dialect *dialect, const struct cell *cell, struct 
     } else if (cell->kind == CELL_REAL) {
         (dialect_is_mysql(dialect) ? put_mysql_real : put_sqlite_real)(cell->real, out);
     } else {
-        struct wc_bytes digits = wc_bytes_after(cell->bytes, cell->kind == CELL_HEX ? strlen("\\x") : 0);
+        struct wc_bytes digits =
+            wc_bytes_after(cell->bytes, cell->kind == CELL_HEX ? strlen("\\x") : 0);
         wc_buf_puts(out, cell->kind == CELL_HEX ? "X'" : "b'");
         wc_buf_put(out, digits.ptr, digits.len);
         wc_buf_putc(out, '\'');
@@ -84,9 +85,11 @@ dialect_put_value(const struct dialect *dialect, const struct column_def *source
         add_mapped_column(dialect, source, 0, mapped);
     struct wc_buf scratch = {0};
     struct cell cell;
-    enum wc_status status = value_store(dialect, source, target ? target : mapped->columns, text, &scratch, &cell, err);
+    enum wc_status status =
+        value_store(dialect, source, target ? target : mapped->columns, text, &scratch, &cell, err);
     /* SQLite allows no arithmetic in a default. These digits are far from any other double. */
-    if (status == WC_OK && dialect->engine == ENGINE_SQLITE && cell.kind == CELL_REAL && isfinite(cell.real))
+    if (status == WC_OK && dialect->engine == ENGINE_SQLITE && cell.kind == CELL_REAL &&
+        isfinite(cell.real))
         wc_buf_printf(out, "%.17e", cell.real);
     else if (status == WC_OK)
         cell_put_literal(dialect, &cell, out);

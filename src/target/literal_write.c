@@ -15,7 +15,8 @@ store(const struct speller *it, const struct bound_column *column, const struct 
 {
     struct wc_bytes text = row[column->index].bytes;
     if (column->is_checked)
-        return value_store(it->binding->dialect, column->source, column->target, text, it->scratch, cell, it->err);
+        return value_store(it->binding->dialect, column->source, column->target, text, it->scratch,
+                           cell, it->err);
     *cell = (struct cell){CELL_TEXT, .bytes = text};
     return WC_OK;
 }
@@ -26,9 +27,10 @@ put_value(const struct speller *it, const struct bound_column *column, const str
     if (row[column->index].form == WF_NULL) {
         wc_buf_puts(it->sql, "NULL");
         /* The engine might put a serial number or the time in its place. */
-        return column->target->not_null
-                   ? wc_fail(it->err, WC_REJECTED, "column %s is NULL, and the target's is NOT NULL", column->target->name)
-                   : WC_OK;
+        return column->target->not_null ? wc_fail(it->err, WC_REJECTED,
+                                                  "column %s is NULL, and the target's is NOT NULL",
+                                                  column->target->name)
+                                        : WC_OK;
     }
     struct cell cell;
     WC_TRY(store(it, column, row, &cell));
@@ -57,9 +59,11 @@ is_keyless(const struct binding *binding)
     return !binding->source->key_is_unique || binding->source->key_count == 0;
 }
 
-/* A collation may ignore case and trailing spaces, so text is compared twice: to find, and exactly. */
+/* A collation may ignore case and trailing spaces, so text is compared twice: to find, and exactly.
+ */
 static const char *
-equality_for(const struct binding *binding, const struct bound_column *column, const struct cell *cell)
+equality_for(const struct binding *binding, const struct bound_column *column,
+             const struct cell *cell)
 {
     enum type_family family = column->target->family;
     if (dialect_is_postgresql(binding->dialect)) {
@@ -87,7 +91,9 @@ put_condition(const struct speller *it, const struct wf_datum *row)
         struct cell cell = {0};
         if (row[column->index].form == WF_NULL) {
             /* To PostgreSQL, a composite of NULLs is NULL too. */
-            put_pattern(it, dialect_is_postgresql(binding->dialect) ? "@::text IS NULL" : "@ IS NULL", column, &cell);
+            put_pattern(it,
+                        dialect_is_postgresql(binding->dialect) ? "@::text IS NULL" : "@ IS NULL",
+                        column, &cell);
             continue;
         }
         WC_TRY(store(it, column, row, &cell));
@@ -136,7 +142,8 @@ put_where(const struct speller *it, const struct wf_datum *row)
     const char *row_id = row_id_of(binding);
     if (!row_id)
         return wc_fail(it->err, WC_REJECTED,
-                       "columns named rowid, _rowid_ and oid leave SQLite no way to tell rows apart; rename one");
+                       "columns named rowid, _rowid_ and oid leave SQLite no way to tell rows "
+                       "apart; rename one");
     const char *const pieces[] = {" WHERE ", row_id, " = (SELECT ", row_id};
     for (size_t i = 0; i < ARRAY_LEN(pieces); i++)
         wc_buf_puts(it->sql, pieces[i]);
@@ -156,7 +163,8 @@ gives_any(const struct binding *binding, const struct row_change *change)
 }
 
 static enum wc_status
-put_values(const struct speller *it, const char *open, const struct row_change *change, const char *close)
+put_values(const struct speller *it, const char *open, const struct row_change *change,
+           const char *close)
 {
     wc_buf_puts(it->sql, open);
     for (size_t i = 0, put = 0; i < it->binding->column_count; i++) {
@@ -174,7 +182,8 @@ put_insert(const struct speller *it, const struct row_change *change, bool unles
 {
     const struct dialect *dialect = it->binding->dialect;
     /* A table of SQLite may itself ask to replace or ignore rows. */
-    wc_buf_puts(it->sql, dialect->engine == ENGINE_SQLITE ? "INSERT OR ABORT INTO " : "INSERT INTO ");
+    wc_buf_puts(it->sql,
+                dialect->engine == ENGINE_SQLITE ? "INSERT OR ABORT INTO " : "INSERT INTO ");
     wc_buf_puts(it->sql, it->binding->quoted);
     if (!gives_any(it->binding, change)) {
         wc_buf_puts(it->sql, dialect_is_mysql(dialect) ? " VALUES ()" : " DEFAULT VALUES");
@@ -220,7 +229,8 @@ put_update(const struct speller *it, const struct row_change *change)
 }
 
 static enum wc_status
-put_change(const struct speller *it, enum write_op op, const struct row_change *change, bool unless_there)
+put_change(const struct speller *it, enum write_op op, const struct row_change *change,
+           bool unless_there)
 {
     if (op == WRITE_INSERT)
         return put_insert(it, change, unless_there);
@@ -231,8 +241,9 @@ put_change(const struct speller *it, enum write_op op, const struct row_change *
 }
 
 enum wc_status
-binding_put_statement(const struct binding *binding, enum write_op op, const struct row_change *change,
-                      struct wc_buf *scratch, struct wc_buf *out, struct wc_error *err)
+binding_put_statement(const struct binding *binding, enum write_op op,
+                      const struct row_change *change, struct wc_buf *scratch, struct wc_buf *out,
+                      struct wc_error *err)
 {
     struct speller it = {binding, scratch, out, err};
     if (op != WRITE_UPSERT || is_keyless(binding)) {
@@ -267,7 +278,8 @@ literal_write(const struct binding *binding, struct db *db, const struct write *
               size_t *matched, struct wc_error *err)
 {
     struct speller it = {binding, &db->scratch, &db->sql, err};
-    bool shares = write->op == WRITE_INSERT && !write->unless_there && gives_any(binding, write->changes);
+    bool shares =
+        write->op == WRITE_INSERT && !write->unless_there && gives_any(binding, write->changes);
     db->sql.len = 0;
     for (size_t i = 0; i < write->count;) {
         size_t before = db->sql.len;
@@ -288,7 +300,8 @@ literal_write(const struct binding *binding, struct db *db, const struct write *
 
 /* Foreign keys are off in these engines' sessions, so no other table changes. */
 enum wc_status
-literal_empty(const struct binding *const *bindings, size_t count, struct db *db, struct wc_error *err)
+literal_empty(const struct binding *const *bindings, size_t count, struct db *db,
+              struct wc_error *err)
 {
     db->sql.len = 0;
     for (size_t i = 0; i < count; i++)

@@ -43,8 +43,9 @@ is_at_work(struct mysql *self)
     struct wc_error err;
     if (mysql_connect_uri(self->db.label, self->uri, self->timeout_ms, &probe, &err) != WC_OK)
         return false;
-    char *sql = wc_format("SELECT 1 FROM information_schema.processlist WHERE id = %lu AND command = 'Query'",
-                          mysql_thread_id(self->connection));
+    char *sql = wc_format(
+        "SELECT 1 FROM information_schema.processlist WHERE id = %lu AND command = 'Query'",
+        mysql_thread_id(self->connection));
     MYSQL_RES *result = mysql_query(probe, sql) == 0 ? mysql_store_result(probe) : NULL;
     bool at_work = result && mysql_num_rows(result) > 0;
     if (at_work)
@@ -77,7 +78,8 @@ bind_params(struct mysql *self, const char *sql, const char *const *params)
     for (out->len = 0; *sql;) {
         if (!quote && sql[0] == '$' && sql[1] >= '1' && sql[1] <= '9') {
             char *end;
-            dialect_put_string(self->db.dialect, wc_bytes_of(params[strtol(sql + 1, &end, 10) - 1]), out);
+            dialect_put_string(self->db.dialect, wc_bytes_of(params[strtol(sql + 1, &end, 10) - 1]),
+                               out);
             sql = end;
             continue;
         }
@@ -92,7 +94,8 @@ bind_params(struct mysql *self, const char *sql, const char *const *params)
 
 /* Once take has failed, freeing the result drops the remaining rows. */
 static enum wc_status
-take_rows(struct mysql *self, MYSQL_RES *result, db_row_fn take, void *context, struct wc_error *err)
+take_rows(struct mysql *self, MYSQL_RES *result, db_row_fn take, void *context,
+          struct wc_error *err)
 {
     struct fields fields = {0};
     enum wc_status status = WC_OK;
@@ -115,7 +118,8 @@ take_rows(struct mysql *self, MYSQL_RES *result, db_row_fn take, void *context, 
 }
 
 static enum wc_status
-take_results(struct mysql *self, db_row_fn take, void *context, uint64_t *matched, struct wc_error *err)
+take_results(struct mysql *self, db_row_fn take, void *context, uint64_t *matched,
+             struct wc_error *err)
 {
     int more;
     do {
@@ -139,9 +143,10 @@ run(struct db *db, const char *sql, const char *const *params, db_row_fn take, v
     size_t len = strlen(sql);
     /* The server would hang up, and that would pass for a fault of the network. */
     if (len + 2 > self->packet_limit)
-        return wc_fail(err, WC_REJECTED,
-                       "a statement of %zu bytes is more than the %s takes; raise its max_allowed_packet",
-                       len, db->label);
+        return wc_fail(
+            err, WC_REJECTED,
+            "a statement of %zu bytes is more than the %s takes; raise its max_allowed_packet", len,
+            db->label);
     uint64_t rows = 0;
     waiter = self;
     enum wc_status status = mysql_real_query(self->connection, sql, len) == 0
@@ -280,17 +285,21 @@ choose_database(struct mysql *self, const struct db_request *request, struct wc_
     if (wanted && strcmp(wanted, "public") != 0) {
         size_t len = strlen(wanted);
         const char *dot = strrchr(wanted, '.');
-        char *name = wc_format("%.*s", (int)(dot && strcmp(dot, ".public") == 0 ? (size_t)(dot - wanted) : len), wanted);
+        char *name = wc_format(
+            "%.*s", (int)(dot && strcmp(dot, ".public") == 0 ? (size_t)(dot - wanted) : len),
+            wanted);
         int failed = mysql_select_db(self->connection, name);
         free(name);
         if (failed) {
             fail(self, err);
-            return wc_remedy(err, "--%s must name a database that exists there", request->schema_flag);
+            return wc_remedy(err, "--%s must name a database that exists there",
+                             request->schema_flag);
         }
     }
     WC_TRY(db_query_value(db, "SELECT DATABASE()", NULL, &db->own_schema, err));
     if (!db->own_schema)
-        return wc_fail(err, WC_USAGE, "--%s names no database; write mysql://USER@HOST/DATABASE", db->label);
+        return wc_fail(err, WC_USAGE, "--%s names no database; write mysql://USER@HOST/DATABASE",
+                       db->label);
     db->only_schema = wc_strdup(db->own_schema);
     return WC_OK;
 }
@@ -300,8 +309,10 @@ mysql_open(const struct db_request *request, struct db **out, struct wc_error *e
 {
     struct mysql *self = wc_alloc(sizeof *self);
     struct db *db = *out = &self->db;
-    *self = (struct mysql){{&driver, .label = request->label}, .uri = wc_strdup(request->uri),
-                           .timeout_ms = request->timeout_ms, .packet_limit = SIZE_MAX};
+    *self = (struct mysql){{&driver, .label = request->label},
+                           .uri = wc_strdup(request->uri),
+                           .timeout_ms = request->timeout_ms,
+                           .packet_limit = SIZE_MAX};
     WC_TRY(mysql_connect_uri(db->label, self->uri, self->timeout_ms, &self->connection, err));
     MYSQL *connection = self->connection;
     mysql_optionsv(connection, MARIADB_OPT_IO_WAIT, await_socket);
@@ -319,8 +330,9 @@ mysql_open(const struct db_request *request, struct db **out, struct wc_error *e
     self->packet_limit = limit ? strtoull(limit, NULL, 10) : SIZE_MAX;
     free(limit);
     WC_TRY(choose_database(self, request, err));
-    db->name = connection->unix_socket
-                   ? wc_format("mysql://unix(%s)/%s", connection->unix_socket, db->own_schema)
-                   : wc_format("mysql://%s:%u/%s", connection->host, connection->port, db->own_schema);
+    db->name =
+        connection->unix_socket
+            ? wc_format("mysql://unix(%s)/%s", connection->unix_socket, db->own_schema)
+            : wc_format("mysql://%s:%u/%s", connection->host, connection->port, db->own_schema);
     return WC_OK;
 }

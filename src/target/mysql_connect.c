@@ -17,19 +17,21 @@ static const struct {
     const char *name;
     enum part part;
 } options[] = {
-    {"sslmode", MODE}, {"ssl-mode", MODE}, {"tls", MODE}, {"sslrootcert", CA}, {"ssl-ca", CA},
-    {"sslcert", CERT}, {"ssl-cert", CERT}, {"sslkey", KEY}, {"ssl-key", KEY}, {"socket", SOCKET},
+    {"sslmode", MODE}, {"ssl-mode", MODE}, {"tls", MODE},   {"sslrootcert", CA}, {"ssl-ca", CA},
+    {"sslcert", CERT}, {"ssl-cert", CERT}, {"sslkey", KEY}, {"ssl-key", KEY},    {"socket", SOCKET},
 };
 
 static const struct {
     const char *name;
     enum tls tls;
 } modes[] = {
-    {"prefer", TLS_PREFER}, {"preferred", TLS_PREFER}, {"disable", TLS_DISABLE},
-    {"disabled", TLS_DISABLE}, {"false", TLS_DISABLE}, {"require", TLS_REQUIRE},
-    {"required", TLS_REQUIRE}, {"skip-verify", TLS_REQUIRE}, {"verify-ca", TLS_VERIFY_CA},
-    {"verify_ca", TLS_VERIFY_CA}, {"verify-full", TLS_VERIFY_FULL},
-    {"verify_identity", TLS_VERIFY_FULL}, {"true", TLS_VERIFY_FULL},
+    {"prefer", TLS_PREFER},           {"preferred", TLS_PREFER},
+    {"disable", TLS_DISABLE},         {"disabled", TLS_DISABLE},
+    {"false", TLS_DISABLE},           {"require", TLS_REQUIRE},
+    {"required", TLS_REQUIRE},        {"skip-verify", TLS_REQUIRE},
+    {"verify-ca", TLS_VERIFY_CA},     {"verify_ca", TLS_VERIFY_CA},
+    {"verify-full", TLS_VERIFY_FULL}, {"verify_identity", TLS_VERIFY_FULL},
+    {"true", TLS_VERIFY_FULL},
 };
 
 struct address {
@@ -150,26 +152,35 @@ mysql_is_lost(MYSQL *mysql)
     static const unsigned codes[] = {ER_SERVER_SHUTDOWN, KILLED, IDLE_TOO_LONG, READ_ONLY_MODE,
                                      ER_OPTION_PREVENTS_STATEMENT};
     unsigned code = mysql_errno(mysql);
-    return (code >= CR_MIN_ERROR && code <= CR_MAX_ERROR) || has_prefix(mysql_sqlstate(mysql), "08") ||
-           is_among(code, codes, ARRAY_LEN(codes));
+    return (code >= CR_MIN_ERROR && code <= CR_MAX_ERROR) ||
+           has_prefix(mysql_sqlstate(mysql), "08") || is_among(code, codes, ARRAY_LEN(codes));
 }
 
 enum wc_status
 mysql_fail(MYSQL *mysql, const char *label, struct wc_error *err)
 {
-    static const unsigned passing[] = {ER_LOCK_WAIT_TIMEOUT, ER_LOCK_DEADLOCK, ER_QUERY_INTERRUPTED,
-                                       ER_ERROR_DURING_COMMIT, ER_TABLE_DEF_CHANGED, GROUP_CONFLICT,
+    static const unsigned passing[] = {ER_LOCK_WAIT_TIMEOUT,         ER_LOCK_DEADLOCK,
+                                       ER_QUERY_INTERRUPTED,         ER_ERROR_DURING_COMMIT,
+                                       ER_TABLE_DEF_CHANGED,         GROUP_CONFLICT,
                                        ER_TOO_MANY_USER_CONNECTIONS, ER_USER_LIMIT_REACHED};
-    static const unsigned of_a_row[] = {WARN_DATA_TRUNCATED, ER_TRUNCATED_WRONG_VALUE_FOR_FIELD,
-                                        ER_NO_DEFAULT_FOR_FIELD, ER_CANT_AGGREGATE_2COLLATIONS,
-                                        ER_SIGNAL_EXCEPTION, ER_NO_PARTITION_FOR_GIVEN_VALUE,
-                                        ER_INVALID_CHARACTER_STRING, CHECK_VIOLATED, CANNOT_CONVERT, IMPOSSIBLE_CONVERSION};
+    static const unsigned of_a_row[] = {WARN_DATA_TRUNCATED,
+                                        ER_TRUNCATED_WRONG_VALUE_FOR_FIELD,
+                                        ER_NO_DEFAULT_FOR_FIELD,
+                                        ER_CANT_AGGREGATE_2COLLATIONS,
+                                        ER_SIGNAL_EXCEPTION,
+                                        ER_NO_PARTITION_FOR_GIVEN_VALUE,
+                                        ER_INVALID_CHARACTER_STRING,
+                                        CHECK_VIOLATED,
+                                        CANNOT_CONVERT,
+                                        IMPOSSIBLE_CONVERSION};
     unsigned code = mysql_errno(mysql);
     const char *sqlstate = mysql_sqlstate(mysql);
     if (mysql_is_lost(mysql))
-        return wc_fail(err, WC_RETRY, "lost the connection to the %s: %s", label, mysql_error(mysql));
+        return wc_fail(err, WC_RETRY, "lost the connection to the %s: %s", label,
+                       mysql_error(mysql));
     enum wc_status status = is_among(code, passing, ARRAY_LEN(passing)) ? WC_RETRY : WC_FAILED;
-    if (has_prefix(sqlstate, "22") || has_prefix(sqlstate, "23") || is_among(code, of_a_row, ARRAY_LEN(of_a_row)))
+    if (has_prefix(sqlstate, "22") || has_prefix(sqlstate, "23") ||
+        is_among(code, of_a_row, ARRAY_LEN(of_a_row)))
         status = WC_REJECTED;
     return wc_fail(err, status, "the %s says: %s", label, mysql_error(mysql));
 }
@@ -180,7 +191,8 @@ explain_refusal(MYSQL *mysql, const char *label, struct wc_error *err)
     unsigned code = mysql_errno(mysql);
     bool is_tls = code == CR_SSL_CONNECTION_ERROR;
     enum wc_status status = mysql_fail(mysql, label, err);
-    wc_fail(err, is_tls ? WC_FAILED : status, "cannot connect to the %s: %s", label, mysql_error(mysql));
+    wc_fail(err, is_tls ? WC_FAILED : status, "cannot connect to the %s: %s", label,
+            mysql_error(mysql));
     if (is_tls)
         return wc_remedy(err, "check sslmode and sslrootcert in --%s", label);
     if (code == ER_BAD_DB_ERROR)
@@ -194,9 +206,12 @@ static void
 set_options(MYSQL *mysql, const struct address *address, int64_t timeout_ms)
 {
     unsigned seconds = (unsigned)((timeout_ms + 999) / 1000), never = 0;
-    unsigned protocol = address->parts[HOST] && !address->parts[SOCKET] ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET;
-    my_bool encrypts = address->tls != TLS_DISABLE && (protocol == MYSQL_PROTOCOL_TCP || address->tls != TLS_PREFER);
-    my_bool checks_name = address->tls == TLS_VERIFY_FULL || (address->tls == TLS_VERIFY_CA && !address->parts[CA]);
+    unsigned protocol = address->parts[HOST] && !address->parts[SOCKET] ? MYSQL_PROTOCOL_TCP
+                                                                        : MYSQL_PROTOCOL_SOCKET;
+    my_bool encrypts = address->tls != TLS_DISABLE &&
+                       (protocol == MYSQL_PROTOCOL_TCP || address->tls != TLS_PREFER);
+    my_bool checks_name =
+        address->tls == TLS_VERIFY_FULL || (address->tls == TLS_VERIFY_CA && !address->parts[CA]);
     mysql_options(mysql, MYSQL_OPT_CONNECT_TIMEOUT, &seconds);
     mysql_options(mysql, MYSQL_OPT_READ_TIMEOUT, &seconds);
     mysql_options(mysql, MYSQL_OPT_WRITE_TIMEOUT, &seconds);
@@ -205,7 +220,8 @@ set_options(MYSQL *mysql, const struct address *address, int64_t timeout_ms)
     mysql_options(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4");
     mysql_optionsv(mysql, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "walcap");
     if (encrypts)
-        mysql_ssl_set(mysql, address->parts[KEY], address->parts[CERT], address->parts[CA], NULL, NULL);
+        mysql_ssl_set(mysql, address->parts[KEY], address->parts[CERT], address->parts[CA], NULL,
+                      NULL);
     mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &encrypts);
     mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &checks_name);
 }
@@ -214,14 +230,17 @@ static enum wc_status
 reach(MYSQL *mysql, const char *label, const struct address *address, struct wc_error *err)
 {
     char *const *parts = address->parts;
-    if (!mysql_real_connect(mysql, parts[SOCKET] ? NULL : parts[HOST], parts[USER], parts[PASSWORD], parts[DATABASE],
-                            address->port, parts[SOCKET], CLIENT_FOUND_ROWS | CLIENT_MULTI_STATEMENTS))
+    if (!mysql_real_connect(mysql, parts[SOCKET] ? NULL : parts[HOST], parts[USER], parts[PASSWORD],
+                            parts[DATABASE], address->port, parts[SOCKET],
+                            CLIENT_FOUND_ROWS | CLIENT_MULTI_STATEMENTS))
         return explain_refusal(mysql, label, err);
     if (address->tls >= TLS_REQUIRE && !mysql_get_ssl_cipher(mysql))
         return wc_fail(err, WC_FAILED,
-                       "the %s does not offer TLS; turn it on there, or change sslmode in --%s", label, label);
+                       "the %s does not offer TLS; turn it on there, or change sslmode in --%s",
+                       label, label);
     socket_keep_alive(mysql_get_socket(mysql));
-    if (mysql_query(mysql, "SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, sql_mode = '" MYSQL_STRICT_MODE "'") != 0)
+    if (mysql_query(mysql, "SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, sql_mode = "
+                           "'" MYSQL_STRICT_MODE "'") != 0)
         return mysql_fail(mysql, label, err);
     return WC_OK;
 }

@@ -207,7 +207,8 @@ postgresql_allow_scans(struct db *db, bool allow, struct wc_error *err)
 #define OWN_PATH_SQL "SET LOCAL search_path TO DEFAULT"
 
 enum wc_status
-postgresql_admit_triggers(const struct binding *binding, struct db *db, bool admit, struct wc_error *err)
+postgresql_admit_triggers(const struct binding *binding, struct db *db, bool admit,
+                          struct wc_error *err)
 {
     if (!binding->fires)
         return WC_OK;
@@ -292,7 +293,8 @@ act_as_replica(struct db *db, bool *done, struct wc_error *err)
 {
     *done = false;
     if (db->dialect->engine == ENGINE_POSTGRESQL) {
-        enum wc_status status = db_run(db, "SET session_replication_role = replica", NULL, NULL, err);
+        enum wc_status status =
+            db_run(db, "SET session_replication_role = replica", NULL, NULL, err);
         if (status != WC_OK && !has_prefix(self_of(db)->pg.sqlstate, "42501"))
             return status;
     }
@@ -384,12 +386,12 @@ choose_schemas(struct postgresql *self, const struct db_request *request, struct
     db->only_schema = wc_strdup(wanted);
     /* The position stays where it is, and else where a command without the flag finds it. */
     if (strcmp(db->label, "target") == 0)
-    WC_TRY(db_query_value(db,
-                          "SELECT nspname FROM pg_namespace n WHERE nspname IN ('public', $1)"
-                          " ORDER BY EXISTS (SELECT 1 FROM pg_class WHERE relnamespace = n.oid"
-                          "  AND relname = 'bus_push_position') DESC,"
-                          " has_schema_privilege(oid, 'CREATE') DESC, nspname = 'public' DESC",
-                          PG_PARAMS(wanted), &db->own_schema, err));
+        WC_TRY(db_query_value(db,
+                              "SELECT nspname FROM pg_namespace n WHERE nspname IN ('public', $1)"
+                              " ORDER BY EXISTS (SELECT 1 FROM pg_class WHERE relnamespace = n.oid"
+                              "  AND relname = 'bus_push_position') DESC,"
+                              " has_schema_privilege(oid, 'CREATE') DESC, nspname = 'public' DESC",
+                              PG_PARAMS(wanted), &db->own_schema, err));
     if (!db->own_schema)
         db->own_schema = wc_strdup(wanted);
     return WC_OK;

@@ -12,7 +12,8 @@ enum wc_status postgresql_execute(struct db *db, const struct wc_buf *params, si
 enum wc_status postgresql_allow_scans(struct db *db, bool allow, struct wc_error *err);
 
 /* Triggers expect the role's own search_path, while walcap's other statements expect none. */
-enum wc_status postgresql_admit_triggers(const struct binding *binding, struct db *db, bool admit, struct wc_error *err);
+enum wc_status postgresql_admit_triggers(const struct binding *binding, struct db *db, bool admit,
+                                         struct wc_error *err);
 
 /* COPY into the written columns. matched may be NULL. */
 enum wc_status postgresql_copy_begin(const struct binding *binding, struct db *db,

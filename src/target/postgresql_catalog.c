@@ -22,7 +22,15 @@ static const char TABLE_SQL[] =
     " LEFT JOIN pg_namespace pn ON pn.oid = p.relnamespace"
     " WHERE n.nspname = $1 AND c.relname = $2 AND c.relkind IN ('r', 'p', 'v', 'f') LIMIT 1";
 
-enum { TABLE_OID, TABLE_IS_PLAIN, TABLE_TAKES_COPY, TABLE_IS_REFERENCED, TABLE_FIRES, TABLE_PARENT_SCHEMA, TABLE_PARENT };
+enum {
+    TABLE_OID,
+    TABLE_IS_PLAIN,
+    TABLE_TAKES_COPY,
+    TABLE_IS_REFERENCED,
+    TABLE_FIRES,
+    TABLE_PARENT_SCHEMA,
+    TABLE_PARENT
+};
 
 /* A row for each column, or for each of its enum's labels. */
 static const char COLUMNS_SQL[] =
@@ -68,7 +76,9 @@ static enum wc_status
 query_table(struct db *db, const struct table_def *table, db_row_fn take, void *context,
             struct wc_error *err)
 {
-    return db_query(db, TABLE_SQL, PG_PARAMS(table->schema, table->name, db->is_replica ? "R" : "O"), take, context, err);
+    return db_query(db, TABLE_SQL,
+                    PG_PARAMS(table->schema, table->name, db->is_replica ? "R" : "O"), take,
+                    context, err);
 }
 
 static enum wc_status
@@ -117,7 +127,8 @@ describe_column(void *context, const struct wf_datum *row, struct wc_error *err)
         described_in_primary(table, (size_t)field_number(&row[COLUMN_PRIMARY_PLACE]));
     }
     if (row[COLUMN_LABEL].form != WF_NULL)
-        string_list_add(&table->columns[table->column_count - 1].labels, field_text(&row[COLUMN_LABEL]));
+        string_list_add(&table->columns[table->column_count - 1].labels,
+                        field_text(&row[COLUMN_LABEL]));
     return WC_OK;
 }
 
@@ -137,7 +148,8 @@ bind_table(void *context, const struct wf_datum *row, struct wc_error *err)
     bool is_postgresql = binding->dialect->engine == ENGINE_POSTGRESQL;
     binding->is_plain = is_postgresql && field_is_true(&row[TABLE_IS_PLAIN]);
     for (size_t i = 0; i < binding->column_count && is_postgresql; i++)
-        binding->takes_copy |= binding->columns[i].is_written && field_is_true(&row[TABLE_TAKES_COPY]);
+        binding->takes_copy |=
+            binding->columns[i].is_written && field_is_true(&row[TABLE_TAKES_COPY]);
     binding->fires = is_postgresql && field_is_true(&row[TABLE_FIRES]);
     binding->is_referenced = field_is_true(&row[TABLE_IS_REFERENCED]);
     return WC_OK;
@@ -147,7 +159,8 @@ static void
 add_to_row_id(struct binding *binding, const char *column)
 {
     struct wc_buf id = {0};
-    wc_buf_printf(&id, "%s%st.", binding->row_id ? binding->row_id : "", binding->row_id ? ", " : "");
+    wc_buf_printf(&id, "%s%st.", binding->row_id ? binding->row_id : "",
+                  binding->row_id ? ", " : "");
     dialect_put_name(binding->dialect, column, &id);
     free(binding->row_id);
     binding->row_id = wc_buf_text(&id);
@@ -261,10 +274,11 @@ refuse_cascades(const struct binding *const *bindings, size_t count, struct db *
     for (size_t i = 0; i < cascading->count && deletes; i++) {
         WC_TRY(has_rows(db, cascading->items[i], &reaches, err));
         if (reaches)
-            return wc_fail(err, WC_FAILED,
-                           "emptying %s on the target would change rows of %s through its foreign "
-                           "key; drop that key, or use a role that may set session_replication_role",
-                           bindings[0]->quoted, cascading->items[i]);
+            return wc_fail(
+                err, WC_FAILED,
+                "emptying %s on the target would change rows of %s through its foreign "
+                "key; drop that key, or use a role that may set session_replication_role",
+                bindings[0]->quoted, cascading->items[i]);
     }
     return WC_OK;
 }
@@ -274,7 +288,8 @@ check_emptying(const struct binding *const *bindings, size_t count, struct db *d
                bool *may_truncate, struct wc_error *err)
 {
     struct referrers referrers = {.dialect = db->dialect};
-    enum wc_status status = db_query(db, REFERRERS_SQL, PG_PARAMS(oids), add_referrer, &referrers, err);
+    enum wc_status status =
+        db_query(db, REFERRERS_SQL, PG_PARAMS(oids), add_referrer, &referrers, err);
     if (status == WC_OK && !db->is_replica)
         status = refuse_cascades(bindings, count, db, &referrers.cascading, err);
     string_list_free(&referrers.cascading);

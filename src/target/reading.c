@@ -67,7 +67,8 @@ decimal_parse(struct wc_bytes text, struct decimal *out)
         end--;
     *out = (struct decimal){0};
     if (first < end)
-        *out = (struct decimal){negative, {first, (size_t)(end - first)},
+        *out = (struct decimal){negative,
+                                {first, (size_t)(end - first)},
                                 end - first - (first < point && point < end),
                                 exponent + (point - end) + (end > point)};
     return true;

@@ -26,7 +26,8 @@ fail(struct sqlite *self, struct wc_error *err)
 {
     int code = sqlite3_errcode(self->file);
     enum wc_status status = WC_FAILED;
-    if (code == SQLITE_BUSY || code == SQLITE_LOCKED || code == SQLITE_FULL || code == SQLITE_PROTOCOL)
+    if (code == SQLITE_BUSY || code == SQLITE_LOCKED || code == SQLITE_FULL ||
+        code == SQLITE_PROTOCOL)
         status = WC_RETRY;
     if (code == SQLITE_CONSTRAINT || code == SQLITE_MISMATCH || code == SQLITE_TOOBIG)
         status = WC_REJECTED;
@@ -44,7 +45,9 @@ put_field(const struct sqlite *self, sqlite3_stmt *statement, int i, struct wc_b
         wf_put_float8(out, sqlite3_column_double(statement, i));
         return;
     }
-    struct wc_bytes bytes = {kind == SQLITE_BLOB ? sqlite3_column_blob(statement, i) : sqlite3_column_text(statement, i), 0};
+    struct wc_bytes bytes = {kind == SQLITE_BLOB ? sqlite3_column_blob(statement, i)
+                                                 : sqlite3_column_text(statement, i),
+                             0};
     bytes.len = (size_t)sqlite3_column_bytes(statement, i);
     bool is_bool = self->scanned && self->scanned->columns[i].family == FAMILY_BOOL;
     if (kind == SQLITE_BLOB) {
@@ -58,7 +61,8 @@ put_field(const struct sqlite *self, sqlite3_stmt *statement, int i, struct wc_b
 }
 
 static enum wc_status
-step(struct sqlite *self, sqlite3_stmt *statement, db_row_fn take, void *context, struct wc_error *err)
+step(struct sqlite *self, sqlite3_stmt *statement, db_row_fn take, void *context,
+     struct wc_error *err)
 {
     struct fields fields = {0};
     enum wc_status status = WC_OK;
@@ -92,7 +96,8 @@ run(struct db *db, const char *sql, const char *const *params, db_row_fn take, v
             continue;
         for (int i = 1; params && i <= sqlite3_bind_parameter_count(statement); i++) {
             const char *name = sqlite3_bind_parameter_name(statement, i);
-            sqlite3_bind_text(statement, i, params[strtol(name + 1, NULL, 10) - 1], -1, SQLITE_STATIC);
+            sqlite3_bind_text(statement, i, params[strtol(name + 1, NULL, 10) - 1], -1,
+                              SQLITE_STATIC);
         }
         /* The count of the last statement that changed rows outlasts those that change none. */
         sqlite3_int64 before = sqlite3_total_changes64(self->file);
@@ -167,7 +172,8 @@ scan(struct db *db, const struct table_def *table, const char *where, db_row_fn 
      struct wc_error *err)
 {
     self_of(db)->scanned = table;
-    enum wc_status status = db_query(db, select_rows(db, table, NULL, "", where), NULL, take, context, err);
+    enum wc_status status =
+        db_query(db, select_rows(db, table, NULL, "", where), NULL, take, context, err);
     self_of(db)->scanned = NULL;
     return status;
 }
@@ -203,24 +209,32 @@ sqlite_open(const struct db_request *request, struct db **out, struct wc_error *
     const char *path = db_sqlite_path(request->uri);
     if (!*path || strcmp(path, ":memory:") == 0 || has_prefix(path, "file:"))
         return wc_fail(err, WC_USAGE, "--%s names no file; write sqlite:FILE", db->label);
-    if (request->schema && strcmp(request->schema, "main") != 0 && strcmp(request->schema, "public") != 0)
-        return wc_fail(err, WC_USAGE, "SQLite has no schemas; leave out --%s", request->schema_flag);
+    if (request->schema && strcmp(request->schema, "main") != 0 &&
+        strcmp(request->schema, "public") != 0)
+        return wc_fail(err, WC_USAGE, "SQLite has no schemas; leave out --%s",
+                       request->schema_flag);
 
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (request->only_looks ? 0 : SQLITE_OPEN_CREATE);
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX |
+                (request->only_looks ? 0 : SQLITE_OPEN_CREATE);
     if (sqlite3_open_v2(path, &self->file, flags, NULL) != SQLITE_OK)
-        return wc_fail(err, request->only_looks && access(path, F_OK) != 0 ? WC_MISSING : WC_FAILED, "cannot open the %s %s: %s; check the path in --%s", db->label, path,
+        return wc_fail(err, request->only_looks && access(path, F_OK) != 0 ? WC_MISSING : WC_FAILED,
+                       "cannot open the %s %s: %s; check the path in --%s", db->label, path,
                        strerror(sqlite3_system_errno(self->file)), db->label);
     db->name = wc_format("sqlite:%s", sqlite3_db_filename(self->file, "main"));
     sqlite3_busy_timeout(self->file, (int)WC_MIN(request->timeout_ms, INT_MAX));
 
     char *encoding;
-    WC_TRY(db_query_value(db, "SELECT 1 FROM sqlite_master WHERE 0; PRAGMA encoding", NULL, &encoding, err));
+    WC_TRY(db_query_value(db, "SELECT 1 FROM sqlite_master WHERE 0; PRAGMA encoding", NULL,
+                          &encoding, err));
     bool is_utf8 = has_prefix(encoding, "UTF-8");
     free(encoding);
     if (!is_utf8)
-        return wc_fail(err, WC_FAILED, "the %s %s is not in UTF-8; use a new file", db->label, path);
+        return wc_fail(err, WC_FAILED, "the %s %s is not in UTF-8; use a new file", db->label,
+                       path);
     /* With a write-ahead log, readers and walcap do not wait for each other. */
     if (!request->only_looks)
         WC_TRY(db_run(db, "PRAGMA journal_mode = WAL", NULL, NULL, err));
-    return db_run(db, "PRAGMA synchronous = FULL; PRAGMA foreign_keys = OFF; PRAGMA cache_size = -16384", NULL, NULL, err);
+    return db_run(
+        db, "PRAGMA synchronous = FULL; PRAGMA foreign_keys = OFF; PRAGMA cache_size = -16384",
+        NULL, NULL, err);
 }

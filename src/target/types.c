@@ -47,7 +47,9 @@ put_mysql_text(const struct dialect *dialect, const struct column_def *column, s
 {
     bool is_bounded = (column->family == FAMILY_VARCHAR || column->family == FAMILY_CHAR) &&
                       column->precision > 0;
-    size_t length = column->family == FAMILY_UUID ? 36 : is_bounded ? (size_t)column->precision : SIZE_MAX;
+    size_t length = column->family == FAMILY_UUID ? 36
+                    : is_bounded                  ? (size_t)column->precision
+                                                  : SIZE_MAX;
     if (key_width > 0)
         length = WC_MIN(length, MYSQL_KEY_BYTES / MYSQL_CHARACTER_BYTES / key_width);
     if (key_width > 0 || length <= MYSQL_SHORT_TEXT)
@@ -98,19 +100,47 @@ put_mysql_type(const struct dialect *dialect, const struct column_def *column, s
 static const char *
 cockroachdb_type(const struct column_def *column)
 {
-    static const char *const same[] = {
-        "boolean", "smallint", "bigint", "real", "double precision", "numeric", "text",
-        "character varying", "character", "bytea", "date", "time", "timestamp", "interval",
-        "time without time zone", "time with time zone", "timestamp without time zone",
-        "timestamp with time zone", "uuid", "bit", "bit varying", "inet"};
-    static const char *const under_domains[FAMILY_ARRAY + 1] = {
-        [FAMILY_BOOL] = "boolean", [FAMILY_INT2] = "int2", [FAMILY_INT4] = "int4",
-        [FAMILY_INT8] = "int8", [FAMILY_FLOAT4] = "float4", [FAMILY_FLOAT8] = "float8",
-        [FAMILY_NUMERIC] = "numeric", [FAMILY_BYTEA] = "bytea", [FAMILY_DATE] = "date",
-        [FAMILY_TIME] = "time", [FAMILY_TIMETZ] = "timetz", [FAMILY_TIMESTAMP] = "timestamp",
-        [FAMILY_TIMESTAMPTZ] = "timestamptz", [FAMILY_INTERVAL] = "interval",
-        [FAMILY_UUID] = "uuid", [FAMILY_JSONB] = "jsonb", [FAMILY_BIT] = "varbit",
-        [FAMILY_VARBIT] = "varbit"};
+    static const char *const same[] = {"boolean",
+                                       "smallint",
+                                       "bigint",
+                                       "real",
+                                       "double precision",
+                                       "numeric",
+                                       "text",
+                                       "character varying",
+                                       "character",
+                                       "bytea",
+                                       "date",
+                                       "time",
+                                       "timestamp",
+                                       "interval",
+                                       "time without time zone",
+                                       "time with time zone",
+                                       "timestamp without time zone",
+                                       "timestamp with time zone",
+                                       "uuid",
+                                       "bit",
+                                       "bit varying",
+                                       "inet"};
+    static const char *const under_domains[FAMILY_ARRAY + 1] = {[FAMILY_BOOL] = "boolean",
+                                                                [FAMILY_INT2] = "int2",
+                                                                [FAMILY_INT4] = "int4",
+                                                                [FAMILY_INT8] = "int8",
+                                                                [FAMILY_FLOAT4] = "float4",
+                                                                [FAMILY_FLOAT8] = "float8",
+                                                                [FAMILY_NUMERIC] = "numeric",
+                                                                [FAMILY_BYTEA] = "bytea",
+                                                                [FAMILY_DATE] = "date",
+                                                                [FAMILY_TIME] = "time",
+                                                                [FAMILY_TIMETZ] = "timetz",
+                                                                [FAMILY_TIMESTAMP] = "timestamp",
+                                                                [FAMILY_TIMESTAMPTZ] =
+                                                                    "timestamptz",
+                                                                [FAMILY_INTERVAL] = "interval",
+                                                                [FAMILY_UUID] = "uuid",
+                                                                [FAMILY_JSONB] = "jsonb",
+                                                                [FAMILY_BIT] = "varbit",
+                                                                [FAMILY_VARBIT] = "varbit"};
     const char *type = column->type;
     bool odd_scale = column->family == FAMILY_NUMERIC && column->precision > 0 &&
                      (column->scale < 0 || column->scale > column->precision);
@@ -131,7 +161,8 @@ dialect_put_type(const struct dialect *dialect, const struct column_def *column,
     else if (dialect->engine == ENGINE_SQLITE)
         wc_buf_puts(out, in_sqlite ? in_sqlite : dialect->long_text_type);
     else
-        wc_buf_puts(out, dialect->engine == ENGINE_COCKROACHDB ? cockroachdb_type(column) : column->type);
+        wc_buf_puts(out, dialect->engine == ENGINE_COCKROACHDB ? cockroachdb_type(column)
+                                                               : column->type);
 }
 
 void
@@ -172,7 +203,8 @@ family_is_number(enum type_family family)
 bool
 column_is_native(const struct column_def *column, const char *name)
 {
-    return has_prefix(column->native_type, name) && !isalnum((unsigned char)column->native_type[strlen(name)]);
+    return has_prefix(column->native_type, name) &&
+           !isalnum((unsigned char)column->native_type[strlen(name)]);
 }
 
 bool

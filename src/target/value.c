@@ -40,14 +40,17 @@ store_decimal(const struct storing *it, struct wc_bytes text, long scale)
 {
     struct decimal number;
     if (!decimal_parse(text, &number))
-        return truth_of(text) >= 0 ? store_truth(it, text, CELL_NUMBER) : store_other_than_digits(it, text);
+        return truth_of(text) >= 0 ? store_truth(it, text, CELL_NUMBER)
+                                   : store_other_than_digits(it, text);
     if (number.count > 0 && -number.exponent > scale)
         return ROUNDED;
     /* MySQL makes 1970 of 70. */
-    if (column_is_native(it->target, "year") && number.count > 0 && number.count + number.exponent < 4)
+    if (column_is_native(it->target, "year") && number.count > 0 &&
+        number.count + number.exponent < 4)
         return NO_SUCH_VALUE;
     it->cell->kind = CELL_NUMBER;
-    if (it->to == FAMILY_NUMERIC && !memchr(text.ptr, 'e', text.len) && !memchr(text.ptr, 'E', text.len))
+    if (it->to == FAMILY_NUMERIC && !memchr(text.ptr, 'e', text.len) &&
+        !memchr(text.ptr, 'E', text.len))
         return NULL;
     decimal_put(&number, it->scratch);
     return store_scratch(it, CELL_NUMBER);
@@ -63,7 +66,8 @@ store_float(const struct storing *it, struct wc_bytes text)
     if (it->from != it->to && !float_keeps(text, is_single, it->scratch))
         return ROUNDED;
     const char *scale = it->target->native_type ? strchr(it->target->native_type, ',') : NULL;
-    if (scale && !value_types_agree(it->source, it->target) && -number.exponent > strtol(scale + 1, NULL, 10))
+    if (scale && !value_types_agree(it->source, it->target) &&
+        -number.exponent > strtol(scale + 1, NULL, 10))
         return ROUNDED;
     set_real(it, float_parse(text, is_single, it->scratch));
     return NULL;
@@ -83,11 +87,13 @@ static const char *
 store_moment(const struct storing *it, struct wc_bytes text)
 {
     bool is_postgresql = dialect_is_postgresql(it->dialect);
-    bool has_date = it->to == FAMILY_DATE || it->to == FAMILY_TIMESTAMP || it->to == FAMILY_TIMESTAMPTZ;
+    bool has_date =
+        it->to == FAMILY_DATE || it->to == FAMILY_TIMESTAMP || it->to == FAMILY_TIMESTAMPTZ;
     bool has_zone = is_postgresql && (it->to == FAMILY_TIMETZ || it->to == FAMILY_TIMESTAMPTZ);
     struct moment moment;
     if (!moment_parse(text, &moment))
-        return is_postgresql && (is(text, "infinity") || is(text, "-infinity")) ? NULL : NO_SUCH_VALUE;
+        return is_postgresql && (is(text, "infinity") || is(text, "-infinity")) ? NULL
+                                                                                : NO_SUCH_VALUE;
     if (has_date != (moment.date.len > 0) || (moment.off_utc && !has_zone) ||
         (it->to == FAMILY_DATE && !moment_is_midnight(&moment)))
         return CUT;
@@ -124,8 +130,9 @@ store_interval(const struct storing *it, struct wc_bytes text)
                   : strstr(type, " minute") ? has_clock && !ends_with(text, ":00")
                   : strstr(type, " hour")   ? has_clock && !ends_with(text, ":00:00")
                   : strstr(type, " day")    ? has_clock
-                  : strstr(type, " month")  ? has_days
-                                            : strstr(type, " year") && (has_days || contains(text, "mon"));
+                  : strstr(type, " month")
+                      ? has_days
+                      : strstr(type, " year") && (has_days || contains(text, "mon"));
     if (is_cut)
         return CUT;
     const uint8_t *point = text.len > 0 ? memrchr(text.ptr, '.', text.len) : NULL;
@@ -228,7 +235,8 @@ store_bytes(const struct storing *it, struct wc_bytes text)
         return NULL;
     if (!is_hex(text))
         return NO_SUCH_VALUE;
-    const char *size = column_is_native(it->target, "binary") ? strchr(it->target->native_type, '(') : NULL;
+    const char *size =
+        column_is_native(it->target, "binary") ? strchr(it->target->native_type, '(') : NULL;
     return size && (text.len - 2) / 2 < strtoul(size + 1, NULL, 10) ? "would be padded" : NULL;
 }
 
@@ -237,7 +245,8 @@ put_as_bytea(enum type_family family, const struct column_def *target, struct wc
              struct wc_buf *out)
 {
     wc_buf_puts(out, "\\x");
-    if (family != FAMILY_UUID || !target->native_type || !strstr(target->native_type, "binary(16)")) {
+    if (family != FAMILY_UUID || !target->native_type ||
+        !strstr(target->native_type, "binary(16)")) {
         wc_buf_put_hex(out, text);
         return;
     }
@@ -308,7 +317,8 @@ store_scalar(const struct storing *it, struct wc_bytes text)
     case FAMILY_BYTEA:
         return store_bytes(it, text);
     case FAMILY_INTERVAL:
-        return dialect_is_postgresql(it->dialect) ? store_interval(it, text) : store_moment(it, text);
+        return dialect_is_postgresql(it->dialect) ? store_interval(it, text)
+                                                  : store_moment(it, text);
     case FAMILY_DATE:
     case FAMILY_TIME:
     case FAMILY_TIMETZ:
@@ -344,7 +354,8 @@ take_element(struct wc_bytes *rest, struct wc_buf *out)
             *rest = wc_bytes_after(*rest, 1);
         } else if (quoted || !strchr("{},", byte)) {
             wc_buf_putc(out, (char)byte);
-        } else if (byte != '{' && (was_quoted || (out->len > 0 && !is(wc_buf_bytes(out), "NULL")))) {
+        } else if (byte != '{' &&
+                   (was_quoted || (out->len > 0 && !is(wc_buf_bytes(out), "NULL")))) {
             return true;
         } else {
             out->len = 0; /* the bounds, or a NULL */
@@ -381,7 +392,8 @@ refuse(const struct storing *it, struct wc_bytes text, const char *reason, struc
     const struct column_def *target = it->target;
     const char *type = target->native_type ? target->native_type : target->type;
     return wc_fail(err, WC_REJECTED,
-                   "column %s: the value \"%.*s%s\" %s in %s's %.200s; give the column a type that holds it, such as text",
+                   "column %s: the value \"%.*s%s\" %s in %s's %.200s; give the column a type that "
+                   "holds it, such as text",
                    target->name, (int)shown, shown > 0 ? (const char *)text.ptr : "",
                    shown < text.len ? "..." : "", reason, it->dialect->name, type);
 }
@@ -394,7 +406,8 @@ value_store(const struct dialect *dialect, const struct column_def *source,
     struct storing it = {dialect, source, target, source->family, target->family, scratch, out};
     struct decimal number;
     scratch->len = 0;
-    /* Before version 12, COPY pads a float's digits, which another type would take at their word. */
+    /* Before version 12, COPY pads a float's digits, which another type would take at their word.
+     */
     if (family_is_float(it.from) && it.from != it.to && decimal_parse(text, &number)) {
         float_put_shortest(text, it.from == FAMILY_FLOAT4, scratch);
         memcpy(out->shortest, scratch->ptr, scratch->len);

@@ -38,7 +38,8 @@ bool column_is_native(const struct column_def *column, const char *name);
 int truth_of(struct wc_bytes text);
 
 /* Appends, as a bytea's text, what a binary column stores for a value of another family. */
-void put_as_bytea(enum type_family family, const struct column_def *target, struct wc_bytes text, struct wc_buf *out);
+void put_as_bytea(enum type_family family, const struct column_def *target, struct wc_bytes text,
+                  struct wc_buf *out);
 
 /* Sets the type of a column of SQLite to the nearest of PostgreSQL's. */
 void sqlite_column_set_type(struct column_def *column, const char *declared);

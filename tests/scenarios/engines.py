@@ -1,8 +1,9 @@
-"""Fixtures for tests that write to a SQL target. Import `target` or `make_target` by name."""
+"""Fixtures for tests that write to a SQL target."""
 
 from contextlib import ExitStack
 
 import pytest
+
 from lib.targets import ENGINES, new_target
 
 

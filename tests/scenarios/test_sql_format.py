@@ -4,13 +4,13 @@ import random
 import subprocess
 
 import pytest
-from engines import on, target
+
+from engines import on
 from lib import default_version
 from lib.installs import bindir_of, clean_environment
 from test_target_rows import ODD_NAMES, quoted
 from test_target_values import MAKERS, fill
 
-__all__ = ["target"]
 pytestmark = pytest.mark.once
 every_dialect = on("postgresql", "mariadb", "mysql", "sqlite")
 
@@ -29,7 +29,9 @@ def pipe(script, target):
         address = ["-h127.0.0.1", f"-P{target.server.port}", "-uroot", target.db.name]
         command = ["mariadb", "--no-defaults", *address]
     environment = clean_environment() | {"LC_ALL": "C"}
-    result = subprocess.run(command, input=script, env=environment, capture_output=True, check=False)
+    result = subprocess.run(
+        command, input=script, env=environment, capture_output=True, check=False
+    )
     assert result.returncode == 0, result.stderr[-2000:]
 
 
@@ -95,7 +97,9 @@ def test_options_fit_the_statements_to_a_dumped_schema(walcap, db, target):
         )
     walcap.init()
     db.sql("INSERT INTO t(v) VALUES (1)", "UPDATE t SET v = 2")
-    pipe(walcap.drain("--format", "sql", "-o", "skip-generated", "-o", "replica-role").stdout, target)
+    pipe(
+        walcap.drain("--format", "sql", "-o", "skip-generated", "-o", "replica-role").stdout, target
+    )
     assert (target.dump("t"), target.dump("log")) == ([(1, 2, 4)], [(1,)])
 
 

@@ -6,10 +6,10 @@ import signal
 import subprocess
 
 import pytest
-from engines import make_target, on, target
+
+from engines import on
 from lib.mysql import MyServer
 
-__all__ = ["make_target", "target"]
 pytestmark = pytest.mark.once
 
 
@@ -22,7 +22,9 @@ def preflight(walcap, *flags, expect=0):
 def test_preflight_takes_the_runbook_command_line_and_changes_nothing(new_walcap, target):
     found = preflight(new_walcap(), "--stagingConn", target.uri, "--targetConn", target.uri)
     assert list(found) == ["state", "target"]
-    word = {"postgresql": "writable", "cockroachdb": "CockroachDB"}.get(target.engine, target.engine)
+    word = {"postgresql": "writable", "cockroachdb": "CockroachDB"}.get(
+        target.engine, target.engine
+    )
     assert word.lower() in found["target"].lower()
     assert not target.path.exists() if target.engine == "sqlite" else target.tables() == []
 
@@ -31,7 +33,9 @@ def test_preflight_takes_the_runbook_command_line_and_changes_nothing(new_walcap
 def test_every_spelling_of_a_mysql_uri_and_the_grant_that_preflight_prints(new_walcap, target):
     walcap, port, name = new_walcap(), target.server.port, target.db.name
     user = f"'u@{name}'@'%'"
-    target.sql(f"CREATE USER {user} IDENTIFIED BY 's3@c/r:e?t'", f"GRANT SELECT ON {name}.* TO {user}")
+    target.sql(
+        f"CREATE USER {user} IDENTIFIED BY 's3@c/r:e?t'", f"GRANT SELECT ON {name}.* TO {user}"
+    )
     escaped = f"mysql://u%40{name}:s3%40c%2Fr%3Ae%3Ft@127.0.0.1:{port}/{name}"
     target.sql(preflight(walcap, "--target", escaped, expect=1)["target"].split("run: ")[1])
     for uri in (
@@ -130,7 +134,10 @@ def test_a_frozen_mysql_server_is_given_up_and_then_reached_again(walcap, db, ma
 
 
 def test_a_row_beyond_max_allowed_packet_is_named_and_not_retried(walcap, db):
-    db.sql("CREATE TABLE t(id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, repeat('x', 3e6::int))")
+    db.sql(
+        "CREATE TABLE t(id int PRIMARY KEY, v text)",
+        "INSERT INTO t VALUES (1, repeat('x', 3e6::int))",
+    )
     with MyServer("mariadb", {"max_allowed_packet": "2M"}) as server:
         log = walcap.call("fetch", "--target", server.create_database().uri, expect=1).log
     assert "raise its max_allowed_packet" in log

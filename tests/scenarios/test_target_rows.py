@@ -1,9 +1,9 @@
 """How each engine finds, writes and removes rows."""
 
 import pytest
-from engines import make_target, on, target
 
-__all__ = ["make_target", "target"]
+from engines import on
+
 pytestmark = pytest.mark.once
 
 ODD_NAMES = ["a\"b'c`d", "new\nline\\", "$1 ? %s; --", "Größe", "select"]
@@ -54,7 +54,8 @@ def test_any_name_is_quoted(walcap, db, target):
 
 def test_rows_of_one_statement_keep_or_replace_their_large_values(walcap, db, target):
     db.sql(
-        "CREATE TABLE t(id int PRIMARY KEY, n int, b text); ALTER TABLE t ALTER b SET STORAGE EXTERNAL",
+        "CREATE TABLE t(id int PRIMARY KEY, n int, b text)",
+        "ALTER TABLE t ALTER b SET STORAGE EXTERNAL",
         "INSERT INTO t SELECT g, 0, repeat(g::text, 400000) FROM generate_series(1, 9) g",
     )
     walcap.drain("--snapshot", "--target", target.uri)
@@ -76,7 +77,9 @@ def test_generated_columns_are_left_to_the_target_and_serial_ones_are_not(walcap
         side.sql(f"CREATE TABLE t(id integer {kind} PRIMARY KEY, v int, {generated})")
     db.sql("INSERT INTO t VALUES (0, 1), (7, 2)")
     walcap.drain("--snapshot", "--target", target.uri)
-    follow(walcap, db, target, "INSERT INTO t VALUES (9, 3); UPDATE t SET id = 8, v = 4 WHERE id = 7")
+    follow(
+        walcap, db, target, "INSERT INTO t VALUES (9, 3); UPDATE t SET id = 8, v = 4 WHERE id = 7"
+    )
     assert target.dump("t") == [(0, 1, 2), (8, 4, 8), (9, 3, 6)]
 
 
@@ -167,7 +170,10 @@ def test_the_statement_cache_has_a_limit(walcap, db, target, size):
         side.sql(*(f"CREATE TABLE {name}(id int PRIMARY KEY)" for name in tables))
     for name in tables:
         target.sql(f"ALTER TABLE {name} ADD prepared bigint")
-    target.sql("CREATE FUNCTION kept() RETURNS bigint RETURN (SELECT count(*) FROM pg_prepared_statements)")
+    target.sql(
+        "CREATE FUNCTION kept() RETURNS bigint LANGUAGE sql AS"
+        " 'SELECT count(*) FROM pg_prepared_statements'"
+    )
     target.sql(*(f"ALTER TABLE {name} ALTER prepared SET DEFAULT kept()" for name in tables))
     walcap.init()
     flags = ["--target-statement-cache-size", size, "--parallelism", 1]

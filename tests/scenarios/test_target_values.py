@@ -5,9 +5,9 @@ import struct
 from decimal import Decimal
 
 import pytest
-from engines import on, target
 
-__all__ = ["target"]
+from engines import on
+
 pytestmark = pytest.mark.once
 
 ALPHABET = "aA zZ'\"`\\\n\r\t\x1a%_$1?;-/*é€ß😀\u0301"

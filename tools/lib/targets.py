@@ -135,7 +135,9 @@ class Target:
         wanted = comparable(source.rows(f"SELECT {of_source} FROM {name}"))
         found = comparable(self.rows(f"SELECT {of_target} FROM {self.name(table, schema)}"))
         if wanted != found:
-            first = next((pair for pair in zip(wanted, found) if pair[0] != pair[1]), "")
+            first = next(
+                (pair for pair in zip(wanted, found, strict=False) if pair[0] != pair[1]), ""
+            )
             raise AssertionError(f"{name}: {len(wanted)} rows against {len(found)} {first}")
 
     def crash(self) -> None:

@@ -70,7 +70,8 @@ static const struct {
     {ENGINE_MYSQL, "integer", UNIT_BYTES("1 OR 1"), NULL},
     {ENGINE_MYSQL, "numeric(5,0)", UNIT_BYTES("1e999999999999999999999"), NULL},
     {ENGINE_MYSQL, "numeric(5,3)", UNIT_BYTES("-12.5e-2"), "-0.125"},
-    {ENGINE_MYSQL, "timestamp with time zone", UNIT_BYTES("2020-01-02T03:04:05.60Z"), "'2020-01-02 03:04:05.6'"},
+    {ENGINE_MYSQL, "timestamp with time zone", UNIT_BYTES("2020-01-02T03:04:05.60Z"),
+     "'2020-01-02 03:04:05.6'"},
     {ENGINE_MYSQL, "timestamp with time zone", UNIT_BYTES("2020-01-02 03:04:05+00:30"), NULL},
     {ENGINE_MYSQL, "time without time zone", UNIT_BYTES("03:04:05.1234567"), NULL},
 };
@@ -108,7 +109,9 @@ static const struct {
     {{"date", "timestamptz"}, {"0044-03-15 BC", "0044-03-15 00:00:00+00 BC"}, true},
     {{"date", "timestamptz"}, {"0044-03-15 BC", "0044-03-15 00:00:00+00"}, false},
     {{"json", "json"}, {"{ }", "{}"}, false},
-    {{"json", "jsonb"}, {"{\"b\":[{},1e1],\"\":{\"\\u0061\":0}}", "{\"\": {\"a\": 0}, \"b\": [{}, 10]}"}, true},
+    {{"json", "jsonb"},
+     {"{\"b\":[{},1e1],\"\":{\"\\u0061\":0}}", "{\"\": {\"a\": 0}, \"b\": [{}, 10]}"},
+     true},
     {{"json", "jsonb"}, {"[1,2]", "[2, 1]"}, false},
     {{"numeric[]", "numeric(3,1)[]"}, {"{1,NULL}", "{1.0,NULL}"}, true},
     {{"numeric[]", "numeric(3,1)[]"}, {"{1,10}", "{1.0,1.0}"}, false},
@@ -121,7 +124,8 @@ START_TEST(only_values_that_mean_the_same_compare_equal)
     for (size_t side = 0; side < 2; side++)
         dialect_put_comparable(&table->columns[0], &table->columns[1], side == 1,
                                wc_bytes_of(pairs[_i].values[side]), &forms[side]);
-    ck_assert_int_eq(wc_bytes_equal(wc_buf_bytes(&forms[0]), wc_buf_bytes(&forms[1])), pairs[_i].same);
+    ck_assert_int_eq(wc_bytes_equal(wc_buf_bytes(&forms[0]), wc_buf_bytes(&forms[1])),
+                     pairs[_i].same);
     wc_buf_free(&forms[0]);
     wc_buf_free(&forms[1]);
     table_def_free(table);
