@@ -76,7 +76,10 @@ const char *db_own_schema(const struct db *db);
 WC_MUST_CHECK enum wc_status db_describe(struct db *db, const char *schema, const char *name,
                                          struct table_def **out, struct wc_error *err);
 
-/* Calls visit for each table that holds rows itself. visit must not use db. */
+/*
+ * Calls visit for each table that holds rows itself. visit must not use db. Of a source, and for
+ * verify, a materialized view is a table too.
+ */
 WC_MUST_CHECK enum wc_status
 db_list_tables(struct db *db, void (*visit)(void *context, const char *schema, const char *name),
                void *context, struct wc_error *err);

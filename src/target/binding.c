@@ -22,13 +22,16 @@ static const struct column_def *
 find_column(const struct binding *binding, const char *name)
 {
     const struct table_def *target = binding->target;
-    int found = table_def_find(target, name);
-    for (size_t i = 0; found < 0 && i < target->column_count; i++)
-        if (!dialect_is_postgresql(binding->dialect) &&
-            strcasecmp(target->columns[i].name, name) == 0 &&
-            table_def_find(binding->source, target->columns[i].name) < 0)
-            found = (int)i;
-    return found < 0 ? NULL : &target->columns[found];
+    const struct column_def *alike = NULL;
+    for (size_t i = 0; i < target->column_count; i++) {
+        const struct column_def *column = &target->columns[i];
+        if (strcmp(column->name, name) == 0)
+            return column;
+        if (!dialect_is_postgresql(binding->dialect) && strcasecmp(column->name, name) == 0 &&
+            table_def_find(binding->source, column->name) < 0)
+            alike = column;
+    }
+    return alike;
 }
 
 static enum wc_status

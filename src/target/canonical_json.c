@@ -53,22 +53,37 @@ on_boolean(void *context, int value)
     return put_text(context, value ? "true," : "false,");
 }
 
+/* Of 64 bits, signed or not, and spelled as one. */
+static bool
+is_integer(struct wc_bytes text, const struct decimal *number)
+{
+    static const char largest[] = "18446744073709551615";
+    int64_t integer;
+    if (memchr(text.ptr, '.', text.len) || memchr(text.ptr, 'e', text.len) ||
+        memchr(text.ptr, 'E', text.len))
+        return false;
+    if (number->negative)
+        return decimal_to_integer(number, &integer);
+    return text.len < strlen(largest) ||
+           (text.len == strlen(largest) && memcmp(text.ptr, largest, text.len) <= 0);
+}
+
 static int
 on_number(void *context, const char *digits, size_t len)
 {
     struct writer *writer = context;
+    struct wc_bytes text = {(const uint8_t *)digits, len};
     struct decimal number;
-    int64_t integer;
-    if (!decimal_parse((struct wc_bytes){(const uint8_t *)digits, len}, &number)) {
-        writer->traits->has_long_number = true;
+    if (!decimal_parse(text, &number)) {
+        writer->traits->has_long_number = writer->traits->has_inexact_number = true;
         wc_buf_put(writer->out, digits, len);
         return put_text(context, ",");
     }
-    bool is_integer = !memchr(digits, '.', len) && !memchr(digits, 'e', len) &&
-                      !memchr(digits, 'E', len) && decimal_to_integer(&number, &integer);
-    writer->traits->has_long_number |=
-        !is_integer &&
-        (number.count > SAFE_DOUBLE_DIGITS || labs(number.exponent) > SAFE_DOUBLE_EXPONENT);
+    if ((number.count > SAFE_DOUBLE_DIGITS || labs(number.exponent) > SAFE_DOUBLE_EXPONENT) &&
+        !is_integer(text, &number)) {
+        writer->traits->has_long_number = true;
+        writer->traits->has_inexact_number |= !float_keeps(text, false, writer->out);
+    }
     long exponent = number.exponent;
     number.exponent = 0;
     decimal_put(&number, writer->out);

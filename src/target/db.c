@@ -77,6 +77,7 @@ db_open(const char *label, const char *uri, const struct settings *settings, str
         db_close(db);
         return status;
     }
+    db->only_read = command == COMMAND_VERIFY || strcmp(label, "source") == 0;
     db->statement_limit = (size_t)settings->apply.statement_cache_size;
     *out = db;
     return WC_OK;
@@ -267,7 +268,8 @@ db_list_tables(struct db *db, void (*visit)(void *context, const char *schema, c
                void *context, struct wc_error *err)
 {
     struct visitor visitor = {visit, context};
-    return db_query(db, db->driver->tables_sql, NULL, visit_table, &visitor, err);
+    return db_query(db, db->driver->tables_sql, PG_PARAMS(db->only_read ? "t" : "f"), visit_table,
+                    &visitor, err);
 }
 
 enum wc_status

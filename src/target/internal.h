@@ -30,7 +30,7 @@ struct driver {
 
     /* Adds the columns and the primary key to a table that has its names. */
     enum wc_status (*describe)(struct db *db, struct table_def *table, struct wc_error *err);
-    const char *tables_sql; /* gives schema and name */
+    const char *tables_sql; /* gives schema and name; $1 is only_read */
     enum wc_status (*scan)(struct db *db, const struct table_def *table, const char *where,
                            db_row_fn take, void *context, struct wc_error *err);
 
@@ -51,6 +51,7 @@ struct db {
     char *name;
     char *only_schema; /* that all tables go to; NULL where each keeps its source's */
     char *own_schema;
+    bool only_read; /* a source, or a side of verify: describe tells more there */
     bool lost;
     bool is_replica;
     struct statement *statements;

@@ -105,7 +105,7 @@ take_rows(struct mysql *self, MYSQL_RES *result, db_row_fn take, void *context,
             struct wc_bytes value = {(const uint8_t *)row[i], lengths[i]};
             if (row[i] && self->scanned)
                 mysql_put_selected(&fields.text, &self->scanned->columns[i], value);
-            else
+            else if (row[i])
                 wc_buf_put(&fields.text, value.ptr, value.len);
             fields_end_one(&fields, !row[i]);
         }
@@ -199,19 +199,35 @@ describe_column(void *context, const struct wf_datum *row, struct wc_error *err)
     return WC_OK;
 }
 
+/* Without a primary key, the server and its binlog take a unique one that has no NULLs for it. */
+static const char KEY_INDEX_SQL[] =
+    "SELECT index_name FROM information_schema.statistics"
+    " WHERE table_schema = $1 AND table_name = $2 AND non_unique = 0 GROUP BY index_name"
+    " HAVING MIN(COALESCE(column_name IN (SELECT column_name FROM information_schema.columns"
+    "  WHERE table_schema = $1 AND table_name = $2 AND column_key = 'PRI'), 0))"
+    " ORDER BY index_name = 'PRIMARY' DESC, COUNT(*) DESC, index_name LIMIT 1";
+
+static const char COLUMNS_SQL[] =
+    "SELECT column_name, column_type, is_nullable = 'NO',"
+    " extra LIKE '%STORED GENERATED%' OR extra LIKE '%VIRTUAL GENERATED%',"
+    " (SELECT seq_in_index FROM information_schema.statistics s"
+    "  WHERE s.table_schema = $1 AND s.table_name = $2 AND index_name = $3"
+    "  AND CAST(s.column_name AS BINARY) = CAST(c.column_name AS BINARY))"
+    " FROM information_schema.columns c WHERE table_schema = $1 AND table_name = $2"
+    " ORDER BY ordinal_position";
+
 static enum wc_status
 describe(struct db *db, struct table_def *table, struct wc_error *err)
 {
-    WC_TRY(db_query(db,
-                    "SELECT column_name, column_type, is_nullable = 'NO',"
-                    " extra LIKE '%STORED GENERATED%' OR extra LIKE '%VIRTUAL GENERATED%',"
-                    " (SELECT seq_in_index FROM information_schema.statistics s"
-                    "  WHERE s.table_schema = $1 AND s.table_name = $2 AND index_name = 'PRIMARY'"
-                    "  AND CAST(s.column_name AS BINARY) = CAST(c.column_name AS BINARY))"
-                    " FROM information_schema.columns c WHERE table_schema = $1 AND table_name = $2"
-                    " ORDER BY ordinal_position",
-                    PG_PARAMS(table->schema, table->name), describe_column, table, err));
-    return table->column_count > 0 ? WC_OK : WC_MISSING;
+    char *index = NULL;
+    if (db->only_read)
+        WC_TRY(
+            db_query_value(db, KEY_INDEX_SQL, PG_PARAMS(table->schema, table->name), &index, err));
+    enum wc_status status =
+        db_query(db, COLUMNS_SQL, PG_PARAMS(table->schema, table->name, index ? index : "PRIMARY"),
+                 describe_column, table, err);
+    free(index);
+    return status == WC_OK && table->column_count == 0 ? WC_MISSING : status;
 }
 
 static enum wc_status

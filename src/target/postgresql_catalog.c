@@ -6,7 +6,8 @@
 
 const char POSTGRESQL_TABLES_SQL[] =
     "SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
-    " WHERE relkind = 'r' AND relpersistence <> 't' AND nspname NOT IN"
+    " WHERE (relkind = 'r' OR relkind = 'm' AND relispopulated AND $1::bool)"
+    " AND relpersistence <> 't' AND nspname NOT IN"
     " ('pg_catalog', 'information_schema', 'crdb_internal', 'pg_extension') ORDER BY 1, 2";
 
 /* Going through JSON reads a column that older versions lack. */
@@ -20,7 +21,8 @@ static const char TABLE_SQL[] =
     " LEFT JOIN pg_inherits ON inhrelid = c.oid"
     " LEFT JOIN pg_class p ON p.oid = inhparent AND p.relkind = 'p'"
     " LEFT JOIN pg_namespace pn ON pn.oid = p.relnamespace"
-    " WHERE n.nspname = $1 AND c.relname = $2 AND c.relkind IN ('r', 'p', 'v', 'f') LIMIT 1";
+    " WHERE n.nspname = $1 AND c.relname = $2 "
+    " AND (c.relkind IN ('r', 'p', 'v', 'f') OR c.relkind = 'm' AND $4::bool) LIMIT 1";
 
 enum {
     TABLE_OID,
@@ -77,8 +79,9 @@ query_table(struct db *db, const struct table_def *table, db_row_fn take, void *
             struct wc_error *err)
 {
     return db_query(db, TABLE_SQL,
-                    PG_PARAMS(table->schema, table->name, db->is_replica ? "R" : "O"), take,
-                    context, err);
+                    PG_PARAMS(table->schema, table->name, db->is_replica ? "R" : "O",
+                              db->only_read ? "t" : "f"),
+                    take, context, err);
 }
 
 static enum wc_status

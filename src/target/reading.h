@@ -46,7 +46,8 @@ void moment_put(const struct moment *moment, struct wc_buf *out);
 /* What would be lost of a JSON text by a type that stores its meaning. */
 struct json_traits {
     bool repeats_key;
-    bool has_long_number; /* neither a 64-bit integer, nor short enough for any double parser */
+    bool has_long_number;    /* neither a 64-bit integer, nor short enough for any double parser */
+    bool has_inexact_number; /* a long one that no double prints as */
 };
 
 /* Appends one spelling for all texts that mean the same. False, adding nothing, if not JSON. */

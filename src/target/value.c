@@ -274,7 +274,8 @@ static const char *
 store_json(const struct storing *it, struct wc_bytes text)
 {
     bool in_mysql = column_is_native(it->target, "json");
-    if (value_types_agree(it->source, it->target) || (it->to == FAMILY_JSON && !in_mysql))
+    bool agree = value_types_agree(it->source, it->target);
+    if (!in_mysql && (agree || it->to == FAMILY_JSON))
         return NULL;
     struct json_traits traits;
     /* The server refuses what is not JSON. */
@@ -282,7 +283,9 @@ store_json(const struct storing *it, struct wc_bytes text)
         return NULL;
     if (traits.repeats_key)
         return "would lose a repeated key";
-    return in_mysql && traits.has_long_number ? "has a number that may be rounded" : NULL;
+    /* A document of MySQL's own may hold any double, and also a decimal that text cannot bring. */
+    bool rounds = agree ? traits.has_inexact_number : traits.has_long_number;
+    return in_mysql && rounds ? "has a number that may be rounded" : NULL;
 }
 
 static const char *

@@ -217,8 +217,8 @@ def test_a_column_of_another_type_keeps_a_value_whole_or_refuses_it(walcap, db, 
     walcap.drain(*flags)
     found = {case[:2]: ids(number) for number, case in enumerate(cases)}
     assert found == {case[:2]: list(range(10, 10 + len(case[2]))) for case in cases}
-    report = walcap.call("verify", *flags, expect=None)
-    assert report.status == 0, report.text + report.log
+    report = walcap.call("verify", *flags, expect=None).text
+    assert report.count("the same on both sides") == len(cases), report
 
 
 @on("postgresql", "mariadb", "sqlite")
@@ -254,3 +254,35 @@ def test_a_loose_collation_never_lets_a_change_hit_another_row(walcap, db, targe
     walcap.drain(*flags)
     assert target.dump("t") == [("a", 1)]
     assert target.value("SELECT count(*) FROM rejects") == 2
+
+
+@on("mysql")
+def test_mysql_keeps_its_own_types_and_the_numbers_in_its_json(new_walcap, make_target, target):
+    source = make_target("mysql")
+    columns = "u int unsigned NOT NULL, e enum('a','B'), b bit(3), y year, d datetime, j json"
+    source.sql(
+        f"CREATE TABLE t({columns}, UNIQUE (u))",
+        "INSERT INTO t VALUES (4294967295, 'B', 5, 2001, '2020-01-01',"
+        " JSON_ARRAY(0.1e0 + 0.2e0, 18446744073709551615))",
+    )
+    flags = ["--source", source.uri, "--target", target.uri]
+    walcap = new_walcap()
+    walcap.call("fetch", *flags)
+    assert target.dump("t") == source.dump("t")
+    assert target.rows("SHOW COLUMNS FROM t") == source.rows("SHOW COLUMNS FROM t")
+
+    source.sql("UPDATE t SET j = JSON_ARRAY(110000010010000000100.1)")
+    log = walcap.call("fetch", *flags, "--table-handling", "truncate-if-exists", expect=1).log
+    assert "has a number that may be rounded" in log
+
+
+@on("mariadb")
+def test_a_unique_key_that_mariadb_takes_for_primary_is_one(new_walcap, make_target, target):
+    target.sql("CREATE TABLE t(a int NOT NULL, b int NOT NULL, c int UNIQUE, UNIQUE (b, a))")
+    copy = make_target("sqlite")
+    new_walcap().call("fetch", "--source", target.uri, "--target", copy.uri)
+    assert copy.rows("SELECT name, pk FROM pragma_table_info('t')") == [
+        ("a", 2),
+        ("b", 1),
+        ("c", 0),
+    ]

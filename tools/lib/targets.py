@@ -153,7 +153,7 @@ class Target:
 def as_text(column: str) -> str:
     """Through the type's output function, which a cast to text is not for bool or char(n)."""
     name = quoted(column)
-    return f"CASE WHEN {name} IS NOT DISTINCT FROM NULL THEN NULL ELSE concat({name}) END"
+    return f"CASE WHEN {name}::text IS NULL THEN NULL ELSE concat({name}) END"
 
 
 class PostgresTarget(Target):
