@@ -10,7 +10,7 @@ from lib.debezium import VERSION, Debezium, without_clock
 from . import outputs
 from .backlog import PEER_SLOT, PUBLICATION, Backlog, measure_run, open_backlog
 from .plan import BenchError, Plan, say
-from .processes import Cost, client_environment, measure, median_cost, touch_memory
+from .processes import MIB, Cost, client_environment, measure, median_cost, touch_memory
 from .results import Section, Table, number
 from .workloads import OLTP
 
@@ -29,7 +29,7 @@ JAVA_OPTIONS = ("-XX:+UseParallelGC", "-Xmx1g")
 def warm_up(backlog: Backlog, schemas: str) -> None:
     """These outputs are many times as large as the WAL."""
     backlog.warm_up(backlog.extent)
-    touch_memory(backlog.extent.changes * EVENT_BYTES[schemas])
+    touch_memory((backlog.extent.changes * EVENT_BYTES[schemas] // MIB + 1) * MIB)
 
 
 def run_peer(backlog: Backlog, peer: Debezium, schemas: str) -> Cost:
