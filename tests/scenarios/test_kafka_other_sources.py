@@ -1,0 +1,42 @@
+"""fetch, pglogical and mylogical into Kafka, and from there to PostgreSQL."""
+
+import pytest
+
+from binlogs import Source
+from kafka_topics import MARKS, contents, topics
+from lib.mysql import MyServer
+from publishing import FETCH_NAMES, drain
+
+__all__ = ["topics"]
+pytestmark = MARKS
+
+TABLE = "CREATE TABLE item(id int PRIMARY KEY, v varchar(9))"
+CHANGES = (
+    "INSERT INTO item VALUES (3, 'c'), (4, 'd')",
+    "UPDATE item SET id = id + 10 WHERE id IN (1, 3)",
+    "ALTER TABLE item ADD n int",
+    "UPDATE item SET n = id WHERE id > 2",
+    "DELETE FROM item WHERE id = 4",
+)
+
+
+@pytest.mark.since(10)
+def test_from_a_logical_slot(db, cluster, walcap, topics):
+    db.sql(TABLE, "INSERT INTO item VALUES (1, 'a'), (2, 'b')")
+    walcap.call("fetch", *FETCH_NAMES, *topics.sink())
+    db.sql(*CHANGES)
+    drain(walcap, *topics.sink())
+    target = cluster.create_database()
+    walcap.call(*topics.source(target), "--until", "now")
+    assert contents(target) == contents(db)
+
+
+def test_from_a_binlog(db, new_walcap, topics):
+    walcap = new_walcap()
+    with MyServer("mariadb") as server:
+        source = Source(server.create_database(), walcap)
+        source.sql(TABLE, "INSERT INTO item VALUES (1, 'a'), (2, 'b')", *CHANGES)
+        for state in ("first", "again"):
+            source.drain(*topics.sink(), "--state", f"sqlite:{state}")
+    walcap.call(*topics.source(db), "--until", "now", "--target-schema", "public")
+    assert db.rows("TABLE item ORDER BY id") == [(2, "b", None), (11, "a", 11), (13, "c", 13)]
