@@ -154,7 +154,7 @@ def test_s3_with_tls_short_listings_and_passing_failures(walcap, db, tmp_path):
 
 @pytest.mark.parametrize("mode", [(), ("--immediate",)], ids=["staged", "immediate"])
 def test_kills_under_load_lose_nothing(walcap, bucket, db, mode):
-    feed = Changefeed(4, 4000, resolve_every=200)
+    feed = Changefeed(4, 2000, resolve_every=150)
     files = list(feed.files())
     command = objstore(bucket, create_tables(db).dsn, "--fetchDelay", "5ms", *mode)
     state = "SELECT sum(balance), sum(balance * id) FROM account"

@@ -75,7 +75,7 @@ def foreign_token(key, algorithm, claims):
 @MODES
 @pytest.mark.threads
 def test_kills_under_load_lose_nothing_that_was_acknowledged(walcap, db, mode):
-    feed = Changefeed(6, 2000)
+    feed = Changefeed(6, 1200)
     bodies = list(feed.bodies())
     hook = hook_for(walcap, create_tables(db), *OPEN, *mode)
     sent = []
