@@ -2,7 +2,6 @@
 
 from changefeeds import contents, create_tables, expected
 from kafka_topics import MARKS, Message, topics
-
 from lib.changefeed import COLUMNS, Changefeed, stamp_text
 
 __all__ = ["topics"]
