@@ -75,25 +75,10 @@ leave(struct decoder *decoder, struct batch *batch, size_t changes, struct wc_er
 }
 
 static inline void
-hold(struct decoder *decoder, struct batch *batch, struct table *table)
+take(struct decoder *decoder, struct batch *batch, struct table *table, enum change_op op)
 {
     decoder->names_in_flight |= table->needs_names;
-    if (table->last_batch != batch->id) {
-        table->last_batch = batch->id;
-        table_hold(table);
-        wc_buf_put(&batch->held, &table, sizeof table);
-    }
-}
-
-static inline void
-count(struct decoder *decoder, struct table *table, enum change_op op)
-{
-    if (WC_UNLIKELY(!table->counts))
-        table->counts = status_table(decoder->config.status, table->utf8_schema, table->utf8_name);
-    /* Only this thread writes it, so it needs no locked instruction. */
-    _Atomic uint64_t *counter = &table->counts->changes[op - CHANGE_INSERT + COUNT_INSERT];
-    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + 1,
-                          memory_order_relaxed);
+    batch_take_table(batch, table, op, decoder->config.status);
 }
 
 static inline bool
@@ -119,8 +104,7 @@ emit_row(struct decoder *decoder, enum change_op op, unsigned flags, struct tabl
         entry.toast_count = decoder->toast.chosen_count;
     }
     struct batch *batch = enter(decoder, true);
-    hold(decoder, batch, table);
-    count(decoder, table, op);
+    take(decoder, batch, table, op);
     put_entry(batch, entry, new_tuple, old_tuple, toasted);
     return leave(decoder, batch, 1, err);
 }
@@ -135,12 +119,9 @@ put_tables(struct decoder *decoder, enum change_op op, unsigned flags, struct ta
         return WC_OK;
     }
     struct batch *batch = enter(decoder, true);
-    for (size_t i = 0; i < table_count; i++) {
+    for (size_t i = 0; i < table_count; i++)
         if (tables[i])
-            hold(decoder, batch, tables[i]);
-        if (tables[i] && op == CHANGE_TRUNCATE)
-            count(decoder, tables[i], op);
-    }
+            take(decoder, batch, tables[i], op);
     _Static_assert(offsetof(struct table, shape) == 0, "a table's address is its shape's");
     put_entry(batch, (struct packed){.lsn = decoder->change_lsn, .op = op, .flags = flags},
               (struct wc_bytes){(const uint8_t *)tables, table_count * sizeof *tables}, nothing,
