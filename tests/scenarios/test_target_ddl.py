@@ -3,7 +3,7 @@
 import pytest
 
 from ddl_cases import CASES, scripts
-from engines import on
+from engines import engines, on
 from lib import Cluster
 from lib.installs import conda_environment
 from lib.targets import new_target
@@ -13,7 +13,6 @@ from test_sql_format import flags_for, pipe
 __all__ = ["replica", "target"]
 # CockroachDB's statements for these are its own, and PostgreSQL stands in for it.
 NOT_FOR_COCKROACHDB = ("nulls and keys",)
-EVERY_ENGINE = ("postgresql", "cockroachdb", "mariadb", "mysql", "sqlite")
 MAIN_ENGINES = ("postgresql", "mariadb", "sqlite")
 
 
@@ -30,8 +29,14 @@ def begin(replica, script, *flags):
     return replica.drain(*flags)
 
 
-@pytest.mark.short
-@on(*EVERY_ENGINE)
+@pytest.mark.parametrize(
+    "target",
+    [
+        pytest.param("postgresql", marks=pytest.mark.short),
+        *engines("cockroachdb", "mariadb", "mysql", "sqlite"),
+    ],
+    indirect=True,
+)
 def test_changes_are_followed(replica):
     first, later = cases_for(replica)
     replica.source.script(first)
@@ -76,6 +81,7 @@ def test_the_sql_format_has_the_statements(replica):
         pytest.param(CASES, marks=pytest.mark.long, id="all"),
     ],
 )
+@pytest.mark.since("12")
 @on(*MAIN_ENGINES, "mysql")
 def test_stop_goes_on_once_its_statements_are_run(replica, names):
     first, later = cases_for(replica, names)
@@ -122,6 +128,7 @@ def test_rows_of_the_target_are_never_wiped_or_merged(replica):
 
 
 @pytest.mark.once
+@pytest.mark.since("12")
 @on(*MAIN_ENGINES)
 def test_a_column_added_by_hand_gets_the_value_of_older_rows(replica):
     begin(replica, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
@@ -135,6 +142,7 @@ def test_a_column_added_by_hand_gets_the_value_of_older_rows(replica):
 
 
 @pytest.mark.once
+@pytest.mark.since("12")
 @on(*MAIN_ENGINES)
 def test_a_new_type_without_a_rewrite_keeps_the_values(replica):
     begin(
@@ -182,6 +190,7 @@ def test_a_view_in_the_way_is_named(replica):
 
 
 @pytest.mark.once
+@pytest.mark.since("12")
 @on(*MAIN_ENGINES)
 def test_a_parent_that_would_lack_rows_stops_the_run(replica):
     replica.target.sql("CREATE TABLE p (id int)")
@@ -196,6 +205,7 @@ def test_a_parent_that_would_lack_rows_stops_the_run(replica):
 
 
 @pytest.mark.once
+@pytest.mark.since("12")
 @on("postgresql")
 def test_a_lock_on_the_source_holds_up_no_new_table(replica):
     replica.walcap.init()
@@ -211,6 +221,7 @@ def test_a_lock_on_the_source_holds_up_no_new_table(replica):
 
 
 @pytest.mark.once
+@pytest.mark.since("12")
 @on("postgresql")
 def test_attributes_of_a_composite_are_followed(replica):
     begin(
@@ -249,6 +260,7 @@ def test_sqlite_keeps_what_a_remade_table_had(replica):
 
 
 @pytest.mark.once
+@pytest.mark.since("12")
 @on("mariadb", "mysql")
 def test_mysql_keeps_what_a_changed_column_had(replica):
     target = replica.target

@@ -6,7 +6,7 @@ from engines import on
 from replicas import dump, replica, target
 
 __all__ = ["replica", "target"]
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.since("11")]
 
 
 @on("postgresql", "sqlite")
