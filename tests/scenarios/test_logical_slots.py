@@ -1,6 +1,7 @@
 """Logical slots by hand: slot create --logical, slot changes, and how list and health show them."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -44,7 +45,7 @@ def test_changes_are_the_plugins_and_are_taken_unless_peeked(walcap, db):
     first = changes(walcap, "--max-changes", 2, "-o", "skip-empty-xacts")
     assert [data.split()[0] for _, _, data in lines(first)] == ["BEGIN", "table", "COMMIT"]
     assert inserted(changes(walcap, "--until", third)) == [2, 3]
-    with open("/dev/full", "wb") as full:
+    with Path("/dev/full").open("wb") as full:
         assert "the slot has not moved" in changes(walcap, stdout=full, expect=1).log
     assert inserted(changes(walcap)) == [4, 5]
     assert inserted(changes(walcap)) == []

@@ -34,9 +34,10 @@ def arguments(command):
 def migrate(walcap, db, target, transport, environment):
     create_bank(db, accounts=2000)
     port = free_port()
+    source = f"postgres:secret@127.0.0.1:{db.cluster.port}/{db.name}"
     fetch, staging, preflight, replicate, curl, health, finish, verify, drop = guide_commands(
         {
-            "user:password@source:5432/db": f"postgres:secret@127.0.0.1:{db.cluster.port}/{db.name}",
+            "user:password@source:5432/db": source,
             "postgresql://root@crdb:26257/db": target.uri,
             "postgresql://root@crdb:26257/_replicator": re.sub(
                 r"(?<=\d/)\w+", "_replicator", target.uri
