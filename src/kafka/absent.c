@@ -1,6 +1,8 @@
 /* What a build without librdkafka has. */
 #include "walcap/kafka.h"
 
+#ifndef WITH_KAFKA
+
 static enum wc_status
 refuse(struct wc_error *err)
 {
@@ -21,10 +23,12 @@ kafka_sink_open(const struct settings *settings, struct status *status, struct s
 
 enum wc_status
 kafka_source_open(const struct settings *settings, struct status *status, struct source **out,
-                struct wc_error *err)
+                  struct wc_error *err)
 {
     (void)settings;
     (void)status;
     (void)out;
     return refuse(err);
 }
+
+#endif

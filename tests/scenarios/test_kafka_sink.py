@@ -5,7 +5,6 @@ import re
 import signal
 from pathlib import Path
 
-import pytest
 from confluent_kafka.admin import ConfigResource
 
 from kafka_topics import MARKS, by_partition, topics
