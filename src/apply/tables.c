@@ -1,5 +1,6 @@
 #include "tables.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <zlib.h>
 
@@ -65,6 +66,7 @@ retire_family(struct registry *registry, struct family *family)
 {
     for (struct apply_table *table = family->first, *next; table; table = next) {
         next = table->next;
+        assert(registry->by_serial);
         HASH_DEL(registry->by_serial, table);
         retire(registry, table);
     }
@@ -126,6 +128,7 @@ join_family(struct registry *registry, struct family *family, struct apply_table
             return known;
         }
     }
+    assert(!family || family->first);
     if (family && (family->count == MOST_SHAPES || !have_same_key(family->first->def, made->def))) {
         retire_family(registry, family);
         family = NULL;
@@ -200,10 +203,17 @@ registry_adopt(struct registry *registry, struct record *record,
 void
 registry_release(struct registry *registry)
 {
-    while (registry->by_name)
-        retire_family(registry, registry->by_name);
+    struct family *family = registry->by_name;
+    HASH_CLEAR(hh, registry->by_name);
+    HASH_CLEAR(hh, registry->by_serial);
+    for (struct family *next; family; family = next) {
+        next = family->hh.next;
+        apply_tables_free(family->first);
+        wc_buf_free(&family->name);
+        free(family);
+    }
     apply_tables_free(registry->retired);
-    registry->retired = NULL;
+    registry->retired = registry->last = NULL;
 }
 
 void
