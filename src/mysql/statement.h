@@ -28,7 +28,8 @@ struct statement {
     struct lexer lexer;
     const char *database; /* the session's */
     enum vendor vendor;
-    bool folds_names; /* lower_case_table_names */
+    bool folds_names;      /* lower_case_table_names */
+    bool fills_timestamps; /* explicit_defaults_for_timestamp is off */
     uint32_t time;
 
     bool may_exist; /* the table that it creates */

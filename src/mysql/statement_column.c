@@ -65,6 +65,7 @@ struct declared {
     struct column_traits traits;
     bool is_unsigned;
     bool not_null;
+    bool says_null;
     bool computed; /* older rows get values that the statement does not hold */
     bool defaults_to_now;
     char *literal; /* its default, unless that is NULL */
@@ -166,6 +167,8 @@ read_attributes(struct lexer *lexer, struct declared *declared)
             declared->is_unsigned = true;
         else if (lexer_takes(lexer, "NOT NULL"))
             declared->not_null = true;
+        else if (lexer_takes(lexer, "NULL"))
+            declared->says_null = true;
         else if (lexer_takes(lexer, "UNIQUE KEY"))
             continue;
         else if (lexer_takes(lexer, "PRIMARY KEY|KEY"))
@@ -296,6 +299,8 @@ statement_read_column(struct statement *statement, struct table_def *table, bool
     if (!read_type(statement, &declared))
         return declared.traits;
     read_attributes(&statement->lexer, &declared);
+    declared.not_null |=
+        statement->fills_timestamps && is(&declared, "timestamp") && !declared.says_null;
 
     struct wc_buf text = {0};
     put_type(&declared, &text);

@@ -32,6 +32,8 @@ statements_open(struct reader *reader, const struct event *event, struct stateme
         .database = wc_buf_text(&reader->statement_database),
         .vendor = upstream->vendor,
         .folds_names = strcmp(upstream_variable(upstream, "lower_case_table_names"), "1") == 0,
+        .fills_timestamps =
+            strcmp(upstream_variable(upstream, "explicit_defaults_for_timestamp"), "OFF") == 0,
         .time = query.time,
     };
     return WC_OK;

@@ -81,6 +81,11 @@ void
 mysql_select_expression(struct wc_buf *out, const char *quoted_name,
                         const struct column_def *column)
 {
+    /* MariaDB stores the century that it does not print, and calls year 0 1900. */
+    if (column->native_type && strcmp(column->native_type, "year(2)") == 0) {
+        wc_buf_printf(out, "YEAR(%s) * (YEAR(%s) > 1900)", quoted_name, quoted_name);
+        return;
+    }
     wc_buf_puts(out, quoted_name);
     /* A float is otherwise printed with six digits, and a double(m,d) with d. */
     if (column->family == FAMILY_FLOAT4 || column->family == FAMILY_FLOAT8)

@@ -50,7 +50,7 @@ upstream_open(const struct settings *settings, struct upstream *out, struct wc_e
         "SHOW GLOBAL VARIABLES WHERE Variable_name LIKE 'binlog%' OR Variable_name "
         "IN ('log_bin', 'gtid_mode', 'log_slave_updates', 'log_replica_updates', "
         "'gtid_slave_pos', 'lower_case_table_names', 'innodb_native_foreign_keys', "
-        "'version')",
+        "'explicit_defaults_for_timestamp', 'version')",
         NULL, 2, &out->variables, err);
 }
 

@@ -5,6 +5,7 @@ import re
 from contextlib import ExitStack
 
 import pytest
+
 from engines import engines
 from lib import Walcap
 from lib.mysql import KINDS, MyServer

@@ -7,6 +7,7 @@ from urllib.request import urlopen
 
 import pymysql
 import pytest
+
 from binlogs import Source, skip_flag
 from engines import on
 from lib import wait_until
@@ -14,14 +15,15 @@ from lib.cluster import free_port
 from lib.mysql import MyDatabase, MyServer, MySession
 from lib.runner import parse_events
 
-
 MIGRATION = [
-    "CREATE TABLE fresh (id INTEGER NOT NULL, `a``b` CHARACTER VARYING(5), CONSTRAINT k PRIMARY KEY (ID))",
+    "CREATE TABLE fresh (id INTEGER NOT NULL, `a``b` CHARACTER VARYING(5),"
+    " CONSTRAINT k PRIMARY KEY (ID))",
     "CREATE TABLE empty_one (id bigint unsigned AUTO_INCREMENT KEY, at datetime(3), KEY (at))",
     "INSERT INTO fresh VALUES (1, 'x')",
     "ALTER TABLE t ADD n int NOT NULL, ADD COLUMN s varchar(9) DEFAULT 'it''s, \\\\' AFTER id,"
     " ADD (d decimal(6,2) DEFAULT -1.5, e enum('p', 'q') NOT NULL), ADD INDEX (n), COMMENT 'x'",
-    "ALTER TABLE t ADD f bool DEFAULT TRUE, ADD b bit(3) DEFAULT b'101', ADD o date DEFAULT '2020-02-03',"
+    "ALTER TABLE t ADD f bool DEFAULT TRUE, ADD b bit(3) DEFAULT b'101',"
+    " ADD o date DEFAULT '2020-02-03',"
     " ADD c timestamp NOT NULL DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP",
     "INSERT INTO t (id, v, n) VALUES (3, 'c', 4)",
     "ALTER TABLE t RENAME COLUMN V TO w",
@@ -111,7 +113,8 @@ def test_a_schema_change_that_stops_the_run_is_quoted(source, target):
     log = stops("ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (id, r)", "not followed")
     words += skip_flag(log)
     source.sql(
-        "ALTER TABLE t PARTITION BY LIST (id) (PARTITION a VALUES IN (1), PARTITION b VALUES IN (2, 3))"
+        "ALTER TABLE t PARTITION BY LIST (id)"
+        " (PARTITION a VALUES IN (1), PARTITION b VALUES IN (2, 3))"
     )
     stops("ALTER TABLE t DROP PARTITION a", "removes rows without logging them")
     target.sql(f"DELETE FROM {table} WHERE id = 1")

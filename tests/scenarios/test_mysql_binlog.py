@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from binlogs import only, skip_flag
 from lib import wait_until
 from lib.runner import parse_events
@@ -114,10 +115,11 @@ def test_tables_that_cannot_roll_back(source):
 
 
 def test_a_transaction_larger_than_memory(source):
-    source.sql("CREATE TABLE t (id int PRIMARY KEY, v longtext)", "CREATE TABLE m (a int) ENGINE = MyISAM")
+    source.sql("CREATE TABLE t (id int, v longtext)", "CREATE TABLE m (a int) ENGINE = MyISAM")
     source.sql("BEGIN", "INSERT INTO m VALUES (1)")
     for number in range(1, 7):
-        source.sql(f"INSERT INTO t VALUES ({number}, REPEAT('{number}', {(17 if number == 1 else 6) << 20}))")
+        size = (17 if number == 1 else 6) << 20
+        source.sql(f"INSERT INTO t VALUES ({number}, REPEAT('{number}', {size}))")
         if number == 2:
             source.sql("SAVEPOINT s")
         if number == 5:
@@ -227,7 +229,8 @@ def test_a_statement_that_may_write_a_captured_table_stops_the_run(source, tmp_p
     other.sql(
         "CREATE TABLE o (id int)",
         "CREATE TABLE fires (id int)",
-        f"CREATE TRIGGER copies AFTER INSERT ON fires FOR EACH ROW INSERT INTO {name}.t VALUES (90, '')",
+        "CREATE TRIGGER copies AFTER INSERT ON fires FOR EACH ROW"
+        f" INSERT INTO {name}.t VALUES (90, '')",
         f"CREATE VIEW seen AS SELECT * FROM {name}.t",
         f"CREATE FUNCTION adds(n int) RETURNS int DETERMINISTIC BEGIN INSERT INTO {name}.t"
         " VALUES (n, ''); RETURN n; END",
@@ -290,7 +293,11 @@ def test_what_only_mariadb_logs(source):
 def test_wrong_settings_and_positions_are_refused_with_the_fix(own_source, kind):
     source = own_source()
     source.sql(TABLE)
-    wrong = {"binlog_format": "MIXED", "binlog_row_image": "NOBLOB", "binlog_row_metadata": "MINIMAL"}
+    wrong = {
+        "binlog_format": "MIXED",
+        "binlog_row_image": "NOBLOB",
+        "binlog_row_metadata": "MINIMAL",
+    }
     source.sql(*(f"SET GLOBAL {name} = {value}" for name, value in wrong.items()))
     source.sql("INSERT INTO t VALUES (1, '')")
     checked = source.walcap.call("preflight", "--source", source.db.uri, expect=1).text
@@ -340,7 +347,8 @@ def test_wrong_settings_and_positions_are_refused_with_the_fix(own_source, kind)
 def test_cascades_are_captured_or_named(source):
     source.sql(
         TABLE,
-        "CREATE TABLE child (id int, CONSTRAINT up FOREIGN KEY (id) REFERENCES t (id) ON DELETE CASCADE)",
+        "CREATE TABLE child (id int, CONSTRAINT up FOREIGN KEY (id)"
+        " REFERENCES t (id) ON DELETE CASCADE)",
         "INSERT INTO t VALUES (1, '')",
         "INSERT INTO child VALUES (1)",
         "DELETE FROM t",

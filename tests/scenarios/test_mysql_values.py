@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from binlogs import only
 from engines import on
 from mysql_values import Columns, text_literal
@@ -157,3 +158,14 @@ def test_a_value_that_the_target_cannot_hold_is_named_or_queued(
     words = ["--source", source.db.uri, "--target", target.uri, "--target-schema", "again"]
     log = source.walcap.call("fetch", *words, "--node", 5, expect=1).log
     assert f"{source.db.name}.t" in log and cause in log
+
+
+@only("mariadb")
+@on("sqlite")
+def test_a_year_of_two_digits_keeps_its_century(source, target):
+    insert = "INSERT INTO t VALUES (1970), (2155), ('0000')"
+    source.sql("CREATE TABLE t (y year(2))", insert)
+    source.fetch(target)
+    source.sql(insert)
+    source.drain("--target", target.uri)
+    assert target.dump("t") == [(0,), (0,), (1970,), (1970,), (2155,), (2155,)]

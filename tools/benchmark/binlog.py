@@ -91,5 +91,7 @@ def binlog(plan: Plan) -> Section:
     section.samples["binlog"] = {name: list(map(asdict, runs)) for name, runs in costs.items()}
     speed_up = medians[PEER].seconds / medians[MYLOGICAL].seconds
     section.at_least(f"binlog: {MYLOGICAL}, against {PEER}", speed_up, LEAST_SPEED_UP, "×")
-    section.at_most(f"binlog: {MYLOGICAL}, peak memory", medians[MYLOGICAL].peak_mib, MOST_MIB, " MiB")
+    section.at_most(
+        f"binlog: {MYLOGICAL}, peak memory", medians[MYLOGICAL].peak_mib, MOST_MIB, " MiB"
+    )
     return section

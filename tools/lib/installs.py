@@ -1,4 +1,4 @@
-"""Where each PostgreSQL version and other server is installed, and installing those that are missing."""
+"""Where each server is installed, and installing those that are missing."""
 
 import fcntl
 import os

@@ -35,7 +35,8 @@ static const struct {
 static struct statement
 read_text(const char *text)
 {
-    struct statement statement = {.lexer = lexer_start(wc_bytes_of(text), 0), .database = "db"};
+    struct statement statement = {
+        .lexer = lexer_start(wc_bytes_of(text), 0), .database = "db", .fills_timestamps = true};
     statement_read(&statement);
     return statement;
 }
@@ -101,6 +102,8 @@ static const struct {
     {"datetime DEFAULT '2020-1-2'", "?"},
     {"datetime DEFAULT NOW()", "?"},
     {"timestamp DEFAULT '2020-01-02 03:04:05'", "?"},
+    {"timestamp", "?"},
+    {"timestamp NULL", NULL},
     {"timestamp DEFAULT NOW()", "1970-01-01 00:00:00+00"},
 };
 
