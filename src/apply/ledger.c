@@ -61,12 +61,12 @@ ledger_create_table(struct db *db, const char *name, const char *columns, struct
                   dialect_is_mysql(db_dialect(db))
                       ? " ENGINE=InnoDB CHARSET=utf8mb4 COLLATE=utf8mb4_bin"
                       : "");
-    status = create_schema(db, err);
-    if (status == WC_OK)
-        status = db_run(db, wc_buf_text(&sql), NULL, NULL, err);
-    /* Of two processes that start together, the second collides with the first in the catalog. */
-    if (status == WC_REJECTED)
-        status = db_run(db, wc_buf_text(&sql), NULL, NULL, err);
+    /* Processes that start together can collide in the catalog on the schema, and on the table. */
+    for (int tries = 0; tries < 3 && status != WC_OK && status != WC_RETRY; tries++) {
+        status = create_schema(db, err);
+        if (status == WC_OK)
+            status = db_run(db, wc_buf_text(&sql), NULL, NULL, err);
+    }
     if (status != WC_OK && status != WC_RETRY)
         wc_remedy(err, "grant the right to create tables, or run: %s", wc_buf_text(&sql));
     wc_buf_free(&sql);

@@ -96,6 +96,7 @@ CASES = {
         "CREATE TABLE @(x xml, n int)" + FULL,
         "INSERT INTO @ VALUES ('<a/>', 0), ('<a/>', 0), ('b', 0)",
         [f"UPDATE @ SET n = 1 WHERE {FIRST('true')}", "DELETE FROM @ WHERE x::text = 'b'"],
+        since=15,  # some builds of earlier versions lack libxml
     ),
     "only_inserts": Case(
         "CREATE TABLE @(a int)", "INSERT INTO @ VALUES (1)", ["INSERT INTO @ VALUES (1), (NULL)"]
