@@ -368,7 +368,7 @@ payload_each(struct payload *payload, event_fn take, void *context, struct wc_er
                                           (uint32_t)EVENT_MAX_SIZE)) ||
             payload->event.len > payload->size_left)
             return malformed("compressed transaction", err);
-        struct event event;
+        struct event event = {0};
         bool checksummed = false;
         WC_TRY(binlog_parse(wc_buf_bytes(&payload->event), &checksummed, &event, err));
         if (event.kind == EVENT_PAYLOAD)

@@ -143,7 +143,7 @@ lexer_sees(const struct lexer *lexer, const char *words)
 static bool
 is_symbol(const struct lexer *lexer, char symbol)
 {
-    return lexer->kind == TOKEN_SYMBOL && lexer->token.ptr[0] == symbol;
+    return lexer->kind == TOKEN_SYMBOL && lexer->token.ptr[0] == (uint8_t)symbol;
 }
 
 void

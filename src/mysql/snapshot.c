@@ -52,7 +52,7 @@ read_place(struct upstream *upstream, struct snapshot *snapshot, bool must_agree
     for (size_t i = PLACE_SIZE; i < places.count && status == WC_OK; i++)
         if (strcmp(places.items[i], places.items[i % PLACE_SIZE]) != 0)
             status = WC_AGAIN;
-    if (status == WC_OK)
+    if (status == WC_OK && places.items)
         status = upstream_position_at(upstream, places.items[PLACE_FILE],
                                       places.items[PLACE_OFFSET], &snapshot->seen, err);
     string_list_free(&places);

@@ -8,11 +8,10 @@
 static const struct column_def *
 find_column(const struct table_def *table, const char *name)
 {
-    int at = table_def_find(table, name);
-    for (size_t i = 0; at < 0 && i < table->column_count; i++)
+    for (size_t i = 0; i < table->column_count; i++)
         if (strcasecmp(table->columns[i].name, name) == 0)
-            at = (int)i;
-    return at < 0 ? NULL : &table->columns[at];
+            return &table->columns[i];
+    return NULL;
 }
 
 static void
