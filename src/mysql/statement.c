@@ -190,7 +190,10 @@ read_create(struct statement *statement, bool replaces)
     }
     creation.understood = !lexer_sees(lexer, "( LIKE") && !has_ahead(*lexer, binary_default) &&
                           !has_ahead(*lexer, "SYSTEM VERSIONING|SEQUENCE = 1");
+    bool has_unique = has_ahead(*lexer, "UNIQUE|SERIAL");
     read_elements(statement, &creation);
+    /* Without a primary key, the server may take a unique one for it. */
+    creation.understood &= creation.key.count > 0 || !has_unique;
     if (creation.understood && creation.table->column_count > 0 &&
         set_key(creation.table, &creation.key))
         statement_add(statement, EFFECT_SCHEMA, NULL, creation.table);

@@ -4,7 +4,6 @@
 
 #include "reader.h"
 #include "walcap/log.h"
-#include "walcap/outlet.h"
 
 enum { MOST_QUOTED = 700 };
 
@@ -100,8 +99,7 @@ static enum wc_status
 cannot_follow(struct reader *reader, const char *what, struct wc_error *err)
 {
     const struct settings *settings = reader->upstream.settings;
-    bool to_database = outlet_kind(settings) == OUTLET_SQL;
-    if (to_database && strcmp(settings->apply.on_ddl, "ignore") == 0) {
+    if (settings->target && strcmp(settings->apply.on_ddl, "ignore") == 0) {
         log_warning("--on-ddl ignore passes over the statement \"%.*s\", which %s", MOST_QUOTED,
                     wc_buf_text(&reader->statement_text), what);
         return WC_OK;
@@ -130,8 +128,7 @@ judge_effect(struct reader *reader, const struct effect *effect, struct wc_error
         status = fail_as_statement(reader, "writes the table", "", err);
     else if (effect->kind == EFFECT_UNSEEN_ROWS)
         status = cannot_follow(reader, "adds or removes rows without logging them", err);
-    else if (effect->kind == EFFECT_UNFOLLOWED &&
-             outlet_kind(reader->upstream.settings) == OUTLET_SQL)
+    else if (effect->kind == EFFECT_UNFOLLOWED && reader->upstream.settings->target)
         status = cannot_follow(reader, "changes the table in a way that is not followed", err);
     return status == WC_OK ? WC_OK : fail_in_table(table->schema, table->name, err);
 }

@@ -20,7 +20,7 @@ static const struct {
     {"DROP SCHEMA IF EXISTS o", "drop-database o.;"},
     {"CREATE OR REPLACE TABLE t (a SERIAL, b FLOAT(30) KEY)",
      "schema db.t;schema > db.t a bigint unsigned! b double!;"},
-    {"CREATE TABLE t (a int NOT NULL, UNIQUE (a))", "schema > db.t a int!;"},
+    {"CREATE TABLE t (a int NOT NULL, UNIQUE (a))", "create db.t a int!;"},
     {"CREATE TABLE t (a text) CHARSET = binary", "create db.t;"},
     {"ALTER TABLE t RENAME o.u, ADD a int, DROP a",
      "touch db.t;schema db.t a > db.t;schema db.t > db.t a int;schema db.t > o.u;"},
