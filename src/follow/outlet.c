@@ -12,7 +12,8 @@ outlet_kind(const struct settings *settings)
 {
     if (!settings->target)
         return OUTLET_OUTPUT;
-    return strncasecmp(settings->target, KAFKA_SCHEME, strlen(KAFKA_SCHEME)) == 0 ? OUTLET_KAFKA : OUTLET_SQL;
+    return strncasecmp(settings->target, KAFKA_SCHEME, strlen(KAFKA_SCHEME)) == 0 ? OUTLET_KAFKA
+                                                                                  : OUTLET_SQL;
 }
 
 /* A config file's general section may hold flags for other nodes' destinations. */
@@ -30,7 +31,23 @@ static enum wc_status
 check_flags(const struct settings *settings, struct wc_error *err)
 {
     static const char *const of_formats[] = {"format", "option", NULL};
-    static const char *const of_sql[] = {"target-schema", "on-ddl", "dlq-table-name", "parallelism", "table-handling", "flush-size", "flush-period", "schema-refresh", "target-max-pool-size", "target-idle-time", "target-max-lifetime", "target-statement-cache-size", "max-retries", "retry-initial-backoff", "retry-max-backoff", "retry-multiplier", NULL};
+    static const char *const of_sql[] = {"target-schema",
+                                         "dlq-table-name",
+                                         "parallelism",
+                                         "table-handling",
+                                         "flush-size",
+                                         "flush-period",
+                                         "schema-refresh",
+                                         "target-max-pool-size",
+                                         "target-idle-time",
+                                         "target-max-lifetime",
+                                         "target-statement-cache-size",
+                                         "max-retries",
+                                         "retry-initial-backoff",
+                                         "retry-max-backoff",
+                                         "retry-multiplier",
+                                         NULL};
+    static const char *const of_ddl[] = {"on-ddl", NULL};
     static const char *const of_kafka[] = {"topic-partitions", "kafka-property", NULL};
     enum outlet_kind kind = outlet_kind(settings);
     if (kind != OUTLET_OUTPUT && settings->output)
@@ -41,6 +58,11 @@ check_flags(const struct settings *settings, struct wc_error *err)
         WC_TRY(refuse_given(settings, of_kafka, "without a kafka:// --target", err));
     if (kind == OUTLET_SQL)
         return refuse_given(settings, of_formats, "on a SQL target", err);
+    /* These two stop at a change that a topic's consumers could not follow, unless told not to. */
+    bool may_stop = kind == OUTLET_KAFKA && (settings->command == COMMAND_PGLOGICAL ||
+                                             settings->command == COMMAND_MYLOGICAL);
+    if (!may_stop || strcmp(settings->apply.on_ddl, "ignore") != 0)
+        WC_TRY(refuse_given(settings, of_ddl, "without a SQL database as --target", err));
     return refuse_given(settings, of_sql, "without a SQL database as --target", err);
 }
 
@@ -128,8 +150,7 @@ outlet_open(const struct outlet_config *config, struct sink **out, struct wc_err
         return kafka_sink_open(settings, config->status, out, err);
     if (outlet_kind(settings) == OUTLET_OUTPUT)
         return sink_open(&(struct sink_config){settings->output, config->resume,
-                                               &config->choice->marks,
-                                               config->timeline_changed},
+                                               &config->choice->marks, config->timeline_changed},
                          out, err);
     struct apply_config apply = {
         .settings = settings,

@@ -30,6 +30,14 @@ def test_from_a_logical_slot(db, cluster, walcap, topics):
     walcap.call(*topics.source(target), "--until", "now")
     assert contents(target) == contents(db)
 
+    state = ["--state", "sqlite:state"]
+    drain(walcap, *topics.sink(), *state)
+    db.sql("ALTER TABLE item ALTER v TYPE text USING 'other'")
+    db.sql("INSERT INTO item VALUES (5)")
+    assert "--on-ddl ignore" in drain(walcap, *topics.sink(), *state, expect=1).log
+    passed = drain(walcap, *topics.sink(), *state, "--on-ddl", "ignore")
+    assert "may have got new values" in passed.log
+
 
 def test_from_a_binlog(db, new_walcap, topics):
     walcap = new_walcap()
