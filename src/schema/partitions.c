@@ -359,17 +359,19 @@ plan_partition(struct plan *plan, const struct table_def *table)
         update_parent(plan, table, parent);
     make_ancestors(plan, table, levels, count);
 
-    const char *extras = NULL;
-    for (size_t i = 0; i < table->column_count; i++)
-        if (table->columns[i].not_null)
-            extras = plan_join(plan, extras,
-                               plan_text(plan, "%s WITH OPTIONS NOT NULL",
-                                         plan_name(plan, table->columns[i].name)));
+    const char *quoted = plan_table_for(plan, table);
+    plan_add(plan, "CREATE TABLE %s PARTITION OF %s %s", quoted, levels->quoted, levels->bound);
+    /* Not within CREATE TABLE, where version 18 refuses a second name for an inherited NOT NULL. */
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column_def *column = &table->columns[i];
+        int at = parent ? table_def_find(parent, column->name) : -1;
+        if (column->not_null && (at < 0 || !parent->columns[at].not_null))
+            plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s SET NOT NULL", quoted,
+                     plan_name(plan, column->name));
+    }
     const char *primary = primary_key_clause(plan, table);
     if (primary && !(parent ? parent->primary_count > 0 : model->has_primary))
-        extras = plan_join(plan, extras, primary);
-    plan_add(plan, "CREATE TABLE %s PARTITION OF %s%s %s", plan_table_for(plan, table),
-             levels->quoted, extras ? plan_text(plan, " (%s)", extras) : "", levels->bound);
+        plan_add(plan, "ALTER TABLE %s ADD %s", quoted, primary);
     return true;
 }
 

@@ -240,10 +240,11 @@ CASES = {
         CREATE TABLE tree_5 PARTITION OF tree FOR VALUES IN (5, 6) PARTITION BY LIST (a);
         CREATE TABLE tree_5e PARTITION OF tree_5 FOR VALUES IN ('e');
         INSERT INTO tree VALUES (5, 'e');
-        CREATE TABLE hedge (a text, b int) PARTITION BY RANGE (b, a);
+        CREATE TABLE hedge (a text, b int NOT NULL) PARTITION BY RANGE (b, a);
         CREATE TABLE hedge_1 PARTITION OF hedge DEFAULT PARTITION BY LIST (lower(a));
         CREATE TABLE hedge_1x PARTITION OF hedge_1 FOR VALUES IN ('x');
         INSERT INTO hedge VALUES ('X', 1); ALTER TABLE hedge RENAME b TO c;
+        CREATE TABLE hedge_1y PARTITION OF hedge_1 FOR VALUES IN ('y');
         DROP TABLE bush; CREATE TABLE bush (b text); INSERT INTO bush VALUES ('plain');""",
     ),
 }
