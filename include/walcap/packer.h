@@ -8,7 +8,8 @@
 const struct encoding *packer_encoding(void);
 
 WC_MUST_CHECK enum wc_status packer_start(const struct settings *settings, struct status *status,
-                                          const struct format_choice *choice, const struct encoding *encoding, struct sink *sink,
+                                          const struct format_choice *choice,
+                                          const struct encoding *encoding, struct sink *sink,
                                           struct pipeline **out, struct wc_error *err);
 
 /* Copies the change, and holds its tables until it is written. */

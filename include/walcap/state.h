@@ -89,8 +89,10 @@ WC_MUST_CHECK enum wc_status state_save(struct pg *state, struct node *node,
  * From which position on a node's destination shows only states that the source had: 0 without a
  * copy, and UINT64_MAX during one. It is an entry of the catalog, saved as state_save does.
  */
-WC_MUST_CHECK enum wc_status state_save_consistent(struct pg *state, struct node *node, uint64_t lsn, struct wc_error *err);
-WC_MUST_CHECK enum wc_status state_read_consistent(struct pg *state, int64_t id, uint64_t *lsn, struct wc_error *err);
+WC_MUST_CHECK enum wc_status state_save_consistent(struct pg *state, struct node *node,
+                                                   uint64_t lsn, struct wc_error *err);
+WC_MUST_CHECK enum wc_status state_read_consistent(struct pg *state, int64_t id, uint64_t *lsn,
+                                                   struct wc_error *err);
 
 /* Whether it has a bus_push_copy, in which a node that delivers to a stream records its copy. */
 WC_MUST_CHECK enum wc_status state_has_copies(struct pg *state, bool *has, struct wc_error *err);

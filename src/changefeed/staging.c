@@ -33,9 +33,8 @@ staging_connect(struct staging *staging, struct wc_error *err)
     staging->opened_ms = staging->used_ms;
     /* The label chooses the schema: --staging-schema, or the target's own. */
     bool apart = settings->state || settings->changefeed.staging_schema;
-    WC_TRY(db_open(apart ? "state" : "target",
-                   settings->state ? settings->state : settings->target, settings, &staging->db,
-                   err));
+    WC_TRY(db_open(apart ? "state" : "target", settings->state ? settings->state : settings->target,
+                   settings, &staging->db, err));
     staging->dialect = db_dialect(staging->db);
     log_debug("connected to the staging database");
     if (staging->dialect->engine != ENGINE_POSTGRESQL)

@@ -14,7 +14,8 @@ refuse_journal(const struct settings *settings, struct wc_error *err)
 {
     const char *journal = getenv("JOURNAL_STREAM");
     struct stat output;
-    if (!journal || settings->output || settings->target || settings->peek || fstat(STDOUT_FILENO, &output) != 0)
+    if (!journal || settings->output || settings->target || settings->peek ||
+        fstat(STDOUT_FILENO, &output) != 0)
         return WC_OK;
 
     char identity[48];
@@ -43,7 +44,8 @@ serve(const struct settings *settings, cli_work_fn work, source_open_fn open)
     if (result == WC_OK)
         result = progress_start(settings, &status, &progress, &err);
     if (result == WC_OK)
-        result = work ? work(settings, &status, &err) : source_follow(settings, &status, open, &err);
+        result =
+            work ? work(settings, &status, &err) : source_follow(settings, &status, open, &err);
 
     progress_stop(progress);
     metrics_stop(metrics);

@@ -56,7 +56,8 @@ route(struct consumer *consumer, struct partition *partition, const struct deliv
     enum topic_kind kind = event_is_walcaps(delivery->value) ? KIND_WALCAP : KIND_CHANGEFEED;
     if (kind != consumer->kind)
         WC_TRY(backlog_set_kind(consumer, kind, err));
-    return (kind == KIND_WALCAP ? replay_take : changefeeds_take)(consumer, partition, delivery, err);
+    return (kind == KIND_WALCAP ? replay_take : changefeeds_take)(consumer, partition, delivery,
+                                                                  err);
 }
 
 static enum wc_status
@@ -82,7 +83,8 @@ set_paused(struct consumer *consumer, struct partition *partition, bool paused)
     log_debug("%s %s", paused ? "pausing" : "resuming", partition->part);
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
     rd_kafka_topic_partition_list_add(list, partition->topic, partition->number);
-    (paused ? rd_kafka_pause_partitions : rd_kafka_resume_partitions)(consumer->client.handle, list);
+    (paused ? rd_kafka_pause_partitions : rd_kafka_resume_partitions)(consumer->client.handle,
+                                                                      list);
     rd_kafka_topic_partition_list_destroy(list);
 }
 

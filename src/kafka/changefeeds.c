@@ -27,7 +27,8 @@ open_one(struct consumer *consumer, const char *name, struct changefeed **out, s
 {
     /* Not a partition's own name, which is the part of its cursor. */
     char *part = wc_format("changefeed %s", name);
-    enum wc_status status = changefeed_open(consumer->staging, consumer->feed, part, NULL, out, err);
+    enum wc_status status =
+        changefeed_open(consumer->staging, consumer->feed, part, NULL, out, err);
     free(part);
     return status;
 }
@@ -117,9 +118,11 @@ changefeeds_apply(struct consumer *consumer, bool *more, struct wc_error *err)
         consumer->done |= changefeed_is_complete(consumer->shared);
     }
     bool complete = !consumer->shared;
-    for (struct partition *each = consumer->partitions; each && !consumer->shared; each = each->hh.next) {
+    for (struct partition *each = consumer->partitions; each && !consumer->shared;
+         each = each->hh.next) {
         bool left;
-        WC_TRY(changefeed_apply(each->changefeed, &(struct string_list){&each->part, 1}, &left, err));
+        WC_TRY(
+            changefeed_apply(each->changefeed, &(struct string_list){&each->part, 1}, &left, err));
         *more |= left;
         complete &= changefeed_is_complete(each->changefeed);
     }

@@ -138,8 +138,7 @@ reach(struct client *client, struct wc_error *err)
                            "no Kafka broker answers at %s: %s; check the address and the property "
                            "security.protocol",
                            client->brokers,
-                           client->trouble.status ? client->trouble.message
-                                                  : "timed out");
+                           client->trouble.status ? client->trouble.message : "timed out");
     }
 }
 

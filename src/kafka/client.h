@@ -26,7 +26,7 @@ struct client {
     struct status *status;
     char *brokers;
     bool reached;
-    bool lost_all; /* at some time since */
+    bool lost_all;           /* at some time since */
     struct wc_error trouble; /* the last that librdkafka told of */
     int64_t warned_ms;
 };

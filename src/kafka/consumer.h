@@ -153,7 +153,8 @@ struct partition *group_find(struct consumer *consumer, const char *topic, int32
 bool group_reads(const struct consumer *consumer, const char *topic);
 
 /* Fills out with every partition of those topics, in order of name and number. */
-WC_MUST_CHECK enum wc_status group_list(struct consumer *consumer, rd_kafka_topic_partition_list_t *out, struct wc_error *err);
+WC_MUST_CHECK enum wc_status group_list(struct consumer *consumer,
+                                        rd_kafka_topic_partition_list_t *out, struct wc_error *err);
 
 /* Sets the consumer's ends anew. */
 WC_MUST_CHECK enum wc_status group_list_ends(struct consumer *consumer, struct wc_error *err);

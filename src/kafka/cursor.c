@@ -25,10 +25,11 @@ cursor_parse(const char *text, struct cursor *out, struct wc_error *err)
         char *end;
         numbers[i] = strtoll(at, &end, 10);
         if (end == at || *end != (i + 1 < NUMBERS ? ' ' : 0) || numbers[0] < 0)
-            return wc_fail(err, WC_FAILED,
-                           "the position '%s' in bus_push_position is not one of walcap kafka; give "
-                           "this group a --node of its own",
-                           text);
+            return wc_fail(
+                err, WC_FAILED,
+                "the position '%s' in bus_push_position is not one of walcap kafka; give "
+                "this group a --node of its own",
+                text);
         at = end;
     }
     memcpy(out, numbers, sizeof numbers);
@@ -45,7 +46,8 @@ cursor_commit(struct consumer *consumer, struct wc_error *err)
     consumer->begun = false;
     consumer->text.len = 0;
     cursor_put(&partition->cursor, &consumer->text);
-    return from_feed(consumer, feed_commit(consumer->feed, partition->part, wc_buf_text(&consumer->text), err));
+    return from_feed(
+        consumer, feed_commit(consumer->feed, partition->part, wc_buf_text(&consumer->text), err));
 }
 
 enum wc_status

@@ -52,8 +52,8 @@ ask_offsets(struct consumer *consumer, rd_kafka_topic_partition_list_t *list, in
 {
     for (int i = 0; i < list->cnt; i++)
         list->elems[i].offset = which;
-    rd_kafka_resp_err_t code =
-        rd_kafka_offsets_for_times(consumer->client.handle, list, (int)consumer->settings->timeout_ms);
+    rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(consumer->client.handle, list,
+                                                          (int)consumer->settings->timeout_ms);
     for (int i = 0; i < list->cnt && !code; i++)
         code = list->elems[i].err;
     if (code)
@@ -174,7 +174,8 @@ claim(struct consumer *consumer, rd_kafka_topic_partition_t *assigned, int32_t s
         return wc_context(err, "topic %s", partition->topic);
     }
     if (cursor->partitions != 0 && consumer->kind == KIND_UNKNOWN)
-        WC_TRY(backlog_set_kind(consumer, cursor->partitions > 0 ? KIND_WALCAP : KIND_CHANGEFEED, err));
+        WC_TRY(backlog_set_kind(consumer, cursor->partitions > 0 ? KIND_WALCAP : KIND_CHANGEFEED,
+                                err));
     partition->is_new = !stored[0];
     assigned->offset = stored[0] ? cursor->offset : RD_KAFKA_OFFSET_BEGINNING;
     return WC_OK;
@@ -211,7 +212,8 @@ rebalance(struct consumer *consumer, bool gains, rd_kafka_topic_partition_list_t
     if (gains)
         return claim_all(consumer, list, err);
     for (int i = 0; i < list->cnt; i++) {
-        struct partition *lost = group_find(consumer, list->elems[i].topic, list->elems[i].partition);
+        struct partition *lost =
+            group_find(consumer, list->elems[i].topic, list->elems[i].partition);
         if (lost)
             forget(consumer, lost);
     }
@@ -225,7 +227,8 @@ group_on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t code,
     struct consumer *consumer = (void *)((char *)opaque - offsetof(struct consumer, client));
     bool gains = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
     struct wc_error err;
-    if (consumer->feed && !consumer->failure.status && rebalance(consumer, gains, list, &err) != WC_OK)
+    if (consumer->feed && !consumer->failure.status &&
+        rebalance(consumer, gains, list, &err) != WC_OK)
         consumer->failure = err;
 
     if (strcmp(rd_kafka_rebalance_protocol(handle), "COOPERATIVE") == 0) {

@@ -60,8 +60,8 @@ describe(struct layouts *layouts, struct layout **out, struct wc_error *err)
     struct table_def bare = {.schema = (char *)layouts->name.ptr};
     struct table_def *def = NULL;
     bare.name = bare.schema + strlen(bare.schema) + 1;
-    enum wc_status status = db_describe(layouts->target, db_schema_for(layouts->target, bare.schema),
-                                        bare.name, &def, err);
+    enum wc_status status = db_describe(
+        layouts->target, db_schema_for(layouts->target, bare.schema), bare.name, &def, err);
     if (status != WC_OK && status != WC_MISSING)
         return status;
     if (def) {
@@ -82,7 +82,8 @@ describe(struct layouts *layouts, struct layout **out, struct wc_error *err)
         return status;
     }
     *out = wc_alloc(sizeof **out);
-    **out = (struct layout){.described = captured ? def : NULL, .table = table, .shape = &table->shape};
+    **out =
+        (struct layout){.described = captured ? def : NULL, .table = table, .shape = &table->shape};
     if (!captured)
         table_def_free(def);
     wc_buf_put(&(*out)->name, layouts->name.ptr, layouts->name.len);
@@ -135,8 +136,8 @@ place(const struct shape *shape, const struct members *members, struct wf_datum 
 static bool
 fits(struct layouts *layouts, const struct shape *shape, const struct event *event, bool keyed)
 {
-    if (event->row.present && (event->row.count != shape->column_count ||
-                               !place(shape, &event->row, layouts->new_row)))
+    if (event->row.present &&
+        (event->row.count != shape->column_count || !place(shape, &event->row, layouts->new_row)))
         return false;
     if (event->op == CHANGE_INSERT)
         return true;

@@ -43,12 +43,13 @@ enqueue(struct producer *producer, struct lane *lane, const struct message *mess
                             (ssize_t)message->header_name.len, message->header_value.ptr,
                             (ssize_t)message->header_value.len);
     }
-    rd_kafka_resp_err_t code = rd_kafka_producev(
-        producer->client.handle, RD_KAFKA_V_RKT(lane->topic->handle),
-        RD_KAFKA_V_PARTITION((int32_t)(lane - lane->topic->lanes)),
-        RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_KEY(message->key.ptr, message->key.len),
-        RD_KAFKA_V_VALUE((void *)message->value.ptr, message->value.len),
-        RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(lane), RD_KAFKA_V_END);
+    rd_kafka_resp_err_t code =
+        rd_kafka_producev(producer->client.handle, RD_KAFKA_V_RKT(lane->topic->handle),
+                          RD_KAFKA_V_PARTITION((int32_t)(lane - lane->topic->lanes)),
+                          RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+                          RD_KAFKA_V_KEY(message->key.ptr, message->key.len),
+                          RD_KAFKA_V_VALUE((void *)message->value.ptr, message->value.len),
+                          RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(lane), RD_KAFKA_V_END);
     if (code && headers)
         rd_kafka_headers_destroy(headers);
     return code;
@@ -216,9 +217,10 @@ kafka_sink_open(const struct settings *settings, struct status *status, struct s
                                    .settle = nothing_to_do,
                                    .reopen = nothing_to_do,
                                    .close = producer_close};
-    producer->client = (struct client){.settings = settings,
-                                       .status = status,
-                                       .brokers = wc_strdup(settings->target + strlen(KAFKA_SCHEME))};
+    producer->client =
+        (struct client){.settings = settings,
+                        .status = status,
+                        .brokers = wc_strdup(settings->target + strlen(KAFKA_SCHEME))};
     pthread_mutex_init(&producer->lock, NULL);
     pthread_cond_init(&producer->changed, NULL);
 

@@ -46,8 +46,8 @@ output_shares_terminal(const struct settings *settings)
     struct stat output;
     struct stat log;
     int failed = settings->output ? stat(settings->output, &output) : fstat(STDOUT_FILENO, &output);
-    return !settings->target && !failed && fstat(STDERR_FILENO, &log) == 0 && S_ISCHR(output.st_mode) &&
-           output.st_rdev == log.st_rdev;
+    return !settings->target && !failed && fstat(STDERR_FILENO, &log) == 0 &&
+           S_ISCHR(output.st_mode) && output.st_rdev == log.st_rdev;
 }
 
 static bool
@@ -107,7 +107,8 @@ put_figures(struct wc_buf *line, const struct progress *progress, uint64_t lag, 
     }
 
     put_share(line, progress, read / (read + (double)lag));
-    wc_buf_printf(line, "%s behind, %s/s, ", report_size((double)lag).text, report_size(read / seconds).text);
+    wc_buf_printf(line, "%s behind, %s/s, ", report_size((double)lag).text,
+                  report_size(read / seconds).text);
 
     /* The source goes on writing, so what counts is how fast the gap closes. */
     double gain = ((double)progress->first_lag - (double)lag) / seconds;
@@ -121,7 +122,8 @@ static void
 end_stretch(struct progress *progress, int64_t now)
 {
     log_pin(NULL);
-    if (progress->logged && !progress->copying && (progress->offline || progress->status->connected))
+    if (progress->logged && !progress->copying &&
+        (progress->offline || progress->status->connected))
         log_info("caught up after %s",
                  report_time((double)(now - progress->started_ms) / 1000).text);
     progress->catching_up = progress->logged = false;
@@ -143,7 +145,8 @@ tick(struct progress *progress)
         progress->first_lag = lag;
         return;
     }
-    if (progress->copying != status->copying || (!progress->copying && !endless && lag < CAUGHT_UP)) {
+    if (progress->copying != status->copying ||
+        (!progress->copying && !endless && lag < CAUGHT_UP)) {
         end_stretch(progress, now);
         return;
     }
@@ -157,7 +160,11 @@ tick(struct progress *progress)
     if (progress->bar) {
         pin_within_terminal(&line);
     } else if (now - progress->logged_ms >= progress->interval_ms) {
-        log_info("%s: %s", progress->copying ? "copying" : progress->offline ? "decoding" : "catching up", wc_buf_text(&line));
+        log_info("%s: %s",
+                 progress->copying   ? "copying"
+                 : progress->offline ? "decoding"
+                                     : "catching up",
+                 wc_buf_text(&line));
         progress->logged = true;
         progress->logged_ms = now;
     }

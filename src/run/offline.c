@@ -36,9 +36,8 @@ decode(struct run *run, struct saved *saved, struct timelines *history, struct w
 
     struct sink *sink;
     struct destination at_end = {.offset = -1};
-    WC_TRY(sink_open(
-        &(struct sink_config){settings->output, &at_end, &run->choice.marks, false}, &sink,
-        err));
+    WC_TRY(sink_open(&(struct sink_config){settings->output, &at_end, &run->choice.marks, false},
+                     &sink, err));
     struct segments *segments = segments_new(&wal);
     enum wc_status status =
         capture(&(struct capture_config){run, NULL, segments, history, settings->work_dir, saved,

@@ -55,8 +55,11 @@ run_start(struct run *run, const struct settings *settings, struct status *statu
         return wc_fail(err, WC_USAGE,
                        "--until now needs a server; leave it out to decode all the WAL");
     WC_TRY(outlet_choose_format(settings, &run->choice, err));
-    if (settings->peek && (settings->target || settings->copy.snapshot || settings->copy.recopy.count))
-        return wc_fail(err, WC_USAGE, "--peek prints changes, and writes and copies nothing; leave out --target, --snapshot and --recopy");
+    if (settings->peek &&
+        (settings->target || settings->copy.snapshot || settings->copy.recopy.count))
+        return wc_fail(err, WC_USAGE,
+                       "--peek prints changes, and writes and copies nothing; leave out --target, "
+                       "--snapshot and --recopy");
     return run_read_positions(run, 0, err);
 }
 

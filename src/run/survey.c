@@ -65,8 +65,7 @@ check_table(void *context, const struct row *relation)
         return;
     const struct table *table = shapes_get(survey->shapes, relation);
     const char *name = table->shape.log_name;
-    if (relation_is_reserved(survey->catalog, relation) &&
-        !is_own_table(relation->name))
+    if (relation_is_reserved(survey->catalog, relation) && !is_own_table(relation->name))
         found(survey, FINDING_RESERVED_NAME,
               wc_format("%s is not captured, as walcap keeps such names for its state", name),
               wc_strdup("rename it to have it captured"));

@@ -67,8 +67,8 @@ state_read_node(struct pg *state, int64_t id, struct node *out, struct wc_error 
     PGresult *result = NULL;
     enum wc_status status = state_tables_find(state, err);
     if (status == WC_OK)
-        status = pg_query(state, SELECT_NODES " WHERE nodeid = $1",
-                          PG_PARAMS(number_text(id).text), &result, err);
+        status = pg_query(state, SELECT_NODES " WHERE nodeid = $1", PG_PARAMS(number_text(id).text),
+                          &result, err);
     if (status == WC_OK)
         status = PQntuples(result) > 0 ? node_from_row(result, 0, out, err) : WC_MISSING;
     PQclear(result);

@@ -22,8 +22,12 @@ static const struct {
     size_t most;
     const char *listed;
 } listings[] = {
-    {"", "", 9, "a.c a/b a/c a0 b "}, {"", "", 2, "a.c a/b "}, {"", "a/b", 2, "a/c a0 "},
-    {"a/", "", 9, "a/b a/c "},        {"a", "a/c", 9, "a0 "},  {"a/b", "", 9, "a/b "},
+    {"", "", 9, "a.c a/b a/c a0 b "},
+    {"", "", 2, "a.c a/b "},
+    {"", "a/b", 2, "a/c a0 "},
+    {"a/", "", 9, "a/b a/c "},
+    {"a", "a/c", 9, "a0 "},
+    {"a/b", "", 9, "a/b "},
     {"", "b", 9, ""},
 };
 
@@ -39,9 +43,9 @@ START_TEST(a_directory_lists_in_byte_order)
 
     struct string_list names = {0};
     struct wc_buf contents = {0};
-    ck_assert_int_eq(store_list(store, listings[_i].prefix, listings[_i].after, listings[_i].most,
-                                &names, &err),
-                     WC_OK);
+    ck_assert_int_eq(
+        store_list(store, listings[_i].prefix, listings[_i].after, listings[_i].most, &names, &err),
+        WC_OK);
     for (size_t i = 0; i < names.count; i++) {
         ck_assert_int_eq(store_get(store, names.items[i], append, &contents, &err), WC_OK);
         wc_buf_putc(&contents, ' ');
