@@ -80,6 +80,10 @@ struct db;
 WC_MUST_CHECK enum wc_status copy_refuse_meeting_tables(const struct copy_view *view, struct db *db,
                                                         struct wc_error *err);
 
+/* Refuses a target whose tables are those of the source. */
+WC_MUST_CHECK enum wc_status copy_refuse_own_source(const struct settings *settings,
+                                                    struct db *target, struct wc_error *err);
+
 /* For a copy that a signal ends. Returns WC_RETRY. */
 enum wc_status copy_fail_stopped(struct wc_error *err);
 

@@ -137,11 +137,11 @@ copy_to_target(struct fetch *fetch, struct copy_view *view, struct wc_error *err
     const struct settings *settings = job->settings;
     WC_TRY(copy_record_claim(job->record, err));
     WC_TRY(judge_earlier_copy(fetch, view, err));
-    if (!copy_job_has_work(job)) {
+    if (copy_job_has_work(job))
+        WC_TRY(copy_job_run(job, view, err));
+    else
         log_info("the target has this copy already; --recopy or --table-handling makes a new one");
-        return WC_OK;
-    }
-    WC_TRY(copy_job_run(job, view, err));
+    /* In either case, since an earlier try may have ended just here. */
     const struct schema_source source = {view->is_postgresql, settings->source,
                                          settings->timeout_ms};
     return schema_set_sequences(job->record->db, settings, &source, err);
@@ -171,10 +171,14 @@ run_session(struct sessions *sessions, struct wc_error *err)
     struct fetch *fetch = (void *)((char *)sessions - offsetof(struct fetch, sessions));
     const struct settings *settings = sessions->settings;
     struct db *target = NULL;
-    struct copy_view *view;
+    struct copy_view *view = NULL;
     if (outlet_kind(settings) == OUTLET_SQL)
         WC_TRY(db_open("target", settings->target, settings, &target, err));
-    enum wc_status status = open_view(&fetch->job, &view, err);
+    enum wc_status status = WC_OK;
+    if (target && strcmp(settings->logical.mode, "import-only") != 0)
+        status = copy_refuse_own_source(settings, target, err);
+    if (status == WC_OK)
+        status = open_view(&fetch->job, &view, err);
     if (status == WC_OK) {
         /* Only a SQL target records what is finished, so only there can the copy go on. */
         sessions->reached = target != NULL;

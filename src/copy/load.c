@@ -117,8 +117,9 @@ load_shards(struct lane *lane, const struct work *work, size_t count, struct wc_
         lane->shards[i].rows = 0;
     }
     size_t started = 1;
-    while (started < count && (status = signals_start_thread(&lane->shards[started].thread, run_shard,
-                                                             &lane->shards[started], err)) == WC_OK)
+    while (started < count &&
+           (status = signals_start_thread(&lane->shards[started].thread, run_shard,
+                                          &lane->shards[started], err)) == WC_OK)
         started++;
     run_shard(lane->shards);
     for (size_t i = 0; i < started; i++) {
@@ -153,7 +154,8 @@ load_table(struct lane *lane, struct work *work, struct wc_error *err)
     bool whole = work->needs_whole || !work->entry->was_empty ||
                  db_dialect(pass->job->record->db)->one_writer;
     size_t count =
-        whole ? 1 : WC_MIN(work->table->shards, (size_t)pass->job->settings->copy.export_concurrency);
+        whole ? 1
+              : WC_MIN(work->table->shards, (size_t)pass->job->settings->copy.export_concurrency);
     log_debug("copying %s in %zu range%s", work->name, count, count == 1 ? "" : "s");
     enum wc_status status = load_shards(lane, work, count, err);
     if (count > 1 && (status == WC_FAILED || status == WC_RETRY) && !lane->loading->failed) {
@@ -208,7 +210,8 @@ load_level(struct loading *loading, struct lane *lanes, size_t lane_count)
     loading->next = 0;
     for (; started < lane_count; started++) {
         loading->lanes_at_work++;
-        if (signals_start_thread(&lanes[started].thread, run_lane, &lanes[started], &err) != WC_OK) {
+        if (signals_start_thread(&lanes[started].thread, run_lane, &lanes[started], &err) !=
+            WC_OK) {
             loading->lanes_at_work--;
             note_failure(loading, &err);
             break;

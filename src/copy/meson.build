@@ -1,4 +1,5 @@
 walcap_sources += files(
+  'apart.c',
   'fetch.c',
   'job.c',
   'load.c',

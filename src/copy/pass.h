@@ -8,7 +8,7 @@
 struct work {
     const struct copy_table *table;
     struct copy_entry *entry;
-    char *name; /* for messages */
+    char *name;    /* for messages */
     bool outdated; /* the table changed under the view, so the entry is left unfinished */
 
     /* For a SQL target. */

@@ -166,8 +166,8 @@ pg_view_take_snapshot(struct pg_view *self, uint64_t not_before, struct wc_error
         if (usable || self->settings->node < 0)
             return standby ? WC_OK : await_flush(self, snapshot.after, err);
         WC_TRY(pg_query(&self->leader, "ROLLBACK", NULL, NULL, err));
-        WC_TRY(wait_for(&patience, "a moment without an older open transaction on the primary",
-                        err));
+        WC_TRY(
+            wait_for(&patience, "a moment without an older open transaction on the primary", err));
     }
 }
 

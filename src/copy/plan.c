@@ -105,6 +105,14 @@ is_unfinished(const struct pass *pass, const struct copy_entry *entry)
     return entry && (!entry->done || strcmp(entry->cursor, pass->view->cursor) != 0);
 }
 
+/* A first copy may have added to one table's rows before it stopped at those of another. */
+static bool
+kept_unwanted_rows(const struct copy_job *job, const struct copy_entry *entry)
+{
+    return entry && entry->done && !entry->was_empty && !job->sink && !job->has_delivered &&
+           strcmp(job->settings->copy.table_handling, "none") != 0;
+}
+
 static void
 consider(struct pass *pass, const struct copy_table *table, const struct settings *before)
 {
@@ -113,7 +121,8 @@ consider(struct pass *pass, const struct copy_table *table, const struct setting
     struct copy_record *record = job->record;
     struct copy_entry *named = copy_record_by_name(record, def->schema, def->name);
     struct copy_entry *renamed = copy_record_by_oid(record, def->oid);
-    bool again = job->recopies && copy_matches(&job->settings->copy.recopy, def);
+    bool again = (job->recopies && copy_matches(&job->settings->copy.recopy, def)) ||
+                 kept_unwanted_rows(job, named);
     bool resumes = is_unfinished(pass, named) || is_unfinished(pass, renamed);
     bool joins = before ? !copy_selects_def(before, def) : job->wants_all && !record->header.begun;
     /* No stream will make a table that came between two tries. */

@@ -29,8 +29,8 @@ pg_provenance(struct pg *source, const struct server *server, struct provenance 
     /* 9.5 tells it only over a replication connection, so there the caller must ask that. */
     PGresult *row = NULL;
     if (server->version->number >= 90600)
-        WC_TRY(pg_query(source, "SELECT system_identifier FROM pg_control_system()", NULL, &row,
-                        err));
+        WC_TRY(
+            pg_query(source, "SELECT system_identifier FROM pg_control_system()", NULL, &row, err));
     provenance_of_postgresql(row ? (uint64_t)pg_get_int(row, 0, 0) : 0, server->database_oid, out);
     PQclear(row);
     return WC_OK;

@@ -85,8 +85,8 @@ feed_open(struct feed *feed, struct wc_error *err)
         .source_is_postgresql = feed->source->is_postgresql,
     };
     WC_TRY(outlet_open(&outlet, &feed->sink, err));
-    WC_TRY(packer_start(settings, following->status, &following->choice, outlet.encoding, feed->sink,
-                        &feed->pipeline, err));
+    WC_TRY(packer_start(settings, following->status, &following->choice, outlet.encoding,
+                        feed->sink, &feed->pipeline, err));
     /* The place in a file is stored before the first write, so that a crash finds it again. */
     if (!feed->sink->claim)
         WC_TRY(packer_sync(feed->pipeline, feed->sink, &wanted, err));

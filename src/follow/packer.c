@@ -86,8 +86,8 @@ packer_encoding(void)
 
 enum wc_status
 packer_start(const struct settings *settings, struct status *status,
-             const struct format_choice *choice, const struct encoding *encoding, struct sink *sink, struct pipeline **out,
-             struct wc_error *err)
+             const struct format_choice *choice, const struct encoding *encoding, struct sink *sink,
+             struct pipeline **out, struct wc_error *err)
 {
     struct pipeline_config config = {
         .codec = &text_codec,

@@ -153,6 +153,7 @@ prepare_target(struct delivery *delivery, const struct provenance *source, struc
     const struct destination *bound = &delivery->node->destination;
     struct sink_position position = {0};
     bool is_own;
+    WC_TRY(copy_refuse_own_source(delivery->run->settings, delivery->db, err));
     WC_TRY(refuse_meeting_tables(delivery, err));
     WC_TRY(ledger_create(delivery->db, err));
     WC_TRY(read_owner(delivery, source, &is_own, err));
@@ -161,9 +162,14 @@ prepare_target(struct delivery *delivery, const struct provenance *source, struc
     if (status != WC_OK && status != WC_MISSING)
         return status;
 
-    /* The same target under another address goes on as it was. */
+    /*
+     * The same target under another address goes on as it was. But any target has come as far as
+     * one that got nothing but its copy, including one that the node left long ago.
+     */
+    bool may_be_another = bound->offset == 0 && !destination_equal(bound, &delivery->wanted) &&
+                          position.lsn <= delivery->node->position;
     bool was_applying = bound->offset >= 0 && strcmp(bound->format, delivery->wanted.format) == 0;
-    if (was_applying && is_own && position.lsn >= (uint64_t)bound->offset)
+    if (was_applying && is_own && position.lsn >= (uint64_t)bound->offset && !may_be_another)
         return WC_OK;
     if (was_applying && !delivery->run->settings->change_destination)
         return refuse_target_behind(delivery, is_own, position.lsn, err);

@@ -10,8 +10,8 @@
 #include "survey.h"
 #include "walcap/commands.h"
 #include "walcap/log.h"
-#include "walcap/position.h"
 #include "walcap/outlet.h"
+#include "walcap/position.h"
 #include "walcap/sessions.h"
 #include "walcap/signals.h"
 

@@ -3,12 +3,16 @@
 #include <stdlib.h>
 
 #include "copying.h"
+#include "walcap/files.h"
+#include "walcap/log.h"
 #include "walcap/snapshot.h"
 
 struct copy_sieve {
     struct sieve sieve;
     const struct copy_record *record;
     struct snapshot *snapshots; /* by an entry's number; the header's is 0 */
+    uint32_t displaced;         /* the latest table that was withheld only for its name */
+    char *warned_of;            /* its name in the latest warning, or NULL */
 };
 
 static bool
@@ -19,16 +23,37 @@ has_seen(const struct copy_sieve *self, const struct copy_entry *entry,
            snapshot_sees(&self->snapshots[entry->number], transaction->xid, transaction->lsn);
 }
 
+static void
+warn_of_displaced(struct copy_sieve *self, const struct table *table)
+{
+    if (self->warned_of && strcmp(self->warned_of, table->shape.log_name) == 0)
+        return;
+    text_replace(&self->warned_of, table->shape.log_name);
+    struct wc_buf word = {0};
+    shell_word_put(&word, table->shape.pattern);
+    log_warning("the destination lacks the rows of %s, since another table was copied under its "
+                "former name; if it still has this one, add --recopy %s",
+                table->shape.log_name, wc_buf_text(&word));
+    wc_buf_free(&word);
+}
+
 /* By name too: what an earlier table of that name did must not reach the copy that replaced it. */
 static bool
 withholds(struct sieve *sieve, const struct table *table, const struct transaction *transaction)
 {
-    const struct copy_sieve *self = (struct copy_sieve *)sieve;
+    struct copy_sieve *self = (struct copy_sieve *)sieve;
     const struct copy_record *record = self->record;
-    return has_seen(self, &record->header, transaction) ||
-           has_seen(self, copy_record_by_oid(record, table->shape.oid), transaction) ||
-           has_seen(self, copy_record_by_name(record, table->utf8_schema, table->utf8_name),
-                    transaction);
+    if (has_seen(self, &record->header, transaction) ||
+        has_seen(self, copy_record_by_oid(record, table->shape.oid), transaction))
+        return true;
+    if (has_seen(self, copy_record_by_name(record, table->utf8_schema, table->utf8_name),
+                 transaction)) {
+        self->displaced = table->shape.oid;
+        return true;
+    }
+    if (table->shape.oid == self->displaced)
+        warn_of_displaced(self, table);
+    return false;
 }
 
 static enum wc_status
@@ -79,5 +104,6 @@ copying_sieve_free(struct sieve *sieve)
     for (size_t i = 0; i <= self->record->count; i++)
         snapshot_release(&self->snapshots[i]);
     free(self->snapshots);
+    free(self->warned_of);
     free(self);
 }

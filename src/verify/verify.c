@@ -199,7 +199,8 @@ report_extra_tables(struct verifier *verifier, const struct names *source, size_
         const char *own = schema_on_source(verifier, source, schema);
         bool is_queue = false;
         if (!own || !is_selected(settings, own, table) ||
-            has_counterpart(target, source, schema, table))
+            has_counterpart(target, source, schema, table) ||
+            has_counterpart(target, &verifier->verification->selected, schema, table))
             continue;
         status = recognize_queue(target, schema, table, &is_queue, err);
         if (status == WC_OK && !is_queue) {
@@ -216,6 +217,7 @@ survey_tables(struct verifier *verifier, size_t *extra, struct wc_error *err)
 {
     struct names all = {0};
     WC_TRY(connect_both(verifier, err));
+    WC_TRY(copy_refuse_own_source(verifier->verification->settings, verifier->dbs[TARGET], err));
     enum wc_status status = db_list_tables(verifier->dbs[SOURCE], add_name, &all, err);
     if (status == WC_OK)
         status = select_tables(verifier, &all, err);

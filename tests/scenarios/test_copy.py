@@ -242,6 +242,70 @@ def test_fetch_destroys_rows_only_when_told(db, other, walcap):
     assert db.rows("SELECT * FROM pg_replication_slots") == []
 
 
+@pytest.mark.once
+def test_truncating_after_a_stop_redoes_tables_that_kept_rows(db, other, walcap):
+    for side in (db, other):
+        side.sql(*ITEMS, "CREATE TABLE log AS SELECT generate_series(1, 3000) AS n")
+    fetch = ("fetch", "--target", other.dsn, "--table-concurrency=1")
+    assert copied(walcap.call(*fetch, expect=1)) == ["log"]
+    walcap.call(*fetch, "--table-handling", "truncate-if-exists")
+    same(db, other, "item", "log")
+
+    # As after a kill between the last table and the sequences.
+    other.sql(
+        "CREATE SEQUENCE ids OWNED BY item.id; ALTER TABLE item ALTER id SET DEFAULT nextval('ids')"
+    )
+    assert "has this copy already" in walcap.call(*fetch).log
+    assert other.value("SELECT nextval('ids')") == 501
+
+
+@pytest.mark.once
+def test_table_whose_name_a_copy_took_is_named(db, other, walcap):
+    db.sql("CREATE TABLE a AS SELECT 1 AS n")
+    walcap.drain("--snapshot", "--target", other.dsn)
+    db.sql(
+        "ALTER TABLE a RENAME TO t; CREATE TABLE a AS SELECT 2 AS n; ALTER TABLE t RENAME TO old"
+    )
+    assert "add --recopy public.old" in walcap.drain("--recopy", "a", "--target", other.dsn).log
+    walcap.drain("--recopy", "public.old", "--target", other.dsn)
+    same(db, other, "a", "old")
+
+
+@pytest.mark.once
+def test_target_that_the_node_left_is_not_taken_for_its_present_one(db, other, cluster, walcap):
+    db.sql(*ITEMS)
+    walcap.drain("--snapshot", "--target", other.dsn)
+    db.sql("DELETE FROM item WHERE id = 1")
+    walcap.drain("--snapshot", "--target", cluster.create_database().dsn, "--change-destination")
+    back = ("--target", other.dsn, "--change-destination")
+    assert "copy is older than the position" in walcap.drain(*back).log
+    walcap.drain(*back, "--snapshot", "--table-handling", "truncate-if-exists")
+    same(db, other, "item")
+
+
+def test_source_is_refused_as_its_own_target(db, walcap):
+    db.sql(*ITEMS)
+    flags = ("--target", db.dsn, "--table-handling", "truncate-if-exists")
+    for refused in (
+        walcap.call("fetch", *flags, expect=1),
+        walcap.call("fetch", *flags, "--target-schema", "public", expect=1),
+        walcap.drain("--snapshot", *flags, expect=1),
+        walcap.call("verify", "--target", db.dsn, expect=2),
+    ):
+        assert "the source's own tables" in refused.log
+    walcap.call("fetch", *flags, "--target-schema", "beside")
+    assert db.value("SELECT count(*) FROM item JOIN beside.item USING (id)") == 500
+
+
+@pytest.mark.once
+@on("mariadb", "mysql")
+def test_mysql_source_is_refused_as_its_own_target(walcap, target):
+    target.sql("CREATE TABLE t(id int PRIMARY KEY)", "INSERT INTO t VALUES (1)")
+    flags = ("--source", target.uri, "--target", target.uri, "--table-handling=truncate-if-exists")
+    assert "the source's own tables" in walcap.call("fetch", *flags, expect=1).log
+    assert target.value("SELECT count(*) FROM t") == 1
+
+
 def test_fetch_for_a_node_joins_its_stream(db, other, walcap):
     db.sql("CREATE TABLE log(n int)")
     walcap.init()
