@@ -179,7 +179,7 @@ run_session(struct sessions *sessions, struct wc_error *err)
         status = copy_refuse_own_source(settings, target, err);
     if (status == WC_OK)
         status = open_view(&fetch->job, &view, err);
-    if (status == WC_OK) {
+    if (status == WC_OK && view) {
         /* Only a SQL target records what is finished, so only there can the copy go on. */
         sessions->reached = target != NULL;
         status = copy_from(fetch, target, view, err);
