@@ -141,6 +141,7 @@ print_completion(void)
         fputs("' ;;\n", stdout);
     }
     complete_commands("'slot '", "slot ");
+    complete_commands("'dlq '", "dlq ");
     complete_commands("*", "");
     fputs("    esac\n"
           "    mapfile -t COMPREPLY < <(compgen -W \"$offers\" -- \"$word\" | sort -u)\n"

@@ -4,11 +4,13 @@ import json
 import subprocess
 from xml.etree import ElementTree
 
+import pytest
 from lib import ROOT
 
 SECTIONS = ["drain", "latency", "memory", "growth", "idle", "tables", "churn"]
 
 
+@pytest.mark.short
 def test_a_tiny_run_measures_every_figure_and_writes_the_page(tmp_path):
     results, page = tmp_path / "bench.json", tmp_path / "performance.md"
     page.write_text("# Prose that stays\n")

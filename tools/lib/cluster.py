@@ -252,7 +252,9 @@ class Cluster:
     def create_database(self, name: str | None = None, options: str = "") -> Database:
         """A new database. Options are those of CREATE DATABASE."""
         name = name or f"db{next(self._numbers)}"
-        self.admin.sql(f"CREATE DATABASE {name} TEMPLATE template0 {options}")
+        # As before 15. Copying through the WAL would give each new node that much more to read.
+        strategy = "STRATEGY FILE_COPY" if self.major >= 15 and "STRATEGY" not in options else ""
+        self.admin.sql(f"CREATE DATABASE {name} TEMPLATE template0 {strategy} {options}")
         return Database(self, name)
 
     def database(self, name: str) -> Database:
