@@ -168,7 +168,8 @@ const struct setting setting_table[] = {
      "Leave out the commits before this LSN or 'SEGMENT, OFFSET'."},
     {.name = "until", AT(until), KIND_TEXT, DECODING | LOG_READING | KAFKA | OBJSTORE | SLOT_CHANGES,
      "POSITION",
-     "Exit after the last commit that ends at or before this LSN or 'SEGMENT, OFFSET'. With a "
+     "Exit after the last commit that ends at or before this LSN, 'SEGMENT, OFFSET' or GTID set. "
+     "With a "
      "server, 'now' means all that has committed so far."},
     {.name = "max-changes", AT(max_changes), KIND_NUMBER, DECODING | FOLLOWING | SLOT_CHANGES, "N",
      "Exit at the end of the transaction that reaches this many changes.",

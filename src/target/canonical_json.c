@@ -1,4 +1,5 @@
 /* JSON with sorted keys, no spaces, and one spelling for each string and number. */
+#include <math.h>
 #include <stdlib.h>
 #include <yajl/yajl_parse.h>
 
@@ -68,6 +69,16 @@ is_integer(struct wc_bytes text, const struct decimal *number)
            (text.len == strlen(largest) && memcmp(text.ptr, largest, text.len) <= 0);
 }
 
+/* So few digits always come back from a double, as 1e23 does in MySQL and not in PostgreSQL. */
+static bool
+is_short_double(const struct decimal *number, struct wc_bytes text)
+{
+    char *digits = wc_format("%.*s", (int)text.len, text.ptr);
+    bool in_range = isnormal(strtod(digits, NULL));
+    free(digits);
+    return number->count <= SAFE_DOUBLE_DIGITS && in_range;
+}
+
 static int
 on_number(void *context, const char *digits, size_t len)
 {
@@ -82,7 +93,8 @@ on_number(void *context, const char *digits, size_t len)
     if ((number.count > SAFE_DOUBLE_DIGITS || labs(number.exponent) > SAFE_DOUBLE_EXPONENT) &&
         !is_integer(text, &number)) {
         writer->traits->has_long_number = true;
-        writer->traits->has_inexact_number |= !float_keeps(text, false, writer->out);
+        writer->traits->has_inexact_number |=
+            !float_keeps(text, false, writer->out) && !is_short_double(&number, text);
     }
     long exponent = number.exponent;
     number.exponent = 0;

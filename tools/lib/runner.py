@@ -169,7 +169,8 @@ class Walcap:
         # Without a source, libpq is led to a socket that does not exist.
         libpq = self.source.environment if self.source else {"PGHOST": str(self.directory)}
         home = {"HOME": str(self.directory), "XDG_STATE_HOME": str(self.work_dir.parent)}
-        return clean_environment() | libpq | home
+        # Reading the system's authorities would be most of the cost of each TLS connection.
+        return clean_environment() | libpq | home | {"SSL_CERT_FILE": os.devnull}
 
     def spawn(
         self,
