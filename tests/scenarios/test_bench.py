@@ -5,6 +5,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
+
 from lib import ROOT
 
 SECTIONS = ["drain", "latency", "memory", "growth", "idle", "tables", "churn"]
