@@ -140,6 +140,8 @@ static enum wc_status
 record_rows(const struct shard *shard, bool is_last, struct wc_error *err)
 {
     const struct pass *pass = shard->loading->pass;
+    if (is_last)
+        WC_TRY(late_key_add(shard->db, shard->work, err));
     shard->work->entry->rows += shard->rows;
     if (is_last)
         pass_finish_entry(pass, shard->work->entry);

@@ -2,6 +2,7 @@ walcap_sources += files(
   'apart.c',
   'fetch.c',
   'job.c',
+  'late_key.c',
   'load.c',
   'order.c',
   'pg_moment.c',

@@ -14,6 +14,7 @@ struct work {
     /* For a SQL target. */
     struct binding *binding;
     unsigned level;   /* it waits for all of lower ones; CYCLE_LEVEL goes as one transaction */
+    bool lacks_key;   /* until its last rows commit */
     bool needs_whole; /* in one statement, since its rows refer to each other */
 };
 
@@ -39,6 +40,13 @@ void pass_report(const struct pass *pass, const struct work *work);
 
 /* prepare.c: makes, empties and binds the target's tables. */
 WC_MUST_CHECK enum wc_status pass_prepare_target(struct pass *pass, struct wc_error *err);
+
+/* late_key.c: of a table just made, of one made by an earlier try, and with the last rows. */
+WC_MUST_CHECK enum wc_status late_key_postpone(struct db *db, struct work *work,
+                                               struct wc_error *err);
+void late_key_recall(const struct db *db, struct work *work);
+WC_MUST_CHECK enum wc_status late_key_add(struct db *db, const struct work *work,
+                                          struct wc_error *err);
 
 /* order.c: sets the levels, for a target whose foreign keys are checked. */
 WC_MUST_CHECK enum wc_status pass_order(struct pass *pass, struct db *db, struct wc_error *err);

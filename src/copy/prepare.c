@@ -123,6 +123,8 @@ bind_table(const struct pass *pass, struct work *work, struct wc_error *err)
     struct db *db = pass->job->record->db;
     const struct table_def *def = work->table->def;
     enum wc_status status = binding_new(db, def, &work->binding, err);
+    if (status == WC_OK && work->entry->made_for == digest_of(def))
+        late_key_recall(db, work);
     if (status == WC_OK)
         return schema_adopt_table(db, def, &source, err);
     if (status == WC_FAILED)
@@ -132,7 +134,8 @@ bind_table(const struct pass *pass, struct work *work, struct wc_error *err)
     WC_TRY(schema_create_table(db, def, &source, err));
     work->entry->made_for = digest_of(def);
     WC_TRY(copy_record_save(pass->job->record, work->entry, err));
-    return binding_new(db, def, &work->binding, err);
+    WC_TRY(binding_new(db, def, &work->binding, err));
+    return late_key_postpone(db, work, err);
 }
 
 static enum wc_status

@@ -24,6 +24,11 @@ def other(cluster):
     return cluster.create_database()
 
 
+def primary_key(db, table):
+    query = "SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE contype = 'p'"
+    return db.value(f"{query} AND conrelid = %s::regclass", table)
+
+
 def same(db, other, *tables):
     for table in tables:
         query = f"SELECT t::text FROM ONLY {table} t ORDER BY 1"
@@ -85,6 +90,7 @@ def test_large_table_goes_in_ranges_and_until_now_ends_consistent(db, other, wal
         log = walcap.drain("--snapshot", "--target", other.dsn, "-v").log
     assert "copying public.large in 4 ranges" in log
     assert "item_name_idx" in log
+    assert primary_key(other, "large") == "PRIMARY KEY (id)"
     moved = other.value("SELECT sum(price) - sum(id / 4.0) FROM item")
     assert moved == other.value("SELECT count(*) FROM log WHERE n % 500 <> 0")
     walcap.drain("--target", other.dsn)
@@ -152,13 +158,15 @@ def held_at(walcap, db, other, table, *flags):
 
 
 def test_killed_copy_goes_on_without_repeating_tables(db, other, walcap):
-    db.sql(*ITEMS, *LARGE)
+    db.sql(*ITEMS, *LARGE, "ANALYZE large")
     process, session = held_at(walcap, db, other, "large")
     process.wait_for_log("copied public.item")
     assert "the copy is unfinished" in walcap.command("position").text
+    assert primary_key(other, "large") is None
     process.kill()
     session.sql("UPDATE large SET pad = 'y' WHERE id < 9; UPDATE item SET price = 0; COMMIT")
     assert copied(walcap.drain("--target", other.dsn)) == ["large"]
+    assert primary_key(other, "large") == "PRIMARY KEY (id)"
     same(db, other, "item", "large")
 
 
