@@ -70,7 +70,4 @@ struct copy_traces {
 WC_MUST_CHECK enum wc_status copy_record_traces(struct db *db, const char *database, int64_t node,
                                                 struct copy_traces *out, struct wc_error *err);
 
-/* Frees *text, and sets it to a copy. */
-void text_replace(char **text, const char *with);
-
 #endif

@@ -48,7 +48,10 @@ WC_MUST_CHECK enum wc_status db_run(struct db *db, const char *sql, const char *
 typedef enum wc_status (*db_row_fn)(void *context, const struct wf_datum *row,
                                     struct wc_error *err);
 
-/* The same, streaming the rows in bounded memory. take must not use db. */
+/* Such a value as a string, which is empty for NULL. */
+const char *field_text(const struct wf_datum *field);
+
+/* As db_run, streaming the rows in bounded memory. take must not use db. */
 WC_MUST_CHECK enum wc_status db_query(struct db *db, const char *sql, const char *const *params,
                                       db_row_fn take, void *context, struct wc_error *err);
 

@@ -14,4 +14,7 @@ void string_list_add(struct string_list *list, const char *text);
 bool string_list_has(const struct string_list *list, const char *text);
 void string_list_free(struct string_list *list);
 
+/* Frees *text, and sets it to a copy of with, which may be NULL. */
+void text_replace(char **text, const char *with);
+
 #endif

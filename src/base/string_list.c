@@ -26,3 +26,11 @@ string_list_free(struct string_list *list)
     free(list->items);
     *list = (struct string_list){0};
 }
+
+void
+text_replace(char **text, const char *with)
+{
+    char *copy = with ? wc_strdup(with) : NULL;
+    free(*text);
+    *text = copy;
+}

@@ -24,14 +24,6 @@ struct entry_index {
     UT_hash_handle hh;
 };
 
-void
-text_replace(char **text, const char *with)
-{
-    char *copy = wc_strdup(with);
-    free(*text);
-    *text = copy;
-}
-
 static struct wc_buf
 key_of(const char *schema, const char *name, uint32_t oid)
 {
@@ -134,36 +126,30 @@ copy_record_enter(struct copy_record *record, const struct table_def *table)
     return entry;
 }
 
-static const char *
-text_of(const struct wf_datum *value)
-{
-    return value->form == WF_TEXT ? (const char *)value->bytes.ptr : "";
-}
-
 static enum wc_status
 take_entry(void *context, const struct wf_datum *row, struct wc_error *err)
 {
     struct copy_record *record = context;
-    if (strtol(text_of(&row[VERSION]), NULL, 10) != FORMAT_VERSION)
+    if (strtol(field_text(&row[VERSION]), NULL, 10) != FORMAT_VERSION)
         return wc_fail(err, WC_FAILED,
                        TABLE " is in format version %s, and this walcap reads version %d; upgrade "
                              "walcap",
-                       text_of(&row[VERSION]), FORMAT_VERSION);
-    int64_t number = strtoll(text_of(&row[NUMBER]), NULL, 10);
+                       field_text(&row[VERSION]), FORMAT_VERSION);
+    int64_t number = strtoll(field_text(&row[NUMBER]), NULL, 10);
     struct copy_entry *entry = number == 0 ? &record->header : add_entry(record, "", "");
-    const char *traits = text_of(&row[TRAITS]);
+    const char *traits = field_text(&row[TRAITS]);
     record->exists = true;
     entry->number = number;
-    text_replace(&entry->schema, text_of(&row[SCHEMA]));
-    text_replace(&entry->name, text_of(&row[NAME]));
-    text_replace(&entry->snapshot, text_of(&row[SNAPSHOT]));
-    text_replace(&entry->cursor, text_of(&row[CURSOR]));
-    entry->oid = (uint32_t)strtoul(text_of(&row[OID]), NULL, 10);
-    entry->rows = strtoull(text_of(&row[ROWS]), NULL, 10);
+    text_replace(&entry->schema, field_text(&row[SCHEMA]));
+    text_replace(&entry->name, field_text(&row[NAME]));
+    text_replace(&entry->snapshot, field_text(&row[SNAPSHOT]));
+    text_replace(&entry->cursor, field_text(&row[CURSOR]));
+    entry->oid = (uint32_t)strtoul(field_text(&row[OID]), NULL, 10);
+    entry->rows = strtoull(field_text(&row[ROWS]), NULL, 10);
     entry->done = strstr(traits, "done");
     entry->begun = strstr(traits, "begun");
     entry->replaces = strstr(traits, "replaces");
-    entry->made_for = (uint32_t)strtoul(text_of(&row[MADE_FOR]), NULL, 10);
+    entry->made_for = (uint32_t)strtoul(field_text(&row[MADE_FOR]), NULL, 10);
     entry->was_empty = strstr(traits, "was-empty");
     if (number != 0)
         index_entry(record, entry);
@@ -341,12 +327,12 @@ take_trace(void *context, const struct wf_datum *row, struct wc_error *err)
 {
     const struct tracing *tracing = context;
     (void)err;
-    bool is_own = strtoll(text_of(&row[VERSION + 1]), NULL, 10) == tracing->node;
-    bool is_header = strcmp(text_of(&row[NUMBER]), "0") == 0;
-    tracing->found->unfinished |= is_own && !strstr(text_of(&row[TRAITS]), "done");
+    bool is_own = strtoll(field_text(&row[VERSION + 1]), NULL, 10) == tracing->node;
+    bool is_header = strcmp(field_text(&row[NUMBER]), "0") == 0;
+    tracing->found->unfinished |= is_own && !strstr(field_text(&row[TRAITS]), "done");
     tracing->found->unguarded |= is_header &&
-                                 strcmp(text_of(&row[SCHEMA]), tracing->database) == 0 &&
-                                 (!is_own || !text_of(&row[CURSOR])[0]);
+                                 strcmp(field_text(&row[SCHEMA]), tracing->database) == 0 &&
+                                 (!is_own || !field_text(&row[CURSOR])[0]);
     return WC_OK;
 }
 

@@ -46,13 +46,6 @@ find(struct layouts *layouts, struct wc_bytes schema, struct wc_bytes table)
     return layout;
 }
 
-static void
-replace_text(char **text, const char *by)
-{
-    free(*text);
-    *text = wc_strdup(by);
-}
-
 /* Of the name that find has just missed. */
 static enum wc_status
 describe(struct layouts *layouts, struct layout **out, struct wc_error *err)
@@ -65,8 +58,8 @@ describe(struct layouts *layouts, struct layout **out, struct wc_error *err)
     if (status != WC_OK && status != WC_MISSING)
         return status;
     if (def) {
-        replace_text(&def->schema, bare.schema);
-        replace_text(&def->name, bare.name);
+        text_replace(&def->schema, bare.schema);
+        text_replace(&def->name, bare.name);
     }
     struct table *table = feed_table(layouts->feed, def ? def : &bare);
     bool captured = table->captured;

@@ -15,12 +15,6 @@ struct probe {
     char *verdict;
 };
 
-static const char *
-text_of(const struct wf_datum *row, int column)
-{
-    return row[column].form == WF_NULL ? "" : (const char *)row[column].bytes.ptr;
-}
-
 enum { STANDBY, READ_ONLY, ROLE, SCHEMA, QUOTED_DATABASE, DATABASE, MAY_CREATE };
 
 static const char POSTGRESQL_SQL[] =
@@ -34,20 +28,21 @@ static enum wc_status
 judge_postgresql(void *context, const struct wf_datum *row, struct wc_error *err)
 {
     struct probe *probe = context;
-    const char *label = probe->label, *role = text_of(row, ROLE), *schema = text_of(row, SCHEMA);
-    if (*text_of(row, STANDBY) == 't')
+    const char *label = probe->label, *role = field_text(&row[ROLE]),
+               *schema = field_text(&row[SCHEMA]);
+    if (*field_text(&row[STANDBY]) == 't')
         return wc_fail(err, WC_FAILED, "the %s is a standby; give its primary as --%s", label,
                        label);
-    if (*text_of(row, READ_ONLY) == 't')
+    if (*field_text(&row[READ_ONLY]) == 't')
         return wc_fail(err, WC_FAILED,
                        "the %s is read-only; run: ALTER ROLE %s IN DATABASE %s SET "
                        "default_transaction_read_only = off",
-                       label, role, text_of(row, QUOTED_DATABASE));
+                       label, role, field_text(&row[QUOTED_DATABASE]));
     if (row[MAY_CREATE].form == WF_NULL)
         return wc_fail(err, WC_FAILED,
                        "the %s has no schema %s; run: CREATE SCHEMA %s AUTHORIZATION %s", label,
                        schema, schema, role);
-    if (*text_of(row, MAY_CREATE) != 't')
+    if (*field_text(&row[MAY_CREATE]) != 't')
         return wc_fail(err, WC_FAILED,
                        "role %s cannot create tables in the %s's schema %s; run: GRANT USAGE, "
                        "CREATE ON SCHEMA %s TO %s",
@@ -55,7 +50,7 @@ judge_postgresql(void *context, const struct wf_datum *row, struct wc_error *err
     bool is_cockroachdb = db_dialect(probe->db)->engine == ENGINE_COCKROACHDB;
     probe->verdict =
         wc_format("%sdatabase \"%s\" is writable, and role %s may create tables in schema %s",
-                  is_cockroachdb ? "CockroachDB's " : "", text_of(row, DATABASE), role, schema);
+                  is_cockroachdb ? "CockroachDB's " : "", field_text(&row[DATABASE]), role, schema);
     return WC_OK;
 }
 
@@ -65,21 +60,21 @@ static enum wc_status
 judge_mysql(void *context, const struct wf_datum *row, struct wc_error *err)
 {
     struct probe *probe = context;
-    if (!strchr("0", *text_of(row, MYSQL_READ_ONLY)) &&
-        strcmp(text_of(row, MYSQL_READ_ONLY), "OFF") != 0)
+    if (!strchr("0", *field_text(&row[MYSQL_READ_ONLY])) &&
+        strcmp(field_text(&row[MYSQL_READ_ONLY]), "OFF") != 0)
         return wc_fail(
             err, WC_FAILED,
             "the %s is read-only; give its primary as --%s, or run: SET GLOBAL read_only = 0",
             probe->label, probe->label);
-    if (!strchr("13", *text_of(row, MYSQL_FLUSHES)))
+    if (!strchr("13", *field_text(&row[MYSQL_FLUSHES])))
         checklist_add(
             probe->list, "durability", CHECK_WARNING,
             "a crash may take commits from the %s that the source has let go of; run: SET "
             "GLOBAL innodb_flush_log_at_trx_commit = 1",
             probe->label);
     probe->verdict = wc_format("%s %s, database \"%s\" is writable, and user %s may create tables",
-                               db_dialect(probe->db)->name, text_of(row, MYSQL_VERSION),
-                               db_own_schema(probe->db), text_of(row, MYSQL_USER));
+                               db_dialect(probe->db)->name, field_text(&row[MYSQL_VERSION]),
+                               db_own_schema(probe->db), field_text(&row[MYSQL_USER]));
     return WC_OK;
 }
 

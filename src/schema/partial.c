@@ -15,17 +15,10 @@ find_column(const struct table_def *table, const char *name)
 }
 
 static void
-replace_text(char **text, const char *with)
-{
-    free(*text);
-    *text = with ? wc_strdup(with) : NULL;
-}
-
-static void
 take_type(struct column_def *column, const struct column_def *from)
 {
     column_def_set_type(column, from->type);
-    replace_text(&column->native_type, from->native_type);
+    text_replace(&column->native_type, from->native_type);
     column->not_null = from->not_null;
 }
 
@@ -44,7 +37,7 @@ complete(const struct table_def *target, struct column_def *before, struct colum
 {
     const struct column_def *present = find_column(target, before->name);
     if (present)
-        replace_text(&before->name, present->name);
+        text_replace(&before->name, present->name);
     else if (after)
         present = find_column(target, after->name);
     if (!present || !after)

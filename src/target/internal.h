@@ -115,8 +115,7 @@ typedef void (*expression_fn)(struct wc_buf *out, const char *quoted,
 const char *select_rows(struct db *db, const struct table_def *table, expression_fn put_expression,
                         const char *only, const char *where);
 
-/* A value of a row from db_query. NULL reads as empty, false or 0. */
-const char *field_text(const struct wf_datum *field);
+/* A value of a row from db_query. NULL reads as false or 0. */
 bool field_is_true(const struct wf_datum *field);
 long field_number(const struct wf_datum *field);
 
