@@ -84,6 +84,7 @@ class Cluster:
     postgresql.conf, `initdb` holds further options for initdb, and `bindir` names the programs
     of a conda_environment(). Clusters with the same initdb options are copies of one template
     and share a system identifier: for another identifier, pass other options, such as ["-k"].
+    `archive` is a tar file with a data directory to start from, named data.
     """
 
     def __init__(
@@ -94,6 +95,7 @@ class Cluster:
         initdb: Sequence[str] = (),
         bindir: Path | None = None,
         primary: Cluster | None = None,
+        archive: Path | None = None,
     ) -> None:
         self.version = version or default_version()
         self.major = float(self.version)
@@ -112,6 +114,9 @@ class Cluster:
         self.make_directory("")
         if primary:
             self._copy_primary(primary)
+        elif archive:
+            with archive.open("rb") as packed:
+                subprocess.run(["tar", "-xJ"], stdin=packed, check=True, **self._process_options())
         else:
             self._copy_template(initdb)
         (self.data / "pg_hba.conf").write_text(HBA)
