@@ -96,10 +96,8 @@ class Replica:
             more += self.obey(run.log)
         return logs
 
-    def flat_tables(self):
-        """As postgresql_tables, of another engine: names, NOT NULL, places in the key, and rows."""
-        if self.target.engine == "cockroachdb":
-            return flattened(postgresql_tables(self.target.db), ())
+    def flat_columns(self):
+        """Of each table of SQLite or MySQL: the columns' names, NOT NULL and places in the key."""
         if self.target.engine == "sqlite":
             listing = """SELECT m.name, c.name, c."notnull", nullif(c.pk, 0)
                 FROM sqlite_master m, pragma_table_info(m.name) c WHERE m.type = 'table'"""
@@ -113,8 +111,14 @@ class Replica:
         for table, name, not_null, place in sorted(self.target.rows(listing), key=lambda r: r[:2]):
             if not re.match("bus_push_|sqlite_", table):
                 found.setdefault(table, []).append((name, bool(not_null), place))
+        return found
+
+    def flat_tables(self):
+        """As postgresql_tables, of another engine."""
+        if self.target.engine == "cockroachdb":
+            return flattened(postgresql_tables(self.target.db), ())
         tables = {}
-        for table, columns in found.items():
+        for table, columns in self.flat_columns().items():
             texts = ", ".join(f"CAST({quoted(column[0], '`')} AS CHAR)" for column in columns)
             rows = self.target.rows(f"SELECT {texts} FROM {quoted(table, '`')}")
             tables[table] = columns, in_order(rows)

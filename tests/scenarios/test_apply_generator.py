@@ -7,6 +7,7 @@ import pytest
 from applying import Node
 from lib import Model
 from lib.generator import Generator
+from lib.statements import IdentifiedStatements
 
 STEPS = 250
 
@@ -14,13 +15,6 @@ STEPS = 250
 def pytest_generate_tests(metafunc):
     first, _, last = (metafunc.config.getoption("--seeds") or "1").partition("-")
     metafunc.parametrize("seed", range(int(first), int(last or first) + 1))
-
-
-class IdentifiedRows(Generator):
-    """A change that does not say which row it is of rightly stops apply."""
-
-    def _run(self, client, statement):
-        return super()._run(client, statement.replace("IDENTITY NOTHING", "IDENTITY FULL"))
 
 
 def contents(db):
@@ -37,7 +31,7 @@ def contents(db):
 def test_random_workload(db, new_walcap, make_target, seed, tmp_path):
     source = random.Random(seed)
     node = Node(new_walcap(db, db.cluster.admin), make_target("postgresql", cluster=db.cluster))
-    generator = IdentifiedRows(db, seed)
+    generator = Generator(db, seed, IdentifiedStatements)
 
     def flags():
         return "--flush-size", source.choice([1, 10, 1000])

@@ -3,7 +3,9 @@
 import pytest
 
 from kafka_topics import MARKS, topics
-from test_apply_generator import IdentifiedRows, contents
+from lib.generator import Generator
+from lib.statements import IdentifiedStatements
+from test_apply_generator import contents
 
 __all__ = ["topics"]
 pytestmark = [*MARKS, pytest.mark.since(12)]
@@ -17,7 +19,7 @@ def pytest_generate_tests(metafunc):
 def test_random_workload(db, cluster, new_walcap, topics, seed):
     walcap = new_walcap(db, cluster.admin)
     walcap.init()
-    generator = IdentifiedRows(db, seed)
+    generator = Generator(db, seed, IdentifiedStatements)
     generator.create_objects()
     for _ in range(150):
         generator.step()

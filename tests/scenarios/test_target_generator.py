@@ -7,7 +7,7 @@ import pytest
 
 from engines import on
 from lib.generator import Generator
-from lib.statements import Statements
+from lib.statements import IdentifiedStatements
 from replicas import USERS_TABLES, dump, replica, target
 
 __all__ = ["replica", "target"]
@@ -17,15 +17,6 @@ STEPS = 200
 def pytest_generate_tests(metafunc):
     first, _, last = (metafunc.config.getoption("--seeds") or "1").partition("-")
     metafunc.parametrize("seed", range(int(first), int(last or first) + 1))
-
-
-@pytest.fixture(autouse=True)
-def rows_keep_their_identity(monkeypatch):
-    """No target can follow the updates of a table under REPLICA IDENTITY NOTHING."""
-    alter = Statements._alter_table
-    monkeypatch.setattr(
-        Statements, "_alter_table", lambda self: alter(self).replace("NOTHING", "FULL")
-    )
 
 
 def require_same_rows(replica):
@@ -38,7 +29,7 @@ def require_same_rows(replica):
 @on("postgresql", "mariadb", "mysql", "sqlite")
 def test_random_workload(replica, seed, tmp_path):
     source = random.Random(seed)
-    generator = Generator(replica.source, seed)
+    generator = Generator(replica.source, seed, IdentifiedStatements)
     if replica.is_postgresql and seed % 2:
         generator.create_objects()
         dump(replica.source, replica.target, "--schema-only")

@@ -44,8 +44,9 @@ class Client:
 class Generator:
     """Call step() repeatedly, then finish(). `trace` holds what ran, for a failure's report."""
 
-    def __init__(self, database: Database, seed: int) -> None:
+    def __init__(self, database: Database, seed: int, kind: type[Statements] = Statements) -> None:
         self.database = database
+        self.kind = kind
         self.random = random.Random(seed)
         # The plugin is not consistent with itself where a transaction overlaps a rename.
         self.renames_overlap = seed % 2 == 1
@@ -61,7 +62,7 @@ class Generator:
         session = self.database.connect()
         session.sql("SET lock_timeout = '1ms'", "SET client_min_messages = error")
         major = self.database.cluster.major
-        return Client(session, Statements(session, major, self.random, self.numbers))
+        return Client(session, self.kind(session, major, self.random, self.numbers))
 
     def create_objects(self) -> None:
         for statement in self.idle.statements.first_objects():
@@ -76,7 +77,7 @@ class Generator:
             self._savepoint: 10 * client.open,
             self._end_prepared: 8 * bool(self.prepared),
             self._maintain: 4,
-            self._rename: 2,
+            self._rename: 2 * self.kind.versions_names,
         }
         self.random.choices(list(actions), list(actions.values()))[0](client)
 
@@ -86,6 +87,26 @@ class Generator:
             if client.open:
                 self._end(client)
         while self.prepared:
+            self._end_prepared(self.idle)
+
+    def commit_rows(self) -> None:
+        """Try one change of rows, outside any transaction."""
+        self._change_rows(self.idle)
+
+    def commit_ddl(self) -> bool:
+        """Commit one piece of DDL, unless all tries fail."""
+        tries = (self.idle.statements.ddl() for _ in range(30))
+        return any(statement and self._run(self.idle, statement) for statement in tries)
+
+    def unblock_readers(self) -> None:
+        """End the transactions whose locks would keep a reader waiting. The others stay open."""
+        query = """SELECT DISTINCT pid FROM pg_locks WHERE mode = 'AccessExclusiveLock'
+            AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"""
+        holders = {pid for (pid,) in self.idle.session.rows(query)}
+        for client in self.clients:
+            if client.session.pid in holders:
+                self._end(client)
+        while self.prepared and (None,) in self.idle.session.rows(query):
             self._end_prepared(self.idle)
 
     def version_at(self, name: bytes, lsn: int) -> int:

@@ -59,6 +59,9 @@ class Table:
 class Statements:
     """Each method returns one statement, which may well fail, or "" if nothing fits."""
 
+    versions_names = True  # so that rename() works
+    identities: tuple[str, ...] = ("FULL", "DEFAULT", "NOTHING")
+
     def __init__(
         self, session: Session, major: float, source: random.Random, numbers: Iterator[int]
     ) -> None:
@@ -256,7 +259,7 @@ class Statements:
         table = self._table()
         column = self.random.choice([*table.columns] or [Column("absent", "text", False)]).name
         new, new_type = self._new("a"), self._type()
-        identity = self.random.choices(["FULL", "DEFAULT", "NOTHING"], [6, 4, 1])[0]
+        identity = self.random.choices(self.identities, [6, 4, 1])[0]
         converted = self._value_at(new_type, "id")
         action = self._choose(
             (0, 4, lambda: f"ADD {new} {new_type}"),
@@ -307,3 +310,9 @@ class Statements:
             return name.split(".")[1], f"ALTER TYPE {name} RENAME TO {{new}}"
         label = self._label(name)
         return label, f"ALTER TYPE {name} RENAME VALUE '{label}' TO '{{new}}'"
+
+
+class IdentifiedStatements(Statements):
+    """No target can follow the updates of a table under REPLICA IDENTITY NOTHING."""
+
+    identities = ("FULL", "DEFAULT", "FULL")

@@ -116,8 +116,13 @@ class Target:
     def _selected(self, column: str) -> str:
         return quoted(column, self.quote)
 
-    def assert_matches(self, source: Database, table: str, schema: str = "public") -> None:
-        """The table holds exactly the source's rows, judged without walcap's help."""
+    def assert_matches(
+        self, source: Database, table: str, schema: str = "public", *, only: bool = False
+    ) -> None:
+        """The table holds exactly the source's rows, judged without walcap's help.
+
+        With `only`, the rows of the source's children are left out.
+        """
         name = f"{quoted(schema)}.{quoted(table)}"
         columns = source.rows(
             "SELECT attname, coalesce(b.typname, t.typname) FROM pg_attribute"
@@ -132,7 +137,7 @@ class Target:
 
         of_source = ", ".join(as_text(column) for column, _ in columns)
         of_target = ", ".join(self._selected(column) for column, _ in columns)
-        wanted = comparable(source.rows(f"SELECT {of_source} FROM {name}"))
+        wanted = comparable(source.rows(f"SELECT {of_source} FROM {'ONLY ' * only}{name}"))
         found = comparable(self.rows(f"SELECT {of_target} FROM {self.name(table, schema)}"))
         if wanted != found:
             first = next(
