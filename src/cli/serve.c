@@ -28,6 +28,19 @@ refuse_journal(const struct settings *settings, struct wc_error *err)
                    "in the config file, or pass --output - if that is meant");
 }
 
+/* Whoever gave the command an end takes exit 0 to mean that all up to there is delivered. */
+static enum wc_status
+fail_if_cut_short(const struct settings *settings, struct wc_error *err)
+{
+    bool has_an_end = settings->until || settings->changefeed.max_timestamp ||
+                      settings->command == COMMAND_DECODE;
+    if (!has_an_end || !signals_stop_requested())
+        return WC_OK;
+    return wc_fail(err, WC_FAILED,
+                   "stopped by a signal before the end that was asked for; run the command again "
+                   "for the rest");
+}
+
 static int
 serve(const struct settings *settings, cli_work_fn work, source_open_fn open)
 {
@@ -37,8 +50,8 @@ serve(const struct settings *settings, cli_work_fn work, source_open_fn open)
     struct progress *progress = NULL;
 
     signals_install(settings->grace_period_ms);
-    enum wc_status result =
-        settings->command == COMMAND_FETCH ? WC_OK : refuse_journal(settings, &err);
+    bool saves_progress = settings->command != COMMAND_FETCH && settings->command != COMMAND_DECODE;
+    enum wc_status result = saves_progress ? refuse_journal(settings, &err) : WC_OK;
     if (result == WC_OK)
         result = metrics_start(settings, &status, &metrics, &err);
     if (result == WC_OK)
@@ -46,6 +59,8 @@ serve(const struct settings *settings, cli_work_fn work, source_open_fn open)
     if (result == WC_OK)
         result =
             work ? work(settings, &status, &err) : source_follow(settings, &status, open, &err);
+    if (result == WC_OK)
+        result = fail_if_cut_short(settings, &err);
 
     progress_stop(progress);
     metrics_stop(metrics);

@@ -166,10 +166,11 @@ judge_rows(const struct pass *pass, struct work *work, bool *empties, struct wc_
     if (count > 0 && !*empties && entry->begun)
         return refuse_rows(work, "the target has earlier rows of it, which the copy would repeat",
                            err);
-    if (count > 0 && !*empties)
-        log_warning("the target has rows in %s already, which stay; --table-handling "
-                    "truncate-if-exists removes them",
-                    work->name);
+    if (count > 0 && !*empties &&
+        settings_origin(pass->job->settings, "table-handling") == FROM_DEFAULT)
+        return wc_fail(err, WC_FAILED,
+                       "the target has rows in it already; replace them with --table-handling "
+                       "truncate-if-exists, or add to them with --table-handling none");
     entry->was_empty = count == 0 || *empties;
     entry->rows = 0;
     return WC_OK;

@@ -163,9 +163,10 @@ read_round(struct reading *reading, uint64_t upto, struct wc_error *err)
     PQclear(row);
     reading->source.timeout_ms = settings->timeout_ms;
     if (taken != reading->printed - earlier)
-        log_warning("printed %" PRId64 " lines, but the slot gave up %" PRId64
-                    "; does something else read from it?",
-                    reading->printed - earlier, taken);
+        return wc_fail(err, WC_FAILED,
+                       "printed %" PRId64 " lines, but slot %s gave up %" PRId64
+                       ", so something else reads from it; give each reader a slot of its own",
+                       reading->printed - earlier, reading->slot, taken);
     return WC_OK;
 }
 

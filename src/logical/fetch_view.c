@@ -209,6 +209,45 @@ create_publication(struct slot_copy *self, const struct copy_view *look,
     return status;
 }
 
+/* The partitions of a published table count, also where their changes go under its name. */
+static const char PUBLISHED_SQL[] =
+    "WITH RECURSIVE published(oid) AS (SELECT relid FROM pg_get_publication_tables($1)"
+    " UNION SELECT inhrelid FROM published JOIN pg_class c USING (oid)"
+    " JOIN pg_inherits ON inhparent = c.oid WHERE relkind = 'p')"
+    " SELECT oid FROM published ORDER BY 1";
+
+static enum wc_status
+refuse_unpublished(struct slot_copy *self, const struct copy_view *look,
+                   const PGresult *publishable, struct wc_error *err)
+{
+    struct publisher *publisher = &self->publisher;
+    struct wc_buf missing = {0};
+    PGresult *published;
+    WC_TRY(pg_query(&publisher->source, PUBLISHED_SQL, PG_PARAMS(publisher->publication),
+                    &published, err));
+    for (size_t i = 0; i < look->table_count; i++) {
+        const struct table_def *def = look->tables[i].def;
+        if (!has_oid(publishable, def->oid)) {
+            log_warning("%s.%s is copied, but no publication can have an unlogged table or a "
+                        "materialized view, so its changes will not follow",
+                        def->schema, def->name);
+        } else if (!has_oid(published, def->oid)) {
+            wc_buf_puts(&missing, missing.len ? ", ONLY " : "ONLY ");
+            put_table(def, &missing);
+        }
+    }
+    PQclear(published);
+    enum wc_status status = WC_OK;
+    if (missing.len)
+        status = wc_fail(err, WC_FAILED,
+                         "publication %1$s lacks tables that would be copied, so their changes "
+                         "would not follow; leave them out with --exclude-table, or run on the "
+                         "source: ALTER PUBLICATION %1$s ADD TABLE %2$s;",
+                         wc_buf_text(&self->publication), wc_buf_text(&missing));
+    wc_buf_free(&missing);
+    return status;
+}
+
 static enum wc_status
 publish(struct slot_copy *self, const struct copy_view *look, struct wc_error *err)
 {
@@ -225,6 +264,8 @@ publish(struct slot_copy *self, const struct copy_view *look, struct wc_error *e
             warn_of_keyless(look->tables[i].def);
     enum wc_status status =
         publication.exists ? WC_OK : create_publication(self, look, publishable, err);
+    if (status == WC_OK)
+        status = refuse_unpublished(self, look, publishable, err);
     PQclear(publishable);
     return status;
 }
@@ -247,25 +288,6 @@ create_slot(struct slot_copy *self, struct wc_error *err)
     snprintf(self->snapshot, sizeof self->snapshot, "%s", PQgetvalue(row, 0, SNAPSHOT_NAME));
     PQclear(row);
     return WC_OK;
-}
-
-static enum wc_status
-warn_of_unpublished(struct slot_copy *self, struct wc_error *err)
-{
-    struct publisher *publisher = &self->publisher;
-    PGresult *published;
-    WC_TRY(pg_query(&publisher->source,
-                    "SELECT relid FROM pg_get_publication_tables($1) ORDER BY 1",
-                    PG_PARAMS(publisher->publication), &published, err));
-    for (size_t i = 0; i < self->tables->table_count; i++) {
-        const struct table_def *def = self->tables->tables[i].def;
-        if (!has_oid(published, def->oid))
-            log_warning("table %s.%s is copied, but publication %s lacks it, so its changes will "
-                        "not follow",
-                        def->schema, def->name, wc_buf_text(&self->publication));
-    }
-    PQclear(published);
-    return readiness_check_columns(publisher, err);
 }
 
 /* So that pglogical sees what was altered between the copy and its first start. */
@@ -296,7 +318,7 @@ enter_snapshot(struct slot_copy *self, struct wc_error *err)
         "slot drop --slot %s",
         publisher->slot, self->cursor.text, publisher->slot);
     WC_TRY(pg_view_open(publisher->settings, self->snapshot, &self->tables, err));
-    WC_TRY(warn_of_unpublished(self, err));
+    WC_TRY(readiness_check_columns(publisher, err));
     return store_layouts(self, err);
 }
 

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "walcap/files.h"
-#include "walcap/log.h"
 #include "walcap/shapes.h"
 
 static void
@@ -96,8 +95,8 @@ plan_demand_copy(struct plan *plan, const struct table_def *table, const char *w
     else if (plan->db)
         plan_refuse(plan, "%s; start again with --recopy %s", why, pattern);
     else
-        log_warning("%s: %s; no statement can make up for that, so copy the table anew",
-                    plan_log_name(plan, table), why);
+        plan_refuse(plan, "%s; start walcap run again with --recopy %s, or leave the table out",
+                    why, pattern);
 }
 
 const char *

@@ -15,6 +15,26 @@
 
 enum { DEFAULT_JOBS_MAX = 4 };
 
+/*
+ * Scripts and orchestrators put variables of their own under the prefix, so most are let pass. But
+ * to ignore a misspelt choice of tables would deliver rows that the user meant to keep back.
+ */
+static enum wc_status
+judge_unknown_variable(const struct settings *settings, const char *variable, struct wc_error *err)
+{
+    const char *name = variable + strlen(VARIABLE_PREFIX);
+    const struct setting *nearest = setting_nearest(name, settings->command);
+    if (names_distance(name, nearest->name) != 1)
+        return WC_OK;
+    if (nearest->traits & CHOOSES_TABLES)
+        return wc_fail(err, WC_USAGE,
+                       "%s is not a setting; unset it, and give --%s if that is meant", variable,
+                       nearest->name);
+    log_warning("%s is not a setting, and is ignored; the nearest is --%s", variable,
+                nearest->name);
+    return WC_OK;
+}
+
 static enum wc_status
 variable_read(struct settings *settings, const char *variable, const char *value,
               struct wc_error *err)
@@ -22,14 +42,8 @@ variable_read(struct settings *settings, const char *variable, const char *value
     const char *name = variable + strlen(VARIABLE_PREFIX);
     const struct setting *setting = setting_find(name);
 
-    /* Scripts and orchestrators put variables of their own under the prefix, so none is refused. */
-    if (!setting) {
-        const char *nearest = setting_nearest(name, settings->command)->name;
-        if (names_distance(name, nearest) == 1)
-            log_warning("%s is not a setting, and is ignored; the nearest is --%s", variable,
-                        nearest);
-        return WC_OK;
-    }
+    if (!setting)
+        return judge_unknown_variable(settings, variable, err);
     if (!*value || (setting->traits & NOT_IN_ENVIRONMENT) ||
         !setting_applies(setting, settings->command))
         return WC_OK;

@@ -154,10 +154,10 @@ const struct setting setting_table[] = {
     {.name = "table", AT(tables), KIND_TEXT, SELECTING, "PATTERN",
      "Capture only these tables: schema.table with shell wildcards. A bare name means any schema, "
      "and a parent selects its partitions.",
-     .traits = REPEATS},
+     .traits = REPEATS | CHOOSES_TABLES},
     {.name = "exclude-table", AT(exclude_tables), KIND_TEXT, SELECTING, "PATTERN",
      "Leave these tables out.",
-     .traits = REPEATS},
+     .traits = REPEATS | CHOOSES_TABLES},
     {.name = "unknown-types", AT(unknown_types), KIND_CHOICE, DECODING | PREFLIGHT, "stop|hex",
      "What to do at a value whose type has no decoder.",
      .fallback = "stop"},

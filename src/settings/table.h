@@ -24,6 +24,7 @@ enum setting_trait {
     FLAG_ONLY = NOT_IN_FILE | NOT_IN_ENVIRONMENT,
     /* The running service holds it, so of the config file's value other commands make no use. */
     OF_SERVICE = 8,
+    CHOOSES_TABLES = 16,
 };
 
 struct setting {
