@@ -236,7 +236,7 @@ def test_fetch_destroys_rows_only_when_told(db, other, walcap):
     assert other.rows("SELECT name FROM item") == [("mine",)]
 
     other.sql("UPDATE item SET id = -1")
-    summary = json.loads(walcap.call(*fetch).text)
+    summary = json.loads(walcap.call(*fetch, "--table-handling", "none").text)
     assert (summary["message"], summary["tables"]) == ("fetch complete", ["public.item"])
     assert other.value("SELECT count(*) FROM item") == 501
     assert "has this copy already" in walcap.call(*fetch).log
@@ -255,7 +255,7 @@ def test_truncating_after_a_stop_redoes_tables_that_kept_rows(db, other, walcap)
     for side in (db, other):
         side.sql(*ITEMS, "CREATE TABLE log AS SELECT generate_series(1, 3000) AS n")
     fetch = ("fetch", "--target", other.dsn, "--table-concurrency=1")
-    assert copied(walcap.call(*fetch, expect=1)) == ["log"]
+    assert copied(walcap.call(*fetch, "--table-handling", "none", expect=1)) == ["log"]
     walcap.call(*fetch, "--table-handling", "truncate-if-exists")
     same(db, other, "item", "log")
 
@@ -437,6 +437,6 @@ def test_copy_shows_its_progress_and_stops_when_asked(db, other, walcap):
     db.sql(*ITEMS, *LARGE)
     process, session = held_at(walcap, db, other, "large", "--progress-interval", "100ms")
     process.wait_for_log(r"copying: \d+%, 1 of 2 tables, 500 rows")
-    assert "the same command goes on" in process.stop().log
+    assert "the same command goes on" in process.stop(expect=1).log
     session.sql("COMMIT")
     assert copied(walcap.drain("--snapshot", "--target", other.dsn)) == ["large"]

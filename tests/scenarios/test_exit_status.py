@@ -104,7 +104,7 @@ def test_slot_changes_fails_when_another_reader_took_some(walcap, db):
     peeked = "SELECT 1 FROM pg_stat_activity WHERE state = 'idle' AND query ~ 'slot_peek_changes'"
     wait_until(lambda: db.value(peeked), "the peek")
     db.sql("SELECT pg_logical_slot_get_changes('s', NULL, NULL)")
-    with open(reader, "rb") as output:
+    with os.fdopen(reader, "rb") as output:
         assert b"INSERT" in output.read()[filling:]
     assert "something else reads from it" in changes.wait(expect=1).log
 

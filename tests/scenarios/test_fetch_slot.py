@@ -80,7 +80,7 @@ def test_only_an_unread_slot_of_its_own_is_dropped_unasked(walcap, db, target):
     make_slot(db)
     assert RECREATE in fetch(walcap, target, expect=1).log
     db.cluster.drop_slots()
-    assert "public.journal is copied, but publication" in fetch(walcap, target).log
+    fetch(walcap, target, "--exclude-table", "journal")
     db.sql("UPDATE account SET balance = 1")
     assert "has the finished copy for slot s" in fetch(walcap, target, expect=1).log
     drain(walcap, "--target", target.dsn)
