@@ -59,6 +59,8 @@ struct shape {
     const char *parent_name;
     size_t ancestor_count; /* that parent and its own, where known: see definition.h */
     const struct ancestor *ancestors;
+    size_t inherited_count;
+    const struct ancestor *inherited;
     enum identity identity;
     size_t column_count;
     struct column *columns;

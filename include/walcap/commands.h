@@ -19,7 +19,6 @@ enum wc_status node_drop(const struct settings *settings, struct wc_error *err);
 enum finding_kind {
     FINDING_NO_MATCH,
     FINDING_UNLOGGED,
-    FINDING_RESERVED_NAME,
     FINDING_NO_KEY,
     FINDING_NO_DECODER,
     FINDING_KINDS,

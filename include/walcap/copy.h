@@ -42,18 +42,6 @@ struct copy_view {
 
 size_t copy_workers(const struct settings *settings);
 
-/* By --table, --exclude-table and the filters of fetch and verify. Never walcap's own tables. */
-bool copy_selects(const struct settings *settings, const char *schema, const char *name);
-
-/* The same, where a parent's name selects its partitions. */
-bool copy_selects_def(const struct settings *settings, const struct table_def *def);
-
-/* Those two's parts: shell patterns, and the filters, which copy_check_filters has let pass. */
-bool copy_matches(const struct string_list *patterns, const struct table_def *def);
-bool copy_passes_filters(const struct settings *settings, const struct table_def *def);
-WC_MUST_CHECK enum wc_status copy_check_filters(const struct settings *settings,
-                                                struct wc_error *err);
-
 /* Each leaves the reader empty. */
 void provenance_of_postgresql(uint64_t system_id, uint32_t database_oid, struct provenance *out);
 WC_MUST_CHECK enum wc_status pg_provenance(struct pg *source, const struct server *server,

@@ -89,7 +89,7 @@ struct type_def {
     struct type_member *members;
 };
 
-/* A partitioned table. */
+/* A partitioned table, or one that is inherited from. */
 struct ancestor {
     uint32_t oid;
     char *schema;
@@ -104,6 +104,8 @@ struct table_def {
     char *parent_name;
     size_t ancestor_count; /* that parent and its own, nearest first, where known */
     struct ancestor *ancestors;
+    size_t inherited_count; /* all that it inherits from by INHERITS, at any depth, where known */
+    struct ancestor *inherited;
     uint32_t oid;        /* 0 where the source has none */
     size_t column_count; /* without dropped ones */
     struct column_def *columns;
@@ -130,7 +132,11 @@ column_has_values(const struct column *column)
  */
 struct table_def *table_def_from_shape(const struct shape *shape, struct converter *converter);
 
-/* Appends all of it as bytes, which only this build can read. */
+/* Only its names, and those of the tables above it. */
+struct table_def *table_def_names_from_shape(const struct shape *shape,
+                                             struct converter *converter);
+
+/* Appends all of it as bytes. Exports store them, so a new field goes last, and may be absent. */
 void table_def_pack(const struct table_def *def, struct wc_buf *out);
 
 /* NULL if they are not such bytes. */

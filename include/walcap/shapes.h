@@ -56,12 +56,6 @@ bool shapes_define_the_same(const struct shape *a, const struct shape *b);
 /* How the catalog's values are printed under those settings; err is left to set. */
 struct wf_printer shapes_printer(const struct catalog *catalog, const struct settings *settings);
 
-/* Whether a pattern of --table matches those names, which are in UTF-8. */
-bool pattern_matches(const char *pattern, const char *schema, const char *name);
-
-/* Whether the relation, or a parent of it, has a name that pattern matches. */
-bool shapes_match(struct shapes *shapes, const struct row *relation, const char *pattern);
-
 /* Whether it is a table or materialized view of the users', and not temporary. */
 bool relation_holds_rows(const struct row *relation);
 
@@ -70,8 +64,8 @@ bool relation_is_not_heap(const struct row *relation);
 
 #define NOT_HEAP_WARNING "has another access method than heap, so its rows may not be in the WAL"
 
-/* Whether it has a name that walcap keeps for its state. */
-bool relation_is_reserved(const struct catalog *catalog, const struct row *relation);
+/* Whether pg_repack made the table of that name, to rebuild another one. */
+bool is_repack_work_table(const struct catalog *catalog, const char *schema, const char *name);
 
 /* A type in it, at any depth, that has no decoder; else NULL. */
 const struct wf_type *type_without_decoder(const struct wf_type *type);

@@ -5,7 +5,7 @@
 
 #include "values.h"
 #include "walcap/clock.h"
-#include "walcap/copy.h"
+#include "walcap/selection.h"
 
 enum { KEPT_VARIANTS = 4 };
 
@@ -145,8 +145,7 @@ know(struct tables *tables, const char *name, struct known **out, struct wc_erro
         return WC_OK;
     struct known *known = wc_alloc(sizeof *known);
     known->name = wc_strdup(name);
-    known->selected = copy_selects_def(
-        tables->settings, &(struct table_def){.schema = tables->schema, .name = known->name});
+    known->selected = selection_takes_name(tables->settings, tables->schema, known->name);
     if (known->selected && describe(tables, known, err) != WC_OK) {
         known_free(known);
         return err->status;

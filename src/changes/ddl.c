@@ -14,6 +14,7 @@ struct touched {
     bool changed;         /* it is among the decoder's changed_oids */
     struct table *before; /* held while it is changed; NULL for a new table */
     bool has_new_file;
+    uint32_t gets_file;  /* of the table that has taken its own, if they are to exchange them */
     uint32_t rewrite_of; /* it is the transient table of a rewrite of that one */
     bool in_rewrite;
     bool refilled; /* that rewrite has written something */
@@ -244,6 +245,21 @@ notice_new_table(struct decoder *decoder, const struct row *relation)
     target->refilled = false;
 }
 
+/*
+ * pg_repack and pg_squeeze fill a second table with the same rows, and then exchange the files of
+ * the two in pg_class. TRUNCATE, in contrast, gives a table a file that no other has had.
+ */
+static bool
+exchanges_file(struct decoder *decoder, const struct row *before, const struct row *after)
+{
+    struct wf_file file = {after->n[CLASS_TABLESPACE], decoder->database, after->n[CLASS_FILENODE]};
+    const struct row *other = catalog_find_file(decoder->config.catalog, file);
+    if (!other || other->n[CLASS_TABLESPACE] != file.tablespace)
+        return make_touched(decoder, after->n[ROW_OID])->gets_file == file.number;
+    make_touched(decoder, other->n[ROW_OID])->gets_file = before->n[CLASS_FILENODE];
+    return true;
+}
+
 static enum wc_status
 notice_new_file(struct decoder *decoder, const struct row *before, const struct row *after,
                 struct wc_error *err)
@@ -251,6 +267,7 @@ notice_new_file(struct decoder *decoder, const struct row *before, const struct 
     struct touched *touched = make_touched(decoder, after->n[ROW_OID]);
     struct table *table = ddl_table_now(decoder, touched->oid);
     bool was_logged = before->n[CLASS_PERSISTENCE] == 'p';
+    bool exchanges = exchanges_file(decoder, before, after);
     touched->has_new_file = true;
     if (!table || !table->captured)
         return WC_OK;
@@ -268,7 +285,9 @@ notice_new_file(struct decoder *decoder, const struct row *before, const struct 
         return replaces_rows ? ddl_start_reload(decoder, table, true, err) : WC_OK;
     }
     bool moved = before->n[CLASS_TABLESPACE] != after->n[CLASS_TABLESPACE];
-    return decoder->version->logs_truncate || moved ? WC_OK : emit_emptying(decoder, table, 0, err);
+    if (decoder->version->logs_truncate || moved || exchanges)
+        return WC_OK;
+    return emit_emptying(decoder, table, 0, err);
 }
 
 static enum wc_status
@@ -378,10 +397,12 @@ notice(struct decoder *decoder, const struct row *before, const struct row *afte
     /* A replica renames a partitioned table with its partitions' events. */
     if (row->catalog == PG_CLASS && renames && row->n[CLASS_KIND] == 'p' && replicates(decoder))
         WC_TRY(ddl_flush(decoder, err));
-    if (row->catalog == PG_INHERITS || (row->catalog == PG_CLASS && renames))
-        ddl_touch_partitions(decoder, row->n[ROW_OID]);
     if (row->catalog == PG_CLASS)
-        return notice_class(decoder, before, after, err);
+        WC_TRY(notice_class(decoder, before, after, err));
+    if (row->catalog == PG_INHERITS || (row->catalog == PG_CLASS && renames))
+        ddl_touch_descendants(decoder, row->n[ROW_OID]);
+    if (row->catalog == PG_CLASS)
+        return WC_OK;
     if ((row->catalog == PG_ATTRIBUTE && loses_untold_value(decoder, before, after)) ||
         (row->catalog == PG_NAMESPACE && renames))
         WC_TRY(ddl_flush(decoder, err));

@@ -10,8 +10,8 @@ struct table *ddl_table_now(struct decoder *decoder, uint32_t oid);
 /* Remembers the table's shape, before the first of the events that may change it. */
 void ddl_touch(struct decoder *decoder, uint32_t oid, bool is_new);
 
-/* A partitioned table's name and parents decide whether its partitions are selected. */
-void ddl_touch_partitions(struct decoder *decoder, uint32_t oid);
+/* A table's name and parents decide whether its partitions and children are selected. */
+void ddl_touch_descendants(struct decoder *decoder, uint32_t oid);
 
 /* The tables whose own name or column types have the name of that schema or type. */
 void ddl_touch_naming(struct decoder *decoder, const struct row *renamed);

@@ -3,7 +3,7 @@
 
 struct renaming {
     struct decoder *decoder;
-    const struct row *renamed; /* a schema, a partitioned table, a type or a part of one */
+    const struct row *renamed; /* a schema, a parent, a type or a part of one */
 };
 
 static bool
@@ -55,11 +55,23 @@ touch_if_descendant(void *context, const struct row *relation)
         ddl_touch(renaming->decoder, relation->n[ROW_OID], false);
 }
 
+/* A partition that holds rows has no children, which spares a search for each one. */
+static bool
+may_have_children(const struct catalog *catalog, const struct row *relation)
+{
+    if (relation->n[CLASS_KIND] != 'r' && relation->n[CLASS_KIND] != 'f')
+        return relation->n[CLASS_KIND] == 'p';
+    struct row_list parents = catalog_parts(catalog, PG_INHERITS, relation->n[ROW_OID]);
+    const struct row *parent =
+        parents.count > 0 ? catalog_find(catalog, PG_CLASS, parents.rows[0]->n[ROW_PART]) : NULL;
+    return !parent || parent->n[CLASS_KIND] != 'p';
+}
+
 void
-ddl_touch_partitions(struct decoder *decoder, uint32_t oid)
+ddl_touch_descendants(struct decoder *decoder, uint32_t oid)
 {
     const struct row *parent = catalog_find(decoder->config.catalog, PG_CLASS, oid);
-    if (parent && parent->n[CLASS_KIND] == 'p')
+    if (parent && may_have_children(decoder->config.catalog, parent))
         catalog_each_relation(decoder->config.catalog, touch_if_descendant,
                               &(struct renaming){decoder, parent});
 }
@@ -94,6 +106,9 @@ touch_if_built_on(void *context, const struct row *relation)
     for (size_t i = 0; table && i < table->shape.ancestor_count; i++)
         is |= is_renamed(renaming->renamed,
                          catalog_find(catalog, PG_CLASS, table->shape.ancestors[i].oid));
+    for (size_t i = 0; table && i < table->shape.inherited_count; i++)
+        is |= is_renamed(renaming->renamed,
+                         catalog_find(catalog, PG_CLASS, table->shape.inherited[i].oid));
     if (is)
         ddl_touch(renaming->decoder, relation->n[ROW_OID], false);
 }

@@ -10,6 +10,7 @@
 #include "walcap/outlet.h"
 #include "walcap/packer.h"
 #include "walcap/schema.h"
+#include "walcap/selection.h"
 #include "walcap/sessions.h"
 
 struct fetch {
@@ -216,7 +217,7 @@ copy_fetch(const struct settings *settings, struct status *status, struct wc_err
         .started_ms = clock_ms(),
     };
     char database[PROVENANCE_SIZE];
-    WC_TRY(copy_check_filters(settings, err));
+    WC_TRY(selection_check_filters(settings, err));
     WC_TRY(export_is_wanted(settings, &fetch.by_files, err));
     WC_TRY(outlet_choose_format(settings, &fetch.choice, err));
     if (outlet_kind(settings) != OUTLET_SQL && strcmp(settings->logical.mode, "export-only") != 0)

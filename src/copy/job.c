@@ -8,6 +8,12 @@
 
 enum { TICK_EVERY_MS = 1000, MOST_VIEWS = 20 };
 
+size_t
+copy_workers(const struct settings *settings)
+{
+    return (size_t)(settings->copy.table_concurrency * settings->copy.export_concurrency);
+}
+
 enum wc_status
 copy_fail_stopped(struct wc_error *err)
 {

@@ -12,6 +12,5 @@ walcap_sources += files(
   'prepare.c',
   'provenance.c',
   'record.c',
-  'select.c',
   'stream.c',
 )

@@ -81,9 +81,7 @@ consider_table(struct pg_view *self, struct converter *converter, const PGresult
     const char *name = table->shape.log_name;
     bool readable =
         self->only_names || pg_get_bool(facts, row, READABLE) || PQgetisnull(facts, row, READABLE);
-    if (!copy_passes_filters(settings, def)) {
-        log_debug("the filters leave out %s", name);
-    } else if (pg_get_bool(facts, row, OF_EXTENSION) && settings->tables.count == 0 &&
+    if (pg_get_bool(facts, row, OF_EXTENSION) && settings->tables.count == 0 &&
                !self->only_names) {
         log_warning("%s is left out, as its extension fills it; --table selects it", name);
     } else if (readable) {

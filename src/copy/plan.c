@@ -4,6 +4,7 @@
 #include "pass.h"
 #include "walcap/copy_text.h"
 #include "walcap/log.h"
+#include "walcap/selection.h"
 
 enum { TABLE = 't', EXCLUDED = 'x', SCHEMA_FILTER = 's', TABLE_FILTER = 'f', EXCLUSION = 'e' };
 
@@ -87,7 +88,7 @@ check_recopy(const struct pass *pass, struct wc_error *err)
     for (size_t i = 0; i < patterns->count; i++) {
         bool found = false;
         for (size_t at = 0; at < pass->view->table_count && !found; at++)
-            found = copy_matches(&(struct string_list){&patterns->items[i], 1},
+            found = selection_matches(&(struct string_list){&patterns->items[i], 1},
                                  pass->view->tables[at].def);
         if (!found)
             return wc_fail(err, WC_FAILED,
@@ -121,10 +122,10 @@ consider(struct pass *pass, const struct copy_table *table, const struct setting
     struct copy_record *record = job->record;
     struct copy_entry *named = copy_record_by_name(record, def->schema, def->name);
     struct copy_entry *renamed = copy_record_by_oid(record, def->oid);
-    bool again = (job->recopies && copy_matches(&job->settings->copy.recopy, def)) ||
+    bool again = (job->recopies && selection_matches(&job->settings->copy.recopy, def)) ||
                  kept_unwanted_rows(job, named);
     bool resumes = is_unfinished(pass, named) || is_unfinished(pass, renamed);
-    bool joins = before ? !copy_selects_def(before, def) : job->wants_all && !record->header.begun;
+    bool joins = before ? !selection_takes(before, def) : job->wants_all && !record->header.begun;
     /* No stream will make a table that came between two tries. */
     joins |= !named && job->settings->command == COMMAND_FETCH && job->settings->node < 0;
     if (!again && !resumes && !joins)

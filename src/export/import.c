@@ -3,6 +3,7 @@
 
 #include "parts.h"
 #include "walcap/export.h"
+#include "walcap/selection.h"
 
 struct file_view {
     struct copy_view view;
@@ -79,7 +80,7 @@ open_view(struct file_view *self, struct wc_error *err)
     view->tables = wc_alloc(manifest->table_count * sizeof *view->tables);
     for (size_t i = 0; i < manifest->table_count; i++)
         if (!strcmp(settings->logical.mode, "data-load") ||
-            copy_selects_def(settings, manifest->tables[i].def))
+            selection_takes(settings, manifest->tables[i].def))
             add_table(view, &manifest->tables[i]);
     return WC_OK;
 }

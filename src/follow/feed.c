@@ -6,11 +6,11 @@
 #include <uthash.h>
 
 #include "walcap/clock.h"
-#include "walcap/copy.h"
 #include "walcap/copy_record.h"
 #include "walcap/log.h"
 #include "walcap/outlet.h"
 #include "walcap/packer.h"
+#include "walcap/selection.h"
 #include "walcap/signals.h"
 
 enum { SAVE_EVERY_MS = 1000 };
@@ -148,7 +148,7 @@ struct table *
 feed_table(struct feed *feed, const struct table_def *def)
 {
     struct table *table = table_from_def(def, feed_format(feed));
-    table->captured = copy_selects_def(feed->following->settings, def);
+    table->captured = selection_takes(feed->following->settings, def);
     return table;
 }
 

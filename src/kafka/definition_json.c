@@ -234,6 +234,7 @@ walk_table(struct walk *walk, struct table_def *def)
     walk_text(walk, "parent_schema", &def->parent_schema);
     walk_text(walk, "parent_table", &def->parent_name);
     WALK_ARRAY(walk, "ancestors", def->ancestors, def->ancestor_count, walk_ancestor);
+    WALK_ARRAY(walk, "inherited", def->inherited, def->inherited_count, walk_ancestor);
     def->oid = (uint32_t)walk_number(walk, "oid", def->oid, 0, UINT32_MAX);
     WALK_ARRAY(walk, "columns", def->columns, def->column_count, walk_column);
     WALK_ARRAY(walk, "key", def->key, def->key_count, walk_index);

@@ -2,13 +2,13 @@
 
 #include <stdlib.h>
 
-#include "walcap/copy.h"
 #include "walcap/db.h"
 #include "walcap/files.h"
 #include "walcap/layout.h"
 #include "walcap/log.h"
 #include "walcap/outlet.h"
 #include "walcap/position.h"
+#include "walcap/selection.h"
 
 static enum wc_status
 advise_new_start(const struct publisher *publisher, struct wc_error *err)
@@ -108,7 +108,7 @@ check_columns(void *context, struct layout *layout, struct wc_error *err)
     enum wc_status status = WC_OK;
     for (size_t i = 0; i < layout->count && status == WC_OK; i++) {
         const struct layout_column *column = &layout->columns[i];
-        if (!(column->flags & COLUMN_UNPUBLISHED) || !copy_selects_def(check->settings, &names))
+        if (!(column->flags & COLUMN_UNPUBLISHED) || !selection_takes(check->settings, &names))
             continue;
         log_warning("column %s of table %s.%s is not published, so no change has its value%s",
                     column->name, layout->schema, layout->name,

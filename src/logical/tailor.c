@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <uthash.h>
 
+#include "walcap/selection.h"
+
 /* A relation that exists only in our copy of the catalog, to have any columns' types spelled. */
 static const uint32_t PATTERN_OID = UINT32_MAX;
 
@@ -111,6 +113,9 @@ needs_fresh_catalog(const struct tailor *tailor, const struct layout *layout, ui
     bool may_differ = wants_details(tailor) || layout->parent_name;
     for (size_t i = 0; i < layout->count; i++)
         may_differ |= layout->columns[i].type >= FIRST_USER_OID;
+    /* Only the catalog knows what a table inherits from, and whether it is pg_repack's. */
+    if (!selection_takes_all(tailor->publisher->settings) || strcmp(layout->schema, "repack") == 0)
+        may_differ |= tailor->catalog && !catalog_find(tailor->catalog, PG_CLASS, layout->oid);
     return !tailor->catalog || (may_differ && lsn > tailor->catalog_lsn);
 }
 
@@ -218,6 +223,11 @@ compare_with_present(struct tailor *tailor, const struct table *table, struct ta
         spare->ancestors = NULL;
         spare->ancestor_count = 0;
     }
+    free(def->inherited);
+    def->inherited = spare->inherited;
+    def->inherited_count = spare->inherited_count;
+    spare->inherited = NULL;
+    spare->inherited_count = 0;
     bool same = table_def_equal(own, def);
     table_def_free(spare);
     table_def_free(own);
@@ -237,10 +247,8 @@ tailor_make(struct tailor *tailor, const struct layout *layout, uint64_t lsn, st
         *out = table_hold(present);
     else
         *out = feed_table(tailor->feed, def);
-    /* Only the catalog knows all the ancestors that may select it. */
-    if (present && strcmp(present->utf8_schema, layout->schema) == 0 &&
-        strcmp(present->utf8_name, layout->name) == 0)
-        (*out)->captured = present->captured;
+    if (is_repack_work_table(tailor->catalog, layout->schema, layout->name))
+        (*out)->captured = false;
     table_def_free(def);
     return WC_OK;
 }

@@ -4,6 +4,7 @@
 
 #include "reader.h"
 #include "walcap/log.h"
+#include "walcap/selection.h"
 #include "wire.h"
 
 static void
@@ -124,7 +125,6 @@ find_use(const struct reader *reader, uint64_t id)
 static enum wc_status
 take_table_map(struct reader *reader, const struct event *event, struct wc_error *err)
 {
-    static const char state_prefix[] = "bus_push_";
     struct table_map map;
     WC_TRY(table_map_parse(event->body, &map, err));
     struct table_use *use = find_use(reader, map.id);
@@ -133,7 +133,7 @@ take_table_map(struct reader *reader, const struct event *event, struct wc_error
         reader->uses.len += sizeof *use;
     }
     *use = (struct table_use){.id = map.id};
-    reader->group.writes_state |= strncmp(map.name, state_prefix, strlen(state_prefix)) == 0;
+    reader->group.writes_state |= is_own_table(map.name);
     if (upstream_captures(&reader->upstream, map.database, map.name) &&
         mapped_tables_map(&reader->tables, &map, &use->table, err) != WC_OK)
         return fail_in_table(map.database, map.name, err);

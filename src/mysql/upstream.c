@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "walcap/copy.h"
 #include "walcap/pg.h"
+#include "walcap/selection.h"
 
 struct listing {
     size_t width;
@@ -77,7 +77,7 @@ bool
 upstream_captures(const struct upstream *upstream, const char *database, const char *name)
 {
     return strcmp(database, upstream->database) == 0 &&
-           copy_selects(upstream->settings, database, name);
+           selection_takes_name(upstream->settings, database, name);
 }
 
 const char *

@@ -199,7 +199,6 @@ add_finding(void *context, enum finding_kind kind, const char *problem, const ch
     static const char *const names[FINDING_KINDS] = {
         [FINDING_NO_MATCH] = "patterns",
         [FINDING_UNLOGGED] = "unlogged",
-        [FINDING_RESERVED_NAME] = "reserved_name",
         [FINDING_NO_KEY] = "keys",
         [FINDING_NO_DECODER] = "types",
     };

@@ -5,6 +5,7 @@
 #include "walcap/commands.h"
 #include "walcap/files.h"
 #include "walcap/log.h"
+#include "walcap/selection.h"
 #include "walcap/shapes.h"
 
 enum { WARNINGS_OF_A_KIND = 8 };
@@ -47,16 +48,6 @@ check_types(const struct survey *survey, const struct shape *shape)
     }
 }
 
-static bool
-is_own_table(const char *name)
-{
-    static const char *const kinds[] = {"capture", "catalog", "position", "copy", "layout"};
-    for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
-        if (strcmp(name + strlen("bus_push_"), kinds[i]) == 0)
-            return true;
-    return false;
-}
-
 static void
 check_table(void *context, const struct row *relation)
 {
@@ -65,10 +56,6 @@ check_table(void *context, const struct row *relation)
         return;
     const struct table *table = shapes_get(survey->shapes, relation);
     const char *name = table->shape.log_name;
-    if (relation_is_reserved(survey->catalog, relation) && !is_own_table(relation->name))
-        found(survey, FINDING_RESERVED_NAME,
-              wc_format("%s is not captured, as walcap keeps such names for its state", name),
-              wc_strdup("rename it to have it captured"));
     if (!table->captured)
         return;
     if (relation->n[CLASS_PERSISTENCE] == 'u') {
@@ -99,8 +86,10 @@ static void
 try_pattern(void *context, const struct row *relation)
 {
     struct survey *survey = context;
-    if (survey->pattern && (relation_holds_rows(relation) || relation->n[CLASS_KIND] == 'p') &&
-        shapes_match(survey->shapes, relation, survey->pattern))
+    if (!survey->pattern || !(relation_holds_rows(relation) || relation->n[CLASS_KIND] == 'p'))
+        return;
+    const struct table *table = shapes_get(survey->shapes, relation);
+    if (pattern_matches(survey->pattern, table->utf8_schema, table->utf8_name))
         survey->pattern = NULL;
 }
 

@@ -1,6 +1,6 @@
 /* Makes and drops tables. */
 #include "internal.h"
-#include "walcap/shapes.h"
+#include "walcap/selection.h"
 #include "walfmt/crc.h"
 
 void
@@ -13,23 +13,35 @@ plan_schema(struct plan *plan, const char *schema)
         plan_add(plan, "CREATE SCHEMA IF NOT EXISTS %s", plan_name(plan, schema));
 }
 
-static bool
-any_matches(const struct string_list *patterns, const struct ancestor *names, size_t count)
-{
-    for (size_t i = 0; i < patterns->count; i++)
-        for (size_t at = 0; at < count; at++)
-            if (pattern_matches(patterns->items[i], names[at].schema, names[at].name))
-                return true;
-    return false;
-}
-
 bool
 is_selected(const struct plan *plan, const struct ancestor *names, size_t count)
 {
-    const struct settings *settings = plan->settings;
-    return !settings ||
-           ((settings->tables.count == 0 || any_matches(&settings->tables, names, count)) &&
-            !any_matches(&settings->exclude_tables, names, count));
+    /* To the selection, one kind of ancestor is as good as the other. */
+    struct table_def table = {.schema = names[count - 1].schema,
+                              .name = names[count - 1].name,
+                              .inherited = (struct ancestor *)names,
+                              .inherited_count = count - 1};
+    return !plan->settings || selection_takes(plan->settings, &table);
+}
+
+bool
+is_selected_on_source(struct plan *plan, const char *schema, const char *name)
+{
+    static const char sql[] =
+        "WITH RECURSIVE up(oid) AS (SELECT inhparent FROM pg_inherits JOIN pg_class c"
+        "  ON c.oid = inhrelid JOIN pg_namespace n ON n.oid = relnamespace"
+        "  WHERE nspname = $1 AND relname = $2"
+        " UNION SELECT inhparent FROM up JOIN pg_inherits ON inhrelid = up.oid)"
+        " SELECT nspname, relname FROM up JOIN pg_class c ON c.oid = up.oid"
+        " JOIN pg_namespace n ON n.oid = relnamespace";
+    struct answer above = {0};
+    if (plan->settings && !selection_takes_all(plan->settings))
+        above = ask_source(plan, sql, PG_PARAMS(schema, name));
+    struct ancestor *names = plan_keep(plan, wc_alloc((above.count + 1) * sizeof *names));
+    for (size_t i = 0; i < above.count; i++)
+        names[i] = (struct ancestor){0, (char *)above.rows[i][0], (char *)above.rows[i][1]};
+    names[above.count] = (struct ancestor){0, (char *)schema, (char *)name};
+    return is_selected(plan, names, above.count + 1);
 }
 
 static bool

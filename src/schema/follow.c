@@ -267,10 +267,7 @@ refuse_namesake(struct plan *plan, const struct table_def *table)
     struct answer others = ask_source(
         plan, sql, PG_PARAMS(table->name, table->schema, plan_text(plan, "%u", table->oid)));
     for (size_t i = 0; i < others.count; i++)
-        if (is_selected(plan,
-                        &(struct ancestor){.schema = plan_keep(plan, wc_strdup(others.rows[i][0])),
-                                           .name = table->name},
-                        1))
+        if (is_selected_on_source(plan, others.rows[i][0], table->name))
             plan_refuse(plan,
                         "the table of that name in schema %s goes to the target's %s too; leave "
                         "one out with --exclude-table",

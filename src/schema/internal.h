@@ -28,8 +28,11 @@ const char *primary_key_clause(struct plan *plan, const struct table_def *table)
 /* A statement that indexes the key, where that is not the primary key; else NULL. */
 const char *key_index_statement(struct plan *plan, const struct table_def *table);
 
-/* Whether --table and --exclude-table take a table that is called by any of these names. */
+/* Whether the selection takes the last of these tables, whose ancestors the others are. */
 bool is_selected(const struct plan *plan, const struct ancestor *names, size_t count);
+
+/* The same for a table of the source, by the ancestors that it has there now. */
+bool is_selected_on_source(struct plan *plan, const char *schema, const char *name);
 
 /* types.c: only PostgreSQL itself is given the users' types. before may be NULL. */
 void plan_types(struct plan *plan, const struct table_def *before, const struct table_def *after);

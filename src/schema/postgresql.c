@@ -309,7 +309,7 @@ is_followed(struct plan *plan, const struct table_def *source, const char *oid)
             plan_keep(plan, wc_strdup(is_mapped ? source->schema : above.rows[i][ABOVE_SCHEMA]));
         names[i].name = plan_keep(plan, wc_strdup(above.rows[i][ABOVE_NAME]));
     }
-    return is_selected(plan, names, above.count);
+    return above.count > 0 && is_selected(plan, names, above.count);
 }
 
 /* Only a replica's DELETE sets off no cascade, and TRUNCATE refuses where one could follow. */

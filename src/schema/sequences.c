@@ -4,6 +4,7 @@
 
 #include "internal.h"
 #include "walcap/log.h"
+#include "walcap/selection.h"
 
 /* Each sequence, with the column that owns it or whose default it is, without arithmetic. */
 static const char SEQUENCES_SQL[] =
@@ -59,13 +60,15 @@ extend(struct reach *reach, const char *text)
     return true;
 }
 
+/* One that feeds no column goes by its own name, which the filters of tables do not judge. */
 static bool
 is_chosen(struct plan *plan, const char *const *sequence)
 {
-    size_t at = *sequence[OWNER_NAME] ? OWNER_SCHEMA : SEQUENCE_SCHEMA;
-    struct ancestor name = {.schema = plan_keep(plan, wc_strdup(sequence[at])),
-                            .name = plan_keep(plan, wc_strdup(sequence[at + 1]))};
-    return is_selected(plan, &name, 1);
+    if (*sequence[OWNER_NAME])
+        return is_selected_on_source(plan, sequence[OWNER_SCHEMA], sequence[OWNER_NAME]);
+    struct table_def name = {.schema = (char *)sequence[SEQUENCE_SCHEMA],
+                             .name = (char *)sequence[SEQUENCE_NAME]};
+    return !plan->settings || selection_patterns_take(plan->settings, &name);
 }
 
 /* A sequence that was set but not called hands out that value next, so the one before counts. */

@@ -171,6 +171,9 @@ walk_table(struct walk *walk, struct table_def *def)
     WALK_ARRAY(walk, def->primary, def->primary_count, walk_index);
     WALK_VALUE(walk, def->identity);
     WALK_ARRAY(walk, def->types, def->type_count, walk_type);
+    /* Absent when empty, as in the exports that were made before it. */
+    if (walk->job == UNPACK ? walk->in.rest.len > 0 : walk->job == FREE || def->inherited_count > 0)
+        WALK_ARRAY(walk, def->inherited, def->inherited_count, walk_ancestor);
 }
 
 void

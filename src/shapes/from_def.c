@@ -67,6 +67,8 @@ set_names(struct table *table)
     shape->parent_name = table->def->parent_name;
     shape->ancestor_count = table->def->ancestor_count;
     shape->ancestors = table->def->ancestors;
+    shape->inherited_count = table->def->inherited_count;
+    shape->inherited = table->def->inherited;
     struct wc_buf text = {0};
     put_identifier(shape->schema, &text);
     wc_buf_putc(&text, '.');

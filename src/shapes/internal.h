@@ -59,10 +59,4 @@ void type_pool_release(struct type_pool *pool);
 
 bool type_needs_names(const struct wf_type *type);
 
-/* By --table and --exclude-table. */
-bool selection_includes(struct shapes *shapes, const struct row *relation);
-
-/* Appends name with its wildcards escaped. */
-void selection_put_literal(struct wc_buf *out, const char *name);
-
 #endif

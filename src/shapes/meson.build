@@ -3,6 +3,7 @@ walcap_sources += files(
   'details.c',
   'expression.c',
   'from_def.c',
+  'relations.c',
   'selection.c',
   'shapes.c',
   'spelling.c',

@@ -1,34 +1,34 @@
-/* Which tables are captured. */
+#include "walcap/selection.h"
+
 #include <fnmatch.h>
+#include <regex.h>
 #include <stdlib.h>
 
-#include "internal.h"
+/* A new table of state must be added here, or else a second node would deliver its rows. */
+static const char *const own_tables[] = {
+    "bus_push_capture",
+    "bus_push_catalog",
+    "bus_push_copy",
+    "bus_push_jwt_public_keys",
+    "bus_push_jwt_revoked_ids",
+    "bus_push_layout",
+    "bus_push_marks",
+    "bus_push_position",
+    "bus_push_staged",
+    "bus_push_versions",
+};
 
 bool
-relation_holds_rows(const struct row *relation)
+is_own_table(const char *name)
 {
-    bool system =
-        relation->n[ROW_NAMESPACE] == PG_CATALOG_OID && relation->n[ROW_OID] < FIRST_USER_OID;
-    return (relation->n[CLASS_KIND] == 'r' || relation->n[CLASS_KIND] == 'm') &&
-           relation->n[CLASS_PERSISTENCE] != 't' && !system;
-}
-
-bool
-relation_is_not_heap(const struct row *relation)
-{
-    enum { HEAP_OID = 2 }; /* before 12 a table has 0 */
-    return relation->n[CLASS_ACCESS_METHOD] != 0 && relation->n[CLASS_ACCESS_METHOD] != HEAP_OID;
-}
-
-bool
-relation_is_reserved(const struct catalog *catalog, const struct row *relation)
-{
-    const char *schema = catalog_schema_name(catalog, relation);
-    return fnmatch("bus_push_*", relation->name, 0) == 0 && schema && strcmp(schema, "public") == 0;
+    for (size_t i = 0; i < ARRAY_LEN(own_tables); i++)
+        if (strcmp(name, own_tables[i]) == 0)
+            return true;
+    return false;
 }
 
 void
-selection_put_literal(struct wc_buf *out, const char *name)
+pattern_put_literal(struct wc_buf *out, const char *name)
 {
     for (; *name; name++) {
         if (strchr("*?[\\", *name))
@@ -54,39 +54,118 @@ pattern_matches(const char *pattern, const char *schema, const char *name)
     return match;
 }
 
-bool
-shapes_match(struct shapes *shapes, const struct row *relation, const char *pattern)
+static bool
+regex_finds(const char *filter, const char *text)
 {
-    const struct catalog *catalog = shapes->config.catalog;
-    const char *raw_schema = catalog_schema_name(catalog, relation);
-    char *schema = converter_name(&shapes->converter, raw_schema ? raw_schema : "");
-    char *name = converter_name(&shapes->converter, relation->name);
-    bool match = pattern_matches(pattern, schema, name);
-    free(schema);
-    free(name);
-
-    struct row_list parents = catalog_parts(catalog, PG_INHERITS, relation->n[ROW_OID]);
-    for (size_t i = 0; i < parents.count && !match; i++) {
-        const struct row *parent = catalog_find(catalog, PG_CLASS, parents.rows[i]->n[ROW_PART]);
-        match = parent && shapes_match(shapes, parent, pattern);
-    }
-    return match;
+    regex_t compiled;
+    if (regcomp(&compiled, filter, REG_EXTENDED | REG_NOSUB) != 0)
+        return false;
+    bool found = regexec(&compiled, text, 0, NULL, 0) == 0;
+    regfree(&compiled);
+    return found;
 }
 
 static bool
-any_matches(struct shapes *shapes, const struct row *relation, const struct string_list *patterns)
+schema_filter_matches(const char *filter, const char *schema, const char *name)
+{
+    (void)name;
+    return regex_finds(filter, schema);
+}
+
+static bool
+table_filter_matches(const char *filter, const char *schema, const char *name)
+{
+    (void)schema;
+    return regex_finds(filter, name);
+}
+
+typedef bool (*match_fn)(const char *pattern, const char *schema, const char *name);
+
+/* Some sources know a partition's parent, but no ancestors. */
+static bool
+lineage_matches(match_fn matches, const char *pattern, const struct table_def *table)
+{
+    bool found = matches(pattern, table->schema, table->name) ||
+                 (table->parent_name && matches(pattern, table->parent_schema, table->parent_name));
+    for (size_t i = 0; i < table->ancestor_count && !found; i++)
+        found = matches(pattern, table->ancestors[i].schema, table->ancestors[i].name);
+    for (size_t i = 0; i < table->inherited_count && !found; i++)
+        found = matches(pattern, table->inherited[i].schema, table->inherited[i].name);
+    return found;
+}
+
+bool
+selection_matches(const struct string_list *patterns, const struct table_def *table)
 {
     for (size_t i = 0; i < patterns->count; i++)
-        if (shapes_match(shapes, relation, patterns->items[i]))
+        if (lineage_matches(pattern_matches, patterns->items[i], table))
             return true;
     return false;
 }
 
 bool
-selection_includes(struct shapes *shapes, const struct row *relation)
+selection_patterns_take(const struct settings *settings, const struct table_def *table)
 {
-    const struct settings *settings = shapes->config.settings;
-    return !relation_is_reserved(shapes->config.catalog, relation) &&
-           (settings->tables.count == 0 || any_matches(shapes, relation, &settings->tables)) &&
-           !any_matches(shapes, relation, &settings->exclude_tables);
+    return (settings->tables.count == 0 || selection_matches(&settings->tables, table)) &&
+           !selection_matches(&settings->exclude_tables, table);
+}
+
+static bool
+filters_take(const struct copy_settings *copy, const struct table_def *table)
+{
+    return (!copy->schema_filter ||
+            lineage_matches(schema_filter_matches, copy->schema_filter, table)) &&
+           (!copy->table_filter ||
+            lineage_matches(table_filter_matches, copy->table_filter, table)) &&
+           !(copy->table_exclusion_filter &&
+             lineage_matches(table_filter_matches, copy->table_exclusion_filter, table));
+}
+
+bool
+selection_takes(const struct settings *settings, const struct table_def *table)
+{
+    return !is_own_table(table->name) && selection_patterns_take(settings, table) &&
+           filters_take(&settings->copy, table);
+}
+
+bool
+selection_takes_name(const struct settings *settings, const char *schema, const char *name)
+{
+    return selection_takes(settings,
+                           &(struct table_def){.schema = (char *)schema, .name = (char *)name});
+}
+
+bool
+selection_takes_all(const struct settings *settings)
+{
+    const struct copy_settings *copy = &settings->copy;
+    return settings->tables.count == 0 && settings->exclude_tables.count == 0 &&
+           !copy->schema_filter && !copy->table_filter && !copy->table_exclusion_filter;
+}
+
+enum wc_status
+selection_check_filters(const struct settings *settings, struct wc_error *err)
+{
+    const char *const filters[][2] = {
+        {"--schema-filter", settings->copy.schema_filter},
+        {"--table-filter", settings->copy.table_filter},
+        {"--table-exclusion-filter", settings->copy.table_exclusion_filter},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(filters); i++) {
+        regex_t compiled;
+        char cause[128];
+        if (!filters[i][1])
+            continue;
+        int fault = regcomp(&compiled, filters[i][1], REG_EXTENDED | REG_NOSUB);
+        if (fault == 0) {
+            regfree(&compiled);
+            continue;
+        }
+        regerror(fault, &compiled, cause, sizeof cause);
+        return wc_fail(err, WC_USAGE,
+                       "%s '%s': %s; give a POSIX extended regular expression, or use --table for "
+                       "shell wildcards",
+                       filters[i][0], filters[i][1], cause);
+    }
+    return WC_OK;
 }

@@ -2,6 +2,7 @@
 #include <uthash.h>
 
 #include "internal.h"
+#include "walcap/selection.h"
 
 struct cached_table {
     uint32_t oid;
@@ -136,43 +137,71 @@ add_primary(const struct catalog *catalog, struct table *table)
         shape->primary_count = 0;
 }
 
-/* NULL unless the relation is a partition. */
-static const struct row *
-parent_of(const struct catalog *catalog, uint32_t oid)
+static bool
+has_ancestor(const struct wc_buf *list, uint32_t oid)
+{
+    const struct ancestor *ancestors = (const void *)list->ptr;
+    for (size_t i = 0; i < list->len / sizeof *ancestors; i++)
+        if (ancestors[i].oid == oid)
+            return true;
+    return false;
+}
+
+/* Each once, as two parents may have one parent. */
+static void
+list_ancestors(const struct catalog *catalog, struct table *table, uint32_t oid, bool partitioned,
+               struct wc_buf *list)
 {
     struct row_list parents = catalog_parts(catalog, PG_INHERITS, oid);
-    const struct row *parent =
-        parents.count == 1 ? catalog_find(catalog, PG_CLASS, parents.rows[0]->n[ROW_PART]) : NULL;
-    return parent && parent->n[CLASS_KIND] == 'p' ? parent : NULL;
+    for (size_t i = 0; i < parents.count; i++) {
+        const struct row *parent = catalog_find(catalog, PG_CLASS, parents.rows[i]->n[ROW_PART]);
+        if (!parent || (parent->n[CLASS_KIND] == 'p') != partitioned ||
+            has_ancestor(list, parent->n[ROW_OID]))
+            continue;
+        const char *schema = catalog_schema_name(catalog, parent);
+        struct ancestor ancestor = {parent->n[ROW_OID],
+                                    table_keep(table, wc_strdup(schema ? schema : "")),
+                                    table_keep(table, wc_strdup(parent->name))};
+        wc_buf_put(list, &ancestor, sizeof ancestor);
+        list_ancestors(catalog, table, ancestor.oid, partitioned, list);
+    }
 }
 
 static void
 add_ancestors(const struct catalog *catalog, struct table *table)
 {
     struct shape *shape = &table->shape;
-    struct wc_buf ancestors = {0};
-    for (const struct row *parent = parent_of(catalog, shape->oid); parent;
-         parent = parent_of(catalog, parent->n[ROW_OID])) {
-        const char *schema = catalog_schema_name(catalog, parent);
-        struct ancestor ancestor = {parent->n[ROW_OID],
-                                    table_keep(table, wc_strdup(schema ? schema : "")),
-                                    table_keep(table, wc_strdup(parent->name))};
-        wc_buf_put(&ancestors, &ancestor, sizeof ancestor);
-        if (shape->ancestor_count++ == 0) {
-            shape->parent_schema = ancestor.schema;
-            shape->parent_name = ancestor.name;
-        }
+    struct wc_buf partitioned = {0};
+    struct wc_buf inherited = {0};
+    list_ancestors(catalog, table, shape->oid, true, &partitioned);
+    list_ancestors(catalog, table, shape->oid, false, &inherited);
+    shape->ancestors = table_keep(table, partitioned.ptr);
+    shape->ancestor_count = partitioned.len / sizeof *shape->ancestors;
+    shape->inherited = table_keep(table, inherited.ptr);
+    shape->inherited_count = inherited.len / sizeof *shape->inherited;
+    if (shape->ancestor_count > 0) {
+        shape->parent_schema = shape->ancestors->schema;
+        shape->parent_name = shape->ancestors->name;
     }
-    shape->ancestors = table_keep(table, ancestors.ptr);
+}
+
+static bool
+is_captured(struct shapes *shapes, const struct shape *shape)
+{
+    struct table_def *names = table_def_names_from_shape(shape, &shapes->converter);
+    bool captured = selection_takes(shapes->config.settings, names) &&
+                    !is_repack_work_table(shapes->config.catalog, names->schema, names->name);
+    table_def_free(names);
+    return captured;
 }
 
 void
 table_set_pattern(struct table *table)
 {
     struct wc_buf text = {0};
-    selection_put_literal(&text, table->utf8_schema);
+    pattern_put_literal(&text, table->utf8_schema);
     wc_buf_putc(&text, '.');
-    selection_put_literal(&text, table->utf8_name);
+    pattern_put_literal(&text, table->utf8_name);
     table->shape.pattern = table_keep_buf(table, &text);
     table->shape.utf8_schema = table->utf8_schema;
     table->shape.utf8_name = table->utf8_name;
@@ -203,7 +232,6 @@ table_new(struct shapes *shapes, const struct row *relation)
     table->holders = 1;
     table->types = shapes->types;
     table->types->holders++;
-    table->captured = selection_includes(shapes, relation);
     shape->oid = relation->n[ROW_OID];
     add_names(shapes, table, relation);
 
@@ -219,6 +247,7 @@ table_new(struct shapes *shapes, const struct row *relation)
     add_key(shapes->config.catalog, table, relation->n[CLASS_IDENTITY]);
     add_primary(shapes->config.catalog, table);
     add_ancestors(shapes->config.catalog, table);
+    table->captured = is_captured(shapes, shape);
     table_add_types(table, shapes->config.catalog);
     if (table->captured && shapes->config.choice && shapes->config.choice->format->shows_details)
         table_add_details(table, shapes->config.catalog);

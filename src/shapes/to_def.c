@@ -88,8 +88,18 @@ renumber(const uint16_t *indexes, size_t count, const uint16_t *places)
     return renumbered;
 }
 
+static struct ancestor *
+copy_ancestors(const struct ancestor *ancestors, size_t count, struct converter *converter)
+{
+    struct ancestor *copies = wc_alloc(count * sizeof *copies);
+    for (size_t i = 0; i < count; i++)
+        copies[i] = (struct ancestor){ancestors[i].oid, in_utf8(converter, ancestors[i].schema),
+                                      in_utf8(converter, ancestors[i].name)};
+    return copies;
+}
+
 struct table_def *
-table_def_from_shape(const struct shape *shape, struct converter *converter)
+table_def_names_from_shape(const struct shape *shape, struct converter *converter)
 {
     struct table_def *def = wc_alloc(sizeof *def);
     def->schema = in_utf8(converter, shape->schema);
@@ -98,12 +108,16 @@ table_def_from_shape(const struct shape *shape, struct converter *converter)
     def->parent_name = in_utf8(converter, shape->parent_name);
     def->oid = shape->oid;
     def->ancestor_count = shape->ancestor_count;
-    def->ancestors = wc_alloc(shape->ancestor_count * sizeof *def->ancestors);
-    for (size_t i = 0; i < shape->ancestor_count; i++)
-        def->ancestors[i] = (struct ancestor){shape->ancestors[i].oid,
-                                              in_utf8(converter, shape->ancestors[i].schema),
-                                              in_utf8(converter, shape->ancestors[i].name)};
+    def->ancestors = copy_ancestors(shape->ancestors, shape->ancestor_count, converter);
+    def->inherited_count = shape->inherited_count;
+    def->inherited = copy_ancestors(shape->inherited, shape->inherited_count, converter);
+    return def;
+}
 
+struct table_def *
+table_def_from_shape(const struct shape *shape, struct converter *converter)
+{
+    struct table_def *def = table_def_names_from_shape(shape, converter);
     uint16_t *places = wc_alloc(shape->column_count * sizeof *places);
     def->columns = wc_alloc(shape->column_count * sizeof *def->columns);
     for (size_t i = 0; i < shape->column_count; i++) {

@@ -1,4 +1,5 @@
 /* Finds the tables of both sides, and compares them side by side. */
+#include "walcap/selection.h"
 #include "walcap/verify.h"
 
 #include <stdlib.h>
@@ -119,7 +120,7 @@ static bool
 is_selected(const struct settings *settings, const char *schema, const char *table)
 {
     const char *queue = settings->apply.dlq_table_name;
-    return copy_selects(settings, schema, table) && !(queue && strcmp(queue, table) == 0);
+    return selection_takes_name(settings, schema, table) && !(queue && strcmp(queue, table) == 0);
 }
 
 /* PostgreSQL's are the copy's, where a parent's name selects its partitions. */
@@ -233,7 +234,7 @@ survey_tables(struct verifier *verifier, size_t *extra, struct wc_error *err)
 enum wc_status
 verify(const struct settings *settings, bool *differ, struct wc_error *err)
 {
-    WC_TRY(copy_check_filters(settings, err));
+    WC_TRY(selection_check_filters(settings, err));
     size_t most = (size_t)settings->copy.verify_concurrency;
     struct verification verification = {.settings = settings};
     struct verifier *verifiers = wc_alloc(most * sizeof *verifiers);

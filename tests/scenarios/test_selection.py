@@ -1,6 +1,7 @@
 """--table and --exclude-table, and the tables that are named at start-up."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -102,14 +103,16 @@ def test_tables_of_another_access_method_are_named(db, walcap):
     assert re.findall(r"(\S+) has another access", walcap.drain().log) == ["brief"]
 
 
-def test_table_with_a_reserved_name_is_named_and_not_captured(db, walcap):
-    db.sql("CREATE TABLE bus_push_mine(id int PRIMARY KEY)")
+def test_only_the_exact_names_of_the_state_are_left_out(db, walcap):
+    sources = (Path(__file__).parents[2] / "src").rglob("*.[ch]")
+    own = {name for path in sources for name in re.findall(r"bus_push_\w+", path.read_text())}
+    own.remove("bus_push_probe")  # preflight prepares its creation, and never runs that
+    assert "bus_push_position" in own
+    names = [*(f"app.{name}" for name in own), "app.bus_push_orders", "public.bus_push_mine"]
+    db.sql("CREATE SCHEMA app", *(f"CREATE TABLE {name}(id int PRIMARY KEY)" for name in names))
     walcap.init()
-    db.sql("INSERT INTO bus_push_mine VALUES (1)")
-    run = walcap.drain()
-    assert run.text == ""
-    assert "bus_push_mine" in run.log
-    assert "bus_push_catalog" not in run.log
+    db.sql(*(f"INSERT INTO {name} VALUES (1)" for name in names))
+    assert touched(walcap.drain()) == names[-2:]
 
 
 @pytest.mark.short
