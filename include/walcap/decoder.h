@@ -67,6 +67,7 @@ struct decoder_findings {
     int64_t commit_time;  /* of the last commit */
     uint64_t failed_lsn;  /* the commit that could not be decoded */
     bool needs_seed;      /* the caller must call shadow_seed before the next record */
+    bool needs_search;    /* likewise, see shadow_search_is_due */
     struct wc_buf endings; /* for the caller to take */
 };
 

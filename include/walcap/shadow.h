@@ -48,9 +48,30 @@ bool shadow_feed_control(struct shadow *shadow, const struct wf_record *record,
 /* False once it has seeded, or has seen page images cease. */
 bool shadow_expects_images(const struct shadow *shadow);
 
-/* Reads the pages that it lacks from the server's files, for full_page_writes=off. */
+/*
+ * Reads the pages from the server's files, for full_page_writes=off. Those files may lack any
+ * change after *redo, so the shadow must be new, and be fed the records from there.
+ */
 WC_MUST_CHECK enum wc_status shadow_seed(struct shadow *shadow, struct pg *source,
-                                         const struct server *server, struct wc_error *err);
+                                         const struct server *server, uint64_t *redo,
+                                         struct wc_error *err);
+
+/* Whether an open transaction has changed a tuple that is unknown. Its commit would then fail. */
+bool shadow_lacks_tuples(const struct shadow *shadow);
+
+/*
+ * Whether such a change was loaded or fed since the last call, so that earlier WAL is to be searched
+ * for the tuple. False after shadow_end_search, which says that all such WAL has been read.
+ */
+bool shadow_search_is_due(struct shadow *shadow);
+void shadow_end_search(struct shadow *shadow);
+
+/*
+ * An empty shadow of the same files, which borrows shadow. Once it has been fed the records from
+ * any earlier position up to the shadow's own, shadow_merge takes from it what shadow lacks.
+ */
+struct shadow *shadow_new_scratch(const struct shadow *shadow);
+void shadow_merge(struct shadow *shadow, struct shadow *scratch);
 
 struct catalog_event {
     uint64_t lsn;

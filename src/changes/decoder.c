@@ -117,6 +117,8 @@ feed_heap(struct decoder *decoder, const struct wf_record *record, bool fresh, s
         WC_TRY(commit_in_place(decoder, record, err));
     else if (WC_UNLIKELY(taken))
         decoder->findings.effect = record->end;
+    if (WC_UNLIKELY(taken))
+        decoder->findings.needs_search |= shadow_search_is_due(decoder->config.shadow);
     if (taken || !heap.block || heap.op == WF_HEAP_INPLACE ||
         heap.block->file.database != decoder->database) {
         touch(decoder, record);

@@ -229,7 +229,9 @@ try_start(struct attempt *attempt, const char *slot, bool wary, bool *seed, stru
         WC_TRY(read_present(link, &attempt->settled, err));
     if (*seed) {
         WC_TRY(take_snapshot(attempt, err));
-        WC_TRY(shadow_seed(attempt->shadow, &link->source, &link->server, err));
+        uint64_t redo = 0;
+        WC_TRY(shadow_seed(attempt->shadow, &link->source, &link->server, &redo, err));
+        attempt->checkpoint.redo = WC_MIN(attempt->checkpoint.redo, redo);
     }
     if (wary || *seed)
         WC_TRY(barrier_next_xid(link, &barrier, err));

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "look_back.h"
 #include "saver.h"
 #include "waiting.h"
 #include "walcap/clock.h"
@@ -207,25 +208,21 @@ await_wal(struct capture *capture, bool stalled, struct wc_error *err)
     return WC_OK;
 }
 
+/* Gives the shadow, which is as of lsn, what it needs. Reading then goes on at the position. */
 static enum wc_status
-seed(struct capture *capture, struct wc_error *err)
+supply_shadow(struct capture *capture, uint64_t lsn, struct wc_error *err)
 {
-    struct link *link = capture->config.link;
-    capture->findings->needs_seed = false;
-    if (!link) {
-        log_warning("full_page_writes was turned off at " LSN_FMT "; without a server, a change of "
-                    "the catalog after that may stop decoding",
-                    LSN_ARGS(capture->position));
-        return WC_OK;
-    }
-    /* The saver has the link's own connection. */
-    struct pg source = {0};
-    enum wc_status status =
-        pg_connect(&source, "source", link->settings->source, link->settings->timeout_ms, err);
-    if (status == WC_OK)
-        status = shadow_seed(capture->shadow, &source, &link->server, err);
-    pg_close(&source);
-    return status;
+    const struct capture_config *config = &capture->config;
+    struct decoder_findings *findings = capture->findings;
+    struct look_back look = {capture->shadow, config->segments, config->saved->node.segment_size,
+                             lsn};
+    if (findings->needs_seed)
+        WC_TRY(look_back_seed(&look, config->link, err));
+    if (findings->needs_search && shadow_lacks_tuples(capture->shadow))
+        WC_TRY(look_back_search(&look, err));
+    findings->needs_seed = findings->needs_search = false;
+    segments_seek(config->segments, capture->position);
+    return WC_OK;
 }
 
 static enum wc_status
@@ -268,12 +265,17 @@ read_records(struct capture *capture, struct wc_error *err)
         }
         if (record.end > until)
             return WC_OK;
-        if (WC_UNLIKELY(decoder_feed(capture->decoder, &record, err) != WC_OK ||
-                        (findings->needs_seed && seed(capture, err) != WC_OK))) {
+        if (WC_UNLIKELY(decoder_feed(capture->decoder, &record, err) != WC_OK)) {
             capture->sound = false;
             return err->status;
         }
         capture->position = record.end;
+        if (WC_UNLIKELY(findings->needs_seed || findings->needs_search)) {
+            capture->sound = supply_shadow(capture, record.end, err) == WC_OK;
+            if (!capture->sound)
+                return err->status;
+            next_look = 0; /* a signal may have cut the search short */
+        }
         if (WC_UNLIKELY(record.end >= next_look)) {
             if (signals_stop_requested())
                 return WC_OK;
@@ -400,10 +402,10 @@ start(struct capture *capture, struct wc_error *err)
     capture->findings = decoder_findings(capture->decoder);
     /* No record tells of a restart that turned full_page_writes off. */
     const struct server *server = config->link ? &config->link->server : NULL;
-    if (server && !server->standby && !server->full_page_writes &&
-        shadow_expects_images(capture->shadow))
-        WC_TRY(seed(capture, err));
-    segments_seek(config->segments, capture->position);
+    capture->findings->needs_seed = server && !server->standby && !server->full_page_writes &&
+                                    shadow_expects_images(capture->shadow);
+    capture->findings->needs_search = shadow_search_is_due(capture->shadow);
+    WC_TRY(supply_shadow(capture, capture->applied, err));
     if (!config->link || !config->saves)
         return WC_OK;
     capture->flushed_at_start = keeper_flushed(config->link->keeper);

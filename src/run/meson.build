@@ -7,6 +7,7 @@ walcap_sources += files(
   'delivery.c',
   'link.c',
   'live.c',
+  'look_back.c',
   'manage.c',
   'offline.c',
   'resume.c',

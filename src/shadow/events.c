@@ -9,12 +9,19 @@
 struct pending {
     uint32_t xid;
     struct wc_buf events;
+    bool has_broken;
     size_t saved;         /* each save stores what was added since, as an entry of its own */
     struct wc_buf pieces; /* the u64 offsets of those entries */
     UT_hash_handle hh;
 };
 
-enum { PLACES_AT = 16, ROWS_AT = PLACES_AT + 2 * sizeof(struct place) };
+enum { BROKEN_AT = 12, PLACES_AT = 16, ROWS_AT = PLACES_AT + 2 * sizeof(struct place) };
+
+static bool
+is_broken(struct wc_bytes packed)
+{
+    return packed.len >= ROWS_AT && wc_load_u32(packed.ptr + BROKEN_AT);
+}
 
 static struct pending *
 find_pending(const struct shadow *shadow, uint32_t xid)
@@ -39,7 +46,15 @@ make_pending(struct shadow *shadow, uint32_t xid)
 void
 events_add(struct shadow *shadow, const struct wf_record *record, const struct event *event)
 {
-    struct wc_buf *out = &make_pending(shadow, record->xid)->events;
+    if (shadow->original) {
+        const struct pending *wanting = find_pending(shadow->original, record->xid);
+        if (!wanting || !wanting->has_broken)
+            return;
+    }
+    struct pending *pending = make_pending(shadow, record->xid);
+    pending->has_broken |= event->broken;
+    shadow->broke |= event->broken;
+    struct wc_buf *out = &pending->events;
     size_t opened = field_open(out);
     field_put_u64(out, record->lsn);
     field_put_u32(out, event->catalog);
@@ -61,13 +76,23 @@ put_key(struct wc_buf *out, uint32_t xid, uint64_t offset)
     field_close(out, opened);
 }
 
+/* Has the next save remove the entries from that offset on. */
+static void
+remove_pieces(struct shadow *shadow, const struct pending *pending, uint64_t from)
+{
+    for (size_t at = 0; at < pending->pieces.len; at += sizeof(uint64_t)) {
+        uint64_t offset = wc_load_u64(pending->pieces.ptr + at);
+        if (offset >= from) {
+            put_key(&shadow->removals, pending->xid, offset);
+            field_put(&shadow->removals, wc_bytes_of(""));
+        }
+    }
+}
+
 static void
 remove_pending(struct shadow *shadow, struct pending *pending)
 {
-    for (size_t at = 0; at < pending->pieces.len; at += sizeof(uint64_t)) {
-        put_key(&shadow->removals, pending->xid, wc_load_u64(pending->pieces.ptr + at));
-        field_put(&shadow->removals, wc_bytes_of(""));
-    }
+    remove_pieces(shadow, pending, 0);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): pending is in the table. */
     HASH_DEL(shadow->pending, pending);
     wc_buf_free(&pending->events);
@@ -125,11 +150,11 @@ catalog_event_read(const struct catalog_event *event, struct row room[2], const 
 {
     if (event->packed.len < ROWS_AT || wc_load_u32(event->packed.ptr + 8) >= CATALOGS)
         return catalog_fail_damaged(err);
-    if (wc_load_u32(event->packed.ptr + 12))
+    if (is_broken(event->packed))
         return wc_fail(err, WC_FAILED,
                        "the change of %s at " LSN_FMT " is to a row that the WAL never showed, "
-                       "as happens when full_page_writes is turned off while walcap is behind; "
-                       "start again from the present with 'walcap reset'",
+                       "as it was last written in WAL that is gone; give an archive of the earlier "
+                       "WAL as --wal-dir, or start again from the present with 'walcap reset'",
                        catalog_definitions[wc_load_u32(event->packed.ptr + 8)].relation,
                        LSN_ARGS(event->lsn));
     struct fields rows = {.rest = wc_bytes_after(event->packed, ROWS_AT)};
@@ -167,6 +192,67 @@ shadow_end(struct shadow *shadow, const struct wf_xact *xact)
     }
 }
 
+bool
+shadow_search_is_due(struct shadow *shadow)
+{
+    bool due = shadow->broke && !shadow->search_failed;
+    shadow->broke = false;
+    return due;
+}
+
+bool
+shadow_lacks_tuples(const struct shadow *shadow)
+{
+    for (const struct pending *pending = shadow->pending; pending; pending = pending->hh.next)
+        if (pending->has_broken)
+            return true;
+    return false;
+}
+
+void
+shadow_end_search(struct shadow *shadow)
+{
+    shadow->search_failed = true;
+}
+
+/* Both lists are in WAL order. Only an update or a delete can be broken, and each has a record. */
+static void
+mend(struct shadow *shadow, struct pending *pending, const struct pending *source)
+{
+    struct fields own = {.rest = wc_buf_bytes(&pending->events)};
+    struct fields others = {.rest = wc_buf_bytes(&source->events)};
+    struct wc_bytes other = field_take(&others);
+    struct wc_buf mended = {0};
+    pending->has_broken = false;
+    while (fields_remain(&own)) {
+        struct wc_bytes packed = field_take(&own);
+        if (is_broken(packed)) {
+            while (wc_load_u64(other.ptr) < wc_load_u64(packed.ptr) && fields_remain(&others))
+                other = field_take(&others);
+            if (wc_load_u64(other.ptr) == wc_load_u64(packed.ptr))
+                packed = other;
+        }
+        pending->has_broken |= is_broken(packed);
+        field_put(&mended, packed);
+    }
+    wc_buf_free(&pending->events);
+    pending->events = mended;
+
+    /* The next save puts them all in the place of the first piece. */
+    remove_pieces(shadow, pending, 1);
+    bool was_stored = pending->pieces.len > 0;
+    pending->saved = pending->pieces.len = 0;
+    if (was_stored)
+        field_put_u64(&pending->pieces, 0);
+}
+
+void
+events_merge(struct shadow *shadow, const struct shadow *scratch)
+{
+    for (const struct pending *source = scratch->pending; source; source = source->hh.next)
+        mend(shadow, make_pending(shadow, source->xid), source);
+}
+
 void
 events_save(struct shadow *shadow, struct wc_buf *out)
 {
@@ -175,6 +261,8 @@ events_save(struct shadow *shadow, struct wc_buf *out)
     for (struct pending *pending = shadow->pending; pending; pending = pending->hh.next) {
         if (pending->saved == pending->events.len)
             continue;
+        if (pending->saved == 0)
+            pending->pieces.len = 0;
         put_key(out, pending->xid, pending->saved);
         field_put(out, wc_bytes_after(wc_buf_bytes(&pending->events), pending->saved));
         field_put_u64(&pending->pieces, pending->saved);
@@ -202,4 +290,15 @@ events_load(struct shadow *shadow, struct fields *key, struct fields *value)
     if (value->rest.len > 0)
         memcpy(pending->events.ptr + offset, value->rest.ptr, value->rest.len);
     field_put_u64(&pending->pieces, offset);
+}
+
+void
+events_find_broken(struct shadow *shadow)
+{
+    for (struct pending *pending = shadow->pending; pending; pending = pending->hh.next) {
+        struct fields fields = {.rest = wc_buf_bytes(&pending->events)};
+        while (fields_remain(&fields))
+            pending->has_broken |= is_broken(field_take(&fields));
+        shadow->broke |= pending->has_broken;
+    }
 }

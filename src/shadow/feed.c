@@ -62,6 +62,16 @@ overwrite(const struct wf_heap *heap, struct wc_bytes old_tuple, struct wc_buf *
     return WC_OK;
 }
 
+/* An index's flags need no old tuple: the record has all columns, and none that is kept is NULL. */
+static void
+put_index_tuple(const struct shadow *shadow, const struct wf_heap *heap, struct wc_buf *out)
+{
+    enum { COLUMNS_AT = 24 };
+    const uint8_t header[] = {(uint8_t)shadow->layouts[PG_INDEX].count, 0, 0, 0, COLUMNS_AT, 0};
+    wc_buf_put(out, header, sizeof header);
+    wc_buf_put(out, heap->new_tuple.ptr, heap->new_tuple.len);
+}
+
 /* Sets *row to NULL if the tuple is unknown. */
 static enum wc_status
 read_row(struct shadow *shadow, enum catalog_id id, struct place place, struct row **row,
@@ -97,7 +107,7 @@ queue_event(struct shadow *shadow, const struct wf_record *record, struct event 
             event.after = is_kept(after) ? after : NULL;
         }
         events_add(shadow, record, &event);
-        if (event.catalog == PG_CLASS && after && !event.old_place.offset)
+        if (event.catalog == PG_CLASS && after && !event.old_place.offset && !shadow->original)
             files_notice_class(shadow, after, record);
     }
     free(before);
@@ -138,6 +148,8 @@ store_new_tuple(struct shadow *shadow, const struct wf_heap *heap, enum catalog_
     enum wc_status status = WC_OK;
     if (old.len > 0)
         status = (in_place ? overwrite : rebuild)(heap, old, &tuple, err);
+    else if (in_place && id == PG_INDEX)
+        put_index_tuple(shadow, heap, &tuple);
     page_set(page, id, heap->offset, wc_buf_bytes(&tuple));
     wc_buf_free(&tuple);
     return status;

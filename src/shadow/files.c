@@ -56,7 +56,7 @@ files_add(struct shadow *shadow, struct file file)
 static void
 retire(struct shadow *shadow, struct file *file)
 {
-    pages_drop(shadow, file, 0);
+    pages_drop_file(shadow, file);
     *file = shadow->files[--shadow->file_count];
     files_changed(shadow);
 }
@@ -151,9 +151,8 @@ shadow_feed_control(struct shadow *shadow, const struct wf_record *record,
         /* A restart that turns them off writes no record of that. */
         if (!control->checkpoint.full_page_writes)
             return set_full_page_writes(shadow, false);
-        /* The next change of a page that is older than this brings its image. */
         if (shadow->full_page_writes)
-            pages_drop(shadow, NULL, control->checkpoint.redo);
+            pages_trim(shadow, control->checkpoint.redo);
         return false;
     case WF_RUNNING_XACTS:
         events_discard(shadow, control->oldest_running_xid);

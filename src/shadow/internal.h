@@ -26,6 +26,7 @@ struct tuple {
     size_t len;
 };
 
+/* Each tuple that a page has is right. A page may lack any, as only an image shows them all. */
 struct page {
     struct page_key key;
     uint64_t lsn;         /* 0 once it is dropped */
@@ -62,6 +63,10 @@ struct shadow {
     struct page *pages;
     struct page *unsaved_pages;
 
+    const struct shadow *original; /* of a scratch shadow: the one that it is made for */
+    bool broke;                    /* see shadow_search_is_due */
+    bool search_failed;            /* all earlier WAL has been read, and no page was dropped since */
+
     struct pending *pending;
     struct wc_buf removals;
     struct wc_buf sorted; /* of struct catalog_event */
@@ -88,8 +93,13 @@ WC_MUST_CHECK enum wc_status page_take_image(const struct shadow *shadow, struct
                                              struct wc_error *err);
 void pages_forget_tuple(struct shadow *shadow, struct place place);
 
-/* Drops the pages of file, or with NULL those last changed before lsn. */
-void pages_drop(struct shadow *shadow, const struct file *file, uint64_t lsn);
+void pages_drop_file(struct shadow *shadow, const struct file *file);
+
+/* Drops the oldest of the pages that were last changed before redo, if those are many. */
+void pages_trim(struct shadow *shadow, uint64_t redo);
+
+/* Moves to shadow the tuples of from that it lacks. */
+void pages_merge(struct shadow *shadow, struct shadow *from);
 void pages_save(struct shadow *shadow, struct wc_buf *out);
 void pages_load(struct shadow *shadow, struct fields *key, struct fields *value);
 void pages_free(struct shadow *shadow);
@@ -108,7 +118,13 @@ void events_add(struct shadow *shadow, const struct wf_record *record, const str
 
 /* Forgets the events of the transactions older than xid, which a crash ended; with 0, of all. */
 void events_discard(struct shadow *shadow, uint32_t xid);
+
+/* Replaces the broken events by those of scratch that are whole. */
+void events_merge(struct shadow *shadow, const struct shadow *scratch);
 void events_save(struct shadow *shadow, struct wc_buf *out);
 void events_load(struct shadow *shadow, struct fields *key, struct fields *value);
+
+/* After the last events_load. */
+void events_find_broken(struct shadow *shadow);
 
 #endif

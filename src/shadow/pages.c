@@ -6,6 +6,13 @@
 
 enum { OID_AND_NAME_SIZE = 68, MAX_OFFSET = WF_PAGE_SIZE / 4 };
 
+/*
+ * After a checkpoint a primary logs a page's image with its next change. But a promoted standby
+ * goes by its own last restartpoint, which may be many checkpoints older. So this many pages
+ * outlive a checkpoint, 16 MB at most; any other is looked for in earlier WAL.
+ */
+enum { PAGES_KEPT = 2048 };
+
 struct page *
 page_find(struct shadow *shadow, struct page_key key)
 {
@@ -52,6 +59,41 @@ page_drop(struct shadow *shadow, struct page *page)
     mark_unsaved(shadow, page);
 }
 
+static void
+make_slots(struct page *page, size_t slots)
+{
+    if (slots <= page->slots)
+        return;
+    page->tuples = wc_realloc(page->tuples, slots * sizeof *page->tuples);
+    memset(page->tuples + page->slots, 0, (slots - page->slots) * sizeof *page->tuples);
+    page->slots = slots;
+}
+
+/* Moves to page the tuples of from that it lacks. Returns whether there were any. */
+static bool
+page_fill(struct page *page, struct page *from)
+{
+    bool filled = false;
+    for (size_t i = from->slots; i-- > 0;) {
+        if (from->tuples[i].len == 0 || page_get(page, (uint32_t)i).len > 0)
+            continue;
+        make_slots(page, i + 1);
+        page->tuples[i] = from->tuples[i];
+        from->tuples[i] = (struct tuple){0};
+        filled = true;
+    }
+    return filled;
+}
+
+static bool
+page_is_empty(const struct page *page)
+{
+    for (size_t i = 0; i < page->slots; i++)
+        if (page->tuples[i].len > 0)
+            return false;
+    return true;
+}
+
 struct page *
 page_touch(struct shadow *shadow, struct page_key key, uint64_t lsn)
 {
@@ -62,11 +104,7 @@ page_touch(struct shadow *shadow, struct page_key key, uint64_t lsn)
     struct page_key seed_key = {key.database, key.file, key.block, true};
     struct page *seed = key.seeded ? NULL : page_find(shadow, seed_key);
     if (seed && seed->lsn != 0 && seed->lsn <= lsn) {
-        page_clear(page);
-        page->tuples = seed->tuples;
-        page->slots = seed->slots;
-        seed->tuples = NULL;
-        seed->slots = 0;
+        page_fill(page, seed);
         page_drop(shadow, seed);
     }
     page->lsn = lsn;
@@ -77,7 +115,7 @@ page_touch(struct shadow *shadow, struct page_key key, uint64_t lsn)
 struct wc_bytes
 page_get(const struct page *page, uint32_t offset)
 {
-    if (offset >= page->slots)
+    if (!page || offset >= page->slots)
         return (struct wc_bytes){0};
     return (struct wc_bytes){page->tuples[offset].ptr, page->tuples[offset].len};
 }
@@ -85,11 +123,7 @@ page_get(const struct page *page, uint32_t offset)
 void
 page_set(struct page *page, enum catalog_id id, uint32_t offset, struct wc_bytes tuple)
 {
-    if (offset >= page->slots) {
-        page->tuples = wc_realloc(page->tuples, (offset + 1) * sizeof *page->tuples);
-        memset(page->tuples + page->slots, 0, (offset + 1 - page->slots) * sizeof *page->tuples);
-        page->slots = offset + 1;
-    }
+    make_slots(page, (size_t)offset + 1);
     struct tuple *slot = &page->tuples[offset];
     free(slot->ptr);
     *slot = (struct tuple){0};
@@ -145,12 +179,49 @@ pages_forget_tuple(struct shadow *shadow, struct place place)
 }
 
 void
-pages_drop(struct shadow *shadow, const struct file *file, uint64_t lsn)
+pages_drop_file(struct shadow *shadow, const struct file *file)
 {
     for (struct page *page = shadow->pages; page; page = page->hh.next)
-        if (file ? page->key.database == file->database && page->key.file == file->number
-                 : page->lsn < lsn)
+        if (page->key.database == file->database && page->key.file == file->number)
             page_drop(shadow, page);
+}
+
+static int
+newest_first(const struct page *a, const struct page *b)
+{
+    return (a->lsn < b->lsn) - (a->lsn > b->lsn);
+}
+
+void
+pages_trim(struct shadow *shadow, uint64_t redo)
+{
+    if (HASH_COUNT(shadow->pages) <= PAGES_KEPT)
+        return;
+    HASH_SORT(shadow->pages, newest_first);
+    size_t older = 0;
+    for (struct page *page = shadow->pages; page && page->lsn != 0; page = page->hh.next) {
+        if (page->lsn < redo && ++older > PAGES_KEPT) {
+            page_drop(shadow, page);
+            shadow->search_failed = false;
+        }
+    }
+}
+
+void
+pages_merge(struct shadow *shadow, struct shadow *from)
+{
+    for (struct page *found = from->pages; found; found = found->hh.next) {
+        struct page *page = page_find(shadow, found->key);
+        /* Two seeds are of different moments, and the older is of use sooner. */
+        if (page_is_empty(found) || (found->key.seeded && page && page->lsn != 0))
+            continue;
+        if (!page)
+            page = page_add(shadow, found->key);
+        if (page_fill(page, found)) {
+            page->lsn = WC_MAX(page->lsn, found->lsn);
+            mark_unsaved(shadow, page);
+        }
+    }
 }
 
 static void
@@ -179,6 +250,8 @@ pages_save(struct shadow *shadow, struct wc_buf *out)
     while (shadow->unsaved_pages) {
         struct page *page = shadow->unsaved_pages;
         shadow->unsaved_pages = page->next_unsaved;
+        if (page_is_empty(page))
+            page_drop(shadow, page);
         if (page->lsn != 0 || page->stored)
             put_page(page, out);
         page->unsaved = false;

@@ -79,11 +79,6 @@ seed_pages(struct shadow *shadow, const struct file *file, uint32_t block, struc
 {
     for (size_t at = 0; at + WF_PAGE_SIZE <= pages.len; at += WF_PAGE_SIZE, block++) {
         struct page_key key = {file->database, file->number, block, true};
-        struct page_key known_key = {file->database, file->number, block, false};
-        const struct page *known = page_find(shadow, known_key);
-        const struct page *seeded = page_find(shadow, key);
-        if ((known && known->lsn != 0) || (seeded && seeded->lsn != 0))
-            continue;
         /* Pages that initdb wrote can have no LSN. */
         struct page *page = page_touch(shadow, key, WC_MAX(wf_page_lsn(pages.ptr + at), 1));
         WC_TRY(page_take_image(shadow, page, file, pages.ptr + at, err));
@@ -91,11 +86,27 @@ seed_pages(struct shadow *shadow, const struct file *file, uint32_t block, struc
     return WC_OK;
 }
 
+/* 9.5 has no function for it. There it is the u64 at byte 48 of pg_control. */
+static enum wc_status
+read_redo(struct pg *source, const struct server *server, uint64_t *redo, struct wc_error *err)
+{
+    int version = server->version->number;
+    return server_select_lsn(
+        source,
+        version >= 100000  ? "redo_lsn FROM pg_control_checkpoint()"
+        : version >= 90600 ? "redo_location FROM pg_control_checkpoint()"
+                           : "regexp_replace(string_agg(encode(substr(b, i, 1), 'hex'), ''"
+                             " ORDER BY i DESC), '.{8}', '\\&/') FROM generate_series(1, 8) i,"
+                             " pg_read_binary_file('global/pg_control', 48, 8) b",
+        redo, err);
+}
+
 enum wc_status
-shadow_seed(struct shadow *shadow, struct pg *source, const struct server *server,
+shadow_seed(struct shadow *shadow, struct pg *source, const struct server *server, uint64_t *redo,
             struct wc_error *err)
 {
     WC_TRY(catalog_check_seed_privilege(source, server, err));
+    WC_TRY(read_redo(source, server, redo, err));
     shadow->full_page_writes = false;
     shadow->files_unsaved = true;
     for (enum catalog_id id = 0; id < shadow->followed; id++) {

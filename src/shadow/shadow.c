@@ -60,6 +60,27 @@ shadow_start(struct catalog *catalog, struct pg *source, struct shadow **out, st
     return finish(shadow, status, out, err);
 }
 
+struct shadow *
+shadow_new_scratch(const struct shadow *shadow)
+{
+    struct shadow *scratch = shadow_new(shadow->catalog);
+    scratch->original = shadow;
+    memcpy(scratch->layouts, shadow->layouts, sizeof scratch->layouts);
+    for (size_t i = 0; i < shadow->file_count; i++)
+        files_add(scratch, shadow->files[i]);
+    scratch->full_page_writes = shadow->full_page_writes;
+    return scratch;
+}
+
+void
+shadow_merge(struct shadow *shadow, struct shadow *scratch)
+{
+    pages_merge(shadow, scratch);
+    events_merge(shadow, scratch);
+    shadow->files_unsaved |= shadow->full_page_writes != scratch->full_page_writes;
+    shadow->full_page_writes = scratch->full_page_writes;
+}
+
 void
 shadow_adopt(struct shadow *shadow, struct catalog *catalog)
 {
@@ -125,6 +146,7 @@ shadow_load(struct catalog *catalog, struct wc_bytes entries, struct shadow **ou
             events_load(shadow, &key, &value);
         fields.broken |= key.broken || value.broken;
     }
+    events_find_broken(shadow);
     bool whole = !fields.broken && shadow->file_count >= shadow->followed;
     return finish(shadow, whole ? WC_OK : catalog_fail_damaged(err), out, err);
 }

@@ -56,7 +56,7 @@ def test_full_page_writes_off(new_cluster, tmp_path):
 
 
 def test_full_page_writes_turned_off_later(version, new_cluster, new_walcap):
-    """A node that has passed the switch reads the catalogs' files. For one behind, it is late."""
+    """A node that has passed the switch reads the catalogs' files. One behind reads older WAL."""
     # With checksums, setting a hint bit would log the page all the same.
     cluster = new_cluster(initdb=["--no-data-checksums"] * (float(version) >= 18))
     db = cluster.create_database()
@@ -69,9 +69,7 @@ def test_full_page_writes_turned_off_later(version, new_cluster, new_walcap):
     prompt.drain()
     db.script("ALTER TABLE early RENAME v TO w; INSERT INTO early VALUES (1, 2); CHECKPOINT;")
     assert prompt.drain().rows == [("insert", "early", {"id": 1, "w": 2})]
-    stopped = behind.drain(expect=1)
-    assert stopped.text == ""
-    assert "full_page_writes" in stopped.log
+    assert behind.drain().rows == [("insert", "early", {"id": 1, "w": 2})]
 
 
 def test_tablespaces(new_cluster, tmp_path):
