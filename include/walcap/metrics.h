@@ -17,17 +17,10 @@ void metrics_stop(struct metrics *metrics);
 /* Whether metrics_start could listen there. */
 WC_MUST_CHECK enum wc_status metrics_check_address(const char *address, struct wc_error *err);
 
-/* For another server than that of metrics_start, which then needs routes for as long as it runs. */
-struct evhttp;
-struct metrics_routes {
-    const struct settings *settings;
-    const struct status *status;
-};
-void metrics_add_routes(struct evhttp *http, struct metrics_routes *routes);
-
-/* Binds http to HOST:PORT. what it serves, and the flag that gave the address, are for errors. */
-WC_MUST_CHECK enum wc_status metrics_listen(struct evhttp *http, const char *what, const char *flag,
-                                            const char *address, struct wc_error *err);
+/* Replies if the path is that of the metrics or the health check, which any server may offer. */
+struct http_request;
+bool metrics_answer(struct http_request *request, const struct settings *settings,
+                    const struct status *status);
 
 /* Appends the body of /metrics. */
 void metrics_put(struct wc_buf *out, const struct settings *settings, const struct status *status);

@@ -1,4 +1,4 @@
-walcap_deps += [dependency('openssl'), dependency('libevent_openssl'), dependency('libzstd')]
+walcap_deps += [dependency('libzstd')]
 walcap_sources += files(
   'changefeed.c',
   'envelope.c',

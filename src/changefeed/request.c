@@ -1,16 +1,15 @@
 /* One request to the webhook. */
-#include <event2/buffer.h>
 #include <event2/keyvalq_struct.h>
 
 #include "walcap/log.h"
-#include "walcap/printable.h"
+#include "walcap/metrics.h"
 #include "webhook.h"
 
 enum { HTTP_UNAUTHORIZED = 401, HTTP_UNSUPPORTED_MEDIA = 415 };
 
 struct request {
     struct webhook *webhook;
-    struct evhttp_request *http;
+    struct http_request *http;
     struct route route;
     struct changefeed *changefeed;
     int refusal; /* the code of a failure that is the sender's */
@@ -23,19 +22,12 @@ refuse(struct request *request, int code, enum wc_status status)
     return status;
 }
 
-static const char *
-header(const struct request *request, const char *name)
-{
-    return evhttp_find_header(evhttp_request_get_input_headers(request->http), name);
-}
-
 static enum wc_status
 authenticate(const struct request *request, struct wc_error *err)
 {
-    const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request->http));
-    const char *authorization = header(request, "Authorization");
+    const char *authorization = http_header(request->http, "Authorization");
     struct evkeyvalq parameters;
-    const char *token = evhttp_parse_query_str(query ? query : "", &parameters) == 0
+    const char *token = evhttp_parse_query_str(request->http->query, &parameters) == 0
                             ? evhttp_find_header(&parameters, "access_token")
                             : NULL;
     if (authorization && strncasecmp(authorization, "Bearer ", 7) == 0)
@@ -49,7 +41,7 @@ authenticate(const struct request *request, struct wc_error *err)
 static enum wc_status
 choose_packing(struct request *request, enum packing *packing, struct wc_error *err)
 {
-    const char *encoding = header(request, "Content-Encoding");
+    const char *encoding = http_header(request->http, "Content-Encoding");
     if (!encoding || strcasecmp(encoding, "identity") == 0)
         *packing = request->route.file.packing;
     else if (strcasecmp(encoding, "gzip") == 0)
@@ -81,15 +73,9 @@ read_body(struct request *request, struct wc_error *err)
 {
     enum packing packing = PACKED_NOT;
     WC_TRY(choose_packing(request, &packing, err));
-    struct evbuffer *input = evhttp_request_get_input_buffer(request->http);
     struct expander *expander = expander_new(packing, gather, request);
     request->webhook->body.len = 0;
-    enum wc_status status = WC_OK;
-    for (size_t len; status == WC_OK && (len = evbuffer_get_contiguous_space(input)) > 0;) {
-        struct wc_bytes piece = {evbuffer_pullup(input, (ev_ssize_t)len), len};
-        status = expander_push(expander, piece, err);
-        evbuffer_drain(input, len);
-    }
+    enum wc_status status = expander_push(expander, request->http->body, err);
     if (status == WC_OK)
         status = expander_finish(expander, err);
     expander_free(expander);
@@ -125,18 +111,34 @@ parse_body(struct request *request, struct wc_error *err)
 }
 
 static enum wc_status
-handle(struct request *request, const char *path, struct wc_error *err)
+find_route(struct request *request, struct wc_error *err)
 {
     struct webhook *webhook = request->webhook;
     if (webhook->failure.status != WC_OK)
         return wc_fail(err, WC_RETRY, "walcap is stopping");
-    if (route_parse(path, webhook->has_schemas, &request->route, err) != WC_OK)
+    if (route_parse(request->http->path, webhook->has_schemas, &request->route, err) != WC_OK)
         return refuse(request, HTTP_NOTFOUND, err->status);
-    if (!(evhttp_request_get_command(request->http) & (EVHTTP_REQ_POST | EVHTTP_REQ_PUT)))
+    return WC_OK;
+}
+
+static enum wc_status
+screen(struct request *request, struct wc_error *err)
+{
+    const char *method = request->http->method;
+    WC_TRY(find_route(request, err));
+    if (strcmp(method, "POST") != 0 && strcmp(method, "PUT") != 0)
         return refuse(request, HTTP_BADMETHOD, wc_fail(err, WC_USAGE, "use POST or PUT"));
-    if (!webhook->settings->changefeed.disable_authentication &&
+    if (!request->webhook->settings->changefeed.disable_authentication &&
         authenticate(request, err) != WC_OK)
         return refuse(request, HTTP_UNAUTHORIZED, err->status);
+    return WC_OK;
+}
+
+static enum wc_status
+take_body(struct request *request, struct wc_error *err)
+{
+    struct webhook *webhook = request->webhook;
+    WC_TRY(find_route(request, err));
     if (webhook_find(webhook, &request->route, &request->changefeed, err) != WC_OK)
         return refuse(request, err->status == WC_MISSING ? HTTP_NOTFOUND : 0, err->status);
     if (read_body(request, err) != WC_OK)
@@ -149,38 +151,42 @@ handle(struct request *request, const char *path, struct wc_error *err)
 }
 
 static void
-reply(struct evhttp_request *http, int code, const char *text)
+reply_with_failure(const struct request *request, const struct wc_error *err)
 {
-    struct evkeyvalq *headers = evhttp_request_get_output_headers(http);
-    evhttp_add_header(headers, "Content-Type", "text/plain; charset=utf-8");
-    if (code == HTTP_UNAUTHORIZED)
-        evhttp_add_header(headers, "WWW-Authenticate", "Bearer");
-    struct wc_buf line = {0};
-    printable_put_line(&line, text);
-    if (evhttp_request_get_command(http) != EVHTTP_REQ_HEAD)
-        evbuffer_add_printf(evhttp_request_get_output_buffer(http), "%s\n", wc_buf_text(&line));
-    wc_buf_free(&line);
-    evhttp_send_reply(http, code, NULL, NULL);
+    struct webhook *webhook = request->webhook;
+    if (request->refusal) {
+        log_warning("refused a request to %.200s: %s", request->http->path, err->message);
+        webhook->status->errors++;
+        http_reply_text(request->http, request->refusal, err->message);
+        return;
+    }
+    if (webhook->failure.status == WC_OK)
+        webhook->failure = *err;
+    http_reply_text(request->http, HTTP_SERVUNAVAIL, "nothing was acknowledged; see walcap's log");
 }
 
 void
-webhook_serve(struct evhttp_request *http, void *context)
+webhook_screen(void *context, struct http_request *http)
 {
     struct webhook *webhook = context;
+    if (!webhook->settings->metrics_addr &&
+        metrics_answer(http, webhook->settings, webhook->status))
+        return;
     struct request request = {.webhook = webhook, .http = http};
-    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(http));
     struct wc_error err;
-    enum wc_status status = handle(&request, path ? path : "", &err);
+    if (screen(&request, &err) != WC_OK)
+        reply_with_failure(&request, &err);
     route_release(&request.route);
-    if (status == WC_OK) {
-        reply(http, HTTP_OK, "OK");
-    } else if (request.refusal) {
-        log_warning("refused a request to %.200s: %s", path ? path : "", err.message);
-        webhook->status->errors++;
-        reply(http, request.refusal, err.message);
-    } else {
-        if (webhook->failure.status == WC_OK)
-            webhook->failure = err;
-        reply(http, HTTP_SERVUNAVAIL, "nothing was acknowledged; see walcap's log");
-    }
+}
+
+void
+webhook_serve(void *context, struct http_request *http)
+{
+    struct request request = {.webhook = context, .http = http};
+    struct wc_error err;
+    if (take_body(&request, &err) == WC_OK)
+        http_reply_text(http, HTTP_OK, "OK");
+    else
+        reply_with_failure(&request, &err);
+    route_release(&request.route);
 }

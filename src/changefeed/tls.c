@@ -1,7 +1,5 @@
 #include "tls.h"
 
-#include <event2/bufferevent.h>
-#include <event2/bufferevent_ssl.h>
 #include <openssl/ec.h>
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
@@ -77,25 +75,4 @@ tls_prepare(const struct changefeed_settings *settings, SSL_CTX **out, struct wc
         SSL_CTX_check_private_key(tls) != 1)
         return fail_openssl("--tls-private-key ", key, err);
     return WC_OK;
-}
-
-static struct bufferevent *
-accept_connection(struct event_base *loop, void *tls)
-{
-    SSL *session = SSL_new(tls);
-    struct bufferevent *connection =
-        session ? bufferevent_openssl_socket_new(loop, -1, session, BUFFEREVENT_SSL_ACCEPTING,
-                                                 BEV_OPT_CLOSE_ON_FREE)
-                : NULL;
-    /* Memory has run out, and given NULL libevent would go on without TLS. */
-    if (!connection)
-        abort();
-    bufferevent_openssl_set_allow_dirty_shutdown(connection, true);
-    return connection;
-}
-
-void
-tls_attach(SSL_CTX *tls, struct evhttp *http)
-{
-    evhttp_set_bevcb(http, accept_connection, tls);
 }

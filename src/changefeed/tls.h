@@ -2,7 +2,6 @@
 #ifndef WALCAP_CHANGEFEED_TLS_H
 #define WALCAP_CHANGEFEED_TLS_H
 
-#include <event2/http.h>
 #include <openssl/ssl.h>
 
 #include "walcap/settings.h"
@@ -10,8 +9,5 @@
 /* *out is NULL with --disable-tls. The caller frees it, after a failure too. */
 WC_MUST_CHECK enum wc_status tls_prepare(const struct changefeed_settings *settings, SSL_CTX **out,
                                          struct wc_error *err);
-
-/* Has http speak TLS. Borrows tls. */
-void tls_attach(SSL_CTX *tls, struct evhttp *http);
 
 #endif

@@ -1,11 +1,9 @@
 #include "webhook.h"
 
-#include <event2/event.h>
-
 #include "walcap/log.h"
 #include "walcap/pg.h"
 
-enum { HEADERS_LIMIT = 16384, TICK_US = 200000, LAST_REPLIES_US = 50000 };
+enum { TICK_US = 200000, LAST_REPLIES_US = 50000 };
 
 static enum wc_status
 check_schema(struct db *target, const char *schema, struct wc_error *err)
@@ -105,7 +103,9 @@ serve(struct webhook *webhook, struct wc_error *err)
     while (!feed_done(webhook->feed)) {
         bool busy;
         WC_TRY(work(webhook, &busy, err));
-        if (event_base_loop(webhook->loop, busy ? EVLOOP_NONBLOCK : EVLOOP_ONCE) < 0)
+        /* The tick ends the turn, so that clients who never pause cannot hold up the applying. */
+        if (evtimer_add(webhook->tick, &(struct timeval){.tv_usec = TICK_US}) != 0 ||
+            event_base_loop(webhook->loop, busy ? EVLOOP_NONBLOCK : EVLOOP_ONCE) < 0)
             return wc_fail(err, WC_FAILED, "the webhook's event loop has failed");
         if (webhook->failure.status != WC_OK) {
             *err = webhook->failure;
@@ -131,6 +131,7 @@ read_requests(struct source *source, struct feed *feed, struct wc_error *err)
 
     /* Replies that are made still go out, and further requests are told to come again. */
     wc_fail(&webhook->failure, WC_RETRY, "walcap is stopping");
+    evtimer_del(webhook->tick);
     event_base_loopexit(webhook->loop, &(struct timeval){.tv_usec = LAST_REPLIES_US});
     event_base_dispatch(webhook->loop);
     return status;
@@ -140,8 +141,7 @@ static void
 close_webhook(struct source *source)
 {
     struct webhook *webhook = (struct webhook *)source;
-    if (webhook->http)
-        evhttp_free(webhook->http);
+    http_server_close(webhook->http);
     if (webhook->tick)
         event_free(webhook->tick);
     if (webhook->loop)
@@ -162,9 +162,10 @@ close_webhook(struct source *source)
 }
 
 static void
-on_tick(evutil_socket_t fd, short what, void *context)
+on_tick(evutil_socket_t fd, short what, void *loop)
 {
-    (void)fd, (void)what, (void)context;
+    (void)fd, (void)what;
+    event_base_loopbreak(loop);
 }
 
 static enum wc_status
@@ -172,29 +173,21 @@ prepare_http(struct webhook *webhook, struct wc_error *err)
 {
     const struct settings *settings = webhook->settings;
     webhook->loop = event_base_new();
-    if (webhook->loop) {
-        webhook->http = evhttp_new(webhook->loop);
-        webhook->tick = event_new(webhook->loop, -1, EV_PERSIST, on_tick, NULL);
-    }
-    if (!webhook->http || !webhook->tick ||
-        event_add(webhook->tick, &(struct timeval){.tv_usec = TICK_US}) != 0)
+    if (webhook->loop)
+        webhook->tick = evtimer_new(webhook->loop, on_tick, webhook->loop);
+    if (!webhook->tick)
         return wc_fail(err, WC_FAILED, "cannot set up the webhook's server");
 
-    struct evhttp *http = webhook->http;
-    if (webhook->tls)
-        tls_attach(webhook->tls, http);
-    evhttp_set_allowed_methods(http,
-                               EVHTTP_REQ_GET | EVHTTP_REQ_HEAD | EVHTTP_REQ_POST | EVHTTP_REQ_PUT);
-    evhttp_set_max_headers_size(http, HEADERS_LIMIT);
-    evhttp_set_max_body_size(http, settings->changefeed.max_message_size);
-    /* Else a sender of too much would see a reset connection, and not the 413. */
-    evhttp_set_flags(http, EVHTTP_SERVER_LINGERING_CLOSE);
-    evhttp_set_timeout(http, (int)((settings->timeout_ms + 999) / 1000));
-    evhttp_set_gencb(http, webhook_serve, webhook);
-    webhook->metrics = (struct metrics_routes){settings, webhook->status};
-    if (!settings->metrics_addr)
-        metrics_add_routes(http, &webhook->metrics);
-    return metrics_listen(http, "changefeeds", "bind-addr", settings->changefeed.bind_addr, err);
+    struct http_config config = {.address = settings->changefeed.bind_addr,
+                                 .what = "changefeeds",
+                                 .flag = "bind-addr",
+                                 .tls = webhook->tls,
+                                 .timeout_ms = settings->timeout_ms,
+                                 .longest_body = (size_t)settings->changefeed.max_message_size,
+                                 .screen = webhook_screen,
+                                 .serve = webhook_serve,
+                                 .context = webhook};
+    return http_server_open(webhook->loop, &config, &webhook->http, err);
 }
 
 static enum wc_status

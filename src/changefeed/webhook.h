@@ -8,7 +8,7 @@
 #include "keyring.h"
 #include "route.h"
 #include "tls.h"
-#include "walcap/metrics.h"
+#include "walcap/http.h"
 
 /* Each path is a changefeed of its own. */
 struct endpoint {
@@ -29,9 +29,8 @@ struct webhook {
 
     SSL_CTX *tls;
     struct event_base *loop;
-    struct evhttp *http;
+    struct http_server *http;
     struct event *tick;
-    struct metrics_routes metrics;
     struct wc_buf body;
     struct wc_error failure; /* what a request ran into, which ends the session */
 };
@@ -40,7 +39,10 @@ struct webhook {
 WC_MUST_CHECK enum wc_status webhook_find(struct webhook *webhook, struct route *route,
                                           struct changefeed **out, struct wc_error *err);
 
-/* context is the webhook. Answers with 200 only once the rows are durable. */
-void webhook_serve(struct evhttp_request *http, void *context);
+/* The server's handlers, whose context is the webhook. The first checks path, method and token. */
+void webhook_screen(void *context, struct http_request *http);
+
+/* Answers with 200 only once the rows are durable. */
+void webhook_serve(void *context, struct http_request *http);
 
 #endif

@@ -2,57 +2,55 @@
 #include "walcap/metrics.h"
 
 #include <errno.h>
-#include <event2/buffer.h>
-#include <event2/event.h>
-#include <event2/http.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "walcap/http.h"
 #include "walcap/log.h"
 #include "walcap/signals.h"
 
-enum { REQUEST_MAX_BYTES = 16384, CLIENT_TIMEOUT_S = 30 };
+enum { CLIENT_TIMEOUT_MS = 30000 };
 
 struct metrics {
-    struct metrics_routes routes;
+    const struct settings *settings;
+    const struct status *status;
     struct event_base *loop;
-    struct evhttp *http;
+    struct http_server *http;
     struct event *on_stop;
     int stop_event;
     pthread_t thread;
 };
 
-static void
-reply(struct evhttp_request *request, int code, struct wc_bytes body)
+bool
+metrics_answer(struct http_request *request, const struct settings *settings,
+               const struct status *status)
 {
-    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
-                      "text/plain; version=0.0.4; charset=utf-8");
-    if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
-        evbuffer_add(evhttp_request_get_output_buffer(request), body.ptr, body.len);
-    evhttp_send_reply(request, code, NULL, NULL);
+    const char *path = request->path;
+    bool is_health = strcmp(path, "/healthz") == 0 || strcmp(path, "/_/healthz") == 0;
+    if (!is_health && strcmp(path, "/metrics") != 0 && strcmp(path, "/_/varz") != 0)
+        return false;
+    if (strcmp(request->method, "GET") != 0 && strcmp(request->method, "HEAD") != 0) {
+        http_reply_text(request, HTTP_BADMETHOD, "use GET or HEAD");
+    } else if (is_health) {
+        const char *ailment = metrics_ailment(settings, status);
+        http_reply_text(request, ailment ? HTTP_SERVUNAVAIL : HTTP_OK, ailment ? ailment : "OK");
+    } else {
+        struct wc_buf body = {0};
+        metrics_put(&body, settings, status);
+        http_reply(request, HTTP_OK, "text/plain; version=0.0.4; charset=utf-8",
+                   wc_buf_bytes(&body));
+        wc_buf_free(&body);
+    }
+    return true;
 }
 
 static void
-serve_metrics(struct evhttp_request *request, void *context)
+answer(void *context, struct http_request *request)
 {
-    const struct metrics_routes *routes = context;
-    struct wc_buf body = {0};
-    metrics_put(&body, routes->settings, routes->status);
-    reply(request, HTTP_OK, wc_buf_bytes(&body));
-    wc_buf_free(&body);
-}
-
-static void
-serve_health(struct evhttp_request *request, void *context)
-{
-    const struct metrics_routes *routes = context;
-    const char *ailment = metrics_ailment(routes->settings, routes->status);
-    char *body = wc_format("%s\n", ailment ? ailment : "OK");
-    reply(request, ailment ? HTTP_SERVUNAVAIL : HTTP_OK, wc_bytes_of(body));
-    free(body);
+    const struct metrics *metrics = context;
+    if (!metrics_answer(request, metrics->settings, metrics->status))
+        http_reply_text(request, HTTP_NOTFOUND, "the paths are /metrics and /healthz");
 }
 
 static void
@@ -70,77 +68,29 @@ serve(void *loop)
     return NULL;
 }
 
-static void
-log_libevent(int severity, const char *message)
-{
-    (void)severity;
-    log_debug("libevent: %s", message);
-}
-
-void
-metrics_add_routes(struct evhttp *http, struct metrics_routes *routes)
-{
-    evhttp_set_cb(http, "/metrics", serve_metrics, routes);
-    evhttp_set_cb(http, "/_/varz", serve_metrics, routes);
-    evhttp_set_cb(http, "/healthz", serve_health, routes);
-    evhttp_set_cb(http, "/_/healthz", serve_health, routes);
-}
-
-enum wc_status
-metrics_listen(struct evhttp *http, const char *what, const char *flag, const char *address,
-               struct wc_error *err)
-{
-    event_set_log_callback(log_libevent);
-    const char *colon = strrchr(address, ':');
-    const char *digits = colon ? colon + 1 : "";
-    long port = digits[strspn(digits, "0123456789")] ? 0 : strtol(digits, NULL, 10);
-    if (port < 1 || port > UINT16_MAX || strpbrk(address, "/@="))
-        return wc_fail(err, WC_USAGE,
-                       "--%s must be HOST:PORT, such as 127.0.0.1:8080, [::1]:8080 or :8080", flag);
-
-    int bracket = address[0] == '[' && colon[-1] == ']';
-    char *host = wc_format("%.*s", (int)(colon - address) - 2 * bracket, address + bracket);
-    /* An unknown host sets no errno of its own. */
-    errno = 0;
-    struct evhttp_bound_socket *bound =
-        evhttp_bind_socket_with_handle(http, *host ? host : "0.0.0.0", (uint16_t)port);
-    bool of_socket = errno == EADDRINUSE || errno == EADDRNOTAVAIL || errno == EACCES;
-    const char *cause = of_socket ? strerror(errno) : "unknown host";
-    free(host);
-    if (!bound)
-        return wc_fail(err, WC_FAILED, "cannot serve %s at %s: %s; choose another --%s", what,
-                       address, cause, flag);
-    /* Connections inherit it. Under TLS a reply is two writes, and the second would wait 40 ms. */
-    setsockopt(evhttp_bound_socket_get_fd(bound), IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    return WC_OK;
-}
-
 static enum wc_status
 prepare(struct metrics *metrics, const char *address, struct wc_error *err)
 {
     metrics->loop = event_base_new();
-    if (metrics->loop) {
-        metrics->http = evhttp_new(metrics->loop);
+    if (metrics->loop)
         metrics->on_stop =
             event_new(metrics->loop, metrics->stop_event, EV_READ, end_loop, metrics->loop);
-    }
-    if (!metrics->http || !metrics->on_stop || event_add(metrics->on_stop, NULL) != 0)
+    if (!metrics->on_stop || event_add(metrics->on_stop, NULL) != 0)
         return wc_fail(err, WC_FAILED, "cannot set up the metrics server: %s", strerror(errno));
 
-    struct evhttp *http = metrics->http;
-    evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
-    evhttp_set_max_headers_size(http, REQUEST_MAX_BYTES);
-    evhttp_set_max_body_size(http, REQUEST_MAX_BYTES);
-    evhttp_set_timeout(http, CLIENT_TIMEOUT_S);
-    metrics_add_routes(http, &metrics->routes);
-    return metrics_listen(http, "metrics", "metrics-addr", address, err);
+    struct http_config config = {.address = address,
+                                 .what = "metrics",
+                                 .flag = "metrics-addr",
+                                 .timeout_ms = CLIENT_TIMEOUT_MS,
+                                 .screen = answer,
+                                 .context = metrics};
+    return http_server_open(metrics->loop, &config, &metrics->http, err);
 }
 
 static void
 metrics_free(struct metrics *metrics)
 {
-    if (metrics->http)
-        evhttp_free(metrics->http);
+    http_server_close(metrics->http);
     if (metrics->on_stop)
         event_free(metrics->on_stop);
     if (metrics->loop)
@@ -168,7 +118,7 @@ metrics_start(const struct settings *settings, const struct status *status, stru
         return WC_OK;
 
     struct metrics *metrics = wc_alloc(sizeof *metrics);
-    *metrics = (struct metrics){{settings, status}, .stop_event = signals_event_new()};
+    *metrics = (struct metrics){settings, status, .stop_event = signals_event_new()};
     if (prepare(metrics, settings->metrics_addr, err) != WC_OK ||
         signals_start_thread(&metrics->thread, serve, metrics->loop, err) != WC_OK) {
         metrics_free(metrics);
