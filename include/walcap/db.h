@@ -10,7 +10,8 @@ struct pg;
 /*
  * uri is mysql://..., sqlite:FILE, or what pg_connect takes. label is the flag that gave it. The
  * session is in UTF-8 and UTC, refuses what it would have to cut or round, and a commit returns
- * only once it is flushed. No error repeats a password.
+ * only once it is flushed, on a target and in staging also by any synchronous standby. No error
+ * repeats a password.
  *
  * Of every call here: WC_RETRY is a failure that starting the transaction over may cure (a lost
  * connection, a deadlock, 40001, 40003), and WC_REJECTED is a row that the database cannot take.

@@ -8,9 +8,11 @@
 
 struct pg {
     PGconn *conn;
-    const char *label; /* "source" or "state", which is also the flag that sets it */
+    const char *label; /* "source", "state" or "target", which is also the flag that sets it */
     int64_t timeout_ms;
     char sqlstate[6]; /* of the last failure; empty if the server sent none */
+    int backend_pid;  /* PQbackendPID gives a made-up one behind a pooler */
+    bool is_pooled;
 
     /* Asked after each time limit of silence, whether to wait on. May be NULL. */
     bool (*is_at_work)(struct pg *pg);
@@ -19,7 +21,9 @@ struct pg {
 /*
  * dsn is a connection string, a URI, a database name, or NULL for libpq's environment alone.
  * The session has search_path=pg_catalog, synchronous_commit=local, UTF-8, no server-side timeouts
- * and the settings that values are printed under. No error repeats any part of a password.
+ * and the settings that values are printed under. Unless it is the target's, it may write whatever
+ * default_transaction_read_only says. A pooler that shares a backend between clients is refused
+ * before anything is set. No error repeats any part of a password.
  */
 WC_MUST_CHECK enum wc_status pg_connect(struct pg *pg, const char *label, const char *dsn,
                                         int64_t timeout_ms, struct wc_error *err);
@@ -35,6 +39,9 @@ WC_MUST_CHECK enum wc_status pg_connect_logical(struct pg *pg, const struct pg *
 /* Likewise, an ordinary connection. */
 WC_MUST_CHECK enum wc_status pg_connect_beside(struct pg *pg, const struct pg *beside,
                                                const char *dsn, struct wc_error *err);
+
+/* Has commits wait for what the server's own synchronous_commit asks, and at least for its disk. */
+WC_MUST_CHECK enum wc_status pg_wait_for_standbys(struct pg *pg, struct wc_error *err);
 
 /* By what the server says of itself before any statement. */
 bool pg_is_cockroachdb(const struct pg *pg);

@@ -10,6 +10,8 @@ walcap_sources += files(
   'log.c',
   'pg.c',
   'pg_connect.c',
+  'pg_pooler.c',
+  'pg_session.c',
   'position.c',
   'printable.c',
   'server.c',

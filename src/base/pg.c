@@ -12,9 +12,18 @@
 #include "walcap/log.h"
 #include "walcap/position.h"
 
+enum { LEAVING_MS = 1000 };
+
 void
 pg_close(struct pg *pg)
 {
+    /* A pooler need not clean up after a client. It does close a backend that is not idle. */
+    if (pg->is_pooled && PQtransactionStatus(pg->conn) == PQTRANS_IDLE) {
+        struct pg leaving = {pg->conn, pg->label, .timeout_ms = LEAVING_MS};
+        struct wc_error err;
+        if (pg_query(&leaving, "DISCARD ALL", NULL, NULL, &err) != WC_OK)
+            log_debug("%s", err.message);
+    }
     PQfinish(pg->conn);
     pg->conn = NULL;
 }

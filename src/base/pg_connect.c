@@ -4,35 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "pg_session.h"
 #include "walcap/clock.h"
 #include "walcap/log.h"
 #include "walcap/pg.h"
 #include "walcap/signals.h"
 #include "walfmt/buf.h"
-
-/*
- * The join leaves out the settings that this version does not have. GMT needs no zone files.
- * Without keepalives, the session of a host that lost power would hold its node's lock for hours.
- */
-static const char SESSION_SQL[] =
-    "SELECT set_config(name, value, false) FROM pg_settings JOIN (VALUES"
-    " ('synchronous_commit', 'local'), ('client_encoding', 'UTF8'),"
-    " ('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'),"
-    " ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0'),"
-    " ('default_transaction_isolation', 'read committed'), ('jit', 'off'),"
-    " ('tcp_keepalives_idle', '30'), ('tcp_keepalives_interval', '10'),"
-    " ('tcp_keepalives_count', '3'),"
-    " ('standard_conforming_strings', 'on'), ('quote_all_identifiers', 'off'),"
-    " ('DateStyle', 'ISO'), ('TimeZone', 'GMT'), ('IntervalStyle', 'postgres'),"
-    " ('bytea_output', 'hex'), ('extra_float_digits', '3')) wanted(name, value) USING (name)"
-    /* This one has no conversion, and is refused later with a remedy. */
-    " WHERE name <> 'client_encoding' OR getdatabaseencoding() <> 'MULE_INTERNAL'";
-
-/* CockroachDB lists settings that it does not let a session change. */
-static const char COCKROACHDB_SESSION_SQL[] =
-    "SET statement_timeout = 0; SET TIME ZONE 'UTC';"
-    "SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres'; SET bytea_output = 'hex';"
-    "SET extra_float_digits = 3";
 
 enum { HOST, HOSTADDR, PORT, ADDRESS_PARTS };
 static const char *const ADDRESS_KEYWORDS[ADDRESS_PARTS] = {"host", "hostaddr", "port"};
@@ -113,7 +90,15 @@ explain_refusal(struct pg *pg, const struct target *target, struct wc_error *err
     bool bad_option = strstr(err->message, "invalid ") == err->message || !PQuser(pg->conn);
     wc_context(err, "cannot connect to the %s%s", pg->label, replication ? " for replication" : "");
 
-    const char *code = pg->sqlstate;
+    /* PgBouncer gives one SQLSTATE for every refusal, and always speaks English. */
+    bool by_pooler = strcmp(pg->sqlstate, "08P01") == 0;
+    if (by_pooler && strstr(err->message, "unsupported startup parameter"))
+        return wc_remedy(err,
+                         "a pooler does not pass that on, so give the server's own address as --%s",
+                         pg->label);
+    const char *code = by_pooler && strstr(err->message, "authentication failed") ? "28P01"
+                       : by_pooler && strstr(err->message, "no such database")    ? "3D000"
+                                                                                  : pg->sqlstate;
     const char *user = PQuser(pg->conn);
     if (PQconnectionNeedsPassword(pg->conn) || strcmp(code, "28P01") == 0)
         return wc_remedy(err, "give the role's password in PGPASSWORD, ~/.pgpass or --%s",
@@ -144,6 +129,20 @@ explain_refusal(struct pg *pg, const struct target *target, struct wc_error *err
     return wc_remedy(err, "check that the server runs, and --%s or PGHOST and PGPORT", pg->label);
 }
 
+/* PgBouncer refuses even replication=false, so that is sent only to override the DSN. */
+static const char *
+replication_option(const struct target *target)
+{
+    if (target->replication)
+        return target->logical ? "database" : "true";
+    PQconninfoOption *options = target->dsn ? PQconninfoParse(target->dsn, NULL) : NULL;
+    bool in_dsn = false;
+    for (const PQconninfoOption *option = options; option && option->keyword; option++)
+        in_dsn |= option->val && strcmp(option->keyword, "replication") == 0;
+    PQconninfoFree(options);
+    return in_dsn ? "false" : NULL;
+}
+
 /* WC_AGAIN when a host stays silent, which libpq notices only in its blocking calls. */
 static enum wc_status
 attempt(struct pg *pg, const struct target *target, struct wc_error *err)
@@ -156,9 +155,7 @@ attempt(struct pg *pg, const struct target *target, struct wc_error *err)
                                   target->address[HOST],
                                   target->address[HOSTADDR],
                                   target->address[PORT],
-                                  target->logical       ? "database"
-                                  : target->replication ? "true"
-                                                        : "false",
+                                  replication_option(target),
                                   target->replication ? "any" : NULL,
                                   NULL};
     pg->conn = PQconnectStartParams(keywords, values, true);
@@ -214,32 +211,61 @@ pg_is_cockroachdb(const struct pg *pg)
     return PQparameterStatus(pg->conn, "crdb_version") != NULL;
 }
 
-/* Older replication connections refuse two statements in one message. */
-static enum wc_status
-set_up_session(struct pg *pg, struct wc_error *err)
+static struct target
+beside_of(const struct pg *beside, struct target target)
 {
-    WC_TRY(pg_query(pg, "SET search_path = pg_catalog", NULL, NULL, err));
-    return pg_query(pg, pg_is_cockroachdb(pg) ? COCKROACHDB_SESSION_SQL : SESSION_SQL, NULL, NULL,
-                    err);
+    target.address[HOST] = wc_strdup(PQhost(beside->conn));
+    target.address[HOSTADDR] = wc_strdup(PQhostaddr(beside->conn));
+    target.address[PORT] = wc_strdup(*PQport(beside->conn) ? PQport(beside->conn) : "5432");
+    return target;
 }
 
 /* Frees the target's address. */
 static enum wc_status
-reach(struct pg *pg, struct target *target, struct wc_error *err)
+log_in(struct pg *pg, struct target *target, struct wc_error *err)
 {
     enum wc_status status;
     while ((status = attempt(pg, target, err)) == WC_AGAIN && drop_first_host(pg->conn, target))
         pg_close(pg);
-    if (status == WC_AGAIN)
-        status = pg_fail_silent(pg, err);
-    bool takes_sql =
-        !target->replication || (target->logical && PQserverVersion(pg->conn) >= 100000);
-    if (status == WC_OK && takes_sql)
-        status = set_up_session(pg, err);
-    if (status != WC_OK)
-        pg_close(pg);
     for (int part = 0; part < ADDRESS_PARTS; part++)
         free(target->address[part]);
+    return status == WC_AGAIN ? pg_fail_silent(pg, err) : status;
+}
+
+static enum wc_status
+check_pooler(struct pg *pg, const char *dsn, struct wc_error *err)
+{
+    WC_TRY(pg_pooler_detect(pg, err));
+    if (pg->backend_pid == PQbackendPID(pg->conn))
+        return WC_OK;
+    struct pg other = {.label = pg->label, .timeout_ms = pg->timeout_ms};
+    struct target target = beside_of(pg, (struct target){.dsn = dsn});
+    enum wc_status status = log_in(&other, &target, err);
+    if (status == WC_OK)
+        status = pg_pooler_require_session(pg, &other, err);
+    pg_close(&other);
+    pg->is_pooled = status == WC_OK;
+    return status;
+}
+
+static enum wc_status
+open_session(struct pg *pg, struct target *target, struct wc_error *err)
+{
+    WC_TRY(log_in(pg, target, err));
+    pg->backend_pid = PQbackendPID(pg->conn);
+    if (!target->replication && !pg_is_cockroachdb(pg))
+        WC_TRY(check_pooler(pg, target->dsn, err));
+    bool takes_sql =
+        !target->replication || (target->logical && PQserverVersion(pg->conn) >= 100000);
+    return takes_sql ? pg_session_set_up(pg, target->replication, err) : WC_OK;
+}
+
+static enum wc_status
+reach(struct pg *pg, struct target target, struct wc_error *err)
+{
+    enum wc_status status = open_session(pg, &target, err);
+    if (status != WC_OK)
+        pg_close(pg);
     return status;
 }
 
@@ -254,17 +280,14 @@ pg_connect(struct pg *pg, const char *label, const char *dsn, int64_t timeout_ms
                        "password); write \"host=HOST dbname=NAME\" with odd values in single "
                        "quotes, or postgresql://USER@HOST/NAME with odd characters percent-encoded",
                        label);
-    return reach(pg, &(struct target){.dsn = dsn}, err);
+    return reach(pg, (struct target){.dsn = dsn}, err);
 }
 
 static enum wc_status
 reach_beside(struct pg *pg, const struct pg *beside, struct target target, struct wc_error *err)
 {
     *pg = (struct pg){.label = beside->label, .timeout_ms = beside->timeout_ms};
-    target.address[HOST] = wc_strdup(PQhost(beside->conn));
-    target.address[HOSTADDR] = wc_strdup(PQhostaddr(beside->conn));
-    target.address[PORT] = wc_strdup(*PQport(beside->conn) ? PQport(beside->conn) : "5432");
-    return reach(pg, &target, err);
+    return reach(pg, beside_of(beside, target), err);
 }
 
 enum wc_status

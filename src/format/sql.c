@@ -18,10 +18,13 @@ static const struct flavour {
     {"postgresql", ENGINE_POSTGRESQL,
      " SET client_encoding = 'UTF8'; SET LOCAL search_path = pg_catalog, public;"
      " SET LOCAL TimeZone = 'GMT'; SET LOCAL IntervalStyle = 'postgres';"
-     " SET LOCAL extra_float_digits = 3; SET CONSTRAINTS ALL DEFERRED;"},
+     " SET LOCAL extra_float_digits = 3; SET LOCAL array_nulls = on;"
+     " SET LOCAL xmloption = content; SET LOCAL statement_timeout = 0; SET CONSTRAINTS ALL "
+     "DEFERRED;"},
     /* DDL commits there; without autocommit, the statements after it still wait for COMMIT. */
     {"mysql", ENGINE_MYSQL,
      " SET NAMES utf8mb4, autocommit = 0, time_zone = '+00:00', foreign_key_checks = 0,"
+     " sql_safe_updates = 0, sql_auto_is_null = 0, completion_type = 'NO_CHAIN',"
      " sql_mode = '" MYSQL_STRICT_MODE "';"},
     {"sqlite", ENGINE_SQLITE, ""},
 };

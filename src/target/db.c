@@ -64,6 +64,11 @@ db_open(const char *label, const char *uri, const struct settings *settings, str
     struct db_request request = {label, uri, .timeout_ms = settings->timeout_ms};
     request.only_looks = command == COMMAND_VERIFY || command == COMMAND_PREFLIGHT ||
                          command == COMMAND_POSITION || command == COMMAND_DLQ_LIST;
+    bool stages =
+        command == COMMAND_START || command == COMMAND_OBJSTORE || command == COMMAND_KAFKA;
+    request.holds_changes = stages || strcmp(label, "target") == 0;
+    request.replicates = command == COMMAND_RUN || command == COMMAND_PGLOGICAL;
+    request.source = settings->source;
     if (strcmp(label, "target") == 0) {
         request.schema = settings->target_schema;
         request.schema_flag = "target-schema";

@@ -66,7 +66,10 @@ struct db_request {
     const char *schema; /* as [DATABASE.]SCHEMA, or NULL */
     const char *schema_flag;
     int64_t timeout_ms;
-    bool only_looks; /* so that no file is made */
+    bool only_looks;    /* so that no file is made */
+    bool holds_changes; /* the source lets go of what is committed there */
+    bool replicates;    /* the command has a replication connection to PostgreSQL */
+    const char *source; /* and this is its DSN */
 };
 
 /* Each sets *out even when it fails, for the caller to close. */

@@ -334,15 +334,11 @@ mysql_open(const struct db_request *request, struct db **out, struct wc_error *e
     mysql_optionsv(connection, MARIADB_OPT_IO_WAIT, await_socket);
     db->dialect = dialect_of(mariadb_connection(connection) ? ENGINE_MARIADB : ENGINE_MYSQL);
 
-    /* Repeatable read would lock gaps, in which connections that share no row would deadlock. */
+    /* A target that was made read-only stays so. */
+    if (strcmp(db->label, "target") != 0)
+        WC_TRY(db_run(db, "SET SESSION TRANSACTION READ WRITE", NULL, NULL, err));
     char *limit;
-    WC_TRY(db_query_value(db,
-                          "SET foreign_key_checks = 0, sql_safe_updates = 0, sql_auto_is_null = 0,"
-                          " sql_select_limit = 18446744073709551615, wait_timeout = 2147483,"
-                          " net_write_timeout = 86400, default_storage_engine = InnoDB;"
-                          "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;"
-                          "SELECT @@max_allowed_packet",
-                          NULL, &limit, err));
+    WC_TRY(db_query_value(db, "SELECT @@max_allowed_packet", NULL, &limit, err));
     self->packet_limit = limit ? strtoull(limit, NULL, 10) : SIZE_MAX;
     free(limit);
     WC_TRY(choose_database(self, request, err));

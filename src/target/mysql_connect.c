@@ -34,6 +34,27 @@ static const struct {
     {"true", TLS_VERIFY_FULL},
 };
 
+/* Only servers of that vendor and version run what is in a comment. */
+static const char *const SESSION_SQL[] = {
+    /* How statements and values are read. */
+    "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '" MYSQL_STRICT_MODE "',"
+    " sql_auto_is_null = 0, sql_quote_show_create = 1, lc_messages = 'en_US',"
+    " default_storage_engine = InnoDB, foreign_key_checks = 0, unique_checks = 1,"
+    " autocommit = 1, completion_type = 'NO_CHAIN'"
+    " /*!80002 , explicit_defaults_for_timestamp = 1 */"
+    " /*M!101000 , explicit_defaults_for_timestamp = 1 */"
+    " /*M!100304 , system_versioning_asof = DEFAULT */,"
+    /* Limits that would cut a result, or end a statement or the session. */
+    " sql_safe_updates = 0, sql_select_limit = 18446744073709551615,"
+    " max_join_size = 18446744073709551615, sql_big_selects = 1, wait_timeout = 2147483,"
+    " net_read_timeout = 86400, net_write_timeout = 86400"
+    " /*!50708 , max_execution_time = 0 */ /*M!100101 , max_statement_time = 0 */"
+    " /*M!100300 , idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0,"
+    " idle_write_transaction_timeout = 0 */",
+    /* Repeatable read would lock gaps, in which connections that share no row would deadlock. */
+    "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
+};
+
 struct address {
     char *parts[PARTS];
     unsigned port;
@@ -149,8 +170,12 @@ bool
 mysql_is_lost(MYSQL *mysql)
 {
     /* A server that has become read-only: its name may lead to the new primary next time. */
-    static const unsigned codes[] = {ER_SERVER_SHUTDOWN, KILLED, IDLE_TOO_LONG, READ_ONLY_MODE,
-                                     ER_OPTION_PREVENTS_STATEMENT};
+    static const unsigned codes[] = {ER_SERVER_SHUTDOWN,
+                                     KILLED,
+                                     IDLE_TOO_LONG,
+                                     READ_ONLY_MODE,
+                                     ER_OPTION_PREVENTS_STATEMENT,
+                                     ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION};
     unsigned code = mysql_errno(mysql);
     return (code >= CR_MIN_ERROR && code <= CR_MAX_ERROR) ||
            has_prefix(mysql_sqlstate(mysql), "08") || is_among(code, codes, ARRAY_LEN(codes));
@@ -175,6 +200,11 @@ mysql_fail(MYSQL *mysql, const char *label, struct wc_error *err)
                                         IMPOSSIBLE_CONVERSION};
     unsigned code = mysql_errno(mysql);
     const char *sqlstate = mysql_sqlstate(mysql);
+    if (code == ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION)
+        return wc_fail(err, WC_RETRY,
+                       "the %s is read-only; if walcap is to write there, run: SET GLOBAL "
+                       "TRANSACTION READ WRITE",
+                       label);
     if (mysql_is_lost(mysql))
         return wc_fail(err, WC_RETRY, "lost the connection to the %s: %s", label,
                        mysql_error(mysql));
@@ -239,9 +269,9 @@ reach(MYSQL *mysql, const char *label, const struct address *address, struct wc_
                        "the %s does not offer TLS; turn it on there, or change sslmode in --%s",
                        label, label);
     socket_keep_alive(mysql_get_socket(mysql));
-    if (mysql_query(mysql, "SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, sql_mode = "
-                           "'" MYSQL_STRICT_MODE "'") != 0)
-        return mysql_fail(mysql, label, err);
+    for (size_t i = 0; i < ARRAY_LEN(SESSION_SQL); i++)
+        if (mysql_query(mysql, SESSION_SQL[i]) != 0)
+            return mysql_fail(mysql, label, err);
     return WC_OK;
 }
 

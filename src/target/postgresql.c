@@ -1,6 +1,7 @@
 /* A connection to PostgreSQL or CockroachDB: statements, transactions and COPY. */
 #include "postgresql.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "walcap/log.h"
@@ -31,6 +32,20 @@ self_of(struct db *db)
     return (struct postgresql *)db;
 }
 
+static void
+advise_on_read_only(const struct postgresql *self, struct wc_error *err)
+{
+    struct wc_buf who = {0};
+    put_identifier(PQuser(self->pg.conn), &who);
+    wc_buf_puts(&who, " IN DATABASE ");
+    put_identifier(PQdb(self->pg.conn), &who);
+    wc_remedy(err,
+              "if it is no standby and walcap is to write there, run: BEGIN READ WRITE; ALTER "
+              "ROLE %s SET default_transaction_read_only = off; COMMIT",
+              wc_buf_text(&who));
+    wc_buf_free(&who);
+}
+
 /* Tells the failures that are a row's, and those after which the connection is of no use. */
 static enum wc_status
 judge(struct postgresql *self, enum wc_status status, struct wc_error *err)
@@ -47,6 +62,8 @@ judge(struct postgresql *self, enum wc_status status, struct wc_error *err)
     bool is_read_only = has_prefix(sqlstate, "25006");
     if (is_read_only || has_prefix(sqlstate, "55P03"))
         status = WC_RETRY;
+    if (is_read_only)
+        advise_on_read_only(self, err);
     self->db.lost |= is_read_only || (status == WC_RETRY && !*sqlstate) ||
                      PQstatus(self->pg.conn) == CONNECTION_BAD;
     return err->status = status;
@@ -397,6 +414,28 @@ choose_schemas(struct postgresql *self, const struct db_request *request, struct
     return WC_OK;
 }
 
+#define STARTED_SQL "SELECT extract(epoch FROM pg_postmaster_start_time())"
+
+/* The source's own server may take walcap for a standby, which would then wait for itself. */
+static enum wc_status
+choose_durability(struct pg *pg, const struct db_request *request, struct wc_error *err)
+{
+    char ours[40], theirs[40];
+    enum wc_status status = WC_MISSING;
+    if (request->replicates)
+        status = pg_query_value(
+            pg, STARTED_SQL " WHERE current_setting('synchronous_standby_names') ~* '[*]|walcap'",
+            NULL, ours, sizeof ours, err);
+    if (status == WC_MISSING)
+        return pg_wait_for_standbys(pg, err);
+    WC_TRY(status);
+    struct pg source;
+    WC_TRY(pg_connect(&source, "source", request->source, request->timeout_ms, err));
+    status = pg_query_value(&source, STARTED_SQL, NULL, theirs, sizeof theirs, err);
+    pg_close(&source);
+    return status != WC_OK || strcmp(ours, theirs) == 0 ? status : pg_wait_for_standbys(pg, err);
+}
+
 /* Other programs know libpq's URIs by these names too. */
 static char *
 dsn_for(const char *uri)
@@ -423,9 +462,9 @@ postgresql_open(const struct db_request *request, struct db **out, struct wc_err
     WC_TRY(pg_query_value(pg, "SELECT version()", NULL, version, sizeof version, err));
     if (has_prefix(version, "CockroachDB"))
         self->db.dialect = dialect_of(ENGINE_COCKROACHDB);
-    else
-        WC_TRY(pg_query_value(pg, "SET xmloption = content; SELECT pg_backend_pid()", NULL,
-                              self->backend, sizeof self->backend, err));
+    else if (request->holds_changes)
+        WC_TRY(choose_durability(pg, request, err));
+    snprintf(self->backend, sizeof self->backend, "%d", pg->backend_pid);
     pg->is_at_work = is_at_work;
     self->db.name = wc_format("postgresql://%s:%s/%s", PQhost(pg->conn),
                               *PQport(pg->conn) ? PQport(pg->conn) : "5432", PQdb(pg->conn));
