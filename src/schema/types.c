@@ -96,37 +96,18 @@ oid_of(struct plan *plan, const struct type_def *type)
     return plan_text(plan, "%u", type->oid);
 }
 
-/* An enum's labels in their order, which only the source knows; else the oldest first. */
-static const struct type_member **
-sorted_labels(struct plan *plan, const struct type_def *type)
-{
-    static const char sql[] =
-        "SELECT oid FROM pg_enum WHERE enumtypid = $1::oid ORDER BY enumsortorder";
-    struct answer order = ask_source(plan, sql, PG_PARAMS(oid_of(plan, type)));
-    const struct type_member **labels =
-        plan_keep(plan, wc_alloc(type->member_count * sizeof *labels));
-    size_t count = 0;
-    for (size_t i = 0; i < order.count && count < type->member_count; i++) {
-        labels[count] = member_by_number(type, (uint32_t)strtoul(order.rows[i][0], NULL, 10));
-        count += labels[count] != NULL;
-    }
-    for (size_t i = 0; count < type->member_count && i < type->member_count; i++)
-        labels[i] = &type->members[i];
-    return labels;
-}
-
 static const char *
 insides_of(struct plan *plan, const struct type_def *type)
 {
     const char *list = NULL;
-    const struct type_member **labels = type->kind == TYPE_ENUM ? sorted_labels(plan, type) : NULL;
+    bool is_enum = type->kind == TYPE_ENUM;
     for (size_t i = 0; i < type->member_count; i++)
         list = plan_join(plan, list,
-                         labels ? plan_string(plan, labels[i]->name)
+                         is_enum ? plan_string(plan, type->members[i].name)
                                 : plan_text(plan, "%s %s", plan_name(plan, type->members[i].name),
                                             type->members[i].type));
     if (type->kind != TYPE_RANGE)
-        return plan_text(plan, "%s(%s)", labels ? "ENUM " : "", list ? list : "");
+        return plan_text(plan, "%s(%s)", is_enum ? "ENUM " : "", list ? list : "");
     bool names_multirange =
         type->multirange &&
         (!plan->db || PQserverVersion(db_pg(plan->db)->conn) >= HAS_MULTIRANGES);
@@ -197,7 +178,7 @@ follow_labels(struct plan *plan, const struct found_type *found, const struct ty
         else
             lacks[i] = plan->db ? !answer_has(&found->members, label->name) : !was;
         /* A new label may take the name that another has just given up. */
-        for (size_t at = 0; at < i && !was; at++) {
+        for (size_t at = 0; at < type->member_count && !was; at++) {
             const struct type_member *other = member_by_number(old, type->members[at].number);
             lacks[i] |= is_to_rename(plan, found, other, &type->members[at]) &&
                         same(other->name, label->name);
@@ -206,13 +187,12 @@ follow_labels(struct plan *plan, const struct found_type *found, const struct ty
     }
     if (!lacks_any)
         return;
-    const struct type_member **sorted = sorted_labels(plan, type);
     for (size_t i = type->member_count; i-- > 0;)
-        if (lacks[sorted[i] - type->members])
+        if (lacks[i])
             plan_add(plan, "ALTER TYPE %s ADD VALUE IF NOT EXISTS %s%s%s", quoted,
-                     plan_string(plan, sorted[i]->name),
+                     plan_string(plan, type->members[i].name),
                      i + 1 < type->member_count ? " BEFORE " : "",
-                     i + 1 < type->member_count ? plan_string(plan, sorted[i + 1]->name) : "");
+                     i + 1 < type->member_count ? plan_string(plan, type->members[i + 1].name) : "");
 
     /* No row can have a label before it is committed, and here the source's rows may. */
     bool is_due = old && old->member_count < type->member_count && !found->is_uncommitted;

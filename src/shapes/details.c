@@ -66,32 +66,16 @@ add_domains(struct table *table, const struct catalog *catalog, uint32_t oid,
     }
 }
 
-static int
-compare_labels(const void *left, const void *right)
-{
-    const struct row *const *rows[] = {left, right};
-    float order[2];
-    for (size_t i = 0; i < 2; i++)
-        memcpy(&order[i], &(*rows[i])->n[ENUM_ORDER], sizeof order[i]);
-    if (order[0] != order[1])
-        return order[0] < order[1] ? -1 : 1;
-    return (*rows[0])->n[ROW_PART] < (*rows[1])->n[ROW_PART] ? -1 : 1;
-}
-
 static const char *
 keep_labels(struct table *table, const struct catalog *catalog, const struct wf_type *type)
 {
     struct row_list labels =
-        catalog_parts(catalog, PG_ENUM, type->element ? type->element->oid : type->oid);
+        table_sorted_labels(table, catalog, type->element ? type->element->oid : type->oid);
     if (labels.count == 0)
         return NULL;
-    const struct row **sorted = wc_alloc(labels.count * sizeof *sorted);
-    memcpy(sorted, labels.rows, labels.count * sizeof *sorted);
-    qsort(sorted, labels.count, sizeof *sorted, compare_labels);
     struct wc_buf text = {0};
     for (size_t i = 0; i < labels.count; i++)
-        wc_buf_printf(&text, "%s%s", i ? "," : "", sorted[i]->name);
-    free(sorted);
+        wc_buf_printf(&text, "%s%s", i ? "," : "", labels.rows[i]->name);
     return table_keep_buf(table, &text);
 }
 

@@ -25,6 +25,10 @@ void table_set_pattern(struct table *table);
 /* Sets the shape's types from its columns. */
 void table_add_types(struct table *table, const struct catalog *catalog);
 
+/* An enum's rows in the order of its values. The table owns the list. */
+struct row_list table_sorted_labels(struct table *table, const struct catalog *catalog,
+                                    uint32_t type);
+
 /* Sets each column's details. */
 void table_add_details(struct table *table, const struct catalog *catalog);
 

@@ -1,4 +1,6 @@
 /* Lists the users' own types in a table, so that another database can be given the same. */
+#include <stdlib.h>
+
 #include "internal.h"
 
 struct listing {
@@ -25,6 +27,30 @@ is_listed(const struct listing *listing, uint32_t oid)
         if (types[i].oid == oid)
             return true;
     return false;
+}
+
+static int
+compare_labels(const void *left, const void *right)
+{
+    const struct row *const *rows[] = {left, right};
+    float order[2];
+    for (size_t i = 0; i < 2; i++)
+        memcpy(&order[i], &(*rows[i])->n[ENUM_ORDER], sizeof order[i]);
+    if (order[0] != order[1])
+        return order[0] < order[1] ? -1 : 1;
+    return (*rows[0])->n[ROW_PART] < (*rows[1])->n[ROW_PART] ? -1 : 1;
+}
+
+struct row_list
+table_sorted_labels(struct table *table, const struct catalog *catalog, uint32_t type)
+{
+    struct row_list labels = catalog_parts(catalog, PG_ENUM, type);
+    if (labels.count == 0)
+        return labels;
+    struct row **sorted = table_keep(table, wc_alloc(labels.count * sizeof *sorted));
+    memcpy(sorted, labels.rows, labels.count * sizeof *sorted);
+    qsort(sorted, labels.count, sizeof *sorted, compare_labels);
+    return (struct row_list){.rows = sorted, .count = labels.count};
 }
 
 static void
@@ -62,7 +88,7 @@ add_insides(struct listing *listing, const struct row *row, struct type_def *typ
     const struct row *range = catalog_find(catalog, PG_RANGE, type->oid);
     if (row->n[TYPE_KIND] == 'e') {
         type->kind = TYPE_ENUM;
-        add_members(listing, catalog_parts(catalog, PG_ENUM, type->oid), type);
+        add_members(listing, table_sorted_labels(listing->table, catalog, type->oid), type);
     } else if (row->n[TYPE_KIND] == 'd') {
         type->kind = TYPE_DOMAIN;
         add_base(listing, row->n[TYPE_BASE], type);
