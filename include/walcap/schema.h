@@ -55,6 +55,18 @@ WC_MUST_CHECK enum wc_status schema_put_statements(const struct dialect *dialect
                                                    const struct schema_change *change,
                                                    struct wc_buf *out, struct wc_error *err);
 
+/*
+ * For a reload on PostgreSQL, where the session cannot act as a replica. Drops the foreign keys
+ * that refer to the table's family, if the role may make them again, and adds them to *dropped.
+ * Each is a line of text, which the caller keeps until it has restored them.
+ */
+WC_MUST_CHECK enum wc_status schema_suspend_foreign_keys(struct db *db,
+                                                         const struct table_def *table,
+                                                         struct string_list *dropped,
+                                                         struct wc_error *err);
+WC_MUST_CHECK enum wc_status
+schema_restore_foreign_keys(struct db *db, const struct string_list *dropped, struct wc_error *err);
+
 /* After db_act_as_replica: warns of the triggers and cascades that will fire all the same. */
 WC_MUST_CHECK enum wc_status schema_warn_of_triggers(struct db *db, struct wc_error *err);
 

@@ -191,10 +191,35 @@ follow_schema_alone(struct walk *walk, struct item item, struct wc_error *err)
     return connection_begin(walk->connection, err);
 }
 
+/* A reload empties its table, which foreign keys that fire would refuse or pass on to others. */
+static enum wc_status
+suspend_foreign_keys(struct walk *walk, const struct record *record, struct wc_error *err)
+{
+    struct connection *connection = walk->connection;
+    if (!(record->flags & CHANGE_RELOAD) || connection->replica ||
+        db_dialect(connection->db)->engine != ENGINE_POSTGRESQL)
+        return WC_OK;
+    size_t count;
+    const union table_ref *tables = record_tables(record, &count);
+    return tables[0].table ? schema_suspend_foreign_keys(connection->db, tables[0].table->def,
+                                                         &walk->unfinished.foreign_keys, err)
+                           : WC_OK;
+}
+
+static enum wc_status
+restore_foreign_keys(struct walk *walk, struct wc_error *err)
+{
+    if (walk->unfinished.foreign_keys.count == 0)
+        return WC_OK;
+    WC_TRY(connection_check(walk->connection, err));
+    return schema_restore_foreign_keys(walk->connection->db, &walk->unfinished.foreign_keys, err);
+}
+
 static enum wc_status
 write_event(struct walk *walk, struct item item, struct wc_error *err)
 {
     struct connection *connection = walk->connection;
+    WC_TRY(suspend_foreign_keys(walk, item.record, err));
     enum wc_status status = item.record->op == CHANGE_SCHEMA
                                 ? follow_schema(walk, item.record, false, err)
                                 : write_truncate(connection, item.record, err);
@@ -281,6 +306,11 @@ delivery_attempt(struct delivery *delivery, struct wc_error *err)
             unfinished_identity(&commits->transaction, cursor_of(delivery->batch, commits)),
             wc_buf_text(&commits->part->step.unfinished));
     enum wc_status status = write_chunks(&walk, &reader, err);
+    if (status == WC_OK)
+        status = restore_foreign_keys(&walk, err);
+    /* The connection may have described the target while it lacked those keys. */
+    if (walk.unfinished.foreign_keys.count > 0)
+        connection_forget(connection);
     batch_reader_release(&reader);
     unfinished_release(&walk.unfinished);
     wc_buf_free(&walk.rows);

@@ -1,4 +1,4 @@
-/* The text is "TRANSACTION TABLE:COUNT ...", all in decimal. */
+/* The text is "TRANSACTION TABLE:COUNT ...", all in decimal, and a line for each foreign key. */
 #include "unfinished.h"
 
 #include <inttypes.h>
@@ -42,6 +42,11 @@ unfinished_start(struct unfinished *unfinished, uint64_t transaction, const char
 {
     char *at;
     *unfinished = (struct unfinished){.transaction = transaction};
+    for (const char *line = strchr(text, '\n'); line; line = strchr(line + 1, '\n')) {
+        char *key = wc_format("%.*s", (int)strcspn(line + 1, "\n"), line + 1);
+        string_list_add(&unfinished->foreign_keys, key);
+        free(key);
+    }
     if (strtoull(text, &at, 10) != transaction)
         return;
     while (*at == ' ') {
@@ -86,11 +91,14 @@ unfinished_put(const struct unfinished *unfinished, const struct record *pending
         uint64_t done = tally->seen - (pending && tally->table == number_of(pending->of.table));
         wc_buf_printf(out, " %" PRIu64 ":%" PRIu64, tally->table, WC_MAX(done, tally->committed));
     }
+    for (size_t i = 0; i < unfinished->foreign_keys.count; i++)
+        wc_buf_printf(out, "\n%s", unfinished->foreign_keys.items[i]);
 }
 
 void
 unfinished_release(struct unfinished *unfinished)
 {
+    string_list_free(&unfinished->foreign_keys);
     struct tally *tally = unfinished->tallies;
     HASH_CLEAR(hh, unfinished->tallies);
     for (struct tally *next; tally; tally = next) {

@@ -6,11 +6,13 @@
 #define WALCAP_APPLY_UNFINISHED_H
 
 #include "batch.h"
+#include "walcap/string_list.h"
 
 /* All zeros is an empty one. */
 struct unfinished {
     uint64_t transaction;
     struct tally *tallies;
+    struct string_list foreign_keys; /* dropped for a reload, and to be made again; a line each */
 };
 
 /* The same whenever the source gives that transaction again. */
@@ -19,7 +21,7 @@ uint64_t unfinished_identity(const struct transaction *transaction, struct wc_by
 /* The identity in what unfinished_put wrote; 0 for an empty text. */
 uint64_t unfinished_identity_in(const char *text);
 
-/* Takes the counts from text if it is of that transaction. */
+/* Takes the foreign keys from text, and its counts if it is of that transaction. */
 void unfinished_start(struct unfinished *unfinished, uint64_t transaction, const char *text);
 
 /* Counts the record, and says whether the target has it already. */

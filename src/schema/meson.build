@@ -3,6 +3,7 @@ walcap_sources += files(
   'conversion.c',
   'create.c',
   'follow.c',
+  'foreign_keys.c',
   'labels.c',
   'mysql.c',
   'partial.c',

@@ -104,8 +104,8 @@ insides_of(struct plan *plan, const struct type_def *type)
     for (size_t i = 0; i < type->member_count; i++)
         list = plan_join(plan, list,
                          is_enum ? plan_string(plan, type->members[i].name)
-                                : plan_text(plan, "%s %s", plan_name(plan, type->members[i].name),
-                                            type->members[i].type));
+                                 : plan_text(plan, "%s %s", plan_name(plan, type->members[i].name),
+                                             type->members[i].type));
     if (type->kind != TYPE_RANGE)
         return plan_text(plan, "%s(%s)", is_enum ? "ENUM " : "", list ? list : "");
     bool names_multirange =
@@ -192,7 +192,8 @@ follow_labels(struct plan *plan, const struct found_type *found, const struct ty
             plan_add(plan, "ALTER TYPE %s ADD VALUE IF NOT EXISTS %s%s%s", quoted,
                      plan_string(plan, type->members[i].name),
                      i + 1 < type->member_count ? " BEFORE " : "",
-                     i + 1 < type->member_count ? plan_string(plan, type->members[i + 1].name) : "");
+                     i + 1 < type->member_count ? plan_string(plan, type->members[i + 1].name)
+                                                : "");
 
     /* No row can have a label before it is committed, and here the source's rows may. */
     bool is_due = old && old->member_count < type->member_count && !found->is_uncommitted;
