@@ -40,6 +40,19 @@ def postgresql_tables(db):
     return tables
 
 
+def carried_tables(db, *, with_parents=True):
+    """As postgresql_tables. A partitioned table is sent only with a partition that holds rows."""
+    query = """WITH RECURSIVE up(oid) AS (SELECT oid FROM pg_class WHERE relkind = 'r'
+        UNION SELECT inhparent FROM up JOIN pg_inherits ON inhrelid = up.oid)
+        SELECT relname FROM up JOIN pg_class c ON c.oid = up.oid WHERE relkind = 'p'"""
+    parents = [name for (name,) in db.rows(query)] * with_parents
+    return {
+        (schema, name, is_parent): table
+        for (schema, name, is_parent), table in postgresql_tables(db).items()
+        if not is_parent or name in parents
+    }
+
+
 def flattened(tables, keyless):
     """Without schemas, types and parents."""
     return {
@@ -123,6 +136,20 @@ class Replica:
             rows = self.target.rows(f"SELECT {texts} FROM {quoted(table, '`')}")
             tables[table] = columns, in_order(rows)
         return tables
+
+    def require_tables(self, expected):
+        """The target has these of the source's carried_tables(), and no others."""
+        if self.is_postgresql:
+            actual = carried_tables(self.target.db)
+            assert sorted(actual) == sorted(expected)
+            for key, table in expected.items():
+                assert actual[key] == table, key
+            return
+        columns = {name: table[0] for name, table in flattened(expected, ()).items()}
+        assert self.flat_columns() == columns
+        for schema, name, is_parent in expected:
+            if not is_parent:
+                self.target.assert_matches(self.source, name, schema, only=True)
 
     def require_equal(self):
         """For tables whose values every engine prints alike."""

@@ -44,8 +44,8 @@ def require_equal(node):
         "ALTER TABLE parent RENAME id TO no; ALTER TABLE parent ALTER v TYPE int USING length(v);"
         "DELETE FROM parent WHERE no = 3; ALTER TABLE child RENAME TO kid",
         "ALTER TABLE parent ALTER v TYPE text USING v || 'w'",
-        "ALTER TABLE parent ALTER v TYPE int USING 1; ALTER TABLE parent DROP CONSTRAINT parent_pkey"
-        " CASCADE",
+        "ALTER TABLE parent ALTER v TYPE int USING 1;"
+        "ALTER TABLE parent DROP CONSTRAINT parent_pkey CASCADE",
     ],
     ids=["wider key", "no cast", "same type", "key dropped"],
 )

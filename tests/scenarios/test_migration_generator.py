@@ -12,7 +12,7 @@ from kafka_topics import MARKS, topics
 from lib.crowded import CrowdedStatements
 from lib.generator import Generator
 from lib.statements import IdentifiedStatements
-from replicas import RECOPY, Replica, dump, flattened, postgresql_tables
+from replicas import RECOPY, Replica, carried_tables, dump
 
 __all__ = ["holds", "topics"]
 pytestmark = pytest.mark.since(12)
@@ -191,32 +191,12 @@ class Migration:
         if self.topics:
             self.consume()
 
-    def tables_of(self, database):
-        """A partitioned table is sent only with a partition, and through Kafka not even then."""
-        query = """SELECT relname FROM pg_class c WHERE relkind = 'p' AND EXISTS
-            (SELECT FROM pg_partition_tree(c.oid) WHERE isleaf)"""
-        parents = [] if self.topics else [name for (name,) in database.rows(query)]
-        return {
-            (schema, name, is_parent): table
-            for (schema, name, is_parent), table in postgresql_tables(database).items()
-            if not is_parent or name in parents
-        }
-
     def require_equal(self):
-        expected = self.tables_of(self.source)
+        # Kafka's messages have no bounds, so the partitions stand alone behind it.
+        expected = carried_tables(self.source, with_parents=not self.topics)
         if self.selection:
             expected = {key: table for key, table in expected.items() if key[1][0] != "x"}
-        if self.target.engine == "postgresql":
-            actual = self.tables_of(self.target.db)
-            assert sorted(actual) == sorted(expected)
-            for key, table in expected.items():
-                assert actual[key] == table, key
-        else:
-            columns = {name: table[0] for name, table in flattened(expected, ()).items()}
-            assert Replica(self.walcap, self.target).flat_columns() == columns
-            for schema, name, is_parent in expected:
-                if not is_parent:
-                    self.target.assert_matches(self.source, name, schema, only=True)
+        Replica(self.walcap, self.target).require_tables(expected)
         if expected:
             verify = self.walcap.call("verify", "--target", self.uri, *self.selection, expect=None)
             assert verify.status == 0, verify.text + verify.log
