@@ -34,7 +34,13 @@ struct sink {
      */
     enum wc_status (*reopen)(struct sink *sink, struct wc_error *err);
 
-    /* The three below may be NULL. Between transactions: a sink that gathers stops waiting. */
+    /*
+     * The four below may be NULL. Whether sync would still have to wait for the output's reader,
+     * after giving that one some time. Runs beside the other calls, as sync does.
+     */
+    bool (*awaits_reader)(struct sink *sink, int64_t patience_ms);
+
+    /* Between transactions: a sink that gathers stops waiting. */
     enum wc_status (*flush)(struct sink *sink, struct wc_error *err);
 
     /*

@@ -19,6 +19,7 @@ remedy_for(int cause)
     case EFBIG:
         return "make room and run walcap again, which goes on from the saved progress";
     case EPIPE:
+    case ECONNRESET:
         return "its reader has gone, and the next run goes on from the saved progress";
     case EBADF:
         return "redirect it, or give --output FILE";
