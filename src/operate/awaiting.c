@@ -3,13 +3,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "site.h"
+#include "standing.h"
 #include "walcap/clock.h"
 #include "walcap/log.h"
 #include "walcap/position.h"
 #include "walcap/signals.h"
 
-enum { LOOK_EVERY_MS = 50 };
+enum { LOOK_EVERY_MS = 50, FIRST_WORD_MS = 1000, REMIND_EVERY_MS = 10000 };
 
 /*
  * Its own commit has the WAL flushed, and is something new for the node to store its position
@@ -27,12 +27,32 @@ read_goal(struct site *site, uint64_t *goal, struct wc_error *err)
 }
 
 static enum wc_status
+say_why(struct site *site, const struct node *node, uint64_t goal, struct wc_error *err)
+{
+    struct standing standing = standing_of(node, goal, site->settings->stale_after_ms);
+    struct amount_text behind = report_size(standing.bytes_behind);
+    bool held;
+    WC_TRY(standing_find_holder(site, node, &held, err));
+    if (!held)
+        log_warning("node %" PRId64 " is not running, and is %s behind; this waits until walcap "
+                    "run is started",
+                    node->id, behind.text);
+    else if (standing.stale)
+        log_warning("node %" PRId64 " is stale, and is %s behind; walcap slot health says more",
+                    node->id, behind.text);
+    else if (node->position >= goal)
+        log_info("waiting for the copy of node %" PRId64, node->id);
+    else
+        log_info("waiting for node %" PRId64 ", which is %s behind", node->id, behind.text);
+    return WC_OK;
+}
+
+static enum wc_status
 await_node(struct site *site, int64_t id, uint64_t goal, int64_t deadline_ms, struct wc_error *err)
 {
-    const struct settings *settings = site->settings;
     struct pg *state;
     WC_TRY(site_state(site, &state, err));
-    for (bool told = false;; signals_sleep(LOOK_EVERY_MS)) {
+    for (int64_t word_due_ms = clock_ms() + FIRST_WORD_MS;; signals_sleep(LOOK_EVERY_MS)) {
         struct node node;
         uint64_t consistent_from;
         WC_TRY(state_read_consistent(state, id, &consistent_from, err));
@@ -46,10 +66,9 @@ await_node(struct site *site, int64_t id, uint64_t goal, int64_t deadline_ms, st
                            id, LSN_ARGS(node.position),
                            consistent_from == UINT64_MAX ? "its copy is unfinished"
                                                          : "lacks later commits");
-        if (!told && settings->stale_after_ms > 0 &&
-            node.seconds_since_write * 1000 > (double)settings->stale_after_ms) {
-            log_warning("node %" PRId64 " is stale, so this waits until walcap run is started", id);
-            told = true;
+        if (clock_ms() >= word_due_ms) {
+            WC_TRY(say_why(site, &node, goal, err));
+            word_due_ms = clock_ms() + REMIND_EVERY_MS;
         }
     }
 }

@@ -59,6 +59,10 @@ read_owner(struct site *site, struct health *health, struct wc_error *err)
     health->owned = node != NULL;
     if (node)
         health->standing = standing_of(node, wal_end, site->settings->stale_after_ms);
+    if (node && !health->slot.active_pid)
+        standing_set_holder(&health->standing, false);
+    else if (node)
+        health->standing.holder = HOLDER_PRESENT;
     health->passed_restart = node && health->slot.restart_lsn > node->restart;
     return WC_OK;
 }

@@ -81,6 +81,7 @@ put_node(struct wc_buf *out, const struct health *health)
     const struct standing *standing = &health->standing;
     const struct node *node = &standing->node;
 
+    FACT(out, "database", "%s", node->database);
     FACT(out, "position", "%s (%s), %s behind",
          position_name(node->timeline, node->position, node->segment_size).text,
          lsn_name(node->position).text, report_size(standing->bytes_behind).text);

@@ -28,8 +28,9 @@ add_row(struct report_table *table, const struct standing *standing)
     report_cell(table, "%s", report_size(standing->bytes_behind).text);
     report_cell(table, "%s%s", standing->seconds_behind > node->delay ? "up to " : "",
                 report_time(standing->seconds_behind).text);
-    report_cell(table, "%s ago%s", report_time(node->seconds_since_write).text,
-                standing->stale ? " (stale)" : "");
+    report_cell(table, "%s ago%s%s", report_time(node->seconds_since_write).text,
+                standing->stale ? " (stale)" : "",
+                standing->holder == HOLDER_ABSENT ? " (not running)" : "");
 }
 
 static void
@@ -106,6 +107,11 @@ add_standings(struct standings *out, struct site *site, const struct settings *s
         struct standing *standing = &out->items[out->count++];
         *standing =
             standing_of(node, site_hosts(site, node) ? wal_end : 0, settings->stale_after_ms);
+        if (site->source.conn && site_hosts(site, node)) {
+            bool held;
+            WC_TRY(standing_find_holder(site, node, &held, err));
+            standing_set_holder(standing, held);
+        }
         struct pg *state;
         WC_TRY(site_state(site, &state, err));
         WC_TRY(state_read_consistent(state, node->id, &standing->consistent_from, err));

@@ -1,6 +1,11 @@
 #include "standing.h"
 
 #include "walcap/position.h"
+#include "walcap/signals.h"
+
+/* A node at work writes its row within this time of a commit, and the row is this much WAL. */
+enum { ROW_DUE_SECONDS = 3, OWN_WAL_BYTES = 64 << 10 };
+enum { SECOND_LOOKS = 3, SECOND_LOOK_MS = 30 };
 
 struct standing
 standing_of(const struct node *node, uint64_t wal_end, int64_t stale_after_ms)
@@ -15,6 +20,29 @@ standing_of(const struct node *node, uint64_t wal_end, int64_t stale_after_ms)
     if (standing.stale && standing.bytes_behind != 0)
         standing.seconds_behind += node->seconds_since_write;
     return standing;
+}
+
+void
+standing_set_holder(struct standing *standing, bool held)
+{
+    const struct node *node = &standing->node;
+    standing->holder = held ? HOLDER_PRESENT : HOLDER_ABSENT;
+    if (node->seconds_since_write > ROW_DUE_SECONDS &&
+        standing->bytes_behind > (held ? OWN_WAL_BYTES : 0))
+        standing->seconds_behind = node->delay + node->seconds_since_write;
+}
+
+enum wc_status
+standing_find_holder(struct site *site, const struct node *node, bool *held, struct wc_error *err)
+{
+    struct slot slot = {0};
+    for (int looks = 0;; looks++) {
+        enum wc_status status = slot_read(&site->source, &site->server, node->slot, &slot, err);
+        *held = status == WC_OK && slot.active_pid != 0;
+        if (status != WC_OK || *held || looks == SECOND_LOOKS)
+            return status == WC_MISSING ? WC_OK : status;
+        signals_sleep(SECOND_LOOK_MS);
+    }
 }
 
 void
@@ -39,6 +67,10 @@ standing_put_json(struct wc_buf *out, const char *key, const struct standing *st
     report_text(out, "last_write", node->updated_at);
     report_number(out, "seconds_since_write", node->seconds_since_write);
     report_bool(out, "stale", standing->stale);
+    if (standing->holder == HOLDER_UNKNOWN)
+        report_null(out, "running");
+    else
+        report_bool(out, "running", standing->holder == HOLDER_PRESENT);
     if (standing->consistent_from != 0)
         report_bool(out, "consistent", standing->consistent_from <= node->position);
     report_close(out, '}');
