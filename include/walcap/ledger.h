@@ -42,6 +42,11 @@ WC_MUST_CHECK enum wc_status ledger_write(struct db *db, const struct claim *cla
                                           const struct sink_position *position,
                                           struct wc_error *err);
 
+/* Stores a text under a part of its own, which ledger_read gives as the cursor. Outside a
+ * transaction. */
+WC_MUST_CHECK enum wc_status ledger_note(struct db *db, int64_t node, const char *part,
+                                         const char *text, struct wc_error *err);
+
 /* What tells whether a commit was made, and how much of the next transaction the target has. */
 struct ledger_step {
     int64_t writes;

@@ -3,6 +3,7 @@
 #define WALCAP_SEGMENTS_H
 
 #include "walcap/keeper.h"
+#include "walcap/state.h"
 #include "walfmt/reader.h"
 
 /* All is borrowed, and outlives the segments. */
@@ -35,6 +36,11 @@ void segments_seek(struct segments *segments, uint64_t lsn);
  */
 WC_MUST_CHECK enum wc_status segments_next(struct segments *segments, struct wf_record *out,
                                            struct wc_error *err);
+
+/* The furthest commit or abort that segments_next has given; zeros if there was none. */
+struct witness segments_witness(const struct segments *segments);
+
+struct witness witness_of(const struct wf_record *record, const struct timelines *history);
 
 /* After WC_AGAIN without a server: the files hold no more, and nothing valid lies beyond. */
 bool segments_exhausted(const struct segments *segments);

@@ -21,6 +21,17 @@ struct destination {
     uint32_t check; /* of the bytes just before offset, which tells a file from its successor */
 };
 
+/*
+ * A WAL record with a timestamp in it. Two servers can write different WAL under one timeline
+ * number and the same positions, as two promoted standbys do, but not the same timestamps.
+ */
+struct witness {
+    uint64_t lsn; /* 0 for none */
+    uint64_t end;
+    uint32_t timeline;
+    uint32_t crc; /* of its main data */
+};
+
 /* A row of bus_push_capture. */
 struct node {
     int64_t id;
@@ -40,6 +51,7 @@ struct node {
     struct destination destination;
     uint64_t effect;          /* the last record that a change of timeline could not take back */
     char recent_commits[512]; /* the last ones delivered, as "XID@LSN XID@LSN" */
+    struct witness witness;   /* the last commit or abort that was read, of any database */
 
     char updated_at[40];
     double seconds_since_write; /* by the state server's clock, when the row was read */

@@ -262,6 +262,21 @@ ledger_write(struct db *db, const struct claim *claim, const struct sink_positio
 }
 
 enum wc_status
+ledger_note(struct db *db, int64_t node, const char *part, const char *text, struct wc_error *err)
+{
+    struct claim claim = {node, part, 0};
+    struct sink_position note;
+    WC_TRY(ledger_claim(db, &claim, &note, err));
+    note.cursor.len = 0;
+    wc_buf_puts(&note.cursor, text);
+    enum wc_status status = db_begin(db, err);
+    if (status == WC_OK)
+        status = conclude(db, ledger_write(db, &claim, &note, err), err);
+    wc_buf_free(&note.cursor);
+    return status;
+}
+
+enum wc_status
 ledger_advance(struct db *db, const struct claim *claim, int64_t writes,
                const struct sink_position *position, const char *unfinished, struct wc_error *err)
 {

@@ -49,10 +49,11 @@ failed_with(const struct pg *source, const char *sqlstate)
 }
 
 enum wc_status
-slot_create(struct pg *source, const struct server *server, const char *name, struct wc_error *err)
+slot_create(struct pg *source, const struct server *server, const char *name, bool reserve,
+            struct wc_error *err)
 {
     WC_TRY(slot_check_name(name, err));
-    const char *sql = server->version->number >= 90600
+    const char *sql = reserve && server->version->number >= 90600
                           ? "SELECT pg_create_physical_replication_slot($1, true)"
                           : "SELECT pg_create_physical_replication_slot($1)";
     if (pg_query(source, sql, PG_PARAMS(name), NULL, err) == WC_OK)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "walcap/clock.h"
+#include "walcap/node_number.h"
 #include "walcap/outlet.h"
 
 static enum wc_status
@@ -35,6 +36,19 @@ claim_destination(struct bookmark *bookmark, struct wc_error *err)
     return status;
 }
 
+static enum wc_status
+take_number_on_target(const struct settings *settings, const struct source *source,
+                      struct wc_error *err)
+{
+    struct db *target;
+    if (settings->node < 0 || outlet_kind(settings) != OUTLET_SQL)
+        return WC_OK;
+    WC_TRY(db_open("target", settings->target, settings, &target, err));
+    enum wc_status status = node_number_take(target, "target", settings, &source->provenance, err);
+    db_close(target);
+    return status;
+}
+
 enum wc_status
 bookmark_open(struct bookmark *bookmark, const struct settings *settings,
               const struct source *source, bool to_file, struct wc_error *err)
@@ -51,6 +65,7 @@ bookmark_open(struct bookmark *bookmark, const struct settings *settings,
         .destination_claim = {node, "destination", 0},
         .destination = {.offset = -1},
     };
+    WC_TRY(take_number_on_target(settings, source, err));
     if (!bookmark->stored)
         return WC_OK;
     WC_TRY(connect_state(bookmark, err));
@@ -61,6 +76,7 @@ bookmark_open(struct bookmark *bookmark, const struct settings *settings,
                    ? WC_RETRY
                    : wc_remedy(err, "--state names another place for the progress, such as "
                                     "sqlite:FILE");
+    WC_TRY(node_number_take(bookmark->db, "state", settings, &source->provenance, err));
     WC_TRY(ledger_claim(bookmark->db, &bookmark->position_claim, &bookmark->position, err));
     return claim_destination(bookmark, err);
 }

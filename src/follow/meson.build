@@ -2,6 +2,7 @@ walcap_sources += files(
   'bookmark.c',
   'feed.c',
   'follow.c',
+  'node_number.c',
   'outlet.c',
   'packer.c',
   'sessions.c',

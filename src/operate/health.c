@@ -4,10 +4,17 @@
 #include <stdlib.h>
 
 struct checkup {
+    struct settings settings;
+    char *own_source; /* which settings point to, for a database that the user did not name */
     struct site site;
     struct health *slots;
     size_t count;
     struct wc_error err; /* why the slots could not be judged */
+};
+
+struct checkups {
+    struct checkup *items; /* never moved once a site is open, as that points into its checkup */
+    size_t count;
 };
 
 static void
@@ -20,42 +27,141 @@ add_slot(struct checkup *checkup, const char *name)
 }
 
 static enum wc_status
-choose_slots(struct checkup *checkup, struct wc_error *err)
+choose_named_slot(struct checkup *checkup, struct wc_error *err)
 {
     struct site *site = &checkup->site;
-    const struct settings *settings = site->settings;
+    const struct settings *settings = &checkup->settings;
     char name[SLOT_NAME_SIZE];
 
-    if (settings->slot && settings->node < 0)
+    WC_TRY(site_open(site, settings, err));
+    if (settings->node < 0)
         site_try_read_nodes(site);
     else
         WC_TRY(site_read_nodes(site, err));
     if (settings->node >= 0 && !site_node(site, settings->node))
         return site_fail_no_node(site, err);
-
     WC_TRY(site_slot_name(site, name, err));
-    if (*name) {
-        add_slot(checkup, name);
-        return WC_OK;
-    }
+    add_slot(checkup, name);
+    return WC_OK;
+}
+
+static bool
+is_chosen(const struct checkups *all, const char *slot)
+{
+    for (const struct checkup *checkup = all->items; checkup < all->items + all->count; checkup++)
+        for (size_t i = 0; i < checkup->count; i++)
+            if (strcmp(checkup->slots[i].name, slot) == 0)
+                return true;
+    return false;
+}
+
+static enum wc_status
+choose_slots_of_state(struct checkups *all, struct checkup *checkup, struct wc_error *err)
+{
+    struct site *site = &checkup->site;
+    WC_TRY(site_open(site, &checkup->settings, err));
+    WC_TRY(site_read_nodes(site, err));
     for (size_t i = 0; i < site->node_count; i++)
-        if (site_hosts(site, &site->nodes[i]))
+        if (site_hosts(site, &site->nodes[i]) && !is_chosen(all, site->nodes[i].slot))
             add_slot(checkup, site->nodes[i].slot);
-    if (checkup->count > 0)
+    return WC_OK;
+}
+
+/* The state of these is on another server, or in a database that the role cannot read. */
+static enum wc_status
+choose_slots_without_state(struct checkups *all, struct wc_error *err)
+{
+    struct slot_view *views = NULL;
+    size_t count = 0;
+    WC_TRY(slot_view_read(&all->items->site, NULL, &views, &count, err));
+    for (const struct slot_view *view = views; view < views + count; view++)
+        if (view->physical && strstr(view->name, "walcap_") == view->name &&
+            !is_chosen(all, view->name))
+            add_slot(all->items, view->name);
+    free(views);
+    return WC_OK;
+}
+
+/* Adds a checkup, with its settings alone, for each database of the cluster that holds nodes. */
+static enum wc_status
+add_other_states(struct checkups *all, struct wc_error *err)
+{
+    struct site site;
+    struct neighbours found = {0};
+    enum wc_status status = site_open(&site, &all->items->settings, err);
+    if (status == WC_OK)
+        status = neighbours_read(&site.source, &found, err);
+    all->items = wc_realloc(all->items, (found.count + 1) * sizeof *all->items);
+    const char *last = "";
+    for (const struct neighbour *each = found.items; each < found.items + found.count; each++) {
+        if (strcmp(each->state_database, last) == 0)
+            continue;
+        last = each->state_database;
+        struct checkup *added = &all->items[all->count++];
+        *added = (struct checkup){.settings = all->items->settings,
+                                  .own_source = neighbour_dsn(&site.source, last)};
+        added->settings.source = added->own_source;
+        added->settings.state = NULL;
+    }
+    free(found.items);
+    site_close(&site);
+    return status;
+}
+
+/* Any node of the cluster fills the same disk, whichever database the user connects to. */
+static enum wc_status
+choose_all_slots(struct checkups *all, struct wc_error *err)
+{
+    WC_TRY(add_other_states(all, err));
+    WC_TRY(choose_slots_of_state(all, all->items, err));
+    size_t chosen = 0;
+    for (struct checkup *other = all->items + 1; other < all->items + all->count; other++) {
+        struct wc_error failure;
+        if (choose_slots_of_state(all, other, &failure) != WC_OK)
+            other->err = failure;
+        chosen += other->count;
+    }
+    WC_TRY(choose_slots_without_state(all, err));
+    if (chosen + all->items->count > 0)
         return WC_OK;
-    site_fail_no_node(site, err);
+    site_fail_no_node(&all->items->site, err);
     return wc_remedy(err, "--slot NAME checks any slot");
 }
 
 static enum wc_status
-examine(struct checkup *checkup, const struct settings *settings, struct wc_error *err)
+examine(struct checkup *checkup, struct wc_error *err)
 {
-    WC_TRY(site_open(&checkup->site, settings, err));
-    WC_TRY(choose_slots(checkup, err));
     WC_TRY(health_gather(&checkup->site, checkup->slots, checkup->count, err));
     for (size_t i = 0; i < checkup->count; i++)
-        health_judge(&checkup->slots[i], &checkup->site.server, settings);
+        health_judge(&checkup->slots[i], &checkup->site.server, &checkup->settings);
     return WC_OK;
+}
+
+static void
+examine_all(const struct settings *settings, struct checkups *all)
+{
+    const struct settings *each = settings_each(settings, &all->count);
+    size_t named = all->count;
+    all->items = wc_alloc(named * sizeof *all->items);
+    for (size_t i = 0; i < named; i++) {
+        struct wc_error err;
+        all->items[i].settings = each[i];
+        enum wc_status status = each[i].node < 0 && !each[i].slot
+                                    ? choose_all_slots(all, &err)
+                                    : choose_named_slot(&all->items[i], &err);
+        if (status != WC_OK)
+            all->items[i].err = err;
+    }
+    for (struct checkup *checkup = all->items; checkup < all->items + all->count; checkup++) {
+        struct wc_error err;
+        if (checkup->err.status == WC_OK && checkup->count > 0 && examine(checkup, &err) != WC_OK)
+            checkup->err = err;
+        if (checkup->err.status == WC_OK)
+            continue;
+        checkup->count = 0;
+        if (each != settings)
+            wc_context(&checkup->err, "node %" PRId64, checkup->settings.node);
+    }
 }
 
 /* A node that cannot be reached must not hide one that is known to be critical. */
@@ -121,18 +227,10 @@ put_text(struct wc_buf *out, const struct checkup *checkup, enum verdict level)
 enum verdict
 operate_health(const struct settings *settings)
 {
-    size_t count = 0;
-    const struct settings *each = settings_each(settings, &count);
-    struct checkup *checkups = wc_alloc(count * sizeof *checkups);
-    for (size_t i = 0; i < count; i++) {
-        struct wc_error err = {0};
-        if (examine(&checkups[i], &each[i], &err) == WC_OK)
-            continue;
-        if (each != settings)
-            wc_context(&err, "node %" PRId64, each[i].node);
-        checkups[i].err = err;
-        checkups[i].count = 0;
-    }
+    struct checkups all;
+    examine_all(settings, &all);
+    struct checkup *checkups = all.items;
+    size_t count = all.count;
 
     struct wc_buf out = {0};
     if (settings->json)
@@ -149,6 +247,7 @@ operate_health(const struct settings *settings)
             health_release(&checkup->slots[i]);
         free(checkup->slots);
         site_close(&checkup->site);
+        free(checkup->own_source);
     }
     free(checkups);
     return verdict;

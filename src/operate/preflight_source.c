@@ -96,12 +96,14 @@ check_own_slot(struct checklist *list, struct site *site, struct wc_error *err)
                        "node %" PRId64 " captures another database, \"%s\"; name that one with "
                        "--source, or choose another --node",
                        node->id, node->database);
-    const struct node *owner = site_owner(site, name);
-    if (owner && owner != node && site->settings->node >= 0)
-        return wc_fail(err, WC_FAILED, "slot %s belongs to node %" PRId64 "; choose another --slot",
-                       name, owner->id);
 
     enum wc_status status = slot_read(&site->source, &site->server, name, &slot, err);
+    if (!node && *name && (status == WC_OK || status == WC_MISSING)) {
+        /* Without --node, a slot may as well be that of a node which exists. */
+        struct slot_request request = site_slot_request(site, name);
+        if (site->settings->node >= 0 || !site_owner(site, name))
+            WC_TRY(slot_check_free(&request, status == WC_OK ? &slot : NULL, err));
+    }
     if (node && (status == WC_MISSING || (status == WC_OK && slot.invalidated))) {
         /* Only reading the WAL would show whether it is still there. */
         bool hopeless = slot.invalidated && site->settings->wal_dirs.count == 0;
@@ -114,13 +116,10 @@ check_own_slot(struct checklist *list, struct site *site, struct wc_error *err)
         return status;
     }
     WC_TRY(status);
-    if (!slot.physical || slot.invalidated)
+    if (!slot.physical)
         return wc_fail(err, WC_FAILED,
-                       "slot %s is %s; choose another --slot, or run walcap slot drop --slot %s",
-                       name, slot.physical ? "invalidated" : "logical", name);
-    if (slot.active_pid && !owner)
-        return wc_fail(err, WC_FAILED, "slot %s is in use by pid %d; choose another --slot", name,
-                       slot.active_pid);
+                       "the node's slot %s is now a logical slot; run walcap slot drop --slot %s",
+                       name, name);
 
     list->node_runs = slot.active_pid != 0;
     if (list->node_runs)

@@ -135,8 +135,25 @@ site_slot_name(const struct site *site, char name[SLOT_NAME_SIZE], struct wc_err
     if (node || settings->slot)
         snprintf(name, SLOT_NAME_SIZE, "%s", node ? node->slot : settings->slot);
     else if (settings->node >= 0)
-        snprintf(name, SLOT_NAME_SIZE, "walcap_%" PRId64, settings->node);
+        snprintf(name, SLOT_NAME_SIZE, "%s", slot_default_name(settings->node).text);
     return WC_OK;
+}
+
+struct slot_request
+site_slot_request(struct site *site, const char *slot)
+{
+    const struct settings *settings = site->settings;
+    return (struct slot_request){
+        .source = &site->source,
+        .state = site->node_count == 0 ? NULL
+                 : settings->state     ? &site->own_state
+                                       : &site->source,
+        .server = &site->server,
+        .system_id = site->system_id,
+        .node = settings->node,
+        .slot = slot,
+        .named = settings->slot != NULL,
+    };
 }
 
 enum wc_status

@@ -4,7 +4,7 @@
 
 #include "walcap/server.h"
 #include "walcap/settings.h"
-#include "walcap/state.h"
+#include "walcap/slot_owner.h"
 
 struct site {
     const struct settings *settings;
@@ -43,6 +43,9 @@ enum wc_status site_fail_no_node(const struct site *site, struct wc_error *err);
 /* The slot that --slot and --node mean; empty when neither is given. */
 WC_MUST_CHECK enum wc_status site_slot_name(const struct site *site, char name[SLOT_NAME_SIZE],
                                             struct wc_error *err);
+
+/* For asking whose a slot is, after the nodes were read. */
+struct slot_request site_slot_request(struct site *site, const char *slot);
 
 /* Where the source's WAL ends: the write position, or a standby's replay position. */
 WC_MUST_CHECK enum wc_status site_wal_end(struct site *site, uint64_t *lsn, struct wc_error *err);

@@ -137,10 +137,13 @@ static enum wc_status
 create(struct site *site, const char *name, struct wc_error *err)
 {
     const struct node *owner = site_owner(site, name);
-    WC_TRY(slot_create(&site->source, &site->server, name, err));
+    /* A new node adopts only a slot that keeps no WAL. On a standby, keeping WAL is its purpose. */
+    bool reserve = owner || site->settings->node < 0 || site->server.standby;
+    WC_TRY(slot_create(&site->source, &site->server, name, reserve, err));
     log_info("created physical slot %s; from %s it keeps WAL until walcap slot drop --slot %s",
-             name, site->server.version->number >= 90600 ? "now" : "its first use", name);
-    if (owner)
+             name, reserve && site->server.version->number >= 90600 ? "now" : "its first use",
+             name);
+    if (owner && !site->server.standby)
         log_warning("a new slot keeps no earlier WAL, so start the node now; otherwise %s",
                     consequence_for(owner).text);
     return WC_OK;
@@ -200,6 +203,33 @@ drop_by_force(struct site *site, const char *name, struct wc_error *err)
     }
 }
 
+/* Node numbers mean something only within one state, and slots belong to the whole cluster. */
+static enum wc_status
+refuse_slot_of_stranger(struct site *site, const char *name, const struct slot *slot,
+                        struct wc_error *err)
+{
+    const struct settings *settings = site->settings;
+    if (!settings->slot && !site_node(site, settings->node) && !slot_is_unclaimed(slot)) {
+        site_fail_no_node(site, err);
+        return wc_remedy(err, "to drop the slot whoever's it is, run: walcap slot drop --slot %s",
+                         name);
+    }
+    if (!slot->physical || settings->force)
+        return WC_OK;
+
+    struct slot_request request = site_slot_request(site, name);
+    struct neighbour owner;
+    request.stored = site_owner(site, name);
+    enum wc_status status = slot_find_owner(&request, &owner, err);
+    if (status != WC_OK)
+        return status == WC_MISSING ? WC_OK : status;
+    return wc_fail(err, WC_FAILED,
+                   "slot %s belongs to node %" PRId64 " of database %s, whose state is in database "
+                   "%s; pass --force to drop it all the same, after which %s",
+                   name, owner.node.id, owner.node.database, owner.state_database,
+                   consequence_for(&owner.node).text);
+}
+
 static enum wc_status
 drop(struct site *site, const char *name, struct wc_error *err)
 {
@@ -211,6 +241,7 @@ drop(struct site *site, const char *name, struct wc_error *err)
         return wc_remedy(err, "walcap slot list shows those that it has");
     WC_TRY(status);
 
+    WC_TRY(refuse_slot_of_stranger(site, name, &slot, err));
     if (slot.active_pid && !site->settings->force)
         return wc_fail(err, WC_FAILED,
                        "slot %s is active (pid %d); stop what uses it, or pass --force to end that "

@@ -200,6 +200,10 @@ describe_start(struct attempt *attempt, uint64_t position, struct saved *out, st
 static enum wc_status
 guard_from_checkpoint(struct link *link, const char *slot, uint64_t redo, struct wc_error *err)
 {
+    if (!link->owns_slot) {
+        keeper_report(link->keeper, slot_provisional_lsn(redo));
+        return WC_OK;
+    }
     struct slot state;
     WC_TRY(slot_read(&link->source, &link->server, slot, &state, err));
     if (state.restart_lsn == 0 || state.restart_lsn > redo)
@@ -236,6 +240,8 @@ try_start(struct attempt *attempt, const char *slot, bool wary, bool *seed, stru
     if (wary || *seed)
         WC_TRY(barrier_next_xid(link, &barrier, err));
     WC_TRY(barrier_wait(link, barrier, slot && waiting.possible, err));
+    if (slot && waiting.possible)
+        WC_TRY(guard_from_checkpoint(link, slot, attempt->checkpoint.redo, err));
     WC_TRY(take_snapshot(attempt, err));
 
     uint64_t position;

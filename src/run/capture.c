@@ -68,6 +68,7 @@ mark(struct capture *capture, struct wc_error *err)
     milestone->restart = capture->marked_restart =
         decoder_restart(capture->decoder, capture->position);
     milestone->effect = capture->findings->effect;
+    milestone->witness = segments_witness(capture->config.segments);
     describe_recent(capture, milestone->recent_commits, sizeof milestone->recent_commits);
     decoder_save(capture->decoder, capture->position, &milestone->entries);
 

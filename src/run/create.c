@@ -1,13 +1,16 @@
 /* Makes a node: its slot, its catalog and its row. */
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "bootstrap.h"
 #include "node.h"
+#include "walcap/clock.h"
 #include "walcap/commands.h"
 #include "walcap/encoding.h"
 #include "walcap/log.h"
+#include "walcap/signals.h"
+
+enum { SLOT_PATIENCE_MS = 10000, SLOT_RETRY_MS = 100 };
 
 enum wc_status
 node_check_source(struct link *link, struct wc_error *err)
@@ -19,20 +22,29 @@ node_check_source(struct link *link, struct wc_error *err)
     return segments_check_dirs(&link->settings->wal_dirs, link->identity.system_id, err);
 }
 
-enum wc_status
-node_check_slot_is_free(struct link *link, const struct node *node, struct wc_error *err)
+struct slot_request
+node_slot_request(struct link *link, const char *slot, const struct node *stored)
 {
-    struct node *nodes;
-    size_t count;
-    enum wc_status status = state_list_nodes(link->state, &nodes, &count, err);
-    for (size_t i = 0; status == WC_OK && i < count; i++)
-        if (nodes[i].id != node->id && nodes[i].system_id == link->identity.system_id &&
-            strcmp(nodes[i].slot, node->slot) == 0)
-            status = wc_fail(err, WC_FAILED,
-                             "slot \"%s\" belongs to node %" PRId64 "; choose another --slot",
-                             node->slot, nodes[i].id);
-    free(nodes);
-    return status;
+    return (struct slot_request){
+        .source = &link->source,
+        .state = link->state,
+        .server = &link->server,
+        .system_id = link->identity.system_id,
+        .node = link->settings->node,
+        .slot = slot,
+        .stored = stored,
+        .named = link->settings->slot != NULL,
+    };
+}
+
+enum wc_status
+node_await_slot(struct link *link, const char *name, struct slot *out, struct wc_error *err)
+{
+    int64_t deadline = clock_ms() + SLOT_PATIENCE_MS;
+    do
+        WC_TRY(slot_read(&link->source, &link->server, name, out, err));
+    while (out->active_pid != 0 && clock_ms() < deadline && signals_sleep(SLOT_RETRY_MS));
+    return WC_OK;
 }
 
 /* Sets *made unless it adopts one. */
@@ -41,19 +53,57 @@ provide_slot(struct link *link, const char *name, bool *made, struct wc_error *e
 {
     struct slot slot;
     enum wc_status status = slot_read(&link->source, &link->server, name, &slot, err);
+    if (status == WC_OK && slot.active_pid && slot_is_unclaimed(&slot)) {
+        WC_TRY(link_end_stale_sender(link, name, err));
+        status = node_await_slot(link, name, &slot, err);
+    }
     if (status != WC_OK && status != WC_MISSING)
         return status;
-    if (status == WC_OK && !slot.physical)
-        return wc_fail(err, WC_FAILED,
-                       "slot \"%s\" is a logical slot, and walcap needs a physical one; choose "
-                       "another --slot",
-                       name);
+
+    struct slot_request request = node_slot_request(link, name, NULL);
+    if (!link->owns_slot)
+        WC_TRY(slot_check_free(&request, status == WC_OK ? &slot : NULL, err));
+    else if (status == WC_OK && !slot.physical)
+        return node_fail_logical_slot(name, err);
     if (status == WC_OK && !slot.invalidated)
         return WC_OK;
     if (status == WC_OK)
         WC_TRY(slot_drop(&link->source, name, err));
-    WC_TRY(slot_create(&link->source, &link->server, name, err));
+    WC_TRY(slot_create(&link->source, &link->server, name, link->owns_slot, err));
     *made = true;
+    return WC_OK;
+}
+
+/* A node that started at the same moment may have taken the slot that this one made. */
+static void
+drop_unused_slot(struct link *link, const char *name)
+{
+    struct slot slot;
+    struct wc_error err;
+    enum wc_status status = slot_read(&link->source, &link->server, name, &slot, &err);
+    if (status == WC_OK && (link->owns_slot || slot_is_unclaimed(&slot)))
+        status = slot_drop(&link->source, name, &err);
+    if (status != WC_OK && status != WC_MISSING)
+        log_warning("%s; it keeps WAL until the node starts, or until: walcap slot drop --slot %s",
+                    err.message, name);
+}
+
+static enum wc_status
+name_slot(struct link *link, const struct node *previous, struct node *node, struct wc_error *err)
+{
+    const char *given = link->settings->slot;
+    link->owns_slot = previous && previous->system_id == link->identity.system_id;
+    if (!link->owns_slot) {
+        snprintf(node->slot, sizeof node->slot, "%s",
+                 given      ? given
+                 : previous ? previous->slot
+                            : slot_default_name(node->id).text);
+        return WC_OK;
+    }
+    struct node former = *previous;
+    bool left;
+    WC_TRY(node_leave_shared_slot(link, &former, &left, err));
+    memcpy(node->slot, former.slot, sizeof node->slot);
     return WC_OK;
 }
 
@@ -61,6 +111,7 @@ static enum wc_status
 store_start(struct link *link, struct saved *saved, struct wc_error *err)
 {
     WC_TRY(bootstrap(link, saved->node.slot, saved, err));
+    saved->node.witness = segments_witness(link->segments);
     if (link->settings->catalog)
         WC_TRY(catalog_file_write(link->settings->catalog, saved, err));
     WC_TRY(state_create_node(link->state, saved, err));
@@ -75,9 +126,6 @@ node_create(struct link *link, const struct node *previous, struct saved *out, s
     const struct settings *settings = link->settings;
     struct node *node = &out->node;
     *node = (struct node){.id = settings->node};
-    snprintf(node->slot, sizeof node->slot, "walcap_%" PRId64, node->id);
-    if (settings->slot || previous)
-        snprintf(node->slot, sizeof node->slot, "%s", previous ? previous->slot : settings->slot);
     if (previous) {
         node->generation = previous->generation;
         node->destination = previous->destination;
@@ -85,7 +133,7 @@ node_create(struct link *link, const struct node *previous, struct saved *out, s
     node->destination.offset = -1;
 
     WC_TRY(state_check(link->state, settings->state || previous, err));
-    WC_TRY(node_check_slot_is_free(link, node, err));
+    WC_TRY(name_slot(link, previous, node, err));
     if (!link->server.standby && !link->server.full_page_writes)
         WC_TRY(catalog_check_seed_privilege(&link->source, &link->server, err));
 
@@ -93,10 +141,8 @@ node_create(struct link *link, const struct node *previous, struct saved *out, s
     WC_TRY(provide_slot(link, node->slot, &made, err));
     enum wc_status status = store_start(link, out, err);
     link_stop_wal(link);
-    struct wc_error later;
-    if (status != WC_OK && made && slot_drop(&link->source, node->slot, &later) != WC_OK)
-        log_warning("%s; it keeps WAL until the node starts, or until: walcap drop --node %" PRId64,
-                    later.message, node->id);
+    if (status != WC_OK && made)
+        drop_unused_slot(link, node->slot);
     if (status == WC_OK && (made || !previous))
         log_info("%s slot \"%s\"; it keeps WAL on the source until: walcap drop --node %" PRId64,
                  made ? "created" : "adopted", node->slot, node->id);

@@ -6,8 +6,10 @@
 #include "node.h"
 #include "walcap/copy.h"
 #include "walcap/log.h"
+#include "walcap/node_number.h"
 #include "walcap/outlet.h"
 #include "walcap/snapshot.h"
+#include "witness.h"
 
 enum wc_status
 delivery_choose(struct delivery *delivery, struct wc_error *err)
@@ -48,16 +50,23 @@ leaves_gap(const struct copy_entry *entry, const struct node *node)
     return gap;
 }
 
-static enum wc_status
-forget_stale_copy(struct delivery *delivery, const struct provenance *source, struct wc_error *err)
+static bool
+copy_is_stale(const struct delivery *delivery, const struct provenance *source)
 {
-    struct copy_record *record = &delivery->record;
+    const struct copy_record *record = &delivery->record;
     bool stale = outlet_kind(delivery->run->settings) != OUTLET_SQL ||
                  strcmp(record->header.schema, source->database) != 0 ||
                  leaves_gap(&record->header, delivery->node);
     for (size_t i = 0; i < record->count; i++)
         stale |= leaves_gap(record->entries[i], delivery->node);
-    if (!record->exists || !stale)
+    return stale;
+}
+
+static enum wc_status
+forget_stale_copy(struct delivery *delivery, const struct provenance *source, struct wc_error *err)
+{
+    struct copy_record *record = &delivery->record;
+    if (!record->exists || !copy_is_stale(delivery, source))
         return WC_OK;
     if (outlet_kind(delivery->run->settings) == OUTLET_SQL &&
         !delivery->run->settings->copy.snapshot)
@@ -74,46 +83,30 @@ forget_stale_copy(struct delivery *delivery, const struct provenance *source, st
     return copy_record_save(record, NULL, err);
 }
 
-/* Positions mean something only in the WAL that they came from. */
 static enum wc_status
 read_owner(struct delivery *delivery, const struct provenance *source, bool *is_own,
            struct wc_error *err)
 {
     const struct node *node = delivery->node;
-    struct sink_position owner = {0};
-    enum wc_status status = ledger_read(delivery->db, node->id, "source", &owner, err);
-    const char *database = wc_buf_text(&owner.cursor);
-    *is_own = strcmp(database, source->database) == 0;
-    bool was_reset = node->destination.offset < 0 && node->destination.path[0];
-    if (status == WC_MISSING)
-        status = WC_OK;
-    else if (status == WC_OK && !*is_own && !was_reset &&
-             !delivery->run->settings->change_destination)
-        status = wc_fail(err, WC_FAILED,
-                         "on the target, node %" PRId64 " is that of another source, %s; choose "
-                         "another --node, or take the number over with --change-destination",
-                         node->id, database);
-    wc_buf_free(&owner.cursor);
-    return status;
+    enum wc_status status = node_number_check(delivery->db, "target", node->id, source, err);
+    *is_own = status == WC_OK;
+    if (status != WC_REJECTED)
+        return status == WC_MISSING ? WC_OK : status;
+    bool was_reset =
+        node->destination.offset < 0 && destination_equal(&node->destination, &delivery->wanted);
+    if (was_reset || delivery->run->settings->change_destination)
+        return WC_OK;
+    err->status = WC_FAILED;
+    return wc_remedy(err, "or take the number over with --change-destination");
 }
 
 /* Starts the node's position on the target afresh, and says whose it is. */
 static enum wc_status
 take_target(struct delivery *delivery, const struct provenance *source, struct wc_error *err)
 {
-    struct db *db = delivery->db;
-    struct claim claim = {delivery->node->id, "source", 0};
-    struct sink_position owner = {0};
     WC_TRY(forget_stale_copy(delivery, source, err));
-    WC_TRY(ledger_forget(db, claim.node, err));
-    enum wc_status status = ledger_claim(db, &claim, &owner, err);
-    wc_buf_puts(&owner.cursor, source->database);
-    if (status == WC_OK)
-        status = db_begin(db, err);
-    if (status == WC_OK)
-        status = ledger_write(db, &claim, &owner, err);
-    wc_buf_free(&owner.cursor);
-    return status == WC_OK ? db_commit(db, err) : status;
+    WC_TRY(ledger_forget(delivery->db, delivery->node->id, err));
+    return ledger_note(delivery->db, delivery->node->id, NODE_NUMBER_PART, source->database, err);
 }
 
 static enum wc_status
@@ -131,6 +124,26 @@ refuse_target_behind(const struct delivery *delivery, bool is_own, uint64_t lsn,
                 node->id);
     return wc_remedy(err, "check --target, or copy all again with --change-destination --snapshot "
                           "--table-handling truncate-if-exists");
+}
+
+/* Before a node's first change: the target's rows may be known to be of an earlier time. */
+static enum wc_status
+refuse_gap(const struct delivery *delivery, const struct provenance *source, uint64_t applied,
+           struct wc_error *err)
+{
+    const struct settings *settings = delivery->run->settings;
+    const struct node *node = delivery->node;
+    bool has_copy = delivery->record.exists;
+    bool was_reset = destination_equal(&node->destination, &delivery->wanted);
+    bool lacks = has_copy ? copy_is_stale(delivery, source) : applied != 0 || was_reset;
+    if (!lacks || settings->copy.snapshot || settings->change_destination)
+        return WC_OK;
+    return wc_fail(err, WC_FAILED,
+                   "the target's %s older than the position of node %" PRId64 ", so it lacks "
+                   "whatever changed in between; copy all again with --snapshot --table-handling "
+                   "truncate-if-exists, or if you have brought it up to date, add "
+                   "--change-destination",
+                   has_copy ? "copy is" : "last change is", node->id);
 }
 
 static enum wc_status
@@ -173,6 +186,7 @@ prepare_target(struct delivery *delivery, const struct provenance *source, struc
         return WC_OK;
     if (was_applying && !delivery->run->settings->change_destination)
         return refuse_target_behind(delivery, is_own, position.lsn, err);
+    WC_TRY(refuse_gap(delivery, source, position.lsn, err));
     return take_target(delivery, source, err);
 }
 
@@ -183,8 +197,11 @@ claim_target(struct delivery *delivery, struct wc_error *err)
     enum wc_status status = delivery->sink->claim(delivery->sink, "", &position, err);
     wc_buf_free(&position.cursor);
     delivery->run->applied = position.lsn;
-    if (status != WC_OK || position.lsn == 0)
-        return status;
+    WC_TRY(status);
+    WC_TRY(
+        witness_check_target(delivery->link, delivery->db, delivery->node, position.timeline, err));
+    if (position.lsn == 0)
+        return WC_OK;
     char last[48];
     snprintf(last, sizeof last, "up-to-that@" LSN_FMT, LSN_ARGS(position.lsn));
     return node_check_history(delivery->link,

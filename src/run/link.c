@@ -85,8 +85,8 @@ link_claim_work_dir(struct link *link, struct wc_error *err)
     return WC_FAILED;
 }
 
-static enum wc_status
-end_stale_sender(struct link *link, const char *slot, struct wc_error *err)
+enum wc_status
+link_end_stale_sender(struct link *link, const char *slot, struct wc_error *err)
 {
     char pid[16];
     snprintf(pid, sizeof pid, "%d", link->stale->sender_pid);
@@ -105,7 +105,7 @@ link_start_wal(struct link *link, const char *slot, struct wc_error *err)
     if (!link->sentinel.conn)
         WC_TRY(pg_connect_beside(&link->sentinel, &link->source, settings->source, err));
     if (slot && link->stale->sender_pid != 0)
-        WC_TRY(end_stale_sender(link, slot, err));
+        WC_TRY(link_end_stale_sender(link, slot, err));
 
     int sender_pid = PQbackendPID(link->replication.conn);
     struct keeper_config keeper = {

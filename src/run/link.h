@@ -23,6 +23,7 @@ struct link {
     struct server_identity identity;
     struct timelines history;
     char *work_dir;
+    bool owns_slot; /* during a start: the slot is that of the stored node which is being reset */
     struct keeper *keeper;
     struct segments *segments;
 
@@ -40,6 +41,10 @@ WC_MUST_CHECK enum wc_status link_lock_node(struct link *link, struct wc_error *
 
 /* Makes an empty directory for the node, or for this process alone if it only peeks. */
 WC_MUST_CHECK enum wc_status link_claim_work_dir(struct link *link, struct wc_error *err);
+
+/* Ends the backend of this process's lost connection, if that still holds slot. */
+WC_MUST_CHECK enum wc_status link_end_stale_sender(struct link *link, const char *slot,
+                                                   struct wc_error *err);
 
 /* Holds slot, which may be NULL, and sets segments. Needs the work directory. */
 WC_MUST_CHECK enum wc_status link_start_wal(struct link *link, const char *slot,

@@ -14,12 +14,14 @@
 #include "walcap/position.h"
 #include "walcap/sessions.h"
 #include "walcap/signals.h"
+#include "witness.h"
 
 struct live {
     struct sessions sessions;
     struct run run;
     struct stale_backends stale;
-    struct saved peeked; /* a peek starts each session from the same state */
+    struct witness witness; /* of the last session, which a state in the source may have lost */
+    struct saved peeked;    /* a peek starts each session from the same state */
 };
 
 /* In a failover, the address may lead to the standby a moment before it is promoted. */
@@ -40,8 +42,10 @@ load_node(struct live *live, struct link *link, struct saved *saved, bool *is_ne
     enum wc_status status = state_load(link->state, settings->node, saved, err);
     *is_new = status == WC_MISSING;
     if (*is_new && live->sessions.started)
-        return wc_remedy(err, "it was there before the connection was lost; starting walcap again "
-                              "begins a new node at the present");
+        return wc_remedy(err,
+                         "it was there before the connection was lost; restore its rows, or to "
+                         "begin anew at the present, drop any slot that it has left (walcap "
+                         "slot list), and copy the data again");
     if (status != WC_OK && !*is_new)
         return status;
     if (!*is_new)
@@ -175,7 +179,7 @@ copy_and_capture(struct delivery *delivery, struct saved *saved, struct wc_error
 }
 
 static enum wc_status
-deliver(struct delivery *delivery, struct saved *saved, struct wc_error *err)
+deliver(struct live *live, struct delivery *delivery, struct saved *saved, struct wc_error *err)
 {
     struct run *run = delivery->run;
     struct link *link = delivery->link;
@@ -186,9 +190,15 @@ deliver(struct delivery *delivery, struct saved *saved, struct wc_error *err)
     if (run->timeline != 0)
         WC_TRY(node_check_history(
             link, (struct footprint){run->timeline, run->delivered, run->recent_commits}, err));
+    bool in_doubt;
+    WC_TRY(witness_is_in_doubt(link, node, &in_doubt, err));
     if (saves)
         WC_TRY(node_repair_slot(link, node, err));
     WC_TRY(link_start_wal(link, saves ? node->slot : NULL, err));
+    if (in_doubt)
+        WC_TRY(witness_check(link, node->witness, run->until, err));
+    if (live->witness.lsn > node->witness.lsn)
+        WC_TRY(witness_check(link, live->witness, run->until, err));
     keeper_report(link->keeper, node->restart);
 
     WC_TRY(delivery_open(delivery, err));
@@ -196,10 +206,12 @@ deliver(struct delivery *delivery, struct saved *saved, struct wc_error *err)
         warn_of_timeline(link, delivery->sink);
     announce(run, node);
     enum wc_status status = copy_and_capture(delivery, saved, err);
+    if (segments_witness(link->segments).lsn != 0)
+        live->witness = segments_witness(link->segments);
     if (status == WC_MISSING)
         return node_offer_reset(node->id,
                                 "restore it from the archive into a directory given as --wal-dir, "
-                                "or give up the changes in between and",
+                                "or give up the changes in between and ",
                                 err);
     return status;
 }
@@ -222,7 +234,7 @@ open_and_deliver(struct live *live, struct link *link, struct saved *saved, stru
     live->sessions.reached = true;
     WC_TRY(find_node(live, link, saved, err));
     struct delivery delivery = {.run = run, .link = link, .node = &saved->node};
-    enum wc_status status = deliver(&delivery, saved, err);
+    enum wc_status status = deliver(live, &delivery, saved, err);
     delivery_close(&delivery);
     return status;
 }

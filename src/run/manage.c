@@ -4,14 +4,10 @@
 
 #include "node.h"
 #include "survey.h"
-#include "walcap/clock.h"
 #include "walcap/commands.h"
 #include "walcap/log.h"
 #include "walcap/position.h"
-#include "walcap/signals.h"
 #include "walcap/sink.h"
-
-enum { SLOT_PATIENCE_MS = 10000, SLOT_RETRY_MS = 100 };
 
 typedef enum wc_status (*work_fn)(struct link *link, struct saved *saved, struct wc_error *err);
 
@@ -77,9 +73,13 @@ reset(struct link *link, struct saved *saved, struct wc_error *err)
 
     /* It may move to a cluster or database that has replaced its own, but to no other. */
     struct node moved = previous;
-    moved.system_id = link->identity.system_id;
-    if (strcmp(moved.database, link->server.database) == 0)
+    if (strcmp(moved.database, link->server.database) == 0) {
+        moved.system_id = link->identity.system_id;
         moved.database_oid = link->server.database_oid;
+    }
+    /* On that cluster, the name of its slot may be taken. */
+    if (link->settings->slot && moved.system_id != previous.system_id)
+        snprintf(moved.slot, sizeof moved.slot, "%s", link->settings->slot);
     WC_TRY(node_check_identity(link, &moved, err));
 
     WC_TRY(link_claim_work_dir(link, err));
@@ -101,33 +101,73 @@ node_reset(const struct settings *settings, struct wc_error *err)
     return with_link(settings, reset, err);
 }
 
-/* The backend of a walcap that has just died may hold it for a moment. */
-static enum wc_status
-drop_slot_patiently(struct link *link, const char *name, struct wc_error *err)
-{
-    struct slot slot;
-    int64_t deadline = clock_ms() + SLOT_PATIENCE_MS;
-    do
-        WC_TRY(slot_read(&link->source, &link->server, name, &slot, err));
-    while (slot.active_pid != 0 && clock_ms() < deadline && signals_sleep(SLOT_RETRY_MS));
-    return slot.physical ? slot_drop(&link->source, name, err) : WC_MISSING;
-}
-
-/* A start that was killed leaves a slot without a node. */
+/* A start that was killed leaves a slot without a node. err says that there is no node. */
 static enum wc_status
 drop_orphan(struct link *link, struct wc_error *err)
 {
-    struct node orphan = {.id = link->settings->node};
+    struct slot_name fallback = slot_default_name(link->settings->node);
+    const char *name = link->settings->slot ? link->settings->slot : fallback.text;
+    struct slot_request request = node_slot_request(link, name, NULL);
+    struct slot slot;
+    struct neighbour owner;
     struct wc_error failure;
-    snprintf(orphan.slot, sizeof orphan.slot, "walcap_%" PRId64, orphan.id);
-    enum wc_status status = node_check_slot_is_free(link, &orphan, &failure);
+    enum wc_status status = slot_read(&link->source, &link->server, name, &slot, &failure);
+    if (status == WC_OK && slot_is_unclaimed(&slot))
+        status = node_await_slot(link, name, &slot, &failure);
+    if (status != WC_OK)
+        return status == WC_MISSING ? err->status : wc_remedy(err, "%s", failure.message);
+
+    status = slot_find_owner(&request, &owner, &failure);
     if (status == WC_OK)
-        status = drop_slot_patiently(link, orphan.slot, &failure);
+        return wc_remedy(err,
+                         "slot \"%s\" stays, as it belongs to node %" PRId64 " of database %s, "
+                         "whose state is in database %s",
+                         name, owner.node.id, owner.node.database, owner.state_database);
+    if (status == WC_MISSING && !slot_is_unclaimed(&slot))
+        return wc_remedy(err,
+                         "slot \"%s\" stays, as it may be that of a node whose state is elsewhere; "
+                         "if nothing needs its WAL, run: walcap slot drop --slot %s",
+                         name, name);
+    if (status != WC_MISSING || slot_drop(&link->source, name, &failure) != WC_OK)
+        return wc_remedy(err, "%s", failure.message);
+    log_info("dropped slot \"%s\", which no node owned", name);
+    return WC_OK;
+}
+
+static enum wc_status
+drop_own_slot(struct link *link, const struct node *node, struct wc_error *err)
+{
+    struct slot_request request = node_slot_request(link, node->slot, node);
+    struct neighbour rival;
+    struct slot slot;
+    enum wc_status status = slot_find_owner(&request, &rival, err);
     if (status == WC_OK)
-        log_info("dropped slot \"%s\", which no node in this database's state owned", orphan.slot);
-    else if (status != WC_MISSING)
-        wc_remedy(err, "%s", failure.message);
-    return status == WC_OK ? WC_OK : err->status;
+        log_info("slot \"%s\" stays, as it is also that of node %" PRId64 " of database %s",
+                 node->slot, rival.node.id, rival.node.database);
+    if (status != WC_MISSING)
+        return status;
+    status = node_await_slot(link, node->slot, &slot, err);
+    if (status == WC_OK && slot.physical)
+        return slot_drop(&link->source, node->slot, err);
+    return status == WC_MISSING ? WC_OK : status;
+}
+
+/* A node whose database was dropped is left to any other database of that cluster. */
+static enum wc_status
+captures_another_source(struct link *link, const struct node *node, bool *other,
+                        struct wc_error *err)
+{
+    *other = node->system_id != link->identity.system_id;
+    if (*other || node->database_oid == link->server.database_oid)
+        return WC_OK;
+    char oid[16];
+    snprintf(oid, sizeof oid, "%" PRIu32, node->database_oid);
+    char found[2];
+    enum wc_status status =
+        pg_query_value(&link->source, "SELECT true FROM pg_database WHERE oid = $1", PG_PARAMS(oid),
+                       found, sizeof found, err);
+    *other = status == WC_OK;
+    return status == WC_MISSING ? WC_OK : status;
 }
 
 static enum wc_status
@@ -138,18 +178,26 @@ drop(struct link *link, struct saved *saved, struct wc_error *err)
     enum wc_status status = state_read_node(link->state, link->settings->node, node, err);
     if (status != WC_OK)
         return status == WC_MISSING ? drop_orphan(link, err) : status;
-    if (link->settings->slot && strcmp(link->settings->slot, node->slot) != 0)
-        return node_check_identity(link, node, err);
+    WC_TRY(node_check_slot_flag(link, node, err));
+
+    bool foreign;
+    WC_TRY(captures_another_source(link, node, &foreign, err));
+    if (foreign && !link->settings->force)
+        return wc_fail(err, WC_FAILED,
+                       "node %" PRId64 " captures database %s of %s cluster, and not this source; "
+                       "name that database with --source, or to remove the node's rows and leave "
+                       "its slot, add --force",
+                       node->id, node->database,
+                       node->system_id == link->identity.system_id ? "this" : "another");
 
     link->server.database_oid = node->database_oid;
     WC_TRY(link_claim_work_dir(link, err));
-    if (node->system_id != link->identity.system_id)
-        log_warning(
-            "the node's slot \"%s\" is on another cluster; if that still runs, it keeps WAL "
-            "until: walcap slot drop --slot %s",
-            node->slot, node->slot);
-    else if ((status = drop_slot_patiently(link, node->slot, err)) != WC_OK && status != WC_MISSING)
-        return status;
+    if (foreign)
+        log_warning("the node's slot \"%s\" stays; if its cluster still runs, it keeps WAL until: "
+                    "walcap slot drop --slot %s",
+                    node->slot, node->slot);
+    else
+        WC_TRY(drop_own_slot(link, node, err));
     WC_TRY(state_drop_node(link->state, node->id, err));
     log_info("dropped node %" PRId64 ", which was at %s", node->id, position_of(node).text);
     return WC_OK;

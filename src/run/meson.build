@@ -16,4 +16,5 @@ walcap_sources += files(
   'sieve.c',
   'survey.c',
   'waiting.c',
+  'witness.c',
 )

@@ -11,7 +11,7 @@
 /* The row shows tenths of a second. */
 #define NOTICEABLE_DELAY 0.05
 
-enum { BURST_SIZE = 16 << 10 };
+enum { BURST_SIZE = 16 << 10, READER_PATIENCE_MS = 1000 };
 
 enum stage { IDLE, BEGUN, REACHED };
 
@@ -39,12 +39,26 @@ delay_now(const struct saver *saver)
     return delay < NOTICEABLE_DELAY ? 0 : delay;
 }
 
+/* While the sink or a large transaction holds the position back, the row still shows the delay. */
+static enum wc_status
+save_delay(struct saver *saver, struct wc_error *err)
+{
+    double delay = delay_now(saver);
+    if (delay == 0 && saver->node.delay == 0)
+        return WC_OK;
+    saver->node.delay = delay;
+    return state_save(saver->link->state, &saver->node, wc_bytes_of(""), err);
+}
+
 static enum wc_status
 save_milestone(struct saver *saver, struct wc_error *err)
 {
     struct link *link = saver->link;
     struct milestone *milestone = &saver->milestone;
     struct node *node = &saver->node;
+    while (saver->sink->awaits_reader &&
+           saver->sink->awaits_reader(saver->sink, READER_PATIENCE_MS))
+        WC_TRY(save_delay(saver, err));
     WC_TRY(saver->sink->sync(saver->sink, err));
 
     /* With the source gone, a state elsewhere can still record what was delivered. */
@@ -59,6 +73,8 @@ save_milestone(struct saver *saver, struct wc_error *err)
         node->restart_timeline = timeline_at(&link->history, milestone->restart);
         node->effect = WC_MAX(node->effect, milestone->effect);
         memcpy(node->recent_commits, milestone->recent_commits, sizeof node->recent_commits);
+        if (milestone->witness.lsn != 0)
+            node->witness = milestone->witness;
         node->destination = saver->destination;
         node->delay = delay_now(saver);
         WC_TRY(state_save(link->state, node, wc_buf_bytes(&milestone->entries), err));
@@ -76,17 +92,6 @@ save_milestone(struct saver *saver, struct wc_error *err)
     if (source_status != WC_OK)
         *err = source_failure;
     return source_status;
-}
-
-/* While the sink or a large transaction holds the position back, the row still shows the delay. */
-static enum wc_status
-save_delay(struct saver *saver, struct wc_error *err)
-{
-    double delay = delay_now(saver);
-    if (delay == 0 && saver->node.delay == 0)
-        return WC_OK;
-    saver->node.delay = delay;
-    return state_save(saver->link->state, &saver->node, wc_bytes_of(""), err);
 }
 
 static void *

@@ -11,6 +11,7 @@ struct milestone {
     uint64_t restart;
     uint64_t effect;
     char recent_commits[sizeof((struct node *)0)->recent_commits];
+    struct witness witness;
     struct wc_buf entries; /* the catalog's changes since the last milestone */
     struct wc_buf endings;
 };

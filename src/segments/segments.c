@@ -13,6 +13,9 @@
 enum { WINDOW_SIZE = 256 * 1024, ARRIVAL_CHECK_MS = 20 };
 enum { RECORD_CRC_AT = 20 };
 
+/* The kinds of transaction record up to ABORT_PREPARED all have a timestamp. */
+enum { XACT_KIND_MASK = 0x70, XACT_ABORT_PREPARED = 0x40 };
+
 struct segments {
     struct segments_config config;
     struct wf_reader *reader;
@@ -24,6 +27,7 @@ struct segments {
     bool window_failed;       /* so the reader's failure is not one that it found in the bytes */
     uint64_t spooled_segment; /* the one that is being read from the spool, or 0 */
     uint64_t reread_at;       /* the need at which a fault was last given a second look */
+    struct witness witness;
     bool exhausted;
     bool warned;
 };
@@ -270,7 +274,23 @@ segments_next(struct segments *segments, struct wf_record *out, struct wc_error 
     if (WC_UNLIKELY(status != WC_OK))
         WC_TRY(recover(segments, status, out, err));
     segments->next = out->end;
+    if (out->rmgr == WF_RM_XACT && (out->info & XACT_KIND_MASK) <= XACT_ABORT_PREPARED &&
+        out->lsn > segments->witness.lsn)
+        segments->witness = witness_of(out, segments->config.history);
     return WC_OK;
+}
+
+struct witness
+witness_of(const struct wf_record *record, const struct timelines *history)
+{
+    return (struct witness){record->lsn, record->end, timeline_at(history, record->lsn),
+                            wf_crc(0, record->main)};
+}
+
+struct witness
+segments_witness(const struct segments *segments)
+{
+    return segments->witness;
 }
 
 bool

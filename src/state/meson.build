@@ -4,5 +4,6 @@ walcap_sources += files(
   'entries.c',
   'lock.c',
   'node.c',
+  'owners.c',
   'tables.c',
 )

@@ -23,10 +23,34 @@ static const char update_sql[] =
     " updated_at = clock_timestamp(), delay = $3, position = $4, position_lsn = $5, timeline = $6,"
     " restart_lsn = $7, restart_timeline = $8, destination = nullif($9, ''),"
     " format = nullif($10, ''), destination_offset = $11, destination_check = $12,"
-    " effect_lsn = $13, recent_commits = $14"
+    " effect_lsn = $13, recent_commits = $14, slot_name = $15"
     " WHERE nodeid = $1 AND generation = $2 RETURNING generation";
 
 #define GET_TEXT(field) snprintf(field, sizeof(field), "%s", PQgetvalue(result, row, column++))
+
+/* The witness ends the column recent_commits, where it needs no change of the table. */
+static void
+put_witness(struct wc_buf *out, const struct witness *witness)
+{
+    if (witness->lsn != 0)
+        wc_buf_printf(out, " #%" PRIX32 ":%" PRIX64 ":%" PRIX64 ":%" PRIX32, witness->timeline,
+                      witness->lsn, witness->end, witness->crc);
+}
+
+static void
+take_recent_commits(const char *text, struct node *node)
+{
+    char *at = strstr(text, " #");
+    snprintf(node->recent_commits, sizeof node->recent_commits, "%.*s",
+             (int)(at ? (size_t)(at - text) : strlen(text)), text);
+    node->witness = (struct witness){0};
+    if (!at)
+        return;
+    node->witness.timeline = (uint32_t)strtoul(at + 2, &at, 16);
+    node->witness.lsn = strtoull(at + (*at == ':'), &at, 16);
+    node->witness.end = strtoull(at + (*at == ':'), &at, 16);
+    node->witness.crc = (uint32_t)strtoul(at + (*at == ':'), &at, 16);
+}
 
 static enum wc_status
 node_from_row(const PGresult *result, int row, struct node *node, struct wc_error *err)
@@ -55,7 +79,7 @@ node_from_row(const PGresult *result, int row, struct node *node, struct wc_erro
     node->destination.offset = pg_get_int(result, row, column++);
     node->destination.check = (uint32_t)pg_get_int(result, row, column++);
     node->effect = pg_get_lsn(result, row, column++);
-    GET_TEXT(node->recent_commits);
+    take_recent_commits(PQgetvalue(result, row, column++), node);
     GET_TEXT(node->updated_at);
     node->seconds_since_write = strtod(PQgetvalue(result, row, column), NULL);
     return WC_OK;
@@ -131,6 +155,9 @@ update_row(struct pg *state, const struct node *node, struct wc_error *err)
     char delay[32];
     snprintf(delay, sizeof delay, node->delay > 0 ? "%.1f" : "%.0f", node->delay);
     const struct destination *destination = &node->destination;
+    struct wc_buf recent = {0};
+    wc_buf_puts(&recent, node->recent_commits);
+    put_witness(&recent, &node->witness);
     char generation[24];
     enum wc_status status = pg_query_value(
         state, update_sql,
@@ -140,8 +167,9 @@ update_row(struct pg *state, const struct node *node, struct wc_error *err)
                   lsn_name(node->restart).text, number_text(node->restart_timeline).text,
                   destination->path, destination->format, number_text(destination->offset).text,
                   number_text(destination->check).text, lsn_name(node->effect).text,
-                  node->recent_commits),
+                  wc_buf_text(&recent), node->slot),
         generation, sizeof generation, err);
+    wc_buf_free(&recent);
     if (status == WC_MISSING)
         return wc_fail(err, WC_RETRY,
                        "the row of node %" PRId64 " in bus_push_capture was changed or removed",

@@ -40,7 +40,8 @@ state_tables_find(struct pg *state, struct wc_error *err)
     else if (PQntuples(result) == 1)
         status = wc_fail(err, WC_FAILED,
                          "database %s has only one of bus_push_capture and bus_push_catalog; "
-                         "restore the other, or drop public.%s to start every node anew",
+                         "restore the other, or to start every node anew, drop public.%s and the "
+                         "nodes' slots (walcap slot list)",
                          PQdb(state->conn), PQgetvalue(result, 0, 0));
     for (int row = 0; row < PQntuples(result); row++)
         if (!pg_get_bool(result, row, 1))
@@ -74,8 +75,8 @@ refuse_if(struct pg *state, const char *sql, struct wc_error *err)
 }
 
 static const char read_only_sql[] =
-    "SELECT format('database %s is %s, so it cannot hold bus_push_capture; name a writable one"
-    " with --state DSN', current_database(),"
+    "SELECT format('database %s is %s, so it cannot hold bus_push_capture; with --state DSN, name"
+    " this database on its primary, or for a new node any writable one', current_database(),"
     " CASE WHEN pg_is_in_recovery() THEN 'on a standby' ELSE 'read-only' END)"
     " WHERE current_setting('transaction_read_only')::bool";
 
