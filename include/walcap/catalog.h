@@ -94,6 +94,10 @@ void catalog_forget(struct catalog *catalog, uint64_t lsn);
 /* Whether anything was renamed after lsn. */
 bool catalog_renamed_since(const struct catalog *catalog, uint64_t lsn);
 
+/* Likewise kept: the table's key index as it was before it became invalid at *until; else NULL. */
+const struct row *catalog_former_key(const struct catalog *catalog, uint32_t table,
+                                     uint64_t *until);
+
 /* The type under any domains. NULL if the catalog lacks it. */
 const struct row *catalog_base_type(const struct catalog *catalog, uint32_t oid);
 

@@ -68,7 +68,9 @@ struct decoder_findings {
     uint64_t failed_lsn;  /* the commit that could not be decoded */
     bool needs_seed;      /* the caller must call shadow_seed before the next record */
     bool needs_search;    /* likewise, see shadow_search_is_due */
-    struct wc_buf endings; /* for the caller to take */
+    uint64_t parameters_lsn; /* of the last record of a restart that changed settings */
+    bool wal_level_lowered;  /* by that record, which stops only a decoder with a pipeline */
+    struct wc_buf endings;   /* for the caller to take */
 };
 
 struct decoder;
@@ -81,6 +83,9 @@ WC_MUST_CHECK enum wc_status decoder_feed(struct decoder *decoder, const struct 
                                           struct wc_error *err);
 
 struct decoder_findings *decoder_findings(struct decoder *decoder);
+
+/* The stop at WAL that is below wal_level=logical. node is negative where there is none. */
+enum wc_status decoder_fail_wal_level(uint64_t lsn, int64_t node, struct wc_error *err);
 
 /* Where reading must start again, for a reader that is now at position. */
 uint64_t decoder_restart(const struct decoder *decoder, uint64_t position);

@@ -12,7 +12,8 @@ struct server {
     char database[256];
     char role[256]; /* quoted for SQL */
     bool standby;
-    bool wal_level_logical;
+    bool wal_level_logical; /* of a standby, its primary's */
+    bool wal_level_unknown; /* a standby would not tell that, so it is taken to be logical */
     bool full_page_writes;
     bool may_replicate;
 };

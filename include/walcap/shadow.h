@@ -60,8 +60,9 @@ WC_MUST_CHECK enum wc_status shadow_seed(struct shadow *shadow, struct pg *sourc
 bool shadow_lacks_tuples(const struct shadow *shadow);
 
 /*
- * Whether such a change was loaded or fed since the last call, so that earlier WAL is to be searched
- * for the tuple. False after shadow_end_search, which says that all such WAL has been read.
+ * Whether such a change was loaded or fed since the last call, so that earlier WAL is to be
+ * searched for the tuple. False after shadow_end_search, which says that all such WAL has been
+ * read.
  */
 bool shadow_search_is_due(struct shadow *shadow);
 void shadow_end_search(struct shadow *shadow);
@@ -82,7 +83,10 @@ struct catalog_event {
 size_t shadow_events(struct shadow *shadow, const struct wf_xact *xact,
                      const struct catalog_event **events);
 
-/* Either row may be NULL, and both are if nothing that is kept changed. They borrow from room. */
+/*
+ * Either row may be NULL, and both are if nothing that is kept changed. They borrow from room.
+ * WC_MISSING if the row that it changed is not known.
+ */
 WC_MUST_CHECK enum wc_status catalog_event_read(const struct catalog_event *event,
                                                 struct row room[2], const struct row **before,
                                                 const struct row **after, struct wc_error *err);

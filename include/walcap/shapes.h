@@ -38,6 +38,10 @@ void shapes_free(struct shapes *shapes);
 /* Lent until the next call after the catalog changes, or held from table_hold to table_release. */
 struct table *shapes_get(struct shapes *shapes, const struct row *relation);
 
+/* Likewise, with the key of catalog_former_key, which sets *until. NULL if it had none. */
+struct table *shapes_get_formerly_keyed(struct shapes *shapes, const struct row *relation,
+                                        uint64_t *until);
+
 /*
  * A table whose values all come as WF_TEXT, with one holder. Its columns are def's, in order.
  * It borrows nothing from def. choice may be NULL.

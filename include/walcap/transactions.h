@@ -15,6 +15,8 @@ enum item_kind {
     ITEM_MESSAGE,  /* first is the prefix, and second the content */
     ITEM_IMAGES,   /* whole pages were written to the file */
     ITEM_EMPTIED,
+    ITEM_FOREIGN, /* an extension's own record changed the file; row_count is its resource manager
+                   */
 };
 
 enum item_flag {
@@ -23,6 +25,7 @@ enum item_flag {
     ITEM_OLD_IS_WHOLE = 4,
     ITEM_CASCADE = 8,
     ITEM_RESTART_IDENTITY = 16,
+    ITEM_HEAP_ONLY = 32, /* an update that changed no column of any index */
 };
 
 /* Two runs of bytes follow it: of a row, the new tuple or tuples and then the old one. */

@@ -36,6 +36,7 @@ struct wf_heap {
     bool logical;      /* the new tuple is logged whole, for logical decoding */
     bool speculative;  /* an insert that awaits its confirmation, or the delete that revokes one */
     bool ends_batch;   /* the last multi-insert that refers to the TOAST chunks before it */
+    bool heap_only;    /* a HOT update, which changed no column of any index */
     bool old_is_whole; /* old_tuple has every column, not only the key */
 
     /* Empty where the record has none. INPLACE has column bytes here, MULTI_INSERT all its rows. */

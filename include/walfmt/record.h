@@ -20,7 +20,9 @@ enum wf_rmgr {
     WF_RM_STANDBY = 8,
     WF_RM_HEAP2 = 9,
     WF_RM_HEAP = 10,
+    WF_RM_GENERIC = 20,
     WF_RM_MESSAGE = 21,
+    WF_RM_FIRST_CUSTOM = 128,
 };
 
 struct wf_file {

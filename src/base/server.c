@@ -15,6 +15,7 @@ enum {
     LOGICAL,
     FULL_PAGE_WRITES,
     MAY_REPLICATE,
+    MAY_READ_FILES,
 };
 
 /* wal_segment_size counts pages before 11. Replication is the privilege of the role that logs in.
@@ -27,7 +28,32 @@ static const char DESCRIBE_SQL[] =
     " (SELECT oid FROM pg_database WHERE datname = current_database()),"
     " current_database(), quote_ident(session_user), pg_is_in_recovery(),"
     " current_setting('wal_level') = 'logical', current_setting('full_page_writes')::bool,"
-    " (SELECT rolsuper OR rolreplication FROM pg_roles WHERE rolname = session_user)";
+    " (SELECT rolsuper OR rolreplication FROM pg_roles WHERE rolname = session_user),"
+    " current_setting('is_superuser')::bool OR current_setting('server_version_num')::int >= 110000"
+    "  AND has_function_privilege('pg_read_binary_file(text, bigint, bigint, boolean)', 'EXECUTE')";
+
+/*
+ * A standby's own setting says nothing of how its primary writes the WAL, and only pg_control has
+ * the primary's. In every version that lies 36 bytes before the float 1234567.0.
+ */
+static const char PRIMARY_LEVEL_SQL[] =
+    "SELECT get_byte(file, at - 37)"
+    " FROM pg_read_binary_file('global/pg_control', 0, 512, false) file,"
+    " position(decode('0000000087d63241', 'hex') IN file) at WHERE at > 37";
+
+static enum wc_status
+read_primary_level(struct pg *source, bool may_read_files, struct server *server,
+                   struct wc_error *err)
+{
+    char level[16];
+    enum wc_status status =
+        may_read_files ? pg_query_value(source, PRIMARY_LEVEL_SQL, NULL, level, sizeof level, err)
+                       : WC_MISSING;
+    server->wal_level_unknown = status != WC_OK;
+    server->wal_level_logical =
+        status != WC_OK || strtol(level, NULL, 10) == server->version->wal_level_logical;
+    return status == WC_MISSING ? WC_OK : status;
+}
 
 static enum wc_status
 check_build(const PGresult *row, struct wc_error *err)
@@ -71,6 +97,8 @@ server_describe(struct pg *source, struct server *out, struct wc_error *err)
         snprintf(out->database, sizeof out->database, "%s", PQgetvalue(row, 0, DATABASE));
         snprintf(out->role, sizeof out->role, "%s", PQgetvalue(row, 0, ROLE));
     }
+    if (status == WC_OK && out->standby)
+        status = read_primary_level(source, pg_get_bool(row, 0, MAY_READ_FILES), out, err);
     PQclear(row);
     return status;
 }
@@ -78,9 +106,13 @@ server_describe(struct pg *source, struct server *out, struct wc_error *err)
 enum wc_status
 server_check_wal_level(const struct server *server, struct wc_error *err)
 {
-    /* A standby's own setting says nothing of how its primary writes the WAL. */
-    if (server->wal_level_logical || server->standby)
+    if (server->wal_level_logical)
         return WC_OK;
+    if (server->standby)
+        return wc_fail(err, WC_FAILED,
+                       "the wal_level of the source's primary is not logical, so the WAL lacks "
+                       "whole rows; on the primary, run ALTER SYSTEM SET wal_level = logical and "
+                       "restart it");
     return wc_fail(err, WC_FAILED,
                    "the source's wal_level is not logical, so its WAL lacks whole rows; "
                    "run ALTER SYSTEM SET wal_level = logical and restart the server");

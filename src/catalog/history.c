@@ -11,6 +11,14 @@ history_add(struct catalog *catalog, uint64_t lsn, const struct row *key, struct
     catalog->history[catalog->history_count++] = (struct swap){lsn, row_copy(key), other};
 }
 
+/* As DROP INDEX CONCURRENTLY does first, while transactions go on using the index. */
+static bool
+invalidates_key(const struct row *old, const struct row *after)
+{
+    return old && old->n[INDEX_VALID] && !after->n[INDEX_VALID] &&
+           (old->n[INDEX_IDENTITY] || old->n[INDEX_PRIMARY]);
+}
+
 /* Any other change waits for the transactions that use the object. */
 static bool
 takes_no_lock(const struct catalog *catalog, const struct row *old, const struct row *after)
@@ -19,7 +27,7 @@ takes_no_lock(const struct catalog *catalog, const struct row *old, const struct
         const struct row *relation = catalog_find(catalog, PG_CLASS, after->n[ROW_OID]);
         return relation && relation->n[CLASS_KIND] == 'c';
     }
-    return after->catalog != PG_INDEX && row_changes_name(old, after);
+    return after->catalog == PG_INDEX ? invalidates_key(old, after) : row_changes_name(old, after);
 }
 
 void
@@ -73,6 +81,19 @@ bool
 catalog_renamed_since(const struct catalog *catalog, uint64_t lsn)
 {
     return catalog->history_sealed > 0 && catalog->history[catalog->history_sealed - 1].lsn > lsn;
+}
+
+const struct row *
+catalog_former_key(const struct catalog *catalog, uint32_t table, uint64_t *until)
+{
+    for (size_t i = catalog->history_shown; i-- > 0;) {
+        const struct swap *entry = &catalog->history[i];
+        if (entry->key->catalog == PG_INDEX && entry->key->n[ROW_OID] == table) {
+            *until = entry->lsn;
+            return entry->other;
+        }
+    }
+    return NULL;
 }
 
 void

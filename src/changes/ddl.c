@@ -2,6 +2,7 @@
  * Applies a transaction's catalog events, and tells what they mean for the output: schema changes,
  * reloads, and the TRUNCATE that has no record before version 11.
  */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <uthash.h>
 
@@ -416,13 +417,27 @@ notice(struct decoder *decoder, const struct row *before, const struct row *afte
     return WC_OK;
 }
 
+static enum wc_status
+fail_for_unknown_row(const struct decoder *decoder, struct wc_error *err)
+{
+    int64_t node = decoder->config.settings->node;
+    err->status = WC_FAILED;
+    wc_remedy(err, "give an archive that has it as --wal-dir");
+    if (node < 0)
+        return WC_FAILED;
+    return wc_remedy(err, "or start again from the present with: walcap reset --node %" PRId64,
+                     node);
+}
+
 enum wc_status
 ddl_apply(struct decoder *decoder, const struct catalog_event *event, struct wc_error *err)
 {
     struct row room[2];
     const struct row *before;
     const struct row *after;
-    WC_TRY(catalog_event_read(event, room, &before, &after, err));
+    enum wc_status status = catalog_event_read(event, room, &before, &after, err);
+    if (status != WC_OK)
+        return status == WC_MISSING ? fail_for_unknown_row(decoder, err) : status;
     if (!before && !after)
         return WC_OK;
     if (decoder->delivering)

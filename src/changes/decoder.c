@@ -1,7 +1,9 @@
 /* Sorts records: the catalogs' go to the shadow, and the users' wait with their transaction. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "internal.h"
+#include "walfmt/level.h"
 
 struct decoder *
 decoder_new(const struct decoder_config *config)
@@ -27,6 +29,7 @@ decoder_free(struct decoder *decoder)
     shapes_free(decoder->shapes);
     toast_release(&decoder->toast);
     wc_buf_free(&decoder->unconfirmed);
+    wc_buf_free(&decoder->keyed_oids);
     wc_buf_free(&decoder->changed_oids);
     wc_buf_free(&decoder->waiting_oids);
     wc_buf_free(&decoder->findings.endings);
@@ -131,7 +134,7 @@ feed_heap(struct decoder *decoder, const struct wf_record *record, bool fresh, s
         .row_count = heap.row_count,
         .kind = kinds[heap.op],
         .flags = (heap.speculative ? ITEM_SPECULATIVE : 0) |
-                 (heap.ends_batch ? ITEM_ENDS_BATCH : 0) |
+                 (heap.ends_batch ? ITEM_ENDS_BATCH : 0) | (heap.heap_only ? ITEM_HEAP_ONLY : 0) |
                  (heap.old_is_whole ? ITEM_OLD_IS_WHOLE : 0),
     };
     return keep(decoder, record, &item, heap.logical ? heap.new_tuple : nothing, heap.old_tuple,
@@ -197,6 +200,46 @@ feed_images(struct decoder *decoder, const struct wf_record *record, bool fresh,
     return keep_for_file(decoder, record, ITEM_IMAGES, record->blocks[0].file, err);
 }
 
+/* An extension's own record. Most are of indexes; what it does to a table cannot be known. */
+static enum wc_status
+feed_foreign(struct decoder *decoder, const struct wf_record *record, bool fresh,
+             struct wc_error *err)
+{
+    touch(decoder, record);
+    for (size_t i = 0; i < record->block_count; i++) {
+        struct wf_file file = record->blocks[i].file;
+        if (file.database != decoder->database || record->blocks[i].fork != 0)
+            continue;
+        const struct row *relation = catalog_find_file(decoder->config.catalog, file);
+        if (relation && !relation_holds_rows(relation))
+            continue;
+        struct item item = {.tablespace = file.tablespace,
+                            .filenode = file.number,
+                            .row_count = record->rmgr,
+                            .kind = ITEM_FOREIGN};
+        WC_TRY(keep(decoder, record, &item, nothing, nothing, err));
+        if (record->xid == 0 && fresh)
+            WC_TRY(replay_lone_item(decoder, record, &item, err));
+    }
+    return WC_OK;
+}
+
+enum wc_status
+decoder_fail_wal_level(uint64_t lsn, int64_t node, struct wc_error *err)
+{
+    wc_fail(err, WC_FAILED,
+            "wal_level was below logical at " LSN_FMT ", so the WAL there lacks rows, keys and "
+            "truncations",
+            LSN_ARGS(lsn));
+    if (node < 0)
+        return WC_FAILED;
+    return wc_remedy(err,
+                     "unless that is mended, run ALTER SYSTEM SET wal_level = logical on the "
+                     "primary and restart it; then start again from the present with: walcap reset "
+                     "--node %" PRId64,
+                     node);
+}
+
 static enum wc_status
 feed_control(struct decoder *decoder, const struct wf_record *record, bool fresh,
              struct wc_error *err)
@@ -216,15 +259,12 @@ feed_control(struct decoder *decoder, const struct wf_record *record, bool fresh
         transactions_discard_before(decoder->transactions, control.oldest_running_xid);
         return WC_OK;
     case WF_PARAMETER_CHANGE:
-        if (control.wal_level_logical || !fresh)
+        decoder->findings.parameters_lsn = record->lsn;
+        decoder->findings.wal_level_lowered = !control.wal_level_logical;
+        if (control.wal_level_logical || !fresh || !decoder->config.pipeline)
             return WC_OK;
         decoder->findings.failed_lsn = record->end;
-        return wc_fail(err, WC_FAILED,
-                       "wal_level was set below logical at " LSN_FMT
-                       ", so the WAL from there lacks "
-                       "rows; set wal_level=logical and restart the server, then start again from "
-                       "the present with 'walcap reset'",
-                       LSN_ARGS(record->lsn));
+        return decoder_fail_wal_level(record->lsn, decoder->config.settings->node, err);
     case WF_FILE_CREATE:
         if (record->xid && control.file.database == decoder->database)
             transactions_touch(decoder->transactions, record->xid, record->lsn);
@@ -244,6 +284,8 @@ enum wc_status
 decoder_feed(struct decoder *decoder, const struct wf_record *record, struct wc_error *err)
 {
     bool fresh = record->lsn >= decoder->config.applied;
+    if (WC_UNLIKELY(!decoder->logical_seen))
+        decoder->logical_seen = wf_record_level(record) == WF_LEVEL_LOGICAL;
     switch (record->rmgr) {
     case WF_RM_HEAP:
     case WF_RM_HEAP2:
@@ -258,6 +300,8 @@ decoder_feed(struct decoder *decoder, const struct wf_record *record, struct wc_
     case WF_RM_MESSAGE:
         return feed_control(decoder, record, fresh, err);
     default:
+        if (WC_UNLIKELY(record->rmgr >= WF_RM_FIRST_CUSTOM || record->rmgr == WF_RM_GENERIC))
+            return feed_foreign(decoder, record, fresh, err);
         touch(decoder, record);
         return WC_OK;
     }

@@ -25,6 +25,10 @@ struct target {
     uint32_t filenode;
     enum target_kind kind;
     struct table *table;
+
+    /* If the table's identity index has just become invalid: see table_of_row. */
+    struct table *keyed;
+    uint64_t keyed_until;
 };
 
 enum { TARGET_SLOTS = 256, OWN_XIDS = 16 };
@@ -39,10 +43,12 @@ struct decoder {
     struct target targets[TARGET_SLOTS];
     uint32_t own_xids[OWN_XIDS];
     uint64_t previous_lsn; /* of the last transaction that was delivered */
+    bool logical_seen;     /* a record has shown that wal_level is logical */
     bool names_in_flight;  /* a worker may be reading the catalog */
 
     /* Of the transaction being replayed. */
     struct transaction transaction;
+    uint64_t first_lsn;
     bool delivering;
     bool skipping; /* its changes are only counted */
     bool begun;
@@ -54,6 +60,7 @@ struct decoder {
     uint64_t last_batch;
     struct toast toast;
     struct wc_buf unconfirmed; /* the item of a speculative insert */
+    struct wc_buf keyed_oids;  /* of the tables that it wrote to before they lost their key */
     struct touched *touched;
     struct wc_buf changed_oids; /* of the tables whose schema events are due */
     struct wc_buf waiting_oids; /* of those whose events wait for a rewrite to end */
@@ -107,6 +114,9 @@ void ddl_end(struct decoder *decoder);
 /* replay.c */
 WC_MUST_CHECK enum wc_status replay_commit(struct decoder *decoder, const struct wf_xact *xact,
                                            const struct wf_record *record, struct wc_error *err);
+WC_MUST_CHECK enum wc_status replay_lone_item(struct decoder *decoder,
+                                              const struct wf_record *record,
+                                              const struct item *item, struct wc_error *err);
 WC_MUST_CHECK enum wc_status replay_lone_message(struct decoder *decoder,
                                                  const struct wf_record *record,
                                                  const struct wf_control *control,

@@ -24,8 +24,12 @@ resolve(struct decoder *decoder, struct target *target)
     if (!relation || !relation_holds_rows(relation))
         return;
     target->table = shapes_get(decoder->shapes, relation);
-    if (target->table->captured && !(rewritten && decoder->config.choice->format->follows_plugin))
+    bool as_plugin = decoder->config.choice->format->follows_plugin;
+    if (target->table->captured && !(rewritten && as_plugin))
         target->kind = rewritten ? TARGET_RELOAD : TARGET_TABLE;
+    /* For a plugin's format the whole catalog goes back to the time of each row. */
+    if (target->kind == TARGET_TABLE && target->table->shape.key_count == 0 && !as_plugin)
+        target->keyed = shapes_get_formerly_keyed(decoder->shapes, relation, &target->keyed_until);
 }
 
 static inline const struct target *
@@ -35,10 +39,42 @@ target_of(struct decoder *decoder, const struct item *item)
     uint64_t generation = catalog_generation(decoder->config.catalog) + 1;
     if (WC_UNLIKELY(target->generation != generation || target->filenode != item->filenode ||
                     target->tablespace != item->tablespace)) {
-        *target = (struct target){generation, item->tablespace, item->filenode, 0, NULL};
+        *target = (struct target){
+            .generation = generation, .tablespace = item->tablespace, .filenode = item->filenode};
         resolve(decoder, target);
     }
     return target;
+}
+
+/*
+ * DROP INDEX CONCURRENTLY takes a table's key away under open transactions, each of which notices
+ * when it happens to. So after that, an update without an old key may still have changed the key,
+ * unless it is HOT: the index rules that out for as long as a lock from before is held.
+ */
+static struct table *
+table_of_row(struct decoder *decoder, const struct target *target, const struct item *item)
+{
+    if (decoder->first_lsn >= target->keyed_until)
+        return target->table;
+    struct wc_buf *oids = &decoder->keyed_oids;
+    bool was_locked = false;
+    for (size_t at = 0; at < oids->len; at += sizeof(uint32_t))
+        was_locked |= wc_load_u32(oids->ptr + at) == target->table->shape.oid;
+    bool is_earlier = item->lsn < target->keyed_until;
+    if (is_earlier && !was_locked)
+        field_put_u32(oids, target->table->shape.oid);
+    bool is_identified =
+        is_earlier || item->second_len > 0 || (was_locked && item->flags & ITEM_HEAP_ONLY);
+    return is_identified ? target->keyed : target->table;
+}
+
+/* Below wal_level=logical an insert or update lacks its row, and a delete its key. */
+static inline bool
+is_below_logical(const struct decoder *decoder, const struct shape *shape, const struct item *item)
+{
+    if (item->kind != ITEM_DELETE)
+        return item->first_len == 0;
+    return item->second_len == 0 && !decoder->logical_seen && shape->key_count > 0;
 }
 
 static enum wc_status
@@ -52,12 +88,8 @@ emit_rows(struct decoder *decoder, struct table *table, const struct item *item,
         decoder->seq += item->kind == ITEM_MULTI_INSERT ? item->row_count : 1;
         return WC_OK;
     }
-    if (WC_UNLIKELY(item->first_len == 0 && item->kind != ITEM_DELETE))
-        return wc_fail(err, WC_FAILED,
-                       "the record at " LSN_FMT " lacks its row, so it was written with wal_level "
-                       "below logical; set wal_level=logical on the primary and restart it, then "
-                       "start again from the present with 'walcap reset'",
-                       LSN_ARGS(item->lsn));
+    if (WC_UNLIKELY(is_below_logical(decoder, &table->shape, item)))
+        return decoder_fail_wal_level(item->lsn, decoder->config.settings->node, err);
     decoder->change_lsn = item->lsn;
     if (item->kind != ITEM_MULTI_INSERT)
         return emit_row(decoder, ops[item->kind],
@@ -95,13 +127,36 @@ replay_rows(struct decoder *decoder, const struct target *target, const struct i
     if (target->kind >= TARGET_TABLE) {
         if (WC_UNLIKELY(decoder->changed_oids.len > 0))
             WC_TRY(ddl_flush(decoder, err));
-        WC_TRY(emit_rows(decoder, target->table, item, err));
+        struct table *table =
+            WC_UNLIKELY(target->keyed) ? table_of_row(decoder, target, item) : target->table;
+        WC_TRY(emit_rows(decoder, table, item, err));
     }
     /* Only rows of the users' tables have chunks before them; the catalogs' come between. */
     if (decoder->toast.values.len > 0 && target->table &&
         (item->kind != ITEM_MULTI_INSERT || item->flags & ITEM_ENDS_BATCH))
         toast_forget(&decoder->toast);
     return WC_OK;
+}
+
+/* Heap logs whole pages only for a rewrite. Another access method may log its rows that way. */
+static bool
+has_foreign_pages(const struct decoder *decoder, const struct target *target)
+{
+    return target->kind == TARGET_TABLE &&
+           relation_is_not_heap(
+               catalog_find(decoder->config.catalog, PG_CLASS, target->table->shape.oid));
+}
+
+static enum wc_status
+refuse_foreign(const struct decoder *decoder, const struct target *target, const struct item *item,
+               struct wc_error *err)
+{
+    if (target->kind < TARGET_TABLE || decoder->skipping)
+        return WC_OK;
+    return wc_fail(err, WC_UNSUPPORTED,
+                   "an extension changed it with a record of resource manager %u at " LSN_FMT
+                   ", whose rows walcap cannot read",
+                   item->row_count, LSN_ARGS(item->lsn));
 }
 
 static enum wc_status
@@ -114,7 +169,11 @@ replay_file_item(struct decoder *decoder, const struct target *target, const str
             return WC_OK;
         decoder->unconfirmed.len = 0;
         return replay_rows(decoder, target, (const void *)decoder->unconfirmed.ptr, err);
+    case ITEM_FOREIGN:
+        return refuse_foreign(decoder, target, item, err);
     case ITEM_IMAGES:
+        if (has_foreign_pages(decoder, target))
+            return refuse_foreign(decoder, target, item, err);
         if (target->kind == TARGET_TOAST || !target->table)
             return WC_OK;
         /* Old minor releases log the chunks of VACUUM FULL, and no row follows them. */
@@ -203,8 +262,16 @@ replay_in_order(struct decoder *decoder, const struct wf_xact *xact, struct wc_e
     uint64_t first_lsn = decoder->delivering ? transactions_open(decoder->transactions, xact) : 0;
     bool travels = first_lsn != 0 && decoder->config.choice->format->follows_plugin &&
                    catalog_renamed_since(decoder->config.catalog, first_lsn);
+    decoder->first_lsn = first_lsn;
     if (event_count > 0)
         decoder->findings.effect = decoder->transaction.lsn;
+    /*
+     * Below logical, TRUNCATE is only a change of the catalog. At logical a record that shows the
+     * level comes right before each such change, and was read unless this is where reading began.
+     */
+    if (WC_UNLIKELY(!decoder->logical_seen) && first_lsn != 0 && event_count > 0 &&
+        events[event_count - 1].lsn > first_lsn && !decoder->skipping)
+        return decoder_fail_wal_level(first_lsn, decoder->config.settings->node, err);
 
     const struct item *item = NULL;
     size_t applied = 0;
@@ -272,7 +339,7 @@ finish(struct decoder *decoder, enum wc_status status, struct wc_error *err)
     if (WC_UNLIKELY(decoder->touched))
         ddl_end(decoder);
     toast_forget(&decoder->toast);
-    decoder->unconfirmed.len = 0;
+    decoder->unconfirmed.len = decoder->keyed_oids.len = 0;
     return status;
 }
 
@@ -284,6 +351,14 @@ replay_commit(struct decoder *decoder, const struct wf_xact *xact, const struct 
     start(decoder, xact->xid, as_plugin ? xact->origin_time : xact->time, record);
     decoder->delivering &= xact->xid != 0;
     return finish(decoder, replay_in_order(decoder, xact, err), err);
+}
+
+enum wc_status
+replay_lone_item(struct decoder *decoder, const struct wf_record *record, const struct item *item,
+                 struct wc_error *err)
+{
+    start(decoder, 0, decoder->findings.commit_time, record);
+    return decoder->delivering ? finish(decoder, replay_item(decoder, item, err), err) : WC_OK;
 }
 
 enum wc_status

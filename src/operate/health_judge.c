@@ -193,12 +193,12 @@ static void
 judge_node(struct health *health, const struct server *server, const struct settings *settings)
 {
     const struct standing *standing = &health->standing;
-    if (!server->wal_level_logical && !server->standby)
+    if (!server->wal_level_logical)
         raise_alarm(health, "wal_level", VERDICT_CRITICAL,
                     wc_strdup("wal_level is not logical, so the WAL lacks whole rows"),
-                    wc_format("run ALTER SYSTEM SET wal_level = logical, restart the server, run "
+                    wc_format("%srun ALTER SYSTEM SET wal_level = logical, restart the server, run "
                               "walcap reset --node %" PRId64 ", and make a new copy of the data",
-                              standing->node.id));
+                              server->standby ? "on the primary, " : "", standing->node.id));
 
     /* Of a node that does not run, these would only repeat that. */
     if (!health->slot.active_pid)

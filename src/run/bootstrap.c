@@ -10,6 +10,7 @@
 
 #include "barrier.h"
 #include "waiting.h"
+#include "wal_level.h"
 #include "walcap/log.h"
 #include "walcap/signals.h"
 #include "walcap/snapshot.h"
@@ -247,7 +248,12 @@ try_start(struct attempt *attempt, const char *slot, bool wary, bool *seed, stru
     uint64_t position;
     WC_TRY(catch_up(attempt, &position, err));
     attempt->unsure |= shadow_settle(attempt->shadow) >= attempt->settled;
-    *seed |= decoder_findings(attempt->decoder)->needs_seed;
+    const struct decoder_findings *findings = decoder_findings(attempt->decoder);
+    *seed |= findings->needs_seed;
+    /* A standby's restartpoint can be older than a transaction that wrote at a lower wal_level. */
+    attempt->unsure |= link->server.standby && findings->parameters_lsn >= attempt->settled;
+    link->server.wal_level_logical &= attempt->unsure || !findings->wal_level_lowered;
+    WC_TRY(server_check_wal_level(&link->server, err));
     return attempt->unsure ? WC_AGAIN : describe_start(attempt, position, out, err);
 }
 
@@ -255,6 +261,8 @@ enum wc_status
 bootstrap(struct link *link, const char *slot, struct saved *out, struct wc_error *err)
 {
     enum wc_status status = link_start_wal(link, slot, err);
+    if (status == WC_OK)
+        status = wal_level_learn(link, err);
     bool seed = false;
     for (int tries = 1; status == WC_OK; tries++) {
         struct attempt attempt = {.link = link};

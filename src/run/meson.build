@@ -17,4 +17,5 @@ walcap_sources += files(
   'survey.c',
   'waiting.c',
   'witness.c',
+  'wal_level.c',
 )

@@ -151,10 +151,9 @@ catalog_event_read(const struct catalog_event *event, struct row room[2], const 
     if (event->packed.len < ROWS_AT || wc_load_u32(event->packed.ptr + 8) >= CATALOGS)
         return catalog_fail_damaged(err);
     if (is_broken(event->packed))
-        return wc_fail(err, WC_FAILED,
-                       "the change of %s at " LSN_FMT " is to a row that the WAL never showed, "
-                       "as it was last written in WAL that is gone; give an archive of the earlier "
-                       "WAL as --wal-dir, or start again from the present with 'walcap reset'",
+        return wc_fail(err, WC_MISSING,
+                       "the change of %s at " LSN_FMT " is to a row that was last written in "
+                       "earlier WAL, which is gone",
                        catalog_definitions[wc_load_u32(event->packed.ptr + 8)].relation,
                        LSN_ARGS(event->lsn));
     struct fields rows = {.rest = wc_bytes_after(event->packed, ROWS_AT)};

@@ -7,6 +7,7 @@
 struct cached_table {
     uint32_t oid;
     struct table *table;
+    struct table *formerly_keyed;
     UT_hash_handle hh;
 };
 
@@ -67,16 +68,21 @@ add_column(const struct shapes *shapes, struct table *table, const struct row *r
 }
 
 /* As the server chooses it: a deferrable or unfinished index identifies nothing. */
+static bool
+is_key(const struct row *index, const struct shape *shape)
+{
+    return shape->identity != IDENTITY_NOTHING && index->n[INDEX_VALID] &&
+           index->n[INDEX_IMMEDIATE] &&
+           index->n[shape->identity == IDENTITY_INDEX ? INDEX_IDENTITY : INDEX_PRIMARY];
+}
+
 static const struct row *
 key_index(const struct catalog *catalog, const struct shape *shape)
 {
     struct row_list indexes = catalog_parts(catalog, PG_INDEX, shape->oid);
-    for (size_t i = 0; i < indexes.count && shape->identity != IDENTITY_NOTHING; i++) {
-        const uint32_t *index = indexes.rows[i]->n;
-        if (index[INDEX_VALID] && index[INDEX_IMMEDIATE] &&
-            index[shape->identity == IDENTITY_INDEX ? INDEX_IDENTITY : INDEX_PRIMARY])
+    for (size_t i = 0; i < indexes.count; i++)
+        if (is_key(indexes.rows[i], shape))
             return indexes.rows[i];
-    }
     return NULL;
 }
 
@@ -97,7 +103,8 @@ index_has(const struct row *index, uint16_t number)
 }
 
 static void
-add_key(const struct catalog *catalog, struct table *table, uint32_t identity)
+add_key(const struct catalog *catalog, struct table *table, uint32_t identity,
+        const struct row *former_index)
 {
     struct shape *shape = &table->shape;
     shape->identity = identity == 'f'   ? IDENTITY_FULL
@@ -105,7 +112,7 @@ add_key(const struct catalog *catalog, struct table *table, uint32_t identity)
                       : identity == 'n' ? IDENTITY_NOTHING
                                         : IDENTITY_DEFAULT;
     shape->key = table_keep(table, wc_alloc(shape->column_count * sizeof *shape->key));
-    const struct row *index = key_index(catalog, shape);
+    const struct row *index = former_index ? former_index : key_index(catalog, shape);
     for (size_t i = 0; i < shape->column_count; i++) {
         const struct column *column = &shape->columns[i];
         if (column_has_values(column) &&
@@ -225,7 +232,7 @@ add_names(struct shapes *shapes, struct table *table, const struct row *relation
 }
 
 static struct table *
-table_new(struct shapes *shapes, const struct row *relation)
+table_new(struct shapes *shapes, const struct row *relation, const struct row *former_index)
 {
     struct table *table = wc_alloc(sizeof *table);
     struct shape *shape = &table->shape;
@@ -244,7 +251,7 @@ table_new(struct shapes *shapes, const struct row *relation)
         shape->storage[i] = catalog_storage(row->n[ATTRIBUTE_LEN], row->n[ATTRIBUTE_ALIGN]);
         add_column(shapes, table, row, &shape->columns[i]);
     }
-    add_key(shapes->config.catalog, table, relation->n[CLASS_IDENTITY]);
+    add_key(shapes->config.catalog, table, relation->n[CLASS_IDENTITY], former_index);
     add_primary(shapes->config.catalog, table);
     add_ancestors(shapes->config.catalog, table);
     table->captured = is_captured(shapes, shape);
@@ -285,14 +292,15 @@ forget_all(struct shapes *shapes)
     for (struct cached_table *next; cached; cached = next) {
         next = cached->hh.next;
         table_release(cached->table);
+        table_release(cached->formerly_keyed);
         free(cached);
     }
     type_pool_release(shapes->types);
     shapes->types = NULL;
 }
 
-struct table *
-shapes_get(struct shapes *shapes, const struct row *relation)
+static struct cached_table *
+get_cached(struct shapes *shapes, const struct row *relation)
 {
     if (!shapes->types || shapes->generation != catalog_generation(shapes->config.catalog)) {
         forget_all(shapes);
@@ -306,10 +314,28 @@ shapes_get(struct shapes *shapes, const struct row *relation)
     if (!cached) {
         cached = wc_alloc(sizeof *cached);
         cached->oid = relation->n[ROW_OID];
-        cached->table = table_new(shapes, relation);
+        cached->table = table_new(shapes, relation, NULL);
         HASH_ADD(hh, shapes->tables, oid, sizeof cached->oid, cached);
     }
-    return cached->table;
+    return cached;
+}
+
+struct table *
+shapes_get(struct shapes *shapes, const struct row *relation)
+{
+    return get_cached(shapes, relation)->table;
+}
+
+struct table *
+shapes_get_formerly_keyed(struct shapes *shapes, const struct row *relation, uint64_t *until)
+{
+    struct cached_table *cached = get_cached(shapes, relation);
+    const struct row *index = catalog_former_key(shapes->config.catalog, cached->oid, until);
+    if (!index || !is_key(index, &cached->table->shape))
+        return NULL;
+    if (!cached->formerly_keyed)
+        cached->formerly_keyed = table_new(shapes, relation, index);
+    return cached->formerly_keyed;
 }
 
 static bool

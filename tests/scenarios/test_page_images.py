@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from lib import Model, format_lsn, wait_until
+from remedies import reset_as_printed
 from sources import finish_segment, keep_wal, last_line, recycle, start_archiving
 
 pytestmark = pytest.mark.short
@@ -30,7 +31,9 @@ def turn_images_off(cluster):
     dump = ["pg_waldump" if cluster.major >= 10 else "pg_xlogdump", "-p", cluster.wal_dir]
 
     def is_logged():
-        return "FPW_CHANGE" in cluster.program(*dump, "-s", start, "-e", format_lsn(cluster.flush()))
+        return "FPW_CHANGE" in cluster.program(
+            *dump, "-s", start, "-e", format_lsn(cluster.flush())
+        )
 
     wait_until(is_logged, "the record that turns full_page_writes off")
 
@@ -39,7 +42,11 @@ def turn_images_off(cluster):
 def standby_in_a_restartpoint(db):
     """A standby that has begun a restartpoint, which it spreads over many minutes."""
     primary = db.cluster
-    slow = {"checkpoint_timeout": "1h", "checkpoint_completion_target": 0.9, "log_checkpoints": "on"}
+    slow = {
+        "checkpoint_timeout": "1h",
+        "checkpoint_completion_target": 0.9,
+        "log_checkpoints": "on",
+    }
     # A restartpoint begins after half of max_wal_size, and may take the other half.
     with primary.standby(slow | {"max_wal_size": "256MB", "shared_buffers": "64MB"}) as standby:
         primary.admin.sql("CREATE TABLE dirty AS SELECT generate_series(1, 300000)", "CHECKPOINT")
@@ -146,10 +153,12 @@ def test_row_whose_wal_is_gone_stops_until_a_remedy_is_taken(primary, new_walcap
     if remedy == "--wal-dir":
         assert walcap.drain("--wal-dir", archive).rows == [ROW]
     else:
-        walcap.command("reset")
+        reset_as_printed(walcap, stopped)
     db.sql("ALTER TABLE t DROP w", "INSERT INTO t VALUES (4, 5)")
     assert walcap.drain().rows == [("insert", "t", {"id": 4, "c": 5})]
-    assert not primary.admin.rows("SELECT FROM bus_push_catalog WHERE get_byte(catalog_key, 0) = ascii('E')")
+    assert not primary.admin.rows(
+        "SELECT FROM bus_push_catalog WHERE get_byte(catalog_key, 0) = ascii('E')"
+    )
 
 
 @pytest.mark.once

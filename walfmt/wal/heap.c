@@ -2,7 +2,7 @@
 
 #include "walfmt/tuple.h"
 
-enum { OP_SHIFT = 4, OP_MASK = 7, INIT_PAGE = 0x80, HEAP2_MULTI_INSERT = 5 };
+enum { OP_SHIFT = 4, OP_MASK = 7, INIT_PAGE = 0x80, HOT_UPDATE = 4, HEAP2_MULTI_INSERT = 5 };
 enum { INSERT_ENDS_BATCH = 0x02, INSERT_SPECULATIVE = 0x04, INSERT_HAS_TUPLE = 0x08 };
 enum { DELETE_OLD_TUPLE = 0x02, DELETE_OLD_KEY = 0x04, DELETE_SUPER = 0x08 };
 enum {
@@ -84,6 +84,7 @@ parse_update(const struct wf_record *record, struct wf_heap *heap, struct wc_err
     heap->old_offset = wc_load_u16(record->main.ptr + 4);
     heap->offset = wc_load_u16(record->main.ptr + 12);
     heap->logical = flags & UPDATE_HAS_TUPLE;
+    heap->heap_only = (record->info >> OP_SHIFT & OP_MASK) == HOT_UPDATE;
     heap->old_is_whole = flags & UPDATE_OLD_TUPLE;
     const struct wf_block *old_block = wf_record_block(record, 1);
     heap->old_block = old_block ? old_block : heap->block;

@@ -2,6 +2,7 @@ walfmt_sources += files(
   'control.c',
   'crc.c',
   'heap.c',
+  'level.c',
   'page.c',
   'reader.c',
   'record.c',
