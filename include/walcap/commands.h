@@ -32,14 +32,12 @@ enum wc_status survey_source(struct pg *source, const struct server *server,
                              const struct settings *settings, finding_fn report, void *context,
                              struct wc_error *err);
 
-struct node;
-
 /*
- * Reads WAL to see whether it is below wal_level=logical: the newest, if server does not know its
- * level, and the start of the backlog of node, which may be NULL. Updates wal_level_unknown.
+ * For a standby that would not tell its primary's wal_level: looks for it in the newest WAL, and
+ * fails if it is not logical. Clears server->wal_level_unknown if the WAL showed it.
  */
-enum wc_status wal_level_probe(const struct settings *settings, const struct node *node,
-                               struct server *server, struct wc_error *err);
+enum wc_status wal_level_probe(const struct settings *settings, struct server *server,
+                               struct wc_error *err);
 
 /* With full_page_writes=off: whether the role may read the catalogs' files. */
 enum wc_status catalog_check_seed_privilege(struct pg *source, const struct server *server,

@@ -38,14 +38,20 @@ read_limits(struct site *site, struct limits *out, struct wc_error *err)
 }
 
 static void
-check_wal_level(struct checklist *list, const struct server *server)
+check_wal_level(struct checklist *list, const struct site *site)
 {
+    struct server server = site->server;
     struct wc_error err;
-    if (server->standby)
+    enum wc_status status = server_check_wal_level(&server, &err);
+    if (status == WC_OK && server.wal_level_unknown)
+        status = wal_level_probe(site->settings, &server, &err);
+    if (!checklist_passes(list, "wal_level", status, &err))
+        return;
+    if (server.wal_level_unknown)
         checklist_add(list, "wal_level", CHECK_WARNING,
-                      "a standby cannot tell how its WAL is written; on the primary, SHOW "
-                      "wal_level must say logical");
-    else if (checklist_passes(list, "wal_level", server_check_wal_level(server, &err), &err))
+                      "the standby's recent WAL does not show it, and a run stops at the first "
+                      "change if it is lower; on the primary, SHOW wal_level must say logical");
+    else
         checklist_add(list, "wal_level", CHECK_OK, "logical");
 }
 
@@ -223,7 +229,7 @@ void
 preflight_source(struct checklist *list, struct site *site)
 {
     struct wc_error err;
-    check_wal_level(list, &site->server);
+    check_wal_level(list, site);
     if (checklist_passes(list, "role", server_check_role(&site->server, &err), &err))
         checklist_add(list, "role", CHECK_OK, "%s may replicate", site->server.role);
     check_capacity(list, site);

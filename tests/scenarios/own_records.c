@@ -11,7 +11,7 @@
 
 PG_MODULE_MAGIC;
 
-void _PG_init(void);
+void _PG_init(void); /* NOLINT(bugprone-reserved-identifier): the server calls it so */
 
 static void
 redo(XLogReaderState *record)

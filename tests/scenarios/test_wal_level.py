@@ -1,5 +1,7 @@
 """WAL below wal_level=logical is never read as if it were whole, on a standby either."""
 
+import re
+
 import pytest
 
 from remedies import printed, reset_as_printed
@@ -50,9 +52,13 @@ def test_standby_of_a_lower_primary_is_refused_until_that_is_mended(standby_of, 
     refused = walcap.drain(*flags, expect=1)
     assert "the wal_level of the source's primary is not logical" in last_line(refused)
     assert not standby.admin.rows("SELECT FROM pg_replication_slots")
+    assert re.search(
+        r"(?i)^failed +wal_level", walcap.command("preflight", *flags, expect=1).text, re.M
+    )
 
     mend(db.cluster, refused)
     standby.wait_for_replay(db.cluster)
+    assert re.search(r"^ok +wal_level", walcap.command("preflight", *flags).text, re.M)
     walcap.init(*flags)
     require_whole_changes(db, walcap, *flags)
 
@@ -89,6 +95,7 @@ def test_change_stops_a_node_that_could_not_learn_the_level(standby_of, change):
     if db.cluster.major >= 17:  # whose checkpoints give the level away
         assert "is not logical" in last_line(walcap.init(*AS_ROLE, expect=1))
         return
+    assert re.search(r"^warning +wal_level", walcap.command("preflight", *AS_ROLE).text, re.M)
     walcap.init(*AS_ROLE)
     db.sql(change)
     standby.wait_for_replay(db.cluster)

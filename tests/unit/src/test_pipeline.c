@@ -1,5 +1,7 @@
 #include "unit.h"
 
+#include <pthread.h>
+
 #include "walcap/pipeline.h"
 
 /* A stand-in source: each packed u64 is a transaction of one line, or with FAULTY a failure. */
@@ -56,8 +58,8 @@ note_mark(void *context)
     rig.written_at_mark = rig.written.len;
 }
 
-static struct pipeline *
-start(size_t jobs, size_t room)
+static enum wc_status
+try_start(size_t jobs, size_t room, struct pipeline **out, struct wc_error *err)
 {
     rig = (struct rig){.sink.write = write_output, .room = room};
     struct pipeline_config config = {.codec = &codec,
@@ -65,12 +67,17 @@ start(size_t jobs, size_t room)
                                      .status = &rig.status,
                                      .jobs = jobs,
                                      .reached_mark = note_mark};
+    WC_TRY(format_choose(&(struct settings){.format = "test_decoding"}, &config.choice, err));
+    WC_TRY(encoding_find("UTF8", NULL, &config.encoding, err));
+    return pipeline_start(&config, out, err);
+}
+
+static struct pipeline *
+start(size_t jobs, size_t room)
+{
     struct pipeline *pipeline = NULL;
     struct wc_error err;
-    ck_assert_int_eq(
-        format_choose(&(struct settings){.format = "test_decoding"}, &config.choice, &err), WC_OK);
-    ck_assert_int_eq(encoding_find("UTF8", NULL, &config.encoding, &err), WC_OK);
-    ck_assert_int_eq(pipeline_start(&config, &pipeline, &err), WC_OK);
+    ck_assert_int_eq(try_start(jobs, room, &pipeline, &err), WC_OK);
     return pipeline;
 }
 
@@ -145,8 +152,33 @@ START_TEST(a_failed_write_is_final_and_blames_no_transaction)
 }
 END_TEST
 
+START_TEST(fewer_jobs_work_where_no_thread_can_start)
+{
+    pthread_attr_t usual;
+    pthread_attr_t impossible;
+    pthread_getattr_default_np(&usual);
+    pthread_attr_init(&impossible);
+    pthread_attr_setstacksize(&impossible, SIZE_MAX / 4);
+    ck_assert_int_eq(pthread_setattr_default_np(&impossible), 0);
+
+    struct pipeline *pipeline = NULL;
+    struct wc_error err;
+    ck_assert_int_eq(try_start(2, SIZE_MAX, &pipeline, &err), WC_FAILED);
+    ck_assert_ptr_nonnull(strstr(err.message, "; lower --jobs"));
+    pipeline = start(1, SIZE_MAX);
+    ck_assert_int_eq(feed(pipeline, 1, 100, 0, &err), WC_OK);
+    ck_assert_int_eq(pipeline_drain(pipeline, &err), WC_OK);
+    expect_lines_and_stop(pipeline, 100, 0);
+
+    pthread_setattr_default_np(&usual);
+    pthread_attr_destroy(&impossible);
+    pthread_attr_destroy(&usual);
+}
+END_TEST
+
 UNIT_SUITE(pipeline)
 {
+    tcase_add_test(tc, fewer_jobs_work_where_no_thread_can_start);
     UNIT_ADD_ROWS(output_and_marks_keep_their_order, job_counts);
     UNIT_ADD_ROWS(all_before_a_faulty_transaction_is_written_and_nothing_after, job_counts);
     UNIT_ADD_ROWS(a_failed_write_is_final_and_blames_no_transaction, job_counts);
