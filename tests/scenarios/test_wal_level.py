@@ -53,7 +53,7 @@ def test_standby_of_a_lower_primary_is_refused_until_that_is_mended(standby_of, 
     assert "the wal_level of the source's primary is not logical" in last_line(refused)
     assert not standby.admin.rows("SELECT FROM pg_replication_slots")
     assert re.search(
-        r"(?i)^failed +wal_level", walcap.command("preflight", *flags, expect=1).text, re.M
+        r"^FAILED +wal_level", walcap.command("preflight", *flags, expect=1).text, re.M
     )
 
     mend(db.cluster, refused)
