@@ -146,7 +146,11 @@ state_load(struct pg *state, int64_t id, struct saved *out, struct wc_error *err
     enum wc_status status = state_read_node(state, id, &out->node, err);
     if (status == WC_OK)
         status = state_catalog_read(state, id, &out->catalog, err);
-    return finish(state, status, err);
+    bool is_denied = status != WC_OK && strcmp(state->sqlstate, "42501") == 0;
+    status = finish(state, status, err);
+    if (is_denied && state->conn)
+        WC_TRY(state_check(state, true, err)); /* which names the GRANT */
+    return status;
 }
 
 static enum wc_status

@@ -329,7 +329,7 @@ def test_copy_from_before_the_node_is_named_as_a_gap(db, other, walcap):
     db.sql(*ITEMS)
     walcap.command("fetch", "--target", other.dsn)
     db.sql("DELETE FROM item WHERE id = 1")
-    assert "copy is older than the position" in walcap.drain("--target", other.dsn).log
+    assert "copy is older than the position" in walcap.drain("--target", other.dsn, expect=1).log
     for _ in range(2):
         assert (
             "earlier rows of it" in walcap.drain("--snapshot", "--target", other.dsn, expect=1).log
