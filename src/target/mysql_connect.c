@@ -8,8 +8,8 @@
 #include <stdlib.h>
 
 #include "internal.h"
+#include "mysql_tls.h"
 
-enum tls { TLS_PREFER, TLS_DISABLE, TLS_REQUIRE, TLS_VERIFY_CA, TLS_VERIFY_FULL };
 enum part { USER, PASSWORD, HOST, PORT, DATABASE, SOCKET, MODE, CA, CERT, KEY, PARTS };
 
 /* As libpq, MySQL's clients and Go's driver spell them. */
@@ -23,7 +23,7 @@ static const struct {
 
 static const struct {
     const char *name;
-    enum tls tls;
+    enum tls_mode tls;
 } modes[] = {
     {"prefer", TLS_PREFER},           {"preferred", TLS_PREFER},
     {"disable", TLS_DISABLE},         {"disabled", TLS_DISABLE},
@@ -58,7 +58,7 @@ static const char *const SESSION_SQL[] = {
 struct address {
     char *parts[PARTS];
     unsigned port;
-    enum tls tls;
+    enum tls_mode tls;
 };
 
 static void
@@ -78,18 +78,26 @@ cut_at(char *text, char separator)
     return at;
 }
 
+/* NULL if no option has the first len bytes of name as its own. */
+static const enum part *
+find_option(const char *name, size_t len)
+{
+    for (size_t i = 0; i < ARRAY_LEN(options); i++)
+        if (strlen(options[i].name) == len && strncasecmp(options[i].name, name, len) == 0)
+            return &options[i].part;
+    return NULL;
+}
+
 static bool
 parse_options(char *query, struct address *address)
 {
     for (char *next; query && *query; query = next) {
         next = cut_at(query, '&');
         const char *value = cut_at(query, '=');
-        size_t i = 0;
-        while (i < ARRAY_LEN(options) && strcasecmp(options[i].name, query) != 0)
-            i++;
-        if (i == ARRAY_LEN(options) || !value)
+        const enum part *part = find_option(query, strlen(query));
+        if (!part || !value)
             return false;
-        set_part(address, options[i].part, value);
+        set_part(address, *part, value);
     }
     const char *mode = address->parts[MODE];
     address->tls = address->parts[CA] ? TLS_VERIFY_CA : TLS_PREFER;
@@ -116,7 +124,28 @@ parse_host(char *host, struct address *address)
     return !*end && number > 0 && number <= UINT16_MAX;
 }
 
-/* The login ends at the last @, so a password may hold any character but a bare %. */
+/*
+ * The last @ before any socket's path or option, or NULL. So these and a password may all hold an
+ * @. A misspelt option is told from a piece of a password by the @HOST/ before it.
+ */
+static char *
+find_end_of_login(char *text)
+{
+    char *end = NULL;
+    bool after_host = false;
+    for (char *at = text; *at; at++) {
+        if (at == (end ? end + 1 : text) && has_prefix(at, "unix("))
+            break;
+        size_t len = *at == '?' ? strcspn(at + 1, "=@") : 0;
+        if (len > 0 && at[1 + len] == '=' && (after_host || find_option(at + 1, len)))
+            break;
+        after_host |= end && *at == '/';
+        if (*at == '@')
+            end = at;
+    }
+    return end;
+}
+
 static bool
 parse(char *uri, struct address *address)
 {
@@ -124,9 +153,13 @@ parse(char *uri, struct address *address)
     if (!rest)
         return false;
     rest += strlen("://");
-    char *at = strrchr(rest, '@');
+    char *at = find_end_of_login(rest);
     if (at) {
         *at = '\0';
+        /* In u:p@db/app@2, the 2 may be a host or the end of a database's name. */
+        const char *earlier = strchr(rest, '@');
+        if (earlier && strchr(earlier, '/') && at[1 + strcspn(at + 1, "/?")] != '/')
+            return false;
         set_part(address, PASSWORD, cut_at(rest, ':'));
         set_part(address, USER, rest);
         rest = at + 1;
@@ -238,10 +271,6 @@ set_options(MYSQL *mysql, const struct address *address, int64_t timeout_ms)
     unsigned seconds = (unsigned)((timeout_ms + 999) / 1000), never = 0;
     unsigned protocol = address->parts[HOST] && !address->parts[SOCKET] ? MYSQL_PROTOCOL_TCP
                                                                         : MYSQL_PROTOCOL_SOCKET;
-    my_bool encrypts = address->tls != TLS_DISABLE &&
-                       (protocol == MYSQL_PROTOCOL_TCP || address->tls != TLS_PREFER);
-    my_bool checks_name =
-        address->tls == TLS_VERIFY_FULL || (address->tls == TLS_VERIFY_CA && !address->parts[CA]);
     mysql_options(mysql, MYSQL_OPT_CONNECT_TIMEOUT, &seconds);
     mysql_options(mysql, MYSQL_OPT_READ_TIMEOUT, &seconds);
     mysql_options(mysql, MYSQL_OPT_WRITE_TIMEOUT, &seconds);
@@ -249,25 +278,42 @@ set_options(MYSQL *mysql, const struct address *address, int64_t timeout_ms)
     mysql_options(mysql, MYSQL_OPT_PROTOCOL, &protocol);
     mysql_options(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4");
     mysql_optionsv(mysql, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "walcap");
-    if (encrypts)
-        mysql_ssl_set(mysql, address->parts[KEY], address->parts[CERT], address->parts[CA], NULL,
-                      NULL);
-    mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &encrypts);
-    mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &checks_name);
+}
+
+static enum wc_status
+log_in(MYSQL *mysql, const char *label, const struct address *address, struct wc_error *err)
+{
+    char *const *parts = address->parts;
+    const char *host = parts[SOCKET] ? NULL : parts[HOST];
+    struct mysql_tls tls = {.mode =
+                                !host && address->tls == TLS_PREFER ? TLS_DISABLE : address->tls,
+                            .ca = parts[CA],
+                            .cert = parts[CERT],
+                            .key = parts[KEY],
+                            .host = host ? host : "localhost"};
+    mysql_tls_begin(&tls, mysql);
+    bool is_in = mysql_real_connect(mysql, host, parts[USER], parts[PASSWORD], parts[DATABASE],
+                                    address->port, parts[SOCKET],
+                                    CLIENT_FOUND_ROWS | CLIENT_MULTI_STATEMENTS);
+    mysql_tls_end();
+    if (tls.distrust)
+        return wc_fail(err, WC_FAILED,
+                       "cannot connect to the %s: TLS: %s; check sslmode and sslrootcert in --%s",
+                       label, tls.distrust, label);
+    bool lacks_tls = is_in ? !mysql_get_ssl_cipher(mysql)
+                           : mysql_errno(mysql) == CR_SSL_CONNECTION_ERROR &&
+                                 strstr(mysql_error(mysql), "server does not support");
+    if (tls.mode >= TLS_REQUIRE && lacks_tls)
+        return wc_fail(err, WC_FAILED,
+                       "the %s does not offer TLS; turn it on there, or change sslmode in --%s",
+                       label, label);
+    return is_in ? WC_OK : explain_refusal(mysql, label, err);
 }
 
 static enum wc_status
 reach(MYSQL *mysql, const char *label, const struct address *address, struct wc_error *err)
 {
-    char *const *parts = address->parts;
-    if (!mysql_real_connect(mysql, parts[SOCKET] ? NULL : parts[HOST], parts[USER], parts[PASSWORD],
-                            parts[DATABASE], address->port, parts[SOCKET],
-                            CLIENT_FOUND_ROWS | CLIENT_MULTI_STATEMENTS))
-        return explain_refusal(mysql, label, err);
-    if (address->tls >= TLS_REQUIRE && !mysql_get_ssl_cipher(mysql))
-        return wc_fail(err, WC_FAILED,
-                       "the %s does not offer TLS; turn it on there, or change sslmode in --%s",
-                       label, label);
+    WC_TRY(log_in(mysql, label, address, err));
     socket_keep_alive(mysql_get_socket(mysql));
     for (size_t i = 0; i < ARRAY_LEN(SESSION_SQL); i++)
         if (mysql_query(mysql, SESSION_SQL[i]) != 0)
@@ -279,6 +325,7 @@ static void
 start_library(void)
 {
     mysql_library_init(0, NULL, NULL);
+    mysql_tls_init();
 }
 
 enum wc_status
@@ -297,7 +344,8 @@ mysql_connect_uri(const char *label, const char *uri, int64_t timeout_ms, MYSQL 
     } else {
         status = wc_fail(err, WC_USAGE,
                          "--%s is not a valid URI (not shown, as it may hold a password); write "
-                         "mysql://USER:PASSWORD@HOST:PORT/DATABASE, with the options sslmode, "
+                         "mysql://USER:PASSWORD@HOST:PORT/DATABASE with odd characters "
+                         "percent-encoded, and the options sslmode, "
                          "sslrootcert, sslcert, sslkey or socket",
                          label);
     }

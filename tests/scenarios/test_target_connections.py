@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from engines import on
+from lib.installs import conda_program
 from lib.mysql import MyServer
 
 pytestmark = pytest.mark.once
@@ -66,29 +67,96 @@ def certificate(directory, name):
     return key, cert
 
 
-@on("mariadb")
-def test_mysql_tls_is_as_strict_as_asked(new_walcap, target, tmp_path):
+@pytest.fixture(params=["system", pytest.param("3.4", marks=pytest.mark.conda)])
+def connector(request):
+    """The environment in which walcap runs with that MariaDB Connector/C."""
+    if request.param == "system":
+        return {}
+    lib = conda_program("mariadb-connector-c", "mariadb-connector-c=3.4").parent / "lib"
+    names = ["libcrypto.so.3", "libssl.so.3", "mariadb/libmariadb.so.3"]
+    return {
+        "LD_PRELOAD": ":".join(str(lib / name) for name in names),
+        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+    }
+
+
+def logins(server):
+    """Also those that the server refused."""
+    sql = "SELECT count(*) FROM mysql.general_log WHERE command_type = 'Connect'"
+    return server.admin.value(sql + " AND argument LIKE '%safe%'")
+
+
+LOGGED = {"general_log": "ON", "log_output": "TABLE"}
+
+
+def test_mysql_tls_is_as_strict_as_asked_before_the_login(new_walcap, tmp_path, connector):
     walcap = new_walcap()
-    plain = preflight(walcap, "--target", target.uri + "?sslmode=require", expect=1)
-    assert "TLS" in plain["target"]
     (key, cert), (_, stranger) = certificate(tmp_path, "own"), certificate(tmp_path, "stranger")
     settings = {"ssl_key": key, "ssl_cert": cert, "require_secure_transport": "OFF"}
-    with MyServer("mariadb", settings) as server:
+    with MyServer("mariadb", settings | LOGGED) as server:
         database = server.create_database()
-        database.sql("CREATE USER safe REQUIRE SSL", "GRANT ALL ON *.* TO safe")
-        for host, options, status in (
-            ("127.0.0.1", "", 0),
-            ("127.0.0.1", "sslmode=disable", 1),
-            ("127.0.0.1", "ssl-mode=REQUIRED", 0),
-            ("127.0.0.1", f"sslmode=verify-ca&sslrootcert={cert}", 0),
-            ("127.0.0.1", f"sslmode=verify-ca&sslrootcert={stranger}", 1),
-            ("127.0.0.1", f"sslmode=verify-full&sslrootcert={cert}", 1),
-            ("localhost", f"sslmode=verify-full&sslrootcert={cert}", 0),
-            ("localhost", "tls=true", 1),
-        ):
-            uri = f"mysql://safe@{host}:{server.port}/{database.name}?{options}"
-            result = walcap.call("preflight", "--target", uri, expect=None)
-            assert result.status == status, (options, result.text)
+        database.sql("CREATE USER safe IDENTIFIED BY 'pw' REQUIRE SSL", "GRANT ALL ON *.* TO safe")
+        expected = {
+            ("127.0.0.1", ""): "works",
+            ("127.0.0.1", "sslmode=disable"): "denied",
+            ("127.0.0.1", "ssl-mode=REQUIRED"): "works",
+            ("127.0.0.1", f"sslmode=verify-ca&sslrootcert={cert}"): "works",
+            ("127.0.0.1", f"sslmode=verify-ca&sslrootcert={stranger}"): "distrusted",
+            ("127.0.0.1", f"sslrootcert={stranger}"): "distrusted",
+            ("127.0.0.1", f"sslmode=require&sslrootcert={stranger}"): "distrusted",
+            ("127.0.0.1", f"sslmode=prefer&sslrootcert={stranger}"): "distrusted",
+            ("127.0.0.1", f"sslmode=verify-full&sslrootcert={cert}"): "distrusted",
+            ("localhost", f"sslmode=verify-full&sslrootcert={cert}"): "works",
+            ("localhost", "tls=true"): "distrusted",
+        }
+
+        def outcome(host, options):
+            before = logins(server)
+            uri = f"mysql://safe:pw@{host}:{server.port}/{database.name}?{options}"
+            result = walcap.call("preflight", "--target", uri, expect=None, env=connector)
+            if result.status == 0:
+                return "works"
+            if logins(server) > before:
+                return "denied"
+            return "distrusted" if "check sslmode and sslrootcert" in result.text else result.text
+
+        assert {case: outcome(*case) for case in expected} == expected
+
+
+def test_no_login_goes_to_a_mysql_server_that_lacks_required_tls(new_walcap, tmp_path, connector):
+    walcap, (_, cert) = new_walcap(), certificate(tmp_path, "own")
+    with MyServer("mariadb", LOGGED) as server:
+        database = server.create_database()
+        database.sql("CREATE USER safe IDENTIFIED BY 'pw'", "GRANT ALL ON *.* TO safe")
+        uri = f"mysql://safe:pw@127.0.0.1:{server.port}/{database.name}?"
+        for options in ("sslmode=require", f"sslrootcert={cert}", "sslmode=verify-full"):
+            result = walcap.call("preflight", "--target", uri + options, expect=1, env=connector)
+            assert logins(server) == 0
+            assert "does not offer TLS; turn it on there, or change sslmode" in result.text
+        walcap.call("preflight", "--target", uri + "sslmode=prefer", env=connector)
+        assert logins(server) > 0
+
+
+@on("mariadb")
+def test_an_at_sign_after_the_host_does_not_end_the_login(new_walcap, target):
+    """What follows the @ is this server's address, so that a misreading goes nowhere else."""
+    walcap, name, address = new_walcap(), target.db.name, f"127.0.0.1:{target.server.port}"
+    socket = target.server.directory / f"{name}@{address}" / "x.sock"
+    socket.parent.mkdir()
+    socket.symlink_to(target.server.directory / "socket")
+    for uri in (
+        f"mysql://root:@{address}/{name}?socket={socket}",
+        f"mysql://root@unix({socket})/{name}",
+    ):
+        assert "may create tables" in preflight(walcap, "--target", uri)["target"]
+    for uri in (
+        f"mysql://root:@{address}/{name}?sokcet={socket}",
+        f"mysql://root:@{address}/{name}@{address}",
+    ):
+        assert "not a valid URI" in preflight(walcap, "--target", uri, expect=1)["target"]
+    target.sql(f"CREATE DATABASE `{name}@2`")
+    preflight(walcap, "--target", f"mysql://root:@{address}/{name}%402")
+    target.sql(f"DROP DATABASE `{name}@2`")
 
 
 def test_sqlite_needs_a_file_that_is_a_database(new_walcap, tmp_path):
