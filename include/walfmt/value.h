@@ -96,6 +96,9 @@ struct wf_money_format {
 WC_MUST_CHECK bool wf_money_format_learn(const char *positive, const char *negative,
                                          struct wf_money_format *out);
 
+/* amount is in the smallest unit. */
+void wf_put_money(struct wc_buf *out, const struct wf_money_format *format, int64_t amount);
+
 /* What the reg* types and aclitem refer to. */
 enum wf_object_kind {
     WF_OBJECT_PROC,

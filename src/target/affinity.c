@@ -66,6 +66,16 @@ store_sqlite_number(const struct storing *it, struct wc_bytes text, enum affinit
     return NULL;
 }
 
+/* decimal_parse gives up on 1e999999, of which SQLite makes an infinity. */
+static bool
+has_huge_exponent(struct wc_bytes text)
+{
+    while (text.len > 1 && isdigit(text.ptr[text.len - 1]) && isdigit(text.ptr[text.len - 2]))
+        text.len--;
+    struct decimal number;
+    return decimal_parse(text, &number);
+}
+
 /* A column with a numeric affinity makes a number of any text that looks like one. */
 static const char *
 store_sqlite_text(const struct storing *it, struct wc_bytes text, enum affinity affinity)
@@ -77,9 +87,12 @@ store_sqlite_text(const struct storing *it, struct wc_bytes text, enum affinity 
         bare.len--;
     struct decimal number;
     int64_t integer;
-    if (affinity == AFFINITY_NONE || !decimal_parse(bare, &number))
+    if (affinity == AFFINITY_NONE)
         return NULL;
-    if (affinity != AFFINITY_REAL && decimal_to_integer(&number, &integer))
+    if (!decimal_parse(bare, &number))
+        return has_huge_exponent(bare) ? "would become a number" : NULL;
+    /* A BOOLEAN's 1 is read back as t. */
+    if (affinity != AFFINITY_REAL && it->to != FAMILY_BOOL && decimal_to_integer(&number, &integer))
         wc_buf_put_int(it->scratch, integer);
     return wc_bytes_equal(wc_buf_bytes(it->scratch), text) ? NULL : "would become a number";
 }

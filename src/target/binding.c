@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "internal.h"
+#include "money.h"
 #include "postgresql.h"
 #include "value.h"
 #include "walcap/copy_text.h"
@@ -69,7 +70,7 @@ match_columns(struct binding *binding, struct wc_error *err)
         bool is_written = !from->is_virtual && !to->generated;
         bool in_key = is_in(source->key, source->key_count, i) && !from->is_virtual &&
                       (is_written || source->key_is_unique);
-        bool agrees = is_written && value_types_agree(from, to);
+        bool agrees = is_written && value_types_agree(from, to) && !column_is_money(to);
         binding->loads_as_is &= agrees;
         if (!is_written && !in_key)
             continue;

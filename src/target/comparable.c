@@ -1,4 +1,5 @@
 /* One spelling for a value, whichever of two columns of different types holds it. */
+#include "money.h"
 #include "reading.h"
 #include "value.h"
 
@@ -18,6 +19,13 @@ static bool
 is_moment(enum type_family family)
 {
     return family >= FAMILY_DATE && family <= FAMILY_INTERVAL;
+}
+
+static bool
+is_json(const struct pair *pair)
+{
+    return pair->target->family == FAMILY_JSONB || column_is_native(pair->target, "json") ||
+           column_is_native(pair->source, "json");
 }
 
 static bool
@@ -60,6 +68,9 @@ put_form(const struct pair *pair, struct wc_bytes text, struct wc_buf *out)
         return put_number(pair, text, out);
     if (agree && !pair->target->native_type)
         return false;
+    if (spelling_counts(from, to) && !is_json(pair))
+        return pair->of_target && pair->target->native_type &&
+               put_as_printed(pair->target, to, text, out);
     if ((either_is(pair, FAMILY_BOOL) || (family_is_number(to) && from != to)) &&
         truth_of(text) >= 0) {
         wc_buf_putc(out, truth_of(text) ? '1' : '0');
@@ -77,8 +88,7 @@ put_form(const struct pair *pair, struct wc_bytes text, struct wc_buf *out)
         moment_put(&moment, out);
         return true;
     }
-    if (to == FAMILY_JSONB || column_is_native(pair->target, "json") ||
-        column_is_native(pair->source, "json"))
+    if (is_json(pair))
         return json_put_canonical(text, &traits, out);
     return false;
 }
@@ -107,8 +117,11 @@ dialect_put_comparable(const struct column_def *source, const struct column_def 
                        bool of_target, struct wc_bytes text, struct wc_buf *out)
 {
     struct pair pair = {source, target, of_target};
-    if (source->family == FAMILY_ARRAY && target->family == FAMILY_ARRAY &&
-        family_is_number(source->element.family) && family_is_number(target->element.family))
+    const struct column_def *own = of_target ? target : source;
+    if (column_is_money(target) && (column_is_money(source) || column_holds_numbers(source)))
+        money_put_comparable(own, text, out);
+    else if (source->family == FAMILY_ARRAY && target->family == FAMILY_ARRAY &&
+             family_is_number(source->element.family) && family_is_number(target->element.family))
         put_array(&pair, text, out);
     else if (!put_form(&pair, text, out))
         wc_buf_put(out, text.ptr, text.len);

@@ -136,6 +136,9 @@ struct bound_column {
     char *equals;     /* NULL if the type has no such operator */
     bool is_identity; /* GENERATED ALWAYS AS IDENTITY */
     bool is_indexed;
+    bool takes_amounts;  /* money, which is printed anew for the target's lc_monetary */
+    bool has_money_part; /* in a composite or a range, where that cannot be done */
+    bool is_read_back;   /* the server is asked whether it would print each value as it came */
 };
 
 struct binding {
@@ -156,6 +159,7 @@ struct binding {
     bool is_referenced; /* by a foreign key */
     bool fires;         /* triggers of the user's */
     bool key_is_indexed;
+    struct wf_money_format money; /* where a column takes amounts */
 };
 
 /* Refuses a change that lacks its key, or a value to insert. */

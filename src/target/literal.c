@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "money.h"
 #include "reading.h"
 #include "value.h"
 #include "walfmt/floats.h"
@@ -60,7 +61,9 @@ put_mysql_real(double value, struct wc_buf *out)
 void
 cell_put_literal(const struct dialect *dialect, const struct cell *cell, struct wc_buf *out)
 {
-    if (cell->kind == CELL_TEXT || dialect_is_postgresql(dialect)) {
+    if (cell->kind == CELL_MONEY) {
+        money_put_literal(dialect, cell->bytes, out);
+    } else if (cell->kind == CELL_TEXT || dialect_is_postgresql(dialect)) {
         dialect_put_string(dialect, cell->bytes, out);
     } else if (cell->kind == CELL_NUMBER) {
         wc_buf_put(out, cell->bytes.ptr, cell->bytes.len);

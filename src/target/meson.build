@@ -8,13 +8,16 @@ walcap_sources += files(
   'fields.c',
   'literal.c',
   'literal_write.c',
+  'money.c',
   'postgresql.c',
   'postgresql_catalog.c',
+  'postgresql_printing.c',
   'postgresql_write.c',
+  'printed.c',
   'reading.c',
   'statements.c',
   'types.c',
   'value.c',
 )
-walcap_sources += optional['mysql'] ? files('mysql.c', 'mysql_connect.c') : []
+walcap_sources += optional['mysql'] ? files('mysql.c', 'mysql_connect.c', 'mysql_tls.c') : []
 walcap_sources += optional['sqlite'] ? files('sqlite.c') : []

@@ -21,6 +21,18 @@ enum wc_status postgresql_copy_begin(const struct binding *binding, struct db *d
 enum wc_status postgresql_copy_put(struct db *db, struct wc_bytes lines, struct wc_error *err);
 enum wc_status postgresql_copy_end(struct db *db, size_t *matched, struct wc_error *err);
 
+/* Part of postgresql_bind: finds the columns whose values the server may read another way. */
+enum wc_status postgresql_bind_printing(struct db *db, struct binding *binding,
+                                        struct wc_error *err);
+
+/* Rejects a value that one of those columns would print as other text. */
+enum wc_status postgresql_read_back(const struct binding *binding, struct db *db,
+                                    const struct write *write, struct wc_error *err);
+
+/* For verify: sets the scale of the table's money columns. */
+enum wc_status postgresql_describe_money(struct db *db, struct table_def *table,
+                                         struct wc_error *err);
+
 extern const char POSTGRESQL_TABLES_SQL[];
 enum wc_status postgresql_describe(struct db *db, struct table_def *table, struct wc_error *err);
 enum wc_status postgresql_scan(struct db *db, const struct table_def *table, const char *where,

@@ -139,7 +139,10 @@ enum wc_status
 postgresql_describe(struct db *db, struct table_def *table, struct wc_error *err)
 {
     WC_TRY(query_table(db, table, describe_table, table, err));
-    return table->oid ? query_columns(db, table, describe_column, table, err) : WC_MISSING;
+    if (!table->oid)
+        return WC_MISSING;
+    WC_TRY(query_columns(db, table, describe_column, table, err));
+    return db->only_read ? postgresql_describe_money(db, table, err) : WC_OK;
 }
 
 static enum wc_status
@@ -210,7 +213,7 @@ postgresql_bind(struct db *db, struct binding *binding, struct wc_error *err)
     for (size_t i = 0; i < binding->column_count; i++)
         if (!binding->columns[i].plain_type)
             return wc_fail(err, WC_RETRY, "%s changed while walcap looked at it", binding->quoted);
-    return WC_OK;
+    return postgresql_bind_printing(db, binding, err);
 }
 
 enum wc_status

@@ -6,6 +6,7 @@
 #include <endian.h>
 #include <stdlib.h>
 
+#include "money.h"
 #include "postgresql.h"
 #include "value.h"
 #include "walcap/copy_text.h"
@@ -37,10 +38,21 @@ store(const struct set *set, const struct bound_column *column, struct wf_datum 
 {
     if (!column->is_checked || value->form != WF_TEXT)
         return WC_OK;
+    if (column->takes_amounts) {
+        WC_TRY(money_convert(set->binding, column, value->bytes, &set->db->scratch, err));
+        value->bytes = wc_buf_bytes(&set->db->scratch);
+        return WC_OK;
+    }
     struct cell cell;
     WC_TRY(value_store(set->db->dialect, column->source, column->target, value->bytes,
                        &set->db->scratch, &cell, err));
     value->bytes = cell.bytes;
+    /* A float's digits may be in the cell, which ends here. */
+    if (cell.bytes.ptr == cell.shortest) {
+        set->db->scratch.len = 0;
+        wc_buf_put(&set->db->scratch, cell.bytes.ptr, cell.bytes.len);
+        value->bytes = wc_buf_bytes(&set->db->scratch);
+    }
     return WC_OK;
 }
 
@@ -466,6 +478,7 @@ enum wc_status
 postgresql_write(const struct binding *binding, struct db *db, const struct write *write,
                  size_t *matched, struct wc_error *err)
 {
+    WC_TRY(postgresql_read_back(binding, db, write, err));
     WC_TRY(postgresql_admit_triggers(binding, db, true, err));
     size_t most_arrays = 3 * binding->column_count + 1;
     struct set set = {binding, db, *write, wc_alloc(binding->column_count * sizeof *set.uses),

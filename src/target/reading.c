@@ -228,3 +228,29 @@ moment_put(const struct moment *moment, struct wc_buf *out)
     }
     wc_buf_puts(out, moment->bc ? " BC" : "");
 }
+
+bool
+array_take_element(struct wc_bytes *rest, struct wc_buf *out)
+{
+    bool quoted = false, was_quoted = false;
+    for (out->len = 0; rest->len > 0;) {
+        uint8_t byte = *rest->ptr;
+        *rest = wc_bytes_after(*rest, 1);
+        if (byte == '"') {
+            quoted = !quoted;
+            was_quoted = true;
+        } else if (byte == '\\' && rest->len > 0) {
+            wc_buf_putc(out, (char)*rest->ptr);
+            *rest = wc_bytes_after(*rest, 1);
+        } else if (quoted || !strchr("{},", byte)) {
+            wc_buf_putc(out, (char)byte);
+        } else if (byte != '{' &&
+                   (was_quoted ||
+                    (out->len > 0 && !wc_bytes_equal(wc_buf_bytes(out), wc_bytes_of("NULL"))))) {
+            return true;
+        } else {
+            out->len = 0; /* the bounds, or a NULL */
+        }
+    }
+    return false;
+}

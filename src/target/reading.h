@@ -43,6 +43,9 @@ bool moment_is_midnight(const struct moment *moment);
 /* Without the zone, and without a time that is midnight of a date. */
 void moment_put(const struct moment *moment, struct wc_buf *out);
 
+/* Unquotes an array's next element into out, and passes over NULLs. False at the end. */
+bool array_take_element(struct wc_bytes *rest, struct wc_buf *out);
+
 /* What would be lost of a JSON text by a type that stores its meaning. */
 struct json_traits {
     bool repeats_key;

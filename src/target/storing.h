@@ -5,8 +5,6 @@
 #include "reading.h"
 #include "value.h"
 
-#define ROUNDED "would be rounded"
-
 struct storing {
     const struct dialect *dialect;
     const struct column_def *source;

@@ -189,6 +189,12 @@ add_mapped_column(const struct dialect *dialect, const struct column_def *source
 }
 
 bool
+family_is_text(enum type_family family)
+{
+    return (family >= FAMILY_TEXT && family <= FAMILY_CHAR) || family == FAMILY_ENUM;
+}
+
+bool
 family_is_float(enum type_family family)
 {
     return family == FAMILY_FLOAT4 || family == FAMILY_FLOAT8;
@@ -198,6 +204,13 @@ bool
 family_is_number(enum type_family family)
 {
     return family >= FAMILY_INT2 && family <= FAMILY_NUMERIC;
+}
+
+bool
+column_holds_numbers(const struct column_def *column)
+{
+    return family_is_number(column->family == FAMILY_ARRAY ? column->element.family
+                                                           : column->family);
 }
 
 bool

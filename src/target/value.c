@@ -4,9 +4,10 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "money.h"
 #include "storing.h"
 
-enum { MOST_SECOND_DIGITS = 6, MONEY_SCALE = 2, NAME_BYTES = 63, SHOWN_BYTES = 60 };
+enum { MOST_SECOND_DIGITS = 6, NAME_BYTES = 63, SHOWN_BYTES = 60 };
 
 static const char CUT[] = "would be cut";
 static const char NO_SUCH_VALUE[] = "does not exist";
@@ -40,8 +41,9 @@ store_decimal(const struct storing *it, struct wc_bytes text, long scale)
 {
     struct decimal number;
     if (!decimal_parse(text, &number))
-        return truth_of(text) >= 0 ? store_truth(it, text, CELL_NUMBER)
-                                   : store_other_than_digits(it, text);
+        return truth_of(text) < 0                  ? store_other_than_digits(it, text)
+               : spelling_counts(it->from, it->to) ? RESPELLED
+                                                   : store_truth(it, text, CELL_NUMBER);
     if (number.count > 0 && -number.exponent > scale)
         return ROUNDED;
     /* MySQL makes 1970 of 70. */
@@ -293,15 +295,13 @@ store_other(const struct storing *it, struct wc_bytes text)
 {
     const struct column_def *target = it->target;
     const char *type = target->element.name ? target->element.name : target->base.name;
-    if (strcmp(type, "money") == 0 && family_is_number(it->from))
-        return store_decimal(it, text, MONEY_SCALE);
     if (strcmp(type, "\"char\"") == 0 && it->from != FAMILY_OTHER)
         return text.len > 1 ? CUT : NULL;
     return strcmp(type, "name") == 0 && text.len > NAME_BYTES ? CUT : NULL;
 }
 
 static const char *
-store_scalar(const struct storing *it, struct wc_bytes text)
+store_by_family(const struct storing *it, struct wc_bytes text)
 {
     switch (it->to) {
     case FAMILY_INT2:
@@ -341,30 +341,17 @@ store_scalar(const struct storing *it, struct wc_bytes text)
     }
 }
 
-/* Unquotes the next element into out, and passes over NULLs. False at the end. */
-static bool
-take_element(struct wc_bytes *rest, struct wc_buf *out)
+static const char *
+store_scalar(const struct storing *it, struct wc_bytes text)
 {
-    bool quoted = false, was_quoted = false;
-    for (out->len = 0; rest->len > 0;) {
-        uint8_t byte = *rest->ptr;
-        *rest = wc_bytes_after(*rest, 1);
-        if (byte == '"') {
-            quoted = !quoted;
-            was_quoted = true;
-        } else if (byte == '\\' && rest->len > 0) {
-            wc_buf_putc(out, (char)*rest->ptr);
-            *rest = wc_bytes_after(*rest, 1);
-        } else if (quoted || !strchr("{},", byte)) {
-            wc_buf_putc(out, (char)byte);
-        } else if (byte != '{' &&
-                   (was_quoted || (out->len > 0 && !is(wc_buf_bytes(out), "NULL")))) {
-            return true;
-        } else {
-            out->len = 0; /* the bounds, or a NULL */
-        }
-    }
-    return false;
+    const char *reason = store_by_family(it, text);
+    if (reason || !spelling_counts(it->from, it->to))
+        return reason;
+    struct wc_buf printed = {0};
+    bool differs = put_as_printed(it->target, it->to, text, &printed) &&
+                   !wc_bytes_equal(wc_buf_bytes(&printed), text);
+    wc_buf_free(&printed);
+    return differs ? RESPELLED : NULL;
 }
 
 /* The array goes as it is, so its elements are only checked. */
@@ -378,7 +365,7 @@ store_array(const struct storing *it, struct wc_bytes text)
     each.cell = &unused;
     struct wc_buf element = {0};
     const char *reason = NULL;
-    while (!reason && take_element(&text, &element)) {
+    while (!reason && array_take_element(&text, &element)) {
         it->scratch->len = 0;
         reason = store_scalar(&each, wc_buf_bytes(&element));
     }
@@ -386,19 +373,19 @@ store_array(const struct storing *it, struct wc_bytes text)
     return reason;
 }
 
-static enum wc_status
-refuse(const struct storing *it, struct wc_bytes text, const char *reason, struct wc_error *err)
+enum wc_status
+value_refuse(const struct dialect *dialect, const struct column_def *target, struct wc_bytes text,
+             const char *reason, struct wc_error *err)
 {
     size_t shown = WC_MIN(text.len, SHOWN_BYTES);
     while (shown > 0 && shown < text.len && (text.ptr[shown] & 0xC0) == 0x80)
         shown--;
-    const struct column_def *target = it->target;
     const char *type = target->native_type ? target->native_type : target->type;
     return wc_fail(err, WC_REJECTED,
                    "column %s: the value \"%.*s%s\" %s in %s's %.200s; give the column a type that "
                    "holds it, such as text",
                    target->name, (int)shown, shown > 0 ? (const char *)text.ptr : "",
-                   shown < text.len ? "..." : "", reason, it->dialect->name, type);
+                   shown < text.len ? "..." : "", reason, dialect->name, type);
 }
 
 enum wc_status
@@ -418,8 +405,10 @@ value_store(const struct dialect *dialect, const struct column_def *source,
         scratch->len = 0;
     }
     set_cell(&it, CELL_TEXT, text);
+    if (column_is_money(source) && column_is_money(target))
+        out->kind = CELL_MONEY;
     const char *reason = dialect->engine == ENGINE_SQLITE ? store_in_sqlite(&it, text)
                          : it.to == FAMILY_ARRAY          ? store_array(&it, text)
                                                           : store_scalar(&it, text);
-    return reason ? refuse(&it, text, reason, err) : WC_OK;
+    return reason ? value_refuse(dialect, target, text, reason, err) : WC_OK;
 }

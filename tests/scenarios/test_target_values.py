@@ -102,6 +102,8 @@ def test_random_values_survive_the_copy_and_the_stream_and_find_their_rows(walca
     walcap.call("verify", "--target", target.uri)
 
 
+UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+
 # The source's type, the target's, values that it keeps, and values that it must refuse.
 IN_POSTGRESQL = [
     ("numeric", "numeric(6,2)", ["1.5", "1.2300", "NaN"], ["1.234", "12345", "1e-30"]),
@@ -131,6 +133,21 @@ IN_POSTGRESQL = [
     ("numeric[]", "numeric(4,1)[]", ["[0:1]={1,NULL}"], ["{{1.5},{1.55}}"]),
     ("text[]", "varchar(2)[]", ['{"a,",NULL}'], ['{a,"ab "}']),
     ("varbit", "bit(3)", ["101"], ["10", "1010"]),
+    ("text", "int", ["1234", "-1"], ["01234", "+1", "1.0", "1e3", "-0", "true", " 1"]),
+    ("text", "numeric(5,1)", ["1.1", "12.0", "NaN"], ["1.10", "12", ".5"]),
+    ("text", "numeric", ["1.10", "0"], ["01.1", "1e2", "1."]),
+    ("text", "float8", ["1.1", "1e+20"], ["1.10", "1e20"]),
+    ("text", "bool", ["t", "f"], ["yes", "1", "TRUE"]),
+    ("text", "date", ["2020-01-02"], ["2020-01-02 00:00:00", "02020-01-02"]),
+    ("text", "timestamptz", ["2020-01-02 03:04:05.6+00"], ["2020-01-02T03:04:05Z"]),
+    ("text", "uuid", [UUID], [UUID.upper(), UUID.replace("-", "")]),
+    ("text", "interval", ["1 day"], ["1 d", "60 minutes"]),
+    ("text", "inet", ["10.0.0.1"], ["10.0.0.1/32"]),
+    ("text", "int[]", ["{1,2}"], ["{01}", '{"1"}']),
+    ("text", "money", ["$1.50"], ["1.5"]),
+    ("text[]", "int[]", ["{1,NULL}"], ["{1,01}"]),
+    ("varbit", "int", ["10"], ["010"]),
+    ("numeric", "money", ["1.5", "-1234"], ["1.505", "NaN"]),
 ]
 IN_MYSQL = [
     ("numeric", "decimal(6,2)", ["1.5", "1.2300"], ["1.234", "12345", "NaN"]),
@@ -144,7 +161,13 @@ IN_MYSQL = [
     ("int", "year", ["1970"], ["70", "3000"]),
     ("bool", "bit(1)", ["t", "f"], []),
     ("varbit", "bit(3)", ["010"], ["10"]),
-    ("text", "int", ["12"], ["12abc", "1; DROP TABLE t", ""]),
+    ("text", "int", ["1234"], ["12abc", "1; DROP TABLE t", "", "01234", "true", "+1", "1.0"]),
+    ("text", "decimal(5,1)", ["1.1", "12.0"], ["01234", "1.10", "true", "12"]),
+    ("text", "int(5) zerofill", ["01234"], ["1234"]),
+    ("text", "double", ["1.1"], ["1.10"]),
+    ("text", "double(6,2)", ["1.10"], ["1.1"]),
+    ("text", "datetime(2)", ["2020-01-02 00:00:00.50"], ["2020-01-02", "2020-01-02T03:04:05.50"]),
+    ("text", "time", ["01:02:03"], ["01:02:03.0", "001:02:03"]),
     ("text", "varchar(3)", ["é€😀", "a  "], ["abcd", "abc "]),
     ("text", "char(3)", ["a"], ["a "]),
     ("char(3)", "char(3)", ["a"], []),
@@ -162,6 +185,10 @@ IN_MYSQL = [
     ("time", "time(1)", ["24:00", "01:02:03.4"], ["01:02:03.45"]),
     ("interval", "time", ["-100:00:00"], ["1 day", "900:00:00"]),
 ]
+IN_MARIADB_ALONE = [
+    ("text", "uuid", [UUID], [UUID.upper()]),
+    ("text", "inet6", ["2001:db8::1"], ["2001:0db8::1"]),
+]
 IN_MYSQL_ALONE = [
     ("jsonb", "json", ['{"bb": 9007199254740993, "a": 1.50}'], ["0.1000000000000000001"]),
     ("json", "json", ['{"b": 1,  "a": 2}'], ['{"a": 1, "a": 2}']),
@@ -172,7 +199,9 @@ IN_SQLITE = [
     ("int8", "REAL", ["9007199254740992"], ["9007199254740993"]),
     ("float8", "REAL", ["NaN", "Infinity", "-Infinity", "5e-324", "0.30000000000000004"], []),
     ("float8", "INTEGER", ["1.2345678901234568e18", "0.5"], []),
-    ("text", "INTEGER", ["7", "seven", ""], ["007", " 7", "7.0", "1e3"]),
+    ("text", "INTEGER", ["7", "seven", ""], ["007", " 7", "7.0", "1e3", "1e999999"]),
+    ("text", "BOOLEAN", ["true", "t"], ["1", "01"]),
+    ("text", "DECIMAL(5,1)", ["12", "true"], ["01234", "1.10"]),
     ("text", "STRING", ["abc"], ["1.10"]),
     ("varbit", "BIT", ["1"], ["01"]),
     ("bytea", "TEXT", ["\\x00ff"], []),
@@ -181,7 +210,7 @@ IN_SQLITE = [
 ]
 CASES = {
     "postgresql": IN_POSTGRESQL,
-    "mariadb": IN_MYSQL,
+    "mariadb": IN_MYSQL + IN_MARIADB_ALONE,
     "mysql": IN_MYSQL + IN_MYSQL_ALONE,
     "sqlite": IN_SQLITE,
 }
@@ -229,6 +258,32 @@ def test_the_copy_stops_at_a_value_that_would_be_rounded(walcap, db, target):
     log = walcap.call("fetch", "--target", target.uri, expect=1).log
     assert 'column v: the value "0.1000000000000000001" would be rounded' in log
     assert target.dump("t") == []
+
+
+@on("postgresql", "mariadb", "sqlite")
+def test_text_is_not_the_number_that_it_looks_like(walcap, db, target):
+    cases = {
+        "a": ("01234", "int", 1234),
+        "b": ("1.10", "decimal(5,1)", 1.1),
+        "c": ("true", "int", 1),
+    }
+    for table, (text, kind, number) in cases.items():
+        db.sql(f"CREATE TABLE {table} AS SELECT 1 AS id, text '{text}' AS v")
+        target.sql(f"CREATE TABLE {table}(id int, v {kind})")
+        flags = ["--target", target.uri, "--table", table]
+        target.sql(f"INSERT INTO {table} VALUES (1, {number})")
+        walcap.call("verify", *flags, expect=1)
+        target.sql(f"DELETE FROM {table}")
+        # SQLite keeps a word in any column.
+        if (target.engine, text) != ("sqlite", "true"):
+            log = walcap.call("fetch", *flags, expect=1).log
+            assert f'column v: the value "{text}" would' in log
+            assert "give the column a type that holds it, such as text" in log
+            assert target.dump(table) == []
+            target.sql(f"ALTER TABLE {table} DROP COLUMN v", f"ALTER TABLE {table} ADD v text")
+        walcap.call("fetch", *flags)
+        assert target.dump(table) == [(1, text)]
+        walcap.call("verify", *flags)
 
 
 def test_keys_that_differ_only_in_case_or_spaces_stay_apart(walcap, db, target):

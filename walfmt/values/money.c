@@ -6,8 +6,8 @@
 
 #define DIGITS "0123456789"
 
-static void
-put_money(struct wc_buf *out, const struct wf_money_format *format, int64_t amount)
+void
+wf_put_money(struct wc_buf *out, const struct wf_money_format *format, int64_t amount)
 {
     uint8_t digits[WF_MAX_INT_TEXT];
     size_t count = (size_t)(wf_write_uint(digits, wf_magnitude(amount)) - digits);
@@ -71,7 +71,7 @@ static bool
 prints_as(const struct wf_money_format *format, int64_t amount, const char *expected)
 {
     struct wc_buf text = {0};
-    put_money(&text, format, amount);
+    wf_put_money(&text, format, amount);
     bool same = strcmp(wc_buf_text(&text), expected) == 0;
     wc_buf_free(&text);
     return same;
@@ -93,7 +93,7 @@ WF_PRINT_FN(print_money)
 {
     if (!printer->money || printer->money->group_digits == 0)
         return wc_fail(printer->err, WC_UNSUPPORTED, "the server's format for money is not known");
-    put_money(out, printer->money, (int64_t)wc_load_u64(value.ptr));
+    wf_put_money(out, printer->money, (int64_t)wc_load_u64(value.ptr));
     return WC_OK;
 }
 
