@@ -31,12 +31,18 @@ struct copy_view {
 
     /*
      * Reads one of shards ranges, where shards is at most the table's. Several threads call it at
-     * once, each with its own worker, which is below copy_workers. WC_AGAIN, before any line, if
-     * the table was altered or rewritten, and only a later view can read it.
+     * once, each with its own worker, which is below copy_workers. WC_AGAIN if the table was
+     * altered or rewritten, and only a later view can read it. Any lines that came are then void.
      */
     enum wc_status (*read)(struct copy_view *view, size_t worker, const struct copy_table *table,
                            size_t shard, size_t shards, copy_lines_fn take, void *context,
                            struct wc_error *err);
+
+    /*
+     * What has become of a table that is not in the view, which the caller frees; NULL if it was
+     * dropped. The function is NULL for a source whose tables are known only by their names.
+     */
+    struct table_def *(*describe)(struct copy_view *view, const struct table_def *former);
     void (*close)(struct copy_view *view);
 };
 

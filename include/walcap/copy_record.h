@@ -18,6 +18,13 @@ struct copy_entry {
     bool begun; /* the destination may have rows of it; of the header, a first copy is asked for */
     bool replaces; /* the user has asked for the target's rows to go */
     bool was_empty;
+    bool gone;    /* the source has dropped the table, or renamed it out of the selection */
+    bool checked; /* of the header: no DDL between the snapshots reaches a table of a later one */
+
+    /* The table as the destination has it, until the stream passes the snapshot; NULL if unknown.
+     */
+    struct table_def *def;
+    struct table_def *next_def; /* what def is being altered to, which a kill may have cut short */
 };
 
 struct copy_record {
@@ -49,8 +56,12 @@ struct copy_entry *copy_record_by_oid(const struct copy_record *record, uint32_t
 struct copy_entry *copy_record_by_name(const struct copy_record *record, const char *schema,
                                        const char *name);
 
-/* The entry for the table, made if need be, and given the table's present name and OID. */
-struct copy_entry *copy_record_enter(struct copy_record *record, const struct table_def *table);
+/* Gives entry, or a new one for NULL, the table's name and OID. */
+struct copy_entry *copy_record_enter(struct copy_record *record, struct copy_entry *entry,
+                                     const struct table_def *table);
+
+/* Sets def to a copy of the given one, which may be NULL. */
+void copy_entry_define(struct copy_entry *entry, const struct table_def *def);
 
 /* In a transaction that db has open, to the record's database. Fails if the claim is void. */
 WC_MUST_CHECK enum wc_status copy_record_write(const struct copy_record *record, struct db *db,

@@ -1,9 +1,11 @@
 walcap_sources += files(
   'apart.c',
   'fetch.c',
+  'group.c',
   'job.c',
   'late_key.c',
   'load.c',
+  'names.c',
   'order.c',
   'pg_moment.c',
   'pg_read.c',
@@ -11,6 +13,9 @@ walcap_sources += files(
   'plan.c',
   'prepare.c',
   'provenance.c',
+  'recall.c',
   'record.c',
+  'reshape.c',
+  'stages.c',
   'stream.c',
 )

@@ -20,16 +20,52 @@ struct work {
 
 #define CYCLE_LEVEL UINT32_MAX
 
+/* A table that the destination has, and that the view no longer selects. */
+struct departure {
+    struct copy_entry *entry;
+    struct table_def *goal; /* under its present name and parents; NULL if it was dropped */
+};
+
 struct pass {
     struct copy_job *job;
     struct copy_view *view;
     struct work *works;
     size_t count;
+    struct departure *departures; /* only within pass_plan */
+    size_t departure_count;
     int64_t ticked_ms;
 };
 
 /* plan.c: records what is to be copied. */
 WC_MUST_CHECK enum wc_status pass_plan(struct pass *pass, struct wc_error *err);
+
+/* Enters a table of the view as unfinished, and adds its work. entry may be NULL. */
+struct work *pass_add_work(struct pass *pass, const struct copy_table *table,
+                           struct copy_entry *entry);
+
+/* The entry that tells of the destination's table for it; NULL if there is none. */
+struct copy_entry *pass_find_entry(const struct pass *pass, const struct table_def *def);
+
+/* recall.c: defines the entries that the stream has passed. before is the last run's selection. */
+WC_MUST_CHECK enum wc_status pass_recall(struct pass *pass, const struct settings *before,
+                                         struct wc_error *err);
+
+/* group.c: adds the works and departures that must be of the same moment as the pass's works. */
+WC_MUST_CHECK enum wc_status pass_add_relatives(struct pass *pass, struct wc_error *err);
+
+/* Whether the record would store the same for them. Either may be NULL. */
+bool copy_defs_agree(const struct table_def *a, const struct table_def *b);
+
+/* reshape.c: gives the destination the view's names and shapes. The caller then saves the record.
+ */
+WC_MUST_CHECK enum wc_status pass_reshape(struct pass *pass, struct wc_error *err);
+
+/* stream.c: reshape.c's two actions, each of which is one transaction. */
+WC_MUST_CHECK enum wc_status pass_stream_emptying(struct pass *pass,
+                                                  struct copy_entry *const *entries, size_t count,
+                                                  struct wc_error *err);
+WC_MUST_CHECK enum wc_status pass_stream_steps(struct pass *pass, struct copy_entry *const *entries,
+                                               size_t count, struct wc_error *err);
 
 /* job.c */
 WC_MUST_CHECK enum wc_status pass_tick(struct pass *pass, struct wc_error *err);

@@ -19,6 +19,8 @@ struct reading {
     struct wc_buf sql;
     struct wc_buf lines;
     struct converter converter;
+    struct wc_buf type_oids; /* of its enums and composites, as an array; empty without any */
+    char *type_parts;        /* their labels and attributes in the snapshot; NULL until known */
 };
 
 /* Names have the bytes of the catalog, and values are printed as the stream prints them. */
@@ -99,6 +101,49 @@ begin_locked(struct reading *reading, struct wc_error *err)
         if (signals_stop_requested())
             return copy_fail_stopped(err);
     }
+}
+
+/*
+ * Values are printed by their types' present labels and attributes, whatever the snapshot, and
+ * those change under no lock on the table. A part's xmin shows even a change that was taken back.
+ */
+#define TYPE_PARTS_SQL                                                                             \
+    "ARRAY(SELECT concat_ws(' ', oid, xmin) FROM pg_enum WHERE enumtypid = ANY ($1::oid[])"        \
+    " UNION ALL SELECT concat_ws(' ', attrelid, attnum, a.xmin, relnatts) FROM pg_type t"          \
+    " JOIN pg_class c ON c.oid = typrelid JOIN pg_attribute a ON attrelid = typrelid"              \
+    " WHERE t.oid = ANY ($1::oid[]) AND attnum > 0)"
+
+static enum wc_status
+note_types(struct reading *reading, const struct table_def *def, struct wc_error *err)
+{
+    struct wc_buf *oids = &reading->type_oids;
+    for (const struct type_def *type = def->types; type < def->types + def->type_count; type++)
+        if (type->kind == TYPE_ENUM || type->kind == TYPE_COMPOSITE || type->kind == TYPE_ROW)
+            wc_buf_printf(oids, "%c%u", oids->len ? ',' : '{', type->oid);
+    /* The only reader never leaves its snapshot, so it could not see the present. */
+    if (oids->len == 0 || reading->view->view.one_reader)
+        return WC_OK;
+    wc_buf_putc(oids, '}');
+    PGresult *row = NULL;
+    WC_TRY(
+        pg_query(reading->pg, "SELECT " TYPE_PARTS_SQL, PG_PARAMS(wc_buf_text(oids)), &row, err));
+    reading->type_parts = wc_strdup(PQgetvalue(row, 0, 0));
+    PQclear(row);
+    return WC_OK;
+}
+
+/* Once the snapshot is left. WC_AGAIN if a type has changed since; a new label does no harm. */
+static enum wc_status
+check_types(struct reading *reading, struct wc_error *err)
+{
+    struct pg_view *view = reading->view;
+    char same[2];
+    if (!reading->pg->conn)
+        WC_TRY(pg_connect_beside(reading->pg, &view->leader, view->settings->source, err));
+    WC_TRY(pg_query_value(reading->pg, "SELECT $2::text[] <@ " TYPE_PARTS_SQL,
+                          PG_PARAMS(wc_buf_text(&reading->type_oids), reading->type_parts), same,
+                          sizeof same, err));
+    return *same == 't' ? WC_OK : WC_AGAIN;
 }
 
 /* The first range has no start and the last no end, so together they have every row. */
@@ -197,6 +242,8 @@ pg_view_read(struct copy_view *view, size_t worker, const struct copy_table *tab
     converter_open(&reading.converter, self->encoding);
     put_select(reading.shape, &reading.select);
     enum wc_status status = begin_locked(&reading, err);
+    if (status == WC_OK)
+        status = note_types(&reading, table->def, err);
     if (status == WC_OK && shards > 1)
         status = put_range(&reading, shard, shards, err);
     if (status == WC_OK)
@@ -208,6 +255,14 @@ pg_view_read(struct copy_view *view, size_t worker, const struct copy_table *tab
         status = err->status;
     if (status != WC_OK && status != WC_AGAIN)
         pg_close(pg);
+    /* A changed type may also be why a row was rejected. */
+    if (reading.type_parts && status == WC_OK)
+        status = check_types(&reading, err);
+    else if (reading.type_parts && status == WC_REJECTED &&
+             check_types(&reading, &(struct wc_error){0}) == WC_AGAIN)
+        status = WC_AGAIN;
+    free(reading.type_parts);
+    wc_buf_free(&reading.type_oids);
     converter_close(&reading.converter);
     wc_buf_free(&reading.select);
     wc_buf_free(&reading.sql);

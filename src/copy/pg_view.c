@@ -81,8 +81,7 @@ consider_table(struct pg_view *self, struct converter *converter, const PGresult
     const char *name = table->shape.log_name;
     bool readable =
         self->only_names || pg_get_bool(facts, row, READABLE) || PQgetisnull(facts, row, READABLE);
-    if (pg_get_bool(facts, row, OF_EXTENSION) && settings->tables.count == 0 &&
-               !self->only_names) {
+    if (pg_get_bool(facts, row, OF_EXTENSION) && settings->tables.count == 0 && !self->only_names) {
         log_warning("%s is left out, as its extension fills it; --table selects it", name);
     } else if (readable) {
         add_table(self, table, def, facts, row);
@@ -123,6 +122,21 @@ find_tables(struct pg_view *self, const struct format_choice *choice, struct wc_
     converter_close(&converter);
     PQclear(facts);
     return status;
+}
+
+static struct table_def *
+describe(struct copy_view *view, const struct table_def *former)
+{
+    const struct pg_view *self = (struct pg_view *)view;
+    const struct row *relation = catalog_find(self->catalog, PG_CLASS, former->oid);
+    if (!relation || !relation_holds_rows(relation))
+        return NULL;
+    struct converter converter;
+    converter_open(&converter, self->encoding);
+    struct table_def *def =
+        table_def_from_shape(&shapes_get(self->shapes, relation)->shape, &converter);
+    converter_close(&converter);
+    return def;
 }
 
 static void
@@ -198,6 +212,7 @@ pg_view_open_as(const struct settings *settings, const struct pg_view_config *co
         .is_postgresql = true,
         .cursor = "",
         .read = pg_view_read,
+        .describe = describe,
         .close = close_view,
     };
     if (open_view(self, config, err) != WC_OK) {

@@ -89,7 +89,7 @@ check_recopy(const struct pass *pass, struct wc_error *err)
         bool found = false;
         for (size_t at = 0; at < pass->view->table_count && !found; at++)
             found = selection_matches(&(struct string_list){&patterns->items[i], 1},
-                                 pass->view->tables[at].def);
+                                      pass->view->tables[at].def);
         if (!found)
             return wc_fail(err, WC_FAILED,
                            "--recopy '%s' matches no selected table; give the name that the table "
@@ -114,33 +114,79 @@ kept_unwanted_rows(const struct copy_job *job, const struct copy_entry *entry)
            strcmp(job->settings->copy.table_handling, "none") != 0;
 }
 
-static void
-consider(struct pass *pass, const struct copy_table *table, const struct settings *before)
+/* Without a definition, an entry can only be taken to belong to its name. */
+struct copy_entry *
+pass_find_entry(const struct pass *pass, const struct table_def *def)
+{
+    struct copy_entry *named = copy_record_by_name(pass->job->record, def->schema, def->name);
+    struct copy_entry *own = copy_record_by_oid(pass->job->record, def->oid);
+    if (!pass->view->describe)
+        return named;
+    if (own && (own->def || !*own->name))
+        return own;
+    return named && !named->def ? named : NULL;
+}
+
+struct work *
+pass_add_work(struct pass *pass, const struct copy_table *table, struct copy_entry *entry)
 {
     const struct copy_job *job = pass->job;
     const struct table_def *def = table->def;
-    struct copy_record *record = job->record;
-    struct copy_entry *named = copy_record_by_name(record, def->schema, def->name);
-    struct copy_entry *renamed = copy_record_by_oid(record, def->oid);
-    bool again = (job->recopies && selection_matches(&job->settings->copy.recopy, def)) ||
-                 kept_unwanted_rows(job, named);
-    bool resumes = is_unfinished(pass, named) || is_unfinished(pass, renamed);
-    bool joins = before ? !selection_takes(before, def) : job->wants_all && !record->header.begun;
-    /* No stream will make a table that came between two tries. */
-    joins |= !named && job->settings->command == COMMAND_FETCH && job->settings->node < 0;
-    if (!again && !resumes && !joins)
-        return;
-
-    struct copy_entry *entry = copy_record_enter(record, def);
+    bool resumes = is_unfinished(pass, entry);
+    entry = copy_record_enter(job->record, entry, def);
     if (!resumes) {
         entry->rows = 0;
         entry->replaces = false;
     }
     entry->done = false;
     entry->begun |= job->has_delivered;
-    entry->replaces |= again || strcmp(job->settings->copy.table_handling, "none") != 0;
-    pass->works[pass->count++] = (struct work){
+    entry->replaces |= strcmp(job->settings->copy.table_handling, "none") != 0;
+    pass->works[pass->count] = (struct work){
         .table = table, .entry = entry, .name = wc_format("%s.%s", def->schema, def->name)};
+    return &pass->works[pass->count++];
+}
+
+static void
+consider(struct pass *pass, const struct copy_table *table, const struct settings *before)
+{
+    const struct copy_job *job = pass->job;
+    const struct table_def *def = table->def;
+    struct copy_record *record = job->record;
+    struct copy_entry *entry = pass_find_entry(pass, def);
+    bool again = (job->recopies && selection_matches(&job->settings->copy.recopy, def)) ||
+                 kept_unwanted_rows(job, entry);
+    bool resumes =
+        is_unfinished(pass, entry) || is_unfinished(pass, copy_record_by_oid(record, def->oid));
+    bool joins = before ? !selection_takes(before, def) : job->wants_all && !record->header.begun;
+    /* No stream will make a table that came between two tries. */
+    joins |= !entry && job->settings->command == COMMAND_FETCH && job->settings->node < 0;
+    if (again || resumes || joins)
+        pass_add_work(pass, table, entry)->entry->replaces |= again;
+}
+
+/* The destination's table is left alone from here on, whatever becomes of the source's. */
+static void
+forget_the_deselected(const struct pass *pass)
+{
+    const struct copy_record *record = pass->job->record;
+    for (size_t i = 0; i < record->count; i++) {
+        struct copy_entry *entry = record->entries[i];
+        if (entry->def && !entry->next_def && !selection_takes(pass->job->settings, entry->def))
+            copy_entry_define(entry, NULL);
+    }
+}
+
+static enum wc_status
+choose_works(struct pass *pass, const struct settings *before, struct wc_error *err)
+{
+    const struct copy_view *view = pass->view;
+    WC_TRY(pass_recall(pass, before, err));
+    if (before)
+        forget_the_deselected(pass);
+    pass->works = wc_alloc((view->table_count + 1) * sizeof *pass->works);
+    for (size_t i = 0; i < view->table_count; i++)
+        consider(pass, &view->tables[i], before);
+    return view->describe ? pass_add_relatives(pass, err) : WC_OK;
 }
 
 static int
@@ -151,7 +197,7 @@ larger_first(const void *left, const void *right)
     return a->bytes != b->bytes ? (a->bytes < b->bytes ? 1 : -1) : (a > b) - (a < b);
 }
 
-/* What is left pending was dropped, renamed or deselected, and has no changes from here on. */
+/* What is left pending is not in the view, and has no changes up to it. */
 static void
 finish_the_vanished(const struct pass *pass)
 {
@@ -162,45 +208,61 @@ finish_the_vanished(const struct pass *pass)
         struct copy_entry *entry = record->entries[i];
         if (entry->done)
             continue;
-        log_warning("the unfinished copy of %s.%s is given up, as no such table is selected now",
-                    entry->schema, entry->name);
+        if (*entry->name)
+            log_warning(
+                "the unfinished copy of %s.%s is given up, as no such table is selected now",
+                entry->schema, entry->name);
         pass_finish_entry(pass, entry);
     }
     for (size_t i = 0; i < pass->count; i++)
         pass->works[i].entry->done = false;
 }
 
-enum wc_status
-pass_plan(struct pass *pass, struct wc_error *err)
+static void
+start_header(const struct pass *pass)
 {
-    struct copy_job *job = pass->job;
-    struct copy_view *view = pass->view;
+    const struct copy_job *job = pass->job;
+    const struct copy_view *view = pass->view;
     struct copy_entry *header = &job->record->header;
-    if (job->recopies)
-        WC_TRY(check_recopy(pass, err));
-
-    struct settings *before = selection_changed(job) ? wc_alloc(sizeof *before) : NULL;
-    if (before)
-        selection_parse(header->name, before);
-    pass->works = wc_alloc((view->table_count + 1) * sizeof *pass->works);
-    for (size_t i = 0; i < view->table_count; i++)
-        consider(pass, &view->tables[i], before);
-    if (before)
-        selection_release(before);
-    free(before);
-    finish_the_vanished(pass);
-    if (!job->sink)
-        qsort(pass->works, pass->count, sizeof *pass->works, larger_first);
-
     if (job->wants_all && !header->begun)
         text_replace(&header->snapshot, view->snapshot);
     header->begun |= job->wants_all;
-    header->done = false;
+    header->done = header->checked = false;
     text_replace(&header->schema, view->provenance.database);
     text_replace(&header->cursor, view->cursor);
     free(header->name);
     header->name = selection_text(job->settings);
     job->record->exists = true;
+}
+
+enum wc_status
+pass_plan(struct pass *pass, struct wc_error *err)
+{
+    struct copy_job *job = pass->job;
+    if (job->recopies)
+        WC_TRY(check_recopy(pass, err));
+
+    struct settings *before = selection_changed(job) ? wc_alloc(sizeof *before) : NULL;
+    if (before)
+        selection_parse(job->record->header.name, before);
+    enum wc_status status = choose_works(pass, before, err);
+    if (before)
+        selection_release(before);
+    free(before);
+    if (status == WC_OK && !job->sink)
+        status = copy_refuse_meeting_tables(pass->view, job->record->db, err);
+    if (status == WC_OK) {
+        start_header(pass);
+        status = pass_reshape(pass, err);
+    }
+    for (size_t i = 0; i < pass->departure_count; i++)
+        table_def_free(pass->departures[i].goal);
+    free(pass->departures);
+    WC_TRY(status);
+
+    finish_the_vanished(pass);
+    if (!job->sink)
+        qsort(pass->works, pass->count, sizeof *pass->works, larger_first);
     WC_TRY(copy_record_save(job->record, NULL, err));
     job->recopies = false;
     return WC_OK;

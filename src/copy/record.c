@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <uthash.h>
 
+#include "walcap/definition_json.h"
 #include "walcap/pg.h"
 #include "walcap/position.h"
 
@@ -62,7 +63,8 @@ index_as(struct copy_record *record, struct copy_entry *entry, struct wc_buf key
 static void
 index_entry(struct copy_record *record, struct copy_entry *entry)
 {
-    index_as(record, entry, key_of(entry->schema, entry->name, 0));
+    if (!entry->gone)
+        index_as(record, entry, key_of(entry->schema, entry->name, 0));
     if (entry->oid)
         index_as(record, entry, key_of("", "", entry->oid));
 }
@@ -78,7 +80,9 @@ struct copy_entry *
 copy_record_by_name(const struct copy_record *record, const char *schema, const char *name)
 {
     const struct entry_index *place = find_place(record, key_of(schema, name, 0));
-    return place ? place->entry : NULL;
+    struct copy_entry *entry = place ? place->entry : NULL;
+    bool has_it = entry && strcmp(entry->schema, schema) == 0 && strcmp(entry->name, name) == 0;
+    return has_it && !entry->gone ? entry : NULL;
 }
 
 static void
@@ -100,6 +104,8 @@ entry_release(struct copy_entry *entry)
     free(entry->name);
     free(entry->snapshot);
     free(entry->cursor);
+    table_def_free(entry->def);
+    table_def_free(entry->next_def);
 }
 
 static struct copy_entry *
@@ -111,19 +117,73 @@ add_entry(struct copy_record *record, const char *schema, const char *name)
     return record->entries[record->count++] = entry;
 }
 
-/* An entry belongs to a name, as the target's table does. */
 struct copy_entry *
-copy_record_enter(struct copy_record *record, const struct table_def *table)
+copy_record_enter(struct copy_record *record, struct copy_entry *entry,
+                  const struct table_def *table)
 {
-    struct copy_entry *entry = copy_record_by_name(record, table->schema, table->name);
     struct copy_entry *former = copy_record_by_oid(record, table->oid);
     if (former && former != entry)
         former->oid = 0;
     if (!entry)
-        entry = add_entry(record, table->schema, table->name);
+        entry = add_entry(record, "", "");
+    text_replace(&entry->schema, table->schema);
+    text_replace(&entry->name, table->name);
     entry->oid = table->oid;
+    entry->gone = false;
     index_entry(record, entry);
     return entry;
+}
+
+void
+copy_entry_define(struct copy_entry *entry, const struct table_def *def)
+{
+    table_def_free(entry->def);
+    entry->def = def ? table_def_copy(def) : NULL;
+}
+
+/* The traits are words, and then on a second line any definitions, as the JSON [def, next_def]. */
+static void
+put_traits(const struct copy_entry *entry, struct wc_buf *out)
+{
+    wc_buf_printf(out, "%s%s%s%s%s%s", entry->done ? "done" : "pending",
+                  entry->begun ? " begun" : "", entry->replaces ? " replaces" : "",
+                  entry->was_empty ? " was-empty" : "", entry->gone ? " gone" : "",
+                  entry->checked ? " checked" : "");
+    if (!entry->def)
+        return;
+    wc_buf_puts(out, "\n[");
+    table_def_put_json(entry->def, out);
+    wc_buf_putc(out, ',');
+    table_def_put_json(entry->next_def, out);
+    wc_buf_putc(out, ']');
+}
+
+static bool
+has_trait(const char *traits, const char *word)
+{
+    return memmem(traits, strcspn(traits, "\n"), word, strlen(word));
+}
+
+static enum wc_status
+take_traits(struct copy_entry *entry, const char *traits, struct wc_error *err)
+{
+    entry->done = has_trait(traits, "done");
+    entry->begun = has_trait(traits, "begun");
+    entry->replaces = has_trait(traits, "replaces");
+    entry->was_empty = has_trait(traits, "was-empty");
+    entry->gone = has_trait(traits, "gone");
+    entry->checked = has_trait(traits, "checked");
+    const char *json = strchr(traits, '\n');
+    if (!json)
+        return WC_OK;
+    yajl_val pair = yajl_tree_parse(json, NULL, 0);
+    enum wc_status status = YAJL_IS_ARRAY(pair) && pair->u.array.len == 2
+                                ? table_def_from_json(pair->u.array.values[0], &entry->def, err)
+                                : wc_fail(err, WC_CORRUPT, "its traits are damaged");
+    if (status == WC_OK)
+        status = table_def_from_json(pair->u.array.values[1], &entry->next_def, err);
+    yajl_tree_free(pair);
+    return status == WC_OK ? WC_OK : wc_context(err, "entry %" PRId64 " of " TABLE, entry->number);
 }
 
 static enum wc_status
@@ -137,7 +197,6 @@ take_entry(void *context, const struct wf_datum *row, struct wc_error *err)
                        field_text(&row[VERSION]), FORMAT_VERSION);
     int64_t number = strtoll(field_text(&row[NUMBER]), NULL, 10);
     struct copy_entry *entry = number == 0 ? &record->header : add_entry(record, "", "");
-    const char *traits = field_text(&row[TRAITS]);
     record->exists = true;
     entry->number = number;
     text_replace(&entry->schema, field_text(&row[SCHEMA]));
@@ -146,11 +205,8 @@ take_entry(void *context, const struct wf_datum *row, struct wc_error *err)
     text_replace(&entry->cursor, field_text(&row[CURSOR]));
     entry->oid = (uint32_t)strtoul(field_text(&row[OID]), NULL, 10);
     entry->rows = strtoull(field_text(&row[ROWS]), NULL, 10);
-    entry->done = strstr(traits, "done");
-    entry->begun = strstr(traits, "begun");
-    entry->replaces = strstr(traits, "replaces");
     entry->made_for = (uint32_t)strtoul(field_text(&row[MADE_FOR]), NULL, 10);
-    entry->was_empty = strstr(traits, "was-empty");
+    WC_TRY(take_traits(entry, field_text(&row[TRAITS]), err));
     if (number != 0)
         index_entry(record, entry);
     return WC_OK;
@@ -276,19 +332,20 @@ write_entry(const struct copy_record *record, struct db *db, const struct copy_e
 {
     struct number_text node = number_text(record->claim.node);
     struct number_text number = number_text(entry->number);
-    char traits[64];
-    snprintf(traits, sizeof traits, "%s%s%s%s", entry->done ? "done" : "pending",
-             entry->begun ? " begun" : "", entry->replaces ? " replaces" : "",
-             entry->was_empty ? " was-empty" : "");
     WC_TRY(run(db, "DELETE FROM ", " WHERE nodeid = $1 AND entry = $2",
                PG_PARAMS(node.text, number.text), err));
-    return run(db, "INSERT INTO ",
-               " (nodeid, " COLUMNS ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
-               PG_PARAMS(node.text, number.text, entry->schema, entry->name,
-                         number_text(entry->oid).text, entry->snapshot, entry->cursor,
-                         number_text((int64_t)entry->rows).text, number_text(entry->made_for).text,
-                         traits, number_text(FORMAT_VERSION).text),
-               err);
+    struct wc_buf traits = {0};
+    put_traits(entry, &traits);
+    enum wc_status status =
+        run(db, "INSERT INTO ",
+            " (nodeid, " COLUMNS ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
+            PG_PARAMS(node.text, number.text, entry->schema, entry->name,
+                      number_text(entry->oid).text, entry->snapshot, entry->cursor,
+                      number_text((int64_t)entry->rows).text, number_text(entry->made_for).text,
+                      wc_buf_text(&traits), number_text(FORMAT_VERSION).text),
+            err);
+    wc_buf_free(&traits);
+    return status;
 }
 
 enum wc_status
@@ -329,7 +386,7 @@ take_trace(void *context, const struct wf_datum *row, struct wc_error *err)
     (void)err;
     bool is_own = strtoll(field_text(&row[VERSION + 1]), NULL, 10) == tracing->node;
     bool is_header = strcmp(field_text(&row[NUMBER]), "0") == 0;
-    tracing->found->unfinished |= is_own && !strstr(field_text(&row[TRAITS]), "done");
+    tracing->found->unfinished |= is_own && !has_trait(field_text(&row[TRAITS]), "done");
     tracing->found->unguarded |= is_header &&
                                  strcmp(field_text(&row[SCHEMA]), tracing->database) == 0 &&
                                  (!is_own || !field_text(&row[CURSOR])[0]);

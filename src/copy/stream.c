@@ -131,7 +131,7 @@ stream_table(struct streaming *streaming, struct wc_error *err)
     enum wc_status status =
         pass->view->read(pass->view, 0, work->table, 0, 1, take_lines, streaming, err);
     work->outdated = status == WC_AGAIN;
-    if (status != WC_OK)
+    if (status != WC_OK && !(work->outdated && streaming->begun))
         return work->outdated ? WC_OK : status;
     if (!streaming->begun)
         WC_TRY(begin_table(streaming, err));
@@ -142,6 +142,9 @@ stream_table(struct streaming *streaming, struct wc_error *err)
     WC_TRY(packer_sync(streaming->pipeline, job->sink, &unused, err));
     if (job->synced)
         WC_TRY(job->synced(job, err));
+    /* A later view reloads the rows that went out. */
+    if (work->outdated)
+        return WC_OK;
     pass_finish_entry(pass, work->entry);
     WC_TRY(copy_record_save(job->record, work->entry, err));
     pass_report(pass, work);
@@ -159,6 +162,69 @@ transaction_of(const struct copy_view *view)
                                 .timeline = snapshot.timeline,
                                 .lsn = snapshot.after,
                                 .time = clock_pg_micros()};
+}
+
+/* A Kafka consumer may have been given the table by hand, and passes over one that it lacks. */
+static enum wc_status
+put_entry(struct streaming *streaming, enum change_op op, const struct copy_entry *entry,
+          struct wc_error *err)
+{
+    const struct format_choice *choice = streaming->pass->job->choice;
+    if (!entry->begun && !(op == CHANGE_SCHEMA && choice->as_messages))
+        return WC_OK;
+    struct table *before = table_from_def(entry->def, choice);
+    struct table *after = entry->next_def ? table_from_def(entry->next_def, choice) : NULL;
+    const struct shape *shapes[] = {&before->shape, after ? &after->shape : NULL};
+    bool replicates = choice->format->replicates_schema || choice->as_messages;
+    bool reloads = op == CHANGE_TRUNCATE || (replicates && after && entry->replaces);
+    enum wc_status status = WC_OK;
+    if (replicates || !after || !shapes_equal(shapes[0], shapes[1]))
+        status = put(streaming,
+                     (struct change){.op = op,
+                                     .flags = reloads ? CHANGE_RELOAD : 0,
+                                     .shapes = shapes,
+                                     .shape_count = op == CHANGE_SCHEMA ? 2 : 1},
+                     err);
+    table_release(before);
+    table_release(after);
+    return status;
+}
+
+/* In a pipeline of its own, since definitions are in UTF-8 and the view's rows may not be. */
+static enum wc_status
+stream_entries(struct pass *pass, enum change_op op, struct copy_entry *const *entries,
+               size_t count, struct wc_error *err)
+{
+    struct copy_job *job = pass->job;
+    struct streaming streaming = {.pass = pass, .transaction = transaction_of(pass->view)};
+    struct destination unused;
+    if (job->choice->format->follows_plugin)
+        return WC_OK;
+    WC_TRY(packer_start(job->settings, job->status, job->choice, packer_encoding(), job->sink,
+                        &streaming.pipeline, err));
+    enum wc_status status = put(&streaming, (struct change){.op = CHANGE_BEGIN}, err);
+    for (size_t i = 0; i < count && status == WC_OK; i++)
+        status = put_entry(&streaming, op, entries[i], err);
+    if (status == WC_OK)
+        status = put(&streaming, (struct change){.op = CHANGE_COMMIT}, err);
+    if (status == WC_OK)
+        status = packer_sync(streaming.pipeline, job->sink, &unused, err);
+    pipeline_stop(streaming.pipeline);
+    return status == WC_OK && job->synced ? job->synced(job, err) : status;
+}
+
+enum wc_status
+pass_stream_emptying(struct pass *pass, struct copy_entry *const *entries, size_t count,
+                     struct wc_error *err)
+{
+    return stream_entries(pass, CHANGE_TRUNCATE, entries, count, err);
+}
+
+enum wc_status
+pass_stream_steps(struct pass *pass, struct copy_entry *const *entries, size_t count,
+                  struct wc_error *err)
+{
+    return stream_entries(pass, CHANGE_SCHEMA, entries, count, err);
 }
 
 enum wc_status

@@ -50,6 +50,14 @@ add_table(struct copy_view *view, struct exported_table *exported)
     }
 }
 
+/* An export does not say why it lacks a table, so the target keeps that one as it is. */
+static struct table_def *
+describe(struct copy_view *view, const struct table_def *former)
+{
+    (void)view;
+    return table_def_copy(former);
+}
+
 static enum wc_status
 open_view(struct file_view *self, struct wc_error *err)
 {
@@ -76,6 +84,7 @@ open_view(struct file_view *self, struct wc_error *err)
     view->database_name = manifest->database_name;
     view->is_postgresql = manifest->is_postgresql && has_source;
     view->snapshot = manifest->snapshot;
+    view->describe = manifest->is_postgresql ? describe : NULL;
     view->cursor = manifest->cursor;
     view->tables = wc_alloc(manifest->table_count * sizeof *view->tables);
     for (size_t i = 0; i < manifest->table_count; i++)

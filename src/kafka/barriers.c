@@ -134,11 +134,16 @@ judge_as_leader(struct consumer *consumer, struct partition *partition,
     return WC_OK;
 }
 
-/* A type, or a partition's parent, changes for all of its tables at once. */
+/*
+ * A type, or a partition's parent, changes for all of its tables at once. A table's first copy
+ * follows no such change, so it need not wait.
+ */
 static bool
 may_touch_other_tables(const struct event *event)
 {
-    for (size_t i = 0; i < 2 && !(event->flags & CHANGE_SNAPSHOT); i++) {
+    bool is_first_copy =
+        event->flags & CHANGE_SNAPSHOT && !(event->flags & CHANGE_LOOSE) && !event->definitions[0];
+    for (size_t i = 0; i < 2 && !is_first_copy; i++) {
         const struct table_def *def = event->definitions[i];
         if (def && (def->type_count > 0 || def->ancestor_count > 0))
             return true;
@@ -161,7 +166,7 @@ await_other_tables(struct consumer *consumer, struct partition *partition,
         struct cursor other;
         WC_TRY(look_at(consumer, end->topic, end->partition, &other, err));
         if (other.offset < end->offset && other.waiting < partition->cursor.waiting &&
-            !mark_covers(other.last, mark_of(event))) {
+            (event->flags & CHANGE_SNAPSHOT || !mark_covers(other.last, mark_of(event)))) {
             *verdict = WAIT;
             warn_of_wait(partition, end->topic, end->partition);
         }
@@ -176,9 +181,11 @@ judge_as_follower(struct consumer *consumer, struct partition *partition,
 {
     struct cursor leader;
     WC_TRY(look_at(consumer, barrier->topics[0], 0, &leader, err));
-    /* After a rename the old topic goes on without the new one. */
-    if (leader.passed == barrier->stamp ||
-        (!(event->flags & CHANGE_SNAPSHOT) && mark_covers(leader.last, mark_of(event))))
+    /* After a rename the old topic goes on without the new one. A copy's events have no mark. */
+    bool went_on = event->flags & CHANGE_SNAPSHOT
+                       ? barrier->topic_count == 2 && leader.passed > barrier->stamp
+                       : mark_covers(leader.last, mark_of(event));
+    if (leader.passed == barrier->stamp || went_on)
         *verdict = PASS;
     else
         *verdict = is_later(&leader, &partition->cursor) ? GIVE_UP : WAIT;
@@ -191,7 +198,8 @@ judge_as_follower(struct consumer *consumer, struct partition *partition,
 static enum wc_status
 lead(struct consumer *consumer, const struct event *event, bool had_rows, struct wc_error *err)
 {
-    if (event->op != CHANGE_SCHEMA || !(event->flags & CHANGE_SNAPSHOT) || !had_rows)
+    if (event->op != CHANGE_SCHEMA || !(event->flags & CHANGE_SNAPSHOT) || event->definitions[0] ||
+        !had_rows)
         return replay_apply(consumer, event, true, err);
 
     struct event step = *event;

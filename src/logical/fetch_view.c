@@ -350,6 +350,13 @@ read_table(struct copy_view *view, size_t worker, const struct copy_table *table
     return tables->read(tables, worker, table, shard, shards, take, context, err);
 }
 
+static struct table_def *
+describe(struct copy_view *view, const struct table_def *former)
+{
+    struct copy_view *tables = ((struct slot_copy *)view)->tables;
+    return tables->describe(tables, former);
+}
+
 static void
 close_view(struct copy_view *view)
 {
@@ -374,6 +381,7 @@ slot_view_open(const struct settings *settings, struct copy_view **out, struct w
     self->view.snapshot = "";
     self->view.cursor = self->cursor.text;
     self->view.read = read_table;
+    self->view.describe = describe;
     self->view.close = close_view;
     *out = &self->view;
     return WC_OK;

@@ -16,7 +16,7 @@ struct run {
     bool until_now;
 
     bool recopy_recorded;
-    bool levelling; /* this stretch only gives a file the rest of what it has a part of */
+    bool levelling; /* this stretch only brings the state as far as the destination is */
 
     uint64_t began_at; /* the first stretch's stored position */
     uint64_t changes;

@@ -10,6 +10,13 @@ WC_MUST_CHECK enum wc_status copying_check(const struct settings *settings, stru
 bool copying_is_due(struct delivery *delivery);
 WC_MUST_CHECK enum wc_status copying_run(struct delivery *delivery, struct wc_error *err);
 
+/*
+ * Before the stream goes on: marks as unfinished each table whose DDL would reach a later copy.
+ * WC_AGAIN if it had to read the WAL for that, which uses up saved and so ends the session.
+ */
+WC_MUST_CHECK enum wc_status copying_check_overlap(struct delivery *delivery, struct saved *saved,
+                                                   struct wc_error *err);
+
 /* Gives NULL once the node has passed every snapshot. It borrows the delivery's record. */
 WC_MUST_CHECK enum wc_status copying_sieve_new(struct delivery *delivery, struct sieve **out,
                                                struct wc_error *err);

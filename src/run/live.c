@@ -146,18 +146,39 @@ capture_sifted(struct delivery *delivery, struct saved *saved, struct wc_error *
     return status;
 }
 
-/* A copy must not come between a file's unsaved tail and the output that is compared with it. */
+/*
+ * After a kill, the destination is further on than the saved state. A copy must not come between
+ * the two: a file's tail is compared with the output, and the saved catalog says what tables a
+ * target has.
+ */
+static bool
+is_ahead_of_state(const struct delivery *delivery)
+{
+    struct stat file;
+    if (delivery->sink->claim)
+        return delivery->run->applied > delivery->node->position;
+    return delivery->run->settings->output && delivery->wanted.path[0] &&
+           stat(delivery->wanted.path, &file) == 0 && file.st_size > delivery->wanted.offset;
+}
+
 static enum wc_status
-level_file(struct delivery *delivery, struct saved *saved, struct wc_error *err)
+catch_up_state(struct delivery *delivery, struct saved *saved, struct wc_error *err)
 {
     struct run *run = delivery->run;
     uint64_t until = run->until;
-    WC_TRY(link_now(delivery->link, &run->until, err));
+    bool until_now = run->until_now;
+    if (delivery->sink->claim) {
+        run->until = run->applied;
+        run->until_now = false;
+    } else {
+        WC_TRY(link_now(delivery->link, &run->until, err));
+    }
     run->levelling = true;
     enum wc_status status = capture_sifted(delivery, saved, err);
     if (status == WC_OK && !signals_stop_requested())
         status = delivery->sink->settle(delivery->sink, err);
     run->until = until;
+    run->until_now = until_now;
     run->levelling = false;
     return status == WC_OK && !signals_stop_requested() ? WC_AGAIN : status;
 }
@@ -167,12 +188,11 @@ static enum wc_status
 copy_and_capture(struct delivery *delivery, struct saved *saved, struct wc_error *err)
 {
     if (copying_is_due(delivery)) {
-        struct stat file;
-        if (delivery->run->settings->output && delivery->wanted.path[0] &&
-            stat(delivery->wanted.path, &file) == 0 && file.st_size > delivery->wanted.offset)
-            return level_file(delivery, saved, err);
+        if (is_ahead_of_state(delivery))
+            return catch_up_state(delivery, saved, err);
         WC_TRY(copying_run(delivery, err));
     }
+    WC_TRY(copying_check_overlap(delivery, saved, err));
     db_close(delivery->db);
     delivery->db = delivery->record.db = NULL;
     return capture_sifted(delivery, saved, err);

@@ -10,6 +10,7 @@ walcap_sources += files(
   'look_back.c',
   'manage.c',
   'offline.c',
+  'overlap.c',
   'resume.c',
   'run.c',
   'saver.c',

@@ -3,57 +3,29 @@
 #include <stdlib.h>
 
 #include "copying.h"
-#include "walcap/files.h"
-#include "walcap/log.h"
 #include "walcap/snapshot.h"
 
 struct copy_sieve {
     struct sieve sieve;
     const struct copy_record *record;
     struct snapshot *snapshots; /* by an entry's number; the header's is 0 */
-    uint32_t displaced;         /* the latest table that was withheld only for its name */
-    char *warned_of;            /* its name in the latest warning, or NULL */
+    size_t count;               /* of snapshots: the record may grow meanwhile */
 };
 
 static bool
 has_seen(const struct copy_sieve *self, const struct copy_entry *entry,
          const struct transaction *transaction)
 {
-    return entry &&
+    return entry && (size_t)entry->number < self->count &&
            snapshot_sees(&self->snapshots[entry->number], transaction->xid, transaction->lsn);
 }
 
-static void
-warn_of_displaced(struct copy_sieve *self, const struct table *table)
-{
-    if (self->warned_of && strcmp(self->warned_of, table->shape.log_name) == 0)
-        return;
-    text_replace(&self->warned_of, table->shape.log_name);
-    struct wc_buf word = {0};
-    shell_word_put(&word, table->shape.pattern);
-    log_warning("the destination lacks the rows of %s, since another table was copied under its "
-                "former name; if it still has this one, add --recopy %s",
-                table->shape.log_name, wc_buf_text(&word));
-    wc_buf_free(&word);
-}
-
-/* By name too: what an earlier table of that name did must not reach the copy that replaced it. */
 static bool
 withholds(struct sieve *sieve, const struct table *table, const struct transaction *transaction)
 {
-    struct copy_sieve *self = (struct copy_sieve *)sieve;
-    const struct copy_record *record = self->record;
-    if (has_seen(self, &record->header, transaction) ||
-        has_seen(self, copy_record_by_oid(record, table->shape.oid), transaction))
-        return true;
-    if (has_seen(self, copy_record_by_name(record, table->utf8_schema, table->utf8_name),
-                 transaction)) {
-        self->displaced = table->shape.oid;
-        return true;
-    }
-    if (table->shape.oid == self->displaced)
-        warn_of_displaced(self, table);
-    return false;
+    const struct copy_sieve *self = (struct copy_sieve *)sieve;
+    return has_seen(self, &self->record->header, transaction) ||
+           has_seen(self, copy_record_by_oid(self->record, table->shape.oid), transaction);
 }
 
 static enum wc_status
@@ -69,7 +41,7 @@ add_snapshot(struct copy_sieve *self, const struct delivery *delivery,
     if (!snapshot_parse(entry->snapshot, snapshot) || snapshot->after <= delivery->node->position)
         return WC_OK;
     self->sieve.until = WC_MAX(self->sieve.until, snapshot->after);
-    if (entry->number == 0 || snapshot->timeline == 0 ||
+    if (entry->number == 0 || entry->gone || snapshot->timeline == 0 ||
         snapshot->after <= timeline_end(&delivery->link->history, snapshot->timeline))
         return WC_OK;
     return wc_fail(err, WC_FAILED,
@@ -85,7 +57,8 @@ copying_sieve_new(struct delivery *delivery, struct sieve **out, struct wc_error
     struct copy_sieve *self = wc_alloc(sizeof *self);
     self->sieve.withholds = withholds;
     self->record = record;
-    self->snapshots = wc_alloc((record->count + 1) * sizeof *self->snapshots);
+    self->count = record->count + 1;
+    self->snapshots = wc_alloc(self->count * sizeof *self->snapshots);
     enum wc_status status = add_snapshot(self, delivery, &record->header, err);
     for (size_t i = 0; i < record->count && status == WC_OK; i++)
         status = add_snapshot(self, delivery, record->entries[i], err);
@@ -101,9 +74,8 @@ copying_sieve_free(struct sieve *sieve)
     struct copy_sieve *self = (struct copy_sieve *)sieve;
     if (!self)
         return;
-    for (size_t i = 0; i <= self->record->count; i++)
+    for (size_t i = 0; i < self->count; i++)
         snapshot_release(&self->snapshots[i]);
     free(self->snapshots);
-    free(self->warned_of);
     free(self);
 }

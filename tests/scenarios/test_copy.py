@@ -268,14 +268,13 @@ def test_truncating_after_a_stop_redoes_tables_that_kept_rows(db, other, walcap)
 
 
 @pytest.mark.once
-def test_table_whose_name_a_copy_took_is_named(db, other, walcap):
+def test_table_whose_name_a_copy_took_is_copied_too(db, other, walcap):
     db.sql("CREATE TABLE a AS SELECT 1 AS n")
     walcap.drain("--snapshot", "--target", other.dsn)
     db.sql(
         "ALTER TABLE a RENAME TO t; CREATE TABLE a AS SELECT 2 AS n; ALTER TABLE t RENAME TO old"
     )
-    assert "add --recopy public.old" in walcap.drain("--recopy", "a", "--target", other.dsn).log
-    walcap.drain("--recopy", "public.old", "--target", other.dsn)
+    assert copied(walcap.drain("--recopy", "a", "--target", other.dsn)) == ["a", "old"]
     same(db, other, "a", "old")
 
 
