@@ -74,14 +74,13 @@ def test_promotion_during_a_restartpoint(version, primary, new_walcap, made):
         if made == "after-the-start":
             walcap.init()
         db.sql(TABLE)
-        db.connect().sql("CREATE TEMP TABLE leftover(id int)")
         for _ in range(2):
             finish_segment(primary)
             db.sql("CHECKPOINT")
         walcap.drain()
         model = Model(db)
         db = promote(standby, walcap)
-        db.sql("CREATE TEMP TABLE fresh(id int)", CHANGES)
+        db.sql(CHANGES)
         assert "restartpoint complete" not in standby.log.read_text()
 
         run = walcap.drain()
@@ -89,6 +88,27 @@ def test_promotion_during_a_restartpoint(version, primary, new_walcap, made):
         assert (SEARCH in run.log) == (made == "before-the-start")
         model.replay(run.stdout)
         model.require_equal(Model(db))
+
+
+def test_temporary_table_that_a_failover_leaves_behind(version, primary, new_walcap):
+    primary.restart(**keep_wal(version))
+    db = primary.create_database()
+    db.sql(TABLE)
+    walcap = new_walcap(db)
+    with standby_in_a_restartpoint(db) as standby:
+        walcap.init()
+        owner = db.connect()
+        owner.sql("CREATE TEMP TABLE leftover(id int)")
+        schema = owner.value("SELECT pg_my_temp_schema()::regnamespace::text")
+        for _ in range(2):
+            finish_segment(primary)
+            db.sql("CHECKPOINT")
+        walcap.drain()
+        db = promote(standby, walcap)
+        # As autovacuum does, or the next session that gets that schema.
+        db.sql(f"DROP TABLE {schema}.leftover", "INSERT INTO t VALUES (1, 2)")
+        assert "restartpoint complete" not in standby.log.read_text()
+        assert walcap.drain().rows == [("insert", "t", {"id": 1, "v": 2})]
 
 
 def test_standby_whose_files_are_older_than_the_last_checkpoint(primary, new_walcap):
