@@ -49,7 +49,8 @@ naming_of(struct plan *plan, const struct schema_change *change, const struct ta
     /* To drop and add a column once more does no harm, but to swap two does. */
     if (plan->db && (is_before || (renames && change->alone)))
         plan->doubt = "its columns exchange names, so walcap cannot see whether the target has the "
-                      "change, and must be taken past it with --on-ddl ignore";
+                      "change; pass that transaction alone, with --on-ddl ignore and its position "
+                      "as --until";
     return NAMED_AS_BEFORE;
 }
 
@@ -393,7 +394,10 @@ find_target(struct plan *plan, const struct table_def *before, const struct tabl
         return old;
     const struct table_def *new =
         target_table(plan, plan_schema_for(plan, after->schema), after->name);
-    if (old && new && !are_one_name(plan, old->name, new->name))
+    /* The target has the change already, and the old name is now the parent's. */
+    if (old && is_parent_of(plan, old, after))
+        return new;
+    if (old && new && !are_one_name(plan, old->name, new->name) && !plan_drop_of_husk(plan, after))
         plan_refuse(plan,
                     "it was renamed to %s, and the target has a table of that name already; move "
                     "that away, or run on the target: DROP TABLE %s;",

@@ -57,6 +57,9 @@ void plan_relabelling(struct plan *plan, const struct schema_change *change,
 /* Makes the table as a partition, and its ancestors. False if it is to stand alone. */
 bool plan_partition(struct plan *plan, const struct table_def *table);
 
+/* Whether target is partitioned, and has the name of one of the table's ancestors. */
+bool is_parent_of(struct plan *plan, const struct table_def *target, const struct table_def *table);
+
 /* Takes target from a parent that it has left. Returns whether it does. */
 bool plan_detachment(struct plan *plan, const struct schema_change *change,
                      const struct table_def *target);

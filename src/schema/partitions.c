@@ -20,11 +20,14 @@ struct relation {
     bool has_one_child;
 };
 
+static const struct relation NO_RELATION = {.oid = "", .parent = ""};
+
 /* One of the table's ancestors, and how the level below hangs from it. */
 struct level {
     const struct ancestor *source;
     struct relation target;
     const char *quoted;
+    const char *model; /* the OID of the nearest that is there, whose checks it has; or NULL */
     const char *bound; /* NULL if the level below is attached already */
     const char *key;   /* NULL if it is there already */
     bool has_primary;
@@ -41,7 +44,7 @@ find_relation(struct plan *plan, const char *schema, const char *name)
         " ON pn.oid = p.relnamespace WHERE n.nspname = $1 AND c.relname = $2";
     struct answer found = ask_target(plan, 6, sql, PG_PARAMS(schema, name));
     if (found.count == 0)
-        return (struct relation){.oid = "", .parent = ""};
+        return NO_RELATION;
     const char *const *row = found.rows[0];
     return (struct relation){*row[0],        row[1],        schema,
                              name,           row[2],        plan_table(plan, row[3], row[4]),
@@ -87,15 +90,20 @@ has_same_ancestors(const struct table_def *before, const struct table_def *after
     return is_same;
 }
 
+/* Its rows may be a partition's only copy, if the source has renamed it in a change yet to come. */
 static void
 refuse_plain_parent(struct plan *plan, const struct table_def *table, const struct ancestor *parent)
 {
     const char *quoted = quoted_ancestor(plan, parent);
+    const char *remedy =
+        target_has_row(plan, quoted, "1 = 1")
+            ? "that table has rows, so rename it: to its new name if the source has renamed it"
+            : plan_text(plan, "%srename that table, or run on the target: DROP TABLE %s;",
+                        asks_postgresql(plan) ? "partition it as on the source, " : "", quoted);
     plan_refuse(plan,
                 "%s is a partition, so its rows go to a table of its own name, and the target's %s "
-                "would lack them; %srename that table, or run on the target: DROP TABLE %s;",
-                plan_log_name(plan, table), quoted,
-                asks_postgresql(plan) ? "partition it as on the source, " : "", quoted);
+                "would lack them; %s",
+                plan_log_name(plan, table), quoted, remedy);
 }
 
 /* A key of plain columns, by their numbers in one of the partitions. */
@@ -169,9 +177,30 @@ note_loose_end(struct plan *plan, const struct table_def *table, const struct le
                                      : "only the source knows its bounds");
 }
 
-/* Finds the ancestors on the target, and renames those that the source has renamed. */
+/* A table that is turned into a partition often leaves its name to its new parent. */
+static bool
+takes_name_of(struct plan *plan, const struct ancestor *ancestor, const struct table_def *target)
+{
+    return target &&
+           same(quoted_ancestor(plan, ancestor), plan_table(plan, target->schema, target->name));
+}
+
+bool
+is_parent_of(struct plan *plan, const struct table_def *target, const struct table_def *table)
+{
+    for (size_t i = 0; asks_postgresql(plan) && i < table->ancestor_count; i++)
+        if (takes_name_of(plan, &table->ancestors[i], target))
+            return find_ancestor(plan, &table->ancestors[i]).kind == 'p';
+    return false;
+}
+
+/*
+ * Finds the ancestors on the target, and renames those that the source has renamed. target is the
+ * table there under the name that it has before the plan, or NULL.
+ */
 static struct level *
-find_levels(struct plan *plan, const struct table_def *before, const struct table_def *table)
+find_levels(struct plan *plan, const struct table_def *before, const struct table_def *table,
+            const struct table_def *target)
 {
     struct level *levels = plan_keep(plan, wc_alloc(table->ancestor_count * sizeof *levels));
     for (size_t i = 0; i < table->ancestor_count; i++) {
@@ -179,6 +208,8 @@ find_levels(struct plan *plan, const struct table_def *before, const struct tabl
         const struct ancestor *was = ancestor_by_oid(before, now->oid);
         levels[i] =
             (struct level){now, find_ancestor(plan, now), .quoted = quoted_ancestor(plan, now)};
+        if (takes_name_of(plan, now, target))
+            levels[i].target = NO_RELATION;
         if (!was || same(quoted_ancestor(plan, was), levels[i].quoted))
             continue;
         struct relation old = find_ancestor(plan, was);
@@ -189,6 +220,9 @@ find_levels(struct plan *plan, const struct table_def *before, const struct tabl
         plan_move(plan, "TABLE", old.schema, old.name, plan_schema_for(plan, now->schema),
                   now->name);
     }
+    const char *model = NULL;
+    for (size_t i = table->ancestor_count; i-- > 0;)
+        model = levels[i].model = levels[i].target.kind ? levels[i].target.oid : model;
     return levels;
 }
 
@@ -225,8 +259,9 @@ attach(struct plan *plan, const struct level *parent, const struct relation *chi
         "SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE contype = 'c'"
         " AND conrelid = $1::oid AND conname NOT IN (SELECT conname FROM pg_constraint"
         " WHERE conrelid = $2::oid)";
-    struct answer checks = ask_target(
-        plan, 2, sql, PG_PARAMS(parent->target.kind ? parent->target.oid : "0", child->oid));
+    struct answer checks = {0};
+    if (parent->model)
+        checks = ask_target(plan, 2, sql, PG_PARAMS(parent->model, child->oid));
     for (size_t i = 0; i < checks.count; i++)
         plan_add(plan, "ALTER TABLE %s ADD CONSTRAINT %s %s", quoted,
                  plan_name(plan, checks.rows[i][0]), checks.rows[i][1]);
@@ -334,10 +369,12 @@ describe_level(struct plan *plan, const struct level *level)
 }
 
 static bool
-has_no_namesake_of_parent(struct plan *plan, const struct table_def *table)
+has_no_namesake_of_parent(struct plan *plan, const struct table_def *table,
+                          const struct table_def *target)
 {
     for (size_t i = 0; !asks_postgresql(plan) && i < table->ancestor_count; i++)
-        if (target_table(plan, plan_schema_for(plan, table->ancestors[i].schema),
+        if (!takes_name_of(plan, &table->ancestors[i], target) &&
+            target_table(plan, plan_schema_for(plan, table->ancestors[i].schema),
                          table->ancestors[i].name))
             refuse_plain_parent(plan, table, &table->ancestors[i]);
     return plan->status == WC_OK;
@@ -346,10 +383,10 @@ has_no_namesake_of_parent(struct plan *plan, const struct table_def *table)
 bool
 plan_partition(struct plan *plan, const struct table_def *table)
 {
-    if (!has_no_namesake_of_parent(plan, table) || !asks_postgresql(plan))
+    if (!has_no_namesake_of_parent(plan, table, NULL) || !asks_postgresql(plan))
         return false;
-    struct level *levels = find_levels(plan, NULL, table);
-    size_t count = find_links(plan, table, &(struct relation){.parent = ""}, levels);
+    struct level *levels = find_levels(plan, NULL, table, NULL);
+    size_t count = find_links(plan, table, &NO_RELATION, levels);
     if (count == 0)
         return false;
 
@@ -413,10 +450,10 @@ plan_lineage(struct plan *plan, const struct table_def *before, const struct tab
              const struct table_def *target)
 {
     bool is_new = !has_same_ancestors(before, after);
-    if ((is_new && !has_no_namesake_of_parent(plan, after)) || !asks_postgresql(plan) ||
+    if ((is_new && !has_no_namesake_of_parent(plan, after, target)) || !asks_postgresql(plan) ||
         after->ancestor_count == 0)
         return;
-    struct level *levels = find_levels(plan, before, after);
+    struct level *levels = find_levels(plan, before, after, target);
     if (!is_new)
         return;
     struct relation leaf = find_relation(plan, target->schema, target->name);
