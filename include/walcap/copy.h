@@ -74,8 +74,13 @@ struct db;
 WC_MUST_CHECK enum wc_status copy_refuse_meeting_tables(const struct copy_view *view, struct db *db,
                                                         struct wc_error *err);
 
-/* Refuses a target whose tables are those of the source. */
+/* Refuses a target whose tables are those of the source, or of the primary that it replicates. */
 WC_MUST_CHECK enum wc_status copy_refuse_own_source(const struct settings *settings,
+                                                    struct db *target, struct wc_error *err);
+
+/* The same for an import, which asks --source only if the export may be of the target. */
+WC_MUST_CHECK enum wc_status copy_refuse_own_export(const struct settings *settings,
+                                                    const struct copy_view *export,
                                                     struct db *target, struct wc_error *err);
 
 /* For a copy that a signal ends. Returns WC_RETRY. */

@@ -9,8 +9,8 @@
 #include "walcap/log.h"
 #include "walcap/outlet.h"
 #include "walcap/packer.h"
+#include "walcap/patterns.h"
 #include "walcap/schema.h"
-#include "walcap/selection.h"
 #include "walcap/sessions.h"
 
 struct fetch {
@@ -176,14 +176,20 @@ run_session(struct sessions *sessions, struct wc_error *err)
     if (outlet_kind(settings) == OUTLET_SQL)
         WC_TRY(db_open("target", settings->target, settings, &target, err));
     enum wc_status status = WC_OK;
-    if (target && strcmp(settings->logical.mode, "import-only") != 0)
+    bool imports_only = strcmp(settings->logical.mode, "import-only") == 0;
+    if (target && !imports_only)
         status = copy_refuse_own_source(settings, target, err);
+    if (status == WC_OK && !imports_only)
+        status = patterns_check_source(settings, NULL, err);
     if (status == WC_OK)
         status = open_view(&fetch->job, &view, err);
     if (status == WC_OK && view) {
         /* Only a SQL target records what is finished, so only there can the copy go on. */
         sessions->reached = target != NULL;
-        status = copy_from(fetch, target, view, err);
+        if (target && imports_only)
+            status = copy_refuse_own_export(settings, view, target, err);
+        if (status == WC_OK)
+            status = copy_from(fetch, target, view, err);
         fetch->finished = status == WC_OK;
         if (fetch->finished)
             summarize(fetch, view, view->cursor);

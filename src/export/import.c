@@ -3,7 +3,7 @@
 
 #include "parts.h"
 #include "walcap/export.h"
-#include "walcap/selection.h"
+#include "walcap/patterns.h"
 
 struct file_view {
     struct copy_view view;
@@ -59,6 +59,18 @@ describe(struct copy_view *view, const struct table_def *former)
 }
 
 static enum wc_status
+check_patterns(const struct settings *settings, const struct manifest *manifest,
+               struct wc_error *err)
+{
+    struct table_names names = {0};
+    for (size_t i = 0; i < manifest->table_count; i++)
+        table_names_add_lineage(&names, manifest->tables[i].def);
+    enum wc_status status = patterns_check(settings, &names, NULL, err);
+    table_names_free(&names);
+    return status;
+}
+
+static enum wc_status
 open_view(struct file_view *self, struct wc_error *err)
 {
     const struct settings *settings = self->settings;
@@ -77,6 +89,9 @@ open_view(struct file_view *self, struct wc_error *err)
             "the export in %s was not made with slot %s, so there would be a gap; export "
             "again with --pglogical-replication-slot-name %s",
             store_name(self->stores[0]), slot, slot);
+
+    if (strcmp(settings->logical.mode, "import-only") == 0)
+        WC_TRY(check_patterns(settings, manifest, err));
 
     struct copy_view *view = &self->view;
     bool has_source = settings->source || strcmp(settings->logical.mode, "import-only") != 0;

@@ -3,8 +3,10 @@
 #include <stdlib.h>
 
 #include "feed.h"
+#include "walcap/copy.h"
 #include "walcap/log.h"
 #include "walcap/outlet.h"
+#include "walcap/patterns.h"
 #include "walcap/position.h"
 #include "walcap/sessions.h"
 
@@ -13,6 +15,24 @@ struct follower {
     struct following following;
     source_open_fn open;
 };
+
+/* An address may lead elsewhere after a failover, so each session checks the target. */
+static enum wc_status
+check_both_ends(const struct sessions *sessions, struct wc_error *err)
+{
+    const struct settings *settings = sessions->settings;
+    if (settings->command != COMMAND_PGLOGICAL && settings->command != COMMAND_MYLOGICAL)
+        return sessions->started ? WC_OK : patterns_check_target(settings, err);
+    if (!sessions->started)
+        WC_TRY(patterns_check_source(settings, NULL, err));
+    if (outlet_kind(settings) != OUTLET_SQL)
+        return WC_OK;
+    struct db *target;
+    WC_TRY(db_open("target", settings->target, settings, &target, err));
+    enum wc_status status = copy_refuse_own_source(settings, target, err);
+    db_close(target);
+    return status;
+}
 
 static enum wc_status
 run_session(struct sessions *sessions, struct wc_error *err)
@@ -25,6 +45,10 @@ run_session(struct sessions *sessions, struct wc_error *err)
         .source = source,
         .node = provenance_node(&source->provenance, sessions->settings),
     };
+    if (check_both_ends(sessions, err) != WC_OK) {
+        source->close(source);
+        return err->status;
+    }
     enum wc_status status = feed_open(&feed, err);
     if (status == WC_OK) {
         const char *destination = feed.bookmark.destination.path;

@@ -5,5 +5,6 @@ walcap_sources += files(
   'node_number.c',
   'outlet.c',
   'packer.c',
+  'patterns.c',
   'sessions.c',
 )

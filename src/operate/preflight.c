@@ -1,8 +1,10 @@
 /* walcap preflight: which checks run, and that of the state. */
 #include "checklist.h"
-#include "walcap/db.h"
+#include "walcap/copy.h"
 #include "walcap/mysql_source.h"
 #include "walcap/operate.h"
+#include "walcap/outlet.h"
+#include "walcap/patterns.h"
 
 static void
 check_state(struct checklist *list, struct site *site)
@@ -38,6 +40,38 @@ add_finding(void *list, const char *name, enum finding finding, const char *mess
     checklist_add(list, name, outcomes[finding], "%s", message);
 }
 
+static void
+add_unmatched(void *list, const char *problem, bool is_mistake)
+{
+    (void)is_mistake;
+    checklist_add(list, "patterns", CHECK_WARNING, "%s; " UNMATCHED_REMEDY, problem);
+}
+
+/* PostgreSQL's are checked with its tables. */
+static void
+check_mysql_patterns(struct checklist *list, const struct settings *settings)
+{
+    struct table_names names = {0};
+    struct wc_error err;
+    if (!selection_takes_all(settings) && table_names_add_source(&names, settings, &err) == WC_OK)
+        selection_find_unmatched(settings, &names, NULL, add_unmatched, list);
+    table_names_free(&names);
+}
+
+/* A side that cannot be reached has failed its own check. */
+static void
+check_target_is_not_source(struct checklist *list, const struct settings *settings)
+{
+    struct db *target;
+    struct wc_error err;
+    if (outlet_kind(settings) != OUTLET_SQL ||
+        db_open("target", settings->target, settings, &target, &err) != WC_OK)
+        return;
+    if (copy_refuse_own_source(settings, target, &err) == WC_FAILED)
+        checklist_add(list, "target_is_source", CHECK_FAILED, "%s", err.message);
+    db_close(target);
+}
+
 /* The strongest origin that names a connection decides, so a file's keys do not undo a flag. */
 static bool
 wants_source(const struct settings *settings)
@@ -58,8 +92,10 @@ operate_preflight(const struct settings *settings, struct wc_error *err)
     struct checklist list = {.json = settings->json};
     struct site site = {.settings = settings};
     bool whole = wants_source(settings);
-    if (whole && db_engine_of(settings->source) == ENGINE_MYSQL) {
+    bool from_mysql = whole && db_engine_of(settings->source) == ENGINE_MYSQL;
+    if (from_mysql) {
         mysql_source_check(settings, add_finding, &list);
+        check_mysql_patterns(&list, settings);
         whole = false;
     }
 
@@ -77,6 +113,8 @@ operate_preflight(const struct settings *settings, struct wc_error *err)
         preflight_files(&list, &site);
     if (settings->target)
         preflight_database(&list, "target", settings->target, settings);
+    if (connected || from_mysql)
+        check_target_is_not_source(&list, settings);
     site_close(&site);
 
     int failures = list.counts[CHECK_FAILED];

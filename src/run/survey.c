@@ -5,7 +5,7 @@
 #include "walcap/commands.h"
 #include "walcap/files.h"
 #include "walcap/log.h"
-#include "walcap/selection.h"
+#include "walcap/patterns.h"
 #include "walcap/shapes.h"
 
 enum { WARNINGS_OF_A_KIND = 8 };
@@ -16,7 +16,6 @@ struct survey {
     struct shapes *shapes;
     finding_fn report;
     void *context;
-    const char *pattern; /* NULL once it has matched */
 };
 
 /* Frees both texts. */
@@ -83,27 +82,20 @@ check_table(void *context, const struct row *relation)
 }
 
 static void
-try_pattern(void *context, const struct row *relation)
+report_pattern(void *survey, const char *problem, bool is_mistake)
 {
-    struct survey *survey = context;
-    if (!survey->pattern || !(relation_holds_rows(relation) || relation->n[CLASS_KIND] == 'p'))
-        return;
-    const struct table *table = shapes_get(survey->shapes, relation);
-    if (pattern_matches(survey->pattern, table->utf8_schema, table->utf8_name))
-        survey->pattern = NULL;
+    (void)is_mistake;
+    found(survey, FINDING_NO_MATCH, wc_strdup(problem), wc_strdup(UNMATCHED_REMEDY));
 }
 
 static void
-check_patterns(struct survey *survey, const char *flag, const struct string_list *patterns)
+check_patterns(struct survey *survey, const struct encoding *encoding)
 {
-    for (size_t i = 0; i < patterns->count; i++) {
-        survey->pattern = patterns->items[i];
-        catalog_each_relation(survey->catalog, try_pattern, survey);
-        if (survey->pattern)
-            found(survey, FINDING_NO_MATCH,
-                  wc_format("%s '%s' matches no table", flag, survey->pattern),
-                  wc_strdup("check its spelling and letter case, unless the table comes later"));
-    }
+    struct table_names names = {0};
+    if (!selection_takes_all(survey->settings))
+        table_names_add_catalog(&names, survey->catalog, encoding);
+    selection_find_unmatched(survey->settings, &names, NULL, report_pattern, survey);
+    table_names_free(&names);
 }
 
 /* Frees catalog. */
@@ -115,9 +107,8 @@ survey_catalog(struct catalog *catalog, const struct settings *settings, finding
     enum wc_status status =
         encoding_find(catalog_facts(catalog)->encoding, settings->encoding, &config.encoding, err);
     if (status == WC_OK) {
-        struct survey survey = {catalog, settings, shapes_new(&config), report, context, NULL};
-        check_patterns(&survey, "--table", &settings->tables);
-        check_patterns(&survey, "--exclude-table", &settings->exclude_tables);
+        struct survey survey = {catalog, settings, shapes_new(&config), report, context};
+        check_patterns(&survey, config.encoding);
         catalog_each_relation(catalog, check_table, &survey);
         shapes_free(survey.shapes);
     }

@@ -15,6 +15,8 @@ walcap_sources += files(
   'postgresql_write.c',
   'printed.c',
   'reading.c',
+  'replica.c',
+  'standby.c',
   'statements.c',
   'types.c',
   'value.c',

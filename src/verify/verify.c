@@ -1,6 +1,6 @@
 /* Finds the tables of both sides, and compares them side by side. */
-#include "walcap/selection.h"
 #include "walcap/verify.h"
+#include "walcap/patterns.h"
 
 #include <stdlib.h>
 
@@ -9,14 +9,9 @@
 #include "walcap/log.h"
 #include "walcap/signals.h"
 
-struct names {
-    struct string_list schemas;
-    struct string_list tables;
-};
-
 struct verification {
     const struct settings *settings;
-    struct names selected;
+    struct table_names selected;
     _Atomic size_t next;
     _Atomic size_t differing;
     _Atomic size_t unsure;
@@ -29,18 +24,9 @@ struct verifier {
 };
 
 static void
-add_name(void *context, const char *schema, const char *table)
+add_name(void *names, const char *schema, const char *table)
 {
-    struct names *names = context;
-    string_list_add(&names->schemas, schema);
-    string_list_add(&names->tables, table);
-}
-
-static void
-names_free(struct names *names)
-{
-    string_list_free(&names->schemas);
-    string_list_free(&names->tables);
+    table_names_add(names, schema, table);
 }
 
 static enum wc_status
@@ -96,7 +82,7 @@ compare_tables(void *argument)
 {
     struct verifier *verifier = argument;
     struct verification *verification = verifier->verification;
-    const struct names *selected = &verification->selected;
+    const struct table_names *selected = &verification->selected;
     for (size_t at; (at = verification->next++) < selected->tables.count;) {
         struct comparison comparison = {verification->settings, selected->schemas.items[at],
                                         .name = selected->tables.items[at]};
@@ -125,10 +111,10 @@ is_selected(const struct settings *settings, const char *schema, const char *tab
 
 /* PostgreSQL's are the copy's, where a parent's name selects its partitions. */
 static enum wc_status
-select_tables(struct verifier *verifier, const struct names *all, struct wc_error *err)
+select_tables(struct verifier *verifier, const struct table_names *all, struct wc_error *err)
 {
     const struct settings *settings = verifier->verification->settings;
-    struct names *selected = &verifier->verification->selected;
+    struct table_names *selected = &verifier->verification->selected;
     if (db_dialect(verifier->dbs[SOURCE])->engine != ENGINE_POSTGRESQL) {
         for (size_t i = 0; i < all->tables.count; i++)
             if (is_selected(settings, all->schemas.items[i], all->tables.items[i]))
@@ -146,10 +132,11 @@ select_tables(struct verifier *verifier, const struct names *all, struct wc_erro
 
 /* The source's schema that would go to this one, or NULL if none that is compared would. */
 static const char *
-schema_on_source(const struct verifier *verifier, const struct names *source, const char *schema)
+schema_on_source(const struct verifier *verifier, const struct table_names *source,
+                 const char *schema)
 {
     const struct db *target = verifier->dbs[TARGET];
-    const struct names *selected = &verifier->verification->selected;
+    const struct table_names *selected = &verifier->verification->selected;
     for (size_t i = 0; i < selected->schemas.count + source->schemas.count; i++) {
         const char *own = i < selected->schemas.count
                               ? selected->schemas.items[i]
@@ -163,7 +150,7 @@ schema_on_source(const struct verifier *verifier, const struct names *source, co
 }
 
 static bool
-has_counterpart(const struct db *target, const struct names *source, const char *schema,
+has_counterpart(const struct db *target, const struct table_names *source, const char *schema,
                 const char *table)
 {
     for (size_t i = 0; i < source->tables.count; i++)
@@ -187,12 +174,12 @@ recognize_queue(struct db *db, const char *schema, const char *table, bool *is_q
 }
 
 static enum wc_status
-report_extra_tables(struct verifier *verifier, const struct names *source, size_t *count,
+report_extra_tables(struct verifier *verifier, const struct table_names *source, size_t *count,
                     struct wc_error *err)
 {
     const struct settings *settings = verifier->verification->settings;
     struct db *target = verifier->dbs[TARGET];
-    struct names found = {0};
+    struct table_names found = {0};
     enum wc_status status = db_list_tables(target, add_name, &found, err);
     for (size_t i = 0; i < found.tables.count && status == WC_OK; i++) {
         const char *schema = found.schemas.items[i];
@@ -209,22 +196,23 @@ report_extra_tables(struct verifier *verifier, const struct names *source, size_
             ++*count;
         }
     }
-    names_free(&found);
+    table_names_free(&found);
     return status;
 }
 
 static enum wc_status
 survey_tables(struct verifier *verifier, size_t *extra, struct wc_error *err)
 {
-    struct names all = {0};
+    struct table_names all = {0};
     WC_TRY(connect_both(verifier, err));
     WC_TRY(copy_refuse_own_source(verifier->verification->settings, verifier->dbs[TARGET], err));
+    WC_TRY(patterns_check_source(verifier->verification->settings, verifier->dbs[TARGET], err));
     enum wc_status status = db_list_tables(verifier->dbs[SOURCE], add_name, &all, err);
     if (status == WC_OK)
         status = select_tables(verifier, &all, err);
     if (status == WC_OK)
         status = report_extra_tables(verifier, &all, extra, err);
-    names_free(&all);
+    table_names_free(&all);
     if (status == WC_OK && verifier->verification->selected.tables.count + *extra == 0)
         return wc_fail(err, WC_FAILED,
                        "there is no table to compare; check --source, --table and the filters");
@@ -257,7 +245,7 @@ verify(const struct settings *settings, bool *differ, struct wc_error *err)
         disconnect(&verifiers[i]);
     }
     free(verifiers);
-    names_free(&verification.selected);
+    table_names_free(&verification.selected);
     WC_TRY(status);
 
     if (verification.unsure > 0)
