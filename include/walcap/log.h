@@ -9,6 +9,9 @@ enum log_level { LOG_ERROR, LOG_WARNING, LOG_INFO, LOG_DEBUG, LOG_TRACE };
 /* Writes one line, whatever control characters the message holds. */
 WC_PRINTF(2, 3) void log_write(enum log_level level, const char *format, ...);
 
+/* log_write cuts a message at 4 kB. This does not, for text that the user must run. */
+void log_whole(enum log_level level, const char *message);
+
 #define log_error(...) log_write(LOG_ERROR, __VA_ARGS__)
 #define log_warning(...) log_write(LOG_WARNING, __VA_ARGS__)
 #define log_info(...) log_write(LOG_INFO, __VA_ARGS__)

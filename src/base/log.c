@@ -135,7 +135,15 @@ log_write(enum log_level level, const char *format, ...)
     va_start(args, format);
     vsnprintf(message, sizeof message, format, args);
     va_end(args);
+    log_whole(level, message);
+    errno = saved_errno;
+}
 
+void
+log_whole(enum log_level level, const char *message)
+{
+    if (level > config.level)
+        return;
     struct wc_error err;
     pthread_mutex_lock(&lock);
     if (config.path && hangups_seen != signals_hangups() &&
@@ -143,7 +151,6 @@ log_write(enum log_level level, const char *format, ...)
         emit(destination, LOG_WARNING, err.message);
     emit(destination, level, message);
     pthread_mutex_unlock(&lock);
-    errno = saved_errno;
 }
 
 void

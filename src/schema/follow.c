@@ -179,7 +179,7 @@ stop(struct plan *plan, const char *why)
         plan_refuse(plan, "%s; start again once you have run on the target:%s", why, statements);
         return;
     }
-    log_error("to run on the target:%s", statements);
+    log_whole(LOG_ERROR, plan_text(plan, "to run on the target:%s", statements));
     plan_refuse(plan, "%s; start again once you have run the statements that are logged above",
                 why);
 }
