@@ -82,6 +82,7 @@ read_fields(struct wc_bytes json, struct reading *reading, struct wc_error *err)
     envelope->topic[0] = 0;
     WC_TRY(members_each(json, JSON_OBJECT, read_field, reading, err));
     envelope->is_resolved = reading->seen & OF_RESOLVED;
+    envelope->has_diff = reading->seen & 1U << BEFORE;
     envelope->key = reading->raw[KEY];
     envelope->before = reading->raw[BEFORE];
     envelope->after = reading->raw[AFTER];

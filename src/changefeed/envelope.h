@@ -18,6 +18,7 @@ enum { TOPIC_SIZE = 512 };
 /* The bytes are JSON within the input, and empty for what is absent or null. */
 struct envelope {
     bool is_resolved;
+    bool has_diff; /* it has "before", if only as null */
     struct stamp stamp;
     char topic[TOPIC_SIZE];
     struct wc_bytes key;

@@ -98,7 +98,7 @@ expander_push(void *context, struct wc_bytes bytes, struct wc_error *err)
 enum wc_status
 expander_finish(const struct expander *expander, struct wc_error *err)
 {
-    if (expander->in_frame)
+    if (expander->in_frame || (expander->packing != PACKED_NOT && expander->consumed == 0))
         return wc_fail(err, WC_CORRUPT, "the compressed data is cut short at byte %llu",
                        (unsigned long long)expander->consumed);
     return WC_OK;

@@ -96,6 +96,15 @@ take_envelope(void *changefeed, const struct envelope *envelope, struct wc_error
 }
 
 static enum wc_status
+check_whole(const struct expander *expander, const struct file_reader *reader, struct wc_error *err)
+{
+    WC_TRY(expander_finish(expander, err));
+    if (reader->lines == 0 && reader->partial.len == 0)
+        return wc_fail(err, WC_CORRUPT, "it is empty, and a changefeed writes no empty file");
+    return WC_OK;
+}
+
+static enum wc_status
 stage_file(struct objstore *objstore, const char *path, struct wc_error *err)
 {
     struct file_name name;
@@ -112,8 +121,8 @@ stage_file(struct objstore *objstore, const char *path, struct wc_error *err)
     };
     struct expander *expander = expander_new(name.packing, file_reader_push, &reader);
     enum wc_status status = store_get(objstore->store, path, expander_push, expander, err);
-    if (status == WC_OK)
-        status = expander_finish(expander, err);
+    if (status == WC_OK && check_whole(expander, &reader, err) != WC_OK)
+        status = wc_remedy(err, "put the whole file in its place");
     expander_free(expander);
     status = file_reader_finish(&reader, status, err);
     if (status == WC_CORRUPT)

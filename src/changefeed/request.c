@@ -12,6 +12,7 @@ struct request {
     struct http_request *http;
     struct route route;
     struct changefeed *changefeed;
+    bool has_diff; /* one of its rows had "before" */
     int refusal; /* the code of a failure that is the sender's */
 };
 
@@ -85,13 +86,18 @@ read_body(struct request *request, struct wc_error *err)
 static enum wc_status
 take_envelope(void *context, const struct envelope *envelope, struct wc_error *err)
 {
-    const struct request *request = context;
+    struct request *request = context;
     const char *table = request->route.table;
     if (!table || envelope->is_resolved)
         return changefeed_add(request->changefeed, "", NULL, envelope, err);
     /* A query's key is that of the table it reads, so its own columns have to give the target's. */
     struct envelope row = *envelope;
     row.key.len = 0;
+    request->has_diff |= row.has_diff;
+    if (row.after.len == 0 && !request->has_diff)
+        return wc_fail(err, WC_CORRUPT,
+                       "a query's delete does not tell its row; create the changefeed WITH diff");
+    /* The query's condition had left out the row that is deleted. */
     if (row.after.len == 0 && row.before.len == 0)
         return WC_OK;
     return changefeed_add(request->changefeed, "", table, &row, err);

@@ -6,6 +6,10 @@
 
 #include "walcap/hex.h"
 
+/* Of the manifest and the files. The first release wrote this one, but gave only its own version. */
+enum { FORMAT = 1 };
+#define FIRST_RELEASE "0.1.0"
+
 enum wc_status
 export_store_open(const struct settings *settings, struct store **out, struct wc_error *err)
 {
@@ -113,6 +117,7 @@ manifest_write(struct store *store, const char *name, const struct manifest *man
     yajl_gen_config(json, yajl_gen_beautify, 1);
     yajl_gen_map_open(json);
     put_text(json, "walcap", WALCAP_VERSION);
+    put_number(json, "format", FORMAT);
     put_text(json, "id", manifest->id);
     put_text(json, "source", manifest->provenance.database);
     put_text(json, "slot", manifest->provenance.reader);
@@ -183,7 +188,9 @@ take_manifest(yajl_val object, struct manifest *out, struct wc_error *err)
 {
     bool sound = true;
     const char *version = text_member(object, "walcap", &sound);
-    if (sound && strcmp(version, WALCAP_VERSION) != 0)
+    bool has_format = true;
+    uint64_t format = number_member(object, "format", &has_format);
+    if (sound && (has_format ? format != FORMAT : strcmp(version, FIRST_RELEASE) != 0))
         return wc_fail(err, WC_CORRUPT,
                        "walcap %.20s wrote it; load it with that version, or export again",
                        version);

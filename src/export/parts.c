@@ -1,7 +1,9 @@
 #include "parts.h"
 
 #include <ctype.h>
+#include <openssl/sha.h>
 #include <stdlib.h>
+#include <strings.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -27,10 +29,13 @@ parts_folder(const struct table_def *def)
     put_escaped(&folder, def->schema);
     wc_buf_putc(&folder, '.');
     put_escaped(&folder, def->name);
-    if (folder.len > LONGEST_FOLDER) {
-        uLong whole = crc32_z(0, folder.ptr, folder.len);
-        folder.len = LONGEST_FOLDER;
-        wc_buf_printf(&folder, "~%08lx", whole);
+    /* A digest tells apart what is cut short, and keeps table json of schema export out of the way. */
+    if (folder.len > LONGEST_FOLDER || strcasecmp(wc_buf_text(&folder), EXPORT_MANIFEST) == 0) {
+        uint8_t digest[SHA256_DIGEST_LENGTH];
+        SHA256(folder.ptr, folder.len, digest);
+        folder.len = WC_MIN(folder.len, (size_t)LONGEST_FOLDER);
+        wc_buf_putc(&folder, '~');
+        wc_buf_put_hex(&folder, (struct wc_bytes){digest, sizeof digest / 2});
     }
     wc_buf_putc(&folder, '/');
     return wc_buf_text(&folder);

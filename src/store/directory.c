@@ -73,8 +73,15 @@ static enum wc_status
 get(struct store *store, const char *name, store_bytes_fn take, void *context, struct wc_error *err)
 {
     char *path = path_of(store, name);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    enum wc_status status = fd < 0 ? fail_errno("open", path, err) : WC_OK;
+    /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    struct stat info;
+    enum wc_status status = WC_OK;
+    if (fd < 0 || fstat(fd, &info) != 0)
+        status = fail_errno("open", path, err);
+    else if (!S_ISREG(info.st_mode))
+        status = wc_fail(err, WC_FAILED,
+                         "%s is not a regular file; remove it, or put the file in its place", path);
     struct wc_buf chunk = {0};
     while (status == WC_OK) {
         ssize_t count = read(fd, wc_buf_reserve(&chunk, READ_SIZE), READ_SIZE);

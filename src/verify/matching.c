@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 #include <uthash.h>
 
 #include "walcap/files.h"
@@ -73,14 +74,24 @@ fail_on_disk(const struct matching *matching, struct wc_error *err)
 }
 
 static enum wc_status
-spill(struct matching *matching, struct wc_error *err)
+open_part(const struct matching *matching, FILE **out, struct wc_error *err)
 {
     const char *directory = matching->comparison->settings->work_dir;
+    int fd = file_make_dirs(directory) ? file_open_nameless(directory) : -1;
+    if (fd >= 0 && (*out = fdopen(fd, "w+")))
+        return WC_OK;
+    fail_on_disk(matching, err);
+    if (fd >= 0)
+        close(fd);
+    return err->status;
+}
+
+static enum wc_status
+spill(struct matching *matching, struct wc_error *err)
+{
     for (size_t i = 0; i < PARTS; i++)
-        if (!matching->parts[i] &&
-            (!file_make_dirs(directory) ||
-             !(matching->parts[i] = fdopen(file_open_nameless(directory), "w+"))))
-            return fail_on_disk(matching, err);
+        if (!matching->parts[i])
+            WC_TRY(open_part(matching, &matching->parts[i], err));
     for (const struct unmatched *row = matching->rows; row; row = row->hh.next) {
         uint32_t hash = wf_crc(0, (struct wc_bytes){row->bytes, row->counted.key_len});
         FILE *part = matching->parts[(hash >> matching->shift) % PARTS];
