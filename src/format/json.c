@@ -242,6 +242,8 @@ put_schema(struct encoder *encoder, const struct change *change, struct wc_buf *
     put_label(out, &change->shapes[change->shapes[1] ? 1 : 0]->label);
     if (change->flags & CHANGE_PARTIAL)
         PUT_LITERAL(out, ",\"partial\":true");
+    if (change->flags & CHANGE_PARTIAL && change->flags & CHANGE_LOOSE)
+        PUT_LITERAL(out, ",\"loose\":true");
     PUT_LITERAL(out, ",\"before\":");
     WC_TRY(describe(encoder, change->shapes[0], out));
     PUT_LITERAL(out, ",\"after\":");

@@ -156,7 +156,7 @@ put_schema(struct encoder *encoder, const struct change *change, struct wc_buf *
     parts->len--; /* the closing brace */
     if (change->flags & CHANGE_RELOAD)
         PUT_LITERAL(parts, ",\"reload\":true");
-    if (change->flags & CHANGE_LOOSE)
+    if (change->flags & CHANGE_LOOSE && !(change->flags & CHANGE_PARTIAL)) /* else it has that */
         PUT_LITERAL(parts, ",\"loose\":true");
     if (change->flags & CHANGE_JOINS)
         PUT_LITERAL(parts, ",\"joins\":true");

@@ -103,17 +103,33 @@ check_filters(const struct checker *checker, struct wc_error *err)
     return status;
 }
 
-static void
-check_replica(const struct checker *checker)
+/* A replica that is stopped counts too, as it can be started while walcap reads. */
+static enum wc_status
+check_replica(const struct checker *checker, struct wc_error *err)
 {
-    bool is_mysql = checker->upstream->vendor == VENDOR_MYSQL;
-    const char *name = is_mysql ? "log_replica_updates" : "log_slave_updates";
-    bool is_off = is_set_to(checker, name, "OFF") || is_set_to(checker, "log_slave_updates", "OFF");
-    if (is_off && (is_mysql || !is_set_to(checker, "gtid_slave_pos", "")))
-        say(checker, name, FINDING_WARNING,
-            "%s is OFF, so what this server replicates from another is not in its binlog and is "
-            "not captured; if it is a replica, restart it with %s=ON",
-            name, name);
+    struct upstream *upstream = checker->upstream;
+    bool is_mysql = upstream->vendor == VENDOR_MYSQL;
+    const char *name = *upstream_variable(upstream, "log_replica_updates") ? "log_replica_updates"
+                                                                           : "log_slave_updates";
+    if (!is_set_to(checker, name, "OFF"))
+        return WC_OK;
+    bool is_recent = strverscmp(upstream_variable(upstream, "version"), "8.0.22") >= 0;
+    const char *show = !is_mysql   ? "SHOW ALL SLAVES STATUS"
+                       : is_recent ? "SHOW REPLICA STATUS"
+                                   : "SHOW SLAVE STATUS";
+    struct string_list channels = {0};
+    enum wc_status status = upstream_list(upstream->db, show, NULL, 1, &channels, err);
+    /* On MariaDB that takes a privilege of its own. Without it, having replicated is the sign. */
+    bool is_replica =
+        status == WC_OK ? channels.count > 0 : !is_set_to(checker, "gtid_slave_pos", "");
+    string_list_free(&channels);
+    if (is_replica && status != WC_RETRY)
+        say(checker, name, FINDING_FAILURE,
+            "%s is OFF, so what this server replicates from another is not in its binlog; restart "
+            "it with %s=ON before walcap fetch, or if it is no longer a replica, run %s%s",
+            name, name, is_recent ? "RESET REPLICA ALL" : "RESET SLAVE ALL",
+            status == WC_OK ? "" : " and GRANT SLAVE MONITOR ON *.* TO the user of --source");
+    return status == WC_RETRY ? WC_RETRY : WC_OK;
 }
 
 static enum wc_status
@@ -144,7 +160,7 @@ static enum wc_status
 check_binlog(const struct checker *checker, struct wc_error *err)
 {
     check_variables(checker);
-    check_replica(checker);
+    WC_TRY(check_replica(checker, err));
     WC_TRY(check_filters(checker, err));
     return check_cascades(checker, err);
 }

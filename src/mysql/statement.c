@@ -13,7 +13,7 @@ statement_add(struct statement *statement, enum effect_kind kind, struct table_d
 {
     size_t count = ++statement->effect_count;
     statement->effects = wc_realloc(statement->effects, count * sizeof *statement->effects);
-    statement->effects[count - 1] = (struct effect){kind, before, after};
+    statement->effects[count - 1] = (struct effect){kind, before, after, false};
 }
 
 void

@@ -15,6 +15,7 @@ struct alteration {
     const struct table_def *table;
     struct statement phases[PHASES]; /* only their effects */
     bool unfollowed;
+    bool conditional; /* the clause that is being read */
 };
 
 static struct table_def *
@@ -46,7 +47,9 @@ static void
 add(struct alteration *alteration, enum phase phase, struct table_def *before,
     struct table_def *after)
 {
-    statement_add(&alteration->phases[phase], EFFECT_SCHEMA, before, after);
+    struct statement *list = &alteration->phases[phase];
+    statement_add(list, EFFECT_SCHEMA, before, after);
+    list->effects[list->effect_count - 1].conditional = alteration->conditional;
 }
 
 static void
@@ -60,7 +63,7 @@ static void
 read_additions(struct alteration *alteration)
 {
     struct lexer *lexer = &alteration->statement->lexer;
-    lexer_takes(lexer, "IF NOT EXISTS");
+    alteration->conditional = lexer_takes(lexer, "IF NOT EXISTS");
     bool listed = lexer_takes(lexer, "(");
     do {
         if (!lexer_sees(lexer, KEY_WORDS))
@@ -76,7 +79,7 @@ read_change(struct alteration *alteration, bool renames)
 {
     struct lexer *lexer = &alteration->statement->lexer;
     lexer_takes(lexer, "COLUMN");
-    lexer_takes(lexer, "IF EXISTS");
+    alteration->conditional = lexer_takes(lexer, "IF EXISTS");
     struct lexer at_name = *lexer;
     struct table_def *before = take_column_name(alteration);
     if (!renames)
@@ -89,7 +92,7 @@ read_rename(struct alteration *alteration)
 {
     struct lexer *lexer = &alteration->statement->lexer;
     if (lexer_takes(lexer, "COLUMN")) {
-        lexer_takes(lexer, "IF EXISTS");
+        alteration->conditional = lexer_takes(lexer, "IF EXISTS");
         struct table_def *before = take_column_name(alteration);
         lexer_takes(lexer, "TO");
         add(alteration, CHANGES, before, take_column_name(alteration));
@@ -117,6 +120,7 @@ static void
 read_clause(struct alteration *alteration)
 {
     struct lexer *lexer = &alteration->statement->lexer;
+    alteration->conditional = false;
     if (lexer_sees(lexer, "DROP PARTITION|TRUNCATE PARTITION|EXCHANGE PARTITION|CONVERT PARTITION|"
                           "CONVERT TABLE|IMPORT|DISCARD")) {
         read_unseen_rows(alteration);
@@ -129,7 +133,7 @@ read_clause(struct alteration *alteration)
     } else if (lexer_takes(lexer, "ADD COLUMN|ADD")) {
         read_additions(alteration);
     } else if (lexer_takes(lexer, "DROP COLUMN|DROP")) {
-        lexer_takes(lexer, "IF EXISTS");
+        alteration->conditional = lexer_takes(lexer, "IF EXISTS");
         if (!lexer_sees(lexer, KEY_WORDS))
             add(alteration, DROPS, take_column_name(alteration), bare_table(alteration));
     } else if (lexer_takes(lexer, "CHANGE")) {
@@ -153,6 +157,44 @@ reuses_a_name(const struct statement *changes)
     return false;
 }
 
+/*
+ * IF NOT EXISTS asks about the table as it was. So it adds nothing under a name that another clause
+ * frees, and if that clause is conditional too, the statement does not tell which of them acted.
+ */
+static bool
+is_void_addition(struct alteration *alteration, const struct effect *addition)
+{
+    const char *name = addition->after->columns[0].name;
+    for (size_t phase = DROPS; phase <= CHANGES && addition->conditional; phase++) {
+        for (size_t i = 0; i < alteration->phases[phase].effect_count; i++) {
+            const struct effect *other = &alteration->phases[phase].effects[i];
+            if (strcasecmp(other->before->columns[0].name, name) == 0 &&
+                (phase == DROPS || strcasecmp(other->after->columns[0].name, name) != 0)) {
+                alteration->unfollowed |= other->conditional;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static void
+remove_void_additions(struct alteration *alteration)
+{
+    struct statement *additions = &alteration->phases[ADDITIONS];
+    size_t kept = 0;
+    for (size_t i = 0; i < additions->effect_count; i++) {
+        struct effect addition = additions->effects[i];
+        if (is_void_addition(alteration, &addition)) {
+            table_def_free(addition.before);
+            table_def_free(addition.after);
+        } else {
+            additions->effects[kept++] = addition;
+        }
+    }
+    additions->effect_count = kept;
+}
+
 void
 statement_read_alter(struct statement *statement, const struct table_def *table)
 {
@@ -162,6 +204,7 @@ statement_read_alter(struct statement *statement, const struct table_def *table)
         finish_clause(&statement->lexer);
     } while (lexer_takes(&statement->lexer, ","));
 
+    remove_void_additions(&alteration);
     if (alteration.unfollowed || reuses_a_name(&alteration.phases[CHANGES])) {
         statement_add(statement, EFFECT_UNFOLLOWED, bare_table(&alteration), NULL);
         for (size_t phase = 0; phase < PHASES; phase++)
@@ -169,9 +212,10 @@ statement_read_alter(struct statement *statement, const struct table_def *table)
         return;
     }
     for (struct statement *phase = alteration.phases; phase < alteration.phases + PHASES; phase++) {
-        for (size_t i = 0; i < phase->effect_count; i++)
-            statement_add(statement, EFFECT_SCHEMA, phase->effects[i].before,
-                          phase->effects[i].after);
+        for (size_t i = 0; i < phase->effect_count; i++) {
+            statement_add(statement, EFFECT_SCHEMA, NULL, NULL);
+            statement->effects[statement->effect_count - 1] = phase->effects[i];
+        }
         free(phase->effects);
     }
 }

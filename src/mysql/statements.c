@@ -171,6 +171,11 @@ table_of(struct reader *reader, const struct table_def *def)
 static bool
 follow_newborn(struct reader *reader, const struct effect *effect, bool may_exist)
 {
+    if (!effect->before && may_exist) {
+        enum birth earlier = newborn_take(&reader->newborn, effect->after->name);
+        newborn_add(&reader->newborn, effect->after->name, earlier);
+        return earlier == BIRTH_NONE;
+    }
     if (!is_captured(reader, effect->before))
         return true;
     enum birth birth = newborn_take(&reader->newborn, effect->before->name);
@@ -194,7 +199,8 @@ deliver_effect(struct reader *reader, const struct effect *effect, bool may_exis
     struct change change = {.op = CHANGE_TRUNCATE, .shapes = shapes, .shape_count = 1};
     if (effect->kind == EFFECT_SCHEMA) {
         change.op = CHANGE_SCHEMA;
-        change.flags = effect->before ? CHANGE_PARTIAL : may_exist ? CHANGE_LOOSE : 0;
+        change.flags = (effect->before ? CHANGE_PARTIAL : 0) |
+                       (may_exist || effect->conditional ? CHANGE_LOOSE : 0);
         change.shape_count = 2;
     }
     enum wc_status status = feed_change(reader->feed, &change, err);

@@ -49,14 +49,29 @@ complete(const struct table_def *target, struct column_def *before, struct colum
     return true;
 }
 
+/* Whether IF EXISTS or IF NOT EXISTS kept the clause from acting, as far as the target shows. */
+static bool
+did_nothing(const struct schema_change *change, const struct table_def *target)
+{
+    if (!(change->flags & CHANGE_LOOSE) || !target)
+        return false;
+    if (change->before->column_count > 0)
+        return !find_column(target, change->before->columns[0].name);
+    return change->after->column_count > 0 && find_column(target, change->after->columns[0].name);
+}
+
 void
 plan_partial_alteration(struct plan *plan, const struct schema_change *change)
 {
+    const struct table_def *target =
+        plan->db ? target_table(plan, plan_schema_for(plan, change->before->schema),
+                                change->before->name)
+                 : NULL;
+    if (did_nothing(change, target))
+        return;
     struct table_def *before = table_def_copy(change->before);
     struct table_def *after = table_def_copy(change->after);
     struct column_def *changed = after->column_count > 0 ? after->columns : NULL;
-    const struct table_def *target =
-        plan->db ? target_table(plan, plan_schema_for(plan, before->schema), before->name) : NULL;
     struct schema_change whole = *change;
     whole.before = before;
     whole.after = after;
