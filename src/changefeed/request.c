@@ -13,7 +13,7 @@ struct request {
     struct route route;
     struct changefeed *changefeed;
     bool has_diff; /* one of its rows had "before" */
-    int refusal; /* the code of a failure that is the sender's */
+    int refusal;   /* the code of a failure that is the sender's */
 };
 
 static enum wc_status

@@ -6,7 +6,8 @@
 
 #include "walcap/hex.h"
 
-/* Of the manifest and the files. The first release wrote this one, but gave only its own version. */
+/* Of the manifest and the files. The first release wrote this one, but gave only its own version.
+ */
 enum { FORMAT = 1 };
 #define FIRST_RELEASE "0.1.0"
 

@@ -29,7 +29,8 @@ parts_folder(const struct table_def *def)
     put_escaped(&folder, def->schema);
     wc_buf_putc(&folder, '.');
     put_escaped(&folder, def->name);
-    /* A digest tells apart what is cut short, and keeps table json of schema export out of the way. */
+    /* A digest tells apart what is cut short, and keeps table json of schema export out of the way.
+     */
     if (folder.len > LONGEST_FOLDER || strcasecmp(wc_buf_text(&folder), EXPORT_MANIFEST) == 0) {
         uint8_t digest[SHA256_DIGEST_LENGTH];
         SHA256(folder.ptr, folder.len, digest);

@@ -254,8 +254,10 @@ request(struct s3 *s3, const char *method, const char *name, const struct wc_byt
         if (retries == 0)
             deadline = clock_ms() + s3->settings->timeout_ms;
         if (retries >= LEAST_RETRIES && clock_ms() >= deadline)
-            return wc_remedy(err, "it failed %d times; run the same command again later, or raise "
-                                  "--timeout", retries + 1);
+            return wc_remedy(err,
+                             "it failed %d times; run the same command again later, or raise "
+                             "--timeout",
+                             retries + 1);
 
         /* Partly by chance, so that workers which were turned away together do not return so. */
         int64_t wait_ms = backoff_ms / 2 + clock_pg_micros() % (backoff_ms / 2);

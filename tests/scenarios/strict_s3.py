@@ -1,7 +1,7 @@
 """A stand-in for S3 on loopback that fails when it is told to, and is strict where Amazon's is.
 
-It checks each signature and payload digest, lists in pages with opaque tokens, and takes a bare plus
-sign in a URL for a space.
+It checks each signature and payload digest, lists in pages with opaque tokens, and takes a bare
+plus sign in a URL for a space.
 """
 
 import base64
@@ -111,7 +111,7 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content[: len(content) // 2] if fault == "cut" else content)
 
-    do_GET = do_PUT = do_DELETE = serve  # noqa: N815
+    do_GET = do_PUT = do_DELETE = serve
 
 
 class StrictS3(ThreadingHTTPServer):
