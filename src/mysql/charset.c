@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <uthash.h>
 
+#include "remedies.h"
 #include "walcap/printable.h"
 
 struct long_character {
@@ -119,7 +120,7 @@ not_text(const char *charset, struct wc_error *err)
 {
     return wc_fail(err, WC_UNSUPPORTED,
                    "it holds bytes that are not Unicode text in %s; correct the value, or give "
-                   "the column a binary type",
+                   "the column a binary type, and " COPY_REMEDY,
                    charset);
 }
 

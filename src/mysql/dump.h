@@ -3,12 +3,8 @@
 #define WALCAP_MYSQL_DUMP_H
 
 #include "event.h"
+#include "remedies.h"
 #include "upstream.h"
-
-#define GRANT_REMEDY                                                                               \
-    "run GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO the user of --source"
-#define GAP_REMEDY                                                                                 \
-    "read from a server that has those transactions, or copy the data anew with walcap fetch"
 
 struct dump {
     struct db *db;

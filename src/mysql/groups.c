@@ -158,7 +158,7 @@ check_rows(const struct reader *reader, const struct event *event, const struct 
     else if (!rows.whole)
         wc_fail(err, WC_UNSUPPORTED,
                 "a session logged only some columns of its rows; keep binlog_row_image at FULL, "
-                "and copy the data anew with walcap fetch");
+                "and " COPY_REMEDY);
     else
         *out = use->table;
     return *out ? WC_OK : fail_in_table(reader->upstream.database, use->table->name, err);
@@ -225,8 +225,8 @@ search_prepare(struct reader *reader, const char *xid, struct wc_error *err)
 {
     if (reader->searched) {
         wc_fail(err, WC_FAILED,
-                "XA transaction %s commits, and the file in which it was prepared is purged; copy "
-                "the data anew with walcap fetch",
+                "XA transaction %s commits, and the file in which it was prepared is "
+                "purged; " COPY_REMEDY,
                 xid);
         WC_TRY(defer(reader, WC_FAILED, err));
         return deliver_group(reader, &reader->group, err);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "remedies.h"
 #include "shape.h"
 #include "walcap/mysql_types.h"
 #include "walcap/printable.h"
@@ -228,7 +229,8 @@ read_labels_of(struct field *field, struct wire *wire, struct wc_buf *text, stru
         text->len = 0;
         WC_TRY(charset_convert(field->charset, wire_counted(wire), text, err));
         if (strlen(wc_buf_text(text)) != text->len)
-            return wc_fail(err, WC_UNSUPPORTED, "one of its labels holds a NUL; rename that");
+            return wc_fail(err, WC_UNSUPPORTED,
+                           "one of its labels holds a NUL; rename that, and " COPY_REMEDY);
         string_list_add(&field->labels, wc_buf_text(text));
     }
     return wire->broken ? malformed("labels", err) : WC_OK;
@@ -343,7 +345,8 @@ binlog_layout_parse(struct wc_bytes columns, enum vendor vendor, struct charsets
         if (!take_field(types.ptr[i], &metadata, &out->fields[i]))
             return wc_fail(err, WC_UNSUPPORTED,
                            "column %zu has type %u, which is unknown or a format from before MySQL "
-                           "5.6 and MariaDB 10.1; ALTER TABLE ... FORCE gives it the present one",
+                           "5.6 and MariaDB 10.1; give it the present one by ALTER TABLE ... "
+                           "FORCE, and " COPY_REMEDY,
                            i + 1, types.ptr[i]);
         out->fields[i].nullable = bitmap_has(nullable, i);
     }

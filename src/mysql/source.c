@@ -58,10 +58,10 @@ start_anew(struct reader *reader, struct wc_error *err)
     if (!given)
         WC_TRY(feed_finds_unguarded_copy(reader->feed, &copied, err));
     if (copied)
-        return wc_fail(err, WC_FAILED,
-                       "the target's copy left no position for this node, so changes since then "
-                       "would be missed; give fetch's cdc_cursor as --default-gtid-set, or run "
-                       "walcap fetch again");
+        return wc_fail(
+            err, WC_FAILED,
+            "the target's copy left no position for this node, so changes since then "
+            "would be missed; give fetch's cdc_cursor as --default-gtid-set, or " COPY_REMEDY);
     WC_TRY(given ? parse_flag(reader, "default-gtid-set", given, &reader->delivered, err)
                  : upstream_executed(&reader->upstream, &reader->delivered, err));
     gtid_set_copy(&reader->read, &reader->delivered);

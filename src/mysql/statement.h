@@ -22,7 +22,8 @@ struct effect {
     enum effect_kind kind;
     struct table_def *before; /* of the other kinds too, the table, without columns */
     struct table_def *after;
-    bool conditional; /* a column's clause with IF EXISTS or IF NOT EXISTS: it may have done nothing */
+    bool conditional; /* a column's clause with IF EXISTS or IF NOT EXISTS: it may have done nothing
+                       */
 };
 
 struct statement {

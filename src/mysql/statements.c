@@ -57,7 +57,7 @@ fail_as_statement(struct reader *reader, const char *what, const char *name, str
 {
     wc_fail(err, WC_UNSUPPORTED,
             "it %s%s, and was logged without its rows; keep binlog_format at ROW in every session, "
-            "and copy the data anew with walcap fetch",
+            "and " COPY_REMEDY,
             what, name);
     return statements_quote(reader, err);
 }
@@ -104,10 +104,8 @@ cannot_follow(struct reader *reader, const char *what, struct wc_error *err)
                     wc_buf_text(&reader->statement_text), what);
         return WC_OK;
     }
-    wc_fail(
-        err, WC_UNSUPPORTED,
-        "it %s; copy the data anew with walcap fetch, or do the same to the destination by hand",
-        what);
+    wc_fail(err, WC_UNSUPPORTED,
+            "it %s; " COPY_REMEDY ", or do the same to the destination by hand", what);
     return statements_quote(reader, err);
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "remedies.h"
 #include "walcap/pg.h"
 
 static void
@@ -71,7 +72,7 @@ consult_catalog(struct upstream *upstream, struct mapped_table *mapped, bool *is
     if (string_list_has(&kind, "SYSTEM VERSIONED"))
         status = wc_fail(err, WC_UNSUPPORTED,
                          "it is system-versioned, so the binlog has its history in place of its "
-                         "changes; drop its SYSTEM VERSIONING");
+                         "changes; drop its SYSTEM VERSIONING, and " COPY_REMEDY);
     string_list_free(&kind);
     return status == WC_OK ? find_plugin_types(upstream, mapped, err) : status;
 }
@@ -87,7 +88,7 @@ check_signs(const struct upstream *upstream, const struct layout *layout, struct
         if (layout->fields[i].kind == FIELD_YEAR)
             return wc_fail(err, WC_UNSUPPORTED,
                            "after its YEAR column, this server's binlog does not tell for sure "
-                           "which numbers are unsigned; upgrade it to MySQL %s",
+                           "which numbers are unsigned; upgrade it to MySQL %s, and " COPY_REMEDY,
                            certain);
     return WC_OK;
 }
@@ -101,7 +102,7 @@ build(struct tables *tables, struct mapped_table *mapped, struct wc_error *err)
     if (!mapped->layout.described)
         return wc_fail(err, WC_UNSUPPORTED,
                        "its rows were logged without the names of their columns; keep "
-                       "binlog_row_metadata at FULL, and copy the data anew with walcap fetch");
+                       "binlog_row_metadata at FULL, and " COPY_REMEDY);
     WC_TRY(check_signs(upstream, &mapped->layout, err));
     bool is_sequence = false;
     if (upstream->vendor == VENDOR_MARIADB)

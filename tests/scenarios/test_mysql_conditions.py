@@ -2,6 +2,7 @@
 
 from binlogs import only
 from engines import on
+from test_mysql_remedies import copy_anew
 
 TABLE = (
     "CREATE TABLE t (id int PRIMARY KEY, v int, wide bigint, a int, b int)",
@@ -46,7 +47,7 @@ def test_clauses_of_which_either_may_have_acted_stop_the_run(source, target):
     source.sql(*TABLE)
     source.fetch(target)
     source.sql("ALTER TABLE t DROP IF EXISTS v, ADD IF NOT EXISTS v int DEFAULT 3")
-    assert "copy the data anew with walcap fetch" in source.refusal("--target", target.uri)
+    assert "in a way that is not followed" in copy_anew(source, target)
 
 
 @on("postgresql")
