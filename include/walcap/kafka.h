@@ -2,9 +2,18 @@
 #ifndef WALCAP_KAFKA_H
 #define WALCAP_KAFKA_H
 
+#include <strings.h>
+
 #include "walcap/source.h"
 
 #define KAFKA_SCHEME "kafka://"
+
+/* As in any URI, the scheme's case does not matter. */
+static inline bool
+kafka_is_uri(const char *uri)
+{
+    return strncasecmp(uri, KAFKA_SCHEME, strlen(KAFKA_SCHEME)) == 0;
+}
 
 /*
  * It takes what message_put framed. Opening it reaches a broker and changes nothing, so preflight

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #include "walcap/apply.h"
 #include "walcap/kafka.h"
@@ -12,8 +11,7 @@ outlet_kind(const struct settings *settings)
 {
     if (!settings->target)
         return OUTLET_OUTPUT;
-    return strncasecmp(settings->target, KAFKA_SCHEME, strlen(KAFKA_SCHEME)) == 0 ? OUTLET_KAFKA
-                                                                                  : OUTLET_SQL;
+    return kafka_is_uri(settings->target) ? OUTLET_KAFKA : OUTLET_SQL;
 }
 
 /* A config file's general section may hold flags for other nodes' destinations. */
@@ -118,7 +116,8 @@ outlet_name(const struct settings *settings, const struct format_choice *choice,
 bool
 destination_equal(const struct destination *a, const struct destination *b)
 {
-    return strcmp(a->path, b->path) == 0 && strcmp(a->format, b->format) == 0;
+    size_t scheme = kafka_is_uri(a->path) && kafka_is_uri(b->path) ? strlen(KAFKA_SCHEME) : 0;
+    return strcmp(a->path + scheme, b->path + scheme) == 0 && strcmp(a->format, b->format) == 0;
 }
 
 enum wc_status

@@ -6,7 +6,7 @@
 #include "walcap/log.h"
 #include "walcap/signals.h"
 
-enum { WARN_EVERY_MS = 10000, ANSWER_MS = 2000 };
+enum { WARN_EVERY_MS = 10000, ANSWER_MS = 2000, HAS_SOUND_SCRAM = 0x020601ff };
 
 static const struct property shared_properties[] = {
     {"client.id", "walcap", false},
@@ -118,6 +118,30 @@ client_ping(struct client *client, int wait_ms)
     return true;
 }
 
+/* Earlier versions send their nonce twice, which Kafka 4 answers as it does a wrong password. */
+static bool
+sends_faulty_scram(const struct client *client)
+{
+    char mechanism[32] = "";
+    size_t size = sizeof mechanism;
+    rd_kafka_conf_get(rd_kafka_conf(client->handle), "sasl.mechanisms", mechanism, &size);
+    return strncmp(mechanism, "SCRAM", strlen("SCRAM")) == 0 &&
+           rd_kafka_version() < HAS_SOUND_SCRAM;
+}
+
+static enum wc_status
+fail_refused(const struct client *client, struct wc_error *err)
+{
+    wc_fail(err, WC_FAILED, "cannot connect to Kafka: %s", client->trouble.message);
+    if (!strstr(client->trouble.message, "invalid credentials") || !sends_faulty_scram(client))
+        return wc_remedy(err, "check the properties of TLS and SASL");
+    return wc_remedy(err,
+                     "Kafka 4 says that of a right password too, because librdkafka before 2.6.1 "
+                     "has a fault in SCRAM, and this is %s; run walcap with librdkafka 2.6.1 or "
+                     "later, or log in with PLAIN over TLS",
+                     rd_kafka_version_str());
+}
+
 static enum wc_status
 reach(struct client *client, struct wc_error *err)
 {
@@ -130,9 +154,7 @@ reach(struct client *client, struct wc_error *err)
         }
         rd_kafka_poll(client->handle, 0);
         if (client->trouble.status == WC_FAILED)
-            return wc_fail(err, WC_FAILED,
-                           "cannot connect to Kafka: %s; check the properties of TLS and SASL",
-                           client->trouble.message);
+            return fail_refused(client, err);
         if (clock_ms() >= deadline || !signals_sleep(KAFKA_POLL_MS / 10))
             return wc_fail(err, WC_RETRY,
                            "no Kafka broker answers at %s: %s; check the address and the property "

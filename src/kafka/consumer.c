@@ -12,22 +12,58 @@ enum { TEND_EVERY_MS = 100, REPORT_EVERY_MS = 5000, SHORT_POLL_MS = 5, CLOCK_EVE
 enum { FAREWELL_MS = 1000, HAS_QUEUE_BACKOFF = 0x020200ff };
 
 static enum wc_status
+fail_out_of_range(const char *part, int64_t offset, struct wc_error *err)
+{
+    return wc_fail(err, WC_FAILED,
+                   "%s no longer has offset %" PRId64 ", where the target stands: it was deleted "
+                   "before it was applied; keep messages for longer, and " START_OVER,
+                   part, offset);
+}
+
+static int64_t
+next_offset(const struct partition *partition)
+{
+    return WC_MAX(partition->received, partition->cursor.offset);
+}
+
+/* The partition goes on at offset. A changefeed's may be compacted, which keeps each row's last. */
+static enum wc_status
+check_gap(struct consumer *consumer, struct partition *partition, int64_t offset,
+          struct wc_error *err)
+{
+    int64_t next = next_offset(partition);
+    if (offset <= next || (next > 0 && consumer->kind != KIND_WALCAP) ||
+        consumer->settings->kafka.accept_gaps)
+        return WC_OK;
+    return wc_fail(err, WC_FAILED,
+                   "%s has no messages from offset %" PRId64 " to %" PRId64 ": retention or "
+                   "compaction removed them before they were applied; if the target has what they "
+                   "held, give --accept-gaps, or else " START_OVER,
+                   partition->part, next, offset - 1);
+}
+
+static enum wc_status
+reach_end(struct consumer *consumer, struct partition *partition, int64_t end, struct wc_error *err)
+{
+    if (end < partition->cursor.offset)
+        return fail_out_of_range(partition->part, partition->cursor.offset, err);
+    WC_TRY(check_gap(consumer, partition, end, err));
+    partition->at_end = partition->fetched_all = true;
+    return WC_OK;
+}
+
+static enum wc_status
 take_trouble(struct consumer *consumer, const rd_kafka_message_t *message,
              struct partition *partition, struct wc_error *err)
 {
     const char *reason = rd_kafka_message_errstr(message);
     switch (message->err) {
     case RD_KAFKA_RESP_ERR__PARTITION_EOF:
-        if (partition)
-            partition->at_end = partition->fetched_all = true;
-        return WC_OK;
+        return partition ? reach_end(consumer, partition, message->offset, err) : WC_OK;
     case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
     case RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE:
-        return wc_fail(err, WC_FAILED,
-                       "%s no longer has offset %" PRId64 ", where the target stands: it was "
-                       "deleted before it was applied; keep messages for longer, and " START_OVER,
-                       partition ? partition->part : "a partition",
-                       partition ? partition->cursor.offset : message->offset);
+        return partition ? fail_out_of_range(partition->part, partition->cursor.offset, err)
+                         : fail_out_of_range("a partition", message->offset, err);
     case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
     case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
         if (consumer->settings->until)
@@ -57,10 +93,6 @@ meet_first_message(struct consumer *consumer, struct partition *partition, int64
     rd_kafka_get_watermark_offsets(consumer->client.handle, partition->topic, partition->number,
                                    &low, &partition->goal);
     partition->goal = WC_MAX(partition->goal, offset + 1);
-    if (partition->is_new && offset > 0)
-        log_warning("%s starts at offset %" PRId64 ", so the target must already have what came "
-                    "before",
-                    partition->part, offset);
 }
 
 static enum wc_status
@@ -71,8 +103,21 @@ take(struct consumer *consumer, const rd_kafka_message_t *message, struct wc_err
                      : NULL;
     if (message->err)
         return take_trouble(consumer, message, partition, err);
-    if (!partition || message->offset < WC_MAX(partition->received, partition->cursor.offset))
+    if (!partition)
         return WC_OK;
+    struct sample *sample = &partition->cursor.sample;
+    int64_t timestamp = rd_kafka_message_timestamp(message, NULL);
+    if (sample->timestamp > 0 && message->offset == sample->offset &&
+        timestamp != sample->timestamp)
+        return wc_fail(err, WC_FAILED,
+                       "%s has another message at offset %" PRId64 " than was applied, so the "
+                       "topic was made again or has lost messages; " START_OVER,
+                       partition->part, sample->offset);
+    if (message->offset < next_offset(partition))
+        return WC_OK;
+    WC_TRY(check_gap(consumer, partition, message->offset, err));
+    if (partition->held.len == 0)
+        *sample = (struct sample){message->offset, timestamp};
     if (partition->goal < 0)
         meet_first_message(consumer, partition, message->offset);
     partition->received = message->offset + 1;

@@ -31,6 +31,12 @@ struct cursor {
     int64_t newest_time; /* of any commit so far */
     int64_t passed;      /* the stamp of the last barrier that it went past */
     int64_t waiting;     /* that of the one that it stands at; else 0 */
+
+    /* A message up to offset, by which the topic is told from a later one of its name. */
+    struct sample {
+        int64_t offset;
+        int64_t timestamp; /* 0 if there is no sample, as in a cursor of the first release */
+    } sample;
 };
 
 struct partition {
@@ -39,7 +45,6 @@ struct partition {
     int32_t number;
     int32_t siblings; /* the partitions of its topic */
     struct cursor cursor;
-    bool is_new;      /* the target had no cursor */
     int64_t received; /* the offset after the last message from the broker */
     int64_t listed;   /* the same, when the consumer's ends were listed */
     int64_t reported; /* the offset that the group was last told */

@@ -2,7 +2,10 @@
 
 #include "consumer.h"
 
-enum { NUMBERS = sizeof(struct cursor) / sizeof(int64_t) };
+enum {
+    NUMBERS = sizeof(struct cursor) / sizeof(int64_t),
+    LEAST_NUMBERS = offsetof(struct cursor, sample) / sizeof(int64_t),
+};
 
 void
 cursor_put(const struct cursor *cursor, struct wc_buf *out)
@@ -22,9 +25,12 @@ cursor_parse(const char *text, struct cursor *out, struct wc_error *err)
     int64_t numbers[NUMBERS] = {0};
     const char *at = text;
     for (size_t i = 0; i < NUMBERS && *text; i++) {
+        if (i == LEAST_NUMBERS && !*at)
+            break;
         char *end;
         numbers[i] = strtoll(at, &end, 10);
-        if (end == at || *end != (i + 1 < NUMBERS ? ' ' : 0) || numbers[0] < 0)
+        bool is_last = i + 1 == NUMBERS || (i + 1 == LEAST_NUMBERS && !*end);
+        if (end == at || *end != (is_last ? 0 : ' ') || numbers[0] < 0)
             return wc_fail(
                 err, WC_FAILED,
                 "the position '%s' in bus_push_position is not one of walcap kafka; give "

@@ -176,9 +176,32 @@ claim(struct consumer *consumer, rd_kafka_topic_partition_t *assigned, int32_t s
     if (cursor->partitions != 0 && consumer->kind == KIND_UNKNOWN)
         WC_TRY(backlog_set_kind(consumer, cursor->partitions > 0 ? KIND_WALCAP : KIND_CHANGEFEED,
                                 err));
-    partition->is_new = !stored[0];
     assigned->offset = stored[0] ? cursor->offset : RD_KAFKA_OFFSET_BEGINNING;
     return WC_OK;
+}
+
+/* Has each partition read from its cursor's sample on, where the brokers still have that. */
+static enum wc_status
+start_at_samples(struct consumer *consumer, rd_kafka_topic_partition_list_t *list,
+                 struct wc_error *err)
+{
+    rd_kafka_topic_partition_list_t *oldest = rd_kafka_topic_partition_list_new(0);
+    for (int i = 0; i < list->cnt; i++)
+        if (group_find(consumer, list->elems[i].topic, list->elems[i].partition)
+                ->cursor.sample.timestamp > 0)
+            rd_kafka_topic_partition_list_add(oldest, list->elems[i].topic,
+                                              list->elems[i].partition);
+    enum wc_status status =
+        oldest->cnt > 0 ? ask_offsets(consumer, oldest, RD_KAFKA_OFFSET_BEGINNING, err) : WC_OK;
+    for (int i = 0; i < oldest->cnt && status == WC_OK; i++) {
+        const rd_kafka_topic_partition_t *each = &oldest->elems[i];
+        const struct cursor *cursor = &group_find(consumer, each->topic, each->partition)->cursor;
+        if (each->offset <= cursor->sample.offset)
+            rd_kafka_topic_partition_list_set_offset(list, each->topic, each->partition,
+                                                     WC_MIN(cursor->sample.offset, cursor->offset));
+    }
+    rd_kafka_topic_partition_list_destroy(oldest);
+    return status;
 }
 
 static enum wc_status
@@ -196,7 +219,7 @@ claim_all(struct consumer *consumer, rd_kafka_topic_partition_list_t *list, stru
     log_write(consumer->settings->until ? LOG_DEBUG : LOG_INFO,
               "group %s gives this consumer %u partitions", consumer->settings->kafka.group,
               HASH_COUNT(consumer->partitions));
-    return WC_OK;
+    return start_at_samples(consumer, list, err);
 }
 
 static enum wc_status

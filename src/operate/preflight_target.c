@@ -156,8 +156,7 @@ preflight_database(struct checklist *list, const char *label, const char *uri,
 {
     struct probe probe = {.list = list, .label = label};
     struct wc_error err;
-    bool is_kafka =
-        uri == settings->target && strncmp(uri, KAFKA_SCHEME, strlen(KAFKA_SCHEME)) == 0;
+    bool is_kafka = uri == settings->target && kafka_is_uri(uri);
     enum wc_status status =
         is_kafka ? check_kafka(&probe, settings, &err) : check_engine(&probe, uri, settings, &err);
     if (checklist_passes(list, label, status, &err))

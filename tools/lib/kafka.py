@@ -27,6 +27,9 @@ ONE_NODE: dict[str, object] = {
     "controller.listener.names": "CONTROLLER",
     "offsets.topic.replication.factor": 1,
     "offsets.topic.num.partitions": 1,
+    "transaction.state.log.replication.factor": 1,
+    "transaction.state.log.min.isr": 1,
+    "transaction.state.log.num.partitions": 1,
     "auto.create.topics.enable": "false",
     "group.initial.rebalance.delay.ms": 0,
     "group.min.session.timeout.ms": 500,
@@ -42,7 +45,7 @@ class Broker:
     """A running broker. Leaving `with`, or Python, removes it.
 
     `address` takes plain connections. `secure_address` takes TLS under `certificate`, and then SASL
-    PLAIN as USER.
+    PLAIN or SCRAM-SHA-256 as USER.
     """
 
     def __init__(
@@ -65,7 +68,8 @@ class Broker:
         chosen = ONE_NODE | self._listeners() | {"log.dirs": self.directory / "data"}
         chosen |= dict(settings or {})
         self.properties.write_text("".join(f"{name}={value}\n" for name, value in chosen.items()))
-        storage = ["kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c"]
+        storage = ["kafka.tools.StorageTool", "format", "-t", CLUSTER_ID]
+        storage += ["--add-scram", f"SCRAM-SHA-256=[name={USER},password={PASSWORD}]", "-c"]
         subprocess.run([*self.java, *storage, self.properties], check=True, capture_output=True)
         self.start()
 
@@ -96,7 +100,10 @@ class Broker:
             ),
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": keystore,
-            "sasl.enabled.mechanisms": "PLAIN",
+            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256",
+            "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": (
+                "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+            ),
             "listener.name.sasl_ssl.plain.sasl.jaas.config": f'{login} user_{USER}="{PASSWORD}";',
         }
 

@@ -15,6 +15,7 @@ struct kafka_settings {
     char *group;
     char *strategy;
     struct string_list skip_offsets; /* TOPIC/PARTITION/OFFSET */
+    bool accept_gaps;
     char *sasl_mechanism;
     char *sasl_user;
     char *sasl_password;

@@ -26,6 +26,9 @@
     {.name = "skip-offset", AT(kafka.skip_offsets), KIND_TEXT, KAFKA, "TOPIC/PARTITION/OFFSET",
      "Leave out this message, and log it.",
      .traits = REPEATS},
+    {.name = "accept-gaps", AT(kafka.accept_gaps), KIND_SWITCH, KAFKA, NULL,
+     "Start a new partition at its oldest message though earlier ones were deleted, and pass "
+     "offsets that have no message. The target must have what those held."},
     {.name = "sasl-mechanism", AT(kafka.sasl_mechanism), KIND_CHOICE, KAFKA,
      "PLAIN|SCRAM-SHA-256|SCRAM-SHA-512|OAUTHBEARER",
      "Log in to the brokers by SASL. OAUTHBEARER takes the properties sasl.oauthbearer.*."},
