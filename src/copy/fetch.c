@@ -7,6 +7,7 @@
 #include "walcap/copy_job.h"
 #include "walcap/export.h"
 #include "walcap/log.h"
+#include "walcap/node_number.h"
 #include "walcap/outlet.h"
 #include "walcap/packer.h"
 #include "walcap/patterns.h"
@@ -136,6 +137,12 @@ copy_to_target(struct fetch *fetch, struct copy_view *view, struct wc_error *err
 {
     struct copy_job *job = &fetch->job;
     const struct settings *settings = job->settings;
+    /* The other source's node would go on from this copy's record as if that were its own. */
+    int64_t node = provenance_node(&view->provenance, settings);
+    enum wc_status status =
+        node_number_check(job->record->db, "target", node, &view->provenance, err);
+    if (status != WC_OK && status != WC_MISSING)
+        return status == WC_REJECTED ? err->status = WC_FAILED : status;
     WC_TRY(copy_record_claim(job->record, err));
     WC_TRY(judge_earlier_copy(fetch, view, err));
     if (copy_job_has_work(job))

@@ -200,6 +200,25 @@ def test_one_number_of_two_logical_sources(cluster, new_walcap, place):
     assert (shared.rows("TABLE b") == [(1,)]) if place == "--target" else (ids(run) == [1])
 
 
+@pytest.mark.once
+def test_fetch_does_not_take_the_number_of_another_sources_node(cluster, db, walcap, new_walcap):
+    target = cluster.create_database()
+    walcap.init()
+    insert(db, 1)
+    walcap.drain("--snapshot", "--target", target.dsn)
+
+    other = cluster.create_database()
+    other.sql("CREATE TABLE u AS SELECT 7 id")
+    flags = ["--target", target.dsn, "--table-handling", "truncate-if-exists"]
+    refused = new_walcap(other).command("fetch", *flags, expect=1)
+    assert "choose another --node" in last_line(refused)
+    new_walcap(other, node=2).command("fetch", *flags)
+
+    insert(db, 2)
+    walcap.drain("--target", target.dsn)
+    assert (target.rows(ROWS), target.rows("TABLE u")) == ([(1,), (2,)], [(7,)])
+
+
 def health(walcap, expect):
     report = walcap.call("slot", "health", "--json", "--sample", "0", expect=expect)
     return {slot["slot"]: slot["verdict"] for slot in json.loads(report.text)["slots"]}
