@@ -38,7 +38,7 @@ pg_pooler_detect(struct pg *pg, struct wc_error *err)
 {
     PGresult *row;
     WC_TRY(pg_query_unhurried(pg, FOR_NOW "SELECT pg_catalog.pg_backend_pid()", &row, err));
-    pg->backend_pid = (int)pg_get_int(row, 0, 0);
+    pg->backend_pid = PQntuples(row) == 1 ? (int)pg_get_int(row, 0, 0) : 0;
     PQclear(row);
     return WC_OK;
 }
