@@ -79,6 +79,50 @@ read_account(struct pg *pg, struct wc_buf *account)
     free(lines);
 }
 
+/* As SQL and pg_hba.conf both read it. The caller frees the result. */
+static char *
+quoted(const char *name)
+{
+    struct wc_buf out = {0};
+    wc_buf_putc(&out, '"');
+    for (; *name; name++)
+        wc_buf_printf(&out, *name == '"' ? "%c\"" : "%c", *name);
+    wc_buf_putc(&out, '"');
+    return wc_buf_text(&out);
+}
+
+static char *
+hba_word(const char *name)
+{
+    return strpbrk(name, " \t\",#@+") ? quoted(name) : wc_strdup(name);
+}
+
+static enum wc_status
+advise_on_hba(const struct pg *pg, bool is_physical, struct wc_error *err)
+{
+    bool local = strspn(PQhost(pg->conn), "/@") > 0;
+    char *database = hba_word(is_physical ? "replication" : PQdb(pg->conn));
+    char *user = hba_word(PQuser(pg->conn));
+    wc_remedy(err, "add \"%s %s %s %sMETHOD\" to pg_hba.conf and reload the server",
+              local ? "local" : "host", database, user, local ? "" : "ADDRESS ");
+    free(database);
+    free(user);
+    return err->status;
+}
+
+static enum wc_status
+advise_on_privilege(const struct pg *pg, bool replication, struct wc_error *err)
+{
+    char *database = quoted(PQdb(pg->conn)), *user = quoted(PQuser(pg->conn));
+    if (replication)
+        wc_remedy(err, "as a superuser, run: ALTER ROLE %s REPLICATION", user);
+    else
+        wc_remedy(err, "run: GRANT CONNECT ON DATABASE %s TO %s", database, user);
+    free(database);
+    free(user);
+    return err->status;
+}
+
 static enum wc_status
 explain_refusal(struct pg *pg, const struct target *target, struct wc_error *err)
 {
@@ -99,26 +143,17 @@ explain_refusal(struct pg *pg, const struct target *target, struct wc_error *err
     const char *code = by_pooler && strstr(err->message, "authentication failed") ? "28P01"
                        : by_pooler && strstr(err->message, "no such database")    ? "3D000"
                                                                                   : pg->sqlstate;
-    const char *user = PQuser(pg->conn);
     if (PQconnectionNeedsPassword(pg->conn) || strcmp(code, "28P01") == 0)
         return wc_remedy(err, "give the role's password in PGPASSWORD, ~/.pgpass or --%s",
                          pg->label);
-    if (strcmp(code, "28000") == 0 && strstr(err->message, "pg_hba.conf")) {
-        bool local = strspn(PQhost(pg->conn), "/@") > 0;
-        return wc_remedy(err, "add \"%s %s %s %sMETHOD\" to pg_hba.conf and reload the server",
-                         local ? "local" : "host",
-                         replication && !target->logical ? "replication" : PQdb(pg->conn), user,
-                         local ? "" : "ADDRESS ");
-    }
+    if (strcmp(code, "28000") == 0 && strstr(err->message, "pg_hba.conf"))
+        return advise_on_hba(pg, replication && !target->logical, err);
     if (strcmp(code, "28000") == 0)
         return wc_remedy(err, "name a role that may log in, with PGUSER or --%s", pg->label);
     if (strcmp(code, "3D000") == 0)
         return wc_remedy(err, "name the database with PGDATABASE or --%s", pg->label);
-    if (strcmp(code, "42501") == 0 && replication)
-        return wc_remedy(err, "as a superuser, run: ALTER ROLE \"%s\" REPLICATION", user);
     if (strcmp(code, "42501") == 0)
-        return wc_remedy(err, "run: GRANT CONNECT ON DATABASE \"%s\" TO \"%s\"", PQdb(pg->conn),
-                         user);
+        return advise_on_privilege(pg, replication, err);
 
     err->status = bad_option ? WC_FAILED : WC_RETRY;
     if (strcmp(code, "53300") == 0)

@@ -17,22 +17,21 @@ enum { DEFAULT_JOBS_MAX = 4 };
 
 /*
  * Scripts and orchestrators put variables of their own under the prefix, so most are let pass. But
- * to ignore a misspelt choice of tables would deliver rows that the user meant to keep back.
+ * to ignore a misspelt target or choice of tables would send rows where the user did not want them.
+ * A flag wins over the variable anyway, and a command that needs a node asks for one.
  */
 static enum wc_status
 judge_unknown_variable(const struct settings *settings, const char *variable, struct wc_error *err)
 {
     const char *name = variable + strlen(VARIABLE_PREFIX);
     const struct setting *nearest = setting_nearest(name, settings->command);
-    if (names_distance(name, nearest->name) != 1)
+    bool is_harmless = settings->origins[nearest - setting_table] == FROM_FLAG ||
+                       strcmp(nearest->name, "node") == 0;
+    if (names_distance(name, nearest->name) != 1 ||
+        (is_harmless && !(nearest->traits & CHOOSES_TABLES)))
         return WC_OK;
-    if (nearest->traits & CHOOSES_TABLES)
-        return wc_fail(err, WC_USAGE,
-                       "%s is not a setting; unset it, and give --%s if that is meant", variable,
-                       nearest->name);
-    log_warning("%s is not a setting, and is ignored; the nearest is --%s", variable,
-                nearest->name);
-    return WC_OK;
+    return wc_fail(err, WC_USAGE, "%s is not a setting; unset it, and give --%s if that is meant",
+                   variable, nearest->name);
 }
 
 static enum wc_status
@@ -198,8 +197,10 @@ settings_load(struct settings *out, int argc, char *const *argv, char *const *en
         }
     }
     if (status == WC_OK && lacks_section(out, &sections))
-        log_warning("%s has no key under [node %" PRId64 "], so libpq's defaults choose the source",
-                    out->config, out->node);
+        status = wc_fail(err, WC_USAGE,
+                         "%s has no key under [node %" PRId64 "]; check the number, or give that "
+                         "node's source there or as --source",
+                         out->config, out->node);
     free(sections.nodes);
     return status;
 }

@@ -1,7 +1,7 @@
 /*
  * Columns of PostgreSQL that may not read a source's text as it was meant: money, which goes by
- * lc_monetary, and types such as inet or interval, which give text from a text column a new
- * spelling.
+ * lc_monetary; types such as inet or interval, which give text from a text column a new spelling;
+ * and composites and ranges that are not the source's, whose parts may round or cut.
  */
 #include <endian.h>
 #include <stdlib.h>
@@ -10,7 +10,8 @@
 #include "postgresql.h"
 #include "value.h"
 
-static const char MONEY_PARTS_SQL[] =
+/* Money, composites and ranges at any depth of each column, with the types that they consist of. */
+static const char PARTS_SQL[] =
     "WITH RECURSIVE part(name, typ) AS ("
     "  SELECT attname, atttypid FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0"
     "  UNION SELECT name, inner_type FROM part JOIN pg_type t ON t.oid = typ, LATERAL ("
@@ -18,7 +19,13 @@ static const char MONEY_PARTS_SQL[] =
     "   UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0"
     "   UNION ALL SELECT rngsubtype FROM pg_range r"
     "   WHERE typ IN (rngtypid, (to_jsonb(r) ->> 'rngmultitypid')::oid)) parts(inner_type))"
-    " SELECT name FROM part WHERE typ = 'money'::regtype";
+    " SELECT name, typ = 'money'::regtype, typname, coalesce(format_type(rngsubtype, NULL),"
+    "  (SELECT string_agg(format_type(atttypid, atttypmod), ',' ORDER BY attnum) FROM pg_attribute"
+    "   WHERE attrelid = typrelid AND attnum > 0 AND NOT attisdropped))"
+    " FROM part JOIN pg_type t ON t.oid = typ LEFT JOIN pg_range ON rngtypid = typ"
+    " WHERE typ = 'money'::regtype OR (typtype IN ('c', 'r') AND typ >= 16384)";
+
+enum { PART_COLUMN, PART_IS_MONEY, PART_TYPE, PART_MEMBERS };
 
 static enum wc_status
 learn_money_format(struct db *db, struct wf_money_format *out, struct wc_error *err)
@@ -54,16 +61,45 @@ postgresql_describe_money(struct db *db, struct table_def *table, struct wc_erro
     return WC_OK;
 }
 
+static bool
+consists_of(const struct type_def *type, const char *members)
+{
+    struct wc_buf own = {0};
+    wc_buf_puts(&own, type->kind == TYPE_RANGE && type->base ? type->base : "");
+    for (size_t i = 0; i < type->member_count; i++)
+        wc_buf_printf(&own, "%s%s", i > 0 ? "," : "",
+                      type->members[i].type ? type->members[i].type : "");
+    bool same = strcmp(wc_buf_text(&own), members) == 0;
+    wc_buf_free(&own);
+    return same;
+}
+
+/* Versions print floats differently, so a type is trusted unless it is known to be another. */
+static bool
+differs_from_source(const struct table_def *source, const struct wf_datum *row)
+{
+    for (size_t i = 0; i < source->type_count; i++)
+        if (strcmp(source->types[i].name, field_text(&row[PART_TYPE])) == 0)
+            return source->types[i].kind != TYPE_ROW &&
+                   !consists_of(&source->types[i], field_text(&row[PART_MEMBERS]));
+    return source->type_count > 0;
+}
+
 static enum wc_status
-mark_money_part(void *context, const struct wf_datum *row, struct wc_error *err)
+mark_part(void *context, const struct wf_datum *row, struct wc_error *err)
 {
     (void)err;
     struct binding *binding = context;
+    bool is_money = field_is_true(&row[PART_IS_MONEY]);
+    if (!is_money && !differs_from_source(binding->source, row))
+        return WC_OK;
     for (size_t i = 0; i < binding->column_count; i++) {
         struct bound_column *column = &binding->columns[i];
-        if (column_is_money(column->target) || strcmp(column->target->name, field_text(row)) != 0)
+        if (column_is_money(column->target) ||
+            strcmp(column->target->name, field_text(&row[PART_COLUMN])) != 0)
             continue;
-        column->has_money_part = column->is_read_back = true;
+        column->has_money_part |= is_money;
+        column->is_read_back = true;
         binding->loads_as_is = false;
     }
     return WC_OK;
@@ -80,6 +116,11 @@ static bool
 may_respell(const struct bound_column *column)
 {
     enum type_family from = scalar_of(column->source)->family, to = column->target->family;
+    const char *ours = scalar_of(column->source)->name, *theirs = scalar_of(column->target)->name;
+    /* Two built-in ranges, such as tsrange and daterange. Other types have a schema. */
+    if (from == FAMILY_OTHER && scalar_of(column->target)->family == FAMILY_OTHER)
+        return strstr(ours, "range") && strstr(theirs, "range") && !strchr(ours, '.') &&
+               !strchr(theirs, '.') && strcmp(ours, theirs) != 0;
     if (!family_is_text(from) && column->source->family != FAMILY_ENUM)
         return false;
     if (to == FAMILY_ARRAY && column->source->family == FAMILY_ARRAY)
@@ -105,8 +146,7 @@ postgresql_bind_printing(struct db *db, struct binding *binding, struct wc_error
     if (!has_own_types || db->dialect->engine != ENGINE_POSTGRESQL)
         return WC_OK;
     char *oid = wc_format("%u", binding->target->oid);
-    enum wc_status status =
-        db_query(db, MONEY_PARTS_SQL, PG_PARAMS(oid), mark_money_part, binding, err);
+    enum wc_status status = db_query(db, PARTS_SQL, PG_PARAMS(oid), mark_part, binding, err);
     free(oid);
     return status;
 }

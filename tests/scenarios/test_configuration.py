@@ -69,11 +69,25 @@ def test_mistake_gets_one_line_and_makes_nothing(walcap, db, arguments, message)
     assert db.rows("SELECT slot_name FROM pg_replication_slots") == []
 
 
-def test_node_without_a_section_is_warned_of(walcap, db):
-    (walcap.directory / "nodes.conf").write_text(f"[node 1]\nsource = {db.dsn}\n")
-    logs = [walcap.call("slot", "list", "--config=nodes.conf", "--node", n).log for n in (1, 2)]
-    assert logs[0] == ""
-    assert "nodes.conf has no key under [node 2]" in logs[1]
+def test_a_mistyped_node_does_not_capture_libpqs_default_database(walcap, db):
+    config = walcap.directory / "nodes.conf"
+    config.write_text(f"[node 1]\nsource = {db.dsn}\n")
+    flags = ["--config=nodes.conf", "--node", 2]
+    assert "nodes.conf has no key under [node 2]" in walcap.call("init", *flags, expect=2).log
+    assert db.rows("SELECT slot_name FROM pg_replication_slots") == []
+    walcap.call("init", *flags, "--source", db.dsn)
+    config.write_text(config.read_text() + f"[node 2]\nsource = {db.dsn}\n")
+    assert "walcap_2" in walcap.call("slot", "list", *flags).text
+
+
+def test_a_misspelt_target_does_not_send_its_changes_to_stdout(walcap, db):
+    db.sql("CREATE TABLE t AS SELECT 1 AS id")
+    misspelt = {"WALCAP_TARGT": "sqlite:copy.db"}
+    refused = walcap.drain("--snapshot", env=misspelt, expect=2)
+    assert "WALCAP_TARGT is not a setting; unset it, and give --target" in refused.log
+    assert refused.text == ""
+    walcap.drain("--snapshot", "--target", "sqlite:copy.db")
+    walcap.call("verify", "--target", "sqlite:copy.db", env=misspelt)
 
 
 def test_example_files_are_accepted(new_walcap, db):

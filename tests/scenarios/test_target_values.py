@@ -146,6 +146,7 @@ IN_POSTGRESQL = [
     ("text", "int[]", ["{1,2}"], ["{01}", '{"1"}']),
     ("text", "money", ["$1.50"], ["1.5"]),
     ("text[]", "int[]", ["{1,NULL}"], ["{1,01}"]),
+    ("tsrange", "daterange", ["empty"], ['["2020-01-01 10:00","2020-01-02 10:00")']),
     ("varbit", "int", ["10"], ["010"]),
     ("numeric", "money", ["1.5", "-1234"], ["1.505", "NaN"]),
 ]
@@ -284,6 +285,17 @@ def test_text_is_not_the_number_that_it_looks_like(walcap, db, target):
         walcap.call("fetch", *flags)
         assert target.dump(table) == [(1, text)]
         walcap.call("verify", *flags)
+
+
+@on("postgresql")
+def test_a_composite_of_another_definition_does_not_round(walcap, db, target):
+    db.sql("CREATE TYPE box3 AS (side numeric)", "CREATE TABLE t AS SELECT ROW(1.25)::box3 AS v")
+    target.sql("CREATE TYPE box3 AS (side numeric(5,1))", "CREATE TABLE t(v box3)")
+    log = walcap.call("fetch", "--target", target.uri, expect=1).log
+    assert 'column v: the value "(1.25)" would read back as other text' in log
+    target.sql("ALTER TABLE t ALTER v TYPE text")
+    walcap.call("fetch", "--target", target.uri)
+    assert target.dump("t") == [("(1.25)",)]
 
 
 def test_keys_that_differ_only_in_case_or_spaces_stay_apart(walcap, db, target):
