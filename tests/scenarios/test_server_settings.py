@@ -1,6 +1,7 @@
 """No setting of a server, a database or a role changes a value or stops walcap."""
 
 import re
+from contextlib import ExitStack
 
 import pytest
 
@@ -51,7 +52,10 @@ def configure(db, settings):
 
 def test_unusual_settings_on_source_state_and_target(new_walcap, db, cluster):
     state = cluster.create_database()
-    with new_target("postgresql", cluster=cluster) as target:
+    with new_target("postgresql", cluster=cluster) as target, ExitStack() as stack:
+        # The sessions that drop these databases would run into their limits.
+        for each in (db, state, target.db):
+            stack.callback(cluster.admin.sql, f"ALTER DATABASE {each.name} RESET ALL")
         # The oldest servers are built without XML.
         db.sql(TABLE if cluster.major >= 10 else TABLE.replace("xml", "text"), ROW.format(1))
         for each in (db, state):
