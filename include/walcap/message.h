@@ -6,6 +6,9 @@
 
 #define DEFAULT_TOPIC_PREFIX "walcap"
 
+/* Where a message has this header, its value chooses the partition in the key's place. */
+#define PARTITION_HEADER "walcap.partition-by"
+
 /* A NULL ptr is a null key or value, or no header. A null key goes to partition 0. */
 struct message {
     struct wc_bytes topic;

@@ -17,4 +17,9 @@ enum wc_status json_put_line(struct encoder *encoder, const struct change *chang
 enum wc_status json_put_messages(struct encoder *encoder, const struct change *change,
                                  struct wc_buf *out);
 
+/* Appends what chooses the partition for that row of the change, or nothing where its key does. */
+WC_MUST_CHECK enum wc_status json_put_partition_key(struct encoder *encoder,
+                                                    const struct change *change,
+                                                    const struct wf_datum *row, struct wc_buf *out);
+
 #endif

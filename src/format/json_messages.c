@@ -17,6 +17,7 @@ struct draft {
     struct span topic;
     struct span second_topic;
     struct span key;
+    struct span partition_key; /* empty where the key chooses the partition */
     struct span value;
     const struct shape *shape;
     bool every_partition;
@@ -39,11 +40,16 @@ add_topic(struct encoder *encoder, const struct shape *shape)
 
 static enum wc_status
 add_key(struct encoder *encoder, const struct change *change, const struct wf_datum *row,
-        struct span *key)
+        struct draft *draft)
 {
-    key->start = encoder->spare[PARTS].len;
-    WC_TRY(json_put_key(encoder, change->shapes[0], row, change->old_row, &encoder->spare[PARTS]));
-    key->end = encoder->spare[PARTS].len;
+    struct wc_buf *parts = &encoder->spare[PARTS];
+    draft->key.start = parts->len;
+    WC_TRY(json_put_key(encoder, change->shapes[0], row, change->old_row, parts));
+    draft->key.end = draft->partition_key.start = parts->len;
+    WC_TRY(json_put_partition_key(encoder, change, row, parts));
+    draft->partition_key.end = parts->len;
+    if (wc_bytes_equal(bytes_of(encoder, draft->partition_key), bytes_of(encoder, draft->key)))
+        draft->partition_key.end = draft->partition_key.start;
     return WC_OK;
 }
 
@@ -67,6 +73,10 @@ frame(struct encoder *encoder, const struct draft *draft, struct wc_buf *out)
         .table = draft->shape ? draft->shape->log_name : "none",
         .every_partition = draft->every_partition,
     };
+    if (draft->partition_key.end > draft->partition_key.start && !draft->every_partition) {
+        message.header_name = wc_bytes_of(PARTITION_HEADER);
+        message.header_value = bytes_of(encoder, draft->partition_key);
+    }
     return message_put(encoder, &message, out);
 }
 
@@ -109,12 +119,12 @@ put_row(struct encoder *encoder, const struct change *change, struct wc_buf *out
     draft.topic = add_topic(encoder, draft.shape);
     if (!row || !draft.shape->key_is_unique)
         return put_one(encoder, change, draft, out);
-    WC_TRY(add_key(encoder, change, row, &draft.key));
+    WC_TRY(add_key(encoder, change, row, &draft));
     if (!change->old_row || !change->new_row)
         return put_one(encoder, change, draft, out);
 
     struct draft old = draft;
-    WC_TRY(add_key(encoder, change, change->old_row, &old.key));
+    WC_TRY(add_key(encoder, change, change->old_row, &old));
     if (wc_bytes_equal(bytes_of(encoder, old.key), bytes_of(encoder, draft.key)))
         return put_one(encoder, change, draft, out);
     if (lacks_a_value(change))

@@ -12,6 +12,7 @@ walcap_sources += files(
   'format.c',
   'json.c',
   'json_messages.c',
+  'partition_key.c',
   'sql.c',
   'test_decoding.c',
   'wal2json.c',

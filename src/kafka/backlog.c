@@ -11,6 +11,7 @@ struct held_header {
     int64_t offset;
     size_t lengths[3];
     bool has_key;
+    int32_t home;
 };
 
 static bool
@@ -108,7 +109,8 @@ backlog_take(struct consumer *consumer, struct partition *partition,
 
     struct held_header header = {delivery->offset,
                                  {delivery->key.len, delivery->value.len, delivery->barrier.len},
-                                 delivery->key.ptr != NULL};
+                                 delivery->key.ptr != NULL,
+                                 delivery->home};
     size_t before = partition->held.len;
     wc_buf_put(&partition->held, &header, sizeof header);
     if (header.has_key)
@@ -134,6 +136,7 @@ advance(struct consumer *consumer, struct partition *partition, bool *moved, str
             .key = {header.has_key ? at : NULL, header.lengths[0]},
             .value = {at + header.lengths[0], header.lengths[1]},
             .barrier = {at + header.lengths[0] + header.lengths[1], header.lengths[2]},
+            .home = header.home,
         };
         enum wc_status status = apply(consumer, partition, &delivery, err);
         if (status != WC_OK)

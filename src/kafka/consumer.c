@@ -7,6 +7,7 @@
 #include "walcap/kafka.h"
 #include "walcap/ledger.h"
 #include "walcap/log.h"
+#include "walcap/message.h"
 
 enum { TEND_EVERY_MS = 100, REPORT_EVERY_MS = 5000, SHORT_POLL_MS = 5, CLOCK_EVERY = 64 };
 enum { FAREWELL_MS = 1000, HAS_QUEUE_BACKOFF = 0x020200ff };
@@ -128,9 +129,14 @@ take(struct consumer *consumer, const rd_kafka_message_t *message, struct wc_err
                                 .value = {message->payload, message->len}};
     rd_kafka_headers_t *headers;
     const void *header;
-    if (!rd_kafka_message_headers(message, &headers) &&
-        !rd_kafka_header_get_last(headers, BARRIER_HEADER, &header, &delivery.barrier.len))
-        delivery.barrier.ptr = header;
+    struct wc_bytes chooser = delivery.key;
+    if (!rd_kafka_message_headers(message, &headers)) {
+        if (!rd_kafka_header_get_last(headers, BARRIER_HEADER, &header, &delivery.barrier.len))
+            delivery.barrier.ptr = header;
+        if (!rd_kafka_header_get_last(headers, PARTITION_HEADER, &header, &chooser.len))
+            chooser.ptr = header;
+    }
+    delivery.home = partition_of(chooser, partition->siblings);
     return backlog_take(consumer, partition, &delivery, err);
 }
 

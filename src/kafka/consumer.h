@@ -69,6 +69,7 @@ struct delivery {
     struct wc_bytes key;
     struct wc_bytes value;
     struct wc_bytes barrier; /* the header */
+    int32_t home;            /* the partition that its key chooses among today's */
 };
 
 enum topic_kind { KIND_UNKNOWN, KIND_WALCAP, KIND_CHANGEFEED };

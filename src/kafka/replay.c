@@ -114,7 +114,7 @@ take_event(struct consumer *consumer, struct partition *partition, const struct 
         return barrier_take(consumer, partition, delivery, event, err);
     if (event->op == CHANGE_MESSAGE)
         return WC_OK;
-    if (partition_of(delivery->key, partition->siblings) != partition->number)
+    if (delivery->home != partition->number)
         return replay_fail_on_new_partitions(partition, err);
     WC_TRY(replay_apply(consumer, event, delivery->key.ptr != NULL, err));
     replay_note(partition, event);

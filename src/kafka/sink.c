@@ -114,7 +114,9 @@ static enum wc_status
 send_row(struct producer *producer, struct topic *topic, const struct message *message,
          int64_t now_ms, struct wc_error *err)
 {
-    struct lane *lane = &topic->lanes[partition_of(message->key, topic->lane_count)];
+    bool by_header = wc_bytes_equal(message->header_name, wc_bytes_of(PARTITION_HEADER));
+    struct lane *lane = &topic->lanes[partition_of(by_header ? message->header_value : message->key,
+                                                   topic->lane_count)];
     bool known = lane->sent > 0 && now_ms - lane->used_ms < REMEMBERED_MS;
     lane->used_ms = now_ms;
     WC_TRY(send_to(producer, lane, message, err));
