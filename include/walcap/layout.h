@@ -15,6 +15,7 @@ enum layout_flag {
     COLUMN_HAS_DEFAULT = 8,
     COLUMN_UNPUBLISHED = 16,   /* only in the catalog's layout */
     COLUMN_RETYPED_SINCE = 32, /* the catalog no longer had this type when it was asked */
+    COLUMN_DEFERRABLE = 64,    /* of a primary key whose values a transaction can have twice */
 };
 
 struct layout_column {

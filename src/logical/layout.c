@@ -159,7 +159,7 @@ enum {
     TYPMOD,
     PRIMARY_PLACE,
     MISSING,
-    FIRST_FLAG, /* then one for each enum layout_flag, up to COLUMN_UNPUBLISHED */
+    FIRST_FLAG, /* then one for each enum layout_flag */
 };
 
 /* The key is the one that a WAL shape has: under FULL, the primary key if there is one. */
@@ -172,7 +172,8 @@ static const char LAYOUTS_SQL[] =
     " c.relreplident <> 'n' AND coalesce("
     "  a.attnum = ANY ((string_to_array(k.indkey::text, ' ')::int2[])[:k.%s]),"
     "  c.relreplident = 'f'),"
-    " a.attnotnull, %s <> '', a.atthasdef OR a.attidentity <> '' OR t.typdefault IS NOT NULL, %s"
+    " a.attnotnull, %s <> '', a.atthasdef OR a.attidentity <> '' OR t.typdefault IS NOT NULL, %s,"
+    " false, NOT p.indimmediate AND a.attnum = ANY (p.indkey::int2[])"
     " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
     " LEFT JOIN pg_inherits h ON h.inhrelid = c.oid AND c.relispartition"
     " LEFT JOIN pg_class parent ON parent.oid = h.inhparent"

@@ -169,7 +169,7 @@ primary_fits(const struct layout *layout, const struct layout *known)
     return known != NULL;
 }
 
-/* Under FULL the message marks every column, and the key is the primary key if it has one. */
+/* Under FULL the message marks every column, and the key is the primary key unless that defers. */
 static void
 describe_keys(struct layout *layout, const struct layout *known)
 {
@@ -179,11 +179,14 @@ describe_keys(struct layout *layout, const struct layout *known)
     for (struct layout_column *column = layout->columns; column < layout->columns + layout->count;
          column++) {
         const struct layout_column *same = fits ? layout_column(known, column->number) : NULL;
-        if (same)
+        if (same) {
             column->primary_place = same->primary_place;
-        else if (layout->identity == IDENTITY_DEFAULT && column->flags & COLUMN_IN_KEY)
+            column->flags |= same->flags & COLUMN_DEFERRABLE;
+        } else if (layout->identity == IDENTITY_DEFAULT && column->flags & COLUMN_IN_KEY) {
             column->primary_place = ++place;
-        narrows |= same && same->primary_place && same->flags & COLUMN_IN_KEY;
+        }
+        narrows |= same && same->primary_place &&
+                   (same->flags & (COLUMN_IN_KEY | COLUMN_DEFERRABLE)) == COLUMN_IN_KEY;
     }
     for (size_t i = 0; layout->identity == IDENTITY_FULL && narrows && i < layout->count; i++)
         if (!layout->columns[i].primary_place)

@@ -171,7 +171,8 @@ set_keys(struct table_def *def, const struct layout *layout)
     for (size_t i = 0; i < layout->count; i++) {
         if (layout->columns[i].flags & COLUMN_IN_KEY) {
             def->key[def->key_count++] = (uint16_t)i;
-            key_is_primary &= layout->columns[i].primary_place != 0;
+            key_is_primary &= layout->columns[i].primary_place != 0 &&
+                              !(layout->columns[i].flags & COLUMN_DEFERRABLE);
         }
     }
     for (bool found = true; found; def->primary_count += found) {

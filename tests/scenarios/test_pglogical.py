@@ -9,6 +9,7 @@ import pytest
 from lib import parse_events
 from lib.oracle import difference
 from publishing import (
+    FETCH_NAMES,
     NAMES,
     QUOTED,
     Load,
@@ -284,3 +285,23 @@ def test_kills_of_source_and_walcap_lose_and_repeat_nothing(new_cluster, new_wal
     events = parse_events((walcap.directory / "out").read_bytes())
     written = [(e["new"]["number"],) for e in events if e.get("table") == "journal"]
     assert written == source.rows("SELECT number FROM journal ORDER BY 1")
+
+
+@pytest.mark.parametrize("made_by", ["fetch", "user"])
+def test_rows_that_share_a_deferrable_key_for_a_moment_are_told_apart(walcap, db, cluster, made_by):
+    table = """CREATE TABLE t(id int PRIMARY KEY DEFERRABLE INITIALLY DEFERRED, v text);
+        ALTER TABLE t REPLICA IDENTITY FULL"""
+    target = cluster.create_database()
+    if made_by == "user":
+        target.sql(table)
+    db.sql(table, "INSERT INTO t VALUES (1, 'old'), (2, 'two'), (3, 'three')")
+    walcap.call("fetch", "--target", target.dsn, *FETCH_NAMES)
+    for change in (
+        "INSERT INTO t VALUES (1, 'new'); DELETE FROM t WHERE v = 'old'",
+        "UPDATE t SET id = id + 1",
+        "CREATE TABLE u(LIKE t INCLUDING ALL); ALTER TABLE u REPLICA IDENTITY FULL;"
+        " INSERT INTO u VALUES (1, 'old'), (1, 'new'); DELETE FROM u WHERE v = 'old'",
+    ):
+        db.sql(change)
+        drain(walcap, "--target", target.dsn)
+        assert contents(target) == contents(db)
