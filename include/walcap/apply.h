@@ -15,12 +15,19 @@ struct apply_config {
     int64_t node;
     const struct encoding *encoding; /* of the shapes' names */
     struct schema_source source;
+    const struct provenance *provenance; /* of a PostgreSQL source; else NULL. Only for opening. */
     const char *spill_dir;
+
+    /* The sink sets it. Without it, only the later changes of a queued row go to the queue. */
+    bool queues_refused;
 };
 
 /* Copies config. The caller claims each part before it writes any change of that part. */
 WC_MUST_CHECK enum wc_status apply_sink_open(const struct apply_config *config, struct sink **out,
                                              struct wc_error *err);
+
+/* See route.h. NULL for another kind of sink, or a source that is not PostgreSQL. */
+struct router *apply_sink_router(struct sink *sink);
 
 /* The commands of the dead-letter queue. They print to stdout. */
 enum wc_status dlq_list(const struct settings *settings, struct wc_error *err);

@@ -86,6 +86,8 @@ struct transaction {
     uint64_t commit_start; /* where its commit record starts */
     uint64_t previous_lsn; /* of the transaction that was delivered before it */
     uint16_t origin;       /* the number of its replication origin */
+
+    const struct route *route; /* of one that walcap applied to the source; else NULL */
 };
 
 enum change_op {

@@ -13,6 +13,8 @@ struct copy_job {
     bool recopies;              /* --recopy is still to be recorded */
     bool has_delivered; /* so the destination's rows may be the node's own, and out of date */
 
+    const char *mark; /* see route.h; copy_job_run sets it while it runs */
+
     /* A later view, for tables that changed under the first. NULL if there can be none. */
     enum wc_status (*open_view)(struct copy_job *job, struct copy_view **out, struct wc_error *err);
 

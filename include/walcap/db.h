@@ -61,6 +61,9 @@ WC_MUST_CHECK enum wc_status db_query_value(struct db *db, const char *sql,
                                             const char *const *params, char **value,
                                             struct wc_error *err);
 
+/* From now on db_begin also runs these statements, or with NULL none. */
+void db_start_transactions_with(struct db *db, const char *sql);
+
 WC_MUST_CHECK enum wc_status db_begin(struct db *db, struct wc_error *err);
 WC_MUST_CHECK enum wc_status db_commit(struct db *db, struct wc_error *err);
 

@@ -42,7 +42,8 @@ struct decoder_config {
     uint64_t delivered; /* commits that end here or before give no changes */
     struct skip *skips;
     size_t skip_count;
-    struct sieve *sieve; /* may be NULL */
+    struct sieve *sieve;   /* may be NULL */
+    struct router *router; /* the destination's, or NULL: see route.h */
 
     /* If set, says which commits the catalog already has. */
     bool (*in_snapshot)(void *context, const struct wf_xact *xact, const struct wf_record *record);

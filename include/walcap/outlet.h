@@ -35,6 +35,7 @@ struct outlet_config {
     const char *spill_dir;
     bool timeline_changed;
     bool source_is_postgresql;
+    const struct provenance *provenance; /* of such a source, with its slot as the reader */
 };
 
 WC_MUST_CHECK enum wc_status outlet_open(const struct outlet_config *config, struct sink **out,

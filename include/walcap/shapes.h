@@ -71,6 +71,9 @@ bool relation_is_not_heap(const struct row *relation);
 /* Whether pg_repack made the table of that name, to rebuild another one. */
 bool is_repack_work_table(const struct catalog *catalog, const char *schema, const char *name);
 
+/* Whether it is another node's dead-letter queue, whose rows would mix with a target's own. */
+bool is_queue_for_target(const struct settings *settings, const struct shape *shape);
+
 /* A type in it, at any depth, that has no decoder; else NULL. */
 const struct wf_type *type_without_decoder(const struct wf_type *type);
 

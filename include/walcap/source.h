@@ -66,6 +66,9 @@ struct table *feed_table(struct feed *feed, const struct table_def *def);
 /* The format that shapes from a catalog must be prepared for. */
 const struct format_choice *feed_format(const struct feed *feed);
 
+/* The destination's, or NULL: see route.h. */
+struct router *feed_router(const struct feed *feed);
+
 /* transaction's lsn identifies it, and differs from its predecessor's. Its xid is not 0. */
 void feed_begin(struct feed *feed, struct transaction transaction);
 
@@ -80,6 +83,9 @@ WC_MUST_CHECK enum wc_status feed_change(struct feed *feed, const struct change 
 /* Ends the transaction, or with none begun only moves the position. cursor is the one after it. */
 WC_MUST_CHECK enum wc_status feed_commit(struct feed *feed, const char *part, const char *cursor,
                                          struct wc_error *err);
+
+/* Ends a transaction that has delivered nothing, and leaves the position. Else false. */
+bool feed_drop_empty(struct feed *feed);
 
 /* Between transactions, before waiting for input and then at least every second. */
 WC_MUST_CHECK enum wc_status feed_idle(struct feed *feed, struct wc_error *err);

@@ -53,6 +53,7 @@ batch_absorb(struct apply_batch *batch, struct apply_batch *from)
     batch->record_count += from->record_count;
     batch->changes += from->changes;
     batch->exclusive |= from->exclusive;
+    batch->mark = from->mark;
     batch_retire(batch, from->retired);
 
     from->records.len = from->commits.len = from->cursors.len = 0;

@@ -23,8 +23,9 @@ struct apply_batch {
     uint64_t record_count;
     uint64_t changes;
     struct apply_table *retired;
-    bool exclusive; /* no other batch may be written beside it */
-    bool stepwise;  /* its one transaction may take several of the target's */
+    const char *mark; /* see route.h; the same for all its transactions, and may be NULL */
+    bool exclusive;   /* no other batch may be written beside it */
+    bool stepwise;    /* its one transaction may take several of the target's */
 
     int file;
     size_t file_size; /* 0 while there is no file */

@@ -4,6 +4,8 @@
 
 #include "walcap/clock.h"
 #include "walcap/log.h"
+#include "walcap/remedy.h"
+#include "walcap/route.h"
 
 enum { CASCADE_DELETES = 'd', CASCADE_UPDATES = 'u' };
 
@@ -90,6 +92,7 @@ connection_close(struct connection *connection)
         connection->config->status->target_connections--;
     db_close(connection->db);
     connection->db = NULL;
+    text_replace(&connection->mark, NULL);
 }
 
 static enum wc_status
@@ -118,6 +121,17 @@ connection_ready(struct connection *connection, uint64_t epoch, struct wc_error 
         connection_forget(connection);
     connection->epoch = epoch;
     return describe(connection, err);
+}
+
+enum wc_status
+connection_mark(struct connection *connection, const char *mark, struct wc_error *err)
+{
+    if (mark && connection->mark ? strcmp(mark, connection->mark) == 0 : mark == connection->mark)
+        return WC_OK;
+    text_replace(&connection->mark, NULL);
+    WC_TRY(route_mark_transactions(connection->db, mark, err));
+    text_replace(&connection->mark, mark);
+    return WC_OK;
 }
 
 static bool
@@ -203,9 +217,14 @@ fail_missing(const struct connection *connection, const struct apply_table *tabl
              struct wc_error *err)
 {
     wc_fail(err, WC_FAILED, "the target has no table for it");
-    if (connection->config->settings->command != COMMAND_RUN)
+    const struct settings *settings = connection->config->settings;
+    /* A table that is filled by itself would get the changes that wait in the log a second time. */
+    if (settings->command == COMMAND_PGLOGICAL || settings->command == COMMAND_MYLOGICAL)
+        return remedy_fetch_again(settings, err);
+    if (settings->command != COMMAND_RUN)
         return wc_remedy(err, "make and fill it, as walcap fetch does, and start again");
-    return remedy_recopy(err, "to make and fill it", table->pattern);
+    wc_remedy(err, "if the target has had no copy yet, add --snapshot");
+    return remedy_recopy(err, "to make and fill this table alone", table->pattern);
 }
 
 enum wc_status

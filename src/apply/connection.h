@@ -11,6 +11,7 @@ struct connection {
     const struct apply_config *config;
     struct db *db; /* NULL while it is closed */
     bool replica;  /* triggers and foreign keys do not fire */
+    char *mark;    /* that its transactions start with; may be NULL */
     enum fold_style style;
     int64_t opened_ms;
     int64_t used_ms;
@@ -46,6 +47,10 @@ void connection_forget(struct connection *connection);
 
 /* Leaves it as it was when it was new. */
 void connection_close(struct connection *connection);
+
+/* As route_mark_transactions, but cheap where the mark stays the same. */
+WC_MUST_CHECK enum wc_status connection_mark(struct connection *connection, const char *mark,
+                                             struct wc_error *err);
 
 /* Constraints that can wait then wait for the commit. */
 WC_MUST_CHECK enum wc_status connection_begin(struct connection *connection, struct wc_error *err);

@@ -289,6 +289,7 @@ delivery_attempt(struct delivery *delivery, struct wc_error *err)
         delivery->care = CARE_REPLAYED;
     delivery->failed = NULL;
     WC_TRY(connection_ready(connection, delivery->epoch, err));
+    WC_TRY(connection_mark(connection, delivery->batch->mark, err));
     WC_TRY(connection_begin(connection, err));
 
     struct batch_reader reader = {.batch = delivery->batch,

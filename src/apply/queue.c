@@ -3,8 +3,10 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "walcap/clock.h"
+#include "walcap/files.h"
 #include "walcap/ledger.h"
 #include "walcap/log.h"
 #include "walcap/pg.h"
@@ -108,6 +110,87 @@ queue_count(struct connection *connection, uint64_t *count, struct wc_error *err
                        NULL, take_number, count, err);
 }
 
+static enum wc_status
+take_name(void *names, const struct wf_datum *row, struct wc_error *err)
+{
+    (void)err;
+    string_list_add(names, field_text(&row[0]));
+    return WC_OK;
+}
+
+/* A queue is known by its columns, so none is forgotten, whichever release made it. */
+static enum wc_status
+list_queues(struct db *db, struct string_list *names, struct wc_error *err)
+{
+    const struct dialect *dialect = db_dialect(db);
+    if (dialect->engine == ENGINE_SQLITE)
+        return db_query(db,
+                        "SELECT name FROM sqlite_master WHERE type = 'table'"
+                        " AND sql LIKE '%UNIQUE (new_key_digest, id)%'",
+                        NULL, take_name, names, err);
+    return db_query(db,
+                    dialect->engine == ENGINE_POSTGRESQL
+                        ? "SELECT relname FROM pg_class c JOIN pg_attribute ON attrelid = c.oid"
+                          " JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1"
+                          " AND attname = 'new_key_digest' AND relkind = 'r'"
+                          " AND has_table_privilege(c.oid, 'SELECT')"
+                        : "SELECT table_name FROM information_schema.columns"
+                          " WHERE table_schema = $1 AND column_name = 'new_key_digest'",
+                    PG_PARAMS(db_own_schema(db)), take_name, names, err);
+}
+
+/* candidate's settings name the queue. */
+static enum wc_status
+has_changes(struct db *db, const struct settings *candidate, int64_t node, uint64_t *found,
+            struct wc_error *err)
+{
+    enum wc_status status = queue_check(db, candidate, err);
+    if (status != WC_OK)
+        return status == WC_RETRY ? status : WC_OK;
+    return queue_query(
+        db,
+        queue_statement(db, candidate, "SELECT 1 FROM @ WHERE nodeid = %" PRId64 " LIMIT 1", node),
+        NULL, take_number, found, err);
+}
+
+static enum wc_status
+refuse_second_queue(const char *name, int64_t node, struct wc_error *err)
+{
+    struct wc_buf word = {0};
+    shell_word_put(&word, name);
+    wc_fail(err, WC_FAILED,
+            "node %" PRId64 " has changes in the queue %s, which later ones must not overtake; "
+            "empty it with walcap dlq retry or purge, or give --dlq-table-name %s",
+            node, name, wc_buf_text(&word));
+    wc_buf_free(&word);
+    return WC_FAILED;
+}
+
+enum wc_status
+queue_of_node(struct db *db, const struct settings *settings, int64_t node, char **name,
+              struct wc_error *err)
+{
+    struct string_list queues = {0};
+    struct settings candidate = *settings;
+    const char *chosen = settings->apply.dlq_table_name;
+    enum wc_status status = list_queues(db, &queues, err);
+    for (size_t i = 0; i < queues.count && status == WC_OK; i++) {
+        uint64_t found = 0;
+        candidate.apply.dlq_table_name = queues.items[i];
+        /* Some engines fold the case of a table's name. */
+        bool is_chosen = chosen && (db_pg(db) ? strcmp : strcasecmp)(chosen, queues.items[i]) == 0;
+        if (!is_chosen)
+            status = has_changes(db, &candidate, node, &found, err);
+        if (found && chosen)
+            status = refuse_second_queue(queues.items[i], node, err);
+        else if (found)
+            chosen = queues.items[i];
+    }
+    *name = status == WC_OK && chosen ? wc_strdup(chosen) : NULL;
+    string_list_free(&queues);
+    return status;
+}
+
 enum wc_status
 queue_add(struct connection *connection, struct item item, const char *cause, struct wc_error *err)
 {
@@ -121,7 +204,7 @@ queue_add(struct connection *connection, struct item item, const char *cause, st
     entry_put_key(record, &texts[KEY]);
     entry_put_row(record, &texts[ROW]);
     printable_put_line(&texts[ERROR], cause ? cause : "an earlier change of this row is queued");
-    entry_put_types(def, &texts[TYPES]);
+    entry_put_types(def, connection->mark, &texts[TYPES]);
     wc_buf_put_uint(&texts[UNIQUE], def->key_is_unique);
     wc_buf_put_uint(&texts[DIGEST], digest_of(record_key(record, KEY_BEFORE)));
     wc_buf_put_uint(&texts[NEW_DIGEST], digest_of(record_key(record, record_last_side(record))));
@@ -203,59 +286,4 @@ queue_find(struct connection *connection, struct items rows,
     }
     wc_buf_free(&keys);
     return status;
-}
-
-static enum wc_status
-forget_table(struct db *db, const struct settings *settings, int64_t node,
-             const struct table_def *table, struct wc_error *err)
-{
-    uint64_t dropped = 0;
-    WC_TRY(queue_run(db,
-                     queue_statement(db, settings,
-                                     "DELETE FROM @ WHERE nodeid = %" PRId64
-                                     " AND table_schema = $1 AND table_name = $2",
-                                     node),
-                     PG_PARAMS(table->schema, table->name), &dropped, err));
-    if (dropped > 0)
-        log_info("%" PRIu64 " queued changes of %s.%s go with its rows", dropped, table->schema,
-                 table->name);
-    return WC_OK;
-}
-
-enum wc_status
-dlq_forget_table(struct db *db, const struct settings *settings, int64_t node,
-                 const struct table_def *table, struct wc_error *err)
-{
-    enum wc_status status =
-        settings->apply.dlq_table_name ? queue_check(db, settings, err) : WC_MISSING;
-    if (status != WC_OK)
-        return status == WC_MISSING ? WC_OK : status;
-    return forget_table(db, settings, node, table, err);
-}
-
-enum wc_status
-queue_follow(struct connection *connection, const struct record *event, struct wc_error *err)
-{
-    const struct apply_config *config = connection->config;
-    size_t count;
-    const union table_ref *tables = record_tables(event, &count);
-    if (event->op == CHANGE_TRUNCATE) {
-        for (size_t i = 0; i < count; i++)
-            WC_TRY(forget_table(connection->db, config->settings, config->node,
-                                tables[i].table->def, err));
-        return WC_OK;
-    }
-    const struct table_def *before = tables[0].table ? tables[0].table->def : NULL;
-    const struct table_def *after = tables[1].table ? tables[1].table->def : NULL;
-    if (before && !after)
-        return forget_table(connection->db, config->settings, config->node, before, err);
-    if (!before || tables[0].table->name_digest == tables[1].table->name_digest)
-        return WC_OK;
-    return queue_run(
-        connection->db,
-        queue_statement(connection->db, config->settings,
-                        "UPDATE @ SET table_schema = $1, table_name = $2 WHERE "
-                        "nodeid = %" PRId64 " AND table_schema = $3 AND table_name = $4",
-                        config->node),
-        PG_PARAMS(after->schema, after->name, before->schema, before->name), NULL, err);
 }

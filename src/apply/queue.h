@@ -17,6 +17,13 @@ struct row_name {
 /* Outside a transaction. Refuses a table of that name that walcap did not make. */
 WC_MUST_CHECK enum wc_status queue_create(struct connection *connection, struct wc_error *err);
 
+/*
+ * The node's queue, which the caller frees: the one that has changes of it, whether or not
+ * --dlq-table-name is given, or else that flag's. NULL for none. Refuses a second one.
+ */
+WC_MUST_CHECK enum wc_status queue_of_node(struct db *db, const struct settings *settings,
+                                           int64_t node, char **name, struct wc_error *err);
+
 /* Of this node. */
 WC_MUST_CHECK enum wc_status queue_count(struct connection *connection, uint64_t *count,
                                          struct wc_error *err);
@@ -35,7 +42,7 @@ WC_MUST_CHECK enum wc_status queue_settle(struct connection *connection,
                                           const struct apply_table *table, uint64_t key,
                                           struct wc_error *err);
 
-/* Takes a table's changes along when it is renamed, and drops them with its rows. */
+/* Takes a table's changes along when it is altered, and drops them with its rows. */
 WC_MUST_CHECK enum wc_status queue_follow(struct connection *connection, const struct record *event,
                                           struct wc_error *err);
 
@@ -69,7 +76,18 @@ struct entry_texts {
 const char *entry_op(const struct record *record);
 void entry_put_key(const struct record *record, struct wc_buf *out);
 void entry_put_row(const struct record *record, struct wc_buf *out);
-void entry_put_types(const struct table_def *def, struct wc_buf *out);
+
+/* The mark of route.h, unless it is NULL, goes under the empty name, which no column has. */
+void entry_put_types(const struct table_def *def, const char *mark, struct wc_buf *out);
+
+/* The mark in such a text, or NULL. The caller frees it. */
+char *entry_mark(const char *types);
+
+/* Whether it has \u0000, at which yajl's tree would end a string. */
+bool entry_has_nul(const char *json);
+
+/* How column_types spells it. */
+const char *entry_type(const struct column_def *column);
 
 /* Appends the change's records. WC_REJECTED for one that was edited into nonsense. */
 WC_MUST_CHECK enum wc_status entry_read(const struct entry_texts *entry, struct registry *registry,

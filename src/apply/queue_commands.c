@@ -121,12 +121,26 @@ purge(struct session *session, struct wc_error *err)
     return WC_OK;
 }
 
+/* The next entries, as far as they have one mark, since a transaction has only one. */
+struct next_entries {
+    struct wc_buf *ids;
+    char *mark;
+    bool ended;
+};
+
 static enum wc_status
-take_id(void *ids, const struct wf_datum *row, struct wc_error *err)
+take_id(void *context, const struct wf_datum *row, struct wc_error *err)
 {
     (void)err;
-    int64_t id = strtoll((const char *)row[0].bytes.ptr, NULL, 10);
-    wc_buf_put(ids, &id, sizeof id);
+    struct next_entries *next = context;
+    int64_t id = strtoll(field_text(&row[0]), NULL, 10);
+    char *mark = entry_mark(field_text(&row[1]));
+    if (next->ids->len == 0)
+        text_replace(&next->mark, mark);
+    next->ended |= strcmp(mark ? mark : "", next->mark ? next->mark : "") != 0;
+    if (!next->ended)
+        wc_buf_put(next->ids, &id, sizeof id);
+    free(mark);
     return WC_OK;
 }
 
@@ -137,13 +151,19 @@ retry_some(struct session *session, int64_t *after, uint64_t *applied, struct wc
     struct connection *connection = &session->connection;
     struct wc_buf *ids = &session->buffer;
     ids->len = 0;
+    struct next_entries next = {.ids = ids};
+    enum wc_status status =
+        queue_query(connection->db,
+                    queue_statement(connection->db, session->config.settings,
+                                    "SELECT id, column_types FROM @ WHERE %s AND id > %" PRId64
+                                    " ORDER BY id LIMIT %d",
+                                    session->chosen, *after, IDS_AT_ONCE),
+                    NULL, take_id, &next, err);
+    if (status == WC_OK)
+        status = connection_mark(connection, next.mark, err);
+    free(next.mark);
+    WC_TRY(status);
     WC_TRY(connection_begin(connection, err));
-    WC_TRY(queue_query(connection->db,
-                       queue_statement(connection->db, session->config.settings,
-                                       "SELECT id FROM @ WHERE %s AND id > %" PRId64
-                                       " ORDER BY id LIMIT %d",
-                                       session->chosen, *after, IDS_AT_ONCE),
-                       NULL, take_id, ids, err));
     for (size_t at = 0; at < ids->len; at += sizeof *after, session->count++) {
         *after = (int64_t)wc_load_u64(ids->ptr + at);
         WC_TRY(queue_retry(connection, *after, applied, err));

@@ -61,24 +61,37 @@ entry_put_row(const struct record *record, struct wc_buf *out)
 }
 
 /* A domain's name would not tell later how its values are spelled. */
+const char *
+entry_type(const struct column_def *column)
+{
+    bool is_domain = column->base.name && strcmp(column->base.name, column->type_name) != 0;
+    return is_domain ? column->base.name : column->type;
+}
+
 void
-entry_put_types(const struct table_def *def, struct wc_buf *out)
+entry_put_types(const struct table_def *def, const char *mark, struct wc_buf *out)
 {
     wc_buf_putc(out, '{');
-    for (size_t i = 0; i < def->column_count; i++) {
-        const struct column_def *column = &def->columns[i];
-        bool is_domain = column->base.name && strcmp(column->base.name, column->type_name) != 0;
-        put_member(
-            column->name,
-            (struct wf_datum){wc_bytes_of(is_domain ? column->base.name : column->type), WF_TEXT},
-            out);
-    }
+    for (size_t i = 0; i < def->column_count; i++)
+        put_member(def->columns[i].name,
+                   (struct wf_datum){wc_bytes_of(entry_type(&def->columns[i])), WF_TEXT}, out);
+    if (mark)
+        put_member("", (struct wf_datum){wc_bytes_of(mark), WF_TEXT}, out);
     wc_buf_putc(out, '}');
 }
 
-/* yajl's tree would end a string there. */
-static bool
-has_nul(const char *json)
+char *
+entry_mark(const char *types)
+{
+    yajl_val parsed = yajl_tree_parse(types, NULL, 0);
+    yajl_val member = yajl_tree_get(parsed, (const char *[]){"", NULL}, yajl_t_string);
+    char *mark = member ? wc_strdup(member->u.string) : NULL;
+    yajl_tree_free(parsed);
+    return mark;
+}
+
+bool
+entry_has_nul(const char *json)
 {
     for (const char *at = strchr(json, '\\'); at && at[1]; at = strchr(at + 2, '\\'))
         if (strncmp(at, "\\u0000", 6) == 0)
@@ -89,7 +102,7 @@ has_nul(const char *json)
 static enum wc_status
 parse(const char *json, const char *column, yajl_val *out, struct wc_error *err)
 {
-    if (has_nul(json))
+    if (entry_has_nul(json))
         return wc_fail(err, WC_REJECTED, "%s has \\u0000; correct it in the queue's table", column);
     *out = yajl_tree_parse(json, NULL, 0);
     if (!YAJL_IS_OBJECT(*out))
@@ -125,13 +138,16 @@ define(const struct entry_texts *entry, yajl_val types, yajl_val key)
     struct table_def *def = wc_alloc(sizeof *def);
     def->schema = wc_strdup(entry->schema);
     def->name = wc_strdup(entry->table);
-    def->column_count = WC_MIN(types->u.object.len, (size_t)UINT16_MAX);
-    def->columns = wc_alloc((def->column_count + 1) * sizeof *def->columns);
-    for (size_t i = 0; i < def->column_count; i++) {
+    size_t count = WC_MIN(types->u.object.len, (size_t)UINT16_MAX);
+    def->columns = wc_alloc((count + 1) * sizeof *def->columns);
+    for (size_t i = 0; i < count; i++) {
         const char *type = YAJL_GET_STRING(types->u.object.values[i]);
-        def->columns[i].name = wc_strdup(types->u.object.keys[i]);
-        def->columns[i].number = (uint16_t)(i + 1);
-        column_def_set_type(&def->columns[i], type ? type : "text");
+        if (!*types->u.object.keys[i])
+            continue;
+        struct column_def *column = &def->columns[def->column_count++];
+        column->name = wc_strdup(types->u.object.keys[i]);
+        column->number = (uint16_t)def->column_count;
+        column_def_set_type(column, type ? type : "text");
     }
     def->key_count = key->u.object.len;
     def->key = wc_alloc((def->key_count + 1) * sizeof *def->key);

@@ -114,10 +114,10 @@ keep_aside(struct replay *replay, size_t kept)
     replay->aside.len = kept * sizeof *aside;
 }
 
-static const char *
-queue_name(const struct replay *replay)
+static bool
+queues_refused(const struct replay *replay)
 {
-    return replay->connection->config->settings->apply.dlq_table_name;
+    return replay->connection->config->queues_refused;
 }
 
 static bool
@@ -176,7 +176,7 @@ try_halves(struct replay *replay, struct items rows, enum wc_status refusal, str
         return fail_at(replay, rows.at[0], err);
     if (rows.count == 1) {
         put_aside(replay, rows.at[0], err->message);
-        replay->gave_up = !queue_name(replay) &&
+        replay->gave_up = !queues_refused(replay) &&
                           replay->aside.len / sizeof(struct aside) >= MOST_ASIDE_WITHOUT_QUEUE;
         return WC_OK;
     }
@@ -207,14 +207,15 @@ stop_at(struct replay *replay, const struct aside *aside, struct wc_error *err)
     return fail_at(replay, aside->item, err);
 }
 
-/* Of all that are aside. Without a queue nothing else holds a row, so the first has a cause. */
+/* Of all that are aside. One without a cause follows a row that was refused, now or earlier. */
 static enum wc_status
 refuse(struct replay *replay, struct wc_error *err)
 {
     size_t count;
     const struct aside *aside = asides(replay, &count);
-    if (count > 0 && !queue_name(replay))
-        return stop_at(replay, aside, err);
+    for (size_t i = 0; i < count && !queues_refused(replay); i++)
+        if (aside[i].cause)
+            return stop_at(replay, &aside[i], err);
     for (size_t i = 0; i < count; i++) {
         replay->queue_in_use = true;
         if (queue_add(replay->connection, aside[i].item, aside[i].cause, err) != WC_OK)

@@ -184,6 +184,7 @@ write_beside_others(struct schedule *schedule, struct job *job, struct delivery 
     WC_TRY(connection_ready(connection, delivery->epoch, err));
     if (connection->style == FOLD_NOTHING)
         return WC_AGAIN;
+    WC_TRY(connection_mark(connection, job->batch.mark, err));
     WC_TRY(publish_fold(schedule, job, fold, &beside, err));
     enum wc_status status = connection_begin(connection, err);
     if (status == WC_OK)
@@ -324,7 +325,7 @@ schedule_add(struct schedule *schedule, struct apply_batch *transaction, struct 
         wait_until(schedule, INT64_MAX);
     if (schedule->ended)
         return unlock_and_report(schedule, err);
-    if (apart)
+    if (apart || (schedule->open && schedule->open->batch.mark != transaction->mark))
         close_open_job(schedule);
     bool opens = !schedule->open;
     if (opens) {

@@ -5,17 +5,22 @@
 #include "schedule.h"
 #include "unfinished.h"
 #include "walcap/entries.h"
+#include "walcap/route.h"
 
 struct apply_sink {
     struct sink sink;
     struct apply_config config;
+    struct settings settings; /* a shallow copy, which names the queue that the node has */
+    char *queue;
     char *spill_dir;
+    struct router *router; /* NULL unless the source is PostgreSQL */
     struct schedule *schedule;
     struct converter converter;
     struct registry registry;
     struct part *parts;
     bool one_writer;
 
+    uint64_t noted_table; /* the last whose schema the router was told */
     struct transaction begun;
     struct apply_batch transaction;
     uint64_t added;
@@ -40,6 +45,8 @@ take_commit(struct apply_sink *self, const struct record *record, struct wc_erro
     uint64_t resumed = commit.part->resumed;
     if (resumed && resumed == unfinished_identity(&commit.transaction, cursor))
         batch->stepwise = batch->exclusive = true;
+    if (self->router)
+        batch->mark = router_mark(self->router, commit.transaction.route, batch->stepwise);
     commit.cursor_len = cursor.len;
     wc_buf_put(&batch->cursors, cursor.ptr, cursor.len);
     wc_buf_put(&batch->commits, &commit, sizeof commit);
@@ -61,6 +68,20 @@ put_boundary(struct apply_batch *batch, size_t at)
     batch->record_count++;
 }
 
+static void
+note_schemas(struct apply_sink *self, struct record *record)
+{
+    size_t count = 1;
+    const union table_ref *refs =
+        record_is_row(record) ? &record->of : record_tables(record, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (!refs[i].table || refs[i].table->name_digest == self->noted_table)
+            continue;
+        self->noted_table = refs[i].table->name_digest;
+        router_note_schema(self->router, refs[i].table->def->schema);
+    }
+}
+
 static enum wc_status
 take_change(struct apply_sink *self, const struct record *given, struct wc_error *err)
 {
@@ -73,6 +94,9 @@ take_change(struct apply_sink *self, const struct record *given, struct wc_error
     wc_buf_put(&batch->records, given, given->size);
     struct record *record = (void *)(batch->records.ptr + at);
     WC_TRY(registry_adopt(&self->registry, record, &self->begun, err));
+
+    if (self->settings.target_schema && self->router)
+        note_schemas(self, record);
 
     size_t changes = 1;
     if (record->op == CHANGE_TRUNCATE)
@@ -145,7 +169,11 @@ claim_part(struct connection *connection, void *context, struct wc_error *err)
     const struct claiming *claiming = context;
     struct part *part = claiming->part;
     uint64_t queue_length = 0;
+    struct router *router = claiming->self->router;
     wc_buf_free(&part->position.cursor);
+    /* So that a node which reads the target learns at once that it has another's writes. */
+    if (router)
+        WC_TRY(connection_mark(connection, router_mark(router, NULL, false), err));
     WC_TRY(ledger_claim(connection->db, &part->claim, &part->position, err));
     WC_TRY(ledger_recall(connection->db, &part->claim, &part->step, err));
     part->resumed = unfinished_identity_in(wc_buf_text(&part->step.unfinished));
@@ -206,6 +234,8 @@ close_sink(struct sink *sink)
         wc_buf_free(&part->step.unfinished);
         free(part);
     }
+    router_free(self->router);
+    free(self->queue);
     free(self->spill_dir);
     free(self);
 }
@@ -220,9 +250,22 @@ prepare_target(struct connection *connection, void *context, struct wc_error *er
     self->registry.one_schema = !dialect->has_schemas || settings->target_schema;
     self->registry.ignores_case = dialect->engine == ENGINE_SQLITE;
     WC_TRY(ledger_create(connection->db, err));
-    if (settings->apply.dlq_table_name)
+    if (self->router) {
+        WC_TRY(router_identify_target(self->router, connection->db, err));
+        WC_TRY(route_check_publications(settings, connection->db, err));
+    }
+    if (!self->queue)
+        WC_TRY(queue_of_node(connection->db, settings, self->config.node, &self->queue, err));
+    self->settings.apply.dlq_table_name = self->queue;
+    if (self->config.queues_refused)
         WC_TRY(queue_create(connection, err));
     return schema_warn_of_triggers(connection->db, err);
+}
+
+struct router *
+apply_sink_router(struct sink *sink)
+{
+    return sink->write == write_records ? ((struct apply_sink *)sink)->router : NULL;
 }
 
 enum wc_status
@@ -242,6 +285,11 @@ apply_sink_open(const struct apply_config *config, struct sink **out, struct wc_
         .exactly_once = true,
     };
     self->config = *config;
+    self->settings = *config->settings;
+    self->config.settings = &self->settings;
+    self->config.queues_refused = config->settings->apply.dlq_table_name != NULL;
+    if (config->provenance)
+        self->router = router_new(config->settings, config->provenance);
     self->config.spill_dir = self->spill_dir = wc_strdup(config->spill_dir);
     self->schedule = schedule_new(&self->config);
     converter_open(&self->converter, config->encoding);

@@ -176,7 +176,8 @@ static enum wc_status
 feed_message(struct decoder *decoder, const struct wf_record *record,
              const struct wf_control *control, bool fresh, struct wc_error *err)
 {
-    if (control->message.database != decoder->database)
+    if (control->message.database != decoder->database ||
+        wc_bytes_equal(control->message.prefix, wc_bytes_of(ROUTE_PREFIX)))
         return WC_OK;
     struct item item = {.kind = ITEM_MESSAGE, .span = (uint32_t)(record->end - record->lsn)};
     if (control->message.transactional)

@@ -85,6 +85,9 @@ static inline bool
 is_withheld(const struct decoder *decoder, const struct table *table)
 {
     struct sieve *sieve = decoder->config.sieve;
+    const struct route *route = decoder->transaction.route;
+    if (WC_UNLIKELY(route) && table && route_is_echo(route, table->utf8_schema))
+        return true;
     return WC_UNLIKELY(sieve && decoder->transaction.lsn <= sieve->until) && table &&
            sieve->withholds(sieve, table, &decoder->transaction);
 }

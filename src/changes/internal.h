@@ -3,6 +3,7 @@
 
 #include "packed.h"
 #include "walcap/decoder.h"
+#include "walcap/route.h"
 #include "walcap/shapes.h"
 #include "walcap/transactions.h"
 
@@ -16,7 +17,14 @@ struct toast {
     struct wf_datum *columns;
 };
 
-enum target_kind { TARGET_UNKNOWN, TARGET_IGNORED, TARGET_TOAST, TARGET_TABLE, TARGET_RELOAD };
+enum target_kind {
+    TARGET_UNKNOWN,
+    TARGET_IGNORED,
+    TARGET_ROUTE, /* the table that has the marks of route.h */
+    TARGET_TOAST,
+    TARGET_TABLE,
+    TARGET_RELOAD,
+};
 
 /* What the rows of one file are. */
 struct target {

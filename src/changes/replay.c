@@ -27,6 +27,8 @@ resolve(struct decoder *decoder, struct target *target)
     bool as_plugin = decoder->config.choice->format->follows_plugin;
     if (target->table->captured && !(rewritten && as_plugin))
         target->kind = rewritten ? TARGET_RELOAD : TARGET_TABLE;
+    else if (decoder->config.router && !rewritten && strcmp(relation->name, ROUTE_TABLE) == 0)
+        target->kind = TARGET_ROUTE;
     /* For a plugin's format the whole catalog goes back to the time of each row. */
     if (target->kind == TARGET_TABLE && target->table->shape.key_count == 0 && !as_plugin)
         target->keyed = shapes_get_formerly_keyed(decoder->shapes, relation, &target->keyed_until);
@@ -130,6 +132,9 @@ replay_rows(struct decoder *decoder, const struct target *target, const struct i
         struct table *table =
             WC_UNLIKELY(target->keyed) ? table_of_row(decoder, target, item) : target->table;
         WC_TRY(emit_rows(decoder, table, item, err));
+    } else if (target->kind == TARGET_ROUTE && item->kind == ITEM_INSERT && !decoder->skipping) {
+        WC_TRY(router_read(decoder->config.router, item_first(item), &decoder->transaction.route,
+                           err));
     }
     /* Only rows of the users' tables have chunks before them; the catalogs' come between. */
     if (decoder->toast.values.len > 0 && target->table &&
@@ -242,7 +247,7 @@ replay_item(struct decoder *decoder, const struct item *item, struct wc_error *e
     }
     const struct target *target = target_of(decoder, item);
     if (replay_file_item(decoder, target, item, err) != WC_OK)
-        return blame(decoder, target->table, err);
+        return target->kind == TARGET_ROUTE ? err->status : blame(decoder, target->table, err);
     return WC_OK;
 }
 
@@ -301,7 +306,7 @@ start(struct decoder *decoder, uint32_t xid, int64_t time, const struct wf_recor
     decoder->delivering = config->pipeline && record->end > config->delivered;
     uint32_t timeline = decoder->delivering ? timeline_at(config->history, record->lsn) : 0;
     emit_start(decoder, (struct transaction){xid, timeline, record->end, time, record->lsn,
-                                             decoder->previous_lsn, record->origin});
+                                             decoder->previous_lsn, record->origin, NULL});
     decoder->change_lsn = record->end;
     decoder->skipping = false;
     for (size_t i = 0; i < config->skip_count; i++)

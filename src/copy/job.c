@@ -4,6 +4,7 @@
 #include "pass.h"
 #include "walcap/clock.h"
 #include "walcap/log.h"
+#include "walcap/route.h"
 #include "walcap/signals.h"
 
 enum { TICK_EVERY_MS = 1000, MOST_VIEWS = 20 };
@@ -102,13 +103,32 @@ copy_all(struct copy_job *job, struct copy_view *view, struct wc_error *err)
     return wc_remedy(err, "run the same command again, at a time without such DDL");
 }
 
+/* The marks keep a node that reads the target from sending the copy back. */
+static enum wc_status
+copy_marked(struct copy_job *job, struct copy_view *view, struct wc_error *err)
+{
+    if (job->sink || !view->is_postgresql)
+        return copy_all(job, view, err);
+    struct router *router = router_new(job->settings, &view->provenance);
+    for (size_t i = 0; i < view->table_count; i++)
+        router_note_schema(router, view->tables[i].def->schema);
+    job->mark = router_mark(router, NULL, true);
+    enum wc_status status = route_mark_transactions(job->record->db, job->mark, err);
+    if (status == WC_OK)
+        status = copy_all(job, view, err);
+    db_start_transactions_with(job->record->db, NULL);
+    job->mark = NULL;
+    router_free(router);
+    return status;
+}
+
 enum wc_status
 copy_job_run(struct copy_job *job, struct copy_view *view, struct wc_error *err)
 {
     job->status->active_ms = clock_ms();
     job->status->copying = true;
     job->status->connected = true;
-    enum wc_status status = copy_all(job, view, err);
+    enum wc_status status = copy_marked(job, view, err);
     job->status->copying = false;
     job->status->connected = false;
     WC_TRY(status);

@@ -36,7 +36,12 @@ late_key_postpone(struct db *db, struct work *work, struct wc_error *err)
         put_alter(db, target, &sql);
         wc_buf_puts(&sql, " DROP CONSTRAINT ");
         dialect_put_name(db_dialect(db), name, &sql);
-        status = db_run(db, wc_buf_text(&sql), NULL, NULL, err);
+        /* In a transaction, whose mark keeps a node in the other direction from following it. */
+        status = db_begin(db, err);
+        if (status == WC_OK)
+            status = db_run(db, wc_buf_text(&sql), NULL, NULL, err);
+        if (status == WC_OK)
+            status = db_commit(db, err);
         work->lacks_key = true;
     }
     wc_buf_free(&sql);

@@ -7,6 +7,7 @@
 #include "pass.h"
 #include "walcap/clock.h"
 #include "walcap/log.h"
+#include "walcap/route.h"
 #include "walcap/signals.h"
 
 enum { LOOK_EVERY_MS = 200 };
@@ -65,6 +66,7 @@ begin(struct shard *shard, struct wc_error *err)
     if (!shard->db) {
         WC_TRY(db_open("target", settings->target, settings, &shard->db, err));
         WC_TRY(db_act_as_replica(shard->db, &replica, err));
+        WC_TRY(route_mark_transactions(shard->db, shard->loading->pass->job->mark, err));
     }
     WC_TRY(db_begin(shard->db, err));
     if (db_dialect(shard->db)->engine != ENGINE_POSTGRESQL)

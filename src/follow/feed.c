@@ -5,11 +5,14 @@
 #include <stdlib.h>
 #include <uthash.h>
 
+#include "walcap/apply.h"
 #include "walcap/clock.h"
 #include "walcap/copy_record.h"
 #include "walcap/log.h"
 #include "walcap/outlet.h"
 #include "walcap/packer.h"
+#include "walcap/remedy.h"
+#include "walcap/route.h"
 #include "walcap/selection.h"
 #include "walcap/signals.h"
 
@@ -83,6 +86,7 @@ feed_open(struct feed *feed, struct wc_error *err)
         .resume = &wanted,
         .spill_dir = settings->work_dir,
         .source_is_postgresql = feed->source->is_postgresql,
+        .provenance = &feed->source->provenance,
     };
     WC_TRY(outlet_open(&outlet, &feed->sink, err));
     WC_TRY(packer_start(settings, following->status, &following->choice, outlet.encoding,
@@ -110,10 +114,11 @@ check_target_kept_up(struct feed *feed, struct wc_error *err)
     const struct destination *bound = &feed->bookmark.destination;
     if (!feed->bookmark.stored || bound->offset <= 0 || feed->claimed.cursor.len > 0)
         return WC_OK;
-    return wc_fail(err, WC_FAILED,
-                   "the position of node %" PRId64 " has vanished from %s, which had changes up to "
-                   "%s; restore the target, or copy it anew with walcap fetch",
-                   feed->node, bound->path, wc_buf_text(&feed->bookmark.position.cursor));
+    wc_fail(err, WC_FAILED,
+            "the position of node %" PRId64 " has vanished from %s, which had changes up to "
+            "%s; restore the target if you can",
+            feed->node, bound->path, wc_buf_text(&feed->bookmark.position.cursor));
+    return remedy_fetch_again(feed->following->settings, err);
 }
 
 enum wc_status
@@ -148,7 +153,8 @@ struct table *
 feed_table(struct feed *feed, const struct table_def *def)
 {
     struct table *table = table_from_def(def, feed_format(feed));
-    table->captured = selection_takes(feed->following->settings, def);
+    table->captured = selection_takes(feed->following->settings, def) &&
+                      !is_queue_for_target(feed->following->settings, &table->shape);
     return table;
 }
 
@@ -156,6 +162,12 @@ const struct format_choice *
 feed_format(const struct feed *feed)
 {
     return &feed->following->choice;
+}
+
+struct router *
+feed_router(const struct feed *feed)
+{
+    return apply_sink_router(feed->sink);
 }
 
 void
@@ -174,6 +186,13 @@ static bool
 is_captured(const struct shape *shape)
 {
     return shape && ((const struct table *)shape)->captured;
+}
+
+static bool
+is_echo(const struct feed *feed, const struct shape *shape)
+{
+    const struct route *route = feed->transaction.route;
+    return WC_UNLIKELY(route) && shape && route_is_echo(route, shape->utf8_schema);
 }
 
 static enum wc_status
@@ -198,7 +217,7 @@ put_truncate(struct feed *feed, struct change change, struct wc_error *err)
     const struct shape **shapes = wc_alloc(change.shape_count * sizeof *shapes);
     size_t count = 0;
     for (size_t i = 0; i < change.shape_count; i++)
-        if (is_captured(change.shapes[i]))
+        if (is_captured(change.shapes[i]) && !is_echo(feed, change.shapes[i]))
             shapes[count++] = change.shapes[i];
     change.shapes = shapes;
     change.shape_count = count;
@@ -214,6 +233,12 @@ put_schema(struct feed *feed, struct change change, struct wc_error *err)
     bool after = is_captured(change.shapes[1]);
     if ((!before && !after) || feed_format(feed)->format->follows_plugin)
         return WC_OK;
+    /* A table's new shape shows with its next row, so an echo may bring the source's own DDL. */
+    if (is_echo(feed, change.shapes[0]) || is_echo(feed, change.shapes[1])) {
+        if (route_alters(feed->transaction.route))
+            return WC_OK;
+        change.flags |= CHANGE_LOOSE;
+    }
     if (change.shapes[0] && change.shapes[1] && before != after)
         change.flags |= after ? CHANGE_JOINS : CHANGE_LEAVES;
     return put_change(feed, change, err);
@@ -226,7 +251,8 @@ feed_change(struct feed *feed, const struct change *change, struct wc_error *err
         return put_truncate(feed, *change, err);
     if (change->op == CHANGE_SCHEMA)
         return put_schema(feed, *change, err);
-    if (change->op != CHANGE_MESSAGE && !is_captured(change->shapes[0]))
+    if (change->op != CHANGE_MESSAGE &&
+        (!is_captured(change->shapes[0]) || is_echo(feed, change->shapes[0])))
         return WC_OK;
     return put_change(feed, *change, err);
 }
@@ -329,6 +355,13 @@ feed_commit(struct feed *feed, const char *part, const char *cursor, struct wc_e
     set_text(&feed->committed.cursor, cursor);
     feed->unsaved = true;
     return look_around(feed, err);
+}
+
+bool
+feed_drop_empty(struct feed *feed)
+{
+    feed->open &= feed->seq > 0;
+    return !feed->open;
 }
 
 enum wc_status

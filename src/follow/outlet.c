@@ -31,6 +31,7 @@ check_flags(const struct settings *settings, struct wc_error *err)
     static const char *const of_formats[] = {"format", "option", NULL};
     static const char *const of_sql[] = {"target-schema",
                                          "dlq-table-name",
+                                         "target-is-clone",
                                          "parallelism",
                                          "table-handling",
                                          "flush-size",
@@ -157,6 +158,7 @@ outlet_open(const struct outlet_config *config, struct sink **out, struct wc_err
         .node = config->node,
         .encoding = config->encoding,
         .source = {config->source_is_postgresql, settings->source, settings->timeout_ms},
+        .provenance = config->source_is_postgresql ? config->provenance : NULL,
         .spill_dir = config->spill_dir,
     };
     return apply_sink_open(&apply, out, err);

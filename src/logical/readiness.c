@@ -3,27 +3,19 @@
 #include <stdlib.h>
 
 #include "walcap/db.h"
-#include "walcap/files.h"
 #include "walcap/layout.h"
 #include "walcap/log.h"
 #include "walcap/outlet.h"
 #include "walcap/position.h"
+#include "walcap/remedy.h"
 #include "walcap/selection.h"
 
-static enum wc_status
-advise_new_start(const struct publisher *publisher, struct wc_error *err)
+enum wc_status
+readiness_advise_new_start(const struct publisher *publisher, struct wc_error *err)
 {
     if (outlet_kind(publisher->settings) != OUTLET_SQL)
         return wc_remedy(err, "to go on without those changes, give a new --node and a sound slot");
-    struct wc_buf name = {0};
-    shell_word_put(&name, publisher->publication);
-    wc_remedy(err,
-              "copy again with walcap fetch --pglogical-replication-slot-name %s "
-              "--pglogical-publication-name %s --pglogical-publication-and-slot-drop-and-recreate "
-              "--table-handling truncate-if-exists",
-              publisher->slot, wc_buf_text(&name));
-    wc_buf_free(&name);
-    return err->status;
+    return remedy_fetch_again(publisher->settings, err);
 }
 
 static enum wc_status
@@ -57,7 +49,7 @@ judge_slot(struct publisher *publisher, enum wc_status status, const struct logi
         return status;
     wc_fail(err, WC_FAILED, "the source has invalidated slot %s, so changes are lost",
             publisher->slot);
-    return advise_new_start(publisher, err);
+    return readiness_advise_new_start(publisher, err);
 }
 
 static enum wc_status
@@ -158,7 +150,7 @@ readiness_check_no_gap(struct publisher *publisher, uint64_t position, uint64_t 
             "there is a gap: the node has the changes up to " LSN_FMT
             ", but slot %s starts at " LSN_FMT ", as it was made anew or read by another",
             LSN_ARGS(position), publisher->slot, LSN_ARGS(slot.confirmed));
-    return advise_new_start(publisher, err);
+    return readiness_advise_new_start(publisher, err);
 }
 
 static enum wc_status
@@ -173,7 +165,7 @@ start_at_slot(struct publisher *publisher, struct feed *feed, uint64_t *position
                 "there is a gap: the target's copy was made without slot %s, so the slot does not "
                 "start where the copy ends",
                 publisher->slot);
-        return advise_new_start(publisher, err);
+        return readiness_advise_new_start(publisher, err);
     }
     WC_TRY(read_slot(publisher, &slot, err));
     *position = slot.confirmed;
@@ -201,5 +193,5 @@ readiness_find_start(struct publisher *publisher, struct feed *feed, uint64_t *p
             "the node has changes up to " LSN_FMT ", but the source's WAL ends at " LSN_FMT
             ", as after a restore or a failover",
             LSN_ARGS(*position), LSN_ARGS(slot.wal_end));
-    return advise_new_start(publisher, err);
+    return readiness_advise_new_start(publisher, err);
 }

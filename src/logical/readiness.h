@@ -4,6 +4,9 @@
 
 #include "publisher.h"
 
+/* Adds to err how to go on when the slot cannot give the node's changes. */
+enum wc_status readiness_advise_new_start(const struct publisher *publisher, struct wc_error *err);
+
 /* The publication and the slot exist, and the slot is free. Warns of what is not published. */
 WC_MUST_CHECK enum wc_status readiness_check(struct publisher *publisher, struct wc_error *err);
 

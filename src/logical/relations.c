@@ -8,6 +8,7 @@
 #include "walcap/files.h"
 #include "walcap/log.h"
 #include "walcap/outlet.h"
+#include "walcap/route.h"
 #include "walcap/signals.h"
 
 /* A table from one Relation message on. */
@@ -204,8 +205,11 @@ raise_doubt(const struct relations *relations, const struct era *era, uint64_t l
 /* known is what was remembered, and before is that unless it is newer than the commit. */
 static enum wc_status
 begin_era(struct relations *relations, const struct layout *known, const struct layout *before,
-          const struct succession *succession, uint64_t lsn, struct era *era, struct wc_error *err)
+          const struct succession *succession, const struct transaction *transaction,
+          struct era *era, struct wc_error *err)
 {
+    uint64_t lsn = transaction->lsn;
+    const struct route *route = transaction->route;
     const struct layout *layout = succession->layout;
     bool changed = before && !layout_same_shape(before, layout);
     WC_TRY(tailor_make(relations->tailor, layout, lsn, &era->table, err));
@@ -222,8 +226,10 @@ begin_era(struct relations *relations, const struct layout *known, const struct 
     bool has_new_name = !known || (before && !same_name(before, layout));
     if (!doubt && has_new_name && takes_another_name(relations, layout, lsn))
         doubt = wc_strdup("it has the name of an earlier table, which was dropped or renamed");
-    enum wc_status status =
-        doubt && era->table->captured ? raise_doubt(relations, era, lsn, doubt, err) : WC_OK;
+    bool target_made_it = route && route_alters(route) && route_is_echo(route, layout->schema);
+    enum wc_status status = doubt && era->table->captured && !target_made_it
+                                ? raise_doubt(relations, era, lsn, doubt, err)
+                                : WC_OK;
     free(doubt);
     return status;
 }
@@ -263,7 +269,7 @@ relations_study(struct relations *relations, const struct transaction *transacti
     struct era era = {0};
     bool is_new = !before || !packs_alike(before, succession.layout);
     enum wc_status status =
-        begin_era(relations, known, before, &succession, transaction->lsn, &era, err);
+        begin_era(relations, known, before, &succession, transaction, &era, err);
     remember(relations, succession.layout, err);
     era.relation = find(relations, message->oid);
     era.relation->unstored |= is_new;

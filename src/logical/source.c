@@ -10,6 +10,7 @@
 #include "walcap/log.h"
 #include "walcap/logical.h"
 #include "walcap/position.h"
+#include "walcap/remedy.h"
 #include "walcap/signals.h"
 #include "walcap/stream.h"
 
@@ -70,12 +71,14 @@ pass_idle_wal(struct pglogical *self, bool at_once, struct wc_error *err)
 {
     struct translator *translator = &self->translator;
     int64_t now = clock_ms();
-    at_once |= self->decoded >= translator->until ||
-               now - self->passed_ms >= self->publisher.settings->logical.standby_timeout_ms;
-    if (!at_once || self->decoded <= translator->position)
+    uint64_t lsn = WC_MAX(self->decoded, translator->position);
+    at_once |= lsn >= translator->until ||
+               (now - self->passed_ms >= self->publisher.settings->logical.standby_timeout_ms &&
+                translator_should_pass(translator, lsn));
+    if (!at_once || lsn <= translator->passed)
         return WC_OK;
     self->passed_ms = now;
-    return translator_pass(translator, self->decoded, err);
+    return translator_pass(translator, lsn, err);
 }
 
 static enum wc_status
@@ -86,7 +89,9 @@ take(struct pglogical *self, const struct stream_message *message, struct wc_err
         self->caught_up = !translator->in_transaction;
         if (self->caught_up)
             self->decoded = WC_MAX(self->decoded, message->flushed);
-        WC_TRY(pass_idle_wal(self, false, err));
+        /* A server that shuts down asks, and waits until all that it has sent is confirmed. */
+        WC_TRY(pass_idle_wal(
+            self, translator->sees_marks && self->caught_up && message->wants_reply, err));
         return message->wants_reply ? report(self, true, err) : WC_OK;
     }
     self->caught_up = self->resting = false;
@@ -154,8 +159,8 @@ explain_decoding_failure(const struct pglogical *self, struct wc_error *err)
 {
     if (err->status != WC_FAILED || strcmp(self->publisher.replication.sqlstate, "42704") != 0)
         return err->status;
-    return wc_remedy(err, "a slot cannot be read from before its publication was made, so make the "
-                          "slot anew, and copy again");
+    wc_remedy(err, "a slot cannot be read from before its publication was made");
+    return readiness_advise_new_start(&self->publisher, err);
 }
 
 static enum wc_status
@@ -244,7 +249,7 @@ pglogical_open(const struct settings *settings, struct status *status, struct so
     struct pglogical *self = wc_alloc(sizeof *self);
     struct publisher *publisher = &self->publisher;
     enum wc_status result =
-        publisher_open(publisher, settings, settings->slot ? settings->slot : "replicator",
+        publisher_open(publisher, settings, settings->slot ? settings->slot : DEFAULT_LOGICAL_SLOT,
                        settings->logical.publication_name, err);
     if (result == WC_OK)
         result = logical_read_until(&publisher->source, &publisher->server, settings->until,

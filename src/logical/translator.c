@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "walcap/position.h"
+#include "walcap/route.h"
 
 enum { KEEP_ALIVE_EVERY = 256, FLOAT4_OID = 700, FLOAT8_OID = 701, FLOAT_TEXT_SIZE = 32 };
 
@@ -30,13 +31,21 @@ translator_release(struct translator *translator)
     wc_buf_free(&translator->scratch);
 }
 
+bool
+translator_should_pass(const struct translator *translator, uint64_t lsn)
+{
+    enum { MOST_UNPASSED = 1 << 20 };
+    return !translator->sees_marks || lsn >= translator->until ||
+           lsn >= translator->passed + MOST_UNPASSED;
+}
+
 enum wc_status
 translator_pass(struct translator *translator, uint64_t lsn, struct wc_error *err)
 {
     struct wc_buf *cursor = &translator->scratch;
     cursor->len = 0;
     wc_buf_put_lsn(cursor, lsn);
-    translator->position = lsn;
+    translator->position = translator->passed = lsn;
     translator->finished = lsn >= translator->until;
     return feed_commit(translator->feed, "", wc_buf_text(cursor), err);
 }
@@ -154,6 +163,8 @@ hand_message(struct translator *translator, struct wc_error *err)
 {
     const struct pgoutput_message *message = &translator->message;
     struct wc_buf *content = &translator->scratch;
+    if (wc_bytes_equal(message->prefix, wc_bytes_of(ROUTE_PREFIX)))
+        return WC_OK;
     bool is_text = converter_accepts(&translator->converter, message->content);
     content->len = 0;
     wc_buf_put(content, message->content.ptr, message->content.len);
@@ -215,13 +226,36 @@ conclude(struct translator *translator, uint64_t lsn, struct wc_error *err)
     if (translator->finished)
         return WC_OK;
 
-    if (translator->descriptions.memory.len > 0 || translator->descriptions.file) {
+    bool describes = translator->descriptions.memory.len > 0 || translator->descriptions.file;
+    if (describes) {
         WC_TRY(held_drain(&translator->descriptions, study, translator, err));
         WC_TRY(relations_store(translator->relations, transaction->lsn, err));
     }
     feed_begin(translator->feed, *transaction);
     WC_TRY(held_drain(&translator->changes, hand_over, translator, err));
-    return translator_pass(translator, transaction->lsn, err);
+    if (describes || translator_should_pass(translator, transaction->lsn) ||
+        !feed_drop_empty(translator->feed))
+        return translator_pass(translator, transaction->lsn, err);
+    translator->position = transaction->lsn;
+    return WC_OK;
+}
+
+static enum wc_status
+look_for_mark(struct translator *translator, struct wc_bytes bytes, struct wc_error *err)
+{
+    const struct pgoutput_message *message = &translator->message;
+    struct router *router = feed_router(translator->feed);
+    if (message->kind == PGOUTPUT_RELATION && strcmp(message->name, ROUTE_TABLE) == 0)
+        translator->route_table = message->oid;
+    bool may_be_one = message->kind == PGOUTPUT_INSERT
+                          ? message->oid == translator->route_table
+                          : message->kind == PGOUTPUT_MESSAGE && message->transactional &&
+                                wc_bytes_equal(message->prefix, wc_bytes_of(ROUTE_PREFIX));
+    if (!may_be_one || !router)
+        return WC_OK;
+    WC_TRY(router_read(router, bytes, &translator->transaction.route, err));
+    translator->sees_marks |= translator->transaction.route != NULL;
+    return WC_OK;
 }
 
 enum wc_status
@@ -248,6 +282,7 @@ translator_take(struct translator *translator, uint64_t lsn, struct wc_bytes byt
         return conclude(translator, lsn, err);
     if (kind == PGOUTPUT_RELATION || kind == PGOUTPUT_TYPE)
         WC_TRY(held_add(&translator->descriptions, lsn, bytes, err));
+    WC_TRY(look_for_mark(translator, bytes, err));
     WC_TRY(held_add(&translator->changes, lsn, bytes, err));
     if (!stands_alone)
         return WC_OK;

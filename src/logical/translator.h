@@ -19,6 +19,9 @@ struct translator {
     bool in_transaction;
 
     struct transaction transaction;
+    uint32_t route_table; /* its OID, once it is described */
+    bool sees_marks;      /* another node writes to the source */
+    uint64_t passed;      /* the last position that the feed was given */
     struct held changes;
     struct held descriptions;
     size_t handed;
@@ -35,6 +38,12 @@ void translator_release(struct translator *translator);
 
 WC_MUST_CHECK enum wc_status translator_take(struct translator *translator, uint64_t lsn,
                                              struct wc_bytes message, struct wc_error *err);
+
+/*
+ * Whether WAL up to lsn, which has nothing for us, is worth storing a position for. Two nodes that
+ * write to each other's sources would else answer each other's positions for ever.
+ */
+bool translator_should_pass(const struct translator *translator, uint64_t lsn);
 
 /* Between transactions: moves the position over WAL that has nothing for us. */
 WC_MUST_CHECK enum wc_status translator_pass(struct translator *translator, uint64_t lsn,

@@ -6,6 +6,7 @@
 #include "look_back.h"
 #include "saver.h"
 #include "waiting.h"
+#include "walcap/apply.h"
 #include "walcap/clock.h"
 #include "walcap/log.h"
 #include "walcap/shapes.h"
@@ -399,6 +400,7 @@ start(struct capture *capture, struct wc_error *err)
         .skips = capture->run->skips,
         .skip_count = settings->skip_lsns.count,
         .sieve = config->sieve,
+        .router = apply_sink_router(config->sink),
     });
     capture->findings = decoder_findings(capture->decoder);
     /* No record tells of a restart that turned full_page_writes off. */

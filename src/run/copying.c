@@ -28,6 +28,7 @@ open_view(struct copy_job *job, struct copy_view **out, struct wc_error *err)
     WC_TRY(pg_view_open_as(job->settings, &config, out, err));
     provenance_of_postgresql(link->identity.system_id, link->server.database_oid,
                              &(*out)->provenance);
+    snprintf((*out)->provenance.reader, PROVENANCE_SIZE, "%s", delivery->node->slot);
     return WC_OK;
 }
 

@@ -252,7 +252,9 @@ delivery_open(struct delivery *delivery, struct wc_error *err)
         .spill_dir = link->work_dir,
         .timeline_changed = delivery->node->timeline != timeline_newest(&link->history),
         .source_is_postgresql = true,
+        .provenance = &source,
     };
+    snprintf(source.reader, sizeof source.reader, "%s", delivery->node->slot);
     const char *encoding = PQparameterStatus(link->source.conn, "server_encoding");
     WC_TRY(encoding_find(encoding, settings->encoding, &outlet.encoding, err));
     WC_TRY(outlet_open(&outlet, &delivery->sink, err));

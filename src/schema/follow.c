@@ -146,7 +146,16 @@ end(struct plan *plan)
 static void
 execute_alone(struct plan *plan)
 {
-    run_list(plan, &plan->statements, 0, plan->early_count);
+    /* Where a label can be added in a transaction it is, so that a route's mark comes with it. */
+    bool is_wrapped =
+        plan_is_for(plan, ENGINE_POSTGRESQL) && PQserverVersion(db_pg(plan->db)->conn) >= 120000;
+    for (size_t i = 0; i < plan->early_count && plan->status == WC_OK; i++) {
+        if (is_wrapped)
+            begin(plan);
+        run_list(plan, &plan->statements, i, i + 1);
+        if (is_wrapped)
+            end(plan);
+    }
     if (plan->status != WC_OK)
         return;
     if (plan->dialect->transactional_ddl)

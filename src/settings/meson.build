@@ -4,6 +4,7 @@ walcap_sources += files(
   'help.c',
   'load.c',
   'molt.c', 'names.c',
+  'remedy.c',
   'table.c',
   'value.c',
 )

@@ -98,6 +98,7 @@ db_close(struct db *db)
     free(db->name);
     free(db->only_schema);
     free(db->own_schema);
+    free(db->opening);
     wc_buf_free(&db->sql);
     wc_buf_free(&db->scratch);
     free(db);
@@ -158,10 +159,17 @@ db_query_value(struct db *db, const char *sql, const char *const *params, char *
     return status;
 }
 
+void
+db_start_transactions_with(struct db *db, const char *sql)
+{
+    text_replace(&db->opening, sql);
+}
+
 enum wc_status
 db_begin(struct db *db, struct wc_error *err)
 {
-    return db->driver->begin(db, err);
+    WC_TRY(db->driver->begin(db, err));
+    return db->opening ? db_run(db, db->opening, NULL, NULL, err) : WC_OK;
 }
 
 enum wc_status

@@ -51,6 +51,7 @@ struct db {
     char *name;
     char *only_schema; /* that all tables go to; NULL where each keeps its source's */
     char *own_schema;
+    char *opening;  /* what each transaction starts with; may be NULL */
     bool only_read; /* a source, or a side of verify: describe tells more there */
     bool lost;
     bool is_replica;

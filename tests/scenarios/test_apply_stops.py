@@ -61,7 +61,7 @@ def test_a_missing_row_stops_the_run_until_it_is_put_back(node):
 
 
 def recopy_as_told(node, message):
-    flags = re.search(r"--snapshot --recopy \S+?(?=;|$)", message)[0]
+    flags = re.search(r"--recopy \S+?(?=;|$)", message)[0]
     node.drain(*shlex.split(flags))
     node.require_same()
 

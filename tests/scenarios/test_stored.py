@@ -80,7 +80,7 @@ def test_a_target_and_its_dead_letter_queue_go_on(recording):
     flags = ["--target", target.dsn, *stored.QUEUE]
     queued = recording.walcap.call("dlq", "list", *flags, "--json").events
     assert [entry["key"] for entry in queued] == [{"id": "7"}] * 2
-    recording.shop.sql(LATER[0], "UPDATE item SET name = 'later' WHERE id IN (1, 7)")
+    recording.shop.sql(*LATER)
     recording.drain(stored.APPLY_NODE, *flags)
     target.sql("ALTER TABLE item DROP CONSTRAINT no_debt")
     recording.walcap.call("dlq", "retry", *flags)

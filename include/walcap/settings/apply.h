@@ -7,6 +7,7 @@
 struct apply_settings {
     char *on_ddl; /* "apply", "stop" or "ignore" */
     char *dlq_table_name;
+    bool target_is_clone;
     int64_t statement_cache_size;
     int64_t parallelism;
     int64_t flush_size;

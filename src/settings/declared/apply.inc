@@ -4,6 +4,8 @@
  .fallback = "apply"},
 {.name = "dlq-table-name", AT(apply.dlq_table_name), KIND_TEXT, APPLYING | DLQ | VERIFY, "NAME",
  "The target's table for rows that it rejects. Without one, such a row stops the run."},
+{.name = "target-is-clone", AT(apply.target_is_clone), KIND_SWITCH, RUN | PGLOGICAL, NULL,
+ "The target is a physical copy of a database that changes come from, and must get them too."},
 {.name = "target-statement-cache-size", AT(apply.statement_cache_size), KIND_NUMBER, APPLYING, "N",
  "The most prepared statements that a connection to the target keeps.",
  .fallback = "128", .most = "100000"},
