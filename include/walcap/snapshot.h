@@ -32,4 +32,7 @@ void snapshot_release(struct snapshot *snapshot);
 
 bool snapshot_sees(const struct snapshot *snapshot, uint32_t xid, uint64_t commit_end);
 
+/* Of two snapshots' texts: whether it is certain that no transaction ended between them. */
+bool snapshots_see_alike(const char *a, const char *b);
+
 #endif

@@ -58,3 +58,11 @@ snapshot_sees(const struct snapshot *snapshot, uint32_t xid, uint64_t commit_end
     return commit_end <= snapshot->after &&
            (!snapshot->has_visibility || visibility_sees(&snapshot->visibility, xid));
 }
+
+bool
+snapshots_see_alike(const char *a, const char *b)
+{
+    const char *visibility = strrchr(a, ' ');
+    const char *other = strrchr(b, ' ');
+    return visibility && other && visibility[1] && strcmp(visibility, other) == 0;
+}

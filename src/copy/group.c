@@ -10,20 +10,11 @@
 #include <stdlib.h>
 
 #include "pass.h"
+#include "walcap/copy_links.h"
 #include "walcap/copy_names.h"
 #include "walcap/files.h"
 #include "walcap/log.h"
-
-/* Gives both tables of each link, and whether it is a foreign key. */
-static const char links_sql[] =
-    "SELECT an.nspname, a.relname, bn.nspname, b.relname, is_key FROM ("
-    " WITH RECURSIVE edge (child, parent) AS ("
-    "  SELECT conrelid, confrelid FROM pg_constraint WHERE contype = 'f'"
-    "  UNION SELECT child, inhrelid FROM edge JOIN pg_inherits ON inhparent = parent)"
-    " SELECT child, parent, true AS is_key FROM edge"
-    " UNION ALL SELECT inhrelid, inhparent, false FROM pg_inherits) AS link"
-    " JOIN pg_class a ON a.oid = child JOIN pg_namespace an ON an.oid = a.relnamespace"
-    " JOIN pg_class b ON b.oid = parent JOIN pg_namespace bn ON bn.oid = b.relnamespace";
+#include "walcap/snapshot.h"
 
 /* Disjoint sets of places. A place holds its number, from 1. */
 struct sets {
@@ -91,36 +82,21 @@ join_name(struct sets *sets, const char *schema, const char *name)
 }
 
 static void
-join_link(struct sets *sets, const struct wf_datum *row)
+join_link(struct sets *sets, const struct table_link *link)
 {
     sets->joining = 0;
-    join_name(sets, field_text(&row[0]), field_text(&row[1]));
-    join_name(sets, field_text(&row[2]), field_text(&row[3]));
+    join_name(sets, link->schemas[0], link->names[0]);
+    join_name(sets, link->schemas[1], link->names[1]);
 }
 
-static enum wc_status
-take_link(void *context, const struct wf_datum *row, struct wc_error *err)
+static void
+take_link(void *context, const struct table_link *link)
 {
     struct grouping *grouping = context;
-    bool is_key = *field_text(&row[4]) == 't';
-    (void)err;
-    if (!is_key || grouping->checks_keys)
-        join_link(&grouping->families, row);
-    if (grouping->has_no_stream || (is_key && grouping->checks_keys))
-        join_link(&grouping->ties, row);
-    return WC_OK;
-}
-
-/* The destination may lack the source's keys now, and be given them after the copy. */
-static enum wc_status
-read_source_links(struct grouping *grouping, struct wc_error *err)
-{
-    const struct settings *settings = grouping->pass->job->settings;
-    struct db *source;
-    WC_TRY(db_open("source", settings->source, settings, &source, err));
-    enum wc_status status = db_query(source, links_sql, NULL, take_link, grouping, err);
-    db_close(source);
-    return status;
+    if (!link->is_key || grouping->checks_keys)
+        join_link(&grouping->families, link);
+    if (grouping->has_no_stream || (link->is_key && grouping->checks_keys))
+        join_link(&grouping->ties, link);
 }
 
 static enum wc_status
@@ -129,13 +105,14 @@ read_links(struct grouping *grouping, struct wc_error *err)
     const struct copy_job *job = grouping->pass->job;
     struct db *db = job->record->db;
     bool replica;
+    /* The destination may lack the source's keys now, and be given them after the copy. */
     if (grouping->has_no_stream && job->open_view && job->record->count > grouping->pass->count)
-        WC_TRY(read_source_links(grouping, err));
+        WC_TRY(links_read_source(job->settings, take_link, grouping, err));
     if (job->sink || !dialect_is_postgresql(db_dialect(db)))
         return WC_OK;
     WC_TRY(db_act_as_replica(db, &replica, err));
     grouping->checks_keys = !replica;
-    return db_query(db, links_sql, NULL, take_link, grouping, err);
+    return links_read(db, take_link, grouping, err);
 }
 
 /* The shape that the destination has once an interrupted step is finished; NULL if unknown. */
@@ -226,7 +203,7 @@ has_changed(const struct member *member)
     return !former || !present || member->entry->next_def || !copy_defs_agree(former, present);
 }
 
-/* Whether no transaction has ended since its copy. A snapshot's last word says which it sees. */
+/* Whether no transaction has ended since its copy. */
 static bool
 is_of_this_moment(const struct copy_view *view, const struct copy_entry *entry)
 {
@@ -234,9 +211,7 @@ is_of_this_moment(const struct copy_view *view, const struct copy_entry *entry)
         return false;
     if (view->cursor[0])
         return strcmp(entry->cursor, view->cursor) == 0;
-    const char *then = strrchr(entry->snapshot, ' ');
-    const char *now = strrchr(view->snapshot, ' ');
-    return then && now && then[1] && strcmp(then, now) == 0;
+    return snapshots_see_alike(entry->snapshot, view->snapshot);
 }
 
 static void

@@ -4,6 +4,7 @@ walcap_sources += files(
   'group.c',
   'job.c',
   'late_key.c',
+  'links.c',
   'load.c',
   'names.c',
   'order.c',

@@ -10,9 +10,12 @@
 #include "crew.h"
 #include "parts.h"
 #include "walcap/clock.h"
+#include "walcap/copy_links.h"
+#include "walcap/copy_names.h"
 #include "walcap/log.h"
 #include "walcap/logical.h"
 #include "walcap/signals.h"
+#include "walcap/snapshot.h"
 
 #define UNFINISHED "unfinished"
 
@@ -25,6 +28,7 @@ struct export
     struct store *store;
     char id[ID_LEN + 1];
     struct manifest finished; /* of this export, if it is only the load that was cut short */
+    struct name_map linked;   /* the tables that have a parent, a child or a foreign key */
 };
 
 enum wc_status
@@ -100,10 +104,20 @@ begin(struct export *export, struct wc_error *err)
     return status;
 }
 
-/* Where a log is read from the cursor on, every table must be as of that. */
+static void
+note_link(void *linked, const struct table_link *link)
+{
+    for (size_t i = 0; i < ARRAY_LEN(link->names); i++)
+        *name_map_at(linked, link->schemas[i], link->names[i]) = 1;
+}
+
+/*
+ * Where a log is read from the cursor on, every table must be as of that. So must those whose rows
+ * have to agree with another's: a row may have moved to another partition, or have a new parent.
+ */
 static enum wc_status
-keep_table(struct export *export, struct manifest *whole, const struct table_def *def,
-           struct exported_table *out, struct wc_error *err)
+keep_table(struct export *export, const struct copy_view *view, struct manifest *whole,
+           const struct table_def *def, struct exported_table *out, struct wc_error *err)
 {
     struct manifest earlier;
     char *folder = parts_folder(def);
@@ -111,7 +125,9 @@ keep_table(struct export *export, struct manifest *whole, const struct table_def
     enum wc_status status = manifest_read(export->store, name, &earlier, err);
     if (status == WC_OK && earlier.table_count == 1 && strcmp(earlier.id, whole->id) == 0 &&
         strcmp(earlier.provenance.database, whole->provenance.database) == 0 &&
-        strcmp(earlier.cursor, whole->cursor) == 0 && table_def_equal(earlier.tables->def, def)) {
+        strcmp(earlier.cursor, whole->cursor) == 0 && table_def_equal(earlier.tables->def, def) &&
+        (!*name_map_at(&export->linked, def->schema, def->name) ||
+         snapshots_see_alike(earlier.snapshot, view->snapshot))) {
         *out = earlier.tables[--earlier.table_count];
         if (strcmp(earlier.snapshot, whole->snapshot) != 0)
             *whole->snapshot = '\0';
@@ -129,6 +145,8 @@ keep_table(struct export *export, struct manifest *whole, const struct table_def
 static enum wc_status
 write_view(struct export *export, struct copy_view *view, struct wc_error *err)
 {
+    if (*export->id && view->is_postgresql && !view->cursor[0])
+        WC_TRY(links_read_source(export->settings, note_link, &export->linked, err));
     WC_TRY(begin(export, err));
     struct manifest manifest = {
         .id = wc_strdup(export->id),
@@ -142,7 +160,7 @@ write_view(struct export *export, struct copy_view *view, struct wc_error *err)
     };
     enum wc_status status = WC_OK;
     for (size_t i = 0; i < view->table_count && status == WC_OK; i++)
-        status = keep_table(export, &manifest, view->tables[i].def, &manifest.tables[i], err);
+        status = keep_table(export, view, &manifest, view->tables[i].def, &manifest.tables[i], err);
     if (status == WC_OK)
         status = crew_export(export->settings, view, &manifest, err);
     if (status == WC_OK)
@@ -202,6 +220,7 @@ export_write(const struct settings *settings, view_open_fn open, struct wc_error
     WC_TRY(export_store_open(settings, &export.store, err));
     enum wc_status status = write_all(&export, err);
     manifest_release(&export.finished);
+    name_map_release(&export.linked);
     store_close(export.store);
     return status;
 }

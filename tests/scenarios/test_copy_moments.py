@@ -51,12 +51,14 @@ CASES = {
         PARTITIONS,
         f"""ALTER TABLE p DETACH PARTITION p1; {RETYPE}; ALTER TABLE p1 RENAME v TO w;
         CREATE TABLE p3(id int PRIMARY KEY, v int); INSERT INTO p3 VALUES (25, 25);
-        ALTER TABLE p ATTACH PARTITION p3 FOR VALUES FROM (20) TO (30); ALTER TABLE p RENAME TO q""",
+        ALTER TABLE p ATTACH PARTITION p3 FOR VALUES FROM (20) TO (30);
+        ALTER TABLE p RENAME TO q""",
     ),
     "swap_tables": (PLAIN, SWAP_TABLES),
     "made_again": (
         PLAIN,
-        """DROP TABLE p2; ALTER TABLE p1 RENAME TO p2; CREATE TABLE p1 AS SELECT 'new'::text AS c""",
+        """DROP TABLE p2; ALTER TABLE p1 RENAME TO p2;
+        CREATE TABLE p1 AS SELECT 'new'::text AS c""",
     ),
     "dropped": (PLAIN, "DROP TABLE p2"),
     "renamed": (PLAIN, "ALTER TABLE p2 RENAME TO p3; ALTER TABLE p3 ADD c int DEFAULT 3"),
@@ -268,6 +270,25 @@ def test_one_table_is_imported_from_a_later_export(db, new_copy, tmp_path, case)
     run_each(db, ddl)
     later = copy.finish("--local-path", tmp_path / "second", "--recopy", "p2")
     assert sorted(copied(later)) == ["p1", "p2"]
+    copy.require_equal()
+
+
+@pytest.mark.parametrize(
+    ("schema", "work"),
+    [
+        (PARTITIONS, "UPDATE p SET id = 0 WHERE id = 15"),
+        (PAIR.format(""), NEW_PAIR),
+        CASES["labels"],
+        (f"{PLAIN}; ALTER TABLE p2 ALTER b TYPE text; ALTER TABLE p2 RENAME b TO a", SWAP_TABLES),
+    ],
+    ids=["moved_row", "new_pair", "labels", "swap_tables"],
+)
+def test_killed_export_keeps_only_tables_that_stand_alone(db, new_copy, tmp_path, schema, work):
+    command = ("fetch", "--local-path", tmp_path / "files", "--export-concurrency=1")
+    copy = new_copy(schema, command=command)
+    assert "exported public.p1" in copy.kill_at("p2").log
+    run_each(db, work)
+    assert re.findall(r"public\.(\w+) is already exported", copy.finish().log) == ["apart"]
     copy.require_equal()
 
 

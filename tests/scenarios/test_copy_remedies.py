@@ -7,6 +7,7 @@ import pytest
 
 from holds import holds
 from replicas import Replica
+from sources import keep_wal
 from test_copy_moments import PLAIN, SWAP_TABLES, as_plain_role, new_copy
 
 __all__ = ["holds", "new_copy"]
@@ -163,15 +164,15 @@ def test_fetch_for_a_node_whose_state_is_behind_its_target(db, walcap, new_copy)
     copy.require_equal()
 
 
-def test_copy_has_commits_that_a_failover_lost(new_cluster, new_walcap, cluster, make_target):
-    primary = new_cluster()
+def test_copy_has_commits_that_a_failover_lost(cluster, new_cluster, new_walcap, make_target):
+    primary = new_cluster(keep_wal(cluster.version))
     db = primary.create_database()
     db.sql(PLAIN)
     state = cluster.create_database()
     target = make_target("postgresql", cluster=cluster)
     walcap = new_walcap(db, state)
-    walcap.drain("--snapshot", "--target", target.uri)
     with primary.standby() as standby:
+        walcap.drain("--snapshot", "--target", target.uri)
         standby.wait_for_replay(primary)
         standby.promote()
         db.sql("INSERT INTO p1 SELECT generate_series(10, 999)")
