@@ -85,9 +85,6 @@ WC_MUST_CHECK enum wc_status decoder_feed(struct decoder *decoder, const struct 
 
 struct decoder_findings *decoder_findings(struct decoder *decoder);
 
-/* The stop at WAL that is below wal_level=logical. node is negative where there is none. */
-enum wc_status decoder_fail_wal_level(uint64_t lsn, int64_t node, struct wc_error *err);
-
 /* Where reading must start again, for a reader that is now at position. */
 uint64_t decoder_restart(const struct decoder *decoder, uint64_t position);
 size_t decoder_open_transactions(const struct decoder *decoder);

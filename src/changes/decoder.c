@@ -201,26 +201,37 @@ feed_images(struct decoder *decoder, const struct wf_record *record, bool fresh,
     return keep_for_file(decoder, record, ITEM_IMAGES, record->blocks[0].file, err);
 }
 
-/* An extension's own record. Most are of indexes; what it does to a table cannot be known. */
+static enum wc_status
+keep_foreign(struct decoder *decoder, const struct wf_record *record, struct wf_file file,
+             bool fresh, struct wc_error *err)
+{
+    struct item item = {.tablespace = file.tablespace,
+                        .filenode = file.number,
+                        .row_count = record->rmgr,
+                        .kind = ITEM_FOREIGN};
+    WC_TRY(keep(decoder, record, &item, nothing, nothing, err));
+    return record->xid == 0 && fresh ? replay_lone_item(decoder, record, &item, err) : WC_OK;
+}
+
+/*
+ * An extension's own record. Most are of indexes; what it does to a table cannot be known.
+ * OrioleDB logs rows without naming a file. So does pg_tde its keys, while its rows are heap's.
+ */
 static enum wc_status
 feed_foreign(struct decoder *decoder, const struct wf_record *record, bool fresh,
              struct wc_error *err)
 {
+    enum { PG_TDE = 140 };
+    if (record->block_count == 0 && record->rmgr != PG_TDE && record->rmgr != WF_RM_GENERIC)
+        return keep_foreign(decoder, record, (struct wf_file){.number = NO_FILE}, fresh, err);
     touch(decoder, record);
     for (size_t i = 0; i < record->block_count; i++) {
         struct wf_file file = record->blocks[i].file;
         if (file.database != decoder->database || record->blocks[i].fork != 0)
             continue;
         const struct row *relation = catalog_find_file(decoder->config.catalog, file);
-        if (relation && !relation_holds_rows(relation))
-            continue;
-        struct item item = {.tablespace = file.tablespace,
-                            .filenode = file.number,
-                            .row_count = record->rmgr,
-                            .kind = ITEM_FOREIGN};
-        WC_TRY(keep(decoder, record, &item, nothing, nothing, err));
-        if (record->xid == 0 && fresh)
-            WC_TRY(replay_lone_item(decoder, record, &item, err));
+        if (!relation || relation_holds_rows(relation))
+            WC_TRY(keep_foreign(decoder, record, file, fresh, err));
     }
     return WC_OK;
 }

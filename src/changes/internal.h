@@ -39,6 +39,9 @@ struct target {
     uint64_t keyed_until;
 };
 
+/* As a file's number: that of a record which names none. */
+enum { NO_FILE = 0 };
+
 enum { TARGET_SLOTS = 256, OWN_XIDS = 16 };
 
 struct decoder {
@@ -73,6 +76,9 @@ struct decoder {
     struct wc_buf changed_oids; /* of the tables whose schema events are due */
     struct wc_buf waiting_oids; /* of those whose events wait for a rewrite to end */
 };
+
+/* decoder.c: the stop at WAL that is below wal_level=logical. node is negative if there is none. */
+enum wc_status decoder_fail_wal_level(uint64_t lsn, int64_t node, struct wc_error *err);
 
 /* emit.c */
 void emit_start(struct decoder *decoder, struct transaction transaction);

@@ -5,12 +5,38 @@
 #include "internal.h"
 #include "walcap/log.h"
 
+struct non_heap_search {
+    struct shapes *shapes;
+    const struct row *found;
+};
+
+static void
+look_for_non_heap(void *context, const struct row *relation)
+{
+    struct non_heap_search *search = context;
+    if (!search->found && relation_holds_rows(relation) && relation_is_not_heap(relation) &&
+        shapes_get(search->shapes, relation)->captured)
+        search->found = relation;
+}
+
+/* A record that names no file may be of any captured table that is not stored as heap. */
+static const struct row *
+find_relation(struct decoder *decoder, const struct target *target)
+{
+    const struct catalog *catalog = decoder->config.catalog;
+    if (target->filenode != NO_FILE)
+        return catalog_find_file(
+            catalog, (struct wf_file){target->tablespace, decoder->database, target->filenode});
+    struct non_heap_search search = {decoder->shapes, NULL};
+    catalog_each_relation(catalog, look_for_non_heap, &search);
+    return search.found;
+}
+
 static void
 resolve(struct decoder *decoder, struct target *target)
 {
     const struct catalog *catalog = decoder->config.catalog;
-    const struct row *relation = catalog_find_file(
-        catalog, (struct wf_file){target->tablespace, decoder->database, target->filenode});
+    const struct row *relation = find_relation(decoder, target);
     target->kind = relation ? TARGET_IGNORED : TARGET_UNKNOWN;
     target->table = NULL;
     if (relation && relation->n[CLASS_KIND] == 't')
@@ -159,9 +185,10 @@ refuse_foreign(const struct decoder *decoder, const struct target *target, const
     if (target->kind < TARGET_TABLE || decoder->skipping)
         return WC_OK;
     return wc_fail(err, WC_UNSUPPORTED,
-                   "an extension changed it with a record of resource manager %u at " LSN_FMT
+                   "an extension %s it with a record of resource manager %u at " LSN_FMT
                    ", whose rows walcap cannot read",
-                   item->row_count, LSN_ARGS(item->lsn));
+                   item->filenode == NO_FILE ? "may have changed" : "changed", item->row_count,
+                   LSN_ARGS(item->lsn));
 }
 
 static enum wc_status

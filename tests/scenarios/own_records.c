@@ -59,3 +59,16 @@ log_own_record(PG_FUNCTION_ARGS)
     relation_close(relation, NoLock);
     PG_RETURN_VOID();
 }
+
+PG_FUNCTION_INFO_V1(log_record_without_a_file);
+
+Datum
+log_record_without_a_file(PG_FUNCTION_ARGS)
+{
+    static char rows[] = "rows";
+    (void)fcinfo;
+    XLogBeginInsert();
+    XLogRegisterData(rows, sizeof rows);
+    XLogInsert(RM_EXPERIMENTAL_ID, 0);
+    PG_RETURN_VOID();
+}

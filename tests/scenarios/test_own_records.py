@@ -30,6 +30,7 @@ def db(version, extended):
     library = extended.settings["shared_preload_libraries"]
     db.sql(
         f"CREATE FUNCTION log_own_record(regclass) RETURNS void LANGUAGE c AS '{library}'",
+        f"CREATE FUNCTION log_record_without_a_file() RETURNS void LANGUAGE c AS '{library}'",
         "CREATE TABLE odd(id int PRIMARY KEY); INSERT INTO odd VALUES (0)",
     )
     yield db
@@ -57,3 +58,17 @@ def test_goes_past_those_of_an_index_or_a_rollback(db, walcap):
     db.sql("BEGIN; INSERT INTO t VALUES (9); SELECT log_own_record('odd'); ROLLBACK")
     insert(db, 2)
     assert ids(walcap.drain()) == [1, 2]
+
+
+@pytest.mark.parametrize("xid", ["txid_current()", "0"], ids=["in-a-transaction", "without-an-xid"])
+def test_one_that_names_no_file_stops_only_for_a_table_of_another_access_method(db, walcap, xid):
+    change = f"SELECT {xid}; SELECT log_record_without_a_file()"
+    walcap.init()
+    db.sql(change, "CREATE ACCESS METHOD other TYPE TABLE HANDLER heap_tableam_handler")
+    db.sql("ALTER TABLE odd SET ACCESS METHOD other", "INSERT INTO odd VALUES (1)")
+    assert ids(walcap.drain())[-1] == 1
+    db.sql(change)
+    insert(db, 2)
+    stopped = walcap.drain(expect=1)
+    assert "table public.odd: an extension may have changed it" in last_line(stopped)
+    assert ids(walcap.drain(*printed_flag("--exclude-table", stopped))) == [2]
