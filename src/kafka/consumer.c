@@ -335,7 +335,7 @@ static enum wc_status
 check_settings(const struct settings *settings, struct wc_error *err)
 {
     const struct kafka_settings *kafka = &settings->kafka;
-    if (strncmp(settings->target, KAFKA_SCHEME, strlen(KAFKA_SCHEME)) == 0)
+    if (kafka_is_uri(settings->target))
         return wc_fail(err, WC_USAGE, "walcap kafka applies to a database; give one as --target");
     if (settings->until && strcmp(settings->until, "now") != 0)
         return wc_fail(err, WC_USAGE,

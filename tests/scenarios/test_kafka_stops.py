@@ -131,6 +131,7 @@ def test_kafka_in_capitals_is_kafka_everywhere(db, target, walcap, topics):
     walcap.drain("--target", capitals, "--topic-prefix", topics.prefix, "--snapshot")
     db.sql("INSERT INTO item VALUES (2)")
     walcap.drain(*topics.sink())
+    assert "applies to a database" in apply(walcap, topics, capitals, expect=2)
     apply(walcap, topics, target)
     assert contents(target) == contents(db)
 
