@@ -5,7 +5,6 @@
 
 #include "node.h"
 #include "walcap/copy.h"
-#include "walcap/log.h"
 #include "walcap/node_number.h"
 #include "walcap/outlet.h"
 #include "walcap/snapshot.h"
@@ -68,12 +67,6 @@ forget_stale_copy(struct delivery *delivery, const struct provenance *source, st
     struct copy_record *record = &delivery->record;
     if (!record->exists || !copy_is_stale(delivery, source))
         return WC_OK;
-    if (outlet_kind(delivery->run->settings) == OUTLET_SQL &&
-        !delivery->run->settings->copy.snapshot)
-        log_warning("the target's copy is older than the position of node %" PRId64 ", so it lacks "
-                    "whatever changed in between; --snapshot --table-handling truncate-if-exists "
-                    "makes a new one",
-                    delivery->node->id);
     WC_TRY(copy_record_forget(record, err));
     if (outlet_kind(delivery->run->settings) != OUTLET_SQL)
         return WC_OK;
@@ -136,13 +129,15 @@ refuse_gap(const struct delivery *delivery, const struct provenance *source, uin
     bool has_copy = delivery->record.exists;
     bool was_reset = destination_equal(&node->destination, &delivery->wanted);
     bool lacks = has_copy ? copy_is_stale(delivery, source) : applied != 0 || was_reset;
-    if (!lacks || settings->copy.snapshot || settings->change_destination)
+    bool keeps_rows = settings_origin(settings, "table-handling") != FROM_DEFAULT &&
+                      strcmp(settings->copy.table_handling, "none") == 0;
+    if (!lacks || settings->copy.snapshot || keeps_rows)
         return WC_OK;
     return wc_fail(err, WC_FAILED,
                    "the target's %s older than the position of node %" PRId64 ", so it lacks "
                    "whatever changed in between; copy all again with --snapshot --table-handling "
                    "truncate-if-exists, or if you have brought it up to date, add "
-                   "--change-destination",
+                   "--table-handling none",
                    has_copy ? "copy is" : "last change is", node->id);
 }
 

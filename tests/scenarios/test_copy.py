@@ -285,7 +285,7 @@ def test_target_that_the_node_left_is_not_taken_for_its_present_one(db, other, c
     db.sql("DELETE FROM item WHERE id = 1")
     walcap.drain("--snapshot", "--target", cluster.create_database().dsn, "--change-destination")
     back = ("--target", other.dsn, "--change-destination")
-    assert "copy is older than the position" in walcap.drain(*back).log
+    assert "copy is older than the position" in walcap.drain(*back, expect=1).log
     walcap.drain(*back, "--snapshot", "--table-handling", "truncate-if-exists")
     same(db, other, "item")
 
