@@ -303,10 +303,17 @@ plan_new_table(struct plan *plan, const struct table_def *table, unsigned flags)
     plan_lineage(plan, NULL, table, target);
 }
 
+/* A table may join the selection of a topic's writer, and be left out by that of its reader. */
+static bool
+joins(const struct schema_change *change)
+{
+    return change->flags & CHANGE_JOINS && !(change->flags & CHANGE_LEAVES);
+}
+
 static void
 plan_change(struct plan *plan, const struct schema_change *change)
 {
-    if (change->flags & CHANGE_JOINS) {
+    if (joins(change)) {
         plan_demand_copy(
             plan, change->after,
             "it joins the selected tables, and the rows that it has already are in no change");
@@ -352,7 +359,7 @@ schema_follow(struct db *db, const struct schema_change *change, const struct se
 {
     const char *mode = settings->apply.on_ddl ? settings->apply.on_ddl : "apply";
     /* No setting makes up for rows that never come. */
-    if (same(mode, "ignore") && !(change->flags & CHANGE_JOINS))
+    if (same(mode, "ignore") && !joins(change))
         return WC_OK;
     struct plan plan = {.dialect = db_dialect(db),
                         .db = db,
@@ -369,8 +376,8 @@ schema_follow(struct db *db, const struct schema_change *change, const struct se
         settle(&plan);
     follow(&plan, change);
 
-    const char *name = plan_log_name(
-        &plan, change->before && !(change->flags & CHANGE_JOINS) ? change->before : change->after);
+    const char *name =
+        plan_log_name(&plan, change->before && !joins(change) ? change->before : change->after);
     if (plan.status == WC_OK && change->before && plan.statements.count > 0)
         log_info("followed a change of %s:%s", name, script(&plan, false));
     if (plan.status != WC_OK && plan.status != WC_RETRY && !change->alone)

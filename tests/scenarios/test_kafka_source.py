@@ -1,6 +1,7 @@
 """walcap kafka on walcap's own topics, on a real broker."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -266,3 +267,55 @@ def test_other_engines(db, walcap, topics, make_target, engine):
     other = make_target(engine)
     apply(walcap, topics, other.uri)
     other.assert_matches(db, "item")
+
+
+def test_a_users_table_with_the_prefix_of_the_state_arrives(db, target, walcap, topics):
+    db.sql("CREATE SCHEMA app; CREATE TABLE app.bus_push_orders AS SELECT 1 AS id")
+    walcap.drain(*topics.sink(), "--snapshot")
+    db.sql("INSERT INTO app.bus_push_orders VALUES (2)")
+    walcap.drain(*topics.sink())
+    log = apply(walcap, topics, target, "--exclude-table", "mistyped")
+    assert target.rows("TABLE app.bus_push_orders ORDER BY id") == [(1,), (2,)]
+    assert "--exclude-table 'mistyped' matches no table on the target" in log
+
+
+def test_a_partition_is_attached_by_hand_where_only_the_source_knows_its_bounds(
+    db, target, walcap, topics
+):
+    parent = "CREATE TABLE p (id int PRIMARY KEY) PARTITION BY LIST (id)"
+    target.sql(parent)
+    walcap.drain(*topics.sink())
+    db.sql(parent, "CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1); INSERT INTO p VALUES (1)")
+    walcap.drain(*topics.sink())
+    attach = re.search(r"run there: (.*) \.\.\.;", apply(walcap, topics, target, expect=1))[1]
+    target.sql("CREATE TABLE p1 (LIKE p)", f"{attach} IN (1)")
+    apply(walcap, topics, target)
+    assert target.rows("TABLE p") == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("change", "table", "value"),
+    [
+        ("ALTER TABLE z RENAME TO tz", "tz", "{x}"),
+        ("ALTER TYPE e RENAME VALUE 'x' TO 'y'", "t", "{y}"),
+    ],
+    ids=["joins", "stale text"],
+)
+def test_a_change_that_needs_a_new_copy_is_passed_as_the_stop_says(
+    db, walcap, topics, make_target, change, table, value
+):
+    other = make_target("sqlite")
+    db.sql("CREATE TYPE e AS ENUM ('x'); CREATE TABLE t AS SELECT '{x}'::e[] AS v")
+    db.sql("CREATE TABLE z AS TABLE t; CREATE TABLE too (id int)")
+    writer = [*topics.sink(1), "--table", "t*", "--snapshot"]
+    walcap.drain(*writer)
+    db.sql(f"{change}; INSERT INTO too VALUES (1)")
+    walcap.drain(*writer)
+    log = apply(walcap, topics, other.uri, expect=1)
+    found = re.search(r"--until now (--exclude-table \S+), drop .* with (--recopy \S+)", log)
+    apply(walcap, topics, other.uri, *found[1].split())
+    other.sql(f"DROP TABLE IF EXISTS {table}")
+    db.sql(f"INSERT INTO {table} TABLE {table}")
+    walcap.drain(*writer, *found[2].split())
+    apply(walcap, topics, other.uri)
+    assert (other.dump(table), other.dump("too")) == ([(value,)] * 2, [(1,)])
