@@ -226,11 +226,17 @@ postgresql_scan(struct db *db, const struct table_def *table, const char *where,
     return db_query(db, sql, NULL, take, context, err);
 }
 
-/* The foreign keys of other tables that refer to these, and whether they would change rows. */
+/*
+ * The other tables that refer to these, and whether their foreign keys would change rows. Those of
+ * a partitioned table are its partitions', which may be among the emptied.
+ */
 static const char REFERRERS_SQL[] =
-    "SELECT nspname, relname, confdeltype IN ('c', 'n', 'd') FROM pg_constraint"
-    " JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace"
-    " WHERE contype = 'f' AND confrelid = ANY ($1::oid[]) AND conrelid <> ALL ($1::oid[])";
+    "WITH RECURSIVE referrer(id, acts) AS (SELECT conrelid, confdeltype IN ('c', 'n', 'd')"
+    "  FROM pg_constraint WHERE contype = 'f' AND confrelid = ANY ($1::oid[])"
+    "  AND conrelid <> ALL ($1::oid[]) UNION SELECT inhrelid, acts FROM referrer"
+    "  JOIN pg_class p ON p.oid = id AND relkind = 'p' JOIN pg_inherits ON inhparent = id)"
+    " SELECT nspname, relname, acts AND relkind <> 'p' FROM referrer JOIN pg_class c ON c.oid = id"
+    " JOIN pg_namespace n ON n.oid = relnamespace WHERE id <> ALL ($1::oid[])";
 
 static const char MAY_TRUNCATE_SQL[] =
     "SELECT bool_and(relkind IN ('r', 'p') AND has_table_privilege(oid, 'TRUNCATE')"

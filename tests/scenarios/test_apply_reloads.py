@@ -64,3 +64,18 @@ def test_foreign_keys_come_back_after_a_stop_inside_the_reload(node):
     node.target.sql(STATEMENTS.search(log)[1])
     node.drain("--on-ddl", "stop")
     require_equal(node)
+
+
+@on("postgresql")
+def test_truncate_of_a_table_and_the_partitions_that_refer_to_it(node):
+    node.as_plain_role()
+    node.on_both(
+        "CREATE TABLE parent(id int PRIMARY KEY)",
+        "CREATE TABLE child(id int PRIMARY KEY REFERENCES parent ON DELETE CASCADE)"
+        " PARTITION BY RANGE (id)",
+        "CREATE TABLE part PARTITION OF child DEFAULT",
+    )
+    node.db.sql("INSERT INTO parent VALUES (1); INSERT INTO child VALUES (1)")
+    node.db.sql("TRUNCATE parent CASCADE")
+    node.drain()
+    require_equal(node)
