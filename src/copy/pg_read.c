@@ -132,15 +132,15 @@ note_types(struct reading *reading, const struct table_def *def, struct wc_error
     return WC_OK;
 }
 
-/* Once the snapshot is left. WC_AGAIN if a type has changed since; a new label does no harm. */
+/* pg is outside the snapshot. WC_AGAIN if a type has changed since; a new label does no harm. */
 static enum wc_status
-check_types(struct reading *reading, struct wc_error *err)
+check_types(struct reading *reading, struct pg *pg, struct wc_error *err)
 {
     struct pg_view *view = reading->view;
     char same[2];
-    if (!reading->pg->conn)
-        WC_TRY(pg_connect_beside(reading->pg, &view->leader, view->settings->source, err));
-    WC_TRY(pg_query_value(reading->pg, "SELECT $2::text[] <@ " TYPE_PARTS_SQL,
+    if (!pg->conn)
+        WC_TRY(pg_connect_beside(pg, &view->leader, view->settings->source, err));
+    WC_TRY(pg_query_value(pg, "SELECT $2::text[] <@ " TYPE_PARTS_SQL,
                           PG_PARAMS(wc_buf_text(&reading->type_oids), reading->type_parts), same,
                           sizeof same, err));
     return *same == 't' ? WC_OK : WC_AGAIN;
@@ -180,6 +180,9 @@ put_range(struct reading *reading, size_t shard, size_t shards, struct wc_error 
 static enum wc_status
 hand_over(struct reading *reading, copy_lines_fn take, void *context, struct wc_error *err)
 {
+    /* A stream cannot take rows back, and its reader would stop at a label that it lacks. */
+    if (reading->type_parts && reading->view->view.encoding)
+        WC_TRY(check_types(reading, &reading->view->watcher, err));
     if (reading->converter.needed && !reading->view->view.encoding)
         WC_TRY(converter_convert(&reading->converter, &reading->lines, 0, err));
     WC_TRY(take(context, wc_buf_bytes(&reading->lines), err));
@@ -246,20 +249,24 @@ pg_view_read(struct copy_view *view, size_t worker, const struct copy_table *tab
         status = note_types(&reading, table->def, err);
     if (status == WC_OK && shards > 1)
         status = put_range(&reading, shard, shards, err);
-    if (status == WC_OK)
+    if (status == WC_OK) {
         status = stream_lines(&reading, take, context, err);
+        /* It may be in the middle of the COPY. */
+        if (status == WC_AGAIN)
+            pg_close(pg);
+    }
     if (status == WC_FAILED && strcmp(pg->sqlstate, "42501") == 0)
         wc_remedy(err, "the copy needs SELECT on it, and BYPASSRLS where it has row security");
 
-    if ((status == WC_OK || status == WC_AGAIN) && end(&reading, err) != WC_OK)
+    if ((status == WC_OK || status == WC_AGAIN) && pg->conn && end(&reading, err) != WC_OK)
         status = err->status;
     if (status != WC_OK && status != WC_AGAIN)
         pg_close(pg);
     /* A changed type may also be why a row was rejected. */
-    if (reading.type_parts && status == WC_OK)
-        status = check_types(&reading, err);
+    if (reading.type_parts && status == WC_OK && !view->encoding)
+        status = check_types(&reading, pg, err);
     else if (reading.type_parts && status == WC_REJECTED &&
-             check_types(&reading, &(struct wc_error){0}) == WC_AGAIN)
+             check_types(&reading, pg, &(struct wc_error){0}) == WC_AGAIN)
         status = WC_AGAIN;
     free(reading.type_parts);
     wc_buf_free(&reading.type_oids);

@@ -150,6 +150,7 @@ close_view(struct copy_view *view)
     }
     for (size_t i = 0; i < copy_workers(self->settings); i++)
         pg_close(&self->workers[i]);
+    pg_close(&self->watcher);
     shapes_free(self->shapes);
     catalog_free(self->catalog);
     pg_close(&self->leader);

@@ -25,6 +25,7 @@ struct pg_view {
     char exported[64];
     struct wc_buf snapshot;
     struct pg *workers;
+    struct pg watcher; /* outside the snapshot, for a stream's one reader; opened on demand */
 };
 
 /* Begins the leader's transaction in a snapshot of its own, and sets snapshot and exported. */

@@ -46,7 +46,7 @@ find(struct layouts *layouts, struct wc_bytes schema, struct wc_bytes table)
     return layout;
 }
 
-/* Of the name that find has just missed. */
+/* Of the name that find has just missed. WC_MISSING if the target lacks a selected table. */
 static enum wc_status
 describe(struct layouts *layouts, struct layout **out, struct wc_error *err)
 {
@@ -66,7 +66,7 @@ describe(struct layouts *layouts, struct layout **out, struct wc_error *err)
     if (captured && !def) {
         struct wc_buf word = {0};
         shell_word_put(&word, table->shape.pattern);
-        status = wc_fail(err, WC_FAILED,
+        status = wc_fail(err, WC_MISSING,
                          "the target has no table for %s; create it, or go on without it with "
                          "--exclude-table %s",
                          table->shape.log_name, wc_buf_text(&word));
@@ -263,9 +263,14 @@ layouts_make_change(struct layouts *layouts, const struct event *event, bool key
                     struct change *out, struct wc_error *err)
 {
     struct layout *layout = find(layouts, event->schema, event->table);
-    if (!layout)
-        WC_TRY(describe(layouts, &layout, err));
-    *out = (struct change){.op = event->op, .shapes = &layout->shape};
+    enum wc_status status = layout ? WC_OK : describe(layouts, &layout, err);
+    *out = (struct change){.op = event->op};
+    /* A copy that was killed cannot tell whether the table has gone out, and empties it anyway. */
+    if (status == WC_MISSING && event->op == CHANGE_TRUNCATE && event->flags & CHANGE_SNAPSHOT)
+        return WC_OK;
+    if (status != WC_OK)
+        return status == WC_MISSING ? err->status = WC_FAILED : status;
+    out->shapes = &layout->shape;
     out->shape_count = layout->described ? 1 : 0;
     if (!layout->described || event->op == CHANGE_TRUNCATE)
         return WC_OK;
