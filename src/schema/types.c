@@ -233,6 +233,16 @@ follow_attributes(struct plan *plan, const struct found_type *found, const struc
     }
 }
 
+/* Whether adding labels can make it the source's enum. */
+static bool
+has_labels_in_order(const struct found_type *found, const struct type_def *type)
+{
+    size_t matched = 0;
+    for (size_t i = 0; i < type->member_count && matched < found->members.count; i++)
+        matched += same(found->members.rows[matched][0], type->members[i].name);
+    return matched == found->members.count;
+}
+
 /* One of that name that the source dropped, or changed while no selected table had it. */
 static bool
 is_stale(const struct found_type *found, const struct type_def *type)
@@ -243,6 +253,8 @@ is_stale(const struct found_type *found, const struct type_def *type)
         return false;
     if (found->kind != kinds[type->kind] || (type->base && !same(found->base, type->base)))
         return true;
+    if (type->kind == TYPE_ENUM)
+        return !has_labels_in_order(found, type);
     bool differs = found->members.count != type->member_count;
     for (size_t i = 0; type->kind == TYPE_COMPOSITE && i < type->member_count && !differs; i++)
         differs = !same(found->members.rows[i][0], type->members[i].name) ||
@@ -256,7 +268,7 @@ is_unused(struct plan *plan, const struct found_type *found)
     static const char sql[] =
         "SELECT 1 FROM pg_depend JOIN pg_type t ON refobjid IN (t.oid, typarray)"
         " WHERE t.oid = $1::oid AND refclassid = 'pg_type'::regclass AND deptype = 'n'"
-        " AND classid <> 'pg_proc'::regclass LIMIT 1";
+        " AND (classid <> 'pg_proc'::regclass OR typtype = 'e') LIMIT 1";
     return ask_target(plan, 1, sql, PG_PARAMS(found->oid)).count == 0;
 }
 
