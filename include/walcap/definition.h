@@ -94,6 +94,9 @@ struct ancestor {
     uint32_t oid;
     char *schema;
     char *name;
+    /* In the event that hangs the level below from it: the xmin of that link. Else 0. Not stored.
+     */
+    uint32_t link_xid;
 };
 
 /* table_def_free calls free() on it and on all that it points to. */

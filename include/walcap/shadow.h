@@ -76,6 +76,7 @@ void shadow_merge(struct shadow *shadow, struct shadow *scratch);
 
 struct catalog_event {
     uint64_t lsn;
+    uint32_t xid; /* of the subtransaction, and so the xmin of its new row */
     struct wc_bytes packed;
 };
 

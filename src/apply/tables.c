@@ -117,12 +117,22 @@ have_same_key(const struct table_def *a, const struct table_def *b)
     return true;
 }
 
+/* Of equal definitions. A partition that is attached again may have other bounds. */
+static bool
+have_same_links(const struct table_def *a, const struct table_def *b)
+{
+    for (size_t i = 0; i < a->ancestor_count; i++)
+        if (a->ancestors[i].link_xid != b->ancestors[i].link_xid)
+            return false;
+    return true;
+}
+
 /* Takes made, and gives the table that stands for it. family may be NULL. */
 static struct apply_table *
 join_family(struct registry *registry, struct family *family, struct apply_table *made)
 {
     for (struct apply_table *known = family ? family->first : NULL; known; known = known->next) {
-        if (table_def_equal(known->def, made->def)) {
+        if (table_def_equal(known->def, made->def) && have_same_links(known->def, made->def)) {
             apply_tables_free(made);
             HASH_DEL(registry->by_serial, known);
             return known;

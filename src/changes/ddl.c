@@ -17,6 +17,7 @@ struct touched {
     bool has_new_file;
     uint32_t gets_file;  /* of the table that has taken its own, if they are to exchange them */
     uint32_t rewrite_of; /* it is the transient table of a rewrite of that one */
+    uint32_t link_xid;   /* the subtransaction that has given it a parent */
     bool in_rewrite;
     bool refilled; /* that rewrite has written something */
     bool reloads;  /* a reload comes right after its schema event */
@@ -113,6 +114,19 @@ is_news(const struct decoder *decoder, const struct touched *touched, const stru
             (has_generated_column(after) || relation->n[CLASS_PERSISTENCE] != 'p'));
 }
 
+/* A target asks the source for a partition's bounds, and must know that they are still these. */
+static void
+mark_new_links(const struct decoder *decoder, struct table *table)
+{
+    struct ancestor *ancestors = (struct ancestor *)table->shape.ancestors;
+    for (size_t i = 0; i < table->shape.ancestor_count; i++) {
+        const struct touched *below =
+            find_touched(decoder, i > 0 ? ancestors[i - 1].oid : table->shape.oid);
+        if (below && below->link_xid != 0 && ancestors[i].link_xid == 0)
+            ancestors[i].link_xid = below->link_xid;
+    }
+}
+
 static enum wc_status
 emit_schema(struct decoder *decoder, struct touched *touched, struct wc_error *err)
 {
@@ -127,6 +141,8 @@ emit_schema(struct decoder *decoder, struct touched *touched, struct wc_error *e
     }
     if (before && after && !is_news(decoder, touched, &after->shape))
         return WC_OK;
+    if (after)
+        mark_new_links(decoder, after);
     return emit_tables(decoder, CHANGE_SCHEMA, flags, (struct table *[]){before, after}, 2, err);
 }
 
@@ -442,6 +458,8 @@ ddl_apply(struct decoder *decoder, const struct catalog_event *event, struct wc_
         return WC_OK;
     if (decoder->delivering)
         WC_TRY(notice(decoder, before, after, err));
+    if (decoder->delivering && !before && after->catalog == PG_INHERITS)
+        make_touched(decoder, after->n[ROW_OID])->link_xid = event->xid;
     WC_TRY(emit_await_readers(decoder, err));
     catalog_apply(decoder->config.catalog, before, after);
     return WC_OK;

@@ -39,8 +39,9 @@ is_selected_on_source(struct plan *plan, const char *schema, const char *name)
         above = ask_source(plan, sql, PG_PARAMS(schema, name));
     struct ancestor *names = plan_keep(plan, wc_alloc((above.count + 1) * sizeof *names));
     for (size_t i = 0; i < above.count; i++)
-        names[i] = (struct ancestor){0, (char *)above.rows[i][0], (char *)above.rows[i][1]};
-    names[above.count] = (struct ancestor){0, (char *)schema, (char *)name};
+        names[i] =
+            (struct ancestor){.schema = (char *)above.rows[i][0], .name = (char *)above.rows[i][1]};
+    names[above.count] = (struct ancestor){.schema = (char *)schema, .name = (char *)name};
     return is_selected(plan, names, above.count + 1);
 }
 

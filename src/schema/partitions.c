@@ -145,10 +145,11 @@ ask_for_link(struct plan *plan, const struct table_def *table, uint32_t child, s
         "SELECT pg_get_expr(relpartbound, 0),"
         " EXISTS (SELECT FROM pg_index WHERE indrelid = inhparent AND indisprimary)"
         " FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid"
-        " WHERE inhrelid = $1::oid AND inhparent = $2::oid";
-    struct answer link = ask_source(
-        plan, sql,
-        PG_PARAMS(plan_text(plan, "%u", child), plan_text(plan, "%u", level->source->oid)));
+        " WHERE inhrelid = $1::oid AND inhparent = $2::oid AND $3 IN ('0', pg_inherits.xmin::text)";
+    struct answer link = ask_source(plan, sql,
+                                    PG_PARAMS(plan_text(plan, "%u", child),
+                                              plan_text(plan, "%u", level->source->oid),
+                                              plan_text(plan, "%u", level->source->link_xid)));
     if (link.count == 0 || !*link.rows[0][0])
         return false;
     level->key = level->target.kind ? NULL : partition_key(plan, table, level);

@@ -132,7 +132,7 @@ shadow_events(struct shadow *shadow, const struct wf_xact *xact,
         const struct pending *pending = find_pending(shadow, wf_xact_member(xact, i));
         struct fields fields = {.rest = pending ? wc_buf_bytes(&pending->events) : wc_bytes_of("")};
         while (fields_remain(&fields)) {
-            struct catalog_event event = {.packed = field_take(&fields)};
+            struct catalog_event event = {.xid = pending->xid, .packed = field_take(&fields)};
             event.lsn = event.packed.len >= ROWS_AT ? wc_load_u64(event.packed.ptr) : 0;
             wc_buf_put(&shadow->sorted, &event, sizeof event);
         }

@@ -168,7 +168,7 @@ list_ancestors(const struct catalog *catalog, struct table *table, uint32_t oid,
         const char *schema = catalog_schema_name(catalog, parent);
         struct ancestor ancestor = {parent->n[ROW_OID],
                                     table_keep(table, wc_strdup(schema ? schema : "")),
-                                    table_keep(table, wc_strdup(parent->name))};
+                                    table_keep(table, wc_strdup(parent->name)), 0};
         wc_buf_put(list, &ancestor, sizeof ancestor);
         list_ancestors(catalog, table, ancestor.oid, partitioned, list);
     }

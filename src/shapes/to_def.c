@@ -94,7 +94,7 @@ copy_ancestors(const struct ancestor *ancestors, size_t count, struct converter 
     struct ancestor *copies = wc_alloc(count * sizeof *copies);
     for (size_t i = 0; i < count; i++)
         copies[i] = (struct ancestor){ancestors[i].oid, in_utf8(converter, ancestors[i].schema),
-                                      in_utf8(converter, ancestors[i].name)};
+                                      in_utf8(converter, ancestors[i].name), ancestors[i].link_xid};
     return copies;
 }
 

@@ -1,0 +1,35 @@
+"""Only the source knows a partition's bounds, and it may have others by the time walcap asks."""
+
+import pytest
+
+from engines import on
+from replicas import replica, target
+
+__all__ = ["replica", "target"]
+pytestmark = pytest.mark.since(12)
+
+BOUNDS = """SELECT relname, pg_get_expr(relpartbound, 0) FROM pg_class
+    WHERE relispartition AND relkind IN ('r', 'p') ORDER BY 1"""
+
+
+@on("postgresql")
+@pytest.mark.parametrize("savepoint", ["", "SAVEPOINT s;"], ids=["plain", "subtransaction"])
+def test_a_partition_is_attached_again_with_other_bounds(replica, savepoint):
+    def attach(low):
+        bounds = f"FOR VALUES FROM ({low}) TO ({low + 10})"
+        return f"BEGIN; {savepoint} ALTER TABLE p ATTACH PARTITION a {bounds}; COMMIT"
+
+    replica.walcap.init()
+    replica.source.sql(
+        "CREATE TABLE p(id int PRIMARY KEY) PARTITION BY RANGE (id)",
+        "CREATE TABLE a(id int PRIMARY KEY)",
+        attach(0),
+        "INSERT INTO p VALUES (1)",
+        "ALTER TABLE p DETACH PARTITION a",
+        "UPDATE a SET id = 11",
+        attach(10),
+        "INSERT INTO p VALUES (12)",
+    )
+    replica.drain()
+    replica.require_equal()
+    assert replica.target.rows(BOUNDS) == replica.source.rows(BOUNDS)
