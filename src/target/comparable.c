@@ -68,7 +68,7 @@ put_form(const struct pair *pair, struct wc_bytes text, struct wc_buf *out)
         return put_number(pair, text, out);
     if (agree && !pair->target->native_type)
         return false;
-    if (spelling_counts(from, to) && !is_json(pair))
+    if (!agree && spelling_counts(from, to) && !is_json(pair))
         return pair->of_target && pair->target->native_type &&
                put_as_printed(pair->target, to, text, out);
     if ((either_is(pair, FAMILY_BOOL) || (family_is_number(to) && from != to)) &&

@@ -4,6 +4,7 @@
  */
 #include <arpa/inet.h>
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "reading.h"
@@ -124,8 +125,20 @@ put_address(int family, struct wc_bytes text, struct wc_buf *out)
     if (text.len > 0 && text.len < sizeof spelled)
         memcpy(spelled, text.ptr, text.len);
     /* The server may take more forms than this does, and prints none of them. */
-    if (inet_pton(family, spelled, &address) == 1)
-        wc_buf_puts(out, inet_ntop(family, &address, spelled, sizeof spelled));
+    if (inet_pton(family, spelled, &address) != 1)
+        return true;
+    inet_ntop(family, &address, spelled, sizeof spelled);
+    /* MariaDB also shortens a single group of zeros to two colons. */
+    char framed[INET6_ADDRSTRLEN + 2];
+    snprintf(framed, sizeof framed, ":%s:", spelled);
+    const char *zero = strstr(spelled, "::") ? NULL : strstr(framed, ":0:");
+    if (!zero) {
+        wc_buf_puts(out, spelled);
+        return true;
+    }
+    const char *after = spelled + (zero - framed) + 1;
+    wc_buf_printf(out, "%.*s::%s", (int)WC_MAX(zero - framed - 1, 0), spelled,
+                  after + (*after == ':'));
     return true;
 }
 

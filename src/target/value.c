@@ -345,7 +345,7 @@ static const char *
 store_scalar(const struct storing *it, struct wc_bytes text)
 {
     const char *reason = store_by_family(it, text);
-    if (reason || !spelling_counts(it->from, it->to))
+    if (reason || !spelling_counts(it->from, it->to) || value_types_agree(it->source, it->target))
         return reason;
     struct wc_buf printed = {0};
     bool differs = put_as_printed(it->target, it->to, text, &printed) &&
