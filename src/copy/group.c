@@ -9,6 +9,7 @@
  */
 #include <stdlib.h>
 
+#include "bounds.h"
 #include "pass.h"
 #include "walcap/copy_links.h"
 #include "walcap/copy_names.h"
@@ -42,6 +43,7 @@ struct grouping {
     size_t count;
     struct sets families;
     struct sets ties;
+    struct bounds bounds;
     bool checks_keys;
     bool has_no_stream; /* so nothing will bring tables of two moments level */
 };
@@ -196,11 +198,12 @@ find_members(struct grouping *grouping)
 }
 
 static bool
-has_changed(const struct member *member)
+has_changed(struct grouping *grouping, const struct member *member)
 {
     const struct table_def *former = former_of(member);
     const struct table_def *present = present_of(member);
-    return !former || !present || member->entry->next_def || !copy_defs_agree(former, present);
+    return !former || !present || member->entry->next_def || !copy_defs_agree(former, present) ||
+           bounds_agreeing_levels(&grouping->bounds, former) < former->ancestor_count;
 }
 
 /* Whether no transaction has ended since its copy. */
@@ -246,7 +249,7 @@ choose_members(struct grouping *grouping)
         join_member(grouping, member);
         member->is_current =
             !empties_keys && is_of_this_moment(grouping->pass->view, member->entry);
-        member->changed = has_changed(member);
+        member->changed = has_changed(grouping, member);
         bool unfinished = member->entry && !member->entry->done;
         member->wanted = member->planned || (member->changed && (unfinished || takes_all_changed));
     }
@@ -337,6 +340,8 @@ pass_add_relatives(struct pass *pass, struct wc_error *err)
                                 .ties.names.db = db,
                                 .has_no_stream = job->settings->node < 0};
     enum wc_status status = read_links(&grouping, err);
+    if (status == WC_OK)
+        status = bounds_read(pass, &grouping.bounds, err);
     if (status == WC_OK) {
         find_members(&grouping);
         choose_members(&grouping);
@@ -347,6 +352,7 @@ pass_add_relatives(struct pass *pass, struct wc_error *err)
     for (size_t i = 0; i < grouping.count; i++)
         table_def_free(grouping.members[i].goal);
     free(grouping.members);
+    bounds_release(&grouping.bounds);
     name_map_release(&grouping.families.names);
     name_map_release(&grouping.ties.names);
     wc_buf_free(&grouping.families.leaders);

@@ -1,5 +1,6 @@
 walcap_sources += files(
   'apart.c',
+  'bounds.c',
   'fetch.c',
   'group.c',
   'job.c',

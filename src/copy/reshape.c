@@ -5,6 +5,7 @@
  */
 #include <stdlib.h>
 
+#include "bounds.h"
 #include "pass.h"
 #include "stages.h"
 #include "walcap/apply.h"
@@ -21,6 +22,7 @@ struct reshaping {
     struct change_of_shape *tables;
     size_t count;
     struct copy_entry **chosen; /* room for count */
+    struct bounds *bounds;
 };
 
 static bool
@@ -153,12 +155,18 @@ go_through_stages(const struct reshaping *reshaping, struct wc_error *err)
 
     enum wc_status status = WC_OK;
     for (enum stage stage = 0; stage < STAGES && status == WC_OK; stage++) {
+        /* Again, since the target's tables have their new names by now. */
+        if (stage == STAGE_DETACH && (status = bounds_read(pass, reshaping->bounds, err)) != WC_OK)
+            break;
         for (size_t i = 0; i < reshaping->count; i++) {
             struct copy_entry *entry = reshaping->tables[i].entry;
             if (!entry->def)
                 continue;
-            struct table_def *next =
-                stage_result(stage, entry->def, reshaping->tables[i].goal, &goals);
+            struct table_def goal = *reshaping->tables[i].goal;
+            if (stage == STAGE_DETACH)
+                goal.ancestor_count = WC_MIN(goal.ancestor_count,
+                                             bounds_agreeing_levels(reshaping->bounds, entry->def));
+            struct table_def *next = stage_result(stage, entry->def, &goal, &goals);
             if (copy_defs_agree(entry->def, next))
                 table_def_free(next);
             else
@@ -174,9 +182,12 @@ static enum wc_status
 reshape(const struct reshaping *reshaping, struct wc_error *err)
 {
     bool any_differs = false;
+    WC_TRY(bounds_read(reshaping->pass, reshaping->bounds, err));
     for (size_t i = 0; i < reshaping->count; i++) {
         const struct change_of_shape *table = &reshaping->tables[i];
-        any_differs |= table->entry->next_def || !copy_defs_agree(table->entry->def, table->goal);
+        const struct table_def *def = table->entry->def;
+        any_differs |= table->entry->next_def || !copy_defs_agree(def, table->goal) ||
+                       bounds_agreeing_levels(reshaping->bounds, def) < def->ancestor_count;
     }
     if (!any_differs || !follows_ddl(reshaping->pass->job))
         return WC_OK;
@@ -208,7 +219,7 @@ pass_reshape(struct pass *pass, struct wc_error *err)
     if (!pass->view->describe || most == 0)
         return WC_OK;
     struct reshaping reshaping = {pass, wc_alloc(most * sizeof *reshaping.tables), 0,
-                                  wc_alloc(most * sizeof *reshaping.chosen)};
+                                  wc_alloc(most * sizeof *reshaping.chosen), &(struct bounds){0}};
     for (size_t i = 0; i < pass->count; i++)
         add_table(&reshaping, pass->works[i].entry, pass->works[i].table->def);
     for (size_t i = 0; i < pass->departure_count; i++)
@@ -216,6 +227,7 @@ pass_reshape(struct pass *pass, struct wc_error *err)
     enum wc_status status = reshape(&reshaping, err);
     free(reshaping.tables);
     free(reshaping.chosen);
+    bounds_release(reshaping.bounds);
     WC_TRY(status);
 
     for (size_t i = 0; i < pass->count; i++)

@@ -54,6 +54,13 @@ CASES = {
         ALTER TABLE p ATTACH PARTITION p3 FOR VALUES FROM (20) TO (30);
         ALTER TABLE p RENAME TO q""",
     ),
+    "new_bounds": (
+        PARTITIONS,
+        """ALTER TABLE p DETACH PARTITION p1; ALTER TABLE p DETACH PARTITION p2;
+        DELETE FROM p1 WHERE id >= 5; ALTER TABLE p ATTACH PARTITION p1 FOR VALUES FROM (0) TO (5);
+        ALTER TABLE p ATTACH PARTITION p2 FOR VALUES FROM (5) TO (30);
+        INSERT INTO p VALUES (7, 'v7'), (25, 'v25')""",
+    ),
     "swap_tables": (PLAIN, SWAP_TABLES),
     "made_again": (
         PLAIN,
@@ -155,7 +162,7 @@ def test_ddl_after_a_kill_on_other_engines(db, new_copy, case, engine):
     copy.require_equal()
 
 
-@pytest.mark.parametrize("case", [*SOME, "replace_column", "new_family"])
+@pytest.mark.parametrize("case", [*SOME, "replace_column", "new_family", "new_bounds"])
 def test_ddl_before_one_table_is_recopied(db, new_copy, case):
     schema, ddl = CASES[case]
     copy = new_copy(schema)
