@@ -107,7 +107,7 @@ def test_what_cannot_be_told_exits_2(db, cluster, walcap):
     flags = ("verify", "--target", other.dsn, "--source", f"{db.dsn} user=reader")
     assert "1 of 2 tables could not be compared" in walcap.call(*flags, expect=2).log
     assert "matches no table" in walcap.call(*flags, "--table", "none", expect=2).log
-    assert "matches no table" in walcap.call(*flags, "--exclude-table", "*", expect=2).log
+    assert "no table to compare" in walcap.call(*flags, "--exclude-table", "*", expect=2).log
     walcap.call("verify", "--target", f"{other.dsn} dbname=absent", expect=2)
 
 
