@@ -105,8 +105,10 @@ refuse_unpublished(struct db *db, const char *side, const char *publication, str
         return WC_OK;
     wc_fail(err, WC_FAILED,
             "changes may come back to where they started, and without logical messages, as before "
-            "PostgreSQL 14, only a publication that has " ROUTE_TABLE " shows which; start again "
-            "once you have run on the %s: %s",
+            "PostgreSQL 14, only a publication that has " ROUTE_TABLE " shows which; run on the "
+            "%s: %s What walcap applied there before that would still come back, so if the "
+            "publication's slot has not read it all, then drop that slot and make it again, "
+            "while nothing else writes there",
             side, statement);
     free(statement);
     return WC_FAILED;

@@ -190,13 +190,17 @@ def test_a_publication_without_the_position_table_and_plain_roles(databases, lin
         links[-1].arguments[4] += " user=carrier"
         links[-1].arguments += ["--source", f"{source.dsn} user=carrier"]
     a.sql("INSERT INTO journal VALUES ('a')")
-    b.sql("INSERT INTO journal VALUES ('b')")
     if float(version) < 14:
-        # Only an empty loop can be mended, so the second node refuses before it writes.
         links[0].drain()
         for side, database in ("target", a), ("source", b):
             stop = links[1].drain(expect=1).log
             database.sql(re.search(f"run on the {side}: (.*;)", stop)[1])
+        assert "drop that slot and make it again" in stop
+        b.sql(
+            "SELECT pg_drop_replication_slot('s2')",
+            "SELECT pg_create_logical_replication_slot('s2', 'pgoutput')",
+        )
+    b.sql("INSERT INTO journal VALUES ('b')")
     settle(*links)
     assert lines(a) == lines(b) == ["a", "b"]
 
