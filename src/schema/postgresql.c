@@ -197,6 +197,27 @@ drop_column(struct plan *plan, const struct alteration *alteration, const struct
     }
 }
 
+/* Events are of partitions. With ONLY, a parent takes NOT NULL once the last of them has it. */
+static void
+pass_not_null_up(struct plan *plan, const struct alteration *alteration, const struct step *step)
+{
+    static const char sql[] =
+        "SELECT 1 FROM pg_attribute leaf JOIN pg_attribute up USING (attname)"
+        " WHERE leaf.attrelid = $1::oid AND leaf.attnum = $2::int2 AND up.attrelid = $3::oid"
+        " AND up.attnotnull";
+    const struct table_def *table = alteration->change->after;
+    for (size_t i = 0; asks_postgresql(plan) && i < table->ancestor_count; i++) {
+        const struct ancestor *up = &table->ancestors[i];
+        if (ask_source(plan, sql,
+                       PG_PARAMS(oid_of(plan, table), plan_text(plan, "%u", step->after->number),
+                                 plan_text(plan, "%u", up->oid)))
+                .count > 0)
+            plan_add_to(plan, &plan->tidying, "ALTER TABLE ONLY %s ALTER COLUMN %s SET NOT NULL",
+                        plan_table(plan, plan_schema_for(plan, up->schema), up->name),
+                        plan_name(plan, step->after->name));
+    }
+}
+
 static void
 change_null(struct plan *plan, const struct alteration *alteration, const struct step *step)
 {
@@ -209,6 +230,8 @@ change_null(struct plan *plan, const struct alteration *alteration, const struct
                      quoted_row(plan, above.rows[i]), name);
     plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s %s NOT NULL", alteration->table, name,
              step->after->not_null ? "SET" : "DROP");
+    if (step->after->not_null)
+        pass_not_null_up(plan, alteration, step);
 }
 
 static void

@@ -162,9 +162,22 @@ is_to_rename(const struct plan *plan, const struct found_type *found, const stru
             (answer_has(&found->members, old->name) && !answer_has(&found->members, member->name)));
 }
 
+/* A copy's change spans many of the source's, so a new column's default may have a new label. */
+static bool
+may_fill_with(const struct table_def *table, const struct type_def *type, const char *label)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column_def *column = &table->columns[i];
+        if (column->missing && type_holds(table, column->type, type) &&
+            (column->family != FAMILY_ENUM || same(column->missing, label)))
+            return true;
+    }
+    return false;
+}
+
 static void
-follow_labels(struct plan *plan, const struct found_type *found, const struct type_def *old,
-              const struct type_def *type)
+follow_labels(struct plan *plan, const struct table_def *table, const struct found_type *found,
+              const struct type_def *old, const struct type_def *type)
 {
     const char *quoted = plan_table(plan, type->schema, type->name);
     bool *lacks = plan_keep(plan, wc_alloc(type->member_count));
@@ -198,7 +211,8 @@ follow_labels(struct plan *plan, const struct found_type *found, const struct ty
     /* No row can have a label before it is committed, and here the source's rows may. */
     bool is_due = old && old->member_count < type->member_count && !found->is_uncommitted;
     for (size_t i = 0; i < type->member_count; i++)
-        is_due &= !lacks[i] || !member_by_number(old, type->members[i].number);
+        is_due &= !lacks[i] || !(member_by_number(old, type->members[i].number) ||
+                                 may_fill_with(table, type, type->members[i].name));
     if (plan->db &&
         (!is_due || PQserverVersion(db_pg(plan->db)->conn) < ADDS_LABELS_IN_TRANSACTIONS))
         plan->early_count = plan->statements.count;
@@ -323,7 +337,7 @@ plan_type(struct plan *plan, const struct table_def *before, const struct table_
         if (is_needed(before, after, type))
             create_type(plan, after, type);
     } else if (type->kind == TYPE_ENUM && (found.kind == 'e' || !plan->db)) {
-        follow_labels(plan, &found, old, type);
+        follow_labels(plan, after, &found, old, type);
     } else if (type->kind == TYPE_COMPOSITE && old) {
         follow_attributes(plan, &found, old, type);
     }

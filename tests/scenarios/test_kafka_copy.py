@@ -48,3 +48,12 @@ def test_a_label_is_renamed_just_before_its_rows_are_read(db, walcap, topics, ho
     run.wait()
     assert not renames
     require_equal(walcap, topics)
+
+
+def test_a_new_label_is_a_new_columns_default_between_two_copies(db, walcap, topics):
+    db.sql("CREATE TYPE mood AS ENUM ('sad'); CREATE TABLE t(id int PRIMARY KEY, m mood)")
+    db.sql("INSERT INTO t VALUES (1, 'sad')")
+    walcap.drain("--snapshot", *topics.sink())
+    db.sql("ALTER TYPE mood ADD VALUE 'glad'", "ALTER TABLE t ADD n mood DEFAULT 'glad'")
+    walcap.drain("--snapshot", "--recopy", "t", *topics.sink())
+    require_equal(walcap, topics)

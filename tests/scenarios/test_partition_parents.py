@@ -1,4 +1,4 @@
-"""Only the source knows a partition's bounds, and it may have others by the time walcap asks."""
+"""Events are of partitions, so only the source knows their bounds and their parents' columns."""
 
 import pytest
 
@@ -33,3 +33,18 @@ def test_a_partition_is_attached_again_with_other_bounds(replica, savepoint):
     replica.drain()
     replica.require_equal()
     assert replica.target.rows(BOUNDS) == replica.source.rows(BOUNDS)
+
+
+@on("postgresql")
+def test_not_null_reaches_the_parents_that_have_it(replica):
+    replica.walcap.init()
+    replica.source.sql(
+        "CREATE TABLE p(id int PRIMARY KEY, v int, w int) PARTITION BY RANGE (id)",
+        "CREATE TABLE a PARTITION OF p FOR VALUES FROM (0) TO (10)",
+        "CREATE TABLE q PARTITION OF p DEFAULT PARTITION BY RANGE (id)",
+        "CREATE TABLE b PARTITION OF q DEFAULT",
+    )
+    replica.drain()
+    replica.source.sql("ALTER TABLE p ALTER v SET NOT NULL; ALTER TABLE b ALTER w SET NOT NULL")
+    replica.drain()
+    replica.require_equal()
