@@ -216,6 +216,9 @@ find_levels(struct plan *plan, const struct table_def *before, const struct tabl
         struct relation old = find_ancestor(plan, was);
         if (old.kind != 'p')
             continue;
+        /* No event told of the rename or the drop of a parent that had no partitions. */
+        if (levels[i].target.kind == 'p' && !levels[i].target.has_children && old.has_children)
+            plan_add(plan, "DROP TABLE %s", levels[i].quoted);
         levels[i].target = old;
         plan_schema(plan, plan_schema_for(plan, now->schema));
         plan_move(plan, "TABLE", old.schema, old.name, plan_schema_for(plan, now->schema),

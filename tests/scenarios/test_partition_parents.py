@@ -3,7 +3,7 @@
 import pytest
 
 from engines import on
-from replicas import replica, target
+from replicas import carried_tables, replica, target
 
 __all__ = ["replica", "target"]
 pytestmark = pytest.mark.since(12)
@@ -48,3 +48,20 @@ def test_not_null_reaches_the_parents_that_have_it(replica):
     replica.source.sql("ALTER TABLE p ALTER v SET NOT NULL; ALTER TABLE b ALTER w SET NOT NULL")
     replica.drain()
     replica.require_equal()
+
+
+@on("postgresql")
+def test_a_parent_takes_the_name_of_one_without_partitions(replica):
+    replica.walcap.init()
+    replica.source.sql(
+        "CREATE TABLE p(id int PRIMARY KEY) PARTITION BY RANGE (id)",
+        "CREATE TABLE q(id int PRIMARY KEY) PARTITION BY RANGE (id)",
+        "CREATE TABLE a PARTITION OF p DEFAULT; CREATE TABLE b PARTITION OF q DEFAULT",
+    )
+    replica.drain()
+    replica.source.sql(
+        "INSERT INTO p VALUES (1); ALTER TABLE q DETACH PARTITION b",
+        "ALTER TABLE q RENAME TO idle; ALTER TABLE p RENAME TO q",
+    )
+    replica.drain()
+    replica.require_tables(carried_tables(replica.source))
