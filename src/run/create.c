@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "bootstrap.h"
+#include "last_delivery.h"
 #include "node.h"
 #include "walcap/clock.h"
 #include "walcap/commands.h"
@@ -116,6 +117,7 @@ store_start(struct link *link, struct saved *saved, struct wc_error *err)
         WC_TRY(catalog_file_write(link->settings->catalog, saved, err));
     WC_TRY(state_create_node(link->state, saved, err));
     saved->node.generation++;
+    last_delivery_remove(link);
     keeper_report(link->keeper, saved->node.restart);
     return WC_OK;
 }

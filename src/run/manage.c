@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "last_delivery.h"
 #include "node.h"
 #include "survey.h"
 #include "walcap/commands.h"
@@ -199,6 +200,7 @@ drop(struct link *link, struct saved *saved, struct wc_error *err)
     else
         WC_TRY(drop_own_slot(link, node, err));
     WC_TRY(state_drop_node(link->state, node->id, err));
+    last_delivery_remove(link);
     log_info("dropped node %" PRId64 ", which was at %s", node->id, position_of(node).text);
     return WC_OK;
 }

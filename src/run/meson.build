@@ -5,6 +5,7 @@ walcap_sources += files(
   'copying.c',
   'create.c',
   'delivery.c',
+  'last_delivery.c',
   'link.c',
   'live.c',
   'look_back.c',

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "last_delivery.h"
 #include "waiting.h"
 #include "walcap/log.h"
 #include "walcap/signals.h"
@@ -60,6 +61,8 @@ save_milestone(struct saver *saver, struct wc_error *err)
            saver->sink->awaits_reader(saver->sink, READER_PATIENCE_MS))
         WC_TRY(save_delay(saver, err));
     WC_TRY(saver->sink->sync(saver->sink, err));
+    if (!saver->sink->exactly_once && strcmp(milestone->recent_commits, node->recent_commits) != 0)
+        last_delivery_write(link, milestone->recent_commits, milestone->witness);
 
     /* With the source gone, a state elsewhere can still record what was delivered. */
     struct wc_error source_failure;

@@ -54,12 +54,14 @@ def test_follows_the_history(version, new_cluster, new_walcap, from_dir):
         insert(db, 4)
         db.sql("COMMIT PREPARED 'across'")
 
-        process = walcap.start(*(["--wal-dir", standby.wal_dir] if from_dir else []))
+        elsewhere = ["--wal-dir", standby.wal_dir, "--work-dir", "other"]
+        process = walcap.start(*(elsewhere if from_dir else []))
         wait_for_id(process, 5)
         wait_for_slot(process, walcap, standby.switch_wal(), timeout=10)
         assert ids(process.stop()) == [2, 3, 4, 5]
         assert timelines(process.events) == [1, 1, 2, 2]
-        assert re.search("warning: .*timeline 2.*--state", process.log)
+        # Only the first run's --work-dir shows that the new primary has all that was delivered.
+        assert bool(re.search("warning: .*timeline 2.*--state", process.log)) == from_dir
         assert db.value("SELECT position FROM bus_push_capture").startswith("00000002")
 
 
@@ -127,7 +129,7 @@ def test_slot_on_the_standby_keeps_the_wal(new_cluster, new_walcap):
 
 
 @pytest.mark.short
-@pytest.mark.parametrize("witness", ["state", "file"])
+@pytest.mark.parametrize("witness", ["state", "file", "work-dir"])
 def test_stops_at_commits_that_the_new_timeline_lacks(
     version, cluster, new_cluster, new_walcap, tmp_path, witness
 ):

@@ -32,7 +32,7 @@ def promote_two(primary):
         yield promote
 
 
-@pytest.mark.parametrize("witness", ["state", "target"])
+@pytest.mark.parametrize("witness", ["state", "target", "work-dir"])
 def test_second_promotion_is_told_from_the_first(
     cluster, primary, promote_two, new_walcap, witness
 ):
