@@ -207,9 +207,11 @@ deliver(struct live *live, struct delivery *delivery, struct saved *saved, struc
     bool saves = !run->settings->peek;
     WC_TRY(delivery_choose(delivery, err));
     WC_TRY(node_follow_history(link, node, err));
-    if (run->timeline != 0)
-        WC_TRY(node_check_history(
-            link, (struct footprint){run->timeline, run->delivered, run->recent_commits}, err));
+    struct footprint delivered = {run->timeline, run->delivered, run->recent_commits};
+    if (run->timeline != 0 && node_check_history(link, delivered, err) != WC_OK)
+        return saves && run->settings->output && delivery->wanted.path[0]
+                   ? wc_remedy(err, "or start walcap again, which says what to cut off the file")
+                   : err->status;
     bool in_doubt;
     WC_TRY(witness_is_in_doubt(link, node, &in_doubt, err));
     if (saves)
