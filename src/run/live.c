@@ -5,6 +5,7 @@
 
 #include "bootstrap.h"
 #include "copying.h"
+#include "last_delivery.h"
 #include "node.h"
 #include "run.h"
 #include "survey.h"
@@ -102,14 +103,15 @@ state_fails_over_too(const struct link *link)
 }
 
 static void
-warn_of_timeline(const struct link *link, const struct sink *sink)
+warn_of_timeline(const struct link *link, bool was_checked)
 {
     uint32_t newest = timeline_newest(&link->history);
-    if (sink->exactly_once || !state_fails_over_too(link))
+    if (was_checked || !state_fails_over_too(link))
         log_info("following the source onto timeline %" PRIu32, newest);
     else
         log_warning("the source is now on timeline %" PRIu32 ", which may lack commits that were "
-                    "delivered; only a --state on another server lets walcap tell",
+                    "delivered; only the last run's --work-dir, or a --state on another server, "
+                    "lets walcap tell",
                     newest);
 }
 
@@ -207,6 +209,15 @@ deliver(struct live *live, struct delivery *delivery, struct saved *saved, struc
     bool saves = !run->settings->peek;
     WC_TRY(delivery_choose(delivery, err));
     WC_TRY(node_follow_history(link, node, err));
+    /* A node on a later timeline has been reset, or checked, with another --work-dir. */
+    struct last_delivery last = last_delivery_read(link);
+    if (last.timeline < node->timeline)
+        last = (struct last_delivery){0};
+    if (last.lsn != 0)
+        WC_TRY(node_check_history(
+            link, (struct footprint){last.timeline, last.lsn, last.recent_commits}, err));
+    if (last.witness.lsn > live->witness.lsn)
+        live->witness = last.witness;
     struct footprint delivered = {run->timeline, run->delivered, run->recent_commits};
     if (run->timeline != 0 && node_check_history(link, delivered, err) != WC_OK)
         return saves && run->settings->output && delivery->wanted.path[0]
@@ -225,7 +236,7 @@ deliver(struct live *live, struct delivery *delivery, struct saved *saved, struc
 
     WC_TRY(delivery_open(delivery, err));
     if (node->timeline != timeline_newest(&link->history) && !run->salvaging)
-        warn_of_timeline(link, delivery->sink);
+        warn_of_timeline(link, delivery->sink->exactly_once || last.lsn != 0);
     announce(run, node);
     enum wc_status status = copy_and_capture(delivery, saved, err);
     if (segments_witness(link->segments).lsn != 0)
