@@ -1,6 +1,5 @@
 /* What run needs of this machine. No file is created to find out. */
 #include <errno.h>
-#include <inttypes.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -9,6 +8,7 @@
 
 #include "checklist.h"
 #include "walcap/metrics.h"
+#include "walcap/outlet.h"
 #include "walcap/segments.h"
 #include "walcap/sink.h"
 
@@ -67,16 +67,17 @@ check_writable(struct checklist *list, const char *name, const char *path)
 static void
 check_binding(struct checklist *list, const struct settings *settings, const struct node *node)
 {
-    const struct destination *bound = &node->destination;
-    char path[PATH_MAX];
+    struct format_choice choice;
+    struct destination wanted;
     struct wc_error err;
-    if (!*bound->path || sink_name(settings->output, path, &err) != WC_OK)
+    if (!*node->destination.path ||
+        !checklist_passes(list, "destination", outlet_choose_format(settings, &choice, &err), &err))
         return;
-    if (strcmp(path, bound->path) != 0 || strcmp(settings->format, bound->format) != 0)
-        checklist_add(list, "destination", CHECK_FAILED,
-                      "node %" PRId64 " delivers %s to %s; give that --output and --format, or "
-                      "run it once with --change-destination",
-                      node->id, bound->format, bound->path);
+    /* An output or target that cannot be reached fails a check of its own. */
+    if (outlet_name(settings, &choice, &wanted, &err) == WC_OK)
+        checklist_passes(list, "destination",
+                         outlet_resume(settings, node->id, &node->destination, &wanted, &err),
+                         &err);
 }
 
 /* The node itself may be what holds the port. */

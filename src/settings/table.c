@@ -143,7 +143,7 @@ const struct setting setting_table[] = {
      "json|test_decoding|wal2json|debezium|sql",
      "The output format.",
      .fallback = "json"},
-    {.name = "option", AT(format_options), KIND_TEXT, FORMATTING, "NAME=VALUE",
+    {.name = "option", AT(format_options), KIND_TEXT, FORMATTING | PREFLIGHT, "NAME=VALUE",
      "An option of the format, such as include-xids=0 for test_decoding.",
      .traits = REPEATS, .letter = 'o'},
     {.name = "output", AT(output), KIND_PATH, FORMATTING | PREFLIGHT, "FILE",

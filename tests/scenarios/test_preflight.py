@@ -169,6 +169,18 @@ def test_node_is_checked_against_what_it_has_stored(walcap, new_walcap, db):
     assert "walcap reset" in found("warning", walcap, *walcap.node_flags)["slots"]
 
 
+def test_a_node_passes_with_the_target_that_it_has(walcap, db):
+    own = ["--target", db.cluster.create_database().dsn, "--target-schema", "public"]
+    walcap.drain(*own)
+    assert found("failed", walcap, *walcap.node_flags, *own) == {}
+    for other in (own[:2], ["--target", db.cluster.create_database().dsn], []):
+        assert (
+            "give that --target"
+            in found("failed", walcap, *walcap.node_flags, *other)["destination"]
+        )
+        walcap.drain(*other, expect=1)
+
+
 def test_target_or_state_alone_is_all_that_is_checked(new_walcap, db):
     walcap = new_walcap()
     for flag in ("state", "target"):
