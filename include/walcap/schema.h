@@ -70,6 +70,10 @@ schema_restore_foreign_keys(struct db *db, const struct string_list *dropped, st
 /* After db_act_as_replica: warns of the triggers and cascades that will fire all the same. */
 WC_MUST_CHECK enum wc_status schema_warn_of_triggers(struct db *db, struct wc_error *err);
 
+/* After db_act_as_replica: fails if PostgreSQL would fire what it does not fire for a replica. */
+WC_MUST_CHECK enum wc_status schema_refuse_triggers(struct db *db, const struct table_def *target,
+                                                    struct wc_error *err);
+
 /* At a clean stop: moves the target's sequences past the source's, and past its own rows. */
 WC_MUST_CHECK enum wc_status schema_set_sequences(struct db *db, const struct settings *settings,
                                                   const struct schema_source *source,

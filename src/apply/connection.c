@@ -6,6 +6,7 @@
 #include "walcap/log.h"
 #include "walcap/remedy.h"
 #include "walcap/route.h"
+#include "walcap/schema.h"
 
 enum { CASCADE_DELETES = 'd', CASCADE_UPDATES = 'u' };
 
@@ -239,6 +240,11 @@ connection_bind(struct connection *connection, const struct apply_table *table,
         enum wc_status status = binding_new(connection->db, table->def, &binding, err);
         if (status != WC_OK)
             return status == WC_MISSING ? fail_missing(connection, table, err) : status;
+        if (!connection->replica &&
+            schema_refuse_triggers(connection->db, binding_target(binding), err) != WC_OK) {
+            binding_free(binding);
+            return err->status;
+        }
         bound = wc_alloc(sizeof *bound);
         bound->table = table;
         bound->binding = binding;

@@ -205,7 +205,10 @@ prepare_tables(struct pass *pass, struct wc_buf *to_empty, struct wc_error *err)
         struct work *work = &pass->works[i];
         bool empties = false;
         WC_TRY(pass_tick(pass, err));
-        if (bind_table(pass, work, err) != WC_OK || judge_rows(pass, work, &empties, err) != WC_OK)
+        if (bind_table(pass, work, err) != WC_OK ||
+            schema_refuse_triggers(pass->job->record->db, binding_target(work->binding), err) !=
+                WC_OK ||
+            judge_rows(pass, work, &empties, err) != WC_OK)
             return wc_context(err, "table %s", work->name);
         if (empties)
             wc_buf_put(to_empty, &work->binding, sizeof work->binding);

@@ -1,12 +1,15 @@
-/* Names what would act on a row a second time, after the source's own has. */
+/* Finds what would act on a row a second time, after the source's own has. */
+#include <stdlib.h>
+
 #include "internal.h"
 #include "walcap/log.h"
+#include "walcap/pg.h"
 
 /* Each gives what it is, its name, its table, and whether a replica's role would silence it. */
 static const char POSTGRESQL_SQL[] =
     "WITH session AS (SELECT current_setting('session_replication_role') = 'replica' AS replica)"
-    " SELECT 'trigger', tgname, tgrelid::regclass::text, tgenabled = 'O' FROM pg_trigger, session"
-    " WHERE NOT tgisinternal AND tgenabled::text IN ('A', CASE WHEN replica THEN 'R' ELSE 'O' END)"
+    " SELECT 'trigger', tgname, tgrelid::regclass::text, false FROM pg_trigger, session"
+    " WHERE NOT tgisinternal AND (tgenabled = 'A' OR tgenabled = 'R' AND replica)"
     " UNION ALL SELECT 'cascade', conname, conrelid::regclass::text, true"
     " FROM pg_constraint, session WHERE contype = 'f' AND NOT replica"
     " AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd')) ORDER BY 3, 1, 2";
@@ -40,6 +43,52 @@ schema_warn_of_triggers(struct db *db, struct wc_error *err)
                         ? ", or let the target's role set session_replication_role"
                         : "");
     enum wc_status status = plan.status;
+    plan_release(&plan);
+    return status;
+}
+
+/*
+ * The triggers and rules that a replica's session would silence, each with the statement that does
+ * so by hand. A view is left out, as it takes rows only through them.
+ */
+static const char UNSILENCED_SQL[] =
+    "WITH RECURSIVE written(id, kind) AS (SELECT oid, relkind FROM pg_class"
+    "  WHERE oid = $1::oid AND relkind <> 'v' AND current_setting('session_replication_role')"
+    "  <> 'replica' UNION SELECT c.oid, relkind FROM written JOIN pg_inherits ON inhparent = id"
+    "  JOIN pg_class c ON c.oid = inhrelid WHERE kind = 'p')"
+    " SELECT format('ALTER TABLE %s DISABLE %s %I', id::regclass, what, name),"
+    " quote_ident(current_user) FROM written JOIN"
+    " (SELECT tgrelid, 'TRIGGER', tgname FROM pg_trigger WHERE NOT tgisinternal AND tgenabled = 'O'"
+    "  UNION ALL SELECT ev_class, 'RULE', rulename FROM pg_rewrite WHERE ev_enabled = 'O')"
+    " AS found(owner, what, name) ON owner = id ORDER BY 1";
+
+enum wc_status
+schema_refuse_triggers(struct db *db, const struct table_def *target, struct wc_error *err)
+{
+    struct plan plan = {.dialect = db_dialect(db), .db = db, .err = err};
+    if (!plan_is_for(&plan, ENGINE_POSTGRESQL))
+        return WC_OK;
+    char *oid = wc_format("%u", target->oid);
+    struct answer found = ask_target(&plan, 2, UNSILENCED_SQL, PG_PARAMS(oid));
+    enum wc_status status = plan.status;
+    if (status == WC_OK && found.count > 0) {
+        struct wc_buf statements = {0};
+        for (size_t i = 0; i < found.count; i++)
+            wc_buf_printf(&statements, "%s %s", i > 0 ? ";" : "", found.rows[i][0]);
+        status = wc_fail(err, WC_FAILED,
+                         "the target's triggers or rules would act on its rows a second time, as "
+                         "this role may not set session_replication_role");
+        if (PQserverVersion(db_pg(db)->conn) >= 150000)
+            wc_remedy(err,
+                      "have a superuser run there: GRANT SET ON PARAMETER "
+                      "session_replication_role TO %s",
+                      found.rows[0][1]);
+        else
+            wc_remedy(err, "connect as a superuser");
+        wc_remedy(err, "or turn them off until the cut-over:%s", wc_buf_text(&statements));
+        wc_buf_free(&statements);
+    }
+    free(oid);
     plan_release(&plan);
     return status;
 }

@@ -1,5 +1,7 @@
 """Rows that enter or leave a target without row changes, and what a target does by itself."""
 
+import re
+
 import pytest
 
 from engines import on
@@ -71,7 +73,7 @@ def test_a_role_that_is_no_replica_is_told_what_fires_twice(replica):
         "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'",
         "CREATE TRIGGER audit BEFORE INSERT ON a FOR EACH ROW EXECUTE PROCEDURE f()",
         "CREATE TRIGGER asleep BEFORE INSERT ON b FOR EACH ROW EXECUTE PROCEDURE f()",
-        "ALTER TABLE b DISABLE TRIGGER asleep",
+        "ALTER TABLE b DISABLE TRIGGER asleep; ALTER TABLE a ENABLE ALWAYS TRIGGER audit",
     )
     try:
         log = replica.walcap.drain(
@@ -80,9 +82,45 @@ def test_a_role_that_is_no_replica_is_told_what_fires_twice(replica):
         assert "trigger audit on the target's public.a will fire" in log
         assert "cascade b_id_fkey on the target's public.b will fire" in log
         assert "asleep" not in log
-        assert "will fire" not in replica.drain().log
+        assert "cascade" not in replica.drain().log
     finally:
         replica.target.sql("DROP OWNED BY plain; DROP ROLE plain")
+
+
+ACTS_TWICE = {
+    "trigger": "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS"
+    " 'BEGIN INSERT INTO public.audit VALUES (NEW.id); RETURN NEW; END';"
+    ' CREATE TRIGGER "Note" AFTER INSERT ON t FOR EACH ROW EXECUTE PROCEDURE f()',
+    "rule": "CREATE RULE note AS ON INSERT TO t DO ALSO INSERT INTO audit VALUES (NEW.id)",
+}
+
+
+@on("postgresql")
+@pytest.mark.since("15")
+@pytest.mark.parametrize(
+    ("kind", "flags", "remedy"),
+    [
+        ("trigger", ["--snapshot"], "GRANT [^;]*"),
+        ("trigger", [], r"ALTER TABLE \S+ DISABLE [^;\n]*"),
+        ("rule", ["--snapshot"], r"ALTER TABLE \S+ DISABLE [^;\n]*"),
+    ],
+)
+def test_a_role_that_is_no_replica_sets_off_no_trigger(replica, kind, flags, remedy):
+    schema = ["CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE audit (id int)", ACTS_TWICE[kind]]
+    replica.source.sql(*schema)
+    replica.target.sql("CREATE ROLE plain LOGIN; GRANT ALL ON SCHEMA public TO plain")
+    try:
+        replica.target.sql("SET ROLE plain", *schema, "RESET ROLE")
+        flags = [*flags, "--target", replica.target.uri.replace("postgres@", "plain@")]
+        replica.walcap.init()
+        replica.source.sql("INSERT INTO t VALUES (1)")
+        log = replica.walcap.drain(*flags, expect=1).log
+        assert re.search("table public.t: .*the target's triggers or rules would act", log)
+        replica.target.sql(re.search(remedy, log)[0])
+        replica.walcap.drain(*flags)
+        assert replica.target.dump("t") == replica.target.dump("audit") == [(1,)]
+    finally:
+        replica.target.sql("DROP OWNED BY plain CASCADE; DROP ROLE plain")
 
 
 @on("mariadb", "mysql")
