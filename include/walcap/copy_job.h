@@ -30,6 +30,15 @@ struct copy_job {
 /* By the record alone. */
 bool copy_job_has_work(const struct copy_job *job);
 
+/*
+ * For a node of run with a SQL target and no first copy, whose record would know its selection.
+ * The check refuses tables that the noted selection left out, unless the flags see to their rows.
+ */
+WC_MUST_CHECK enum wc_status copy_job_check_selection(const struct copy_job *job,
+                                                      struct wc_error *err);
+WC_MUST_CHECK enum wc_status copy_job_note_selection(const struct copy_job *job,
+                                                     struct wc_error *err);
+
 /* The record must be claimed. The caller closes view, of which no more is read after a failure. */
 WC_MUST_CHECK enum wc_status copy_job_run(struct copy_job *job, struct copy_view *view,
                                           struct wc_error *err);

@@ -2,7 +2,9 @@
 #include <stdlib.h>
 
 #include "pass.h"
+#include "walcap/apply.h"
 #include "walcap/copy_text.h"
+#include "walcap/files.h"
 #include "walcap/log.h"
 #include "walcap/selection.h"
 
@@ -79,6 +81,101 @@ copy_job_has_work(const struct copy_job *job)
 {
     return (job->wants_all && !job->record->header.begun) || job->recopies ||
            copy_record_is_pending(job->record) || selection_changed(job);
+}
+
+/* Missing for a node that has always selected every table. */
+static const char SELECTION_PART[] = "selection";
+
+enum { MOST_JOINERS_NAMED = 8 };
+
+/* *out stays NULL if the node's last run selected as this one does. The caller frees it. */
+static enum wc_status
+read_other_selection(const struct copy_job *job, char **out, struct wc_error *err)
+{
+    struct sink_position note;
+    enum wc_status status =
+        ledger_read(job->record->db, job->settings->node, SELECTION_PART, &note, err);
+    char *selection = selection_text(job->settings);
+    const char *stored = wc_buf_text(&note.cursor);
+    *out = NULL;
+    if ((status == WC_OK || status == WC_MISSING) && strcmp(selection, stored) != 0)
+        *out = wc_strdup(stored);
+    wc_buf_free(&note.cursor);
+    free(selection);
+    return status == WC_MISSING ? WC_OK : status;
+}
+
+static enum wc_status
+refuse_joiners(const struct settings *settings, const struct settings *before,
+               const struct copy_view *view, struct wc_error *err)
+{
+    struct wc_buf flags = {0};
+    const struct table_def *first = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < view->table_count; i++) {
+        const struct table_def *def = view->tables[i].def;
+        if (selection_takes(before, def) || selection_matches(&settings->copy.recopy, def))
+            continue;
+        first = count++ == 0 ? def : first;
+        struct table *table = table_from_def(def, NULL);
+        wc_buf_puts(&flags, " --recopy ");
+        shell_word_put(&flags, table->shape.pattern);
+        table_release(table);
+    }
+    if (first)
+        wc_fail(err, WC_FAILED,
+                "table %s.%s was not selected before, so the target lacks its changes until now; "
+                "add%s; or if you have brought it up to date, add --table-handling none",
+                first->schema, first->name,
+                count > MOST_JOINERS_NAMED ? " --recopy '*'" : wc_buf_text(&flags));
+    wc_buf_free(&flags);
+    return first ? WC_FAILED : WC_OK;
+}
+
+enum wc_status
+copy_job_check_selection(const struct copy_job *job, struct wc_error *err)
+{
+    const struct settings *settings = job->settings;
+    bool keeps_rows = settings_origin(settings, "table-handling") != FROM_DEFAULT &&
+                      strcmp(settings->copy.table_handling, "none") == 0;
+    if (job->record->header.begun || job->wants_all || keeps_rows)
+        return WC_OK;
+    char *earlier;
+    WC_TRY(read_other_selection(job, &earlier, err));
+    if (!earlier || !*earlier) {
+        free(earlier);
+        return WC_OK;
+    }
+    struct settings *before = wc_alloc(sizeof *before);
+    selection_parse(earlier, before);
+    struct copy_view *view;
+    struct pg_view_config config = {.only_looks = true, .only_names = true};
+    enum wc_status status = pg_view_open_as(settings, &config, &view, err);
+    if (status == WC_OK) {
+        status = refuse_joiners(settings, before, view, err);
+        view->close(view);
+    }
+    selection_release(before);
+    free(before);
+    free(earlier);
+    return status;
+}
+
+enum wc_status
+copy_job_note_selection(const struct copy_job *job, struct wc_error *err)
+{
+    if (job->record->header.begun)
+        return WC_OK;
+    char *earlier;
+    WC_TRY(read_other_selection(job, &earlier, err));
+    if (!earlier)
+        return WC_OK;
+    char *selection = selection_text(job->settings);
+    enum wc_status status =
+        ledger_note(job->record->db, job->settings->node, SELECTION_PART, selection, err);
+    free(selection);
+    free(earlier);
+    return status;
 }
 
 static enum wc_status

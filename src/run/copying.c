@@ -73,6 +73,26 @@ job_of(struct delivery *delivery)
     };
 }
 
+static bool
+applies(const struct settings *settings)
+{
+    return !settings->peek && outlet_kind(settings) == OUTLET_SQL;
+}
+
+enum wc_status
+copying_check_selection(struct delivery *delivery, struct wc_error *err)
+{
+    struct copy_job job = job_of(delivery);
+    return applies(job.settings) ? copy_job_check_selection(&job, err) : WC_OK;
+}
+
+enum wc_status
+copying_note_selection(struct delivery *delivery, struct wc_error *err)
+{
+    struct copy_job job = job_of(delivery);
+    return applies(job.settings) ? copy_job_note_selection(&job, err) : WC_OK;
+}
+
 bool
 copying_is_due(struct delivery *delivery)
 {

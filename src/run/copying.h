@@ -7,6 +7,12 @@
 /* Before a node is made: whether its copy could be read. Changes nothing. */
 WC_MUST_CHECK enum wc_status copying_check(const struct settings *settings, struct wc_error *err);
 
+/* Before any copy, and after it. See copy_job_check_selection. */
+WC_MUST_CHECK enum wc_status copying_check_selection(struct delivery *delivery,
+                                                     struct wc_error *err);
+WC_MUST_CHECK enum wc_status copying_note_selection(struct delivery *delivery,
+                                                    struct wc_error *err);
+
 bool copying_is_due(struct delivery *delivery);
 WC_MUST_CHECK enum wc_status copying_run(struct delivery *delivery, struct wc_error *err);
 

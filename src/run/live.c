@@ -189,11 +189,13 @@ catch_up_state(struct delivery *delivery, struct saved *saved, struct wc_error *
 static enum wc_status
 copy_and_capture(struct delivery *delivery, struct saved *saved, struct wc_error *err)
 {
+    WC_TRY(copying_check_selection(delivery, err));
     if (copying_is_due(delivery)) {
         if (is_ahead_of_state(delivery))
             return catch_up_state(delivery, saved, err);
         WC_TRY(copying_run(delivery, err));
     }
+    WC_TRY(copying_note_selection(delivery, err));
     WC_TRY(copying_check_overlap(delivery, saved, err));
     db_close(delivery->db);
     delivery->db = delivery->record.db = NULL;

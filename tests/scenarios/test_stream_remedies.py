@@ -96,7 +96,8 @@ def test_a_target_that_has_had_no_copy(node):
     node.db.sql(TABLE, "CREATE TABLE other AS SELECT 1 id")
     node.drain("--on-ddl", "ignore", "--exclude-table", "*")
     node.db.sql("INSERT INTO t VALUES (1, 1)")
-    node.drain(*flags_told("no copy yet, add ([^;]*)", node.drain(expect=1)))
+    stopped = node.drain("--table-handling", "none", expect=1)
+    node.drain(*flags_told("no copy yet, add ([^;]*)", stopped))
     node.require_same()
 
 

@@ -11,6 +11,25 @@ __all__ = ["replica", "target"]
 pytestmark = [pytest.mark.once, pytest.mark.since("11")]
 
 
+@on("postgresql", "mariadb", "sqlite")
+@pytest.mark.parametrize("remedy", ["recopy", "by hand"])
+def test_a_wider_selection_without_a_first_copy_asks_for_one(replica, remedy):
+    replica.drain()
+    replica.source.sql(*(f"CREATE TABLE {name} (id int PRIMARY KEY)" for name in "abc"))
+    replica.drain()
+    replica.source.sql(*(f"INSERT INTO {name} VALUES (1)" for name in "abc"))
+    replica.drain("--table", "a")
+    replica.source.sql(*(f"INSERT INTO {name} VALUES (2)" for name in "abc"))
+    log = replica.drain(expect=1).log
+    recopy, by_hand = re.search(r"until now; add (.*); or .*, add (.*)", log).groups()
+    if remedy == "by hand":
+        replica.target.sql("INSERT INTO b VALUES (1)", "INSERT INTO c VALUES (1)")
+    replica.drain(*(recopy if remedy == "recopy" else by_hand).split())
+    replica.source.sql(*(f"INSERT INTO {name} VALUES (3)" for name in "abc"))
+    replica.drain()
+    assert [replica.target.dump(name) for name in "abc"] == [[(1,), (2,), (3,)]] * 3
+
+
 @on("postgresql", "sqlite")
 def test_a_table_that_joins_the_selection_asks_for_its_copy(replica):
     flags = ("--snapshot", "--table", "p", "--table", "it's*")
