@@ -297,7 +297,7 @@ remedy_recopy(struct wc_error *err, const char *purpose, const char *pattern)
 {
     struct wc_buf word = {0};
     shell_word_put(&word, pattern);
-    wc_remedy(err, "%s, add --snapshot --recopy %s", purpose, wc_buf_text(&word));
+    wc_remedy(err, "%s, add --recopy %s", purpose, wc_buf_text(&word));
     wc_buf_free(&word);
     return err->status;
 }

@@ -92,6 +92,17 @@ def test_a_refused_row_is_left_out_with_its_table_or_queued_or_copied(node):
 
 
 @on("postgresql")
+def test_one_table_is_copied_again_by_a_node_without_a_first_copy(node):
+    node.on_both(TABLE, "CREATE TABLE other(id int PRIMARY KEY)")
+    node.db.sql("INSERT INTO t VALUES (1, 1); INSERT INTO other VALUES (1)")
+    node.drain()
+    node.target.sql("DELETE FROM t")
+    node.db.sql("DELETE FROM t; INSERT INTO t VALUES (2, 2); INSERT INTO other VALUES (2)")
+    node.drain(*flags_told(r"table again, add ([^;]*)", node.drain(expect=1)))
+    node.require_same()
+
+
+@on("postgresql")
 def test_a_target_that_has_had_no_copy(node):
     node.db.sql(TABLE, "CREATE TABLE other AS SELECT 1 id")
     node.drain("--on-ddl", "ignore", "--exclude-table", "*")
