@@ -160,7 +160,7 @@ def test_a_second_process_voids_the_first(node, new_walcap):
 
     rival = new_walcap(node.db, node.db.cluster.create_database())
     flags = ("--slot", "rival", "--work-dir", rival.directory / "rival", "--target", node.uri)
-    rival.drain(*flags)
+    rival.drain(*flags, "--table-handling", "none")
     node.db.sql(TRANSFER.format(3, 4))
     assert "another process has taken over node 13607" in first.wait(1).log
     assert node.target.dump("journal") == [(1, 2)]
