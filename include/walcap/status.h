@@ -18,7 +18,8 @@ struct table_counts {
 };
 
 struct status {
-    _Atomic bool connected;           /* false while starting, and between reconnections */
+    _Atomic int64_t node;   /* -1 until the source, from which it may be derived, has answered */
+    _Atomic bool connected; /* false while starting, and between reconnections */
     _Atomic uint64_t source_lsn;      /* the source's flush position */
     _Atomic uint64_t read_lsn;        /* how far the WAL is read */
     _Atomic uint64_t saved_lsn;       /* the position in bus_push_capture */

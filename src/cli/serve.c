@@ -45,7 +45,7 @@ static int
 serve(const struct settings *settings, cli_work_fn work, source_open_fn open)
 {
     struct wc_error err = {0};
-    struct status status = {0};
+    struct status status = {.node = settings->node};
     struct metrics *metrics = NULL;
     struct progress *progress = NULL;
 

@@ -163,6 +163,7 @@ copy_from(struct fetch *fetch, struct db *target, struct copy_view *view, struct
         return WC_OK;
     struct copy_record record;
     fetch->job.record = &record;
+    fetch->job.status->node = provenance_node(&view->provenance, settings);
     fetch->choice.database = view->database_name;
     enum wc_status status =
         copy_record_load(target, provenance_node(&view->provenance, settings), &record, err);

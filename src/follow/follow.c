@@ -45,6 +45,7 @@ run_session(struct sessions *sessions, struct wc_error *err)
         .source = source,
         .node = provenance_node(&source->provenance, sessions->settings),
     };
+    sessions->status->node = feed.node;
     if (check_both_ends(sessions, err) != WC_OK) {
         source->close(source);
         return err->status;

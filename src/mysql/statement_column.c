@@ -1,4 +1,5 @@
 /* A column's definition in CREATE TABLE or ALTER TABLE. */
+#include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 
@@ -10,6 +11,9 @@
 #include "wire.h"
 
 enum { MODE_REAL_AS_FLOAT = 1, MOST_FLOAT_BITS = 24 };
+
+#define DAY "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
+#define CLOCK "[0-9][0-9]:[0-9][0-9]:[0-9][0-9]"
 
 enum modifiers { DROPPED, KEPT, LABELS };
 
@@ -140,11 +144,23 @@ take_number(struct lexer *lexer)
     return wc_buf_text(&text);
 }
 
+static bool
+is_ascii(struct wc_bytes text)
+{
+    for (size_t i = 0; i < text.len; i++)
+        if (text.ptr[i] >= 0x80)
+            return false;
+    return true;
+}
+
 static void
-read_default(struct lexer *lexer, struct declared *declared)
+read_value(struct lexer *lexer, struct declared *declared)
 {
     free(declared->literal);
     declared->literal = NULL;
+    /* These give the bytes another character set than the statement's. */
+    if (lexer_takes(lexer, "_binary|_utf8mb4|_utf8mb3|_utf8|_latin1|_ascii"))
+        declared->computed |= lexer->kind != TOKEN_STRING || !is_ascii(lexer->token);
     declared->literal_is_string = lexer->kind == TOKEN_STRING;
     if (lexer_takes(lexer, "CURRENT_TIMESTAMP|NOW|LOCALTIMESTAMP|LOCALTIME")) {
         declared->defaults_to_now = true;
@@ -157,6 +173,20 @@ read_default(struct lexer *lexer, struct declared *declared)
     } else if (!lexer_takes(lexer, "NULL")) {
         declared->literal = take_number(lexer);
     }
+}
+
+/* MySQL takes the default of a long type only in brackets, so ORMs put literals there too. */
+static void
+read_default(struct lexer *lexer, struct declared *declared)
+{
+    struct lexer inside = *lexer;
+    if (!lexer_takes(&inside, "(")) {
+        read_value(lexer, declared);
+        return;
+    }
+    read_value(&inside, declared);
+    declared->computed |= !lexer_sees(&inside, ")");
+    lexer_skip(lexer);
 }
 
 static void
@@ -234,12 +264,26 @@ put_bit_literal(const char *literal, int bits, struct wc_buf *out)
     return strcmp(end, is_binary ? "'" : "") == 0;
 }
 
+/* Whether the literal is start and then a fraction that the column does not round. */
+static bool
+is_exact_time(const struct declared *declared, const char *literal, const char *start)
+{
+    const char *dot = strchr(literal, '.');
+    size_t places = dot ? strlen(dot + 1) : 0;
+    while (places > 0 && dot[places] == '0')
+        places--;
+    const struct string_list *modifiers = &declared->modifiers;
+    char *pattern = wc_format("%s?(.+([0-9]))", start);
+    bool exact = matches(literal, pattern) &&
+                 places <= (modifiers->count > 0 ? strtoul(modifiers->items[0], NULL, 10) : 0);
+    free(pattern);
+    return exact;
+}
+
 /* Whether the server stores the string just as it is written. */
 static bool
 is_stored_verbatim(const struct declared *declared, const char *literal)
 {
-#define DAY "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
-#define CLOCK "[0-9][0-9]:[0-9][0-9]:[0-9][0-9]"
     if (is(declared, "@(enum|set)"))
         return string_list_has(&declared->modifiers, literal) ||
                (is(declared, "set") && !literal[0]);
@@ -247,10 +291,47 @@ is_stored_verbatim(const struct declared *declared, const char *literal)
         return true;
     if (is(declared, "char"))
         return !matches(literal, "* ");
-    return is(declared, "@(date|time|datetime)") &&
-           matches(literal, is(declared, "date")   ? DAY
-                            : is(declared, "time") ? CLOCK
-                                                   : DAY " " CLOCK);
+    if (is(declared, "json"))
+        return strcmp(literal, "{}") == 0 || strcmp(literal, "[]") == 0;
+    if (is(declared, "date"))
+        return matches(literal, DAY);
+    return is(declared, "@(time|datetime)") &&
+           is_exact_time(declared, literal, is(declared, "time") ? CLOCK : DAY " " CLOCK);
+}
+
+static bool
+put_binary_literal(const char *literal, bool is_string, struct wc_buf *out)
+{
+    wc_buf_puts(out, "\\x");
+    if (is_string) {
+        wc_buf_put_hex(out, wc_bytes_of(literal));
+        return is_ascii(wc_bytes_of(literal));
+    }
+    if (!matches(literal, "@([xX]'*([[:xdigit:]])'|0x+([[:xdigit:]]))"))
+        return false;
+    const char *digits = literal + 2;
+    size_t count = strcspn(digits, "'");
+    if (count % 2)
+        wc_buf_putc(out, '0');
+    for (size_t i = 0; i < count; i++)
+        wc_buf_putc(out, (char)tolower((unsigned char)digits[i]));
+    return true;
+}
+
+/* MariaDB takes dashes anywhere, or none. */
+static bool
+put_uuid_literal(const char *literal, struct wc_buf *out)
+{
+    size_t count = 0;
+    for (const char *at = literal; *at; at++) {
+        if (*at == '-')
+            continue;
+        if (count == 8 || count == 12 || count == 16 || count == 20)
+            wc_buf_putc(out, '-');
+        wc_buf_putc(out, (char)tolower((unsigned char)*at));
+        count++;
+    }
+    return count == 32 && matches(literal, "+([-[:xdigit:]])");
 }
 
 static bool
@@ -263,11 +344,19 @@ put_literal(const struct declared *declared, const struct column_def *column, co
         return !is_string && put_bit_literal(literal, column->precision, out);
     if (is(declared, "@(float|double)")) {
         mysql_put_selected(out, column, wc_bytes_of(literal));
-        return declared->modifiers.count < 2 && strspn(literal, "-0123456789.") == strlen(literal);
+        return declared->modifiers.count < 2 &&
+               matches(literal, "?(-)*([0-9])?(.*([0-9]))?([eE]?([-+])+([0-9]))");
+    }
+    if (is(declared, "@(varbinary|*blob)"))
+        return put_binary_literal(literal, is_string, out);
+    if (is(declared, "uuid"))
+        return is_string && put_uuid_literal(literal, out);
+    if (is(declared, "datetime") && is_string && matches(literal, DAY)) {
+        wc_buf_printf(out, "%s 00:00:00", literal);
+        return true;
     }
     mysql_put_selected(out, column, wc_bytes_of(literal));
-    return is_string && (is_stored_verbatim(declared, literal) ||
-                         (is(declared, "@(varbinary|*blob)") && !literal[0]));
+    return is_string && is_stored_verbatim(declared, literal);
 }
 
 /* False where the statement does not tell what older rows get. */

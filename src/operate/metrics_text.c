@@ -169,7 +169,7 @@ metrics_put(struct wc_buf *out, const struct settings *settings, const struct st
 
     put_header(out, "walcap_info", "Always 1; the labels name the node and the version.");
     wc_buf_printf(out, "walcap_info{node=\"%" PRId64 "\",version=\"" WALCAP_VERSION "\"} 1\n",
-                  settings->node);
+                  (int64_t)status->node);
     put_figures(out, figures, ARRAY_LEN(figures));
     if (status->applying)
         put_apply_figures(out, status);

@@ -45,10 +45,22 @@ has_room(const struct column_def *before, const struct column_def *after)
             after->scale == before->scale);
 }
 
+/* MySQL has no USING, so it only pads a decimal that gets more places, as the target does. */
+static bool
+only_gains_places(const struct column_def *before, const struct column_def *after)
+{
+    return after->native_type && after->family == FAMILY_NUMERIC &&
+           before->family == FAMILY_NUMERIC && before->precision >= 0 &&
+           after->scale >= before->scale &&
+           after->precision - after->scale >= before->precision - before->scale;
+}
+
 bool
 conversion_keeps_values(const struct plan *plan, const struct column_def *before,
                         const struct column_def *after)
 {
+    if (!plan_is_for(plan, ENGINE_SQLITE) && only_gains_places(before, after))
+        return true;
     if (same(before->base.name, after->base.name))
         return before->family == FAMILY_CHAR
                    ? after->precision < 0 || after->precision == before->precision

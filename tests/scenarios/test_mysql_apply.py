@@ -69,6 +69,74 @@ def test_schema_changes_are_followed(source, target):
     source.assert_equals(target, "derived", "fresh", "twin")
 
 
+@on("postgresql", "mariadb", "sqlite")
+def test_older_rows_get_a_default_as_an_orm_spells_it(source, target):
+    words = copied(source, target)
+    columns = [
+        "datetime(6) DEFAULT '2026-01-31 10:00:00.223360'",
+        "datetime DEFAULT '2026-01-31 10:00:00.000000'",
+        "datetime DEFAULT '2026-01-31'",
+        "time(3) DEFAULT '10:00:00.5'",
+        "double DEFAULT 0.1e0",
+        "float DEFAULT -1e-05",
+        "longtext DEFAULT ('a)')",
+        "json DEFAULT (_utf8mb4'{}')",
+        "int DEFAULT (-3)",
+        "varbinary(9) DEFAULT X'00Ff'",
+        "varbinary(9) DEFAULT 0xabc",
+        "longblob DEFAULT (_binary'ab')",
+    ]
+    if source.kind == "mariadb":
+        columns.append("uuid DEFAULT 'C47B2C71d73d4acbbba57f470f57ab27'")
+    source.sql(*(f"ALTER TABLE t ADD c{n} {each} NOT NULL" for n, each in enumerate(columns)))
+    source.drain(*words)
+    source.verify(target)
+
+
+@on("postgresql")
+@pytest.mark.parametrize(
+    "column",
+    ["datetime(1) DEFAULT '2026-01-31 10:00:00.25'", "int DEFAULT (1+2)", "int DEFAULT (1 + 2)"],
+)
+def test_a_default_that_the_source_works_out_is_not_guessed(source, target, column):
+    words = copied(source, target)
+    source.sql(f"ALTER TABLE t ADD c {column}")
+    assert "is not known" in source.refusal(*words)
+
+
+@on("postgresql", "mariadb")
+def test_a_decimal_gets_more_places(source, target):
+    words = copied(source, target)
+    source.sql(
+        "ALTER TABLE t ADD p decimal(8,2) DEFAULT 1.25", "ALTER TABLE t MODIFY p decimal(12,4)"
+    )
+    source.sql("INSERT INTO t VALUES (3, 'c', 0.0001)")
+    source.drain(*words)
+    source.verify(target)
+    source.sql("ALTER TABLE t MODIFY p decimal(12,1)")
+    assert "its new values do not come with the change" in source.refusal(*words)
+
+
+@on("sqlite")
+@pytest.mark.parametrize(
+    "changed", ["at datetime(1)", "at timestamp(6) NULL", "at date", "span time"]
+)
+def test_a_time_that_sqlite_keeps_as_text_is_modified(source, target, changed):
+    columns = ["at datetime(6)", "day date", "span time(1)", "stamp timestamp(3)"]
+    source.sql(
+        f"CREATE TABLE t (id int PRIMARY KEY, {' NOT NULL, '.join(columns)} NOT NULL)",
+        "INSERT INTO t VALUES (1, '2026-01-31 10:00:00.25', now(), '01:02:03.5', now(3)),"
+        " (2, '2026-01-31', now(), '01:02:03', now())",
+    )
+    source.fetch(target)
+    source.sql(*(f"ALTER TABLE t MODIFY {each} NULL" for each in columns))
+    source.sql("INSERT INTO t (id) VALUES (3)")
+    source.drain("--target", target.uri)
+    source.verify(target)
+    source.sql("SET sql_mode = ''", f"ALTER TABLE t MODIFY {changed}")
+    assert "its new values do not come with" in source.refusal("--target", target.uri)
+
+
 def test_a_stream_has_each_rows_own_columns(source):
     source.sql(
         "CREATE TABLE t (id int PRIMARY KEY, v int)",
@@ -196,7 +264,8 @@ def test_the_runbook_moves_a_busy_database(source, target, request):
     moves = source.db.value("SELECT count(*) FROM moves")
     process.wait_until(lambda: target.value("SELECT count(*) FROM moves") >= moves)
     with urlopen(f"http://{address}/metrics") as reply:
-        assert 'table="moves"' in reply.read().decode()
+        page = reply.read().decode()
+    assert 'table="moves"' in page and f'walcap_info{{node="{summary["node"]}"' in page
     process.stop()
     assert target.value("SELECT count(*) FROM moves") == moves
     source.verify(target, "--target-schema", "public")

@@ -152,7 +152,7 @@ def test_a_large_transaction_needs_a_usable_work_dir(source):
 def test_another_sources_position_needs_another_node(source, target):
     source.sql(TABLE, ROWS)
     source.drain("--target", target.uri, "--node", 1, "--exclude-table", "t")
-    target.sql("UPDATE bus_push_position SET source_cursor = 'of a changefeed'")
+    target.sql("UPDATE bus_push_position SET source_cursor = 'of a changefeed' WHERE part = ''")
     assert "give this source another --node" in source.refusal("--target", target.uri, "--node", 1)
     source.drain("--target", target.uri, "--node", 2)
     source.assert_equals(target, "t")
