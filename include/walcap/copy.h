@@ -83,6 +83,18 @@ WC_MUST_CHECK enum wc_status copy_refuse_own_export(const struct settings *setti
                                                     const struct copy_view *export,
                                                     struct db *target, struct wc_error *err);
 
+/*
+ * A reader of the log has one position for all tables, and a new copy moves it. So this refuses a
+ * selection that may lack a table of the finished copy in record.
+ */
+struct copy_record;
+WC_MUST_CHECK enum wc_status copy_refuse_narrower(const struct settings *settings,
+                                                  const struct copy_record *record,
+                                                  struct wc_error *err);
+
+/* That refusal. */
+enum wc_status copy_fail_partial(struct wc_error *err);
+
 /* For a copy that a signal ends. Returns WC_RETRY. */
 enum wc_status copy_fail_stopped(struct wc_error *err);
 

@@ -22,6 +22,12 @@ kafka_is_uri(const char *uri)
 WC_MUST_CHECK enum wc_status kafka_sink_open(const struct settings *settings, struct status *status,
                                              struct sink **out, struct wc_error *err);
 
+/* Whether the brokers have a topic for any table of that schema. */
+WC_MUST_CHECK enum wc_status kafka_sink_has_topics(struct sink *sink,
+                                                   const struct format_choice *choice,
+                                                   const char *schema, bool *has,
+                                                   struct wc_error *err);
+
 /* What a node binds: the brokers and the topics' prefix, and no secret. The caller frees it. */
 char *kafka_sink_name(const struct settings *settings);
 

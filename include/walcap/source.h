@@ -44,6 +44,21 @@ typedef enum wc_status (*source_open_fn)(const struct settings *settings, struct
 enum wc_status source_follow(const struct settings *settings, struct status *status,
                              source_open_fn open, struct wc_error *err);
 
+/*
+ * Whether a copy into Kafka or a file is to give mylogical its position. One that is stored already
+ * moves only if the copy replaces the rows, and nothing is made on the source. Changes nothing.
+ */
+WC_MUST_CHECK enum wc_status source_takes_copy(const struct settings *settings,
+                                               const struct provenance *provenance,
+                                               const struct destination *copied, bool replaces,
+                                               bool *takes, struct wc_error *err);
+
+/* After such a copy, makes mylogical go on from cursor, at the destination's end. */
+WC_MUST_CHECK enum wc_status source_note_copy(const struct settings *settings,
+                                              const struct provenance *provenance,
+                                              const struct destination *copied, const char *cursor,
+                                              struct wc_error *err);
+
 /* All calls on a feed come from the thread of read. A failure of one is final. */
 
 /*
@@ -53,7 +68,10 @@ enum wc_status source_follow(const struct settings *settings, struct status *sta
 WC_MUST_CHECK enum wc_status feed_claim(struct feed *feed, const char *part, const char **cursor,
                                         struct wc_error *err);
 
-/* Whether the target has a copy of this database that left no position for this reader. */
+/*
+ * Whether the target has a copy of this database that left no position for this reader. Kafka and a
+ * file keep no record of one, so for a source without a slot whatever they hold counts as a copy.
+ */
 WC_MUST_CHECK enum wc_status feed_finds_unguarded_copy(struct feed *feed, bool *found,
                                                        struct wc_error *err);
 

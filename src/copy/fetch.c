@@ -101,10 +101,21 @@ copy_to_stream(struct fetch *fetch, struct copy_view *view, struct wc_error *err
         .choice = job->choice,
         .resume = &(struct destination){.offset = -1},
     };
+    bool replaces = strcmp(job->settings->copy.table_handling, "none") != 0;
+    job->has_delivered = replaces;
+    struct destination copied;
+    bool leaves_position = false;
+    WC_TRY(outlet_name(job->settings, job->choice, &copied, err));
+    /* On PostgreSQL the slot keeps the position. */
+    if (!view->is_postgresql && view->cursor[0])
+        WC_TRY(source_takes_copy(job->settings, &view->provenance, &copied, replaces,
+                                 &leaves_position, err));
     WC_TRY(outlet_open(&outlet, &job->sink, err));
     enum wc_status status = copy_job_run(job, view, err);
     job->sink->close(job->sink);
-    return status;
+    if (status != WC_OK || !leaves_position)
+        return status;
+    return source_note_copy(job->settings, &view->provenance, &copied, view->cursor, err);
 }
 
 /* A finished copy stands, unless a flag asks for its rows to go. */
@@ -119,6 +130,9 @@ judge_earlier_copy(struct fetch *fetch, const struct copy_view *view, struct wc_
     bool replaces = strcmp(job->settings->copy.table_handling, "none") != 0;
     bool anew = fetch->may_start_anew && replaces && (finished || other_source);
     fetch->may_start_anew = false;
+    bool same_export = fetch->by_files && strcmp(record->header.cursor, view->cursor) == 0;
+    if (anew && !other_source && view->cursor[0] && !same_export)
+        WC_TRY(copy_refuse_narrower(job->settings, record, err));
     if (anew)
         return copy_record_forget(record, err);
     job->has_delivered = finished;

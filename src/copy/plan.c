@@ -76,6 +76,57 @@ selection_changed(const struct copy_job *job)
     return changed;
 }
 
+static bool
+has_each(const struct string_list *list, const struct string_list *wanted)
+{
+    for (size_t i = 0; i < wanted->count; i++)
+        if (!string_list_has(list, wanted->items[i]))
+            return false;
+    return true;
+}
+
+static bool
+is_new_filter(const char *before, const char *now)
+{
+    return now && !(before && strcmp(before, now) == 0);
+}
+
+/* By the flags and not by the record's tables, since the log has made and renamed tables since. */
+static bool
+may_take_fewer(const struct settings *before, const struct settings *now)
+{
+    return (now->tables.count > 0 &&
+            (before->tables.count == 0 || !has_each(&now->tables, &before->tables))) ||
+           !has_each(&before->exclude_tables, &now->exclude_tables) ||
+           is_new_filter(before->copy.schema_filter, now->copy.schema_filter) ||
+           is_new_filter(before->copy.table_filter, now->copy.table_filter) ||
+           is_new_filter(before->copy.table_exclusion_filter, now->copy.table_exclusion_filter);
+}
+
+enum wc_status
+copy_fail_partial(struct wc_error *err)
+{
+    return wc_fail(err, WC_FAILED,
+                   "a new copy moves the node's position for all tables, so those that this one "
+                   "leaves out would miss changes; copy all that the node delivers, or to give the "
+                   "others up, go on with another --node and this selection in both fetch and the "
+                   "command that follows it");
+}
+
+enum wc_status
+copy_refuse_narrower(const struct settings *settings, const struct copy_record *record,
+                     struct wc_error *err)
+{
+    if (!record->exists || copy_record_is_pending(record) || !record->header.cursor[0])
+        return WC_OK;
+    struct settings *before = wc_alloc(sizeof *before);
+    selection_parse(record->header.name, before);
+    bool narrower = may_take_fewer(before, settings);
+    selection_release(before);
+    free(before);
+    return narrower ? copy_fail_partial(err) : WC_OK;
+}
+
 bool
 copy_job_has_work(const struct copy_job *job)
 {

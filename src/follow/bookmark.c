@@ -3,8 +3,13 @@
 #include <stdlib.h>
 
 #include "walcap/clock.h"
+#include "walcap/copy.h"
 #include "walcap/node_number.h"
 #include "walcap/outlet.h"
+#include "walcap/selection.h"
+
+#define POSITION_PART "state"
+#define DESTINATION_PART "destination"
 
 static enum wc_status
 connect_state(struct bookmark *bookmark, struct wc_error *err)
@@ -20,18 +25,23 @@ connect_state(struct bookmark *bookmark, struct wc_error *err)
 }
 
 /* It is stored as a position: the offset plus one, the check, and "FORMAT PATH". */
+static void
+parse_destination(struct sink_position *stored, struct destination *out)
+{
+    const char *text = wc_buf_text(&stored->cursor);
+    int len = (int)strcspn(text, " ");
+    out->offset = (int64_t)stored->lsn - 1;
+    out->check = stored->timeline;
+    snprintf(out->format, sizeof out->format, "%.*s", len, text);
+    snprintf(out->path, sizeof out->path, "%s", text + len + (text[len] != 0));
+}
+
 static enum wc_status
 claim_destination(struct bookmark *bookmark, struct wc_error *err)
 {
     struct sink_position stored = {0};
     enum wc_status status = ledger_claim(bookmark->db, &bookmark->destination_claim, &stored, err);
-    struct destination *out = &bookmark->destination;
-    const char *text = wc_buf_text(&stored.cursor);
-    int len = (int)strcspn(text, " ");
-    out->offset = (int64_t)stored.lsn - 1;
-    out->check = stored.timeline;
-    snprintf(out->format, sizeof out->format, "%.*s", len, text);
-    snprintf(out->path, sizeof out->path, "%s", text + len + (text[len] != 0));
+    parse_destination(&stored, &bookmark->destination);
     wc_buf_free(&stored.cursor);
     return status;
 }
@@ -54,15 +64,15 @@ bookmark_open(struct bookmark *bookmark, const struct settings *settings,
               const struct source *source, bool to_file, struct wc_error *err)
 {
     int64_t node = provenance_node(&source->provenance, settings);
-    bool reads_log =
-        settings->command == COMMAND_PGLOGICAL || settings->command == COMMAND_MYLOGICAL;
+    bool reads_log = settings->command == COMMAND_PGLOGICAL ||
+                     settings->command == COMMAND_MYLOGICAL || settings->command == COMMAND_FETCH;
     bool has_no_other_place = !source->keeps_position && outlet_kind(settings) != OUTLET_SQL;
     *bookmark = (struct bookmark){
         .settings = settings,
         .stored = reads_log && (settings->state || to_file || has_no_other_place),
         /* Not the target's part, since --state may name the target's database. */
-        .position_claim = {node, "state", 0},
-        .destination_claim = {node, "destination", 0},
+        .position_claim = {node, POSITION_PART, 0},
+        .destination_claim = {node, DESTINATION_PART, 0},
         .destination = {.offset = -1},
     };
     WC_TRY(take_number_on_target(settings, source, err));
@@ -119,4 +129,54 @@ bookmark_close(struct bookmark *bookmark)
 {
     db_close(bookmark->db);
     wc_buf_free(&bookmark->position.cursor);
+}
+
+/* It only reads, since a claim would end a run that delivers elsewhere. */
+enum wc_status
+source_takes_copy(const struct settings *settings, const struct provenance *provenance,
+                  const struct destination *copied, bool replaces, bool *takes,
+                  struct wc_error *err)
+{
+    const char *state = settings->state ? settings->state : settings->source;
+    *takes = false;
+    if (!state)
+        return WC_OK;
+    struct db *db;
+    WC_TRY(db_open("state", state, settings, &db, err));
+    int64_t node = provenance_node(provenance, settings);
+    struct sink_position position = {0}, stored = {0};
+    enum wc_status status = ledger_read(db, node, POSITION_PART, &position, err);
+    if (status == WC_OK)
+        status = ledger_read(db, node, DESTINATION_PART, &stored, err);
+    db_close(db);
+
+    struct destination bound;
+    parse_destination(&stored, &bound);
+    bool has_begun = position.cursor.len > 0;
+    wc_buf_free(&position.cursor);
+    wc_buf_free(&stored.cursor);
+    if (status == WC_MISSING) {
+        *takes = settings->state != NULL;
+        return WC_OK;
+    }
+    WC_TRY(status);
+    *takes = destination_equal(&bound, copied) && (replaces || !has_begun);
+    return *takes && has_begun && !selection_takes_all(settings) ? copy_fail_partial(err) : WC_OK;
+}
+
+enum wc_status
+source_note_copy(const struct settings *settings, const struct provenance *provenance,
+                 const struct destination *copied, const char *cursor, struct wc_error *err)
+{
+    struct bookmark bookmark;
+    enum wc_status status =
+        bookmark_open(&bookmark, settings, &(struct source){.provenance = *provenance}, true, err);
+    if (status == WC_OK) {
+        bookmark.destination = *copied;
+        bookmark.position.cursor.len = 0;
+        wc_buf_puts(&bookmark.position.cursor, cursor);
+        status = bookmark_save(&bookmark, err);
+    }
+    bookmark_close(&bookmark);
+    return status;
 }

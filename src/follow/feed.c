@@ -8,6 +8,7 @@
 #include "walcap/apply.h"
 #include "walcap/clock.h"
 #include "walcap/copy_record.h"
+#include "walcap/kafka.h"
 #include "walcap/log.h"
 #include "walcap/outlet.h"
 #include "walcap/packer.h"
@@ -144,8 +145,14 @@ feed_claim(struct feed *feed, const char *part, const char **cursor, struct wc_e
 enum wc_status
 feed_finds_unguarded_copy(struct feed *feed, bool *found, struct wc_error *err)
 {
-    (void)err;
+    enum outlet_kind kind = outlet_kind(feed->following->settings);
     *found = feed->finds_unguarded_copy;
+    if (kind == OUTLET_SQL || feed->source->keeps_position)
+        return WC_OK;
+    if (kind == OUTLET_KAFKA)
+        return kafka_sink_has_topics(feed->sink, feed_format(feed), feed->source->database_name,
+                                     found, err);
+    *found = feed->bookmark.destination.path[0] && feed->bookmark.destination.offset > 0;
     return WC_OK;
 }
 

@@ -33,7 +33,6 @@ check_flags(const struct settings *settings, struct wc_error *err)
                                          "dlq-table-name",
                                          "target-is-clone",
                                          "parallelism",
-                                         "table-handling",
                                          "flush-size",
                                          "flush-period",
                                          "schema-refresh",
@@ -46,6 +45,7 @@ check_flags(const struct settings *settings, struct wc_error *err)
                                          "retry-max-backoff",
                                          "retry-multiplier",
                                          NULL};
+    static const char *const of_copies[] = {"table-handling", NULL};
     static const char *const of_ddl[] = {"on-ddl", NULL};
     static const char *const of_kafka[] = {"topic-partitions", "kafka-property", NULL};
     enum outlet_kind kind = outlet_kind(settings);
@@ -62,6 +62,9 @@ check_flags(const struct settings *settings, struct wc_error *err)
                                              settings->command == COMMAND_MYLOGICAL);
     if (!may_stop || strcmp(settings->apply.on_ddl, "ignore") != 0)
         WC_TRY(refuse_given(settings, of_ddl, "without a SQL database as --target", err));
+    /* fetch keeps no record of an earlier copy into a stream, so it must be told of one. */
+    if (settings->command != COMMAND_FETCH)
+        WC_TRY(refuse_given(settings, of_copies, "without a SQL database as --target", err));
     return refuse_given(settings, of_sql, "without a SQL database as --target", err);
 }
 

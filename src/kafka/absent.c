@@ -22,6 +22,17 @@ kafka_sink_open(const struct settings *settings, struct status *status, struct s
 }
 
 enum wc_status
+kafka_sink_has_topics(struct sink *sink, const struct format_choice *choice, const char *schema,
+                      bool *has, struct wc_error *err)
+{
+    (void)sink;
+    (void)choice;
+    (void)schema;
+    *has = false;
+    return refuse(err);
+}
+
+enum wc_status
 kafka_source_open(const struct settings *settings, struct status *status, struct source **out,
                   struct wc_error *err)
 {

@@ -102,3 +102,23 @@ topics_get(struct producer *producer, struct wc_bytes name, const char *table, s
     *out = topic;
     return WC_OK;
 }
+
+enum wc_status
+kafka_sink_has_topics(struct sink *sink, const struct format_choice *choice, const char *schema,
+                      bool *has, struct wc_error *err)
+{
+    const struct client *client = &((struct producer *)sink)->client;
+    const struct rd_kafka_metadata *metadata;
+    rd_kafka_resp_err_t code =
+        rd_kafka_metadata(client->handle, 1, NULL, &metadata, (int)client->settings->timeout_ms);
+    if (code)
+        return wc_fail(err, WC_RETRY, "cannot list Kafka's topics: %s", rd_kafka_err2str(code));
+    struct wc_buf start = {0};
+    message_put_topic(choice, &(struct shape){.utf8_schema = schema, .utf8_name = ""}, &start);
+    *has = false;
+    for (int i = 0; i < metadata->topic_cnt; i++)
+        *has |= strncmp(metadata->topics[i].topic, wc_buf_text(&start), start.len) == 0;
+    wc_buf_free(&start);
+    rd_kafka_metadata_destroy(metadata);
+    return WC_OK;
+}

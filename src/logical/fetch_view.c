@@ -79,12 +79,14 @@ refuse_finished_copy(const struct publisher *publisher, struct wc_error *err)
     const struct settings *settings = publisher->settings;
     struct db *target;
     struct copy_record record;
-    if (outlet_kind(settings) != OUTLET_SQL || strcmp(settings->copy.table_handling, "none") != 0)
+    if (outlet_kind(settings) != OUTLET_SQL)
         return WC_OK;
     WC_TRY(db_open("target", settings->target, settings, &target, err));
     enum wc_status status =
         copy_record_load(target, provenance_node(&publisher->provenance, settings), &record, err);
-    if (status == WC_OK && record.exists && !copy_record_is_pending(&record))
+    if (status == WC_OK && strcmp(settings->copy.table_handling, "none") != 0)
+        status = copy_refuse_narrower(settings, &record, err);
+    else if (status == WC_OK && record.exists && !copy_record_is_pending(&record))
         status = wc_fail(err, WC_FAILED,
                          "the target has the finished copy for slot %s already; go on with walcap "
                          "pglogical, or to replace it, add --table-handling truncate-if-exists",

@@ -3,6 +3,7 @@
 
 #include "reader.h"
 #include "walcap/log.h"
+#include "walcap/outlet.h"
 #include "walcap/signals.h"
 
 static const char *
@@ -51,6 +52,25 @@ resume(struct reader *reader, const char *cursor, struct wc_error *err)
 }
 
 static enum wc_status
+refuse_gap(struct reader *reader, struct wc_error *err)
+{
+    wc_fail(err, WC_FAILED,
+            "the target's copy left no position for this node, so changes since then "
+            "would be missed; give fetch's cdc_cursor as --default-gtid-set, or " COPY_REMEDY);
+    if (outlet_kind(reader->upstream.settings) == OUTLET_SQL)
+        return WC_FAILED;
+    WC_TRY(upstream_executed(&reader->upstream, &reader->delivered, err));
+    struct wc_buf present = {0};
+    gtid_set_put(&reader->delivered, &present);
+    wc_remedy(err,
+              "if the file or the topics hold no copy, start from the present with "
+              "--default-gtid-set '%s'",
+              present.len > 0 ? wc_buf_text(&present) : "none");
+    wc_buf_free(&present);
+    return WC_FAILED;
+}
+
+static enum wc_status
 start_anew(struct reader *reader, struct wc_error *err)
 {
     const char *given = reader->upstream.settings->mysql.default_gtid_set;
@@ -58,10 +78,7 @@ start_anew(struct reader *reader, struct wc_error *err)
     if (!given)
         WC_TRY(feed_finds_unguarded_copy(reader->feed, &copied, err));
     if (copied)
-        return wc_fail(
-            err, WC_FAILED,
-            "the target's copy left no position for this node, so changes since then "
-            "would be missed; give fetch's cdc_cursor as --default-gtid-set, or " COPY_REMEDY);
+        return refuse_gap(reader, err);
     WC_TRY(given ? parse_flag(reader, "default-gtid-set", given, &reader->delivered, err)
                  : upstream_executed(&reader->upstream, &reader->delivered, err));
     gtid_set_copy(&reader->read, &reader->delivered);

@@ -126,3 +126,18 @@ def test_generated_column_is_published_or_must_be_generated(walcap, db, target, 
         target.sql(f"ALTER TABLE t DROP twice, ADD {column}")
     drain(walcap, "--target", target.dsn)
     assert contents(target) == contents(db)
+
+
+def test_a_new_copy_of_some_tables_does_not_take_the_slot_from_the_others(walcap, db, target):
+    create_bank(db)
+    fetch(walcap, target)
+    db.sql("INSERT INTO journal(amount) VALUES (1)")
+    some = ["--table", "account", "--table-handling", "truncate-if-exists", RECREATE]
+    assert "would miss changes" in fetch(walcap, target, *some, expect=1).log
+    drain(walcap, "--target", target.dsn)
+    assert contents(target) == contents(db)
+
+    fetch(walcap, target, *some, "--node", 7)
+    db.sql("UPDATE account SET balance = 1")
+    drain(walcap, "--target", target.dsn, "--table", "account", "--node", 7)
+    assert contents(target) == contents(db)

@@ -1,5 +1,8 @@
 """fetch, pglogical and mylogical into Kafka, and from there to PostgreSQL."""
 
+import json
+import re
+
 import pytest
 
 from binlogs import Source
@@ -48,3 +51,33 @@ def test_from_a_binlog(db, new_walcap, topics):
             source.drain(*topics.sink(), "--state", f"sqlite:{state}")
     walcap.call(*topics.source(db), "--until", "now", "--target-schema", "public")
     assert db.rows("TABLE item ORDER BY id") == [(2, "b", None), (11, "a", 11), (13, "c", 13)]
+
+
+@pytest.mark.parametrize("state", [["--state", "sqlite:state"], []], ids=["state", "no state"])
+def test_a_binlog_goes_on_from_its_copy(db, new_walcap, topics, state):
+    walcap = new_walcap()
+    with MyServer("mariadb") as server:
+        source = server.create_database()
+        words = ["--source", source.uri, *topics.sink(), *state]
+        follow = ["mylogical", *words, "--until", "now"]
+
+        def assert_arrives():
+            walcap.call(*topics.source(db), "--until", "now", "--target-schema", "public")
+            rows = "SELECT * FROM item ORDER BY id"
+            assert db.rows(rows) == list(source.rows(rows))
+
+        source.sql(TABLE, "INSERT INTO item VALUES (1, 'a'), (2, 'b')")
+        summary = json.loads(walcap.call("fetch", *words).text.splitlines()[-1])
+        source.sql(*CHANGES)
+        if not state:
+            assert "cdc_cursor as --default-gtid-set" in walcap.call(*follow, expect=1).log
+            walcap.call(*follow, "--default-gtid-set", summary["cdc_cursor"])
+        walcap.call(*follow)
+        assert_arrives()
+
+        source.sql("UPDATE item SET n = 1", "ALTER IGNORE TABLE item ADD UNIQUE (n)")
+        log = walcap.call(*follow, expect=1).log
+        walcap.call("fetch", *words, *re.search(r"walcap fetch (--\S+ [a-z-]+)", log)[1].split())
+        source.sql("INSERT INTO item VALUES (20, 'z', 2)")
+        walcap.call(*follow)
+        assert_arrives()

@@ -8,6 +8,7 @@ from binlogs import Source, only
 from engines import on
 from lib import wait_until
 from lib.mysql import MyDatabase, MyServer
+from lib.runner import parse_events
 from test_mysql_binlog import TABLE, inserted, prepare, purge
 
 ROWS = "INSERT INTO t VALUES (1, 'a'), (2, 'b')"
@@ -168,4 +169,50 @@ def test_a_copy_without_this_nodes_position_is_followed_from_its_cursor(source, 
     words += ["--until", "now"]
     assert "cdc_cursor as --default-gtid-set" in source.walcap.call(*words, expect=1).log
     source.walcap.call(*words, "--default-gtid-set", cursor)
+    source.assert_equals(target, "t")
+
+
+def test_a_file_goes_on_from_its_copy(source):
+    source.sql("CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (1)")
+    words = ["--source", source.db.uri, "--output", "out"]
+    state = ["--state", "sqlite:state"]
+    follow = ["mylogical", *words, "--until", "now"]
+
+    def ids():
+        events = parse_events((source.walcap.directory / "out").read_bytes())
+        return [event["new"]["id"] for event in events if event["op"] == "insert"]
+
+    source.walcap.call("fetch", *words, *state)
+    source.sql("INSERT INTO t VALUES (2)")
+    # A copy that goes elsewhere must not move this node.
+    source.walcap.call("fetch", *words[:2], *state, "--table-handling", "truncate-if-exists")
+    source.walcap.call(*follow, *state)
+    assert ids() == [1, 2]
+    some = ["--table", "t", "--table-handling", "truncate-if-exists"]
+    assert "would miss changes" in source.walcap.call("fetch", *words, *state, *some, expect=1).log
+
+    follow += ["--state", "sqlite:other"]
+    log = source.walcap.call(*follow, expect=1).log
+    source.sql("INSERT INTO t VALUES (3)")
+    source.walcap.call(*follow, *re.search(r"(--default-gtid-set) '(.+)'", log).groups())
+    assert ids() == [1, 2, 3]
+
+
+@on("sqlite")
+@pytest.mark.parametrize("some", ["--table=t", "--exclude-table=late", "--table-filter=^t$"])
+def test_a_new_copy_of_some_tables_does_not_pass_the_changes_of_others(source, target, some):
+    source.sql(TABLE, ROWS)
+    source.fetch(target)
+    source.sql("CREATE TABLE late (id int)")
+    source.drain("--target", target.uri)
+    source.sql("INSERT INTO late VALUES (1)")
+    anew = [some, "--table-handling", "truncate-if-exists"]
+    words = ["fetch", "--source", source.db.uri, "--target", target.uri]
+    assert "would miss changes" in source.walcap.call(*words, *anew, expect=1).log
+    source.drain("--target", target.uri)
+    source.assert_equals(target, "t", "late")
+
+    source.fetch(target, *anew, "--node", 7)
+    source.sql("INSERT INTO t VALUES (3, 'c')")
+    source.drain("--target", target.uri, "--table", "t", "--node", 7)
     source.assert_equals(target, "t")
