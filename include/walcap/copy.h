@@ -95,6 +95,16 @@ WC_MUST_CHECK enum wc_status copy_refuse_narrower(const struct settings *setting
 /* That refusal. */
 enum wc_status copy_fail_partial(struct wc_error *err);
 
+/*
+ * For pglogical and mylogical: refuses a selection that may take in a table which the node's last
+ * run left out, and else notes it on the target. A new copy clears the note.
+ */
+WC_MUST_CHECK enum wc_status copy_keep_log_selection(const struct settings *settings,
+                                                     struct db *target, int64_t node,
+                                                     struct wc_error *err);
+WC_MUST_CHECK enum wc_status copy_clear_log_selection(struct db *target, int64_t node,
+                                                      struct wc_error *err);
+
 /* For a copy that a signal ends. Returns WC_RETRY. */
 enum wc_status copy_fail_stopped(struct wc_error *err);
 

@@ -1,4 +1,5 @@
 /* Decides which tables to copy, from the record, the flags and a view. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "pass.h"
@@ -6,6 +7,7 @@
 #include "walcap/copy_text.h"
 #include "walcap/files.h"
 #include "walcap/log.h"
+#include "walcap/remedy.h"
 #include "walcap/selection.h"
 
 enum { TABLE = 't', EXCLUDED = 'x', SCHEMA_FILTER = 's', TABLE_FILTER = 'f', EXCLUSION = 'e' };
@@ -227,6 +229,63 @@ copy_job_note_selection(const struct copy_job *job, struct wc_error *err)
     free(selection);
     free(earlier);
     return status;
+}
+
+static enum wc_status
+refuse_wider(const struct settings *settings, struct db *target, int64_t node, const char *earlier,
+             struct wc_error *err)
+{
+    struct settings *before = wc_alloc(sizeof *before);
+    selection_parse(earlier, before);
+    bool wider = may_take_fewer(settings, before);
+    selection_release(before);
+    free(before);
+    if (!wider)
+        return WC_OK;
+    wc_fail(err, WC_FAILED,
+            "--table and --exclude-table may now select a table that the last run left out, so the "
+            "target would lack its changes until now; give the earlier flags");
+    remedy_fetch_again(settings, err);
+    struct wc_buf table = {0};
+    ledger_put_table(target, "bus_push_position", &table);
+    wc_remedy(err,
+              "or if those tables are up to date, run on the target: DELETE FROM %s WHERE nodeid = "
+              "%" PRId64 " AND part = '%s';",
+              wc_buf_text(&table), node, SELECTION_PART);
+    wc_buf_free(&table);
+    return WC_FAILED;
+}
+
+enum wc_status
+copy_keep_log_selection(const struct settings *settings, struct db *target, int64_t node,
+                        struct wc_error *err)
+{
+    struct sink_position note;
+    enum wc_status status = ledger_read(target, node, SELECTION_PART, &note, err);
+    status = status == WC_MISSING ? WC_OK : status;
+    char *selection = selection_text(settings);
+    const char *earlier = wc_buf_text(&note.cursor);
+    if (status == WC_OK && strcmp(selection, earlier) != 0) {
+        status = refuse_wider(settings, target, node, earlier, err);
+        if (status == WC_OK)
+            status = ledger_create(target, err);
+        if (status == WC_OK)
+            status = ledger_note(target, node, SELECTION_PART, selection, err);
+    }
+    wc_buf_free(&note.cursor);
+    free(selection);
+    return status;
+}
+
+enum wc_status
+copy_clear_log_selection(struct db *target, int64_t node, struct wc_error *err)
+{
+    struct sink_position note;
+    enum wc_status status = ledger_read(target, node, SELECTION_PART, &note, err);
+    wc_buf_free(&note.cursor);
+    if (status != WC_OK)
+        return status == WC_MISSING ? WC_OK : status;
+    return ledger_note(target, node, SELECTION_PART, "", err);
 }
 
 static enum wc_status

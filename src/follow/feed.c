@@ -7,6 +7,7 @@
 
 #include "walcap/apply.h"
 #include "walcap/clock.h"
+#include "walcap/copy.h"
 #include "walcap/copy_record.h"
 #include "walcap/kafka.h"
 #include "walcap/log.h"
@@ -63,6 +64,20 @@ look_for_copies(struct feed *feed, struct wc_error *err)
                    "the copy on the target is unfinished; run the same walcap fetch again first");
 }
 
+static enum wc_status
+keep_selection(const struct feed *feed, struct wc_error *err)
+{
+    const struct settings *settings = feed->following->settings;
+    if (outlet_kind(settings) != OUTLET_SQL ||
+        (settings->command != COMMAND_PGLOGICAL && settings->command != COMMAND_MYLOGICAL))
+        return WC_OK;
+    struct db *db;
+    WC_TRY(db_open("target", settings->target, settings, &db, err));
+    enum wc_status status = copy_keep_log_selection(settings, db, feed->node, err);
+    db_close(db);
+    return status;
+}
+
 enum wc_status
 feed_open(struct feed *feed, struct wc_error *err)
 {
@@ -77,6 +92,7 @@ feed_open(struct feed *feed, struct wc_error *err)
     bool to_file = outlet_kind(settings) == OUTLET_OUTPUT && wanted.path[0];
     WC_TRY(bookmark_open(bookmark, settings, feed->source, to_file, err));
     WC_TRY(outlet_resume(settings, feed->node, &bookmark->destination, &wanted, err));
+    WC_TRY(keep_selection(feed, err));
 
     struct outlet_config outlet = {
         .settings = settings,

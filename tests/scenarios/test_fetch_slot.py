@@ -141,3 +141,15 @@ def test_a_new_copy_of_some_tables_does_not_take_the_slot_from_the_others(walcap
     db.sql("UPDATE account SET balance = 1")
     drain(walcap, "--target", target.dsn, "--table", "account", "--node", 7)
     assert contents(target) == contents(db)
+
+
+def test_a_table_that_was_left_out_does_not_come_back_with_a_gap(walcap, db, target):
+    create_bank(db)
+    fetch(walcap, target)
+    db.sql("INSERT INTO journal(amount) VALUES (1)")
+    drain(walcap, "--target", target.dsn, "--exclude-table", "journal")
+    log = drain(walcap, "--target", target.dsn, expect=1).log
+    flags = shlex.split(re.search(r"walcap fetch ([^;]*)", log)[1])
+    walcap.call("fetch", "--target", target.dsn, *flags)
+    drain(walcap, "--target", target.dsn)
+    assert contents(target) == contents(db)

@@ -152,9 +152,10 @@ def test_a_large_transaction_needs_a_usable_work_dir(source):
 @on("postgresql")
 def test_another_sources_position_needs_another_node(source, target):
     source.sql(TABLE, ROWS)
-    source.drain("--target", target.uri, "--node", 1, "--exclude-table", "t")
+    words = ["--target", target.uri, "--node", 1, "--exclude-table", "t"]
+    source.drain(*words)
     target.sql("UPDATE bus_push_position SET source_cursor = 'of a changefeed' WHERE part = ''")
-    assert "give this source another --node" in source.refusal("--target", target.uri, "--node", 1)
+    assert "give this source another --node" in source.refusal(*words)
     source.drain("--target", target.uri, "--node", 2)
     source.assert_equals(target, "t")
 
@@ -215,4 +216,23 @@ def test_a_new_copy_of_some_tables_does_not_pass_the_changes_of_others(source, t
     source.fetch(target, *anew, "--node", 7)
     source.sql("INSERT INTO t VALUES (3, 'c')")
     source.drain("--target", target.uri, "--table", "t", "--node", 7)
+    source.assert_equals(target, "t")
+
+
+@on("postgresql", "mariadb", "sqlite")
+def test_a_table_that_was_left_out_does_not_come_back_with_a_gap(source, target):
+    source.sql(TABLE, ROWS)
+    source.fetch(target)
+    words = ["--target", target.uri]
+    source.sql("INSERT INTO t VALUES (3, 'c')")
+    source.drain(*words, "--exclude-table", "t")
+    log = source.refusal(*words)
+    source.fetch(target, *re.search(r"walcap fetch ([^;]*)", log)[1].split())
+    source.drain(*words)
+    source.assert_equals(target, "t")
+
+    source.drain(*words, "--table", "other")
+    target.sql(re.search(r"on the target: (.*);", source.refusal(*words))[1])
+    source.sql("INSERT INTO t VALUES (4, 'd')")
+    source.drain(*words)
     source.assert_equals(target, "t")
