@@ -307,6 +307,7 @@ START_TEST(output_that_no_one_read_is_not_delivered)
 {
     int reader = start_into_pipe();
     put(WHOLE(1));
+    sink->mark(sink, &(struct destination){0});
     close(reader);
     ck_assert_int_eq(sink->sync(sink, &err), WC_FAILED);
     signal(SIGPIPE, SIG_IGN);
