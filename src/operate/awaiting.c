@@ -64,8 +64,9 @@ await_node(struct site *site, int64_t id, uint64_t goal, int64_t deadline_ms, st
                            "node %" PRId64 " is at " LSN_FMT ", and %s; see that walcap run is at "
                            "work, or raise --wait-timeout",
                            id, LSN_ARGS(node.position),
-                           consistent_from == UINT64_MAX ? "its copy is unfinished"
-                                                         : "lacks later commits");
+                           consistent_from == UINT64_MAX
+                               ? "its copy is unfinished"
+                               : "has not read the WAL up to the present");
         if (clock_ms() >= word_due_ms) {
             WC_TRY(say_why(site, &node, goal, err));
             word_due_ms = clock_ms() + REMIND_EVERY_MS;

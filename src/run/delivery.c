@@ -90,7 +90,10 @@ read_owner(struct delivery *delivery, const struct provenance *source, bool *is_
     if (was_reset || delivery->run->settings->change_destination)
         return WC_OK;
     err->status = WC_FAILED;
-    return wc_remedy(err, "or take the number over with --change-destination");
+    return wc_remedy(err,
+                     "this node's slot then goes with: walcap drop --node %" PRId64 "; or take the "
+                     "number over with --change-destination",
+                     node->id);
 }
 
 /* Starts the node's position on the target afresh, and says whose it is. */

@@ -290,7 +290,10 @@ def test_number_that_another_source_has_on_the_target(cluster, db, walcap, new_w
     flag = words(stop(second, "--target", target.dsn), r"over with (.*)")
     second.drain("--target", target.dsn, *flag)
     assert target.rows(ROWS) == [(1,)]
-    assert f"node {NODE} is that of another source" in stop(walcap, "--target", target.dsn)
+    refusal = stop(walcap, "--target", target.dsn)
+    assert f"node {NODE} is that of another source" in refusal
+    walcap.call(*words(refusal, "goes with: walcap ([^;]*)"))
+    assert db.rows("SELECT slot_name FROM pg_replication_slots") == [("second",)]
 
 
 def test_inactive_slot_is_freed_as_health_says(db, walcap):

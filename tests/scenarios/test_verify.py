@@ -118,7 +118,7 @@ def test_cut_over(db, cluster, walcap):
     walcap.init()
     db.sql("DELETE FROM item WHERE id = 1")
     late = walcap.command("position", "--wait", "--wait-timeout", "100ms", expect=1)
-    assert "lacks later commits" in late.log
+    assert "has not read the WAL up to the present" in late.log
 
     process = walcap.start("--snapshot", "--target", other.dsn, "--heartbeat", "0")
     walcap.command("position", "--wait")
