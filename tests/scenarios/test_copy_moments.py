@@ -357,11 +357,11 @@ def test_on_ddl_stop_holds_for_the_copy_too(db, walcap, new_copy):
 
 
 @pytest.mark.parametrize("engine", ["postgresql", "mariadb"])
-def test_kills_while_tables_exchange_names(db, new_copy, engine):
+def test_kills_while_tables_exchange_names(request, db, new_copy, engine):
     """The names change again after each kill, so each run has to finish the last one's step."""
     copy = new_copy(PLAIN, engine)
     copy.kill_at("p2")
-    for fuse in range(30, 2000, 17):
+    for fuse in range(30, 2000, 17 if request.config.getoption("--long") else 61):
         run_each(db, SWAP_TABLES)
         if copy.finish("--recopy", "p2", fuse=fuse, expect=None).status >= 0:
             break

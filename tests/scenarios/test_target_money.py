@@ -1,13 +1,13 @@
 """An amount of money arrives as that amount, whatever lc_monetary either side has."""
 
 import os
-import subprocess
 from decimal import Decimal
 from unittest import mock
 
 import pytest
 
-from lib import Cluster, default_version
+from lib import Cluster
+from lib.installs import compiled_locales
 
 # es_AR has the dollar sign with the separators exchanged, ja_JP no decimal places and ar_KW three.
 LOCALES = ("de_DE", "es_AR", "ja_JP", "ar_KW")
@@ -15,15 +15,10 @@ LOCALES = ("de_DE", "es_AR", "ja_JP", "ar_KW")
 
 @pytest.fixture(scope="module")
 def server():
-    with Cluster(default_version()) as cluster:
-        directory = cluster.make_directory("locales")
-        for name in LOCALES:
-            command = ["localedef", "-i", name, "-f", "UTF-8", directory / f"{name}.UTF-8"]
-            subprocess.run(command, check=True)
-        with mock.patch.dict(os.environ, LOCPATH=str(directory)), Cluster(cluster.version) as made:
-            # Only the server needs it, and glibc leaks a copy of it, which LeakSanitizer reports.
-            del os.environ["LOCPATH"]
-            yield made
+    with mock.patch.dict(os.environ, LOCPATH=str(compiled_locales(*LOCALES))), Cluster() as made:
+        # Only the server needs it, and glibc leaks a copy of it, which LeakSanitizer reports.
+        del os.environ["LOCPATH"]
+        yield made
 
 
 @pytest.fixture

@@ -1,10 +1,10 @@
 """Values of the built-in types come out as the server itself prints them."""
 
 import re
-import subprocess
 
 import pytest
 
+from lib.installs import compiled_locales
 from value_literals import Literals
 from value_tables import SEEDS, ValueTables, captured_text, range_literal, server_text
 
@@ -256,15 +256,10 @@ def test_column_types_are_spelt_as_the_server_spells_them(db, walcap):
 
 
 @pytest.mark.once
-def test_money_follows_the_database_locale(new_cluster, new_walcap, cluster, monkeypatch):
+def test_money_follows_the_database_locale(new_cluster, new_walcap, monkeypatch):
     # A suffix, a separator of several bytes, no fraction, three digits of it, and parentheses.
     locales = ["de_DE", "fr_FR", "is_IS", "ar_KW", "en_HK"]
-    directory = cluster.make_directory("locales")
-    for name in locales:
-        subprocess.run(
-            ["localedef", "-i", name, "-f", "UTF-8", directory / f"{name}.UTF-8"], check=True
-        )
-    monkeypatch.setenv("LOCPATH", str(directory))
+    monkeypatch.setenv("LOCPATH", str(compiled_locales(*locales)))
     server = new_cluster()
     # Only the server needs it, and glibc leaks a copy of it, which LeakSanitizer reports.
     monkeypatch.delenv("LOCPATH")

@@ -33,6 +33,19 @@ def default_version() -> str:
     raise RuntimeError("no PostgreSQL server is installed: run tools/install")
 
 
+def compiled_locales(*names: str) -> Path:
+    """A directory for LOCPATH with those locales in UTF-8. Cached, as each takes seconds."""
+    directory = CACHE / "locales"
+    for name in names:
+        locale = directory / f"{name}.UTF-8"
+        with locked(locale):
+            if not locale.exists():
+                partial = directory / f"{name}.partial"
+                subprocess.run(["localedef", "-i", name, "-f", "UTF-8", partial], check=True)
+                partial.rename(locale)
+    return directory
+
+
 def conda_environment(name: str, *packages: str) -> Path:
     """The bin directory of a cached conda-forge environment, which is installed if need be.
 
