@@ -43,6 +43,11 @@ WC_MUST_CHECK enum wc_status binding_write(const struct binding *binding, struct
                                            enum write_op op, const struct row_change *changes,
                                            size_t count, size_t *matched, struct wc_error *err);
 
+/* For PostgreSQL: how many of the rows that these changes find were written by this transaction. */
+WC_MUST_CHECK enum wc_status binding_count_written(const struct binding *binding, struct db *db,
+                                                   const struct row_change *changes, size_t count,
+                                                   size_t *written, struct wc_error *err);
+
 /* Appends one change as a statement, without a semicolon, or nothing if it changes nothing. */
 WC_MUST_CHECK enum wc_status binding_put_statement(const struct binding *binding, enum write_op op,
                                                    const struct row_change *change,

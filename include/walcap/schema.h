@@ -67,6 +67,14 @@ WC_MUST_CHECK enum wc_status schema_suspend_foreign_keys(struct db *db,
 WC_MUST_CHECK enum wc_status
 schema_restore_foreign_keys(struct db *db, const struct string_list *dropped, struct wc_error *err);
 
+/* Fails, naming the keys that cascade to these tables of PostgreSQL. oids has commas between. */
+WC_MUST_CHECK enum wc_status schema_refuse_cascades(struct db *db, const char *oids,
+                                                    struct wc_error *err);
+
+/* For a row that was not found: WC_REJECTED if row-level security applies to its table. */
+WC_MUST_CHECK enum wc_status schema_blame_policies(struct db *db, const struct table_def *target,
+                                                   struct wc_error *err);
+
 /* After db_act_as_replica: warns of the triggers and cascades that will fire all the same. */
 WC_MUST_CHECK enum wc_status schema_warn_of_triggers(struct db *db, struct wc_error *err);
 

@@ -75,6 +75,7 @@ connection_forget(struct connection *connection)
     for (struct bound *next; bound; bound = next) {
         next = bound->hh.next;
         binding_free(bound->binding);
+        free(bound->tally_sql);
         free(bound);
     }
     registry_release(&connection->queued_tables);
@@ -86,6 +87,8 @@ connection_close(struct connection *connection)
 {
     connection_forget(connection);
     string_list_free(&connection->cascades);
+    wc_buf_free(&connection->cascaded);
+    wc_buf_free(&connection->cascaded_at_save);
     fold_release(&connection->fold);
     wc_buf_free(&connection->values);
     wc_buf_free(&connection->changes);
@@ -153,6 +156,7 @@ enum wc_status
 connection_begin(struct connection *connection, struct wc_error *err)
 {
     connection->has_deleted = false;
+    connection->cascaded.len = 0;
     WC_TRY(db_begin(connection->db, err));
     return defer(connection, err);
 }
@@ -187,9 +191,17 @@ connection_abort(struct connection *connection)
         connection_close(connection);
 }
 
+static void
+copy_buf(struct wc_buf *to, const struct wc_buf *from)
+{
+    to->len = 0;
+    wc_buf_put(to, from->ptr, from->len);
+}
+
 enum wc_status
 connection_save(struct connection *connection, struct wc_error *err)
 {
+    copy_buf(&connection->cascaded_at_save, &connection->cascaded);
     return db_run(connection->db, "SAVEPOINT walcap", NULL, NULL, err);
 }
 
@@ -202,8 +214,10 @@ connection_unsave(struct connection *connection, enum wc_status status, bool *us
     *usable = false;
     if (status == WC_RETRY)
         return status;
-    if (status != WC_OK)
+    if (status != WC_OK) {
+        copy_buf(&connection->cascaded, &connection->cascaded_at_save);
         ended = db_run(connection->db, "ROLLBACK TO SAVEPOINT walcap", NULL, NULL, &later);
+    }
     if (ended == WC_OK)
         ended = db_run(connection->db, "RELEASE SAVEPOINT walcap", NULL, NULL, &later);
     *usable = ended == WC_OK;
@@ -248,6 +262,12 @@ connection_bind(struct connection *connection, const struct apply_table *table,
         bound = wc_alloc(sizeof *bound);
         bound->table = table;
         bound->binding = binding;
+        if (cascades_bind(connection, bound, err) != WC_OK) {
+            binding_free(binding);
+            free(bound->tally_sql);
+            free(bound);
+            return err->status;
+        }
         bound->deleted_by_cascade =
             has_cascade(connection, CASCADE_DELETES, binding_target(binding));
         bound->updated_by_cascade =

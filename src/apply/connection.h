@@ -23,6 +23,8 @@ struct connection {
     uint64_t epoch;
     struct string_list cascades; /* each an action's letter and a quoted table */
     bool has_deleted;            /* in this transaction */
+    struct wc_buf cascaded; /* counts of rows that cascades changed, and the source has not yet */
+    struct wc_buf cascaded_at_save;
 
     struct registry queued_tables; /* of changes that are read back from the queue */
     struct fold fold;
@@ -35,6 +37,8 @@ struct bound {
     struct binding *binding;
     bool deleted_by_cascade; /* its rows may be gone before their deletes come */
     bool updated_by_cascade;
+    uint32_t root;   /* of its partition tree, or its own OID; 0 where cascades are not checked */
+    char *tally_sql; /* NULL unless its changes set off cascades that are checked */
     UT_hash_handle hh;
 };
 
@@ -77,6 +81,28 @@ WC_MUST_CHECK enum wc_status connection_unsave(struct connection *connection, en
 WC_MUST_CHECK enum wc_status connection_bind(struct connection *connection,
                                              const struct apply_table *table,
                                              const struct bound **out, struct wc_error *err);
+
+bool cascades_are_checked(const struct connection *connection);
+
+/* Sets root and tally_sql. */
+WC_MUST_CHECK enum wc_status cascades_bind(struct connection *connection, struct bound *bound,
+                                           struct wc_error *err);
+
+/* As binding_write, counting what cascades do. *gone are the rows that one had deleted already. */
+WC_MUST_CHECK enum wc_status cascades_write(struct connection *connection,
+                                            const struct bound *bound, enum write_op op,
+                                            const struct row_change *changes, size_t count,
+                                            size_t *matched, size_t *gone, struct wc_error *err);
+
+/* At the end of a source's transaction: fails if cascades have changed more rows than it did. */
+WC_MUST_CHECK enum wc_status cascades_check(struct connection *connection, struct wc_error *err);
+
+/*
+ * After queued changes: WC_REJECTED if cascades have deleted rows since connection_save. Updates
+ * pass, as the source's own wait in the queue behind their cause.
+ */
+WC_MUST_CHECK enum wc_status cascades_check_queued(struct connection *connection,
+                                                   struct wc_error *err);
 
 enum write_pass {
     PASS_ALL,

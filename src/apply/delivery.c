@@ -12,7 +12,8 @@ struct walk {
     struct replay replay;
     struct unfinished unfinished;
     struct wc_buf counts;
-    struct wc_buf rows; /* items that wait to be written together */
+    struct wc_buf rows;             /* items that wait to be written together */
+    const struct commit *cascading; /* whose rows may set off cascades that are yet to be checked */
 };
 
 static struct wc_bytes
@@ -241,6 +242,33 @@ write_waiting_rows(struct walk *walk, struct wc_error *err)
     return replay_rows(&walk->replay, rows, err);
 }
 
+static bool
+may_cascade(struct connection *connection, const struct record *record)
+{
+    const struct bound *bound;
+    if (record->op == CHANGE_INSERT || !cascades_are_checked(connection))
+        return false;
+    /* Binding waits for the write, which reports a failure with its row. */
+    HASH_FIND_PTR(connection->bound, &record->of.table, bound);
+    return !bound || bound->tally_sql;
+}
+
+static enum wc_status
+check_cascades(struct walk *walk, struct wc_error *err)
+{
+    const struct commit *commit = walk->cascading;
+    if (!commit)
+        return WC_OK;
+    walk->cascading = NULL;
+    WC_TRY(write_waiting_rows(walk, err));
+    enum wc_status status = cascades_check(walk->connection, err);
+    if (status == WC_OK || status == WC_RETRY)
+        return status;
+    walk->replay.failed = commit;
+    return wc_context(err, "transaction %u at " LSN_FMT, commit->transaction.xid,
+                      LSN_ARGS(commit->transaction.lsn));
+}
+
 static enum wc_status
 take_event(struct walk *walk, struct item item, struct wc_error *err)
 {
@@ -249,6 +277,7 @@ take_event(struct walk *walk, struct item item, struct wc_error *err)
         return WC_OK;
     if (walk->delivery->batch->stepwise && unfinished_count(&walk->unfinished, item.record))
         return WC_OK;
+    WC_TRY(check_cascades(walk, err));
     /* PostgreSQL alters no table that has checks pending. */
     WC_TRY(connection_check(walk->connection, err));
     enum wc_status status = write_event(walk, item, err);
@@ -268,8 +297,13 @@ write_chunks(struct walk *walk, struct batch_reader *reader, struct wc_error *er
             return wc_fail(err, WC_RETRY, "the run has ended");
         WC_TRY(batch_read(reader, &items, err));
         if (items.count == 0)
-            return WC_OK;
+            return check_cascades(walk, err);
         for (size_t i = 0; i < items.count; i++) {
+            if (walk->cascading && items.at[i].commit != walk->cascading)
+                WC_TRY(check_cascades(walk, err));
+            if (record_is_row(items.at[i].record) &&
+                may_cascade(walk->connection, items.at[i].record))
+                walk->cascading = items.at[i].commit;
             if (!record_is_row(items.at[i].record))
                 WC_TRY(take_event(walk, items.at[i], err));
             else if (!stepwise || !unfinished_count(&walk->unfinished, items.at[i].record))

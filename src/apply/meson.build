@@ -1,5 +1,6 @@
 walcap_sources += files(
   'batch.c',
+  'cascades.c',
   'connection.c',
   'delivery.c',
   'fold.c',

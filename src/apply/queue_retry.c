@@ -155,7 +155,8 @@ take_and_write(struct chain *chain, const char *ids, size_t count, struct wc_err
                      &removed, err));
     if (removed != count)
         return wc_fail(err, WC_REJECTED, "another process is at this row's changes; try again");
-    return write_records(chain, err);
+    WC_TRY(write_records(chain, err));
+    return cascades_check_queued(chain->connection, err);
 }
 
 /* Of count links from first on, all or none. With WC_OK and not *applied, fault says why. */

@@ -198,6 +198,10 @@ try_halves(struct replay *replay, struct items rows, enum wc_status refusal, str
 static enum wc_status
 stop_at(struct replay *replay, const struct aside *aside, struct wc_error *err)
 {
+    /* A cascade may have taken the row, or its parent, and then a queue would not help. */
+    bool may_follow = strstr(aside->cause, "no such row") || strstr(aside->cause, "foreign key");
+    if (may_follow && cascades_check(replay->connection, err) != WC_OK)
+        return fail_at(replay, aside->item, err);
     wc_fail(err, WC_FAILED,
             "%s; put the target right and start again, or have such rows queued with "
             "--dlq-table-name NAME",

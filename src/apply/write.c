@@ -3,6 +3,7 @@
 
 #include "connection.h"
 #include "walcap/clock.h"
+#include "walcap/schema.h"
 
 /* Bounds the memory for a table of many columns, whose NULLs take no room in a record. */
 enum { VALUES_AT_ONCE = 128 << 10 };
@@ -22,15 +23,15 @@ write_changes(struct connection *connection, const struct bound *bound, enum eff
 {
     struct row_change *changes = (void *)connection->changes.ptr;
     size_t count = connection->changes.len / sizeof *changes;
-    size_t matched = 0;
+    size_t matched = 0, gone;
     enum write_op op = kinds[kind].op;
     connection->changes.len = connection->values.len = 0;
     if (count == 0)
         return WC_OK;
-    WC_TRY(binding_write(bound->binding, connection->db, op, changes, count, &matched, err));
+    WC_TRY(cascades_write(connection, bound, op, changes, count, &matched, &gone, err));
     if (op == WRITE_UPDATE && count == 1 && matched == 0 && bound->updated_by_cascade) {
         changes->key_row = changes->new_row;
-        WC_TRY(binding_write(bound->binding, connection->db, op, changes, 1, &matched, err));
+        WC_TRY(cascades_write(connection, bound, op, changes, 1, &matched, &gone, err));
     }
     int64_t now = clock_ms();
     connection->config->status->active_ms = now;
@@ -38,6 +39,8 @@ write_changes(struct connection *connection, const struct bound *bound, enum eff
 
     bool cascaded = op == WRITE_DELETE && bound->deleted_by_cascade && connection->has_deleted;
     connection->has_deleted |= op == WRITE_DELETE;
+    if (kinds[kind].must_match && matched + gone < count && (!cascaded || bound->root))
+        WC_TRY(schema_blame_policies(connection->db, binding_target(bound->binding), err));
     if (!kinds[kind].must_match || matched == count || (matched < count && cascaded))
         return WC_OK;
     return wc_fail(err, WC_REJECTED, "the target has %s",

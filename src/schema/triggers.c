@@ -47,6 +47,18 @@ schema_warn_of_triggers(struct db *db, struct wc_error *err)
     return status;
 }
 
+static void
+remedy_replica_role(struct db *db, const char *role, struct wc_error *err)
+{
+    if (PQserverVersion(db_pg(db)->conn) >= 150000)
+        wc_remedy(err,
+                  "have a superuser run there: GRANT SET ON PARAMETER "
+                  "session_replication_role TO %s",
+                  role);
+    else
+        wc_remedy(err, "connect as a superuser");
+}
+
 /*
  * The triggers and rules that a replica's session would silence, each with the statement that does
  * so by hand. A view is left out, as it takes rows only through them.
@@ -78,17 +90,66 @@ schema_refuse_triggers(struct db *db, const struct table_def *target, struct wc_
         status = wc_fail(err, WC_FAILED,
                          "the target's triggers or rules would act on its rows a second time, as "
                          "this role may not set session_replication_role");
-        if (PQserverVersion(db_pg(db)->conn) >= 150000)
-            wc_remedy(err,
-                      "have a superuser run there: GRANT SET ON PARAMETER "
-                      "session_replication_role TO %s",
-                      found.rows[0][1]);
-        else
-            wc_remedy(err, "connect as a superuser");
+        remedy_replica_role(db, found.rows[0][1], err);
         wc_remedy(err, "or turn them off until the cut-over:%s", wc_buf_text(&statements));
         wc_buf_free(&statements);
     }
     free(oid);
+    plan_release(&plan);
+    return status;
+}
+
+/* A partition's copy of a key goes with its parent's. */
+static const char CASCADING_SQL[] =
+    "WITH RECURSIVE changed(id) AS (SELECT unnest(string_to_array($1, ',')::oid[])"
+    "  UNION SELECT inhrelid FROM changed JOIN pg_class c ON c.oid = id AND relkind = 'p'"
+    "  JOIN pg_inherits ON inhparent = id)"
+    " SELECT string_agg(DISTINCT id::regclass::text, ', '), quote_ident(current_user),"
+    " string_agg(format('ALTER TABLE %s DROP CONSTRAINT %I', id::regclass, conname), '; ')"
+    " FROM changed JOIN pg_constraint k ON conrelid = id WHERE contype = 'f'"
+    " AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd'))"
+    " AND coalesce(to_jsonb(k) ->> 'conparentid', '0') = '0' HAVING count(*) > 0";
+
+enum wc_status
+schema_refuse_cascades(struct db *db, const char *oids, struct wc_error *err)
+{
+    struct plan plan = {.dialect = db_dialect(db), .db = db, .err = err};
+    struct answer found = ask_target(&plan, 3, CASCADING_SQL, PG_PARAMS(oids));
+    enum wc_status status = plan.status;
+    if (status == WC_OK && found.count == 0) {
+        status = wc_fail(err, WC_RETRY, "the target's foreign keys changed while walcap wrote");
+    } else if (status == WC_OK) {
+        status = wc_fail(
+            err, WC_FAILED,
+            "the target's foreign keys would cascade to rows of %s in a way that the source's "
+            "changes do not match, as this role may not set session_replication_role",
+            found.rows[0][0]);
+        remedy_replica_role(db, found.rows[0][1], err);
+        wc_remedy(err, "or drop them until the cut-over: %s", found.rows[0][2]);
+    }
+    plan_release(&plan);
+    return status;
+}
+
+enum wc_status
+schema_blame_policies(struct db *db, const struct table_def *target, struct wc_error *err)
+{
+    struct plan plan = {.dialect = db_dialect(db), .db = db, .err = err};
+    if (!plan_is_for(&plan, ENGINE_POSTGRESQL))
+        return WC_OK;
+    struct answer found = ask_target(&plan, 2,
+                                     "SELECT quote_ident(current_user), $1::oid::regclass"
+                                     " WHERE row_security_active($1::oid)",
+                                     PG_PARAMS(plan_text(&plan, "%u", target->oid)));
+    enum wc_status status = plan.status;
+    if (status == WC_OK && found.count > 0) {
+        status = wc_fail(err, WC_REJECTED,
+                         "the target's row-level security may hide that row from this role");
+        wc_remedy(err, "have a superuser run there: ALTER ROLE %s BYPASSRLS", found.rows[0][0]);
+        wc_remedy(err,
+                  "or turn it off until the cut-over: ALTER TABLE %s DISABLE ROW LEVEL SECURITY",
+                  found.rows[0][1]);
+    }
     plan_release(&plan);
     return status;
 }

@@ -30,6 +30,7 @@ struct set {
     struct wc_buf *arrays;
     size_t array_count;
     bool sets_identity;
+    bool only_counts; /* of a delete: see binding_count_written */
 };
 
 static enum wc_status
@@ -414,7 +415,10 @@ write_statement(struct set *set, size_t *matched, struct wc_error *err)
         return insert_rows(set, matched, err);
     if (set->write.op == WRITE_UPDATE)
         return update_rows(set, matched, err);
-    put_delete(set, start_statement(set, false));
+    if (set->only_counts)
+        wc_buf_puts(start_select(set), " AND age(t.xmin) <= 0");
+    else
+        put_delete(set, start_statement(set, false));
     return execute(set, matched, err);
 }
 
@@ -483,15 +487,49 @@ copy_rows(struct set *set, size_t *matched, struct wc_error *err)
     return WC_OK;
 }
 
+static size_t
+most_arrays(const struct binding *binding)
+{
+    return 3 * binding->column_count + 1;
+}
+
+static struct set
+set_of(const struct binding *binding, struct db *db, const struct write *write)
+{
+    return (struct set){binding, db, *write, wc_alloc(binding->column_count * sizeof(struct use)),
+                        .arrays = wc_alloc(most_arrays(binding) * sizeof(struct wc_buf))};
+}
+
+static void
+set_release(struct set *set)
+{
+    for (size_t i = 0; i < most_arrays(set->binding); i++)
+        wc_buf_free(&set->arrays[i]);
+    free(set->arrays);
+    free(set->uses);
+}
+
+enum wc_status
+binding_count_written(const struct binding *binding, struct db *db,
+                      const struct row_change *changes, size_t count, size_t *written,
+                      struct wc_error *err)
+{
+    struct write write = {WRITE_DELETE, changes, .count = count};
+    struct set set = set_of(binding, db, &write);
+    set.only_counts = true;
+    *written = 0;
+    enum wc_status status = write_statements(&set, &write, written, err);
+    set_release(&set);
+    return status;
+}
+
 enum wc_status
 postgresql_write(const struct binding *binding, struct db *db, const struct write *write,
                  size_t *matched, struct wc_error *err)
 {
     WC_TRY(postgresql_read_back(binding, db, write, err));
     WC_TRY(postgresql_admit_triggers(binding, db, true, err));
-    size_t most_arrays = 3 * binding->column_count + 1;
-    struct set set = {binding, db, *write, wc_alloc(binding->column_count * sizeof *set.uses),
-                      .arrays = wc_alloc(most_arrays * sizeof *set.arrays)};
+    struct set set = set_of(binding, db, write);
     bool copies = write->op == WRITE_INSERT && !write->unless_there && binding->takes_copy &&
                   write->count >= COPY_FROM_ROWS;
     for (size_t i = 0; i < binding->column_count && copies; i++)
@@ -499,9 +537,6 @@ postgresql_write(const struct binding *binding, struct db *db, const struct writ
             binding_gives(&binding->columns[i], write->changes) == binding->columns[i].is_written;
     enum wc_status status =
         copies ? copy_rows(&set, matched, err) : write_statements(&set, write, matched, err);
-    for (size_t i = 0; i < most_arrays; i++)
-        wc_buf_free(&set.arrays[i]);
-    free(set.arrays);
-    free(set.uses);
+    set_release(&set);
     return status == WC_OK ? postgresql_admit_triggers(binding, db, false, err) : status;
 }

@@ -129,7 +129,7 @@ def test_foreign_keys_and_cycles(node, replica, cascades):
     node.db.sql("TRUNCATE parent CASCADE", *FAMILY_ROWS[:2])
     node.drain()
     node.db.sql("ALTER TABLE parent ALTER favourite TYPE bigint")
-    node.drain(expect=0 if replica else 1)
+    node.drain()
     node.require_same()
 
 
