@@ -35,20 +35,48 @@ find_column(const struct binding *binding, const char *name)
     return alike;
 }
 
+/* A column that only the target has, and so may be column under another name; or NULL. */
+static const struct column_def *
+find_renamed(const struct binding *binding, const struct column_def *column)
+{
+    const struct table_def *source = binding->source, *target = binding->target;
+    const struct column_def *found = NULL;
+    for (size_t at = 0; at < target->column_count; at++) {
+        const struct column_def *other = &target->columns[at];
+        bool is_matched = false;
+        for (size_t i = 0; i < source->column_count; i++)
+            is_matched |= find_column(binding, source->columns[i].name) == other;
+        if (!is_matched && !other->generated &&
+            (!found || at == (size_t)(column - source->columns)))
+            found = other;
+    }
+    return found;
+}
+
 static enum wc_status
 fail_missing_column(const struct binding *binding, const struct column_def *column,
                     struct wc_error *err)
 {
-    struct wc_buf added = {0};
-    dialect_put_name(binding->dialect, column->name, &added);
-    wc_buf_putc(&added, ' ');
-    dialect_put_type(binding->dialect, column, 0, &added);
-    wc_fail(err, WC_FAILED,
-            "the target's table %s.%s has no column %s; on the target, run: ALTER TABLE %s ADD "
-            "COLUMN %s",
-            binding->target->schema, binding->target->name, column->name, binding->quoted,
-            wc_buf_text(&added));
-    wc_buf_free(&added);
+    const struct column_def *renamed = find_renamed(binding, column);
+    struct wc_buf name = {0}, other = {0}, type = {0};
+    dialect_put_name(binding->dialect, column->name, &name);
+    dialect_put_type(binding->dialect, column, 0, &type);
+    wc_fail(err, WC_FAILED, "the target's table %s.%s has no column %s", binding->target->schema,
+            binding->target->name, column->name);
+    if (renamed) {
+        dialect_put_name(binding->dialect, renamed->name, &other);
+        wc_remedy(err,
+                  "if it is named %1$s there, a new column would take its values, so stop any node "
+                  "that reads the target, and until this node has passed the rows with this name, "
+                  "rename it: ALTER TABLE %2$s RENAME COLUMN %1$s TO %3$s",
+                  wc_buf_text(&other), binding->quoted, wc_buf_text(&name));
+    }
+    wc_remedy(err, "%son the target, run: ALTER TABLE %s ADD COLUMN %s %s",
+              renamed ? "only if it is there under no name, " : "", binding->quoted,
+              wc_buf_text(&name), wc_buf_text(&type));
+    wc_buf_free(&name);
+    wc_buf_free(&other);
+    wc_buf_free(&type);
     return WC_FAILED;
 }
 

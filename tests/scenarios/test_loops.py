@@ -355,3 +355,25 @@ def test_a_target_without_the_slot_may_be_a_clone_or_the_origin(clones, database
     a.sql(re.search(r"run on the target: (.*;)", stop)[1])
     back.drain()
     assert lines(a) == ["a"]
+
+
+@pytest.mark.since("11")
+@both_commands
+@pytest.mark.parametrize("has_arrived", [False, True])
+def test_a_rename_that_crosses_an_update(databases, link, command, has_arrived):
+    a, b = databases(2, TABLES + "; INSERT INTO counter VALUES (1, 0), (2, 0)")
+    there, back = link(command, a, b), link(command, b, a)
+    settle(there, back)
+    rename = "ALTER TABLE counter RENAME n TO w"
+    a.sql(rename, "UPDATE counter SET w = 1 WHERE id = 1")
+    b.sql("UPDATE counter SET n = 2 WHERE id = 2")
+    if has_arrived:
+        there.drain()
+    a.sql(re.search(r"ALTER TABLE [^;\n]*", back.drain(expect=1).log)[0])
+    back.drain()
+    # pgoutput shows a new name only with a row.
+    a.sql(rename, "UPDATE counter SET w = w WHERE id = 1")
+    settle(there, back)
+    for side in a, b:
+        assert side.rows("SELECT * FROM counter ORDER BY 1") == [(1, 1), (2, 2)]
+    assert contents(a) == contents(b)
