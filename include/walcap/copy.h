@@ -92,18 +92,17 @@ WC_MUST_CHECK enum wc_status copy_refuse_narrower(const struct settings *setting
                                                   const struct copy_record *record,
                                                   struct wc_error *err);
 
-/* That refusal. */
-enum wc_status copy_fail_partial(struct wc_error *err);
+/* Likewise for a stream, by the selection that is noted in db. */
+WC_MUST_CHECK enum wc_status copy_refuse_narrower_than_log(const struct settings *settings,
+                                                           struct db *db, int64_t node,
+                                                           struct wc_error *err);
 
 /*
- * For pglogical and mylogical: refuses a selection that may take in a table which the node's last
- * run left out, and else notes it on the target. A new copy clears the note.
+ * Notes the selection in db, which has the node's position. For pglogical and mylogical it first
+ * refuses one that may take in a table which the node's copy or last run left out.
  */
-WC_MUST_CHECK enum wc_status copy_keep_log_selection(const struct settings *settings,
-                                                     struct db *target, int64_t node,
-                                                     struct wc_error *err);
-WC_MUST_CHECK enum wc_status copy_clear_log_selection(struct db *target, int64_t node,
-                                                      struct wc_error *err);
+WC_MUST_CHECK enum wc_status copy_keep_log_selection(const struct settings *settings, struct db *db,
+                                                     int64_t node, struct wc_error *err);
 
 /* For a copy that a signal ends. Returns WC_RETRY. */
 enum wc_status copy_fail_stopped(struct wc_error *err);

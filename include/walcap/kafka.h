@@ -22,7 +22,7 @@ kafka_is_uri(const char *uri)
 WC_MUST_CHECK enum wc_status kafka_sink_open(const struct settings *settings, struct status *status,
                                              struct sink **out, struct wc_error *err);
 
-/* Whether the brokers have a topic for any table of that schema. */
+/* Whether the brokers have a topic for any table of that schema, or with NULL of any. */
 WC_MUST_CHECK enum wc_status kafka_sink_has_topics(struct sink *sink,
                                                    const struct format_choice *choice,
                                                    const char *schema, bool *has,

@@ -31,4 +31,9 @@ enum wc_status logical_explain_creation(const struct pg *connection, const struc
 WC_MUST_CHECK enum wc_status logical_print_changes(const struct settings *settings,
                                                    struct wc_error *err);
 
+/* Whether pglogical may get changes of a table that the flags in copy do not select. */
+WC_MUST_CHECK enum wc_status slot_publishes_beyond(const struct settings *settings,
+                                                   const struct settings *copy, bool *found,
+                                                   struct wc_error *err);
+
 #endif

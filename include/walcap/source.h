@@ -27,6 +27,7 @@ struct source {
     const char *database_name; /* for formats that show it */
     bool is_postgresql;        /* so that --source can be asked for types and sequences */
     bool keeps_position;       /* it goes on from what feed_durable gave, with no state elsewhere */
+    bool starts_at_copy;       /* fetch made its slot */
 
     /*
      * Claims its position, and then hands changes to feed until feed_done, its own end or a
@@ -45,15 +46,16 @@ enum wc_status source_follow(const struct settings *settings, struct status *sta
                              source_open_fn open, struct wc_error *err);
 
 /*
- * Whether a copy into Kafka or a file is to give mylogical its position. One that is stored already
- * moves only if the copy replaces the rows, and nothing is made on the source. Changes nothing.
+ * Whether a copy into Kafka or a file is to give the log's reader its position. One that is
+ * stored already moves only if the copy replaces the rows. With copied NULL, any destination is
+ * taken for the node's. Changes nothing.
  */
 WC_MUST_CHECK enum wc_status source_takes_copy(const struct settings *settings,
                                                const struct provenance *provenance,
                                                const struct destination *copied, bool replaces,
                                                bool *takes, struct wc_error *err);
 
-/* After such a copy, makes mylogical go on from cursor, at the destination's end. */
+/* After such a copy, makes the reader go on from cursor, at the destination's end. */
 WC_MUST_CHECK enum wc_status source_note_copy(const struct settings *settings,
                                               const struct provenance *provenance,
                                               const struct destination *copied, const char *cursor,
@@ -70,7 +72,7 @@ WC_MUST_CHECK enum wc_status feed_claim(struct feed *feed, const char *part, con
 
 /*
  * Whether the target has a copy of this database that left no position for this reader. Kafka and a
- * file keep no record of one, so for a source without a slot whatever they hold counts as a copy.
+ * file keep no record of one, so any topic counts as a copy, and without a slot any byte does.
  */
 WC_MUST_CHECK enum wc_status feed_finds_unguarded_copy(struct feed *feed, bool *found,
                                                        struct wc_error *err);

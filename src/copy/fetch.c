@@ -106,8 +106,7 @@ copy_to_stream(struct fetch *fetch, struct copy_view *view, struct wc_error *err
     struct destination copied;
     bool leaves_position = false;
     WC_TRY(outlet_name(job->settings, job->choice, &copied, err));
-    /* On PostgreSQL the slot keeps the position. */
-    if (!view->is_postgresql && view->cursor[0])
+    if (view->cursor[0])
         WC_TRY(source_takes_copy(job->settings, &view->provenance, &copied, replaces,
                                  &leaves_position, err));
     WC_TRY(outlet_open(&outlet, &job->sink, err));
@@ -115,7 +114,12 @@ copy_to_stream(struct fetch *fetch, struct copy_view *view, struct wc_error *err
     job->sink->close(job->sink);
     if (status != WC_OK || !leaves_position)
         return status;
-    return source_note_copy(job->settings, &view->provenance, &copied, view->cursor, err);
+    status = source_note_copy(job->settings, &view->provenance, &copied, view->cursor, err);
+    if (status == WC_OK || status == WC_RETRY || !view->is_postgresql || job->settings->state)
+        return status;
+    /* The slot guards the copy, also on a source that may only be read. */
+    log_warning("the copy's selection is not stored, so give pglogical the same: %s", err->message);
+    return WC_OK;
 }
 
 /* A finished copy stands, unless a flag asks for its rows to go. */

@@ -7,6 +7,8 @@
 #include "walcap/copy_text.h"
 #include "walcap/files.h"
 #include "walcap/log.h"
+#include "walcap/logical.h"
+#include "walcap/outlet.h"
 #include "walcap/remedy.h"
 #include "walcap/selection.h"
 
@@ -105,8 +107,8 @@ may_take_fewer(const struct settings *before, const struct settings *now)
            is_new_filter(before->copy.table_exclusion_filter, now->copy.table_exclusion_filter);
 }
 
-enum wc_status
-copy_fail_partial(struct wc_error *err)
+static enum wc_status
+fail_partial(struct wc_error *err)
 {
     return wc_fail(err, WC_FAILED,
                    "a new copy moves the node's position for all tables, so those that this one "
@@ -115,18 +117,24 @@ copy_fail_partial(struct wc_error *err)
                    "command that follows it");
 }
 
+static enum wc_status
+refuse_narrower(const struct settings *settings, const char *earlier, struct wc_error *err)
+{
+    struct settings *before = wc_alloc(sizeof *before);
+    selection_parse(earlier, before);
+    bool narrower = may_take_fewer(before, settings);
+    selection_release(before);
+    free(before);
+    return narrower ? fail_partial(err) : WC_OK;
+}
+
 enum wc_status
 copy_refuse_narrower(const struct settings *settings, const struct copy_record *record,
                      struct wc_error *err)
 {
     if (!record->exists || copy_record_is_pending(record) || !record->header.cursor[0])
         return WC_OK;
-    struct settings *before = wc_alloc(sizeof *before);
-    selection_parse(record->header.name, before);
-    bool narrower = may_take_fewer(before, settings);
-    selection_release(before);
-    free(before);
-    return narrower ? copy_fail_partial(err) : WC_OK;
+    return refuse_narrower(settings, record->header.name, err);
 }
 
 bool
@@ -231,61 +239,127 @@ copy_job_note_selection(const struct copy_job *job, struct wc_error *err)
     return status;
 }
 
+/* Starts the note of a selection that a copy made, and that no reader of the log has followed. */
+#define COPIED "copied\n"
+
+static const char *
+noted_flags(const char *note)
+{
+    return strncmp(note, COPIED, strlen(COPIED)) == 0 ? note + strlen(COPIED) : note;
+}
+
+struct joiner_search {
+    const struct settings *now, *before;
+    bool *found;
+};
+
 static enum wc_status
-refuse_wider(const struct settings *settings, struct db *target, int64_t node, const char *earlier,
+judge_mysql_table(void *context, const struct wf_datum *row, struct wc_error *err)
+{
+    (void)err;
+    const struct joiner_search *search = context;
+    const char *schema = (const char *)row[0].bytes.ptr, *name = (const char *)row[1].bytes.ptr;
+    *search->found |= selection_takes_name(search->now, schema, name) &&
+                      !selection_takes_name(search->before, schema, name);
+    return WC_OK;
+}
+
+/*
+ * A reader's flags may be wider than its copy's and mean the same tables: it has no filters, and a
+ * publication selects too. There the source's tables decide.
+ */
+static enum wc_status
+reads_uncopied_table(const struct settings *settings, const struct settings *copy, bool *found,
+                     struct wc_error *err)
+{
+    if (settings->command == COMMAND_PGLOGICAL)
+        return slot_publishes_beyond(settings, copy, found, err);
+    *found = false;
+    struct db *source;
+    WC_TRY(db_open("source", settings->source, settings, &source, err));
+    enum wc_status status =
+        db_query(source,
+                 "SELECT table_schema, table_name FROM information_schema.tables"
+                 " WHERE table_schema = database() AND table_type <> 'VIEW'",
+                 NULL, judge_mysql_table, &(struct joiner_search){settings, copy, found}, err);
+    db_close(source);
+    return status;
+}
+
+static enum wc_status
+refuse_wider(const struct settings *settings, struct db *db, int64_t node, const char *note,
              struct wc_error *err)
 {
     struct settings *before = wc_alloc(sizeof *before);
-    selection_parse(earlier, before);
+    bool of_copy = noted_flags(note) != note;
+    selection_parse(noted_flags(note), before);
     bool wider = may_take_fewer(settings, before);
+    enum wc_status status =
+        wider && of_copy ? reads_uncopied_table(settings, before, &wider, err) : WC_OK;
     selection_release(before);
     free(before);
-    if (!wider)
-        return WC_OK;
+    if (status != WC_OK || !wider)
+        return status;
     wc_fail(err, WC_FAILED,
-            "--table and --exclude-table may now select a table that the last run left out, so the "
-            "target would lack its changes until now; give the earlier flags");
+            "--table and --exclude-table may now select a table that the %s left out, so the "
+            "destination would lack its changes until now; select the same tables",
+            of_copy ? "copy" : "last run");
     remedy_fetch_again(settings, err);
     struct wc_buf table = {0};
-    ledger_put_table(target, "bus_push_position", &table);
+    ledger_put_table(db, "bus_push_position", &table);
     wc_remedy(err,
-              "or if those tables are up to date, run on the target: DELETE FROM %s WHERE nodeid = "
+              "or if those tables are up to date, run on the %s: DELETE FROM %s WHERE nodeid = "
               "%" PRId64 " AND part = '%s';",
+              outlet_kind(settings) == OUTLET_SQL ? "target"
+              : settings->state                   ? "database of --state"
+                                                  : "source",
               wc_buf_text(&table), node, SELECTION_PART);
     wc_buf_free(&table);
     return WC_FAILED;
 }
 
+/* Without a note, *note is empty, which selects every table. The caller frees its cursor. */
+static enum wc_status
+read_log_selection(struct db *db, int64_t node, struct sink_position *note, struct wc_error *err)
+{
+    enum wc_status status = ledger_read(db, node, SELECTION_PART, note, err);
+    return status == WC_MISSING ? WC_OK : status;
+}
+
 enum wc_status
-copy_keep_log_selection(const struct settings *settings, struct db *target, int64_t node,
+copy_keep_log_selection(const struct settings *settings, struct db *db, int64_t node,
                         struct wc_error *err)
 {
     struct sink_position note;
-    enum wc_status status = ledger_read(target, node, SELECTION_PART, &note, err);
-    status = status == WC_MISSING ? WC_OK : status;
-    char *selection = selection_text(settings);
+    enum wc_status status = read_log_selection(db, node, &note, err);
+    bool copies = settings->command == COMMAND_FETCH;
+    char *flags = selection_text(settings);
+    char *selection = wc_format("%s%s", copies && *flags ? COPIED : "", flags);
     const char *earlier = wc_buf_text(&note.cursor);
     if (status == WC_OK && strcmp(selection, earlier) != 0) {
-        status = refuse_wider(settings, target, node, earlier, err);
+        if (!copies)
+            status = refuse_wider(settings, db, node, earlier, err);
         if (status == WC_OK)
-            status = ledger_create(target, err);
+            status = ledger_create(db, err);
         if (status == WC_OK)
-            status = ledger_note(target, node, SELECTION_PART, selection, err);
+            status = ledger_note(db, node, SELECTION_PART, selection, err);
     }
     wc_buf_free(&note.cursor);
     free(selection);
+    free(flags);
     return status;
 }
 
 enum wc_status
-copy_clear_log_selection(struct db *target, int64_t node, struct wc_error *err)
+copy_refuse_narrower_than_log(const struct settings *settings, struct db *db, int64_t node,
+                              struct wc_error *err)
 {
     struct sink_position note;
-    enum wc_status status = ledger_read(target, node, SELECTION_PART, &note, err);
+    enum wc_status status = read_log_selection(db, node, &note, err);
+    if (status == WC_OK)
+        status = refuse_narrower(settings, noted_flags(wc_buf_text(&note.cursor)), err);
     wc_buf_free(&note.cursor);
-    if (status != WC_OK)
-        return status == WC_MISSING ? WC_OK : status;
-    return ledger_note(target, node, SELECTION_PART, "", err);
+    return status;
 }
 
 static enum wc_status

@@ -59,6 +59,17 @@ take_number_on_target(const struct settings *settings, const struct source *sour
     return status;
 }
 
+static enum wc_status
+create_state(struct bookmark *bookmark, struct wc_error *err)
+{
+    if (!bookmark->settings->state && db_pg(bookmark->db))
+        WC_TRY(state_check(db_pg(bookmark->db), false, err));
+    enum wc_status status = ledger_create(bookmark->db, err);
+    if (status == WC_OK || status == WC_RETRY)
+        return status;
+    return wc_remedy(err, "--state names another place for the progress, such as sqlite:FILE");
+}
+
 enum wc_status
 bookmark_open(struct bookmark *bookmark, const struct settings *settings,
               const struct source *source, bool to_file, struct wc_error *err)
@@ -66,7 +77,8 @@ bookmark_open(struct bookmark *bookmark, const struct settings *settings,
     int64_t node = provenance_node(&source->provenance, settings);
     bool reads_log = settings->command == COMMAND_PGLOGICAL ||
                      settings->command == COMMAND_MYLOGICAL || settings->command == COMMAND_FETCH;
-    bool has_no_other_place = !source->keeps_position && outlet_kind(settings) != OUTLET_SQL;
+    bool has_no_other_place = outlet_kind(settings) == OUTLET_KAFKA ||
+                              (!source->keeps_position && outlet_kind(settings) != OUTLET_SQL);
     *bookmark = (struct bookmark){
         .settings = settings,
         .stored = reads_log && (settings->state || to_file || has_no_other_place),
@@ -79,13 +91,16 @@ bookmark_open(struct bookmark *bookmark, const struct settings *settings,
     if (!bookmark->stored)
         return WC_OK;
     WC_TRY(connect_state(bookmark, err));
-    if (!settings->state && db_pg(bookmark->db))
-        WC_TRY(state_check(db_pg(bookmark->db), false, err));
-    if (ledger_create(bookmark->db, err) != WC_OK)
-        return err->status == WC_RETRY
-                   ? WC_RETRY
-                   : wc_remedy(err, "--state names another place for the progress, such as "
-                                    "sqlite:FILE");
+    enum wc_status status = create_state(bookmark, err);
+    /* Every table, from a copy on: there is no gap to look for, and the slot has the position. */
+    if (status != WC_OK && status != WC_RETRY && !settings->state && source->starts_at_copy &&
+        outlet_kind(settings) == OUTLET_KAFKA && selection_takes_all(settings)) {
+        db_close(bookmark->db);
+        bookmark->db = NULL;
+        bookmark->stored = false;
+        return WC_OK;
+    }
+    WC_TRY(status);
     WC_TRY(node_number_take(bookmark->db, "state", settings, &source->provenance, err));
     WC_TRY(ledger_claim(bookmark->db, &bookmark->position_claim, &bookmark->position, err));
     return claim_destination(bookmark, err);
@@ -148,20 +163,27 @@ source_takes_copy(const struct settings *settings, const struct provenance *prov
     enum wc_status status = ledger_read(db, node, POSITION_PART, &position, err);
     if (status == WC_OK)
         status = ledger_read(db, node, DESTINATION_PART, &stored, err);
-    db_close(db);
 
     struct destination bound;
     parse_destination(&stored, &bound);
-    bool has_begun = position.cursor.len > 0;
+    bool has_slot = provenance->reader[0];
+    bool has_begun = position.cursor.len > 0 && !(has_slot && !bound.path[0]);
     wc_buf_free(&position.cursor);
     wc_buf_free(&stored.cursor);
-    if (status == WC_MISSING) {
-        *takes = settings->state != NULL;
-        return WC_OK;
+    if (status == WC_OK) {
+        bool is_its_own =
+            !copied || destination_equal(&bound, copied) || (has_slot && !bound.path[0]);
+        *takes = is_its_own && (replaces || !has_begun);
+        if (*takes && has_begun)
+            status = copy_refuse_narrower_than_log(settings, db, node, err);
+    } else if (status == WC_MISSING) {
+        /* The slot has the position, but only a note can tell which tables were left out. */
+        *takes = settings->state ||
+                 (has_slot && copied && copied->path[0] && !selection_takes_all(settings));
+        status = WC_OK;
     }
-    WC_TRY(status);
-    *takes = destination_equal(&bound, copied) && (replaces || !has_begun);
-    return *takes && has_begun && !selection_takes_all(settings) ? copy_fail_partial(err) : WC_OK;
+    db_close(db);
+    return status;
 }
 
 enum wc_status
@@ -172,11 +194,15 @@ source_note_copy(const struct settings *settings, const struct provenance *prove
     enum wc_status status =
         bookmark_open(&bookmark, settings, &(struct source){.provenance = *provenance}, true, err);
     if (status == WC_OK) {
-        bookmark.destination = *copied;
+        /* A slot's changes need not go where its copy went. */
+        if (!provenance->reader[0] || bookmark.destination.path[0])
+            bookmark.destination = *copied;
         bookmark.position.cursor.len = 0;
         wc_buf_puts(&bookmark.position.cursor, cursor);
         status = bookmark_save(&bookmark, err);
     }
+    if (status == WC_OK)
+        status = copy_keep_log_selection(settings, bookmark.db, bookmark.position_claim.node, err);
     bookmark_close(&bookmark);
     return status;
 }

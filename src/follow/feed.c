@@ -65,12 +65,16 @@ look_for_copies(struct feed *feed, struct wc_error *err)
 }
 
 static enum wc_status
-keep_selection(const struct feed *feed, struct wc_error *err)
+keep_selection(const struct feed *feed, const struct destination *wanted, struct wc_error *err)
 {
     const struct settings *settings = feed->following->settings;
-    if (outlet_kind(settings) != OUTLET_SQL ||
-        (settings->command != COMMAND_PGLOGICAL && settings->command != COMMAND_MYLOGICAL))
+    if (settings->command != COMMAND_PGLOGICAL && settings->command != COMMAND_MYLOGICAL)
         return WC_OK;
+    /* Stdout has no name, and may have another reader in each run. */
+    if (outlet_kind(settings) != OUTLET_SQL)
+        return feed->bookmark.stored && wanted->path[0]
+                   ? copy_keep_log_selection(settings, feed->bookmark.db, feed->node, err)
+                   : WC_OK;
     struct db *db;
     WC_TRY(db_open("target", settings->target, settings, &db, err));
     enum wc_status status = copy_keep_log_selection(settings, db, feed->node, err);
@@ -92,7 +96,7 @@ feed_open(struct feed *feed, struct wc_error *err)
     bool to_file = outlet_kind(settings) == OUTLET_OUTPUT && wanted.path[0];
     WC_TRY(bookmark_open(bookmark, settings, feed->source, to_file, err));
     WC_TRY(outlet_resume(settings, feed->node, &bookmark->destination, &wanted, err));
-    WC_TRY(keep_selection(feed, err));
+    WC_TRY(keep_selection(feed, &wanted, err));
 
     struct outlet_config outlet = {
         .settings = settings,
@@ -163,11 +167,12 @@ feed_finds_unguarded_copy(struct feed *feed, bool *found, struct wc_error *err)
 {
     enum outlet_kind kind = outlet_kind(feed->following->settings);
     *found = feed->finds_unguarded_copy;
+    if (kind == OUTLET_KAFKA)
+        return kafka_sink_has_topics(
+            feed->sink, feed_format(feed),
+            feed->source->is_postgresql ? NULL : feed->source->database_name, found, err);
     if (kind == OUTLET_SQL || feed->source->keeps_position)
         return WC_OK;
-    if (kind == OUTLET_KAFKA)
-        return kafka_sink_has_topics(feed->sink, feed_format(feed), feed->source->database_name,
-                                     found, err);
     *found = feed->bookmark.destination.path[0] && feed->bookmark.destination.offset > 0;
     return WC_OK;
 }

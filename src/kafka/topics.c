@@ -114,7 +114,11 @@ kafka_sink_has_topics(struct sink *sink, const struct format_choice *choice, con
     if (code)
         return wc_fail(err, WC_RETRY, "cannot list Kafka's topics: %s", rd_kafka_err2str(code));
     struct wc_buf start = {0};
-    message_put_topic(choice, &(struct shape){.utf8_schema = schema, .utf8_name = ""}, &start);
+    message_put_topic(choice, &(struct shape){.utf8_schema = schema ? schema : "", .utf8_name = ""},
+                      &start);
+    /* The dot after an empty schema. */
+    if (!schema)
+        start.len--;
     *has = false;
     for (int i = 0; i < metadata->topic_cnt; i++)
         *has |= strncmp(metadata->topics[i].topic, wc_buf_text(&start), start.len) == 0;

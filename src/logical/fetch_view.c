@@ -13,6 +13,7 @@
 #include "walcap/logical.h"
 #include "walcap/outlet.h"
 #include "walcap/position.h"
+#include "walcap/selection.h"
 #include "walcap/slot.h"
 
 #define MARK "walcap fetch made slot "
@@ -72,6 +73,20 @@ is_marked_and_unread(struct publisher *publisher, uint64_t confirmed, bool *ours
     return WC_OK;
 }
 
+enum wc_status
+slot_is_from_fetch(struct publisher *publisher, bool *is, struct wc_error *err)
+{
+    static const char sql[] =
+        "SELECT count(*) FROM pg_publication WHERE pubname::text = $1 AND"
+        " strpos(obj_description(oid, 'pg_publication'), '" MARK "' || $2 || ' at ') = 1";
+    char count[2];
+    WC_TRY(pg_query_value(&publisher->source, sql,
+                          PG_PARAMS(publisher->publication, publisher->slot), count, sizeof count,
+                          err));
+    *is = *count != '0';
+    return WC_OK;
+}
+
 /* It would be refused later too, but by then the slot that guards it would be gone. */
 static enum wc_status
 refuse_finished_copy(const struct publisher *publisher, struct wc_error *err)
@@ -79,12 +94,14 @@ refuse_finished_copy(const struct publisher *publisher, struct wc_error *err)
     const struct settings *settings = publisher->settings;
     struct db *target;
     struct copy_record record;
+    bool replaces = strcmp(settings->copy.table_handling, "none") != 0;
+    bool takes;
     if (outlet_kind(settings) != OUTLET_SQL)
-        return WC_OK;
+        return source_takes_copy(settings, &publisher->provenance, NULL, replaces, &takes, err);
     WC_TRY(db_open("target", settings->target, settings, &target, err));
     enum wc_status status =
         copy_record_load(target, provenance_node(&publisher->provenance, settings), &record, err);
-    if (status == WC_OK && strcmp(settings->copy.table_handling, "none") != 0)
+    if (status == WC_OK && replaces)
         status = copy_refuse_narrower(settings, &record, err);
     else if (status == WC_OK && record.exists && !copy_record_is_pending(&record))
         status = wc_fail(err, WC_FAILED,
@@ -405,4 +422,39 @@ slot_view_stands(const struct settings *settings, const struct provenance *prove
               strcmp(lsn_name(slot.confirmed).text, cursor) == 0;
     publisher_close(&publisher);
     return status == WC_MISSING ? WC_OK : status;
+}
+
+static enum wc_status
+find_uncopied(struct pg *source, const struct settings *settings, const struct settings *copy,
+              bool *found, struct wc_error *err)
+{
+    struct copy_view *look;
+    PGresult *published;
+    struct pg_view_config config = {.only_looks = true, .only_names = true};
+    WC_TRY(pg_query(source, PUBLISHED_SQL, PG_PARAMS(settings->logical.publication_name),
+                    &published, err));
+    enum wc_status status = pg_view_open_as(settings, &config, &look, err);
+    if (status == WC_OK) {
+        for (size_t i = 0; i < look->table_count; i++) {
+            const struct table_def *def = look->tables[i].def;
+            *found |= has_oid(published, def->oid) && !selection_takes(copy, def);
+        }
+        look->close(look);
+    }
+    PQclear(published);
+    return status;
+}
+
+enum wc_status
+slot_publishes_beyond(const struct settings *settings, const struct settings *copy, bool *found,
+                      struct wc_error *err)
+{
+    struct pg source = {0};
+    *found = false;
+    enum wc_status status =
+        pg_connect(&source, "source", settings->source, settings->timeout_ms, err);
+    if (status == WC_OK)
+        status = find_uncopied(&source, settings, copy, found, err);
+    pg_close(&source);
+    return status;
 }

@@ -13,6 +13,9 @@
 enum wc_status
 readiness_advise_new_start(const struct publisher *publisher, struct wc_error *err)
 {
+    if (outlet_kind(publisher->settings) == OUTLET_KAFKA)
+        return wc_remedy(err, "to go on without those changes, give a new --node, a sound slot and "
+                              "--change-destination");
     if (outlet_kind(publisher->settings) != OUTLET_SQL)
         return wc_remedy(err, "to go on without those changes, give a new --node and a sound slot");
     return remedy_fetch_again(publisher->settings, err);
@@ -153,6 +156,28 @@ readiness_check_no_gap(struct publisher *publisher, uint64_t position, uint64_t 
     return readiness_advise_new_start(publisher, err);
 }
 
+/* The start is stored before the first message, so that no later run takes the topics for a copy.
+ */
+static enum wc_status
+start_in_topics(struct publisher *publisher, struct feed *feed, uint64_t position, bool has_topics,
+                struct wc_error *err)
+{
+    bool may_start = !has_topics || publisher->settings->change_destination;
+    if (!may_start)
+        WC_TRY(slot_is_from_fetch(publisher, &may_start, err));
+    if (!may_start) {
+        wc_fail(err, WC_FAILED,
+                "there may be a gap: the topics exist, but this node has no position and fetch did "
+                "not make slot %s, so the slot does not start where a copy in them ends",
+                publisher->slot);
+        remedy_fetch_again(publisher->settings, err);
+        return wc_remedy(err, "or if they hold no copy, or this slot has fed them so far, add "
+                              "--change-destination once");
+    }
+    WC_TRY(feed_commit(feed, "", lsn_name(position).text, err));
+    return feed_flush(feed, err);
+}
+
 static enum wc_status
 start_at_slot(struct publisher *publisher, struct feed *feed, uint64_t *position,
               struct wc_error *err)
@@ -160,6 +185,10 @@ start_at_slot(struct publisher *publisher, struct feed *feed, uint64_t *position
     struct logical_slot slot;
     bool unguarded;
     WC_TRY(feed_finds_unguarded_copy(feed, &unguarded, err));
+    WC_TRY(read_slot(publisher, &slot, err));
+    *position = slot.confirmed;
+    if (outlet_kind(publisher->settings) == OUTLET_KAFKA)
+        return start_in_topics(publisher, feed, *position, unguarded, err);
     if (unguarded) {
         wc_fail(err, WC_FAILED,
                 "there is a gap: the target's copy was made without slot %s, so the slot does not "
@@ -167,8 +196,6 @@ start_at_slot(struct publisher *publisher, struct feed *feed, uint64_t *position
                 publisher->slot);
         return readiness_advise_new_start(publisher, err);
     }
-    WC_TRY(read_slot(publisher, &slot, err));
-    *position = slot.confirmed;
     return WC_OK;
 }
 

@@ -256,6 +256,9 @@ pglogical_open(const struct settings *settings, struct status *status, struct so
                                     &self->translator.until, err);
     if (result == WC_OK)
         result = readiness_check(publisher, err);
+    bool starts_at_copy = false;
+    if (result == WC_OK)
+        result = slot_is_from_fetch(publisher, &starts_at_copy, err);
     if (result != WC_OK) {
         close_source(&self->source);
         return result;
@@ -266,6 +269,7 @@ pglogical_open(const struct settings *settings, struct status *status, struct so
         .database_name = publisher->server.database,
         .is_postgresql = true,
         .keeps_position = true,
+        .starts_at_copy = starts_at_copy,
         .read = read_stream,
         .close = close_source,
     };

@@ -6,6 +6,7 @@ import shlex
 
 import pytest
 
+from lib.runner import parse_events
 from publishing import (
     FETCH_NAMES,
     QUOTED,
@@ -153,3 +154,27 @@ def test_a_table_that_was_left_out_does_not_come_back_with_a_gap(walcap, db, tar
     walcap.call("fetch", "--target", target.dsn, *flags)
     drain(walcap, "--target", target.dsn)
     assert contents(target) == contents(db)
+
+
+@pytest.mark.parametrize("into", ["target", "file"])
+def test_a_first_run_takes_no_table_that_the_copy_left_out(walcap, db, target, into):
+    db.sql(*(f"CREATE TABLE {name} AS SELECT 1 id" for name in "abc"))
+    db.sql(f"CREATE PUBLICATION {QUOTED} FOR ALL TABLES")
+    words = ["--target", target.dsn] if into == "target" else ["--output=out", "--state=sqlite:s"]
+    walcap.call("fetch", *words, *FETCH_NAMES, "--table", "a")
+    db.sql("INSERT INTO b VALUES (2)")
+    target.sql("CREATE TABLE b(id int)")
+    words += ["--table", "a", "--table", "b"]
+    log = drain(walcap, *words, expect=1).log
+    assert "the copy left out" in log, log
+    walcap.call("fetch", *words, *shlex.split(re.search(r"walcap fetch ([^;]*)", log)[1]))
+    db.sql("INSERT INTO b VALUES (3)")
+    drain(walcap, *words)
+    if into == "target":
+        assert target.rows("TABLE b ORDER BY 1") == [(1,), (2,), (3,)]
+        return
+    events = parse_events((walcap.directory / "out").read_bytes())
+    assert [event["new"]["id"] for event in events if event["op"] == "insert"][-3:] == [1, 2, 3]
+    fewer = [*words[:-2], *FETCH_NAMES, RECREATE, "--table-handling", "truncate-if-exists"]
+    assert "would miss changes" in walcap.call("fetch", *fewer, expect=1).log
+    drain(walcap, *words)

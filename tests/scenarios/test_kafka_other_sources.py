@@ -2,13 +2,14 @@
 
 import json
 import re
+import shlex
 
 import pytest
 
 from binlogs import Source
 from kafka_topics import MARKS, contents, topics
 from lib.mysql import MyServer
-from publishing import FETCH_NAMES, drain
+from publishing import FETCH_NAMES, drain, publish
 
 __all__ = ["topics"]
 pytestmark = MARKS
@@ -81,3 +82,37 @@ def test_a_binlog_goes_on_from_its_copy(db, new_walcap, topics, state):
         source.sql("INSERT INTO item VALUES (20, 'z', 2)")
         walcap.call(*follow)
         assert_arrives()
+
+
+@pytest.mark.since(10)
+@pytest.mark.parametrize("fault", ["no slot", "wider"])
+def test_a_slot_leaves_no_gap_in_the_topics(db, cluster, walcap, topics, fault):
+    db.sql(TABLE, "INSERT INTO item VALUES (1, 'a'), (2, 'b')")
+    words = [*topics.sink(), "--state", "sqlite:state"]
+    if fault == "no slot":
+        walcap.call("fetch", *topics.sink())
+        db.sql("DELETE FROM item WHERE id = 1")
+        publish(db)
+    else:
+        publish(db)
+        drain(walcap, *words, "--exclude-table", "item")
+    assert "--state" in drain(walcap, *topics.sink(), expect=1).log
+    log = drain(walcap, *words, expect=1).log
+    walcap.call("fetch", *words, *shlex.split(re.search(r"walcap fetch ([^;]*)", log)[1]))
+    db.sql("INSERT INTO item VALUES (3, 'c')")
+    drain(walcap, *words)
+    target = cluster.create_database()
+    walcap.call(*topics.source(target), "--until", "now")
+    assert contents(target) == contents(db)
+
+
+@pytest.mark.since(10)
+def test_a_slot_that_has_fed_the_topics_goes_on(db, walcap, topics):
+    db.sql(TABLE)
+    publish(db, "TABLE item")
+    db.sql("INSERT INTO item VALUES (1, 'a')")
+    for _ in range(2):
+        drain(walcap, *topics.sink())
+    words = [*topics.sink(), "--state", "sqlite:state"]
+    drain(walcap, *words, re.search(r"add (\S+) once", drain(walcap, *words, expect=1).log)[1])
+    drain(walcap, *words)

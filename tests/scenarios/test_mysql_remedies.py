@@ -236,3 +236,34 @@ def test_a_table_that_was_left_out_does_not_come_back_with_a_gap(source, target)
     source.sql("INSERT INTO t VALUES (4, 'd')")
     source.drain(*words)
     source.assert_equals(target, "t")
+
+
+@on("sqlite")
+@pytest.mark.parametrize("some", ["--table=t", "--table-filter=^t$"])
+def test_a_first_run_takes_no_table_that_the_copy_left_out(source, target, some):
+    source.sql(TABLE, ROWS, "CREATE TABLE u (id int)", "INSERT INTO u VALUES (1)")
+    source.fetch(target, some)
+    source.sql("INSERT INTO u VALUES (2)")
+    words = ["--target", target.uri]
+    log = source.refusal(*words)
+    assert "the copy left out" in log
+    source.drain(*words, "--table", "t")
+    source.fetch(target, *re.search(r"walcap fetch ([^;]*)", log)[1].split())
+    source.drain(*words)
+    source.assert_equals(target, "t", "u")
+
+
+def test_a_files_selection_does_not_widen_without_a_copy(source):
+    source.sql(TABLE, "CREATE TABLE u (id int)", "INSERT INTO u VALUES (1)")
+    words = ["--source", source.db.uri, "--output", "out", "--state", "sqlite:state", "--table=t"]
+    follow = ["mylogical", "--until", "now"]
+    source.walcap.call("fetch", *words)
+    source.sql("INSERT INTO u VALUES (2)")
+    source.walcap.call(*follow, *words)
+    words.append("--table=u")
+    log = source.walcap.call(*follow, *words, expect=1).log
+    source.walcap.call("fetch", *words, *re.search(r"walcap fetch ([^;]*)", log)[1].split())
+    source.sql("INSERT INTO u VALUES (3)")
+    source.walcap.call(*follow, *words)
+    events = parse_events((source.walcap.directory / "out").read_bytes())
+    assert [event["new"]["id"] for event in events if event["op"] == "insert"] == [1, 2, 3]
