@@ -18,6 +18,7 @@ struct touched {
     uint32_t gets_file;  /* of the table that has taken its own, if they are to exchange them */
     uint32_t rewrite_of; /* it is the transient table of a rewrite of that one */
     uint32_t link_xid;   /* the subtransaction that has given it a parent */
+    bool lost_parent;
     bool in_rewrite;
     bool refilled; /* that rewrite has written something */
     bool reloads;  /* a reload comes right after its schema event */
@@ -405,6 +406,16 @@ notice_for_replica(struct decoder *decoder, const struct row *before, const stru
     return WC_OK;
 }
 
+/* A shape has no bounds, so only an event between DETACH and ATTACH shows that they may differ. */
+static enum wc_status
+notice_link(struct decoder *decoder, uint32_t oid, bool is_new, struct wc_error *err)
+{
+    struct touched *touched = make_touched(decoder, oid);
+    bool again = is_new && touched->lost_parent;
+    touched->lost_parent = !is_new;
+    return again ? ddl_flush(decoder, err) : WC_OK;
+}
+
 static enum wc_status
 notice(struct decoder *decoder, const struct row *before, const struct row *after,
        struct wc_error *err)
@@ -416,6 +427,9 @@ notice(struct decoder *decoder, const struct row *before, const struct row *afte
         WC_TRY(ddl_flush(decoder, err));
     if (row->catalog == PG_CLASS)
         WC_TRY(notice_class(decoder, before, after, err));
+    if (row->catalog == PG_INHERITS && !(before && after) &&
+        decoder->config.choice->format->replicates_schema)
+        WC_TRY(notice_link(decoder, row->n[ROW_OID], !before, err));
     if (row->catalog == PG_INHERITS || (row->catalog == PG_CLASS && renames))
         ddl_touch_descendants(decoder, row->n[ROW_OID]);
     if (row->catalog == PG_CLASS)

@@ -257,6 +257,13 @@ choose_members(struct grouping *grouping)
     spread(grouping, true);
 }
 
+/* As when its table was dropped before its turn, and another has taken the name since. */
+static bool
+was_never_copied(const struct copy_entry *entry)
+{
+    return !entry->def && entry->rows == 0 && !entry->was_empty;
+}
+
 static enum wc_status
 refuse_users_rows(const struct grouping *grouping, struct wc_error *err)
 {
@@ -265,7 +272,8 @@ refuse_users_rows(const struct grouping *grouping, struct wc_error *err)
     for (size_t i = 0; i < grouping->count && !job->sink; i++) {
         const struct member *member = &grouping->members[i];
         if (!member->wanted || member->planned || !member->table || !member->entry ||
-            member->entry->was_empty || strcmp(job->settings->copy.table_handling, "none") != 0)
+            member->entry->was_empty || was_never_copied(member->entry) ||
+            strcmp(job->settings->copy.table_handling, "none") != 0)
             continue;
         struct table *table = table_from_def(member->table->def, NULL);
         wc_buf_puts(&flags, " --recopy ");
@@ -297,9 +305,10 @@ add_member(struct pass *pass, struct member *member, struct name_map *former_nam
     }
     const struct table_def *def = member->table->def;
     if (!member->planned) {
+        bool has_copy = entry && !was_never_copied(entry);
         struct work *work = pass_add_work(pass, member->table, entry);
         log_info("%s is copied too, to be of one moment with related tables", work->name);
-        work->entry->replaces |= entry || pass->job->sink;
+        work->entry->replaces |= has_copy || pass->job->sink;
         entry = work->entry;
     }
     /* The rows under that name are another table's, which --on-ddl ignore leaves there. */

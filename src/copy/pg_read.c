@@ -64,6 +64,13 @@ has_same_columns(const struct shape *shape, const PGresult *described)
     return true;
 }
 
+static bool
+name_is_gone(const struct pg *pg)
+{
+    return strcmp(pg->sqlstate, "42P01") == 0 || strcmp(pg->sqlstate, "42703") == 0 ||
+           strcmp(pg->sqlstate, "3F000") == 0;
+}
+
 /* Names are looked up in the present, and a rewritten table is empty in an older snapshot. */
 static enum wc_status
 lock_unchanged(struct reading *reading, struct wc_error *err)
@@ -72,10 +79,8 @@ lock_unchanged(struct reading *reading, struct wc_error *err)
     PGresult *described = NULL;
     reading->sql.len = 0;
     wc_buf_printf(&reading->sql, "%s LIMIT 0", wc_buf_text(&reading->select));
-    if (pg_query(pg, wc_buf_text(&reading->sql), NULL, &described, err) != WC_OK) {
-        bool gone = strcmp(pg->sqlstate, "42P01") == 0 || strcmp(pg->sqlstate, "42703") == 0;
-        return gone ? WC_AGAIN : err->status;
-    }
+    if (pg_query(pg, wc_buf_text(&reading->sql), NULL, &described, err) != WC_OK)
+        return name_is_gone(pg) ? WC_AGAIN : err->status;
     bool same = has_same_columns(reading->shape, described);
     PQclear(described);
 
@@ -144,6 +149,19 @@ check_types(struct reading *reading, struct pg *pg, struct wc_error *err)
                           PG_PARAMS(wc_buf_text(&reading->type_oids), reading->type_parts), same,
                           sizeof same, err));
     return *same == 't' ? WC_OK : WC_AGAIN;
+}
+
+/* WC_AGAIN if the name that was read is another table's by now. */
+static enum wc_status
+check_name(struct reading *reading, struct wc_error *err)
+{
+    char oid[16];
+    enum wc_status status =
+        pg_query_value(reading->pg, "SELECT $1::regclass::oid",
+                       PG_PARAMS(reading->shape->quoted_name), oid, sizeof oid, err);
+    if (status != WC_OK)
+        return name_is_gone(reading->pg) ? WC_AGAIN : status;
+    return strtoul(oid, NULL, 10) == reading->shape->oid ? WC_OK : WC_AGAIN;
 }
 
 /* The first range has no start and the last no end, so together they have every row. */
@@ -255,6 +273,11 @@ pg_view_read(struct copy_view *view, size_t worker, const struct copy_table *tab
         if (status == WC_AGAIN)
             pg_close(pg);
     }
+    /* A table's lock does not keep its schema from being renamed, or another from taking over. */
+    if (status == WC_FAILED && name_is_gone(pg))
+        status = WC_AGAIN;
+    else if (status == WC_OK)
+        status = check_name(&reading, err);
     if (status == WC_FAILED && strcmp(pg->sqlstate, "42501") == 0)
         wc_remedy(err, "the copy needs SELECT on it, and BYPASSRLS where it has row security");
 

@@ -114,3 +114,20 @@ def test_a_slot_that_tells_of_the_rename_late_is_not_advised_to_drop_the_rows(re
     replica.run("ALTER TABLE t RENAME TO t_old")
     drain(replica.walcap, *flags)
     replica.require_equal()
+
+
+@on("postgresql")
+def test_bounds_change_within_one_transaction(replica):
+    replica.walcap.init()
+    replica.source.sql(
+        "CREATE TABLE whole(id int PRIMARY KEY) PARTITION BY RANGE (id)",
+        "CREATE TABLE part PARTITION OF whole FOR VALUES FROM (0) TO (10)",
+    )
+    replica.drain()
+    replica.source.sql(
+        "ALTER TABLE whole DETACH PARTITION part;"
+        " ALTER TABLE whole ATTACH PARTITION part FOR VALUES FROM (0) TO (20)",
+        "INSERT INTO whole VALUES (15)",
+    )
+    replica.drain()
+    assert replica.target.rows("TABLE whole") == [(15,)]

@@ -369,6 +369,23 @@ def test_kills_while_tables_exchange_names(request, db, new_copy, engine):
     copy.require_equal()
 
 
+@pytest.mark.parametrize("swap", [False, True], ids=["renamed", "swapped"])
+def test_schema_is_renamed_under_the_lock_of_its_table(db, new_copy, swap):
+    copy = new_copy(
+        "CREATE SCHEMA a; CREATE TABLE a.t(id int PRIMARY KEY); INSERT INTO a.t VALUES (1);"
+        " CREATE SCHEMA b; CREATE TABLE b.t(id int PRIMARY KEY); INSERT INTO b.t VALUES (2)"
+    )
+    ddl = ["ALTER SCHEMA a RENAME TO c" + "; ALTER SCHEMA b RENAME TO a" * swap]
+    run = copy.start()
+    for hold in copy.holds.of(run):
+        if ddl and hold.has_lock and hold.table == "a.t":
+            db.sql(ddl.pop())
+        hold.release()
+    run.wait()
+    assert not ddl
+    copy.require_equal()
+
+
 @pytest.mark.parametrize("case", ["replace_column", "labels", "swap_tables", "borrowed_name"])
 def test_file_of_statements(db, new_copy, tmp_path, case):
     schema, ddl = CASES[case]
