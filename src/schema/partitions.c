@@ -31,6 +31,9 @@ struct level {
     const char *bound; /* NULL if the level below is attached already */
     const char *key;   /* NULL if it is there already */
     bool has_primary;
+    bool is_updated; /* by the plan, so that the target's description of it is out of date */
+    bool gains_primary;
+    bool loses_primary;
 };
 
 static struct relation
@@ -195,6 +198,43 @@ is_parent_of(struct plan *plan, const struct table_def *target, const struct tab
     return false;
 }
 
+/* relhassubclass outlasts the last partition, and so tells such a parent from one made ahead. */
+static bool
+has_lost_partitions(struct plan *plan, const char *root)
+{
+    static const char sql[] =
+        "WITH RECURSIVE down(oid) AS (SELECT $1::regclass::oid"
+        " UNION SELECT inhrelid FROM down JOIN pg_inherits ON inhparent = down.oid)"
+        " SELECT 1 FROM down JOIN pg_class c ON c.oid = down.oid WHERE relhassubclass"
+        " AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid) LIMIT 1";
+    return ask_target(plan, 1, sql, PG_PARAMS(root)).count > 0;
+}
+
+/* No ALTER TABLE changes a partition key, or the type of a column in it. */
+static bool
+has_outworn_key(struct plan *plan, const struct table_def *table, const struct level *level)
+{
+    static const char sql[] =
+        "SELECT translate(pg_get_partkeydef(partrelid), '\"', '') = translate($2, '\"', ''),"
+        " attname, format_type(atttypid, atttypmod) FROM pg_partitioned_table JOIN pg_attribute"
+        " ON attrelid = partrelid AND attnum = ANY (partattrs) WHERE partrelid = $1::oid"
+        " AND partexprs IS NULL";
+    if (level->target.kind != 'p' || level->target.has_children ||
+        !has_lost_partitions(plan, level->quoted))
+        return false;
+    const char *key = partition_key(plan, table, level);
+    if (!key)
+        return false;
+    struct answer ours = ask_target(plan, 3, sql, PG_PARAMS(level->target.oid, key));
+    for (size_t i = 0; i < ours.count; i++) {
+        int at = table_def_find(table, ours.rows[i][1]);
+        if (!is_true(ours.rows[i][0]) || at < 0 ||
+            !same(ours.rows[i][2], column_type(plan, table, &table->columns[at])))
+            return true;
+    }
+    return false;
+}
+
 /*
  * Finds the ancestors on the target, and renames those that the source has renamed. target is the
  * table there under the name that it has before the plan, or NULL.
@@ -211,6 +251,10 @@ find_levels(struct plan *plan, const struct table_def *before, const struct tabl
             (struct level){now, find_ancestor(plan, now), .quoted = quoted_ancestor(plan, now)};
         if (takes_name_of(plan, now, target))
             levels[i].target = NO_RELATION;
+        if (!was && has_outworn_key(plan, table, &levels[i])) {
+            plan_add(plan, "DROP TABLE %s", levels[i].quoted);
+            levels[i].target = NO_RELATION;
+        }
         if (!was || same(quoted_ancestor(plan, was), levels[i].quoted))
             continue;
         struct relation old = find_ancestor(plan, was);
@@ -272,13 +316,25 @@ attach(struct plan *plan, const struct level *parent, const struct relation *chi
     plan_add(plan, "ALTER TABLE %s ATTACH PARTITION %s %s", parent->quoted, quoted, parent->bound);
 }
 
-/* Its own partitions may be stricter than it is. */
+/* Its own partitions may be stricter than it is. By number, since the names may be newer. */
 static struct answer
-nullable_columns(struct plan *plan, const struct level *level)
+nullable_columns(struct plan *plan, const struct table_def *table, const struct level *level)
 {
     static const char sql[] =
-        "SELECT attname FROM pg_attribute WHERE attrelid = $1::oid AND NOT attnotnull";
-    return ask_source(plan, sql, PG_PARAMS(plan_text(plan, "%u", level->source->oid)));
+        "SELECT up.attname, leaf.attnum FROM pg_attribute up LEFT JOIN pg_attribute leaf"
+        " ON leaf.attrelid = $2::oid AND leaf.attname = up.attname"
+        " WHERE up.attrelid = $1::oid AND NOT up.attnotnull";
+    struct answer nullable = ask_source(
+        plan, sql,
+        PG_PARAMS(plan_text(plan, "%u", level->source->oid), plan_text(plan, "%u", table->oid)));
+    for (size_t i = 0; i < nullable.count; i++) {
+        const char **row = nullable.rows[i];
+        const struct column_def *column =
+            column_by_number(table, (uint16_t)strtol(row[1], NULL, 10));
+        if (*row[1])
+            row[0] = column ? column->name : "";
+    }
+    return nullable;
 }
 
 static void
@@ -299,7 +355,7 @@ make_ancestors(struct plan *plan, const struct table_def *table, const struct le
                      parent->quoted, parent->bound, level->key);
             continue;
         }
-        struct answer nullable = nullable_columns(plan, level);
+        struct answer nullable = nullable_columns(plan, table, level);
         const char *primary = level->has_primary ? primary_key_clause(plan, table) : NULL;
         plan_add(plan, "CREATE TABLE %s (%s%s%s) PARTITION BY %s", level->quoted,
                  column_list(plan, table, &nullable), primary ? ", " : "", primary ? primary : "",
@@ -333,18 +389,13 @@ update_vacant_column(struct plan *plan, const struct table_def *table, const cha
         plan_add(plan,
                  "ALTER TABLE %s ALTER COLUMN %s DROP DEFAULT, ALTER COLUMN %s TYPE %s USING NULL",
                  root, name, name, type);
-    if (stale->not_null && !table->columns[at].not_null)
-        plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s DROP NOT NULL", root, name);
 }
 
-/* Events are of partitions, so a parent has missed what happened while it had none. */
 static void
-update_parent(struct plan *plan, const struct table_def *table, const struct table_def *parent)
+add_missing_columns(struct plan *plan, const struct table_def *table,
+                    const struct table_def *parent)
 {
     const char *root = postgresql_root(plan, parent);
-    bool is_stale = plan->settings && is_vacant(plan, root);
-    for (size_t i = 0; is_stale && i < parent->column_count; i++)
-        update_vacant_column(plan, table, root, &parent->columns[i]);
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column_def *column = &table->columns[i];
         struct step step = {.after = column,
@@ -372,6 +423,97 @@ describe_level(struct plan *plan, const struct level *level)
     return level->key ? NULL : target_table(plan, level->target.schema, level->target.name);
 }
 
+/* From the top down, since each statement reaches the levels below. */
+static void
+update_not_null(struct plan *plan, const struct table_def *table, const struct level *levels,
+                size_t count)
+{
+    bool *is_passed_down = plan_keep(plan, wc_alloc(table->column_count * sizeof *is_passed_down));
+    for (size_t i = count; i-- > 0;) {
+        const struct table_def *parent = describe_level(plan, &levels[i]);
+        struct answer nullable = nullable_columns(plan, table, &levels[i]);
+        for (size_t c = 0; parent && c < table->column_count; c++) {
+            const struct column_def *column = &table->columns[c];
+            int at = table_def_find(parent, column->name);
+            bool has = at < 0 ? column->not_null : parent->columns[at].not_null;
+            bool wants = column->not_null && !answer_has(&nullable, column->name);
+            is_passed_down[c] |= has != wants;
+            if (is_passed_down[c])
+                plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s %s NOT NULL", levels[i].quoted,
+                         plan_name(plan, column->name), wants ? "SET" : "DROP");
+        }
+    }
+}
+
+/* Drops a primary key that the source's parent has no more. Returns the one to add, or NULL. */
+static const char *
+update_primary(struct plan *plan, const struct table_def *table, struct level *level,
+               const struct table_def *parent)
+{
+    static const char sql[] =
+        "SELECT (SELECT conname FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p')"
+        " FROM pg_class c WHERE oid = $1::oid";
+    struct answer theirs =
+        ask_source(plan, sql, PG_PARAMS(plan_text(plan, "%u", level->source->oid)));
+    struct answer ours = ask_target(plan, 1, sql, PG_PARAMS(level->target.oid));
+    if (theirs.count == 0 || ours.count == 0 ||
+        PQserverVersion(db_pg(plan->db)->conn) < HAS_PARTITIONED_KEYS)
+        return NULL;
+    const char *wanted = *theirs.rows[0][0] ? primary_key_clause(plan, table) : NULL;
+    if (parent->primary_count == 0)
+        return wanted;
+    if (wanted && same(plan_names(plan, parent, parent->primary, parent->primary_count),
+                       plan_names(plan, table, table->primary, table->primary_count)))
+        return NULL;
+    plan_add(plan, "ALTER TABLE %s DROP CONSTRAINT %s CASCADE", level->quoted,
+             plan_name(plan, ours.rows[0][0]));
+    level->loses_primary = !wanted;
+    return wanted;
+}
+
+/* The levels hang from each other on the target already. */
+static void
+update_tree(struct plan *plan, const struct table_def *table, struct level *levels, size_t count)
+{
+    struct level *top = &levels[count - 1];
+    const struct table_def *parent = describe_level(plan, top);
+    const char *root = parent ? postgresql_root(plan, parent) : NULL;
+    if (!root || !is_vacant(plan, root))
+        return;
+    /* What a copy finds made ahead is as the user wants it. */
+    bool was_used = has_lost_partitions(plan, root);
+    if (!was_used && !plan->settings) {
+        add_missing_columns(plan, table, parent);
+        return;
+    }
+    const char *primary =
+        was_used && !*top->target.parent ? update_primary(plan, table, top, parent) : NULL;
+    for (size_t i = 0; i < parent->column_count; i++)
+        update_vacant_column(plan, table, root, &parent->columns[i]);
+    add_missing_columns(plan, table, parent);
+    update_not_null(plan, table, levels, count);
+    if (primary)
+        plan_add(plan, "ALTER TABLE %s ADD %s", top->quoted, primary);
+    for (size_t i = 0; i < count; i++) {
+        levels[i].is_updated = true;
+        levels[i].loses_primary = top->loses_primary;
+        levels[i].gains_primary = primary != NULL;
+    }
+}
+
+/* Events are of partitions, so a parent has missed what happened while it had none. */
+static void
+update_vacant_parents(struct plan *plan, const struct table_def *table, struct level *levels,
+                      size_t count)
+{
+    for (size_t from = 0, to; from < count; from = to) {
+        for (to = from + 1; to < count && !levels[to].bound;)
+            to++;
+        if (levels[from].bound && !levels[from].key)
+            update_tree(plan, table, &levels[from], to - from);
+    }
+}
+
 static bool
 has_no_namesake_of_parent(struct plan *plan, const struct table_def *table,
                           const struct table_def *target)
@@ -396,8 +538,9 @@ plan_partition(struct plan *plan, const struct table_def *table)
 
     const struct level *model = model_of(levels, count);
     const struct table_def *parent = describe_level(plan, model);
+    update_vacant_parents(plan, table, levels, count);
     if (parent)
-        update_parent(plan, table, parent);
+        add_missing_columns(plan, table, parent);
     make_ancestors(plan, table, levels, count);
 
     const char *quoted = plan_table_for(plan, table);
@@ -405,13 +548,16 @@ plan_partition(struct plan *plan, const struct table_def *table)
     /* Not within CREATE TABLE, where version 18 refuses a second name for an inherited NOT NULL. */
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column_def *column = &table->columns[i];
-        int at = parent ? table_def_find(parent, column->name) : -1;
+        int at = parent && !model->is_updated ? table_def_find(parent, column->name) : -1;
         if (column->not_null && (at < 0 || !parent->columns[at].not_null))
             plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s SET NOT NULL", quoted,
                      plan_name(plan, column->name));
     }
     const char *primary = primary_key_clause(plan, table);
-    if (primary && !(parent ? parent->primary_count > 0 : model->has_primary))
+    bool inherits_primary = parent ? parent->primary_count > 0 : model->has_primary;
+    if (model->is_updated)
+        inherits_primary = !model->loses_primary && (inherits_primary || model->gains_primary);
+    if (primary && !inherits_primary)
         plan_add(plan, "ALTER TABLE %s ADD %s", quoted, primary);
     return true;
 }
@@ -462,10 +608,7 @@ plan_lineage(struct plan *plan, const struct table_def *before, const struct tab
         return;
     struct relation leaf = find_relation(plan, target->schema, target->name);
     size_t count = find_links(plan, after, &leaf, levels);
-    const struct table_def *parent =
-        count > 0 && levels->bound ? describe_level(plan, model_of(levels, count)) : NULL;
-    if (parent && is_vacant(plan, postgresql_root(plan, parent)))
-        update_parent(plan, after, parent);
+    update_vacant_parents(plan, after, levels, count);
     make_ancestors(plan, after, levels, count);
     if (count > 0 && levels->bound)
         attach(plan, levels, &leaf, plan_table_for(plan, after));

@@ -65,3 +65,49 @@ def test_a_parent_takes_the_name_of_one_without_partitions(replica):
     )
     replica.drain()
     replica.require_tables(carried_tables(replica.source))
+
+
+WHILE_VACANT = {
+    "not_null": "ALTER TABLE p ALTER v SET NOT NULL, ALTER w DROP NOT NULL",
+    "columns": "ALTER TABLE p RENAME v TO u; ALTER TABLE p ALTER w TYPE text",
+    "no_primary": "ALTER TABLE p DROP CONSTRAINT p_pkey",
+    "other_primary": "ALTER TABLE p DROP CONSTRAINT p_pkey, ADD PRIMARY KEY (id, v)",
+    "renamed_key": "ALTER TABLE p RENAME id TO k",
+    "namesake": """ALTER TABLE p RENAME TO idle;
+        CREATE TABLE p(id bigint, v int NOT NULL, w int) PARTITION BY RANGE (id)""",
+    "new_root": """ALTER TABLE p RENAME v TO u;
+        CREATE TABLE root(LIKE p INCLUDING ALL) PARTITION BY RANGE (id);
+        ALTER TABLE root ATTACH PARTITION p DEFAULT""",
+}
+
+
+@on("postgresql")
+@pytest.mark.parametrize("way", ["created", "attached", "copied"])
+@pytest.mark.parametrize("change", WHILE_VACANT)
+def test_a_parent_catches_up_with_its_next_partition(replica, change, way):
+    replica.source.sql(
+        "CREATE TABLE p(id int PRIMARY KEY, v int, w int NOT NULL) PARTITION BY RANGE (id)",
+        "CREATE TABLE a PARTITION OF p DEFAULT",
+    )
+    replica.drain("--snapshot")
+    replica.source.sql("ALTER TABLE p DETACH PARTITION a")
+    replica.drain("--snapshot")
+    replica.source.sql(WHILE_VACANT[change])
+    if way == "attached":
+        replica.source.sql("CREATE TABLE b(LIKE p)", "ALTER TABLE p ATTACH PARTITION b DEFAULT")
+    else:
+        replica.source.sql("CREATE TABLE b PARTITION OF p DEFAULT")
+    replica.source.sql("INSERT INTO p VALUES (1, 2, 3)")
+    replica.drain("--snapshot", *(["--recopy", "*"] if way == "copied" else []))
+    replica.require_tables(carried_tables(replica.source))
+
+
+@on("postgresql")
+def test_a_copy_keeps_the_columns_of_a_parent_that_was_made_ahead(replica):
+    replica.source.sql(
+        "CREATE TABLE p(id int PRIMARY KEY) PARTITION BY RANGE (id)",
+        "CREATE TABLE a PARTITION OF p DEFAULT; INSERT INTO p VALUES (1)",
+    )
+    replica.target.sql("CREATE TABLE p(id bigint, own int DEFAULT 7) PARTITION BY RANGE (id)")
+    replica.drain("--snapshot")
+    assert replica.target.rows("SELECT id, own FROM p") == [(1, 7)]
