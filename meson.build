@@ -17,8 +17,8 @@ headers = include_directories('include')
 subdir('walfmt')
 subdir('src')
 
-# Declared here, and not in src/cli, so that it lands at the top of the build directory.
-executable('walcap', cli_sources, dependencies: walcap_core, install: true)
+# Declared here, and not in src/command, so that it lands at the top of the build directory.
+executable('walcap', 'src/command/main.c', dependencies: walcap_core, install: true)
 
 subdir('tools/packaging')
 subdir('tests')

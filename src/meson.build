@@ -1,6 +1,9 @@
-walcap_deps = [walfmt, dependency('libpq'), dependency('threads'), dependency('zlib')]
+src_headers = declare_dependency(include_directories: '.')
+
+walcap_deps = [walfmt, src_headers, dependency('libpq'), dependency('threads'), dependency('zlib')]
 walcap_deps += [dependency('inih'), dependency('libevent_core'), dependency('libevent_extra')]
-walcap_deps += [dependency('yajl')]
+walcap_deps += [dependency('libevent_openssl'), dependency('openssl'), dependency('libzstd')]
+walcap_deps += [dependency('yajl'), cc.find_library('http_parser', has_headers: 'http_parser.h')]
 walcap_sources = []
 
 # A build without one of these still captures. Its macro is then not defined.
@@ -10,37 +13,23 @@ foreach feature, library : {'kafka': 'rdkafka', 'mysql': 'libmariadb', 'sqlite':
   optional += {feature: found.found()}
   walcap_deps += found.found() ? [found, declare_dependency(compile_args: '-DWITH_' + feature.to_upper())] : []
 endforeach
+walcap_deps += optional['s3'] ? dependency('expat') : []
 
+# In the order of the layers.
 subdir('base')
+subdir('config')
+subdir('model')
+subdir('storage')
+subdir('postgres')
+subdir('sql')
 subdir('state')
-subdir('segments')
-subdir('keeper')
-subdir('catalog')
-subdir('shadow')
-subdir('transactions')
-subdir('shapes')
-subdir('changes')
 subdir('format')
-subdir('pipeline')
-subdir('sink')
-subdir('target')
-subdir('schema')
-subdir('apply')
-subdir('copy')
-subdir('verify')
-subdir('follow')
 subdir('kafka')
-subdir('logical')
-subdir('export')
-subdir('mysql')
-subdir('store')
-subdir('changefeed')
-subdir('run')
-subdir('settings')
-subdir('operate')
+subdir('engine')
+subdir('source')
+subdir('destination')
+subdir('command')
 
 walcap_core = declare_dependency(
   link_with: static_library('walcap', walcap_sources, dependencies: walcap_deps),
   dependencies: walcap_deps)
-
-subdir('cli')

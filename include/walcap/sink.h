@@ -2,7 +2,7 @@
 #ifndef WALCAP_SINK_H
 #define WALCAP_SINK_H
 
-#include "walcap/state.h"
+#include "state/state.h"
 
 /* The last commit that a destination has. */
 struct sink_position {

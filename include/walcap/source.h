@@ -5,10 +5,10 @@
 #ifndef WALCAP_SOURCE_H
 #define WALCAP_SOURCE_H
 
-#include "walcap/definition.h"
-#include "walcap/shapes.h"
+#include "model/definition.h"
+#include "postgres/shapes/shapes.h"
 #include "walcap/sink.h"
-#include "walcap/status.h"
+#include "base/status.h"
 
 struct feed;
 

@@ -1,4 +1,4 @@
-#include "walcap/clock.h"
+#include "clock.h"
 
 #include <time.h>
 

@@ -1,4 +1,4 @@
-#include "walcap/files.h"
+#include "files.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "walcap/hex.h"
+#include "hex.h"
 
 bool
 hex_decode(const char *text, struct wc_buf *out)

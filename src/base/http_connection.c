@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "http_internal.h"
-#include "walcap/printable.h"
+#include "printable.h"
 
 enum {
     LONGEST_HEADERS = 16 * 1024,

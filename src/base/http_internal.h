@@ -6,7 +6,7 @@
 #include <http_parser.h>
 #include <netinet/in.h>
 
-#include "walcap/http.h"
+#include "http.h"
 
 enum http_state {
     READING_HEADERS,

@@ -8,7 +8,7 @@
 #include <utlist.h>
 
 #include "http_internal.h"
-#include "walcap/log.h"
+#include "log.h"
 
 enum {
     MOST_STRANGERS = 128,

@@ -1,4 +1,4 @@
-#include "walcap/log.h"
+#include "log.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,8 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "walcap/printable.h"
-#include "walcap/signals.h"
+#include "printable.h"
+#include "signals.h"
 
 #define ERASE_LINE "\r\033[K"
 

@@ -1,4 +1,4 @@
-#include "walcap/position.h"
+#include "position.h"
 
 #include <inttypes.h>
 #include <stdio.h>

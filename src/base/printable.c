@@ -1,4 +1,4 @@
-#include "walcap/printable.h"
+#include "printable.h"
 
 #include "walfmt/json.h"
 

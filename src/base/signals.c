@@ -1,4 +1,4 @@
-#include "walcap/signals.h"
+#include "signals.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -10,7 +10,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "walcap/clock.h"
+#include "clock.h"
 
 static pthread_once_t events_made = PTHREAD_ONCE_INIT;
 static int wake_event;

@@ -1,9 +1,9 @@
-#include "walcap/status.h"
+#include "status.h"
 
 #include <stdlib.h>
 #include <uthash.h>
 
-#include "walcap/clock.h"
+#include "clock.h"
 #include "walfmt/buf.h"
 
 struct counts_index {

@@ -1,4 +1,4 @@
-#include "walcap/string_list.h"
+#include "string_list.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "walcap/format.h"
+#include "format.h"
 
 extern const struct format json_format;
 extern const struct format test_decoding_format;

@@ -1,20 +1,10 @@
 walcap_sources += files(
-  'debezium.c',
-  'debezium_numbers.c',
-  'debezium_options.c',
-  'debezium_plan.c',
-  'debezium_rows.c',
-  'debezium_schema.c',
-  'debezium_times.c',
-  'debezium_types.c',
-  'debezium_values.c',
-  'encoding.c',
   'format.c',
-  'json.c',
-  'json_messages.c',
-  'partition_key.c',
+  'message.c',
   'sql.c',
   'test_decoding.c',
-  'wal2json.c',
-  'wal2json_options.c',
 )
+
+subdir('debezium')
+subdir('json')
+subdir('wal2json')

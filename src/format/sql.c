@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "internal.h"
-#include "walcap/binding.h"
-#include "walcap/schema.h"
+#include "sql/binding.h"
+#include "sql/ddl/schema.h"
 
 enum { OPTION_DIALECT, OPTION_REPLICA_ROLE, OPTION_SKIP_GENERATED };
 enum { SPARE_OLD, SPARE_NEW, SPARE_TEXT };

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "walcap/clock.h"
-#include "walcap/log.h"
-#include "walcap/signals.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/signals.h"
 
 enum { WARN_EVERY_MS = 10000, ANSWER_MS = 2000, HAS_SOUND_SCRAM = 0x020601ff };
 

@@ -10,7 +10,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "walcap/state.h"
+#include "state.h"
 
 static const char magic[] = "walcap catalog";
 

@@ -1,8 +1,8 @@
 #ifndef WALCAP_STATE_INTERNAL_H
 #define WALCAP_STATE_INTERNAL_H
 
-#include "walcap/position.h"
-#include "walcap/state.h"
+#include "base/position.h"
+#include "state.h"
 
 /* WC_MISSING when the tables do not exist. Refuses those that walcap did not make. */
 WC_MUST_CHECK enum wc_status state_tables_find(struct pg *state, struct wc_error *err);

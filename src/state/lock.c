@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "internal.h"
-#include "walcap/clock.h"
-#include "walcap/signals.h"
+#include "base/clock.h"
+#include "base/signals.h"
 
 enum { PATIENCE_MS = 10000, RETRY_MS = 100 };
 

@@ -1,9 +1,12 @@
 walcap_sources += files(
   'catalog_file.c',
   'catalog_table.c',
-  'entries.c',
+  'copy_record.c',
   'lock.c',
   'node.c',
+  'node_number.c',
   'owners.c',
+  'position_table.c',
+  'source_position.c',
   'tables.c',
 )

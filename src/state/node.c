@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "internal.h"
-#include "walcap/position.h"
+#include "base/position.h"
 
 #define SELECT_NODES                                                                               \
     "SELECT format_version, nodeid, slot_name, system_identifier, database, database_oid,"         \

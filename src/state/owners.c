@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "walcap/log.h"
-#include "walcap/slot_owner.h"
+#include "base/log.h"
+#include "owners.h"
 
 struct slot_name
 slot_default_name(int64_t node)

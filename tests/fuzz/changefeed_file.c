@@ -1,7 +1,7 @@
 /* A line with a webhook's path that ends in a file's name, and then that file. */
 #include <stdlib.h>
 
-#include "../../src/changefeed/route.h"
+#include "source/changefeed/route.h"
 #include "targets.h"
 
 enum { LONGEST_LINE = 4096, MOST_LINES = 10000 };

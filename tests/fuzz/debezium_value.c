@@ -1,7 +1,7 @@
 /* Any text, taken for each of Debezium's types, is refused or gives one JSON value. */
 #include <yajl/yajl_parse.h>
 
-#include "../../src/format/debezium.h"
+#include "format/debezium/debezium.h"
 #include "targets.h"
 #include "walfmt/type_oids.h"
 

@@ -1,7 +1,7 @@
 /* A webhook's body, and each value in it as a column of each type that is converted. */
-#include "../../src/changefeed/envelope.h"
+#include "source/changefeed/envelope.h"
 
-#include "../../src/changefeed/values.h"
+#include "source/changefeed/values.h"
 #include "targets.h"
 
 static enum wc_status

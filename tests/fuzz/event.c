@@ -1,7 +1,7 @@
 /* The value of a Kafka message in walcap's json. */
-#include "../../src/kafka/event.h"
+#include "source/kafka/event.h"
 #include "targets.h"
-#include "walcap/shapes.h"
+#include "postgres/shapes/shapes.h"
 
 static void
 touch_members(const struct members *members)

@@ -1,6 +1,6 @@
 #include "targets.h"
 
-#include "walcap/pgoutput.h"
+#include "source/pglogical/pgoutput.h"
 
 static void
 touch_row(const struct wf_datum *row, size_t count)

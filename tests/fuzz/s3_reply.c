@@ -1,4 +1,4 @@
-#include "../../src/store/internal.h"
+#include "storage/internal.h"
 #include "targets.h"
 
 FUZZ_TARGET(s3_reply)

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "targets.h"
-#include "walcap/jwt.h"
+#include "source/changefeed/jwt.h"
 
 FUZZ_TARGET(token)
 {

@@ -1,19 +1,24 @@
-# One line for each file: unit_sources += files('test_NAME.c')
-unit_sources += files('test_pg.c')
-unit_sources += files('test_pipeline.c')
-unit_sources += files('test_position.c')
-unit_sources += files('test_printable.c')
-unit_sources += files('test_settings.c')
-unit_sources += files('test_sink.c')
-unit_sources += files('test_spool.c')
-unit_sources += files('test_status.c')
-unit_sources += files('test_timeline.c')
-unit_sources += files('test_transactions.c')
-subdir('target')
-subdir('schema')
-subdir('apply')
-subdir('format')
-subdir('kafka')
-subdir('logical')
-subdir('mysql')
-subdir('changefeed')
+unit_sources += files(
+  'base/test_position.c',
+  'base/test_printable.c',
+  'base/test_status.c',
+  'config/test_settings.c',
+  'destination/file/test_sink.c',
+  'destination/sql/test_fold.c',
+  'engine/test_pipeline.c',
+  'format/test_message.c',
+  'model/test_definition.c',
+  'postgres/test_pg.c',
+  'source/changefeed/test_envelope.c',
+  'source/changefeed/test_values.c',
+  'source/kafka/test_event.c',
+  'source/mysql/test_gtid.c',
+  'source/mysql/test_statement.c',
+  'source/pglogical/test_column_matching.c',
+  'source/pglogical/test_pgoutput.c',
+  'source/wal/test_spool.c',
+  'source/wal/test_timeline.c',
+  'source/wal/test_transactions.c',
+  'sql/test_dialect.c',
+  'storage/test_store.c',
+)

@@ -1,0 +1,12 @@
+#ifndef WALCAP_BASE_CLOCK_H
+#define WALCAP_BASE_CLOCK_H
+
+#include <stdint.h>
+
+/* Milliseconds that never go back, for intervals. */
+int64_t clock_ms(void);
+
+/* The time of day as PostgreSQL counts it: microseconds since 2000. */
+int64_t clock_pg_micros(void);
+
+#endif

@@ -1,0 +1,21 @@
+#ifndef WALCAP_BASE_FILES_H
+#define WALCAP_BASE_FILES_H
+
+#include "walfmt/buf.h"
+
+/* Makes the name of a new file durable. On failure errno says why. */
+WC_MUST_CHECK bool file_sync_name(const char *path);
+
+/* Makes a directory and those above it, for their owner alone. On failure errno says why. */
+WC_MUST_CHECK bool file_make_dirs(const char *path);
+
+/* A file in dir, open for appending, that vanishes when it is closed. On failure -1, and errno. */
+int file_open_nameless(const char *dir);
+
+/* Writes all of bytes, waiting for a descriptor that does not block too. Sets errno on failure. */
+WC_MUST_CHECK bool file_write_all(int fd, struct wc_bytes bytes);
+
+/* Appends text so that a shell reads it as one word, for a message that prints a command. */
+void shell_word_put(struct wc_buf *out, const char *text);
+
+#endif

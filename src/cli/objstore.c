@@ -1,8 +1,0 @@
-#include "cli.h"
-#include "walcap/changefeed.h"
-
-int
-cli_objstore(const struct settings *settings)
-{
-    return cli_follow(settings, objstore_open);
-}

@@ -1,0 +1,9 @@
+#include "cli.h"
+#include "destination/sql/apply.h"
+
+int
+cli_dlq_retry(const struct settings *settings)
+{
+    struct wc_error err = {0};
+    return cli_finish(dlq_retry(settings, &err), &err);
+}

@@ -1,0 +1,264 @@
+/* walcap fetch: the copy alone. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/report.h"
+#include "base/clock.h"
+#include "engine/copy/job.h"
+#include "source/export/export.h"
+#include "base/log.h"
+#include "state/node_number.h"
+#include "engine/destination.h"
+#include "engine/packer.h"
+#include "engine/patterns.h"
+#include "sql/ddl/schema.h"
+#include "engine/sessions.h"
+
+struct fetch {
+    struct copy_job job;
+    struct sessions sessions;
+    struct format_choice choice;
+    bool by_files;
+    bool may_start_anew;
+    bool finished;
+    int64_t started_ms;
+};
+
+static enum wc_status
+open_source(const struct settings *settings, struct copy_view **out, struct wc_error *err)
+{
+    if (settings->source && db_engine_of(settings->source) == ENGINE_MYSQL) {
+        if (settings->logical.replication_slot_name)
+            return wc_fail(err, WC_USAGE,
+                           "a MySQL source has no slots; leave out "
+                           "--pglogical-replication-slot-name");
+        return mysql_view_open(settings, out, err);
+    }
+    if (settings->logical.replication_slot_name)
+        return slot_view_open(settings, out, err);
+    return pg_view_open(settings, NULL, out, err);
+}
+
+static bool
+reads_own_snapshot(const struct fetch *fetch)
+{
+    const struct settings *settings = fetch->job.settings;
+    return !fetch->by_files && !settings->logical.replication_slot_name &&
+           !(settings->source && db_engine_of(settings->source) == ENGINE_MYSQL);
+}
+
+static enum wc_status
+open_view(struct copy_job *job, struct copy_view **out, struct wc_error *err)
+{
+    const struct fetch *fetch = (struct fetch *)job;
+    if (reads_own_snapshot(fetch))
+        return pg_view_open_as(job->settings, &(struct pg_view_config){.choice = job->choice}, out,
+                               err);
+    if (!fetch->by_files)
+        return open_source(job->settings, out, err);
+    WC_TRY(export_write(job->settings, open_source, err));
+    return export_view_open(job->settings, out, err);
+}
+
+/* On stderr where stdout has the rows. */
+static void
+summarize(const struct fetch *fetch, const struct copy_view *view, const char *cursor)
+{
+    const struct settings *settings = fetch->job.settings;
+    int64_t took_ms = clock_ms() - fetch->started_ms;
+    struct wc_buf out = {0};
+    report_open(&out, NULL, '{');
+    report_text(&out, "message", "fetch complete");
+    report_text(&out, "type", "summary");
+    report_integer(&out, "node", provenance_node(&view->provenance, settings));
+    report_integer(&out, "num_tables", (int64_t)view->table_count);
+    report_open(&out, "tables", '[');
+    for (size_t i = 0; i < view->table_count; i++) {
+        char *name = wc_format("%s.%s", view->tables[i].def->schema, view->tables[i].def->name);
+        report_text(&out, NULL, name);
+        free(name);
+    }
+    report_close(&out, ']');
+    report_text(&out, "cdc_cursor", cursor);
+    report_integer(&out, "net_duration_ms", took_ms);
+    report_text(&out, "net_duration", report_time((double)took_ms / 1000).text);
+    report_close(&out, '}');
+    if (fetch->job.choice && !settings->target && !settings->output) {
+        fputs(wc_buf_text(&out), stderr);
+        wc_buf_free(&out);
+    } else {
+        report_print(&out);
+    }
+}
+
+static enum wc_status
+copy_to_stream(struct fetch *fetch, struct copy_view *view, struct wc_error *err)
+{
+    struct copy_job *job = &fetch->job;
+    struct outlet_config outlet = {
+        .settings = job->settings,
+        .status = job->status,
+        .choice = job->choice,
+        .resume = &(struct destination){.offset = -1},
+    };
+    bool replaces = strcmp(job->settings->copy.table_handling, "none") != 0;
+    job->has_delivered = replaces;
+    struct destination copied;
+    bool leaves_position = false;
+    WC_TRY(outlet_name(job->settings, job->choice, &copied, err));
+    if (view->cursor[0])
+        WC_TRY(source_takes_copy(job->settings, &view->provenance, &copied, replaces,
+                                 &leaves_position, err));
+    WC_TRY(outlet_open(&outlet, &job->sink, err));
+    enum wc_status status = copy_job_run(job, view, err);
+    job->sink->close(job->sink);
+    if (status != WC_OK || !leaves_position)
+        return status;
+    status = source_note_copy(job->settings, &view->provenance, &copied, view->cursor, err);
+    if (status == WC_OK || status == WC_RETRY || !view->is_postgresql || job->settings->state)
+        return status;
+    /* The slot guards the copy, also on a source that may only be read. */
+    log_warning("the copy's selection is not stored, so give pglogical the same: %s", err->message);
+    return WC_OK;
+}
+
+/* A finished copy stands, unless a flag asks for its rows to go. */
+static enum wc_status
+judge_earlier_copy(struct fetch *fetch, const struct copy_view *view, struct wc_error *err)
+{
+    struct copy_job *job = &fetch->job;
+    struct copy_record *record = job->record;
+    bool finished = record->exists && !copy_record_is_pending(record);
+    bool other_source =
+        record->header.schema[0] && strcmp(record->header.schema, view->provenance.database) != 0;
+    bool replaces = strcmp(job->settings->copy.table_handling, "none") != 0;
+    bool anew = fetch->may_start_anew && replaces && (finished || other_source);
+    fetch->may_start_anew = false;
+    bool same_export = fetch->by_files && strcmp(record->header.cursor, view->cursor) == 0;
+    if (anew && !other_source && view->cursor[0] && !same_export)
+        WC_TRY(copy_refuse_narrower(job->settings, record, err));
+    if (anew)
+        return copy_record_forget(record, err);
+    job->has_delivered = finished;
+    if (!record->exists ||
+        (!other_source && (!finished || strcmp(record->header.cursor, view->cursor) == 0)))
+        return WC_OK;
+    return wc_fail(err, WC_FAILED,
+                   "the target has a copy of %s%s%s already; to replace it, add --table-handling "
+                   "truncate-if-exists",
+                   record->header.schema, record->header.cursor[0] ? " at " : "",
+                   record->header.cursor);
+}
+
+static enum wc_status
+copy_to_target(struct fetch *fetch, struct copy_view *view, struct wc_error *err)
+{
+    struct copy_job *job = &fetch->job;
+    const struct settings *settings = job->settings;
+    /* The other source's node would go on from this copy's record as if that were its own. */
+    int64_t node = provenance_node(&view->provenance, settings);
+    enum wc_status status =
+        node_number_check(job->record->db, "target", node, &view->provenance, err);
+    if (status != WC_OK && status != WC_MISSING)
+        return status == WC_REJECTED ? err->status = WC_FAILED : status;
+    WC_TRY(copy_record_claim(job->record, err));
+    WC_TRY(judge_earlier_copy(fetch, view, err));
+    if (copy_job_has_work(job))
+        WC_TRY(copy_job_run(job, view, err));
+    else
+        log_info("the target has this copy already; --recopy or --table-handling makes a new one");
+    /* In either case, since an earlier try may have ended just here. */
+    const struct schema_source source = {view->is_postgresql, settings->source,
+                                         settings->timeout_ms};
+    return schema_set_sequences(job->record->db, settings, &source, err);
+}
+
+static enum wc_status
+copy_from(struct fetch *fetch, struct db *target, struct copy_view *view, struct wc_error *err)
+{
+    const struct settings *settings = fetch->job.settings;
+    if (strcmp(settings->logical.mode, "export-only") == 0)
+        return WC_OK;
+    struct copy_record record;
+    fetch->job.record = &record;
+    fetch->job.status->node = provenance_node(&view->provenance, settings);
+    fetch->choice.database = view->database_name;
+    enum wc_status status =
+        copy_record_load(target, provenance_node(&view->provenance, settings), &record, err);
+    if (status == WC_OK)
+        status = (target ? copy_to_target : copy_to_stream)(fetch, view, err);
+    copy_record_release(&record);
+    fetch->job.record = NULL;
+    return status == WC_OK && fetch->by_files ? export_finish(settings, err) : status;
+}
+
+static enum wc_status
+run_session(struct sessions *sessions, struct wc_error *err)
+{
+    struct fetch *fetch = (void *)((char *)sessions - offsetof(struct fetch, sessions));
+    const struct settings *settings = sessions->settings;
+    struct db *target = NULL;
+    struct copy_view *view = NULL;
+    if (outlet_kind(settings) == OUTLET_SQL)
+        WC_TRY(db_open("target", settings->target, settings, &target, err));
+    enum wc_status status = WC_OK;
+    bool imports_only = strcmp(settings->logical.mode, "import-only") == 0;
+    if (target && !imports_only)
+        status = copy_refuse_own_source(settings, target, err);
+    if (status == WC_OK && !imports_only)
+        status = patterns_check_source(settings, NULL, err);
+    if (status == WC_OK)
+        status = open_view(&fetch->job, &view, err);
+    if (status == WC_OK && view) {
+        /* Only a SQL target records what is finished, so only there can the copy go on. */
+        sessions->reached = target != NULL;
+        if (target && imports_only)
+            status = copy_refuse_own_export(settings, view, target, err);
+        if (status == WC_OK)
+            status = copy_from(fetch, target, view, err);
+        fetch->finished = status == WC_OK;
+        if (fetch->finished)
+            summarize(fetch, view, view->cursor);
+        view->close(view);
+    }
+    db_close(target);
+    return status;
+}
+
+static enum wc_status
+name_database(struct fetch *fetch, char *name, size_t size, struct wc_error *err)
+{
+    const struct settings *settings = fetch->job.settings;
+    struct pg source = {0};
+    enum wc_status status =
+        pg_connect(&source, "source", settings->source, settings->timeout_ms, err);
+    if (status == WC_OK)
+        snprintf(name, size, "%s", PQdb(source.conn));
+    pg_close(&source);
+    fetch->choice.database = name;
+    return status;
+}
+
+enum wc_status
+copy_fetch(const struct settings *settings, struct status *status, struct wc_error *err)
+{
+    struct fetch fetch = {
+        .job = {settings, status, .wants_all = true, .recopies = settings->copy.recopy.count > 0},
+        .sessions = {settings, status, run_session, .started = true},
+        .may_start_anew = settings->copy.recopy.count == 0,
+        .started_ms = clock_ms(),
+    };
+    char database[PROVENANCE_SIZE];
+    WC_TRY(selection_check_filters(settings, err));
+    WC_TRY(export_is_wanted(settings, &fetch.by_files, err));
+    WC_TRY(outlet_choose_format(settings, &fetch.choice, err));
+    if (outlet_kind(settings) != OUTLET_SQL && strcmp(settings->logical.mode, "export-only") != 0)
+        fetch.job.choice = &fetch.choice;
+    if (reads_own_snapshot(&fetch))
+        fetch.job.open_view = open_view;
+    /* Shapes from the catalog are prepared as the view opens. */
+    if (fetch.job.choice && fetch.job.open_view)
+        WC_TRY(name_database(&fetch, database, sizeof database, err));
+    WC_TRY(sessions_run(&fetch.sessions, err));
+    return fetch.finished ? WC_OK : wc_fail(err, WC_FAILED, "the copy is unfinished");
+}

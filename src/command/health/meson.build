@@ -1,0 +1,6 @@
+walcap_sources += files(
+  'gather.c',
+  'health.c',
+  'judge.c',
+  'report.c',
+)

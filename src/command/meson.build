@@ -1,0 +1,34 @@
+walcap_sources += files(
+  'decode.c',
+  'dlq_list.c',
+  'dlq_purge.c',
+  'dlq_retry.c',
+  'drop.c',
+  'fetch.c',
+  'init.c',
+  'kafka.c',
+  'make_jwt.c',
+  'mylogical.c',
+  'objstore.c',
+  'pglogical.c',
+  'position.c',
+  'positions.c',
+  'preflight.c',
+  'reset.c',
+  'run.c',
+  'serve.c',
+  'slot_changes.c',
+  'slot_create.c',
+  'slot_drop.c',
+  'slot_health.c',
+  'slot_list.c',
+  'slots.c',
+  'start.c',
+  'verify.c',
+)
+
+subdir('fetch')
+subdir('health')
+subdir('nodes')
+subdir('preflight')
+subdir('verify')

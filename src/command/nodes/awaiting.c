@@ -1,0 +1,109 @@
+#include "awaiting.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "lag.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/position.h"
+#include "base/signals.h"
+
+enum { LOOK_EVERY_MS = 50, FIRST_WORD_MS = 1000, REMIND_EVERY_MS = 10000 };
+
+/*
+ * Its own commit has the WAL flushed, and is something new for the node to store its position
+ * after, which an idle one does only at its heartbeat.
+ */
+static enum wc_status
+read_goal(struct site *site, uint64_t *goal, struct wc_error *err)
+{
+    char *selection = wc_format("%s%s", server_present_sql(&site->server),
+                                site->server.standby ? "" : ", txid_current()");
+    enum wc_status status = server_select_lsn(&site->source, selection, goal, err);
+    free(selection);
+    *goal = lsn_before_page_header(*goal, site->server.segment_size);
+    return status;
+}
+
+static enum wc_status
+say_why(struct site *site, const struct node *node, uint64_t goal, struct wc_error *err)
+{
+    struct standing standing = standing_of(node, goal, site->settings->stale_after_ms);
+    struct amount_text behind = report_size(standing.bytes_behind);
+    bool held;
+    WC_TRY(standing_find_holder(site, node, &held, err));
+    if (!held)
+        log_warning("node %" PRId64 " is not running, and is %s behind; this waits until walcap "
+                    "run is started",
+                    node->id, behind.text);
+    else if (standing.stale)
+        log_warning("node %" PRId64 " is stale, and is %s behind; walcap slot health says more",
+                    node->id, behind.text);
+    else if (node->position >= goal)
+        log_info("waiting for the copy of node %" PRId64, node->id);
+    else
+        log_info("waiting for node %" PRId64 ", which is %s behind", node->id, behind.text);
+    return WC_OK;
+}
+
+static enum wc_status
+await_node(struct site *site, int64_t id, uint64_t goal, int64_t deadline_ms, struct wc_error *err)
+{
+    struct pg *state;
+    WC_TRY(site_state(site, &state, err));
+    for (int64_t word_due_ms = clock_ms() + FIRST_WORD_MS;; signals_sleep(LOOK_EVERY_MS)) {
+        struct node node;
+        uint64_t consistent_from;
+        WC_TRY(state_read_consistent(state, id, &consistent_from, err));
+        WC_TRY(state_read_node(state, id, &node, err));
+        if (node.position >= WC_MAX(goal, consistent_from))
+            return WC_OK;
+        if (clock_ms() >= deadline_ms)
+            return wc_fail(err, WC_FAILED,
+                           "node %" PRId64 " is at " LSN_FMT ", and %s; see that walcap run is at "
+                           "work, or raise --wait-timeout",
+                           id, LSN_ARGS(node.position),
+                           consistent_from == UINT64_MAX
+                               ? "its copy is unfinished"
+                               : "has not read the WAL up to the present");
+        if (clock_ms() >= word_due_ms) {
+            WC_TRY(say_why(site, &node, goal, err));
+            word_due_ms = clock_ms() + REMIND_EVERY_MS;
+        }
+    }
+}
+
+static enum wc_status
+await_site(struct site *site, const struct settings *settings, int64_t deadline_ms,
+           struct wc_error *err)
+{
+    uint64_t goal;
+    WC_TRY(site_open(site, settings, err));
+    WC_TRY(site_read_nodes(site, err));
+    WC_TRY(read_goal(site, &goal, err));
+    bool any = false;
+    for (const struct node *node = site->nodes; node < site->nodes + site->node_count; node++) {
+        if ((settings->node >= 0 && node->id != settings->node) || !site_hosts(site, node))
+            continue;
+        any = true;
+        WC_TRY(await_node(site, node->id, goal, deadline_ms, err));
+    }
+    return any ? WC_OK : site_fail_no_node(site, err);
+}
+
+enum wc_status
+await_nodes(const struct settings *settings, struct wc_error *err)
+{
+    int64_t deadline_ms =
+        settings->wait_timeout_ms > 0 ? clock_ms() + settings->wait_timeout_ms : INT64_MAX;
+    size_t count = 0;
+    const struct settings *each = settings_each(settings, &count);
+    enum wc_status status = WC_OK;
+    for (size_t i = 0; i < count && status == WC_OK; i++) {
+        struct site site = {0};
+        status = await_site(&site, &each[i], deadline_ms, err);
+        site_close(&site);
+    }
+    return status;
+}

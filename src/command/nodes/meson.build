@@ -1,0 +1,6 @@
+walcap_sources += files(
+  'awaiting.c',
+  'connections.c',
+  'lag.c',
+  'slot_view.c',
+)

@@ -1,0 +1,8 @@
+#include "cli.h"
+#include "source/changefeed/changefeed.h"
+
+int
+cli_objstore(const struct settings *settings)
+{
+    return cli_follow(settings, objstore_open);
+}

@@ -1,0 +1,126 @@
+/* walcap preflight: which checks run, and that of the state. */
+#include "checklist.h"
+#include "engine/copy/copy.h"
+#include "source/mysql/source.h"
+#include "command/operate.h"
+#include "engine/destination.h"
+#include "engine/patterns.h"
+
+static void
+check_state(struct checklist *list, struct site *site)
+{
+    struct pg *state = NULL;
+    struct wc_error err;
+    const struct settings *settings = site->settings;
+    bool is_postgresql = db_engine_of(settings->state) == ENGINE_POSTGRESQL;
+    enum wc_status status = is_postgresql ? site_state(site, &state, &err) : WC_OK;
+    if (!is_postgresql || (settings->state && status == WC_OK && pg_is_cockroachdb(state))) {
+        preflight_database(list, "state", settings->state, settings);
+        if (site->source.conn)
+            checklist_add(list, "state_engine", CHECK_WARNING,
+                          "walcap run keeps its state only in PostgreSQL; for it, give another "
+                          "--state or none");
+        return;
+    }
+    if (status == WC_OK)
+        status = state_check(state, settings->state != NULL, &err);
+    if (status == WC_OK)
+        status = site_read_nodes(site, &err);
+    if (checklist_passes(list, "state", status, &err))
+        checklist_add(list, "state", CHECK_OK, "database \"%s\" can hold the bus_push_* tables",
+                      PQdb(state->conn));
+}
+
+static void
+add_finding(void *list, const char *name, enum finding finding, const char *message)
+{
+    static const enum outcome outcomes[] = {[FINDING_OK] = CHECK_OK,
+                                            [FINDING_WARNING] = CHECK_WARNING,
+                                            [FINDING_FAILURE] = CHECK_FAILED};
+    checklist_add(list, name, outcomes[finding], "%s", message);
+}
+
+static void
+add_unmatched(void *list, const char *problem, bool is_mistake)
+{
+    (void)is_mistake;
+    checklist_add(list, "patterns", CHECK_WARNING, "%s; " UNMATCHED_REMEDY, problem);
+}
+
+/* PostgreSQL's are checked with its tables. */
+static void
+check_mysql_patterns(struct checklist *list, const struct settings *settings)
+{
+    struct table_names names = {0};
+    struct wc_error err;
+    if (!selection_takes_all(settings) && table_names_add_source(&names, settings, &err) == WC_OK)
+        selection_find_unmatched(settings, &names, NULL, add_unmatched, list);
+    table_names_free(&names);
+}
+
+/* A side that cannot be reached has failed its own check. */
+static void
+check_target_is_not_source(struct checklist *list, const struct settings *settings)
+{
+    struct db *target;
+    struct wc_error err;
+    if (outlet_kind(settings) != OUTLET_SQL ||
+        db_open("target", settings->target, settings, &target, &err) != WC_OK)
+        return;
+    if (copy_refuse_own_source(settings, target, &err) == WC_FAILED)
+        checklist_add(list, "target_is_source", CHECK_FAILED, "%s", err.message);
+    db_close(target);
+}
+
+/* The strongest origin that names a connection decides, so a file's keys do not undo a flag. */
+static bool
+wants_source(const struct settings *settings)
+{
+    static const char *const of_source[] = {"source",  "node",  "slot",
+                                            "wal-dir", "table", "exclude-table"};
+    enum origin others =
+        WC_MAX(settings_origin(settings, "target"), settings_origin(settings, "state"));
+    for (size_t i = 0; i < ARRAY_LEN(of_source); i++)
+        if (settings_origin(settings, of_source[i]) >= others)
+            return true;
+    return others < FROM_VARIABLE;
+}
+
+enum wc_status
+operate_preflight(const struct settings *settings, struct wc_error *err)
+{
+    struct checklist list = {.json = settings->json};
+    struct site site = {.settings = settings};
+    bool whole = wants_source(settings);
+    bool from_mysql = whole && db_engine_of(settings->source) == ENGINE_MYSQL;
+    if (from_mysql) {
+        mysql_source_check(settings, add_finding, &list);
+        check_mysql_patterns(&list, settings);
+        whole = false;
+    }
+
+    bool connected =
+        whole && checklist_passes(&list, "source", site_open(&site, settings, err), err);
+    if (connected)
+        checklist_add(&list, "source", CHECK_OK, "PostgreSQL %s%s, database \"%s\", role %s",
+                      site.server.version->name, site.server.standby ? " (a standby)" : "",
+                      site.server.database, site.server.role);
+    if (connected || settings->state)
+        check_state(&list, &site);
+    if (connected)
+        preflight_source(&list, &site);
+    if (whole)
+        preflight_files(&list, &site);
+    if (settings->target)
+        preflight_database(&list, "target", settings->target, settings);
+    if (connected || from_mysql)
+        check_target_is_not_source(&list, settings);
+    site_close(&site);
+
+    int failures = list.counts[CHECK_FAILED];
+    checklist_print(&list);
+    if (failures == 0)
+        return WC_OK;
+    return wc_fail(err, WC_FAILED, "not ready: %d %s failed", failures,
+                   failures == 1 ? "check" : "checks");
+}

@@ -1,0 +1,238 @@
+/* What run needs of the source. */
+#include <inttypes.h>
+
+#include "checklist.h"
+#include "source/wal/commands.h"
+
+struct limits {
+    int64_t senders;
+    int64_t senders_used;
+    int64_t slots;
+    int64_t slots_used;
+    double wal_cap;
+    double idle_timeout;
+};
+
+static const char LIMITS_SQL[] =
+    "SELECT current_setting('max_wal_senders'), (SELECT count(*) FROM pg_stat_get_wal_senders()),"
+    " current_setting('max_replication_slots'), (SELECT count(*) FROM pg_replication_slots),"
+    " (SELECT nullif(setting::int8, -1) * 1048576 FROM pg_settings"
+    "  WHERE name = 'max_slot_wal_keep_size'),"
+    " (SELECT setting FROM pg_settings WHERE name = 'idle_replication_slot_timeout')";
+
+static enum wc_status
+read_limits(struct site *site, struct limits *out, struct wc_error *err)
+{
+    PGresult *row = NULL;
+    WC_TRY(pg_query(&site->source, LIMITS_SQL, NULL, &row, err));
+    *out = (struct limits){
+        .senders = pg_get_int(row, 0, 0),
+        .senders_used = pg_get_int(row, 0, 1),
+        .slots = pg_get_int(row, 0, 2),
+        .slots_used = pg_get_int(row, 0, 3),
+        .wal_cap = site_get_amount(row, 0, 4),
+        .idle_timeout = site_get_amount(row, 0, 5),
+    };
+    PQclear(row);
+    return WC_OK;
+}
+
+static void
+check_wal_level(struct checklist *list, const struct site *site)
+{
+    struct server server = site->server;
+    struct wc_error err;
+    enum wc_status status = server_check_wal_level(&server, &err);
+    if (status == WC_OK && server.wal_level_unknown)
+        status = wal_level_probe(site->settings, &server, &err);
+    if (!checklist_passes(list, "wal_level", status, &err))
+        return;
+    if (server.wal_level_unknown)
+        checklist_add(list, "wal_level", CHECK_WARNING,
+                      "the standby's recent WAL does not show it, and a run stops at the first "
+                      "change if it is lower; on the primary, SHOW wal_level must say logical");
+    else
+        checklist_add(list, "wal_level", CHECK_OK, "logical");
+}
+
+static bool
+check_free(struct checklist *list, const char *name, const char *setting, int64_t most,
+           int64_t used)
+{
+    if (used < most)
+        checklist_add(list, name, CHECK_OK, "%" PRId64 " of %" PRId64 " free", most - used, most);
+    else
+        checklist_add(list, name, CHECK_FAILED,
+                      "none of %" PRId64 " is free; run ALTER SYSTEM SET %s = %" PRId64
+                      " and restart the server",
+                      most, setting, most + 4);
+    return used < most;
+}
+
+/* Only a real connection proves that pg_hba.conf allows one. */
+static void
+check_replication(struct checklist *list, struct site *site)
+{
+    struct pg replication;
+    struct server_identity identity = {0};
+    struct wc_error err;
+
+    enum wc_status status =
+        pg_connect_replication(&replication, &site->source, site->settings->source, &err);
+    if (status == WC_OK)
+        status = server_identify(&replication, &identity, &err);
+    pg_close(&replication);
+    if (!checklist_passes(list, "replication", status, &err))
+        return;
+    site->system_id = identity.system_id;
+    checklist_add(list, "replication", CHECK_OK, "the server accepts a replication connection");
+}
+
+/* WC_MISSING when run will have to make the slot. */
+static enum wc_status
+check_own_slot(struct checklist *list, struct site *site, struct wc_error *err)
+{
+    const struct node *node = site_node(site, site->settings->node);
+    char name[SLOT_NAME_SIZE];
+    struct slot slot = {0};
+
+    WC_TRY(site_slot_name(site, name, err));
+    if (node && node->database_oid != site->server.database_oid)
+        return wc_fail(err, WC_FAILED,
+                       "node %" PRId64 " captures another database, \"%s\"; name that one with "
+                       "--source, or choose another --node",
+                       node->id, node->database);
+
+    enum wc_status status = slot_read(&site->source, &site->server, name, &slot, err);
+    if (!node && *name && (status == WC_OK || status == WC_MISSING)) {
+        /* Without --node, a slot may as well be that of a node which exists. */
+        struct slot_request request = site_slot_request(site, name);
+        if (site->settings->node >= 0 || !site_owner(site, name))
+            WC_TRY(slot_check_free(&request, status == WC_OK ? &slot : NULL, err));
+    }
+    if (node && (status == WC_MISSING || (status == WC_OK && slot.invalidated))) {
+        /* Only reading the WAL would show whether it is still there. */
+        bool hopeless = slot.invalidated && site->settings->wal_dirs.count == 0;
+        checklist_add(
+            list, "slots", hopeless ? CHECK_FAILED : CHECK_WARNING,
+            "the node's slot %s is %s; run makes it again, and needs the WAL since " LSN_FMT
+            " from the source or a --wal-dir; without that, run walcap reset --node "
+            "%" PRId64 " and make a new copy of the data",
+            name, slot.invalidated ? "invalidated" : "gone", LSN_ARGS(node->restart), node->id);
+        return status;
+    }
+    WC_TRY(status);
+    if (!slot.physical)
+        return wc_fail(err, WC_FAILED,
+                       "the node's slot %s is now a logical slot; run walcap slot drop --slot %s",
+                       name, name);
+
+    list->node_runs = slot.active_pid != 0;
+    if (list->node_runs)
+        checklist_add(list, "slots", CHECK_WARNING,
+                      "pid %d holds slot %s, so the node already runs; stop it before another run",
+                      slot.active_pid, name);
+    else
+        checklist_add(list, "slots", CHECK_OK, "slot %s exists, and will be used", name);
+    return WC_OK;
+}
+
+static void
+check_retention(struct checklist *list, const struct server *server, const struct limits *limits)
+{
+    if (!isnan(limits->wal_cap))
+        checklist_add(list, "wal_cap", CHECK_OK, "a slot may keep %s of WAL",
+                      report_size(limits->wal_cap).text);
+    else
+        checklist_add(list, "wal_cap", CHECK_WARNING,
+                      "nothing caps the WAL that a slot may keep, so a stopped node can fill the "
+                      "source's disk; %s",
+                      server->version->number >= 130000
+                          ? "with a size that the disk can spare, run: ALTER SYSTEM SET "
+                            "max_slot_wal_keep_size = '50GB'; SELECT pg_reload_conf()"
+                          : "before PostgreSQL 13 nothing can, so monitor walcap slot health");
+
+    if (limits->idle_timeout > 0)
+        checklist_add(list, "idle_timeout", CHECK_WARNING,
+                      "a node that stops for %s loses its slot; to prevent that, run: ALTER SYSTEM "
+                      "SET idle_replication_slot_timeout = 0; SELECT pg_reload_conf()",
+                      report_time(limits->idle_timeout).text);
+}
+
+static void
+check_capacity(struct checklist *list, struct site *site)
+{
+    struct limits limits = {0};
+    struct wc_error err;
+    if (!checklist_passes(list, "senders", read_limits(site, &limits, &err), &err))
+        return;
+
+    if (check_free(list, "senders", "max_wal_senders", limits.senders, limits.senders_used) &&
+        site->server.may_replicate)
+        check_replication(list, site);
+
+    enum wc_status status = check_own_slot(list, site, &err);
+    if (status == WC_MISSING)
+        check_free(list, "slots", "max_replication_slots", limits.slots, limits.slots_used);
+    else
+        checklist_passes(list, "slots", status, &err);
+    check_retention(list, &site->server, &limits);
+}
+
+static void
+check_page_writes(struct checklist *list, struct site *site)
+{
+    struct wc_error err;
+    if (site->server.full_page_writes)
+        checklist_add(list, "full_page_writes", CHECK_OK, "on");
+    else if (checklist_passes(list, "full_page_writes",
+                              catalog_check_seed_privilege(&site->source, &site->server, &err),
+                              &err))
+        checklist_add(list, "full_page_writes", CHECK_OK,
+                      "off, and the role may read the catalogs' files");
+}
+
+struct survey {
+    struct checklist *list;
+    bool hex;
+    int findings;
+};
+
+static void
+add_finding(void *context, enum finding_kind kind, const char *problem, const char *remedy)
+{
+    static const char *const names[FINDING_KINDS] = {
+        [FINDING_NO_MATCH] = "patterns",
+        [FINDING_UNLOGGED] = "unlogged",
+        [FINDING_NO_KEY] = "keys",
+        [FINDING_NO_DECODER] = "types",
+    };
+    struct survey *survey = context;
+    bool stops_run = kind == FINDING_NO_DECODER && !survey->hex;
+    survey->findings++;
+    checklist_add(survey->list, names[kind] ? names[kind] : "tables",
+                  stops_run ? CHECK_FAILED : CHECK_WARNING, "%s; %s", problem, remedy);
+}
+
+static void
+check_tables(struct checklist *list, struct site *site)
+{
+    struct survey survey = {list, .hex = strcmp(site->settings->unknown_types, "hex") == 0};
+    struct wc_error err;
+    enum wc_status status =
+        survey_source(&site->source, &site->server, site->settings, add_finding, &survey, &err);
+    if (checklist_passes(list, "tables", status, &err) && survey.findings == 0)
+        checklist_add(list, "tables", CHECK_OK, "each has a key, and each type a decoder");
+}
+
+void
+preflight_source(struct checklist *list, struct site *site)
+{
+    struct wc_error err;
+    check_wal_level(list, site);
+    if (checklist_passes(list, "role", server_check_role(&site->server, &err), &err))
+        checklist_add(list, "role", CHECK_OK, "%s may replicate", site->server.role);
+    check_capacity(list, site);
+    check_page_writes(list, site);
+    check_tables(list, site);
+}

@@ -1,0 +1,81 @@
+/* What the commands that deliver share: signals, metrics and the progress display. */
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli.h"
+#include "engine/metrics.h"
+#include "engine/progress.h"
+#include "base/signals.h"
+
+/* A service whose section names no output would otherwise pass its changes off as delivered. */
+static enum wc_status
+refuse_journal(const struct settings *settings, struct wc_error *err)
+{
+    const char *journal = getenv("JOURNAL_STREAM");
+    struct stat output;
+    if (!journal || settings->output || settings->target || settings->peek ||
+        fstat(STDOUT_FILENO, &output) != 0)
+        return WC_OK;
+
+    char identity[48];
+    snprintf(identity, sizeof identity, "%ju:%ju", (uintmax_t)output.st_dev,
+             (uintmax_t)output.st_ino);
+    if (strcmp(identity, journal) != 0)
+        return WC_OK;
+    return wc_fail(err, WC_USAGE,
+                   "stdout is systemd's journal, which drops lines under load; set output = FILE "
+                   "in the config file, or pass --output - if that is meant");
+}
+
+/* Whoever gave the command an end takes exit 0 to mean that all up to there is delivered. */
+static enum wc_status
+fail_if_cut_short(const struct settings *settings, struct wc_error *err)
+{
+    bool has_an_end = settings->until || settings->changefeed.max_timestamp ||
+                      settings->command == COMMAND_DECODE;
+    if (!has_an_end || !signals_stop_requested())
+        return WC_OK;
+    return wc_fail(err, WC_FAILED,
+                   "stopped by a signal before the end that was asked for; run the command again "
+                   "for the rest");
+}
+
+static int
+serve(const struct settings *settings, cli_work_fn work, source_open_fn open)
+{
+    struct wc_error err = {0};
+    struct status status = {.node = settings->node};
+    struct metrics *metrics = NULL;
+    struct progress *progress = NULL;
+
+    signals_install(settings->grace_period_ms);
+    bool saves_progress = settings->command != COMMAND_FETCH && settings->command != COMMAND_DECODE;
+    enum wc_status result = saves_progress ? refuse_journal(settings, &err) : WC_OK;
+    if (result == WC_OK)
+        result = metrics_start(settings, &status, &metrics, &err);
+    if (result == WC_OK)
+        result = progress_start(settings, &status, &progress, &err);
+    if (result == WC_OK)
+        result =
+            work ? work(settings, &status, &err) : source_follow(settings, &status, open, &err);
+    if (result == WC_OK)
+        result = fail_if_cut_short(settings, &err);
+
+    progress_stop(progress);
+    metrics_stop(metrics);
+    status_release(&status);
+    return cli_finish(result, &err);
+}
+
+int
+cli_serve(const struct settings *settings, cli_work_fn work)
+{
+    return serve(settings, work, NULL);
+}
+
+int
+cli_follow(const struct settings *settings, source_open_fn open)
+{
+    return serve(settings, NULL, open);
+}

@@ -1,0 +1,8 @@
+#include "cli.h"
+#include "source/changefeed/changefeed.h"
+
+int
+cli_start(const struct settings *settings)
+{
+    return cli_follow(settings, webhook_open);
+}

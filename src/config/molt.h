@@ -1,0 +1,11 @@
+/* What MOLT's tools have and walcap lacks, so that a runbook's line is refused with the reason. */
+#ifndef WALCAP_CONFIG_MOLT_H
+#define WALCAP_CONFIG_MOLT_H
+
+#include "walfmt/base.h"
+
+/* Each gives WC_OK for a name that is not one of those. */
+WC_MUST_CHECK enum wc_status molt_refuse_flag(const char *name, struct wc_error *err);
+WC_MUST_CHECK enum wc_status molt_refuse_command(const char *name, struct wc_error *err);
+
+#endif

@@ -1,0 +1,23 @@
+#include "remedy.h"
+
+#include <inttypes.h>
+
+#include "base/files.h"
+
+enum wc_status
+remedy_fetch_again(const struct settings *settings, struct wc_error *err)
+{
+    struct wc_buf flags = {0};
+    if (settings->node >= 0)
+        wc_buf_printf(&flags, " --node %" PRId64, settings->node);
+    if (settings->command == COMMAND_PGLOGICAL) {
+        wc_buf_printf(&flags, " --pglogical-replication-slot-name %s --pglogical-publication-name ",
+                      settings->slot ? settings->slot : DEFAULT_LOGICAL_SLOT);
+        shell_word_put(&flags, settings->logical.publication_name);
+        wc_buf_puts(&flags, " --pglogical-publication-and-slot-drop-and-recreate");
+    }
+    wc_remedy(err, "copy again with walcap fetch%s --table-handling truncate-if-exists",
+              wc_buf_text(&flags));
+    wc_buf_free(&flags);
+    return err->status;
+}

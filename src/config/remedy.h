@@ -1,0 +1,12 @@
+/* Advice that stops of several layers share. */
+#ifndef WALCAP_CONFIG_REMEDY_H
+#define WALCAP_CONFIG_REMEDY_H
+
+#include "settings.h"
+
+#define DEFAULT_LOGICAL_SLOT "replicator"
+
+/* For pglogical or mylogical: adds the fetch that replaces a SQL target's rows and position. */
+enum wc_status remedy_fetch_again(const struct settings *settings, struct wc_error *err);
+
+#endif

@@ -1,0 +1,149 @@
+/* The settings of one command, gathered from flags, WALCAP_* variables and the config file. */
+#ifndef WALCAP_CONFIG_SETTINGS_H
+#define WALCAP_CONFIG_SETTINGS_H
+
+#include <stdio.h>
+
+#include "config/declared/apply.h"
+#include "config/declared/changefeed.h"
+#include "config/declared/copy.h"
+#include "config/declared/kafka.h"
+#include "config/declared/logical.h"
+#include "config/declared/mysql.h"
+
+enum command {
+    COMMAND_RUN,
+    COMMAND_INIT,
+    COMMAND_RESET,
+    COMMAND_DROP,
+    COMMAND_DECODE,
+    COMMAND_POSITION,
+    COMMAND_SLOT_HEALTH,
+    COMMAND_SLOT_LIST,
+    COMMAND_SLOT_CREATE,
+    COMMAND_SLOT_DROP,
+    COMMAND_PREFLIGHT,
+    COMMAND_FETCH,
+    COMMAND_VERIFY,
+    COMMAND_DLQ_LIST,
+    COMMAND_DLQ_RETRY,
+    COMMAND_DLQ_PURGE,
+    COMMAND_SLOT_CHANGES,
+    COMMAND_PGLOGICAL,
+    COMMAND_MYLOGICAL,
+    COMMAND_KAFKA,
+    COMMAND_OBJSTORE,
+    COMMAND_START,
+    COMMAND_MAKE_JWT,
+    COMMAND_NONE,
+};
+
+/* Where a value came from. A later origin beats an earlier one. */
+enum origin { FROM_DEFAULT, FROM_FILE, FROM_NODE_SECTION, FROM_VARIABLE, FROM_FLAG };
+
+enum { SETTINGS_MAX = 256 };
+
+/* Strings are NULL when they are not given and have no default. */
+struct settings {
+    int64_t node; /* -1 when not given */
+    char *source;
+    char *state;
+    char *slot;
+    struct string_list wal_dirs;
+    char *catalog;
+    char *work_dir;
+    int64_t spool_size;
+    int64_t memory_limit;
+    int64_t jobs;
+
+    char *format;
+    struct string_list format_options; /* NAME=VALUE */
+    char *output;
+    bool change_destination;
+    struct string_list tables;
+    struct string_list exclude_tables;
+    char *unknown_types; /* "stop" or "hex" */
+    char *encoding;
+
+    char *from;
+    char *until;
+    int64_t max_changes; /* 0 for no limit */
+    bool peek;
+    struct string_list skip_lsns;
+
+    bool no_loop;
+    int64_t timeout_ms;
+    int64_t heartbeat_ms; /* 0 for none */
+    int64_t grace_period_ms;
+
+    char *metrics_addr;
+    int64_t stuck_after_ms;
+    int64_t progress_interval_ms; /* 0 for no progress */
+
+    bool json;
+    bool watch;
+    int64_t interval_ms;
+    bool force;
+    bool wait;
+    int64_t wait_timeout_ms; /* 0 for no limit */
+    char *target;
+    char *target_schema;
+
+    struct apply_settings apply;
+    struct copy_settings copy;
+    struct kafka_settings kafka;
+    struct logical_settings logical;
+    struct mysql_settings mysql;
+    struct changefeed_settings changefeed;
+
+    bool probe;
+    int64_t probe_timeout_ms;
+    /* Of these, 0 turns the check off. */
+    int64_t sample_ms;
+    int64_t stale_after_ms;
+    int64_t warn_retained;
+    int64_t critical_retained;
+    int64_t warn_room_percent;
+    int64_t warn_delay_ms;
+    int64_t critical_delay_ms;
+    int64_t warn_transaction_ms;
+
+    char *config; /* the file that was read */
+    int64_t verbose;
+    char *log_format;
+    char *log_destination;
+    bool help;
+    bool version;
+
+    enum command command;
+    uint8_t origins[SETTINGS_MAX];
+
+    /* See settings_each. */
+    struct settings *sections;
+    size_t section_count;
+};
+
+/*
+ * Reads the arguments after the program's name, the environment and the config file. Any mistake
+ * in them is WC_USAGE. Even then, out->command is set if it can be told, and out must be released.
+ */
+WC_MUST_CHECK enum wc_status settings_load(struct settings *out, int argc, char *const *argv,
+                                           char *const *environment, struct wc_error *err);
+void settings_release(struct settings *settings);
+
+/*
+ * What position and slot health look at. That is settings itself, unless only the config file's
+ * sections say where to connect: then it is the settings of each section's node.
+ */
+const struct settings *settings_each(const struct settings *settings, size_t *count);
+
+/* name is a flag's, without the dashes in front. */
+enum origin settings_origin(const struct settings *settings, const char *name);
+
+/* Logs at trace level where each setting that was given came from, but not its value. */
+void settings_trace(const struct settings *settings);
+
+/* Prints a command's help, or with COMMAND_NONE the list of commands. */
+void settings_print_help(FILE *to, enum command command);
+
+#endif

@@ -1,0 +1,79 @@
+/* The commands and settings, declared once for parsing, help, the man page and completion. */
+#ifndef WALCAP_CONFIG_TABLE_H
+#define WALCAP_CONFIG_TABLE_H
+
+#include "settings.h"
+
+enum setting_kind {
+    KIND_SWITCH,   /* bool */
+    KIND_LEVEL,    /* int64_t; each use of the flag adds one */
+    KIND_NUMBER,   /* int64_t */
+    KIND_SIZE,     /* int64_t, bytes */
+    KIND_DURATION, /* int64_t, milliseconds */
+    KIND_TEXT,     /* char *, as are those below; a string_list when REPEATS */
+    KIND_PATH,
+    KIND_DSN,
+    KIND_SLOT,
+    KIND_CHOICE, /* one of the words of value_name, which "|" separates */
+};
+
+enum setting_trait {
+    REPEATS = 1,
+    NOT_IN_FILE = 2,
+    NOT_IN_ENVIRONMENT = 4,
+    FLAG_ONLY = NOT_IN_FILE | NOT_IN_ENVIRONMENT,
+    /* The running service holds it, so of the config file's value other commands make no use. */
+    OF_SERVICE = 8,
+    CHOOSES_TABLES = 16,
+};
+
+struct setting {
+    const char *name;
+    size_t offset; /* in struct settings */
+    enum setting_kind kind;
+    unsigned commands; /* a bit for each that takes it */
+    const char *value_name;
+    const char *help;
+    const char *fallback; /* the default, as a user would write it */
+    const char *least;    /* likewise */
+    const char *most;
+    unsigned required; /* a bit for each command that needs it */
+    unsigned traits;
+    char letter;
+    const char *alias;
+};
+
+extern const struct setting setting_table[];
+extern const size_t setting_count;
+
+#define EACH_SETTING(each)                                                                         \
+    for (const struct setting *(each) = setting_table; (each) < setting_table + setting_count;     \
+         (each)++)
+
+struct command_info {
+    const char *name;
+    const char *summary;
+    const char *details;
+};
+
+extern const struct command_info command_table[COMMAND_NONE];
+
+static inline bool
+setting_applies(const struct setting *setting, enum command command)
+{
+    return setting->commands & (1U << command);
+}
+
+static inline bool
+setting_required(const struct setting *setting, enum command command)
+{
+    return setting->required & (1U << command);
+}
+
+static inline bool
+setting_takes_value(const struct setting *setting)
+{
+    return setting->kind != KIND_SWITCH && setting->kind != KIND_LEVEL;
+}
+
+#endif

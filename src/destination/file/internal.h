@@ -1,0 +1,34 @@
+#ifndef WALCAP_DESTINATION_FILE_INTERNAL_H
+#define WALCAP_DESTINATION_FILE_INTERNAL_H
+
+#include "walcap/sink.h"
+
+/* path is NULL for stdout. */
+WC_MUST_CHECK enum wc_status stream_sink_open(const char *path, struct sink **out,
+                                              struct wc_error *err);
+WC_MUST_CHECK enum wc_status file_sink_open(const struct sink_config *config, struct sink **out,
+                                            struct wc_error *err);
+
+/* Says "cannot VERB NAME", with errno's cause and the remedy for that. */
+enum wc_status sink_fail(struct wc_error *err, const char *verb, const char *name);
+
+/* The end of an output file, from the first line that the WAL does not give again. */
+struct leftover {
+    int fd;
+    const char *path;
+    const struct line_marks *marks;
+    int64_t offset;
+    bool within_transaction; /* whose earlier lines the WAL did give again */
+    bool timeline_changed;
+};
+
+/* Cuts it off if it is walcap's own and holds nothing whole. Otherwise says what it holds. */
+WC_MUST_CHECK enum wc_status leftover_cut(const struct leftover *leftover, struct wc_error *err);
+
+static inline bool
+starts_with_mark(struct wc_bytes line, const char *mark)
+{
+    return line.len >= strlen(mark) && memcmp(line.ptr, mark, strlen(mark)) == 0;
+}
+
+#endif

@@ -1,0 +1,6 @@
+walcap_sources += files(
+  'file.c',
+  'leftover.c',
+  'sink.c',
+  'stream.c',
+)

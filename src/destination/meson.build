@@ -1,0 +1,3 @@
+subdir('file')
+subdir('kafka')
+subdir('sql')

@@ -1,0 +1,42 @@
+/* The sink for SQL targets: applies changes exactly once, with its position beside the rows. */
+#ifndef WALCAP_DESTINATION_SQL_APPLY_H
+#define WALCAP_DESTINATION_SQL_APPLY_H
+
+#include "format/format.h"
+#include "sql/ddl/schema.h"
+#include "base/status.h"
+
+/* What the pipeline's workers make of changes for that sink. */
+extern const struct format apply_format;
+
+struct apply_config {
+    const struct settings *settings;
+    struct status *status;
+    int64_t node;
+    const struct encoding *encoding; /* of the shapes' names */
+    struct schema_source source;
+    const struct provenance *provenance; /* of a PostgreSQL source; else NULL. Only for opening. */
+    const char *spill_dir;
+
+    /* The sink sets it. Without it, only the later changes of a queued row go to the queue. */
+    bool queues_refused;
+};
+
+/* Copies config. The caller claims each part before it writes any change of that part. */
+WC_MUST_CHECK enum wc_status apply_sink_open(const struct apply_config *config, struct sink **out,
+                                             struct wc_error *err);
+
+/* See route.h. NULL for another kind of sink, or a source that is not PostgreSQL. */
+struct router *apply_sink_router(struct sink *sink);
+
+/* The commands of the dead-letter queue. They print to stdout. */
+enum wc_status dlq_list(const struct settings *settings, struct wc_error *err);
+enum wc_status dlq_retry(const struct settings *settings, struct wc_error *err);
+enum wc_status dlq_purge(const struct settings *settings, struct wc_error *err);
+
+/* For a table that is copied again, in that transaction. Does nothing without a queue. */
+WC_MUST_CHECK enum wc_status dlq_forget_table(struct db *db, const struct settings *settings,
+                                              int64_t node, const struct table_def *table,
+                                              struct wc_error *err);
+
+#endif

@@ -1,0 +1,26 @@
+/* Finds the rows that a target refuses, by writing ever smaller parts in the source's order. */
+#ifndef WALCAP_DESTINATION_SQL_BISECT_H
+#define WALCAP_DESTINATION_SQL_BISECT_H
+
+#include "connection.h"
+
+/* Zero it, and set the first three. It serves one transaction of the target's. */
+struct replay {
+    struct connection *connection;
+    bool strict;       /* constraints that could wait for the commit are checked at each step */
+    bool queue_in_use; /* the dead-letter queue may have rows; set when one is added */
+
+    const struct commit *failed; /* after a failure that names a row: its transaction */
+    uint64_t queued;
+    struct hold *holds;
+    unsigned round;
+    struct wc_buf aside;
+    bool met_duplicate;
+    bool gave_up;
+};
+
+/* Writes or queues each of them, or fails naming one. */
+WC_MUST_CHECK enum wc_status replay_rows(struct replay *replay, struct items rows,
+                                         struct wc_error *err);
+
+#endif

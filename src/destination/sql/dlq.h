@@ -1,0 +1,100 @@
+/*
+ * The dead-letter queue: the target's table that --dlq-table-name names. Once a change of a row is
+ * in it, the later ones join it, so that none overtakes another. All is in the caller's
+ * transaction.
+ */
+#ifndef WALCAP_DESTINATION_SQL_DLQ_H
+#define WALCAP_DESTINATION_SQL_DLQ_H
+
+#include "connection.h"
+
+/* A row, by digests. */
+struct row_name {
+    uint64_t table;
+    uint64_t key;
+};
+
+/* Outside a transaction. Refuses a table of that name that walcap did not make. */
+WC_MUST_CHECK enum wc_status queue_create(struct connection *connection, struct wc_error *err);
+
+/*
+ * The node's queue, which the caller frees: the one that has changes of it, whether or not
+ * --dlq-table-name is given, or else that flag's. NULL for none. Refuses a second one.
+ */
+WC_MUST_CHECK enum wc_status queue_of_node(struct db *db, const struct settings *settings,
+                                           int64_t node, char **name, struct wc_error *err);
+
+/* Of this node. */
+WC_MUST_CHECK enum wc_status queue_count(struct connection *connection, uint64_t *count,
+                                         struct wc_error *err);
+
+/* cause is NULL for a change that only follows another. */
+WC_MUST_CHECK enum wc_status queue_add(struct connection *connection, struct item item,
+                                       const char *cause, struct wc_error *err);
+
+/* Calls found for each of those rows that has a change in the queue, and perhaps for others. */
+WC_MUST_CHECK enum wc_status queue_find(struct connection *connection, struct items rows,
+                                        void (*found)(void *context, struct row_name name),
+                                        void *context, struct wc_error *err);
+
+/* Applies a row's queued changes as one, and removes them, if the target takes that. */
+WC_MUST_CHECK enum wc_status queue_settle(struct connection *connection,
+                                          const struct apply_table *table, uint64_t key,
+                                          struct wc_error *err);
+
+/* Takes a table's changes along when it is altered, and drops them with its rows. */
+WC_MUST_CHECK enum wc_status queue_follow(struct connection *connection, const struct record *event,
+                                          struct wc_error *err);
+
+/* The rest is for the queue's own files. */
+
+/* The statement's "@" stands for the queue's table. Callers free it. */
+char *queue_statement(const struct db *db, const struct settings *settings, const char *format, ...)
+    WC_PRINTF(3, 4);
+
+/* As db_run and db_query, but they free sql. */
+WC_MUST_CHECK enum wc_status queue_run(struct db *db, char *sql, const char *const *params,
+                                       uint64_t *matched, struct wc_error *err);
+WC_MUST_CHECK enum wc_status queue_query(struct db *db, char *sql, const char *const *params,
+                                         db_row_fn take, void *context, struct wc_error *err);
+
+/* WC_MISSING when the target has no such table, and WC_FAILED when it is not a queue. */
+WC_MUST_CHECK enum wc_status queue_check(struct db *db, const struct settings *settings,
+                                         struct wc_error *err);
+
+/* A queued change as it is stored. */
+struct entry_texts {
+    const char *schema;
+    const char *table;
+    const char *op;
+    const char *key;   /* JSON, as are the two below */
+    const char *row;   /* lacks the columns that the change does not give */
+    const char *types; /* with all columns, in their order */
+    bool key_is_unique;
+};
+
+const char *entry_op(const struct record *record);
+void entry_put_key(const struct record *record, struct wc_buf *out);
+void entry_put_row(const struct record *record, struct wc_buf *out);
+
+/* The mark of route.h, unless it is NULL, goes under the empty name, which no column has. */
+void entry_put_types(const struct table_def *def, const char *mark, struct wc_buf *out);
+
+/* The mark in such a text, or NULL. The caller frees it. */
+char *entry_mark(const char *types);
+
+/* Whether it has \u0000, at which yajl's tree would end a string. */
+bool entry_has_nul(const char *json);
+
+/* How column_types spells it. */
+const char *entry_type(const struct column_def *column);
+
+/* Appends the change's records. WC_REJECTED for one that was edited into nonsense. */
+WC_MUST_CHECK enum wc_status entry_read(const struct entry_texts *entry, struct registry *registry,
+                                        struct wc_buf *records, struct wc_error *err);
+
+/* Applies what it can of the changes of the row that the one with id is of. */
+WC_MUST_CHECK enum wc_status queue_retry(struct connection *connection, int64_t id,
+                                         uint64_t *applied, struct wc_error *err);
+
+#endif

@@ -1,0 +1,214 @@
+/* walcap dlq list, retry and purge. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <yajl/yajl_tree.h>
+
+#include "dlq.h"
+#include "base/printable.h"
+
+enum { IDS_AT_ONCE = 100 };
+
+struct session {
+    struct status status;
+    struct apply_config config;
+    struct connection connection;
+    char *chosen; /* the condition that --node and --id make */
+    struct wc_buf buffer;
+    uint64_t count;
+};
+
+typedef enum wc_status (*command_fn)(struct session *session, struct wc_error *err);
+
+static enum wc_status
+with_queue(const struct settings *settings, command_fn command, struct wc_error *err)
+{
+    if (!settings->apply.dlq_table_name)
+        return wc_fail(err, WC_USAGE,
+                       "give --dlq-table-name, as the run that filled the queue had");
+    struct session session = {.config.settings = settings};
+    session.config.status = &session.status;
+    session.connection.config = &session.config;
+    struct wc_buf chosen = {0};
+    wc_buf_puts(&chosen, "1 = 1");
+    if (settings->node >= 0)
+        wc_buf_printf(&chosen, " AND nodeid = %" PRId64, settings->node);
+    if (settings->apply.dlq_id > 0)
+        wc_buf_printf(&chosen, " AND id = %" PRId64, settings->apply.dlq_id);
+    session.chosen = wc_buf_text(&chosen);
+
+    enum wc_status status = connection_ready(&session.connection, 0, err);
+    if (status == WC_OK && queue_check(session.connection.db, settings, err) != WC_OK)
+        status = err->status != WC_MISSING
+                     ? err->status
+                     : wc_fail(err, WC_FAILED,
+                               "the target has no table %s; give the --dlq-table-name and "
+                               "--target-schema that the run had",
+                               settings->apply.dlq_table_name);
+    else if (status == WC_OK)
+        status = command(&session, err);
+    if (status == WC_OK && session.count == 0 && settings->apply.dlq_id > 0)
+        status = wc_fail(err, WC_FAILED, "no queued change has id %" PRId64 "; see walcap dlq list",
+                         settings->apply.dlq_id);
+    connection_close(&session.connection);
+    wc_buf_free(&session.buffer);
+    wc_buf_free(&chosen);
+    return status;
+}
+
+/* The table can be edited, so what is no longer JSON is shown as a string. */
+static void
+put_stored_json(struct wc_buf *out, const char *text)
+{
+    yajl_val parsed = yajl_tree_parse(text, NULL, 0);
+    (parsed ? printable_put_line : printable_put_json)(out, text);
+    yajl_tree_free(parsed);
+}
+
+static enum wc_status
+print_entry(void *context, const struct wf_datum *row, struct wc_error *err)
+{
+    enum { ID, NODE, TIME, LSN, SCHEMA, TABLE, OP, KEY, ROW, ERROR, COLUMNS };
+    static const char *const names[COLUMNS] = {"id",    "node", "queued_at", "lsn", "schema",
+                                               "table", "op",   "key",       "row", "error"};
+    static const char *const before[COLUMNS] = {"",  "  node ", "  ", "  at ",  "  ",
+                                                ".", "  ",      " ",  "\n    ", "\n    "};
+    (void)err;
+    struct session *session = context;
+    struct wc_buf *out = &session->buffer;
+    bool json = session->config.settings->json;
+    out->len = 0;
+    for (size_t i = 0; i < COLUMNS; i++) {
+        const char *text = (const char *)row[i].bytes.ptr;
+        if (json)
+            wc_buf_printf(out, "%c\"%s\":", i ? ',' : '{', names[i]);
+        else
+            wc_buf_puts(out, before[i]);
+        if (!json || i <= NODE)
+            printable_put_line(out, text);
+        else
+            (i == KEY || i == ROW ? put_stored_json : printable_put_json)(out, text);
+    }
+    printf("%s%s\n", wc_buf_text(out), json ? "}" : "");
+    session->count++;
+    return WC_OK;
+}
+
+static enum wc_status
+list(struct session *session, struct wc_error *err)
+{
+    struct db *db = session->connection.db;
+    WC_TRY(queue_query(db,
+                       queue_statement(db, session->config.settings,
+                                       "SELECT id, nodeid, queued_at, lsn, table_schema, "
+                                       "table_name, op, row_key, row_values, error FROM @ "
+                                       "WHERE %s ORDER BY id",
+                                       session->chosen),
+                       NULL, print_entry, session, err));
+    if (!session->config.settings->json)
+        printf("%" PRIu64 " queued\n", session->count);
+    return WC_OK;
+}
+
+static enum wc_status
+purge(struct session *session, struct wc_error *err)
+{
+    struct db *db = session->connection.db;
+    WC_TRY(queue_run(
+        db,
+        queue_statement(db, session->config.settings, "DELETE FROM @ WHERE %s", session->chosen),
+        NULL, &session->count, err));
+    printf("%" PRIu64 " removed\n", session->count);
+    return WC_OK;
+}
+
+/* The next entries, as far as they have one mark, since a transaction has only one. */
+struct next_entries {
+    struct wc_buf *ids;
+    char *mark;
+    bool ended;
+};
+
+static enum wc_status
+take_id(void *context, const struct wf_datum *row, struct wc_error *err)
+{
+    (void)err;
+    struct next_entries *next = context;
+    int64_t id = strtoll(field_text(&row[0]), NULL, 10);
+    char *mark = entry_mark(field_text(&row[1]));
+    if (next->ids->len == 0)
+        text_replace(&next->mark, mark);
+    next->ended |= strcmp(mark ? mark : "", next->mark ? next->mark : "") != 0;
+    if (!next->ended)
+        wc_buf_put(next->ids, &id, sizeof id);
+    free(mark);
+    return WC_OK;
+}
+
+/* In one transaction. *after becomes the last id that it took, and stays at the end. */
+static enum wc_status
+retry_some(struct session *session, int64_t *after, uint64_t *applied, struct wc_error *err)
+{
+    struct connection *connection = &session->connection;
+    struct wc_buf *ids = &session->buffer;
+    ids->len = 0;
+    struct next_entries next = {.ids = ids};
+    enum wc_status status =
+        queue_query(connection->db,
+                    queue_statement(connection->db, session->config.settings,
+                                    "SELECT id, column_types FROM @ WHERE %s AND id > %" PRId64
+                                    " ORDER BY id LIMIT %d",
+                                    session->chosen, *after, IDS_AT_ONCE),
+                    NULL, take_id, &next, err);
+    if (status == WC_OK)
+        status = connection_mark(connection, next.mark, err);
+    free(next.mark);
+    WC_TRY(status);
+    WC_TRY(connection_begin(connection, err));
+    for (size_t at = 0; at < ids->len; at += sizeof *after, session->count++) {
+        *after = (int64_t)wc_load_u64(ids->ptr + at);
+        WC_TRY(queue_retry(connection, *after, applied, err));
+    }
+    return db_commit(connection->db, err);
+}
+
+/* One row may wait for another, as for its parent, so it goes round while any is applied. */
+static enum wc_status
+retry(struct session *session, struct wc_error *err)
+{
+    uint64_t applied = 0;
+    uint64_t applied_before;
+    uint64_t seen_before;
+    do {
+        applied_before = applied;
+        seen_before = session->count;
+        for (int64_t after = 0, last = -1; after != last;) {
+            last = after;
+            if (retry_some(session, &after, &applied, err) != WC_OK)
+                return wc_remedy(err, "nothing is lost, so run it again");
+        }
+    } while (applied > applied_before);
+
+    uint64_t left = session->count - seen_before;
+    printf("%" PRIu64 " applied, %" PRIu64 " still queued\n", applied, left);
+    return left == 0 ? WC_OK
+                     : wc_fail(err, WC_FAILED,
+                               "the target still refuses some changes; walcap dlq list says why");
+}
+
+enum wc_status
+dlq_list(const struct settings *settings, struct wc_error *err)
+{
+    return with_queue(settings, list, err);
+}
+
+enum wc_status
+dlq_retry(const struct settings *settings, struct wc_error *err)
+{
+    return with_queue(settings, retry, err);
+}
+
+enum wc_status
+dlq_purge(const struct settings *settings, struct wc_error *err)
+{
+    return with_queue(settings, purge, err);
+}

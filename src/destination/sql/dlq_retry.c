@@ -1,0 +1,280 @@
+/* Applies queued changes. Those of one row, under every key that it has had, make a chain. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "dlq.h"
+#include "base/log.h"
+#include "postgres/pg.h"
+#include "base/printable.h"
+
+/* A run tries a row's chain with each change that joins it, so it leaves long ones to dlq retry. */
+enum { LONGEST_SETTLED = 100, FOLDED_AT_ONCE = 1000 };
+
+struct link {
+    int64_t id;
+    UT_hash_handle hh;
+};
+
+struct chain {
+    struct connection *connection;
+    int64_t node;
+    char *schema;
+    char *table;
+    struct wc_buf keys;
+    struct link *links;
+
+    struct wc_buf records;
+    struct wc_error fault; /* of the last changes that were not applied */
+};
+
+static int64_t
+number_in(struct wf_datum value)
+{
+    return strtoll((const char *)value.bytes.ptr, NULL, 10);
+}
+
+static void
+add_key(struct chain *chain, uint64_t key)
+{
+    for (size_t at = 0; at < chain->keys.len; at += sizeof key)
+        if (wc_load_u64(chain->keys.ptr + at) == key)
+            return;
+    if (key != 0)
+        wc_buf_put(&chain->keys, &key, sizeof key);
+}
+
+static enum wc_status
+take_link(void *context, const struct wf_datum *row, struct wc_error *err)
+{
+    (void)err;
+    struct chain *chain = context;
+    int64_t id = number_in(row[0]);
+    struct link *link;
+    HASH_FIND(hh, chain->links, &id, sizeof id, link);
+    if (!link) {
+        link = wc_alloc(sizeof *link);
+        link->id = id;
+        HASH_ADD(hh, chain->links, id, sizeof id, link);
+    }
+    add_key(chain, (uint64_t)number_in(row[1]));
+    add_key(chain, (uint64_t)number_in(row[2]));
+    return WC_OK;
+}
+
+static int
+compare_links(const struct link *a, const struct link *b)
+{
+    return a->id < b->id ? -1 : a->id > b->id;
+}
+
+/* Stops early once it has more than most. */
+static enum wc_status
+gather(struct chain *chain, size_t most, struct wc_error *err)
+{
+    struct db *db = chain->connection->db;
+    for (size_t at = 0; at < chain->keys.len && HASH_COUNT(chain->links) <= most;
+         at += sizeof(uint64_t)) {
+        uint64_t key = wc_load_u64(chain->keys.ptr + at);
+        WC_TRY(queue_query(
+            db,
+            queue_statement(db, chain->connection->config->settings,
+                            "SELECT id, key_digest, new_key_digest FROM @ WHERE nodeid = %" PRId64
+                            " AND table_schema = $1 AND table_name = $2 AND (key_digest = %" PRIu64
+                            " OR new_key_digest = %" PRIu64 ") LIMIT %zu",
+                            chain->node, key, key, most + 1),
+            PG_PARAMS(chain->schema, chain->table), take_link, chain, err));
+    }
+    HASH_SRT(hh, chain->links, compare_links);
+    return WC_OK;
+}
+
+static enum wc_status
+take_entry(void *context, const struct wf_datum *row, struct wc_error *err)
+{
+    (void)err;
+    struct chain *chain = context;
+    struct entry_texts entry = {
+        .schema = chain->schema,
+        .table = chain->table,
+        .op = (const char *)row[0].bytes.ptr,
+        .key = (const char *)row[1].bytes.ptr,
+        .row = (const char *)row[2].bytes.ptr,
+        .types = (const char *)row[3].bytes.ptr,
+        .key_is_unique = number_in(row[4]) != 0,
+    };
+    if (chain->fault.status == WC_OK)
+        chain->fault.status =
+            entry_read(&entry, &chain->connection->queued_tables, &chain->records, &chain->fault);
+    return WC_OK;
+}
+
+/*
+ * Folds whatever the foreign keys, or a refused value would be written on the way to a later one.
+ * Only changes under another key than their predecessors' are kept apart.
+ */
+static enum wc_status
+write_records(struct chain *chain, struct wc_error *err)
+{
+    struct wc_buf rows = {0};
+    enum wc_status status = WC_OK;
+    for (size_t at = 0; at < chain->records.len && status == WC_OK;) {
+        struct item item = {.record = (const void *)(chain->records.ptr + at)};
+        wc_buf_put(&rows, &item, sizeof item);
+        at += item.record->size;
+        const struct record *next = (const void *)(chain->records.ptr + at);
+        if (at == chain->records.len || next->of.table->family != item.record->of.table->family) {
+            fold_rows(&chain->connection->fold, items_in(&rows), FOLD_FREELY);
+            status = write_fold(chain->connection, &chain->connection->fold, PASS_ALL, err);
+            rows.len = 0;
+        }
+    }
+    wc_buf_free(&rows);
+    return status;
+}
+
+/* Whoever removes the changes applies them, so a run and dlq retry never both do. */
+static enum wc_status
+take_and_write(struct chain *chain, const char *ids, size_t count, struct wc_error *err)
+{
+    struct db *db = chain->connection->db;
+    const struct settings *settings = chain->connection->config->settings;
+    uint64_t removed = 0;
+    chain->records.len = 0;
+    chain->fault.status = WC_OK;
+    WC_TRY(queue_query(db,
+                       queue_statement(db, settings,
+                                       "SELECT op, row_key, row_values, column_types, "
+                                       "key_is_unique FROM @ WHERE id IN (%s) ORDER BY id",
+                                       ids),
+                       NULL, take_entry, chain, err));
+    if (chain->fault.status != WC_OK) {
+        *err = chain->fault;
+        return err->status;
+    }
+    WC_TRY(queue_run(db, queue_statement(db, settings, "DELETE FROM @ WHERE id IN (%s)", ids), NULL,
+                     &removed, err));
+    if (removed != count)
+        return wc_fail(err, WC_REJECTED, "another process is at this row's changes; try again");
+    WC_TRY(write_records(chain, err));
+    return cascades_check_queued(chain->connection, err);
+}
+
+/* Of count links from first on, all or none. With WC_OK and not *applied, fault says why. */
+static enum wc_status
+try_links(struct chain *chain, const struct link *first, size_t count, bool *applied,
+          struct wc_error *err)
+{
+    WC_TRY(connection_save(chain->connection, err));
+    struct wc_buf ids = {0};
+    for (size_t i = 0; i < count; i++, first = first->hh.next)
+        wc_buf_printf(&ids, "%s%" PRId64, i ? "," : "", first->id);
+    enum wc_status status = take_and_write(chain, wc_buf_text(&ids), count, err);
+    wc_buf_free(&ids);
+    if (status == WC_OK)
+        status = connection_check(chain->connection, err);
+    bool usable;
+    status = connection_unsave(chain->connection, status, &usable, err);
+    *applied = status == WC_OK;
+    if (!*applied)
+        chain->fault = *err;
+    return usable ? WC_OK : status;
+}
+
+static void
+release(struct chain *chain)
+{
+    struct link *link = chain->links;
+    HASH_CLEAR(hh, chain->links);
+    for (struct link *next; link; link = next) {
+        next = link->hh.next;
+        free(link);
+    }
+    wc_buf_free(&chain->records);
+    wc_buf_free(&chain->keys);
+    free(chain->schema);
+    free(chain->table);
+}
+
+enum wc_status
+queue_settle(struct connection *connection, const struct apply_table *table, uint64_t key,
+             struct wc_error *err)
+{
+    struct chain chain = {.connection = connection,
+                          .node = connection->config->node,
+                          .schema = wc_strdup(table->def->schema),
+                          .table = wc_strdup(table->def->name)};
+    bool applied = false;
+    add_key(&chain, key);
+    enum wc_status status = gather(&chain, LONGEST_SETTLED, err);
+    size_t count = HASH_COUNT(chain.links);
+    if (status == WC_OK && count > 1 && count <= LONGEST_SETTLED)
+        status = try_links(&chain, chain.links, count, &applied, err);
+    if (applied)
+        log_info("a later change has put a row of %s right, so its %zu changes leave the queue",
+                 table->log_name, count);
+    release(&chain);
+    return status;
+}
+
+static enum wc_status
+take_start(void *context, const struct wf_datum *row, struct wc_error *err)
+{
+    struct chain *chain = context;
+    chain->node = number_in(row[3]);
+    chain->schema = wc_strdup((const char *)row[4].bytes.ptr);
+    chain->table = wc_strdup((const char *)row[5].bytes.ptr);
+    return take_link(chain, row, err);
+}
+
+static enum wc_status
+note_fault(struct chain *chain, int64_t id, struct wc_error *err)
+{
+    struct db *db = chain->connection->db;
+    struct wc_buf text = {0};
+    printable_put_line(&text, chain->fault.message);
+    enum wc_status status =
+        queue_run(db,
+                  queue_statement(db, chain->connection->config->settings,
+                                  "UPDATE @ SET error = $1 WHERE id = %" PRId64, id),
+                  PG_PARAMS(wc_buf_text(&text)), NULL, err);
+    wc_buf_free(&text);
+    return status;
+}
+
+/* A later change may undo what is wrong with an earlier one, so as many as can be go together. */
+static enum wc_status
+apply_chain(struct chain *chain, uint64_t *applied, struct wc_error *err)
+{
+    const struct link *link = chain->links;
+    size_t left = HASH_COUNT(chain->links);
+    for (size_t count = left; link;) {
+        bool done;
+        count = WC_MIN(count, (size_t)FOLDED_AT_ONCE);
+        WC_TRY(try_links(chain, link, count, &done, err));
+        if (!done && count == 1)
+            return note_fault(chain, link->id, err);
+        for (size_t i = 0; done && i < count; i++, left--, ++*applied)
+            link = link->hh.next;
+        count = done ? left : count > 8 ? count / 2 : count - 1;
+    }
+    return WC_OK;
+}
+
+enum wc_status
+queue_retry(struct connection *connection, int64_t id, uint64_t *applied, struct wc_error *err)
+{
+    struct chain chain = {.connection = connection};
+    enum wc_status status = queue_query(
+        connection->db,
+        queue_statement(connection->db, connection->config->settings,
+                        "SELECT id, key_digest, new_key_digest, nodeid, table_schema, table_name "
+                        "FROM @ WHERE id = %" PRId64,
+                        id),
+        NULL, take_start, &chain, err);
+    if (status == WC_OK)
+        status = gather(&chain, INT32_MAX, err);
+    if (status == WC_OK)
+        status = apply_chain(&chain, applied, err);
+    release(&chain);
+    return status;
+}

@@ -1,0 +1,307 @@
+/* Takes the workers' records, and hands each whole transaction to the schedule. */
+#include <stdlib.h>
+
+#include "dlq.h"
+#include "schedule.h"
+#include "unfinished.h"
+#include "base/entries.h"
+#include "engine/route.h"
+
+struct apply_sink {
+    struct sink sink;
+    struct apply_config config;
+    struct settings settings; /* a shallow copy, which names the queue that the node has */
+    char *queue;
+    char *spill_dir;
+    struct router *router; /* NULL unless the source is PostgreSQL */
+    struct schedule *schedule;
+    struct converter converter;
+    struct registry registry;
+    struct part *parts;
+    bool one_writer;
+
+    uint64_t noted_table; /* the last whose schema the router was told */
+    struct transaction begun;
+    struct apply_batch transaction;
+    uint64_t added;
+    uint64_t added_lsn;
+    _Atomic uint64_t marked; /* as many as were added then */
+};
+
+static enum wc_status
+take_commit(struct apply_sink *self, const struct record *record, struct wc_error *err)
+{
+    struct apply_batch *batch = &self->transaction;
+    struct commit commit = {.end = batch->record_count};
+    memcpy(&commit.transaction, record_body(record).ptr, sizeof commit.transaction);
+    struct fields fields = {.rest = wc_bytes_after(record_body(record), sizeof commit.transaction)};
+    struct wc_bytes part = field_take(&fields);
+    struct wc_bytes cursor = field_take(&fields);
+    HASH_FIND(hh, self->parts, part.ptr, part.len, commit.part);
+    if (!commit.part)
+        return wc_fail(err, WC_FAILED, "a commit came of part '%.*s', which was not claimed",
+                       (int)part.len, part.ptr);
+
+    uint64_t resumed = commit.part->resumed;
+    if (resumed && resumed == unfinished_identity(&commit.transaction, cursor))
+        batch->stepwise = batch->exclusive = true;
+    if (self->router)
+        batch->mark = router_mark(self->router, commit.transaction.route, batch->stepwise);
+    commit.cursor_len = cursor.len;
+    wc_buf_put(&batch->cursors, cursor.ptr, cursor.len);
+    wc_buf_put(&batch->commits, &commit, sizeof commit);
+    WC_TRY(schedule_add(self->schedule, batch, err));
+    self->added++;
+    self->added_lsn = commit.transaction.lsn;
+    return WC_OK;
+}
+
+/* A table has been replaced, and the keys of its two shapes cannot be compared. */
+static void
+put_boundary(struct apply_batch *batch, size_t at)
+{
+    const struct record boundary = {.size = sizeof boundary, .op = RECORD_BOUNDARY};
+    wc_buf_put(&batch->records, &boundary, sizeof boundary);
+    uint8_t *place = batch->records.ptr + at;
+    memmove(place + sizeof boundary, place, batch->records.len - at - sizeof boundary);
+    memcpy(place, &boundary, sizeof boundary);
+    batch->record_count++;
+}
+
+static void
+note_schemas(struct apply_sink *self, struct record *record)
+{
+    size_t count = 1;
+    const union table_ref *refs =
+        record_is_row(record) ? &record->of : record_tables(record, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (!refs[i].table || refs[i].table->name_digest == self->noted_table)
+            continue;
+        self->noted_table = refs[i].table->name_digest;
+        router_note_schema(self->router, refs[i].table->def->schema);
+    }
+}
+
+static enum wc_status
+take_change(struct apply_sink *self, const struct record *given, struct wc_error *err)
+{
+    struct apply_batch *batch = &self->transaction;
+    if (WC_UNLIKELY(batch->records.len >= CHUNK_SIZE)) {
+        batch->exclusive = true;
+        WC_TRY(batch_spill(batch, self->spill_dir, err));
+    }
+    size_t at = batch->records.len;
+    wc_buf_put(&batch->records, given, given->size);
+    struct record *record = (void *)(batch->records.ptr + at);
+    WC_TRY(registry_adopt(&self->registry, record, &self->begun, err));
+
+    if (self->settings.target_schema && self->router)
+        note_schemas(self, record);
+
+    size_t changes = 1;
+    if (record->op == CHANGE_TRUNCATE)
+        record_tables(record, &changes);
+    batch->changes += changes;
+    batch->record_count++;
+    batch->stepwise |= record->op == CHANGE_SCHEMA;
+    batch->exclusive |= !record_is_row(record) || self->registry.retired;
+    if (self->registry.retired && record_is_row(record))
+        put_boundary(batch, at);
+    batch_retire(batch, self->registry.retired);
+    self->registry.retired = NULL;
+    return WC_OK;
+}
+
+static enum wc_status
+write_records(struct sink *sink, struct wc_bytes bytes, struct wc_error *err)
+{
+    struct apply_sink *self = (struct apply_sink *)sink;
+    while (bytes.len > 0) {
+        const struct record *record = (const void *)bytes.ptr;
+        bytes = wc_bytes_after(bytes, record->size);
+        if (record->op == CHANGE_BEGIN)
+            memcpy(&self->begun, record_body(record).ptr, sizeof self->begun);
+        else
+            WC_TRY((record->op == CHANGE_COMMIT ? take_commit : take_change)(self, record, err));
+    }
+    return WC_OK;
+}
+
+static void
+mark(struct sink *sink, struct destination *out)
+{
+    struct apply_sink *self = (struct apply_sink *)sink;
+    self->marked = self->added;
+    out->offset = (int64_t)self->added_lsn;
+    out->check = 0;
+}
+
+static enum wc_status
+await_mark(struct sink *sink, struct wc_error *err)
+{
+    struct apply_sink *self = (struct apply_sink *)sink;
+    return schedule_await(self->schedule, self->marked, err);
+}
+
+static enum wc_status
+hurry(struct sink *sink, struct wc_error *err)
+{
+    return schedule_hurry(((struct apply_sink *)sink)->schedule, err);
+}
+
+static enum wc_status
+reopen(struct sink *sink, struct wc_error *err)
+{
+    (void)sink, (void)err;
+    return WC_OK;
+}
+
+struct claiming {
+    struct apply_sink *self;
+    struct part *part;
+};
+
+/* The queue is counted after the claim, since an earlier claimant may have added to it until then.
+ */
+static enum wc_status
+claim_part(struct connection *connection, void *context, struct wc_error *err)
+{
+    const struct claiming *claiming = context;
+    struct part *part = claiming->part;
+    uint64_t queue_length = 0;
+    struct router *router = claiming->self->router;
+    wc_buf_free(&part->position.cursor);
+    /* So that a node which reads the target learns at once that it has another's writes. */
+    if (router)
+        WC_TRY(connection_mark(connection, router_mark(router, NULL, false), err));
+    WC_TRY(ledger_claim(connection->db, &part->claim, &part->position, err));
+    WC_TRY(ledger_recall(connection->db, &part->claim, &part->step, err));
+    part->resumed = unfinished_identity_in(wc_buf_text(&part->step.unfinished));
+    if (connection->config->settings->apply.dlq_table_name)
+        WC_TRY(queue_count(connection, &queue_length, err));
+    schedule_note_queue(claiming->self->schedule, queue_length);
+    return WC_OK;
+}
+
+static enum wc_status
+claim(struct sink *sink, const char *name, struct sink_position *out, struct wc_error *err)
+{
+    struct apply_sink *self = (struct apply_sink *)sink;
+    struct part *part;
+    HASH_FIND_STR(self->parts, name, part);
+    if (!part) {
+        part = wc_alloc(sizeof *part);
+        part->claim = (struct claim){.node = self->config.node, .part = wc_strdup(name)};
+        HASH_ADD_KEYPTR(hh, self->parts, part->claim.part, strlen(name), part);
+    }
+    WC_TRY(schedule_errand(self->schedule, claim_part, &(struct claiming){self, part}, err));
+    *out = (struct sink_position){.lsn = part->position.lsn, .timeline = part->position.timeline};
+    if (part->position.cursor.len > 0)
+        wc_buf_put(&out->cursor, part->position.cursor.ptr, part->position.cursor.len);
+    if (self->added == 0)
+        self->added_lsn = out->lsn;
+    return WC_OK;
+}
+
+static enum wc_status
+set_sequences(struct connection *connection, void *context, struct wc_error *err)
+{
+    (void)context;
+    const struct apply_config *config = connection->config;
+    return schema_set_sequences(connection->db, config->settings, &config->source, err);
+}
+
+static enum wc_status
+finish(struct sink *sink, struct wc_error *err)
+{
+    return schedule_errand(((struct apply_sink *)sink)->schedule, set_sequences, NULL, err);
+}
+
+static void
+close_sink(struct sink *sink)
+{
+    struct apply_sink *self = (struct apply_sink *)sink;
+    schedule_free(self->schedule);
+    batch_release(&self->transaction);
+    registry_release(&self->registry);
+    converter_close(&self->converter);
+    struct part *part = self->parts;
+    HASH_CLEAR(hh, self->parts);
+    for (struct part *next; part; part = next) {
+        next = part->hh.next;
+        free((void *)part->claim.part);
+        wc_buf_free(&part->position.cursor);
+        wc_buf_free(&part->step.unfinished);
+        free(part);
+    }
+    router_free(self->router);
+    free(self->queue);
+    free(self->spill_dir);
+    free(self);
+}
+
+static enum wc_status
+prepare_target(struct connection *connection, void *context, struct wc_error *err)
+{
+    struct apply_sink *self = context;
+    const struct settings *settings = self->config.settings;
+    const struct dialect *dialect = db_dialect(connection->db);
+    self->one_writer = dialect->one_writer;
+    self->registry.one_schema = !dialect->has_schemas || settings->target_schema;
+    self->registry.ignores_case = dialect->engine == ENGINE_SQLITE;
+    WC_TRY(ledger_create(connection->db, err));
+    if (self->router) {
+        WC_TRY(router_identify_target(self->router, connection->db, err));
+        WC_TRY(route_check_publications(settings, connection->db, err));
+    }
+    if (!self->queue)
+        WC_TRY(queue_of_node(connection->db, settings, self->config.node, &self->queue, err));
+    self->settings.apply.dlq_table_name = self->queue;
+    if (self->config.queues_refused)
+        WC_TRY(queue_create(connection, err));
+    return schema_warn_of_triggers(connection->db, err);
+}
+
+struct router *
+apply_sink_router(struct sink *sink)
+{
+    return sink->write == write_records ? ((struct apply_sink *)sink)->router : NULL;
+}
+
+enum wc_status
+apply_sink_open(const struct apply_config *config, struct sink **out, struct wc_error *err)
+{
+    struct apply_sink *self = wc_alloc(sizeof *self);
+    self->sink = (struct sink){
+        .write = write_records,
+        .mark = mark,
+        .sync = await_mark,
+        .settle = hurry,
+        .reopen = reopen,
+        .flush = hurry,
+        .claim = claim,
+        .finish = finish,
+        .close = close_sink,
+        .exactly_once = true,
+    };
+    self->config = *config;
+    self->settings = *config->settings;
+    self->config.settings = &self->settings;
+    self->config.queues_refused = config->settings->apply.dlq_table_name != NULL;
+    if (config->provenance)
+        self->router = router_new(config->settings, config->provenance);
+    self->config.spill_dir = self->spill_dir = wc_strdup(config->spill_dir);
+    self->schedule = schedule_new(&self->config);
+    converter_open(&self->converter, config->encoding);
+    self->registry.converter = &self->converter;
+    config->status->applying = true;
+
+    enum wc_status status = schedule_errand(self->schedule, prepare_target, self, err);
+    if (status == WC_OK)
+        status = schedule_start(self->schedule, self->one_writer, err);
+    if (status == WC_OK)
+        *out = &self->sink;
+    else
+        close_sink(&self->sink);
+    return status;
+}

@@ -1,0 +1,116 @@
+/* Copies the rows that a source has at one moment to any destination. */
+#ifndef WALCAP_ENGINE_COPY_COPY_H
+#define WALCAP_ENGINE_COPY_COPY_H
+
+#include "walcap/source.h"
+
+/* A table of a view. */
+struct copy_table {
+    struct table_def *def;
+    uint64_t bytes;       /* an estimate, for the order of work and the progress bar */
+    uint64_t rows;        /* likewise */
+    size_t shards;        /* into how many ranges the view can read it at once; at least 1 */
+    struct table *shaped; /* prepared for the format, if the view has an encoding; else NULL */
+    void *own;            /* the view's */
+};
+
+/* Takes whole lines of COPY's text format in UTF-8, with a value for each column of the def. */
+typedef enum wc_status (*copy_lines_fn)(void *context, struct wc_bytes lines, struct wc_error *err);
+
+/* A source's selected tables as of one moment. */
+struct copy_view {
+    struct provenance provenance;
+    const char *database_name;
+    bool is_postgresql;
+    const char *snapshot; /* tells which commits it sees; empty where cursor says that */
+    const char *cursor;   /* where a reader of the log goes on; empty if nothing guards the log */
+    const struct encoding *encoding; /* of the lines, if they are for a stream; NULL for UTF-8 */
+    bool one_reader;                 /* only one thread may read */
+    struct copy_table *tables;
+    size_t table_count;
+
+    /*
+     * Reads one of shards ranges, where shards is at most the table's. Several threads call it at
+     * once, each with its own worker, which is below copy_workers. WC_AGAIN if the table was
+     * altered or rewritten, and only a later view can read it. Any lines that came are then void.
+     */
+    enum wc_status (*read)(struct copy_view *view, size_t worker, const struct copy_table *table,
+                           size_t shard, size_t shards, copy_lines_fn take, void *context,
+                           struct wc_error *err);
+
+    /*
+     * What has become of a table that is not in the view, which the caller frees; NULL if it was
+     * dropped. The function is NULL for a source whose tables are known only by their names.
+     */
+    struct table_def *(*describe)(struct copy_view *view, const struct table_def *former);
+    void (*close)(struct copy_view *view);
+};
+
+size_t copy_workers(const struct settings *settings);
+
+/* Each leaves the reader empty. */
+void provenance_of_postgresql(uint64_t system_id, uint32_t database_oid, struct provenance *out);
+WC_MUST_CHECK enum wc_status pg_provenance(struct pg *source, const struct server *server,
+                                           struct provenance *out, struct wc_error *err);
+
+/* A PostgreSQL source in a snapshot of its own, or in the exported one that is named. */
+WC_MUST_CHECK enum wc_status pg_view_open(const struct settings *settings, const char *exported,
+                                          struct copy_view **out, struct wc_error *err);
+
+struct pg_view_config {
+    const char *exported;
+    const struct format_choice *choice; /* of the stream that the rows are for, or NULL */
+    uint64_t not_before;                /* a standby must have replayed up to here */
+    bool only_looks;                    /* at the tables, and reads none */
+    bool only_names;                    /* nor needs the right to */
+};
+
+WC_MUST_CHECK enum wc_status pg_view_open_as(const struct settings *settings,
+                                             const struct pg_view_config *config,
+                                             struct copy_view **out, struct wc_error *err);
+
+/* Refuses two tables that would be one in db. */
+struct db;
+WC_MUST_CHECK enum wc_status copy_refuse_meeting_tables(const struct copy_view *view, struct db *db,
+                                                        struct wc_error *err);
+
+/* Refuses a target whose tables are those of the source, or of the primary that it replicates. */
+WC_MUST_CHECK enum wc_status copy_refuse_own_source(const struct settings *settings,
+                                                    struct db *target, struct wc_error *err);
+
+/* The same for an import, which asks --source only if the export may be of the target. */
+WC_MUST_CHECK enum wc_status copy_refuse_own_export(const struct settings *settings,
+                                                    const struct copy_view *export,
+                                                    struct db *target, struct wc_error *err);
+
+/*
+ * A reader of the log has one position for all tables, and a new copy moves it. So this refuses a
+ * selection that may lack a table of the finished copy in record.
+ */
+struct copy_record;
+WC_MUST_CHECK enum wc_status copy_refuse_narrower(const struct settings *settings,
+                                                  const struct copy_record *record,
+                                                  struct wc_error *err);
+
+/* Likewise for a stream, by the selection that is noted in db. */
+WC_MUST_CHECK enum wc_status copy_refuse_narrower_than_log(const struct settings *settings,
+                                                           struct db *db, int64_t node,
+                                                           struct wc_error *err);
+
+/*
+ * Notes the selection in db, which has the node's position. For pglogical and mylogical it first
+ * refuses one that may take in a table which the node's copy or last run left out.
+ */
+WC_MUST_CHECK enum wc_status copy_keep_log_selection(const struct settings *settings, struct db *db,
+                                                     int64_t node, struct wc_error *err);
+
+/* For a copy that a signal ends. Returns WC_RETRY. */
+enum wc_status copy_fail_stopped(struct wc_error *err);
+
+/* The views of fetch's other sources. */
+WC_MUST_CHECK enum wc_status slot_view_open(const struct settings *settings, struct copy_view **out,
+                                            struct wc_error *err);
+WC_MUST_CHECK enum wc_status mysql_view_open(const struct settings *settings,
+                                             struct copy_view **out, struct wc_error *err);
+
+#endif

@@ -1,0 +1,149 @@
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "pass.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "engine/route.h"
+#include "base/signals.h"
+
+enum { TICK_EVERY_MS = 1000, MOST_VIEWS = 20 };
+
+size_t
+copy_workers(const struct settings *settings)
+{
+    return (size_t)(settings->copy.table_concurrency * settings->copy.export_concurrency);
+}
+
+enum wc_status
+copy_fail_stopped(struct wc_error *err)
+{
+    return wc_fail(err, WC_RETRY,
+                   "stopped before the copy was finished; the same command goes on with it");
+}
+
+enum wc_status
+pass_tick(struct pass *pass, struct wc_error *err)
+{
+    if (signals_stop_requested())
+        return copy_fail_stopped(err);
+    if (!pass->job->tick || clock_ms() < pass->ticked_ms + TICK_EVERY_MS)
+        return WC_OK;
+    pass->ticked_ms = clock_ms();
+    return pass->job->tick(pass->job, err);
+}
+
+void
+pass_finish_entry(const struct pass *pass, struct copy_entry *entry)
+{
+    entry->done = true;
+    entry->replaces = false;
+    text_replace(&entry->snapshot, pass->view->snapshot);
+    text_replace(&entry->cursor, pass->view->cursor);
+}
+
+void
+pass_report(const struct pass *pass, const struct work *work)
+{
+    pass->job->status->copy_tables++;
+    log_info("copied %s: %" PRIu64 " row%s", work->name, work->entry->rows,
+             work->entry->rows == 1 ? "" : "s");
+}
+
+static enum wc_status
+run_pass(struct pass *pass, struct wc_error *err)
+{
+    struct status *status = pass->job->status;
+    WC_TRY(pass_plan(pass, err));
+    status->copy_rows = 0;
+    status->copy_tables = 0;
+    status->copy_rows_expected = 0;
+    status->copy_tables_expected = pass->count;
+    for (size_t i = 0; i < pass->count; i++)
+        status->copy_rows_expected += pass->works[i].table->rows;
+    if (pass->count == 0)
+        return WC_OK;
+    if (pass->job->sink)
+        return pass_stream(pass, err);
+    WC_TRY(pass_prepare_target(pass, err));
+    return pass_load(pass, err);
+}
+
+/* WC_AGAIN, with err set, if a table needs a later view. */
+static enum wc_status
+copy_from(struct copy_job *job, struct copy_view *view, struct wc_error *err)
+{
+    struct pass pass = {.job = job, .view = view, .ticked_ms = clock_ms()};
+    enum wc_status status = run_pass(&pass, err);
+    for (size_t i = 0; i < pass.count; i++) {
+        if (status == WC_OK && pass.works[i].outdated)
+            status = wc_fail(err, WC_AGAIN, "%s was altered or rewritten before the copy read it",
+                             pass.works[i].name);
+        if (pass.works[i].binding)
+            binding_free(pass.works[i].binding);
+        free(pass.works[i].name);
+    }
+    free(pass.works);
+    return status;
+}
+
+static enum wc_status
+copy_all(struct copy_job *job, struct copy_view *view, struct wc_error *err)
+{
+    enum wc_status status = copy_from(job, view, err);
+    for (int views = 1; status == WC_AGAIN && job->open_view && views < MOST_VIEWS; views++) {
+        log_info("%s; taking a new snapshot for it", err->message);
+        WC_TRY(job->open_view(job, &view, err));
+        status = copy_from(job, view, err);
+        view->close(view);
+    }
+    if (status != WC_AGAIN)
+        return status;
+    err->status = WC_FAILED;
+    return wc_remedy(err, "run the same command again, at a time without such DDL");
+}
+
+/* The marks keep a node that reads the target from sending the copy back. */
+static enum wc_status
+copy_marked(struct copy_job *job, struct copy_view *view, struct wc_error *err)
+{
+    if (job->sink || !view->is_postgresql)
+        return copy_all(job, view, err);
+    struct router *router = router_new(job->settings, &view->provenance);
+    for (size_t i = 0; i < view->table_count; i++)
+        router_note_schema(router, view->tables[i].def->schema);
+    job->mark = router_mark(router, NULL, true);
+    enum wc_status status = route_mark_transactions(job->record->db, job->mark, err);
+    if (status == WC_OK)
+        status = copy_all(job, view, err);
+    db_start_transactions_with(job->record->db, NULL);
+    job->mark = NULL;
+    router_free(router);
+    return status;
+}
+
+enum wc_status
+copy_job_run(struct copy_job *job, struct copy_view *view, struct wc_error *err)
+{
+    job->status->active_ms = clock_ms();
+    job->status->copying = true;
+    job->status->connected = true;
+    enum wc_status status = copy_marked(job, view, err);
+    job->status->copying = false;
+    job->status->connected = false;
+    WC_TRY(status);
+    if (view->cursor[0] && job->record->db) {
+        struct claim claim = {job->record->claim.node, "", 0};
+        struct sink_position position = {0};
+        WC_TRY(ledger_claim(job->record->db, &claim, &position, err));
+        position = (struct sink_position){.cursor = position.cursor};
+        position.cursor.len = 0;
+        wc_buf_puts(&position.cursor, view->cursor);
+        status = ledger_write(job->record->db, &claim, &position, err);
+        wc_buf_free(&position.cursor);
+        WC_TRY(status);
+        WC_TRY(copy_keep_log_selection(job->settings, job->record->db, claim.node, err));
+    }
+    job->record->header.done = true;
+    return copy_record_save(job->record, &job->record->header, err);
+}

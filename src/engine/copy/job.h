@@ -1,0 +1,50 @@
+/* Brings a destination's copy up to what the flags ask for, in as many views as that takes. */
+#ifndef WALCAP_ENGINE_COPY_JOB_H
+#define WALCAP_ENGINE_COPY_JOB_H
+
+#include "copy.h"
+#include "state/copy_record.h"
+
+struct copy_job {
+    const struct settings *settings;
+    struct status *status;
+    struct copy_record *record; /* for a SQL target, in that database */
+    bool wants_all;             /* a first copy, unless the record has one */
+    bool recopies;              /* --recopy is still to be recorded */
+    bool has_delivered; /* so the destination's rows may be the node's own, and out of date */
+
+    const char *mark; /* see route.h; copy_job_run sets it while it runs */
+
+    /* A later view, for tables that changed under the first. NULL if there can be none. */
+    enum wc_status (*open_view)(struct copy_job *job, struct copy_view **out, struct wc_error *err);
+
+    /* Called about once a second, in the caller's thread. May be NULL. */
+    enum wc_status (*tick)(struct copy_job *job, struct wc_error *err);
+
+    /* For a stream; sink is NULL for a SQL target. synced may be NULL. */
+    struct sink *sink;
+    const struct format_choice *choice;
+    enum wc_status (*synced)(struct copy_job *job, struct wc_error *err);
+};
+
+/* By the record alone. */
+bool copy_job_has_work(const struct copy_job *job);
+
+/*
+ * For a node of run with a SQL target and no first copy, whose record would know its selection.
+ * The check refuses tables that the noted selection left out, unless the flags see to their rows.
+ */
+WC_MUST_CHECK enum wc_status copy_job_check_selection(const struct copy_job *job,
+                                                      struct wc_error *err);
+WC_MUST_CHECK enum wc_status copy_job_note_selection(const struct copy_job *job,
+                                                     struct wc_error *err);
+
+/* The record must be claimed. The caller closes view, of which no more is read after a failure. */
+WC_MUST_CHECK enum wc_status copy_job_run(struct copy_job *job, struct copy_view *view,
+                                          struct wc_error *err);
+
+/* walcap fetch */
+enum wc_status copy_fetch(const struct settings *settings, struct status *status,
+                          struct wc_error *err);
+
+#endif

@@ -1,0 +1,94 @@
+/* The tables to be copied from one view. */
+#ifndef WALCAP_ENGINE_COPY_PASS_H
+#define WALCAP_ENGINE_COPY_PASS_H
+
+#include "sql/binding.h"
+#include "job.h"
+
+struct work {
+    const struct copy_table *table;
+    struct copy_entry *entry;
+    char *name;    /* for messages */
+    bool outdated; /* the table changed under the view, so the entry is left unfinished */
+
+    /* For a SQL target. */
+    struct binding *binding;
+    unsigned level;   /* it waits for all of lower ones; CYCLE_LEVEL goes as one transaction */
+    bool lacks_key;   /* until its last rows commit */
+    bool needs_whole; /* in one statement, since its rows refer to each other */
+};
+
+#define CYCLE_LEVEL UINT32_MAX
+
+/* A table that the destination has, and that the view no longer selects. */
+struct departure {
+    struct copy_entry *entry;
+    struct table_def *goal; /* under its present name and parents; NULL if it was dropped */
+};
+
+struct pass {
+    struct copy_job *job;
+    struct copy_view *view;
+    struct work *works;
+    size_t count;
+    struct departure *departures; /* only within pass_plan */
+    size_t departure_count;
+    int64_t ticked_ms;
+};
+
+/* plan.c: records what is to be copied. */
+WC_MUST_CHECK enum wc_status pass_plan(struct pass *pass, struct wc_error *err);
+
+/* Enters a table of the view as unfinished, and adds its work. entry may be NULL. */
+struct work *pass_add_work(struct pass *pass, const struct copy_table *table,
+                           struct copy_entry *entry);
+
+/* The entry that tells of the destination's table for it; NULL if there is none. */
+struct copy_entry *pass_find_entry(const struct pass *pass, const struct table_def *def);
+
+/* recall.c: defines the entries that the stream has passed. before is the last run's selection. */
+WC_MUST_CHECK enum wc_status pass_recall(struct pass *pass, const struct settings *before,
+                                         struct wc_error *err);
+
+/* group.c: adds the works and departures that must be of the same moment as the pass's works. */
+WC_MUST_CHECK enum wc_status pass_add_relatives(struct pass *pass, struct wc_error *err);
+
+/* Whether the record would store the same for them. Either may be NULL. */
+bool copy_defs_agree(const struct table_def *a, const struct table_def *b);
+
+/* reshape.c: gives the destination the view's names and shapes. The caller then saves the record.
+ */
+WC_MUST_CHECK enum wc_status pass_reshape(struct pass *pass, struct wc_error *err);
+
+/* stream.c: reshape.c's two actions, each of which is one transaction. */
+WC_MUST_CHECK enum wc_status pass_stream_emptying(struct pass *pass,
+                                                  struct copy_entry *const *entries, size_t count,
+                                                  struct wc_error *err);
+WC_MUST_CHECK enum wc_status pass_stream_steps(struct pass *pass, struct copy_entry *const *entries,
+                                               size_t count, struct wc_error *err);
+
+/* job.c */
+WC_MUST_CHECK enum wc_status pass_tick(struct pass *pass, struct wc_error *err);
+
+/* Marks the entry as finished in this view. The caller stores it. */
+void pass_finish_entry(const struct pass *pass, struct copy_entry *entry);
+void pass_report(const struct pass *pass, const struct work *work);
+
+/* prepare.c: makes, empties and binds the target's tables. */
+WC_MUST_CHECK enum wc_status pass_prepare_target(struct pass *pass, struct wc_error *err);
+
+/* late_key.c: of a table just made, of one made by an earlier try, and with the last rows. */
+WC_MUST_CHECK enum wc_status late_key_postpone(struct db *db, struct work *work,
+                                               struct wc_error *err);
+void late_key_recall(const struct db *db, struct work *work);
+WC_MUST_CHECK enum wc_status late_key_add(struct db *db, const struct work *work,
+                                          struct wc_error *err);
+
+/* order.c: sets the levels, for a target whose foreign keys are checked. */
+WC_MUST_CHECK enum wc_status pass_order(struct pass *pass, struct db *db, struct wc_error *err);
+
+/* load.c and stream.c */
+WC_MUST_CHECK enum wc_status pass_load(struct pass *pass, struct wc_error *err);
+WC_MUST_CHECK enum wc_status pass_stream(struct pass *pass, struct wc_error *err);
+
+#endif

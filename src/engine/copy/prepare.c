@@ -1,0 +1,237 @@
+/* Gives each table a place on the target, and removes only rows that are walcap's or given up. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "pass.h"
+#include "destination/sql/apply.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "walfmt/crc.h"
+
+static int
+compare_names(const void *left, const void *right, void *context)
+{
+    const struct table_def *a = *(const struct table_def *const *)left;
+    const struct table_def *b = *(const struct table_def *const *)right;
+    const struct db *db = context;
+    const struct dialect *dialect = db_dialect(db);
+    int order = dialect->has_schemas
+                    ? strcmp(db_schema_for(db, a->schema), db_schema_for(db, b->schema))
+                    : 0;
+    return order ? order
+                 : (dialect->engine == ENGINE_SQLITE ? strcasecmp : strcmp)(a->name, b->name);
+}
+
+enum wc_status
+copy_refuse_meeting_tables(const struct copy_view *view, struct db *db, struct wc_error *err)
+{
+    const struct table_def **defs = wc_alloc((view->table_count + 1) * sizeof *defs);
+    for (size_t i = 0; i < view->table_count; i++)
+        defs[i] = view->tables[i].def;
+    qsort_r(defs, view->table_count, sizeof *defs, compare_names, db);
+    enum wc_status status = WC_OK;
+    for (size_t i = 1; i < view->table_count && status == WC_OK; i++)
+        if (compare_names(&defs[i - 1], &defs[i], db) == 0)
+            status =
+                wc_fail(err, WC_FAILED,
+                        "%s.%s and %s.%s would be one table on the target; leave one out with "
+                        "--exclude-table, and give it another node and target",
+                        defs[i - 1]->schema, defs[i - 1]->name, defs[i]->schema, defs[i]->name);
+    free(defs);
+    return status;
+}
+
+static uint32_t
+digest_of(const struct table_def *def)
+{
+    uint32_t digest = wf_crc(0, (struct wc_bytes){(const uint8_t *)def->primary,
+                                                  def->primary_count * sizeof *def->primary});
+    for (const struct column_def *column = def->columns; column < def->columns + def->column_count;
+         column++) {
+        digest = wf_crc(digest, wc_bytes_of(column->name));
+        digest = wf_crc(digest, wc_bytes_of(column->not_null ? "!" : "?"));
+        digest = wf_crc(digest, wc_bytes_of(column->type));
+        for (size_t i = 0; i < column->labels.count; i++)
+            digest = wf_crc(digest, wc_bytes_of(column->labels.items[i]));
+    }
+    return digest | 1;
+}
+
+/* Counts no further than one past what walcap wrote. */
+static enum wc_status
+count_rows(struct db *db, const struct table_def *target, const struct copy_entry *entry,
+           uint64_t *count, struct wc_error *err)
+{
+    struct wc_buf sql = {0};
+    wc_buf_puts(&sql, "SELECT count(*) FROM (SELECT 1 FROM ");
+    dialect_put_table(db_dialect(db), target->schema, target->name, &sql);
+    /* Not ONLY, which would find nothing in a partitioned table. */
+    if (db_dialect(db)->engine == ENGINE_POSTGRESQL)
+        wc_buf_printf(&sql,
+                      " WHERE tableoid = %1$u OR (SELECT relkind = 'p' FROM pg_class"
+                      " WHERE oid = %1$u)",
+                      target->oid);
+    wc_buf_printf(&sql, " LIMIT %" PRIu64 ") AS found", (entry->replaces ? 0 : entry->rows) + 1);
+    char *text = NULL;
+    enum wc_status status = db_query_value(db, wc_buf_text(&sql), NULL, &text, err);
+    *count = text ? strtoull(text, NULL, 10) : 0;
+    free(text);
+    wc_buf_free(&sql);
+    return status;
+}
+
+/*
+ * The copy's snapshot withholds DDL, so a table that walcap made for another shape may have missed
+ * some. It goes if its rows may.
+ */
+static enum wc_status
+is_outworn(struct db *db, const struct work *work, bool *outworn, struct wc_error *err)
+{
+    const struct copy_entry *entry = work->entry;
+    const struct table_def *def = work->table->def;
+    struct table_def *target;
+    uint64_t count;
+    if (entry->made_for == 0 || entry->made_for == digest_of(def))
+        return WC_OK;
+    enum wc_status status =
+        db_describe(db, db_schema_for(db, def->schema), def->name, &target, err);
+    if (status != WC_OK)
+        return status == WC_MISSING ? WC_OK : status;
+    status = count_rows(db, target, entry, &count, err);
+    *outworn = digest_of(target) != digest_of(def) && (entry->replaces || count == entry->rows);
+    table_def_free(target);
+    return status;
+}
+
+static enum wc_status
+drop_if_due(const struct pass *pass, const struct work *work, struct wc_error *err)
+{
+    struct db *db = pass->job->record->db;
+    bool due = strcmp(pass->job->settings->copy.table_handling, "drop-on-target-and-recreate") == 0;
+    if (!due)
+        WC_TRY(is_outworn(db, work, &due, err));
+    return due ? schema_drop_table(db, work->table->def, err) : WC_OK;
+}
+
+static enum wc_status
+bind_table(const struct pass *pass, struct work *work, struct wc_error *err)
+{
+    const struct settings *settings = pass->job->settings;
+    const struct schema_source source = {pass->view->is_postgresql, settings->source,
+                                         settings->timeout_ms};
+    struct db *db = pass->job->record->db;
+    const struct table_def *def = work->table->def;
+    enum wc_status status = binding_new(db, def, &work->binding, err);
+    if (status == WC_OK && work->entry->made_for == digest_of(def))
+        late_key_recall(db, work);
+    if (status == WC_OK)
+        return schema_adopt_table(db, def, &source, err);
+    if (status == WC_FAILED)
+        return wc_remedy(err, "or let --table-handling drop-on-target-and-recreate make it anew");
+    if (status != WC_MISSING)
+        return status;
+    WC_TRY(schema_create_table(db, def, &source, err));
+    work->entry->made_for = digest_of(def);
+    WC_TRY(copy_record_save(pass->job->record, work->entry, err));
+    WC_TRY(binding_new(db, def, &work->binding, err));
+    return late_key_postpone(db, work, err);
+}
+
+static enum wc_status
+refuse_rows(const struct work *work, const char *cause, struct wc_error *err)
+{
+    struct table *table = table_from_def(work->table->def, NULL);
+    struct wc_buf word = {0};
+    shell_word_put(&word, table->shape.pattern);
+    wc_fail(err, WC_FAILED, "%s; to replace them all, add --recopy %s", cause, wc_buf_text(&word));
+    wc_buf_free(&word);
+    table_release(table);
+    return WC_FAILED;
+}
+
+static enum wc_status
+judge_rows(const struct pass *pass, struct work *work, bool *empties, struct wc_error *err)
+{
+    struct copy_entry *entry = work->entry;
+    uint64_t count;
+    WC_TRY(count_rows(pass->job->record->db, binding_target(work->binding), entry, &count, err));
+    *empties = count > 0 && (entry->replaces || entry->rows > 0);
+    if (count > 0 && !entry->replaces && entry->rows > 0 &&
+        (!entry->was_empty || count != entry->rows))
+        return refuse_rows(work,
+                           "its copy must start again, and the target has other rows beside those "
+                           "that walcap wrote",
+                           err);
+    if (count > 0 && !*empties && entry->begun)
+        return refuse_rows(work, "the target has earlier rows of it, which the copy would repeat",
+                           err);
+    if (count > 0 && !*empties &&
+        settings_origin(pass->job->settings, "table-handling") == FROM_DEFAULT)
+        return wc_fail(err, WC_FAILED,
+                       "the target has rows in it already; replace them with --table-handling "
+                       "truncate-if-exists, or add to them with --table-handling none");
+    entry->was_empty = count == 0 || *empties;
+    entry->rows = 0;
+    return WC_OK;
+}
+
+/* All at once, since they may refer to each other. */
+static enum wc_status
+empty_tables(const struct pass *pass, const struct binding *const *bindings, size_t count,
+             struct wc_error *err)
+{
+    const struct copy_record *record = pass->job->record;
+    struct db *db = record->db;
+    WC_TRY(db_begin(db, err));
+    WC_TRY(bindings_empty(bindings, count, db, err));
+    for (size_t i = 0; i < pass->count; i++) {
+        const struct work *work = &pass->works[i];
+        if (work->entry->replaces)
+            WC_TRY(dlq_forget_table(db, pass->job->settings, record->claim.node, work->table->def,
+                                    err));
+        WC_TRY(copy_record_write(record, db, work->entry, err));
+    }
+    return db_commit(db, err);
+}
+
+static enum wc_status
+prepare_tables(struct pass *pass, struct wc_buf *to_empty, struct wc_error *err)
+{
+    for (size_t i = 0; i < pass->count; i++)
+        if (drop_if_due(pass, &pass->works[i], err) != WC_OK)
+            return wc_context(err, "table %s", pass->works[i].name);
+    for (size_t i = 0; i < pass->count; i++) {
+        struct work *work = &pass->works[i];
+        bool empties = false;
+        WC_TRY(pass_tick(pass, err));
+        if (bind_table(pass, work, err) != WC_OK ||
+            schema_refuse_triggers(pass->job->record->db, binding_target(work->binding), err) !=
+                WC_OK ||
+            judge_rows(pass, work, &empties, err) != WC_OK)
+            return wc_context(err, "table %s", work->name);
+        if (empties)
+            wc_buf_put(to_empty, &work->binding, sizeof work->binding);
+    }
+    return empty_tables(pass, (const void *)to_empty->ptr, to_empty->len / sizeof(void *), err);
+}
+
+enum wc_status
+pass_prepare_target(struct pass *pass, struct wc_error *err)
+{
+    struct db *db = pass->job->record->db;
+    bool replica;
+    WC_TRY(copy_refuse_meeting_tables(pass->view, db, err));
+    WC_TRY(db_act_as_replica(db, &replica, err));
+    if (!replica && pass->job->settings->command == COMMAND_FETCH)
+        WC_TRY(schema_warn_of_triggers(db, err));
+
+    struct wc_buf to_empty = {0};
+    enum wc_status status = prepare_tables(pass, &to_empty, err);
+    wc_buf_free(&to_empty);
+    if (status != WC_OK) {
+        db_rollback(db);
+        return status;
+    }
+    return !replica && dialect_is_postgresql(db_dialect(db)) ? pass_order(pass, db, err) : WC_OK;
+}

@@ -1,0 +1,164 @@
+/* A source that is its own target would be emptied, fed its own changes, or found equal. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "copy.h"
+#include "sql/db.h"
+#include "sql/replicas.h"
+
+/* Not the system identifier, which a clone shares. */
+static const char instance_sql[] =
+    "SELECT extract(epoch FROM pg_postmaster_start_time())::text || ' ' || current_database()";
+
+static enum wc_status
+answers_agree(struct db *source, const char *source_sql, struct db *target, const char *target_sql,
+              bool *agree, struct wc_error *err)
+{
+    char *ours = NULL;
+    char *theirs = NULL;
+    enum wc_status status = db_query_value(source, source_sql, NULL, &ours, err);
+    if (status == WC_OK)
+        status = db_query_value(target, target_sql, NULL, &theirs, err);
+    *agree = ours && theirs && strcmp(ours, theirs) == 0;
+    free(ours);
+    free(theirs);
+    return status;
+}
+
+/* Only the same server sees a named lock. */
+static enum wc_status
+share_a_lock(struct db *source, struct db *target, bool *shared, struct wc_error *err)
+{
+    char *name = wc_format("CONCAT('walcap %d %" PRId64 " ', CRC32(DATABASE()))", (int)getpid(),
+                           clock_pg_micros());
+    char *take = wc_format("SELECT GET_LOCK(%s, 0) = 1", name);
+    char *look = wc_format("SELECT (IS_USED_LOCK(%s) IS NOT NULL) OR NULL", name);
+    enum wc_status status = answers_agree(source, take, target, look, shared, err);
+    free(name);
+    free(take);
+    free(look);
+    return status;
+}
+
+static bool
+keeps_a_schema(const struct copy_view *view, const struct db *target)
+{
+    for (size_t i = 0; i < view->table_count; i++) {
+        const char *schema = view->tables[i].def->schema;
+        if (strcmp(schema, db_schema_for(target, schema)) == 0)
+            return true;
+    }
+    return false;
+}
+
+static enum wc_status
+has_table_in_place(const struct settings *settings, const struct db *target, bool *found,
+                   struct wc_error *err)
+{
+    struct copy_view *view;
+    struct pg_view_config config = {.only_looks = true, .only_names = true};
+    WC_TRY(pg_view_open_as(settings, &config, &view, err));
+    *found = keeps_a_schema(view, target);
+    view->close(view);
+    return WC_OK;
+}
+
+static enum wc_status
+refuse_same_database(struct wc_error *err)
+{
+    return wc_fail(err, WC_FAILED,
+                   "--target leads to the source's own tables; name another database there, and "
+                   "mind that PGHOST and PGDATABASE fill in what a PostgreSQL URI leaves out");
+}
+
+static enum wc_status
+refuse_primary(bool is_mysql, struct wc_error *err)
+{
+    return wc_fail(
+        err, WC_FAILED,
+        "--target leads to the source's own tables, as the source is a %s and the target appears "
+        "to be its primary; name another database there. If the target is %s",
+        is_mysql ? "replica" : "standby",
+        is_mysql ? "not that, give the real primary as --source, with a user who may see its "
+                   "replica status"
+                 : "a clone, let it show that: run CHECKPOINT on it, and a few seconds later "
+                   "SELECT txid_current() on the real primary");
+}
+
+enum wc_status
+copy_refuse_own_source(const struct settings *settings, struct db *target, struct wc_error *err)
+{
+    bool from_mysql = settings->source && db_engine_of(settings->source) == ENGINE_MYSQL;
+    bool to_postgresql = db_dialect(target)->engine == ENGINE_POSTGRESQL;
+    if (from_mysql ? !dialect_is_mysql(db_dialect(target)) : !to_postgresql)
+        return WC_OK;
+    struct db *source;
+    bool same = false;
+    bool replicates = false;
+    WC_TRY(db_open("source", settings->source, settings, &source, err));
+    enum wc_status status = WC_OK;
+    if (from_mysql || db_dialect(source)->engine == ENGINE_POSTGRESQL) {
+        status = from_mysql ? share_a_lock(source, target, &same, err)
+                            : answers_agree(source, instance_sql, target, instance_sql, &same, err);
+        if (status == WC_OK && !same)
+            status = (from_mysql ? mysql_may_be_replica_of
+                                 : pg_may_be_standby_of)(source, target, &replicates, err);
+    }
+    db_close(source);
+    WC_TRY(status);
+    bool meets = same || replicates;
+    if (meets && to_postgresql && settings->target_schema)
+        WC_TRY(has_table_in_place(settings, target, &meets, err));
+    if (!meets)
+        return WC_OK;
+    return same ? refuse_same_database(err) : refuse_primary(from_mysql, err);
+}
+
+/* A clone passes for the original here, as it has the same identifiers. */
+static enum wc_status
+may_be_origin_of(const struct copy_view *export, struct db *db, bool *may, struct wc_error *err)
+{
+    *may = false;
+    if (dialect_is_mysql(db_dialect(db)) && strcmp(export->database_name, db_own_schema(db)) == 0)
+        return mysql_is_origin_of(db, export->cursor, may, err);
+    if (db_dialect(db)->engine != ENGINE_POSTGRESQL)
+        return WC_OK;
+    struct pg_lineage lineage;
+    struct provenance own;
+    WC_TRY(pg_lineage_read(db, &lineage, err));
+    provenance_of_postgresql(lineage.system_id, lineage.database_oid, &own);
+    /* Where the server hides its identifier, own ends in a 0, and the name has to stand in. */
+    *may = lineage.system_id ? strcmp(own.database, export->provenance.database) == 0
+                             : strncmp(own.database, export->provenance.database,
+                                       strlen(own.database) - 1) == 0 &&
+                                   strcmp(export->database_name, PQdb(db_pg(db)->conn)) == 0;
+    return WC_OK;
+}
+
+enum wc_status
+copy_refuse_own_export(const struct settings *settings, const struct copy_view *export,
+                       struct db *target, struct wc_error *err)
+{
+    bool may_be_origin;
+    WC_TRY(may_be_origin_of(export, target, &may_be_origin, err));
+    if (!may_be_origin || (db_dialect(target)->has_schemas && !keeps_a_schema(export, target)))
+        return WC_OK;
+    if (settings->source) {
+        struct db *source;
+        bool is_related = true;
+        WC_TRY(db_open("source", settings->source, settings, &source, err));
+        enum wc_status status = db_dialect(target)->engine == ENGINE_POSTGRESQL
+                                    ? may_be_origin_of(export, source, &is_related, err)
+                                    : WC_OK;
+        db_close(source);
+        WC_TRY(status);
+        if (is_related)
+            return copy_refuse_own_source(settings, target, err);
+    }
+    return wc_fail(err, WC_FAILED,
+                   "--target may lead to the source's own tables, as the export was made from this "
+                   "database or a replica of it; name another database there. If the target is a "
+                   "clone, give the export's --source too, so that walcap can tell the two apart");
+}

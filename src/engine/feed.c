@@ -1,0 +1,453 @@
+/* Takes a source's changes to the sink, and makes them durable about once a second. */
+#include "feed.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <uthash.h>
+
+#include "destination/sql/apply.h"
+#include "base/clock.h"
+#include "engine/copy/copy.h"
+#include "state/copy_record.h"
+#include "kafka/kafka.h"
+#include "base/log.h"
+#include "destination.h"
+#include "packer.h"
+#include "config/remedy.h"
+#include "route.h"
+#include "model/selection.h"
+#include "base/signals.h"
+
+enum { SAVE_EVERY_MS = 1000 };
+
+/* A cursor that moved without a change. The target learns of it at the next flush. */
+struct moved_part {
+    char *part;
+    struct wc_buf cursor; /* empty once the target has it */
+    UT_hash_handle hh;
+};
+
+static void
+set_text(struct wc_buf *buf, const char *text)
+{
+    buf->len = 0;
+    wc_buf_puts(buf, text);
+}
+
+static enum wc_status
+note_failure(struct feed *feed, enum wc_status status)
+{
+    feed->failed |= status != WC_OK;
+    return status;
+}
+
+static enum wc_status
+put(struct feed *feed, const struct change *change, struct wc_error *err)
+{
+    return note_failure(feed, packer_put(feed->pipeline, feed->following->status, change, err));
+}
+
+static enum wc_status
+look_for_copies(struct feed *feed, struct wc_error *err)
+{
+    const struct settings *settings = feed->following->settings;
+    struct copy_traces traces;
+    struct db *db;
+    WC_TRY(db_open("target", settings->target, settings, &db, err));
+    enum wc_status status =
+        copy_record_traces(db, feed->source->provenance.database, feed->node, &traces, err);
+    db_close(db);
+    feed->finds_unguarded_copy = traces.unguarded;
+    if (status != WC_OK || !traces.unfinished)
+        return status;
+    return wc_fail(err, WC_FAILED,
+                   "the copy on the target is unfinished; run the same walcap fetch again first");
+}
+
+static enum wc_status
+keep_selection(const struct feed *feed, const struct destination *wanted, struct wc_error *err)
+{
+    const struct settings *settings = feed->following->settings;
+    if (settings->command != COMMAND_PGLOGICAL && settings->command != COMMAND_MYLOGICAL)
+        return WC_OK;
+    /* Stdout has no name, and may have another reader in each run. */
+    if (outlet_kind(settings) != OUTLET_SQL)
+        return feed->bookmark.stored && wanted->path[0]
+                   ? copy_keep_log_selection(settings, feed->bookmark.db, feed->node, err)
+                   : WC_OK;
+    struct db *db;
+    WC_TRY(db_open("target", settings->target, settings, &db, err));
+    enum wc_status status = copy_keep_log_selection(settings, db, feed->node, err);
+    db_close(db);
+    return status;
+}
+
+enum wc_status
+feed_open(struct feed *feed, struct wc_error *err)
+{
+    struct following *following = feed->following;
+    const struct settings *settings = following->settings;
+    struct bookmark *bookmark = &feed->bookmark;
+    struct destination wanted;
+    following->choice.database = feed->source->database_name;
+    WC_TRY(outlet_name(settings, &following->choice, &wanted, err));
+    if (outlet_kind(settings) == OUTLET_SQL)
+        WC_TRY(look_for_copies(feed, err));
+    bool to_file = outlet_kind(settings) == OUTLET_OUTPUT && wanted.path[0];
+    WC_TRY(bookmark_open(bookmark, settings, feed->source, to_file, err));
+    WC_TRY(outlet_resume(settings, feed->node, &bookmark->destination, &wanted, err));
+    WC_TRY(keep_selection(feed, &wanted, err));
+
+    struct outlet_config outlet = {
+        .settings = settings,
+        .status = following->status,
+        .node = feed->node,
+        .choice = &following->choice,
+        .encoding = packer_encoding(),
+        .resume = &wanted,
+        .spill_dir = settings->work_dir,
+        .source_is_postgresql = feed->source->is_postgresql,
+        .provenance = &feed->source->provenance,
+    };
+    WC_TRY(outlet_open(&outlet, &feed->sink, err));
+    WC_TRY(packer_start(settings, following->status, &following->choice, outlet.encoding,
+                        feed->sink, &feed->pipeline, err));
+    /* The place in a file is stored before the first write, so that a crash finds it again. */
+    if (!feed->sink->claim)
+        WC_TRY(packer_sync(feed->pipeline, feed->sink, &wanted, err));
+    bookmark->destination = wanted;
+    feed->saved_ms = clock_ms();
+    feed->hangups = signals_hangups();
+    return bookmark_save(bookmark, err);
+}
+
+static struct moved_part *
+find_moved(const struct feed *feed, const char *part)
+{
+    struct moved_part *moved;
+    HASH_FIND_STR(feed->moved, part, moved);
+    return moved;
+}
+
+static enum wc_status
+check_target_kept_up(struct feed *feed, struct wc_error *err)
+{
+    const struct destination *bound = &feed->bookmark.destination;
+    if (!feed->bookmark.stored || bound->offset <= 0 || feed->claimed.cursor.len > 0)
+        return WC_OK;
+    wc_fail(err, WC_FAILED,
+            "the position of node %" PRId64 " has vanished from %s, which had changes up to "
+            "%s; restore the target if you can",
+            feed->node, bound->path, wc_buf_text(&feed->bookmark.position.cursor));
+    return remedy_fetch_again(feed->following->settings, err);
+}
+
+enum wc_status
+feed_claim(struct feed *feed, const char *part, const char **cursor, struct wc_error *err)
+{
+    struct sink_position *position = &feed->bookmark.position;
+    if (feed->sink->claim) {
+        if (feed->unsaved)
+            WC_TRY(feed_flush(feed, err));
+        wc_buf_free(&feed->claimed.cursor);
+        WC_TRY(note_failure(feed, feed->sink->claim(feed->sink, part, &feed->claimed, err)));
+        WC_TRY(note_failure(feed, check_target_kept_up(feed, err)));
+        position->lsn = feed->claimed.lsn;
+        set_text(&position->cursor, wc_buf_text(&feed->claimed.cursor));
+    }
+    feed->committed.lsn = position->lsn;
+    set_text(&feed->committed.cursor, wc_buf_text(&position->cursor));
+    set_text(&feed->claimed.cursor, wc_buf_text(&position->cursor));
+    *cursor = wc_buf_text(&feed->claimed.cursor);
+    return WC_OK;
+}
+
+enum wc_status
+feed_finds_unguarded_copy(struct feed *feed, bool *found, struct wc_error *err)
+{
+    enum outlet_kind kind = outlet_kind(feed->following->settings);
+    *found = feed->finds_unguarded_copy;
+    if (kind == OUTLET_KAFKA)
+        return kafka_sink_has_topics(
+            feed->sink, feed_format(feed),
+            feed->source->is_postgresql ? NULL : feed->source->database_name, found, err);
+    if (kind == OUTLET_SQL || feed->source->keeps_position)
+        return WC_OK;
+    *found = feed->bookmark.destination.path[0] && feed->bookmark.destination.offset > 0;
+    return WC_OK;
+}
+
+struct table *
+feed_table(struct feed *feed, const struct table_def *def)
+{
+    struct table *table = table_from_def(def, feed_format(feed));
+    table->captured = selection_takes(feed->following->settings, def) &&
+                      !is_queue_for_target(feed->following->settings, &table->shape);
+    return table;
+}
+
+const struct format_choice *
+feed_format(const struct feed *feed)
+{
+    return &feed->following->choice;
+}
+
+struct router *
+feed_router(const struct feed *feed)
+{
+    return apply_sink_router(feed->sink);
+}
+
+void
+feed_begin(struct feed *feed, struct transaction transaction)
+{
+    feed->transaction = transaction;
+    feed->transaction.previous_lsn = feed->committed.lsn;
+    feed->open = true;
+    feed->begun = feed->skipping = false;
+    feed->seq = 0;
+    for (size_t i = 0; i < feed->following->settings->skip_lsns.count; i++)
+        feed->skipping |= feed->following->skip_lsns[i] == transaction.lsn;
+}
+
+static bool
+is_captured(const struct shape *shape)
+{
+    return shape && ((const struct table *)shape)->captured;
+}
+
+static bool
+is_echo(const struct feed *feed, const struct shape *shape)
+{
+    const struct route *route = feed->transaction.route;
+    return WC_UNLIKELY(route) && shape && route_is_echo(route, shape->utf8_schema);
+}
+
+static enum wc_status
+put_change(struct feed *feed, struct change change, struct wc_error *err)
+{
+    change.transaction = feed->transaction;
+    change.seq = feed->seq + 1;
+    feed->seq += change_count(&change);
+    if (feed->skipping)
+        return WC_OK;
+    if (!feed->begun && feed->transaction.xid != 0) {
+        struct change begin = {.op = CHANGE_BEGIN, .transaction = feed->transaction};
+        feed->begun = true;
+        WC_TRY(put(feed, &begin, err));
+    }
+    return put(feed, &change, err);
+}
+
+static enum wc_status
+put_truncate(struct feed *feed, struct change change, struct wc_error *err)
+{
+    const struct shape **shapes = wc_alloc(change.shape_count * sizeof *shapes);
+    size_t count = 0;
+    for (size_t i = 0; i < change.shape_count; i++)
+        if (is_captured(change.shapes[i]) && !is_echo(feed, change.shapes[i]))
+            shapes[count++] = change.shapes[i];
+    change.shapes = shapes;
+    change.shape_count = count;
+    enum wc_status status = count > 0 ? put_change(feed, change, err) : WC_OK;
+    free(shapes);
+    return status;
+}
+
+static enum wc_status
+put_schema(struct feed *feed, struct change change, struct wc_error *err)
+{
+    bool before = is_captured(change.shapes[0]);
+    bool after = is_captured(change.shapes[1]);
+    if ((!before && !after) || feed_format(feed)->format->follows_plugin)
+        return WC_OK;
+    /* A table's new shape shows with its next row, so an echo may bring the source's own DDL. */
+    if (is_echo(feed, change.shapes[0]) || is_echo(feed, change.shapes[1])) {
+        if (route_alters(feed->transaction.route))
+            return WC_OK;
+        change.flags |= CHANGE_LOOSE;
+    }
+    if (change.shapes[0] && change.shapes[1] && before != after)
+        change.flags |= after ? CHANGE_JOINS : CHANGE_LEAVES;
+    return put_change(feed, change, err);
+}
+
+enum wc_status
+feed_change(struct feed *feed, const struct change *change, struct wc_error *err)
+{
+    if (change->op == CHANGE_TRUNCATE)
+        return put_truncate(feed, *change, err);
+    if (change->op == CHANGE_SCHEMA)
+        return put_schema(feed, *change, err);
+    if (change->op != CHANGE_MESSAGE &&
+        (!is_captured(change->shapes[0]) || is_echo(feed, change->shapes[0])))
+        return WC_OK;
+    return put_change(feed, *change, err);
+}
+
+static enum wc_status
+put_commit(struct feed *feed, const char *part, const char *cursor, struct wc_error *err)
+{
+    struct change commit = {
+        .op = CHANGE_COMMIT,
+        .flags = feed->begun ? 0 : CHANGE_UNBRACKETED,
+        .transaction = feed->transaction,
+    };
+    if (feed->sink->claim) {
+        commit.prefix = wc_bytes_of(part);
+        commit.content = wc_bytes_of(cursor);
+    }
+    feed->begun = false;
+    return put(feed, &commit, err);
+}
+
+static void
+remember_move(struct feed *feed, const char *part, const char *cursor)
+{
+    struct moved_part *moved = find_moved(feed, part);
+    if (!moved && !cursor[0])
+        return;
+    if (!moved) {
+        moved = wc_alloc(sizeof *moved);
+        moved->part = wc_strdup(part);
+        HASH_ADD_KEYPTR(hh, feed->moved, moved->part, strlen(part), moved);
+    }
+    set_text(&moved->cursor, cursor);
+}
+
+static enum wc_status
+save(struct feed *feed, struct wc_error *err)
+{
+    struct bookmark *bookmark = &feed->bookmark;
+    for (struct moved_part *moved = feed->moved; moved; moved = moved->hh.next) {
+        if (moved->cursor.len > 0)
+            WC_TRY(put_commit(feed, moved->part, wc_buf_text(&moved->cursor), err));
+        moved->cursor.len = 0;
+    }
+    WC_TRY(packer_sync(feed->pipeline, feed->sink, &bookmark->destination, err));
+    bookmark->position.lsn = feed->committed.lsn;
+    set_text(&bookmark->position.cursor, wc_buf_text(&feed->committed.cursor));
+    WC_TRY(bookmark_save(bookmark, err));
+    feed->following->changes += feed->changes;
+    feed->changes = 0;
+    feed->unsaved = false;
+    feed->saved_ms = clock_ms();
+    return WC_OK;
+}
+
+enum wc_status
+feed_flush(struct feed *feed, struct wc_error *err)
+{
+    return feed->unsaved ? note_failure(feed, save(feed, err)) : WC_OK;
+}
+
+static enum wc_status
+reopen_output(struct feed *feed, unsigned hangups, struct wc_error *err)
+{
+    WC_TRY(save(feed, err));
+    enum wc_status status = feed->sink->reopen(feed->sink, err);
+    if (status != WC_OK)
+        return status == WC_AGAIN ? WC_OK : status;
+    feed->hangups = hangups;
+    return save(feed, err);
+}
+
+static enum wc_status
+look_around(struct feed *feed, struct wc_error *err)
+{
+    int64_t now = clock_ms();
+    unsigned hangups = signals_hangups();
+    feed->following->status->active_ms = now;
+    if (hangups != feed->hangups)
+        return note_failure(feed, reopen_output(feed, hangups, err));
+    return now >= feed->saved_ms + SAVE_EVERY_MS ? feed_flush(feed, err) : WC_OK;
+}
+
+enum wc_status
+feed_commit(struct feed *feed, const char *part, const char *cursor, struct wc_error *err)
+{
+    if (feed->open && feed->skipping)
+        log_warning("skipped transaction %u at " LSN_FMT ", as --skip-lsn asks: its %" PRIu64
+                    " change%s will never be delivered",
+                    feed->transaction.xid, LSN_ARGS(feed->transaction.lsn), feed->seq,
+                    feed->seq == 1 ? "" : "s");
+    else if (feed->open)
+        feed->changes += feed->seq;
+    if (feed->open && feed->seq > 0 && !feed->skipping)
+        feed->committed.lsn = feed->transaction.lsn;
+    feed->open = false;
+    if (feed->sink->claim)
+        remember_move(feed, part, feed->begun ? "" : cursor);
+    if (feed->begun)
+        WC_TRY(put_commit(feed, part, cursor, err));
+    set_text(&feed->committed.cursor, cursor);
+    feed->unsaved = true;
+    return look_around(feed, err);
+}
+
+bool
+feed_drop_empty(struct feed *feed)
+{
+    feed->open &= feed->seq > 0;
+    return !feed->open;
+}
+
+enum wc_status
+feed_idle(struct feed *feed, struct wc_error *err)
+{
+    /* Not settle: a pause in the input does not show that a file's tail is not still to come. */
+    WC_TRY(note_failure(feed, pipeline_drain(feed->pipeline, err)));
+    if (feed->sink->claim)
+        WC_TRY(note_failure(feed, feed->sink->flush(feed->sink, err)));
+    feed->following->status->undelivered_time = 0;
+    bookmark_rest(&feed->bookmark);
+    return look_around(feed, err);
+}
+
+const char *
+feed_durable(struct feed *feed)
+{
+    return feed->failed ? "" : wc_buf_text(&feed->bookmark.position.cursor);
+}
+
+bool
+feed_done(const struct feed *feed)
+{
+    uint64_t most = (uint64_t)feed->following->settings->max_changes;
+    return !feed->open && (signals_stop_requested() ||
+                           (most > 0 && feed->following->changes + feed->changes >= most));
+}
+
+enum wc_status
+feed_conclude(struct feed *feed, enum wc_status status, struct wc_error *err)
+{
+    struct wc_error later;
+    if (feed->failed || (feed->open && feed->begun))
+        return status;
+    if (status != WC_OK) {
+        if (feed_flush(feed, &later) != WC_OK)
+            log_warning("could not save the progress up to the failure: %s", later.message);
+        return status;
+    }
+    WC_TRY(feed_flush(feed, err));
+    return feed->sink->finish ? feed->sink->finish(feed->sink, err) : WC_OK;
+}
+
+void
+feed_close(struct feed *feed)
+{
+    pipeline_stop(feed->pipeline);
+    if (feed->sink)
+        feed->sink->close(feed->sink);
+    bookmark_close(&feed->bookmark);
+    struct moved_part *moved = feed->moved;
+    HASH_CLEAR(hh, feed->moved);
+    for (struct moved_part *next; moved; moved = next) {
+        next = moved->hh.next;
+        free(moved->part);
+        wc_buf_free(&moved->cursor);
+        free(moved);
+    }
+    wc_buf_free(&feed->committed.cursor);
+    wc_buf_free(&feed->claimed.cursor);
+}

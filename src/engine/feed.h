@@ -1,0 +1,51 @@
+#ifndef WALCAP_ENGINE_FEED_H
+#define WALCAP_ENGINE_FEED_H
+
+#include "state/source_position.h"
+#include "pipeline.h"
+
+/* What lasts from one session to the next. */
+struct following {
+    const struct settings *settings;
+    struct status *status;
+    struct format_choice choice;
+    uint64_t *skip_lsns;
+    uint64_t changes; /* that are durable */
+};
+
+/* Zero it, then set the fields down to node. */
+struct feed {
+    struct following *following;
+    const struct source *source;
+    int64_t node;
+
+    struct bookmark bookmark;
+    struct sink *sink;
+    struct pipeline *pipeline;
+    bool failed;
+    bool finds_unguarded_copy;
+
+    struct transaction transaction;
+    bool open;
+    bool begun; /* the pipeline has the begin */
+    bool skipping;
+    uint64_t seq;
+    uint64_t changes; /* committed, and not yet durable */
+
+    struct sink_position committed;
+    struct sink_position claimed;
+    struct moved_part *moved;
+    bool unsaved;
+    int64_t saved_ms;
+    unsigned hangups;
+};
+
+/* Opens the state and the destination. Even when it fails, the feed must be closed. */
+WC_MUST_CHECK enum wc_status feed_open(struct feed *feed, struct wc_error *err);
+
+/* Delivers the whole transactions before whatever ended the reading, and passes status on. */
+WC_MUST_CHECK enum wc_status feed_conclude(struct feed *feed, enum wc_status status,
+                                           struct wc_error *err);
+void feed_close(struct feed *feed);
+
+#endif

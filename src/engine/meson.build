@@ -1,0 +1,16 @@
+walcap_sources += files(
+  'destination.c',
+  'feed.c',
+  'follow.c',
+  'metrics.c',
+  'metrics_text.c',
+  'packer.c',
+  'patterns.c',
+  'pipeline.c',
+  'progress.c',
+  'route.c',
+  'sessions.c',
+  'worker.c',
+)
+
+subdir('copy')

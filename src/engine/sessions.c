@@ -1,0 +1,33 @@
+#include "sessions.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/signals.h"
+
+enum { FIRST_BACKOFF_MS = 100, LONGEST_BACKOFF_MS = 5000 };
+
+enum wc_status
+sessions_run(struct sessions *sessions, struct wc_error *err)
+{
+    for (int64_t backoff_ms = FIRST_BACKOFF_MS;;
+         backoff_ms = WC_MIN(backoff_ms * 2, LONGEST_BACKOFF_MS)) {
+        int64_t started = clock_ms();
+        enum wc_status result = sessions->run_one(sessions, err);
+        if (result == WC_OK)
+            return WC_OK;
+        sessions->status->errors++;
+        if (signals_stop_requested() && (result == WC_RETRY || !sessions->started)) {
+            log_warning("%s", err->message);
+            return WC_OK;
+        }
+        if (result != WC_RETRY || sessions->settings->no_loop || !sessions->reached)
+            return result;
+
+        if (clock_ms() - started > LONGEST_BACKOFF_MS)
+            backoff_ms = FIRST_BACKOFF_MS;
+        log_warning("%s; trying again in %.1f s", err->message, (double)backoff_ms / 1000);
+        if (!signals_sleep(backoff_ms))
+            return WC_OK;
+        sessions->status->retries++;
+    }
+}

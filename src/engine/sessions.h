@@ -1,0 +1,20 @@
+/* Starts a source's work over after each failure that may pass, with backoff. */
+#ifndef WALCAP_ENGINE_SESSIONS_H
+#define WALCAP_ENGINE_SESSIONS_H
+
+#include "config/settings.h"
+#include "base/status.h"
+
+struct sessions {
+    const struct settings *settings;
+    struct status *status;
+    enum wc_status (*run_one)(struct sessions *sessions, struct wc_error *err);
+
+    /* For run_one to set. What was never reached is more likely mistyped than down. */
+    bool reached;
+    bool started; /* before that, whatever fails after a request to stop is no failure */
+};
+
+enum wc_status sessions_run(struct sessions *sessions, struct wc_error *err);
+
+#endif

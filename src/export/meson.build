@@ -1,1 +1,0 @@
-walcap_sources += files('crew.c', 'export.c', 'import.c', 'manifest.c', 'parts.c')

@@ -1,0 +1,90 @@
+/* Formats turn changes into output, and know no source. */
+#ifndef WALCAP_FORMAT_FORMAT_H
+#define WALCAP_FORMAT_FORMAT_H
+
+#include "walcap/change.h"
+#include "base/encoding.h"
+#include "config/settings.h"
+#include "walcap/sink.h"
+
+struct encoder;
+struct format_choice;
+
+/* An option is on or off, unless it has a text for its default. */
+struct format_option {
+    const char *name;
+    bool fallback;
+    const char *fallback_text;
+};
+
+enum { FORMAT_MAX_OPTIONS = 32, ENCODER_SPARES = 6 };
+
+struct format {
+    const char *name;
+    struct line_marks marks;
+    struct format_option options[FORMAT_MAX_OPTIONS];
+
+    bool makes_messages; /* it honours as_messages */
+
+    /* As logical decoding: names as of the row, and neither reloads nor schema changes. */
+    bool follows_plugin;
+
+    bool truncates_parents; /* a truncate names partitioned tables too, which hold no rows */
+
+    /* As test_decoding of old versions, where a message alone does not bring a begin. */
+    bool begins_at_row;
+
+    /* Its output is not one text, so it converts each piece with the encoder's converter. */
+    bool converts_itself;
+
+    /*
+     * It keeps another database in step, so it also gets schema changes for enum labels, composite
+     * types, primary keys and parents, and none in which one name stands for two columns.
+     */
+    bool replicates_schema;
+
+    bool shows_details;      /* of columns */
+    bool shows_previous_lsn; /* of transactions, which must then outlast a restart */
+
+    /* Refuses options that make no sense, and fits the marks to them. May be NULL. */
+    enum wc_status (*check)(struct format_choice *choice, struct wc_error *err);
+
+    /* Decides, once for each shape, how it and its columns are printed. */
+    void (*prepare)(const struct format_choice *choice, struct shape *shape);
+
+    /* On failure the printer's err is set, and out may have part of a line. */
+    enum wc_status (*put)(struct encoder *encoder, const struct change *change, struct wc_buf *out);
+
+    /* Frees the encoder's own, for a format that sets it. */
+    void (*release)(struct encoder *encoder);
+};
+
+struct format_choice {
+    const struct format *format;
+    struct line_marks marks;
+    bool options[FORMAT_MAX_OPTIONS];
+    const char *texts[FORMAT_MAX_OPTIONS];
+    bool as_messages; /* for a broker: put then calls message_put, and converts nothing itself */
+    const char *topic_prefix;
+    const char *database; /* the source's name, in UTF-8 */
+};
+
+/* By --format and -o. */
+WC_MUST_CHECK enum wc_status format_choose(const struct settings *settings,
+                                           struct format_choice *out, struct wc_error *err);
+
+/* One for each thread. Zero it, then set choice, printer and converter. */
+struct encoder {
+    struct format_choice choice;
+    struct wf_printer printer;
+    struct converter *converter;
+    struct wc_buf scratch;
+    struct wc_buf spare[ENCODER_SPARES]; /* for the format's own use */
+    struct wc_buf stamp;                 /* what each line of one transaction has */
+    uint64_t stamp_lsn;
+    void *own; /* the format's */
+};
+
+void encoder_release(struct encoder *encoder);
+
+#endif

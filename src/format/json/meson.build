@@ -1,0 +1,5 @@
+walcap_sources += files(
+  'json.c',
+  'messages.c',
+  'partition_key.c',
+)

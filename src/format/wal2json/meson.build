@@ -1,0 +1,4 @@
+walcap_sources += files(
+  'options.c',
+  'wal2json.c',
+)

@@ -1,1 +1,0 @@
-walcap_sources += files('keeper.c', 'spool.c', 'stream.c')

@@ -1,4 +1,0 @@
-walcap_sources += files(
-  'pipeline.c',
-  'worker.c',
-)

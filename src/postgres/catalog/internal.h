@@ -1,0 +1,95 @@
+#ifndef WALCAP_POSTGRES_CATALOG_INTERNAL_H
+#define WALCAP_POSTGRES_CATALOG_INTERNAL_H
+
+#include "catalog.h"
+
+struct column_definition {
+    const char *name; /* NULL where the row has no such number */
+    int since;        /* the first version that has it */
+};
+
+/* Where a row's members come from, in SQL and in the WAL alike. */
+struct catalog_definition {
+    uint32_t oid;
+    const char *relation;
+    struct column_definition numbers[ROW_NUMBERS];
+    const char *name;
+    const char *list;
+    struct column_definition value;
+};
+
+extern const struct catalog_definition catalog_definitions[CATALOGS];
+
+enum { LANGUAGE_INTERNAL = 12, LANGUAGE_C = 13 };
+
+enum { BY_NAME, BY_NUMBER };
+
+/* A swap of the row with key's key: it holds whichever version is not in the catalog now. */
+struct swap {
+    uint64_t lsn;
+    struct row *key;
+    struct row *other;
+};
+
+struct catalog {
+    struct catalog_facts facts;
+    char *keywords; /* that need quotes, with a space before and after each */
+    char *money_samples[2];
+    bool facts_saved;
+    uint64_t last_commit;
+    bool last_commit_unsaved;
+
+    struct object *objects;
+    struct chain *chains[2];
+    struct bucket *unsaved;
+    uint64_t generation;
+
+    struct swap *history; /* oldest first */
+    size_t history_count;
+    size_t history_sealed;
+    size_t history_shown; /* those from here up to the sealed count are undone */
+    bool history_unsaved;
+};
+
+/* Takes row, which may be NULL, for the one with key's key. The caller frees what it returns. */
+struct row *catalog_exchange(struct catalog *catalog, const struct row *key, struct row *row);
+
+/* The next row of that name after previous, or with NULL the first. */
+const struct row *catalog_next_named(const struct catalog *catalog, enum catalog_id id,
+                                     uint32_t schema, const char *name, const struct row *previous);
+
+/* Appends the entries of the rows that changed; with NULL, takes them as saved. */
+void catalog_save_rows(struct catalog *catalog, struct wc_buf *out);
+
+void history_add(struct catalog *catalog, uint64_t lsn, const struct row *key, struct row *other);
+
+/* Replaces column, whose value is the snapshot's text for older rows, with its lasting form. */
+WC_MUST_CHECK enum wc_status missing_settle(struct catalog *catalog, struct pg *source,
+                                            const struct row *column, struct wc_error *err);
+
+WC_MUST_CHECK enum wc_status catalog_learn_money(struct catalog *catalog, struct wc_error *err);
+
+/* Fails for stored entries that cannot be read. */
+enum wc_status catalog_fail_damaged(struct wc_error *err);
+
+/* Where this server's tuples of one catalog hold a row's members; -1 for nowhere. */
+struct layout {
+    size_t count; /* of the leading columns, which have them all */
+    size_t width; /* of all columns */
+    struct wf_storage storage[64];
+    int numbers[ROW_NUMBERS];
+    int name;
+    int list;
+    int value;
+    bool oid_in_header[ROW_NUMBERS];
+};
+
+WC_MUST_CHECK enum wc_status layout_learn(const struct catalog *catalog, enum catalog_id id,
+                                          struct layout *out, struct wc_error *err);
+
+/* The caller frees *out. */
+WC_MUST_CHECK enum wc_status row_from_tuple(const struct layout *layout, enum catalog_id id,
+                                            struct wc_bytes wal_tuple, struct row **out,
+                                            struct wc_error *err);
+
+#endif

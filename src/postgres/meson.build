@@ -1,0 +1,13 @@
+walcap_sources += files(
+  'pg.c',
+  'pg_connect.c',
+  'pg_pooler.c',
+  'pg_session.c',
+  'replication.c',
+  'server.c',
+  'slot.c',
+  'snapshot.c',
+)
+
+subdir('catalog')
+subdir('shapes')

@@ -1,0 +1,48 @@
+/* Physical replication slots, through an ordinary connection. */
+#ifndef WALCAP_POSTGRES_SLOT_H
+#define WALCAP_POSTGRES_SLOT_H
+
+#include "server.h"
+
+enum { SLOT_NAME_SIZE = 64 };
+
+struct slot {
+    bool physical;
+    bool invalidated;
+    int active_pid;       /* 0 when inactive */
+    uint64_t restart_lsn; /* 0 when it keeps no WAL */
+};
+
+/*
+ * Where a node that is not stored yet holds its slot to keep the WAL from lsn: one byte before.
+ * Records start at multiples of 8, so no other reader stands there, and the slot of a start that
+ * was killed can be told from one whose reader will come back.
+ */
+static inline uint64_t
+slot_provisional_lsn(uint64_t lsn)
+{
+    return lsn - 1;
+}
+
+/* Whether no reader can be counting on it: it keeps no WAL, or only a start's. */
+static inline bool
+slot_is_unclaimed(const struct slot *slot)
+{
+    return slot->physical &&
+           (slot->invalidated || slot->restart_lsn == 0 || slot->restart_lsn % 8 == 7);
+}
+
+/* WC_MISSING when there is no such slot. */
+WC_MUST_CHECK enum wc_status slot_read(struct pg *source, const struct server *server,
+                                       const char *name, struct slot *out, struct wc_error *err);
+
+/* WC_USAGE unless PostgreSQL allows the name, which then needs no escaping. */
+WC_MUST_CHECK enum wc_status slot_check_name(const char *name, struct wc_error *err);
+
+/* With reserve it keeps WAL from the last checkpoint's start; else, and on 9.5, once it is used. */
+WC_MUST_CHECK enum wc_status slot_create(struct pg *source, const struct server *server,
+                                         const char *name, bool reserve, struct wc_error *err);
+
+WC_MUST_CHECK enum wc_status slot_drop(struct pg *source, const char *name, struct wc_error *err);
+
+#endif

@@ -1,1 +1,0 @@
-walcap_sources += files('file.c', 'leftover.c', 'sink.c', 'stream.c')

@@ -1,0 +1,82 @@
+/*
+ * CockroachDB changefeeds, whatever carries them. Rows come repeated and out of order; they wait in
+ * the staging schema, and go to a feed in timestamp order once they are resolved.
+ *
+ * A carrier hands over messages, calls changefeed_store, and only then acknowledges them. Any
+ * number of processes may do that for one changefeed, while one of them claims it and applies.
+ * With --immediate rows go to the feed in changefeed_store, so each process needs a changefeed of
+ * its own to claim: for Kafka, one for each partition.
+ *
+ * Bad input is WC_CORRUPT, and the carrier adds where it stood. For one thread.
+ */
+#ifndef WALCAP_SOURCE_CHANGEFEED_CHANGEFEED_H
+#define WALCAP_SOURCE_CHANGEFEED_CHANGEFEED_H
+
+#include "walcap/source.h"
+
+struct staging;
+struct changefeed;
+
+/* Connects to the target and to the staging database. Changes nothing. */
+WC_MUST_CHECK enum wc_status staging_open(const struct settings *settings,
+                                          const struct provenance *provenance, struct staging **out,
+                                          struct wc_error *err);
+
+/* After its changefeeds. Safe on NULL. */
+void staging_close(struct staging *staging);
+
+/*
+ * name tells a node's changefeeds apart, and is the feed's part. Its tables are in schema (NULL for
+ * public), unless --target-schema says otherwise. Creates the staging tables if need be.
+ */
+WC_MUST_CHECK enum wc_status changefeed_open(struct staging *staging, struct feed *feed,
+                                             const char *name, const char *schema,
+                                             struct changefeed **out, struct wc_error *err);
+
+/* Forgets what was not stored. Safe on NULL. */
+void changefeed_close(struct changefeed *changefeed);
+
+/* Makes this process the one that applies. */
+WC_MUST_CHECK enum wc_status changefeed_claim(struct changefeed *changefeed, struct wc_error *err);
+
+/*
+ * Takes a row, or a resolved timestamp, which speaks for its partition alone. The table is topic's
+ * last dotted part. key is the key array, or empty if value has it. May store what it has.
+ */
+WC_MUST_CHECK enum wc_status changefeed_take(struct changefeed *changefeed, const char *partition,
+                                             const char *topic, struct wc_bytes key,
+                                             struct wc_bytes value, struct wc_error *err);
+
+/* Notes how far the carrier has read, such as an offset. It is stored with the rows before it. */
+void changefeed_set_position(struct changefeed *changefeed, const char *partition,
+                             const char *position);
+
+/* The stored one, lent until the next call; empty if there is none. */
+WC_MUST_CHECK enum wc_status changefeed_position(struct changefeed *changefeed,
+                                                 const char *partition, const char **position,
+                                                 struct wc_error *err);
+
+/* Returns once all that was taken is durable. */
+WC_MUST_CHECK enum wc_status changefeed_store(struct changefeed *changefeed, struct wc_error *err);
+
+/*
+ * After changefeed_claim, also with --immediate: applies and removes about --scan-size of the rows
+ * that all of partitions have resolved, whichever process stored them. *more if some are left.
+ */
+WC_MUST_CHECK enum wc_status changefeed_apply(struct changefeed *changefeed,
+                                              const struct string_list *partitions, bool *more,
+                                              struct wc_error *err);
+
+/* Whether all before --max-timestamp is applied, so that the source can end. */
+bool changefeed_is_complete(const struct changefeed *changefeed);
+
+/* While waiting for input: gives up a connection past --staging-idle-time. */
+void staging_idle(struct staging *staging);
+
+/* The sources of walcap objstore and walcap start. */
+enum wc_status objstore_open(const struct settings *settings, struct status *status,
+                             struct source **out, struct wc_error *err);
+enum wc_status webhook_open(const struct settings *settings, struct status *status,
+                            struct source **out, struct wc_error *err);
+
+#endif

@@ -1,0 +1,274 @@
+/* Takes a changefeed's messages, and stores them in the staging schema. */
+#include <endian.h>
+#include <inttypes.h>
+#include <openssl/sha.h>
+
+#include "internal.h"
+#include "values.h"
+#include "base/log.h"
+#include "walfmt/crc.h"
+
+void
+placed_put(struct wc_buf *rows, const struct placed *row)
+{
+    const char *table = row->mutation.table;
+    field_put(rows, (struct wc_bytes){(const uint8_t *)row->place, strlen(row->place) + 1});
+    field_put(rows, (struct wc_bytes){(const uint8_t *)table, strlen(table) + 1});
+    field_put(rows, row->mutation.key);
+    field_put(rows, row->mutation.after);
+}
+
+struct placed
+placed_take(struct fields *rows)
+{
+    struct placed row;
+    row.place = (const char *)field_take(rows).ptr;
+    row.mutation.table = (const char *)field_take(rows).ptr;
+    row.mutation.key = field_take(rows);
+    row.mutation.after = field_take(rows);
+    return row;
+}
+
+/*
+ * Keeps neighbouring keys of a table together. An initial scan is one transaction, and in the order
+ * of its digests it would be written all over the staging table and the target.
+ */
+static void
+put_rank(const char *table, struct wc_bytes key, struct wc_buf *out)
+{
+    uint32_t crc = wf_crc(0, wc_bytes_of(table));
+    uint8_t rank[RANK_LEN / 2] = {(uint8_t)(crc >> 8), (uint8_t)crc};
+    uint64_t number = 0;
+    size_t digits = 0;
+    for (; digits < key.len && key.ptr[digits] >= '0' && key.ptr[digits] <= '9'; digits++)
+        number = number * 10 + (key.ptr[digits] - '0');
+    number = htobe64(number);
+    if (digits == key.len)
+        memcpy(rank + 2, &number, sizeof number);
+    else
+        memcpy(rank + 2, key.ptr, WC_MIN(key.len, sizeof number));
+    wc_buf_put_hex(out, (struct wc_bytes){rank, sizeof rank});
+}
+
+static const char *
+place_of(struct changefeed *changefeed, struct stamp stamp, const struct change *change)
+{
+    const struct shape *shape = change->shapes[0];
+    const struct wf_datum *row = change->new_row ? change->new_row : change->old_row;
+    struct wc_buf *out = &changefeed->scratch;
+    out->len = 0;
+    field_put(out, wc_bytes_of(shape->name));
+    for (size_t k = 0; k < shape->key_count; k++)
+        field_put(out, row[shape->key[k]].bytes);
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    SHA256(out->ptr, out->len, digest);
+
+    out->len = 0;
+    wc_buf_puts(out, stamp.text);
+    wc_buf_puts(out, change->new_row ? "-1" : "-0");
+    put_rank(shape->name, row[shape->key[0]].bytes, out);
+    wc_buf_put_hex(out, (struct wc_bytes){digest, DIGEST_LEN / 2});
+    return wc_buf_text(out);
+}
+
+/* What was applied before a partition counted is not gone back to, so its row would be lost. */
+static enum wc_status
+check_joined(struct changefeed *changefeed, const char *partition, struct stamp stamp,
+             struct wc_error *err)
+{
+    struct stamp joined = stamp_from(mark_get(changefeed, "joined", partition));
+    if (!joined.text[0])
+        joined = stamp_from(mark_get(changefeed, "removed", ""));
+    if (stamp_compare(stamp, joined) > 0)
+        return WC_OK;
+    return wc_fail(err, WC_CORRUPT,
+                   "its row is of %s, but all up to %s was applied before this partition was read; "
+                   "give a new topic a --group of its own, or leave out such rows with "
+                   "--min-timestamp",
+                   stamp.text, joined.text);
+}
+
+/*
+ * A row that comes after its time was resolved is a repeat, and is dropped. Where one partition
+ * carries all tables, a row from before its table's first shows a second changefeed instead.
+ */
+static enum wc_status
+check_lateness(struct changefeed *changefeed, const char *partition, const char *table,
+               struct stamp stamp, bool *late, struct wc_error *err)
+{
+    struct stamp resolved = stamp_from(mark_get(changefeed, "resolved", partition));
+    *late = stamp_compare(stamp, resolved) <= 0;
+    if (*partition)
+        return *late ? WC_OK : check_joined(changefeed, partition, stamp, err);
+    struct stamp first = stamp_from(mark_get(changefeed, "first", table));
+    if (first.text[0] && stamp_compare(first, stamp) <= 0)
+        return WC_OK;
+    if (*late)
+        return wc_fail(err, WC_CORRUPT,
+                       "a row of %s at %s is new, though %s was resolved; give a second changefeed "
+                       "a --node of its own, or leave out such rows with --min-timestamp",
+                       table, stamp.text, resolved.text);
+    mark_set(changefeed, "first", table, stamp.text);
+    return WC_OK;
+}
+
+static enum wc_status
+add_resolved(struct changefeed *changefeed, const char *partition, struct stamp stamp,
+             struct wc_error *err)
+{
+    struct stamp resolved = stamp_from(mark_get(changefeed, "resolved", partition));
+    if (stamp_compare(stamp, resolved) > 0)
+        mark_set(changefeed, "resolved", partition, stamp.text);
+    /* A partition of Kafka's is read again after a crash, so there it is only a repeat. */
+    else if (stamp_compare(stamp, resolved) < 0 && !*partition &&
+             stamp_compare(stamp, changefeed->least) >= 0)
+        return wc_fail(err, WC_CORRUPT,
+                       "the resolved timestamp goes back from %s to %s; give a second changefeed "
+                       "a --node of its own",
+                       resolved.text, stamp.text);
+    return WC_OK;
+}
+
+enum wc_status
+changefeed_add(struct changefeed *changefeed, const char *partition, const char *topic,
+               const struct envelope *envelope, struct wc_error *err)
+{
+    if (envelope->is_resolved)
+        return add_resolved(changefeed, partition, envelope->stamp, err);
+    if (!topic && !envelope->topic[0])
+        return wc_fail(err, WC_CORRUPT, "the row has no \"topic\" to name its table");
+    if (stamp_compare(envelope->stamp, changefeed->least) < 0)
+        return WC_OK;
+
+    struct placed row = {.mutation = {.key = envelope->key, .after = envelope->after}};
+    if (envelope->key.len == 0 && envelope->after.len == 0)
+        row.mutation.key = envelope->before;
+    WC_TRY(
+        tables_find(changefeed->tables, topic ? topic : envelope->topic, &row.mutation.table, err));
+    if (!row.mutation.table)
+        return WC_OK;
+    bool late;
+    WC_TRY(check_lateness(changefeed, partition, row.mutation.table, envelope->stamp, &late, err));
+    if (late) {
+        log_trace("dropped a repeated row of %s at %s", row.mutation.table, envelope->stamp.text);
+        return WC_OK;
+    }
+    /* Now, so that a row which does not fit is refused where it stands, and never acknowledged. */
+    const struct change *change;
+    WC_TRY(tables_bind(changefeed->tables, &row.mutation, &change, err));
+    row.place = place_of(changefeed, envelope->stamp, change);
+    placed_put(&changefeed->pending, &row);
+    return WC_OK;
+}
+
+enum wc_status
+changefeed_take(struct changefeed *changefeed, const char *partition, const char *topic,
+                struct wc_bytes key, struct wc_bytes value, struct wc_error *err)
+{
+    size_t most = (size_t)changefeed->staging->settings->changefeed.max_message_size;
+    if (key.len + value.len > most)
+        return wc_fail(err, WC_CORRUPT, "it is longer than --max-message-size, %zu bytes", most);
+    struct envelope envelope;
+    WC_TRY(envelope_parse(value, &envelope, err));
+    if (key.len > 0 && !envelope.is_resolved) {
+        if (members_check_text(key, err) != WC_OK)
+            return wc_context(err, "its key");
+        if (key.ptr[0] != '[')
+            return wc_fail(err, WC_CORRUPT, "its key is %.*s, not a JSON array", EXCERPT(key));
+        envelope.key = key;
+    }
+    WC_TRY(changefeed_add(changefeed, partition, topic, &envelope, err));
+    return changefeed_spill(changefeed, err);
+}
+
+enum wc_status
+changefeed_spill(struct changefeed *changefeed, struct wc_error *err)
+{
+    return changefeed->pending.len < BATCH_SIZE ? WC_OK : changefeed_store(changefeed, err);
+}
+
+#define STAGED_COLUMNS "(feed, place, table_name, row_key, row_after) "
+
+enum { STAGED_TEXTS = 4 };
+
+static void
+take_texts(struct fields *rows, struct wc_bytes texts[STAGED_TEXTS])
+{
+    struct placed row = placed_take(rows);
+    texts[0] = wc_bytes_of(row.place);
+    texts[1] = wc_bytes_of(row.mutation.table);
+    texts[2] = row.mutation.key;
+    texts[3] = row.mutation.after;
+}
+
+static enum wc_status
+insert_values(struct changefeed *changefeed, struct fields *rows, struct wc_error *err)
+{
+    struct staging *staging = changefeed->staging;
+    struct wc_buf *sql = staging_statement(staging, "INSERT INTO", STAGED_TABLE);
+    const char *before = STAGED_COLUMNS "VALUES (";
+    while (fields_remain(rows) && sql->len < STATEMENT_SIZE) {
+        struct wc_bytes texts[STAGED_TEXTS];
+        take_texts(rows, texts);
+        wc_buf_puts(sql, before);
+        wc_buf_put_int(sql, changefeed->id);
+        for (size_t i = 0; i < STAGED_TEXTS; i++) {
+            wc_buf_putc(sql, ',');
+            staging_put(staging, texts[i]);
+        }
+        wc_buf_putc(sql, ')');
+        before = ",(";
+    }
+    staging_put_conflict(staging, "feed, place", NULL);
+    return staging_run(staging, err);
+}
+
+/* PostgreSQL takes about as long to parse a row of VALUES as to insert it. */
+static enum wc_status
+insert_arrays(struct changefeed *changefeed, struct fields *rows, struct wc_error *err)
+{
+    struct wc_buf arrays[STAGED_TEXTS] = {0};
+    for (size_t all = rows->rest.len;
+         fields_remain(rows) && all - rows->rest.len < STATEMENT_SIZE;) {
+        struct wc_bytes texts[STAGED_TEXTS];
+        take_texts(rows, texts);
+        for (size_t i = 0; i < STAGED_TEXTS; i++) {
+            wc_buf_putc(&arrays[i], arrays[i].len ? ',' : '{');
+            array_put_quoted(texts[i], &arrays[i]);
+        }
+    }
+    const char *params[STAGED_TEXTS + 1] = {0};
+    for (size_t i = 0; i < STAGED_TEXTS; i++) {
+        wc_buf_putc(&arrays[i], '}');
+        params[i] = wc_buf_text(&arrays[i]);
+    }
+    struct staging *staging = changefeed->staging;
+    wc_buf_printf(staging_statement(staging, "INSERT INTO", STAGED_TABLE),
+                  STAGED_COLUMNS "SELECT %" PRId64
+                                 ", * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[])",
+                  changefeed->id);
+    staging_put_conflict(staging, "feed, place", NULL);
+    enum wc_status status = db_run(staging->db, wc_buf_text(&staging->sql), params, NULL, err);
+    for (size_t i = 0; i < STAGED_TEXTS; i++)
+        wc_buf_free(&arrays[i]);
+    return status == WC_OK ? WC_OK : wc_context(err, "staging");
+}
+
+enum wc_status
+changefeed_store(struct changefeed *changefeed, struct wc_error *err)
+{
+    if (changefeed->immediate && changefeed->pending.len > 0)
+        WC_TRY(immediate_apply(changefeed, err));
+    if (changefeed->pending.len == 0 && !marks_changed(changefeed))
+        return WC_OK;
+    struct staging *staging = changefeed->staging;
+    WC_TRY(staging_connect(staging, err));
+    WC_TRY(db_begin(staging->db, err));
+    for (struct fields rows = {wc_buf_bytes(&changefeed->pending), false}; fields_remain(&rows);)
+        WC_TRY(staging->dialect->engine == ENGINE_POSTGRESQL
+                   ? insert_arrays(changefeed, &rows, err)
+                   : insert_values(changefeed, &rows, err));
+    changefeed->pending.len = 0;
+    WC_TRY(marks_save(changefeed, err));
+    return db_commit(staging->db, err);
+}

@@ -1,0 +1,96 @@
+#ifndef WALCAP_SOURCE_CHANGEFEED_INTERNAL_H
+#define WALCAP_SOURCE_CHANGEFEED_INTERNAL_H
+
+#include "envelope.h"
+#include "staging.h"
+#include "tables.h"
+#include "base/entries.h"
+
+/*
+ * A row's place is its timestamp, a dash, 0 for a delete or 1, a rank, and a digest of its table
+ * and key. So places sort in the order of applying, and a repeated row has the place of the first.
+ */
+enum {
+    RANK_LEN = 20,
+    DIGEST_AT = STAMP_LEN + 2 + RANK_LEN,
+    DIGEST_LEN = 32,
+    PLACE_LEN = DIGEST_AT + DIGEST_LEN
+};
+
+/* After a timestamp, it sorts after all of that timestamp's places. */
+#define PAST_PLACES "~"
+
+/* How much is gathered for one statement, and for one transaction or read. */
+enum { STATEMENT_SIZE = 512 * 1024, BATCH_SIZE = 8 * 1024 * 1024 };
+
+struct placed {
+    const char *place;
+    struct mutation mutation;
+};
+
+/* Rows packed in a buffer. One that is taken points into it. */
+void placed_put(struct wc_buf *rows, const struct placed *row);
+struct placed placed_take(struct fields *rows);
+
+struct changefeed {
+    struct staging *staging;
+    struct feed *feed;
+    struct tables *tables;
+    char *name;
+    int64_t id; /* in the staging tables */
+    bool immediate;
+    struct stamp least; /* --min-timestamp */
+    struct stamp last;  /* the latest before --max-timestamp, */
+    bool has_last;      /* if there is that */
+
+    struct wc_buf pending; /* rows that are not stored yet */
+    struct wc_buf scratch;
+    struct mark *marks;
+
+    struct stamp applied; /* the target has all up to here */
+    struct stamp removed;
+    bool swept;       /* no row before removed was left behind */
+    uint64_t lsn;     /* of the last transaction */
+    size_t page_rows; /* how many of the rows last read fill a batch */
+};
+
+/* Takes a row of envelope->topic unless topic is given, or a resolved timestamp. Stores nothing. */
+WC_MUST_CHECK enum wc_status changefeed_add(struct changefeed *changefeed, const char *partition,
+                                            const char *topic, const struct envelope *envelope,
+                                            struct wc_error *err);
+
+/* Stores what was taken, if that is much. */
+WC_MUST_CHECK enum wc_status changefeed_spill(struct changefeed *changefeed, struct wc_error *err);
+
+/* The names of the node's changefeeds. */
+WC_MUST_CHECK enum wc_status changefeed_list(struct staging *staging, struct string_list *names,
+                                             struct wc_error *err);
+
+/* Applies until nothing that is resolved is left, or the feed is done. For one partition, "". */
+WC_MUST_CHECK enum wc_status changefeed_catch_up(struct changefeed *changefeed,
+                                                 struct wc_error *err);
+
+/* Hands a row to the feed, in the transaction that changefeed_begin began. */
+void changefeed_begin(struct changefeed *changefeed, struct stamp stamp);
+WC_MUST_CHECK enum wc_status changefeed_hand_over(struct changefeed *changefeed,
+                                                  const struct placed *row, struct wc_error *err);
+
+/* With --immediate: applies the pending rows, except those that a later version has overtaken. */
+WC_MUST_CHECK enum wc_status immediate_apply(struct changefeed *changefeed, struct wc_error *err);
+
+/* A changefeed's small facts, each of a kind and a subject, such as "resolved" and a partition. */
+
+/* Empty if it has none. Lent until the marks next change. */
+const char *mark_get(struct changefeed *changefeed, const char *kind, const char *subject);
+void mark_set(struct changefeed *changefeed, const char *kind, const char *subject,
+              const char *value);
+
+/* Takes the stored values, except where one was set since. */
+WC_MUST_CHECK enum wc_status marks_load(struct changefeed *changefeed, struct wc_error *err);
+
+/* Writes those that were set, on the connection as it is. */
+WC_MUST_CHECK enum wc_status marks_save(struct changefeed *changefeed, struct wc_error *err);
+bool marks_changed(const struct changefeed *changefeed);
+void marks_free(struct changefeed *changefeed);
+
+#endif

@@ -1,0 +1,17 @@
+/* From a changefeed's JSON values to PostgreSQL's text. JSON does not tell the type: a column does.
+ */
+#ifndef WALCAP_SOURCE_CHANGEFEED_VALUES_H
+#define WALCAP_SOURCE_CHANGEFEED_VALUES_H
+
+#include "members.h"
+#include "model/definition.h"
+
+/* Appends the text of a value that is not JSON_NULL. What the type makes of it is not checked. */
+WC_MUST_CHECK enum wc_status changefeed_value_put(const struct column_def *column,
+                                                  const struct member *value, struct wc_buf *out,
+                                                  struct wc_error *err);
+
+/* Appends text as a quoted element of an array. */
+void array_put_quoted(struct wc_bytes text, struct wc_buf *out);
+
+#endif

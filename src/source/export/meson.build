@@ -1,0 +1,7 @@
+walcap_sources += files(
+  'export.c',
+  'import.c',
+  'manifest.c',
+  'parts.c',
+  'workers.c',
+)

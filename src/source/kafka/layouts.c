@@ -1,0 +1,328 @@
+#include "layouts.h"
+
+#include <stdlib.h>
+#include <uthash.h>
+
+#include "base/files.h"
+
+/* A table with the columns that its last event had, in their order in the target. */
+struct layout {
+    struct wc_buf name;          /* schema, NUL, table, NUL */
+    struct table_def *described; /* NULL if it is not captured */
+    struct table *table;
+    const struct shape *shape;
+    UT_hash_handle hh;
+};
+
+struct layouts {
+    struct db *target;
+    struct feed *feed;
+    struct layout *known;
+    struct wc_buf name;
+    struct wf_datum old_row[EVENT_MOST_COLUMNS];
+    struct wf_datum new_row[EVENT_MOST_COLUMNS];
+};
+
+static void
+layout_free(struct layout *layout)
+{
+    wc_buf_free(&layout->name);
+    table_def_free(layout->described);
+    if (layout->table)
+        table_release(layout->table);
+    free(layout);
+}
+
+static struct layout *
+find(struct layouts *layouts, struct wc_bytes schema, struct wc_bytes table)
+{
+    struct layout *layout;
+    layouts->name.len = 0;
+    wc_buf_put(&layouts->name, schema.ptr, schema.len);
+    wc_buf_putc(&layouts->name, 0);
+    wc_buf_put(&layouts->name, table.ptr, table.len);
+    wc_buf_putc(&layouts->name, 0);
+    HASH_FIND(hh, layouts->known, layouts->name.ptr, layouts->name.len, layout);
+    return layout;
+}
+
+/* Of the name that find has just missed. WC_MISSING if the target lacks a selected table. */
+static enum wc_status
+describe(struct layouts *layouts, struct layout **out, struct wc_error *err)
+{
+    struct table_def bare = {.schema = (char *)layouts->name.ptr};
+    struct table_def *def = NULL;
+    bare.name = bare.schema + strlen(bare.schema) + 1;
+    enum wc_status status = db_describe(
+        layouts->target, db_schema_for(layouts->target, bare.schema), bare.name, &def, err);
+    if (status != WC_OK && status != WC_MISSING)
+        return status;
+    if (def) {
+        text_replace(&def->schema, bare.schema);
+        text_replace(&def->name, bare.name);
+    }
+    struct table *table = feed_table(layouts->feed, def ? def : &bare);
+    bool captured = table->captured;
+    if (captured && !def) {
+        struct wc_buf word = {0};
+        shell_word_put(&word, table->shape.pattern);
+        status = wc_fail(err, WC_MISSING,
+                         "the target has no table for %s; create it, or go on without it with "
+                         "--exclude-table %s",
+                         table->shape.log_name, wc_buf_text(&word));
+        wc_buf_free(&word);
+        table_release(table);
+        return status;
+    }
+    *out = wc_alloc(sizeof **out);
+    **out =
+        (struct layout){.described = captured ? def : NULL, .table = table, .shape = &table->shape};
+    if (!captured)
+        table_def_free(def);
+    wc_buf_put(&(*out)->name, layouts->name.ptr, layouts->name.len);
+    HASH_ADD_KEYPTR(hh, layouts->known, (*out)->name.ptr, (*out)->name.len, *out);
+    return WC_OK;
+}
+
+static inline bool
+is_named(const char *name, struct wc_bytes wanted)
+{
+    return wc_bytes_equal(wc_bytes_of(name), wanted);
+}
+
+static const struct member *
+find_member(const struct members *members, const char *name)
+{
+    for (size_t i = 0; i < members->count; i++)
+        if (is_named(name, members->items[i].name))
+            return &members->items[i];
+    return NULL;
+}
+
+static inline bool
+is_boolean(const struct column *column)
+{
+    return column->type->decoder && column->type->decoder->text_class == WF_TEXT_BOOL;
+}
+
+/* Fails for a name that the shape lacks or that comes twice. The other columns stay WF_ABSENT. */
+static bool
+place(const struct shape *shape, const struct members *members, struct wf_datum *row)
+{
+    size_t count = shape->column_count;
+    for (size_t i = 0; i < count; i++)
+        row[i].form = WF_ABSENT;
+    for (size_t i = 0, at = 0; i < members->count; i++) {
+        const struct member *member = &members->items[i];
+        size_t tried = 0;
+        for (; tried < count && !is_named(shape->columns[at].name, member->name); tried++)
+            at = at + 1 < count ? at + 1 : 0;
+        if (tried == count || row[at].form != WF_ABSENT ||
+            (member->is_boolean && !is_boolean(&shape->columns[at])))
+            return false;
+        row[at] = member->value;
+        at = at + 1 < count ? at + 1 : 0;
+    }
+    return true;
+}
+
+static bool
+fits(struct layouts *layouts, const struct shape *shape, const struct event *event, bool keyed)
+{
+    if (event->row.present &&
+        (event->row.count != shape->column_count || !place(shape, &event->row, layouts->new_row)))
+        return false;
+    if (event->op == CHANGE_INSERT)
+        return true;
+    if (shape->key_is_unique != keyed || shape->key_count != event->key.count ||
+        !place(shape, &event->key, layouts->old_row))
+        return false;
+    for (size_t i = 0; i < shape->key_count; i++)
+        if (layouts->old_row[shape->key[i]].form == WF_ABSENT)
+            return false;
+    return true;
+}
+
+static enum wc_status
+check_columns(const struct layout *layout, const struct members *members, struct wc_error *err)
+{
+    const struct table_def *def = layout->described;
+    for (size_t i = 0; i < members->count; i++) {
+        struct wc_bytes name = members->items[i].name;
+        size_t at = 0;
+        while (at < def->column_count && !is_named(def->columns[at].name, name))
+            at++;
+        if (at == def->column_count)
+            return wc_fail(err, WC_FAILED,
+                           "the target's table for %s has no column \"%.*s\"; add it there with "
+                           "ALTER TABLE, and run walcap again",
+                           layout->shape->log_name, (int)WC_MIN(name.len, 256), name.ptr);
+    }
+    return WC_OK;
+}
+
+/* An insert does not tell its key, so the target's stands in, or else the whole row. */
+static void
+choose_key(struct table_def *def, const struct table_def *described, const struct event *event,
+           bool keyed)
+{
+    for (size_t i = 0; i < described->primary_count; i++) {
+        int at = table_def_find(def, described->columns[described->primary[i]].name);
+        if (at >= 0)
+            def->primary[def->primary_count++] = (uint16_t)at;
+    }
+    if (def->primary_count < described->primary_count)
+        def->primary_count = 0;
+    def->key_is_unique = keyed && (event->key.present || def->primary_count > 0);
+    for (size_t i = 0; i < def->column_count; i++) {
+        bool in_key = !def->key_is_unique;
+        for (size_t k = 0; k < def->primary_count; k++)
+            in_key |= def->primary[k] == i;
+        if (event->key.present ? find_member(&event->key, def->columns[i].name) != NULL : in_key)
+            def->key[def->key_count++] = (uint16_t)i;
+    }
+    def->identity = def->key_is_unique ? IDENTITY_DEFAULT : IDENTITY_FULL;
+}
+
+static void
+lay_out(struct layouts *layouts, struct layout *layout, const struct event *event, bool keyed)
+{
+    /* def borrows the texts of whole's columns. */
+    struct table_def *whole = table_def_copy(layout->described);
+    struct table_def def = *whole;
+    def.columns = wc_alloc(whole->column_count * sizeof *def.columns);
+    def.key = wc_alloc(whole->column_count * sizeof *def.key);
+    def.primary = wc_alloc(whole->column_count * sizeof *def.primary);
+    def.column_count = def.key_count = def.primary_count = 0;
+    for (size_t i = 0; i < whole->column_count; i++) {
+        struct column_def *column = &whole->columns[i];
+        const struct member *member =
+            find_member(event->row.present ? &event->row : &event->key, column->name);
+        const struct member *in_key = find_member(&event->key, column->name);
+        if (member && (member->is_boolean || (in_key && in_key->is_boolean)))
+            column_def_set_type(column, "boolean");
+        if (member)
+            def.columns[def.column_count++] = *column;
+    }
+    choose_key(&def, whole, event, keyed);
+    table_release(layout->table);
+    layout->table = feed_table(layouts->feed, &def);
+    layout->shape = &layout->table->shape;
+    free(def.columns);
+    free(def.key);
+    free(def.primary);
+    table_def_free(whole);
+}
+
+/* A table WITH OIDS shows each row's first, and no target keeps it. */
+static void
+drop_oid(const struct table_def *def, struct members *members)
+{
+    if (members->count > 1 && is_named("oid", members->items[0].name) &&
+        table_def_find(def, "oid") < 0) {
+        members->items++;
+        members->count--;
+    }
+}
+
+static enum wc_status
+place_rows(struct layouts *layouts, struct layout *layout, struct event event, bool keyed,
+           struct wc_error *err)
+{
+    drop_oid(layout->described, &event.row);
+    drop_oid(layout->described, &event.key);
+    if (event.op != CHANGE_INSERT && event.key.count == 0)
+        return wc_fail(err, WC_FAILED,
+                       "a change of %s does not tell which row it means; give the source's table a "
+                       "primary key or REPLICA IDENTITY FULL, and copy it again",
+                       layout->shape->log_name);
+    if (fits(layouts, layout->shape, &event, keyed))
+        return WC_OK;
+    WC_TRY(check_columns(layout, &event.row, err));
+    WC_TRY(check_columns(layout, &event.key, err));
+    lay_out(layouts, layout, &event, keyed);
+    if (!fits(layouts, layout->shape, &event, keyed))
+        return wc_fail(err, WC_CORRUPT, "it has a column twice, or one in its key alone");
+    return WC_OK;
+}
+
+static bool
+key_is_kept(const struct layouts *layouts, const struct shape *shape)
+{
+    for (size_t i = 0; i < shape->key_count; i++) {
+        const struct wf_datum *old = &layouts->old_row[shape->key[i]];
+        const struct wf_datum *new = &layouts->new_row[shape->key[i]];
+        if (old->form != new->form || !wc_bytes_equal(old->bytes, new->bytes))
+            return false;
+    }
+    return true;
+}
+
+enum wc_status
+layouts_make_change(struct layouts *layouts, const struct event *event, bool keyed,
+                    struct change *out, struct wc_error *err)
+{
+    struct layout *layout = find(layouts, event->schema, event->table);
+    enum wc_status status = layout ? WC_OK : describe(layouts, &layout, err);
+    *out = (struct change){.op = event->op};
+    /* A copy that was killed cannot tell whether the table has gone out, and empties it anyway. */
+    if (status == WC_MISSING && event->op == CHANGE_TRUNCATE && event->flags & CHANGE_SNAPSHOT)
+        return WC_OK;
+    if (status != WC_OK)
+        return status == WC_MISSING ? err->status = WC_FAILED : status;
+    out->shapes = &layout->shape;
+    out->shape_count = layout->described ? 1 : 0;
+    if (!layout->described || event->op == CHANGE_TRUNCATE)
+        return WC_OK;
+
+    WC_TRY(place_rows(layouts, layout, *event, keyed, err));
+    const struct shape *shape = layout->shape;
+    out->new_row = event->op == CHANGE_DELETE ? NULL : layouts->new_row;
+    for (size_t i = 0; i < shape->column_count; i++) {
+        if (event->op == CHANGE_INSERT && layouts->new_row[i].form == WF_EXTERNAL)
+            return wc_fail(err, WC_CORRUPT,
+                           "it inserts a row of %s without column %s, and the rekey that had the "
+                           "old row is gone; copy the table again",
+                           shape->log_name, shape->columns[i].quoted_name);
+        if (layouts->old_row[i].form == WF_ABSENT)
+            layouts->old_row[i].form = WF_NULL;
+    }
+    if (event->op == CHANGE_INSERT ||
+        (event->op == CHANGE_UPDATE && keyed && key_is_kept(layouts, shape)))
+        return WC_OK;
+    out->old_row = layouts->old_row;
+    out->flags = keyed ? 0 : CHANGE_OLD_IS_WHOLE;
+    return WC_OK;
+}
+
+void
+layouts_forget(struct layouts *layouts, const struct table_def *table)
+{
+    struct layout *layout = find(layouts, wc_bytes_of(table->schema), wc_bytes_of(table->name));
+    if (layout) {
+        HASH_DEL(layouts->known, layout);
+        layout_free(layout);
+    }
+}
+
+struct layouts *
+layouts_new(struct db *target, struct feed *feed)
+{
+    struct layouts *layouts = wc_alloc(sizeof *layouts);
+    layouts->target = target;
+    layouts->feed = feed;
+    return layouts;
+}
+
+void
+layouts_free(struct layouts *layouts)
+{
+    struct layout *layout = layouts->known;
+    HASH_CLEAR(hh, layouts->known);
+    for (struct layout *next; layout; layout = next) {
+        next = layout->hh.next;
+        layout_free(layout);
+    }
+    wc_buf_free(&layouts->name);
+    free(layouts);
+}

@@ -1,0 +1,26 @@
+/* Turns an event's named values into rows, by the types of the target's own tables. */
+#ifndef WALCAP_SOURCE_KAFKA_LAYOUTS_H
+#define WALCAP_SOURCE_KAFKA_LAYOUTS_H
+
+#include "event.h"
+#include "sql/db.h"
+#include "walcap/source.h"
+
+struct layouts;
+
+/* Borrows both. */
+struct layouts *layouts_new(struct db *target, struct feed *feed);
+void layouts_free(struct layouts *layouts);
+
+/*
+ * Makes the change for a row or a truncate, which is lent until the next call. Its shape_count is
+ * 0 if the table is not captured. keyed says whether the event's key is unique.
+ */
+WC_MUST_CHECK enum wc_status layouts_make_change(struct layouts *layouts, const struct event *event,
+                                                 bool keyed, struct change *out,
+                                                 struct wc_error *err);
+
+/* After a schema change: the target is asked again. */
+void layouts_forget(struct layouts *layouts, const struct table_def *table);
+
+#endif

@@ -1,0 +1,6 @@
+subdir('changefeed')
+subdir('export')
+subdir('kafka')
+subdir('mysql')
+subdir('pglogical')
+subdir('wal')

@@ -1,0 +1,31 @@
+/* Stands for the source in a build without libmariadb. */
+#include "engine/copy/copy.h"
+#include "source.h"
+
+static const char lack[] = "this walcap was built without the mysql feature; install "
+                           "libmariadb-dev, and build it with -Dmysql=enabled";
+
+enum wc_status
+mysql_source_open(const struct settings *settings, struct status *status, struct source **out,
+                  struct wc_error *err)
+{
+    (void)settings;
+    (void)status;
+    (void)out;
+    return wc_fail(err, WC_FAILED, "%s", lack);
+}
+
+enum wc_status
+mysql_view_open(const struct settings *settings, struct copy_view **out, struct wc_error *err)
+{
+    (void)settings;
+    (void)out;
+    return wc_fail(err, WC_FAILED, "%s", lack);
+}
+
+void
+mysql_source_check(const struct settings *settings, finding_fn report, void *context)
+{
+    (void)settings;
+    report(context, "source", FINDING_FAILURE, lack);
+}

@@ -1,0 +1,228 @@
+/* What the binlog must be like to hold every change. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "dump.h"
+#include "base/log.h"
+#include "postgres/pg.h"
+
+struct checker {
+    struct upstream *upstream;
+    finding_fn report;
+    void *context;
+};
+
+WC_PRINTF(4, 5)
+static void
+say(const struct checker *checker, const char *name, enum finding finding, const char *format, ...)
+{
+    char message[sizeof((struct wc_error){0}.message)];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    checker->report(checker->context, name, finding, message);
+}
+
+static bool
+is_set_to(const struct checker *checker, const char *name, const char *value)
+{
+    return strcasecmp(upstream_variable(checker->upstream, name), value) == 0;
+}
+
+static void
+check_variables(const struct checker *checker)
+{
+    static const struct {
+        const char *name;
+        const char *value;
+        const char *fix; /* unless it is SET GLOBAL */
+    } needs[] = {
+        {"log_bin", "ON", "restart the server with --log-bin and a server_id"},
+        {"binlog_format", "ROW", NULL},
+        {"binlog_row_image", "FULL", NULL},
+        {"binlog_row_metadata", "FULL", NULL},
+        {"gtid_mode", "ON", "restart the server with gtid_mode=ON and enforce_gtid_consistency=ON"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(needs); i++) {
+        const char *name = needs[i].name;
+        const char *value = upstream_variable(checker->upstream, name);
+        if (checker->upstream->vendor == VENDOR_MARIADB && strcmp(name, "gtid_mode") == 0)
+            continue;
+        if (is_set_to(checker, name, needs[i].value))
+            say(checker, name, FINDING_OK, "%s", value);
+        else if (!value[0])
+            say(checker, name, FINDING_FAILURE,
+                "the source has no %s; upgrade it to MySQL 8.0 or MariaDB 10.5", name);
+        else if (needs[i].fix)
+            say(checker, name, FINDING_FAILURE, "%s is %s; %s", name, value, needs[i].fix);
+        else
+            say(checker, name, FINDING_FAILURE,
+                "%s is %s; run SET GLOBAL %s = '%s', put that in the server's option file too, "
+                "and reconnect the sessions that write",
+                name, value, name, needs[i].value);
+    }
+}
+
+static bool
+is_listed(const char *list, const char *name)
+{
+    char *haystack = wc_format(",%s,", list);
+    char *needle = wc_format(",%s,", name);
+    bool found = strstr(haystack, needle) != NULL;
+    free(haystack);
+    free(needle);
+    return found;
+}
+
+static enum wc_status
+check_filters(const struct checker *checker, struct wc_error *err)
+{
+    enum { DO_DB = 2, IGNORE_DB, WIDTH };
+    struct upstream *upstream = checker->upstream;
+    const char *version = upstream_variable(upstream, "version");
+    bool renamed = upstream->vendor == VENDOR_MYSQL && strverscmp(version, "8.2") >= 0;
+    struct string_list row = {0};
+    enum wc_status status =
+        upstream_list(upstream->db, renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS", NULL,
+                      WIDTH, &row, err);
+    if (status == WC_FAILED) {
+        say(checker, "privileges", FINDING_FAILURE, "%s; " GRANT_REMEDY, err->message);
+        return WC_OK;
+    }
+    if (row.count >= WIDTH &&
+        (row.items[DO_DB][0] ? !is_listed(row.items[DO_DB], upstream->database)
+                             : is_listed(row.items[IGNORE_DB], upstream->database)))
+        say(checker, "binlog filters", FINDING_FAILURE,
+            "binlog_do_db or binlog_ignore_db keeps database %s out of the binlog; restart the "
+            "server without it",
+            upstream->database);
+    string_list_free(&row);
+    return status;
+}
+
+/* A replica that is stopped counts too, as it can be started while walcap reads. */
+static enum wc_status
+check_replica(const struct checker *checker, struct wc_error *err)
+{
+    struct upstream *upstream = checker->upstream;
+    bool is_mysql = upstream->vendor == VENDOR_MYSQL;
+    const char *name = *upstream_variable(upstream, "log_replica_updates") ? "log_replica_updates"
+                                                                           : "log_slave_updates";
+    if (!is_set_to(checker, name, "OFF"))
+        return WC_OK;
+    bool is_recent = strverscmp(upstream_variable(upstream, "version"), "8.0.22") >= 0;
+    const char *show = !is_mysql   ? "SHOW ALL SLAVES STATUS"
+                       : is_recent ? "SHOW REPLICA STATUS"
+                                   : "SHOW SLAVE STATUS";
+    struct string_list channels = {0};
+    enum wc_status status = upstream_list(upstream->db, show, NULL, 1, &channels, err);
+    /* On MariaDB that takes a privilege of its own. Without it, having replicated is the sign. */
+    bool is_replica =
+        status == WC_OK ? channels.count > 0 : !is_set_to(checker, "gtid_slave_pos", "");
+    string_list_free(&channels);
+    if (is_replica && status != WC_RETRY)
+        say(checker, name, FINDING_FAILURE,
+            "%s is OFF, so what this server replicates from another is not in its binlog; restart "
+            "it with %s=ON before walcap fetch, or if it is no longer a replica, run %s%s",
+            name, name, is_recent ? "RESET REPLICA ALL" : "RESET SLAVE ALL",
+            status == WC_OK ? "" : " and GRANT SLAVE MONITOR ON *.* TO the user of --source");
+    return status == WC_RETRY ? WC_RETRY : WC_OK;
+}
+
+static enum wc_status
+check_cascades(const struct checker *checker, struct wc_error *err)
+{
+    struct upstream *upstream = checker->upstream;
+    if (is_set_to(checker, "innodb_native_foreign_keys", "OFF"))
+        return WC_OK;
+    struct string_list keys = {0};
+    enum wc_status status = upstream_list(
+        upstream->db,
+        "SELECT table_name, constraint_name FROM "
+        "information_schema.referential_constraints WHERE constraint_schema = $1 AND "
+        "NOT (update_rule IN ('RESTRICT', 'NO ACTION') AND delete_rule IN ('RESTRICT', "
+        "'NO ACTION'))",
+        PG_PARAMS(upstream->database), 2, &keys, err);
+    for (size_t i = 0; i < keys.count; i += 2)
+        if (upstream_captures(upstream, upstream->database, keys.items[i]))
+            say(checker, "foreign keys", FINDING_WARNING,
+                "the rows of %s.%s that foreign key %s deletes or updates are not in the binlog, "
+                "and are not captured; make it RESTRICT and change those rows by statements",
+                upstream->database, keys.items[i], keys.items[i + 1]);
+    string_list_free(&keys);
+    return status;
+}
+
+static enum wc_status
+check_binlog(const struct checker *checker, struct wc_error *err)
+{
+    check_variables(checker);
+    WC_TRY(check_replica(checker, err));
+    WC_TRY(check_filters(checker, err));
+    return check_cascades(checker, err);
+}
+
+static void
+gather(void *context, const char *name, enum finding finding, const char *message)
+{
+    struct wc_buf *failures = context;
+    (void)name;
+    if (finding == FINDING_WARNING)
+        log_warning("%s", message);
+    if (finding == FINDING_FAILURE)
+        wc_buf_printf(failures, "%s%s", failures->len > 0 ? ". Also, " : "", message);
+}
+
+enum wc_status
+upstream_require_binlog(struct upstream *upstream, struct wc_error *err)
+{
+    struct wc_buf failures = {0};
+    enum wc_status status = check_binlog(&(struct checker){upstream, gather, &failures}, err);
+    if (status == WC_OK && failures.len > 0)
+        status = wc_fail(err, WC_FAILED, "the source's binlog cannot be followed: %s",
+                         wc_buf_text(&failures));
+    wc_buf_free(&failures);
+    return status;
+}
+
+static enum wc_status
+check_reading(const struct checker *checker, struct wc_error *err)
+{
+    struct gtid_set now = {0};
+    struct dump dump = {0};
+    struct event event;
+    enum wc_status status = upstream_executed(checker->upstream, &now, err);
+    if (status == WC_OK)
+        status = dump_open(checker->upstream, &now, &dump, err);
+    if (status == WC_OK)
+        status = dump_next(&dump, &event, err);
+    if (status == WC_OK)
+        say(checker, "binlog", FINDING_OK, "can be read, and is at %s", wc_buf_text(&dump.start));
+    dump_close(&dump);
+    gtid_set_free(&now);
+    return status;
+}
+
+void
+mysql_source_check(const struct settings *settings, finding_fn report, void *context)
+{
+    struct upstream upstream;
+    struct checker checker = {&upstream, report, context};
+    struct wc_error err;
+    if (upstream_open(settings, &upstream, &err) != WC_OK) {
+        report(context, "source", FINDING_FAILURE, err.message);
+    } else {
+        say(&checker, "source", FINDING_OK, "%s, version %s",
+            upstream_provenance(&upstream).database, upstream_variable(&upstream, "version"));
+        bool has_gtids =
+            is_set_to(&checker, "log_bin", "ON") &&
+            (upstream.vendor == VENDOR_MARIADB || is_set_to(&checker, "gtid_mode", "ON"));
+        if (check_binlog(&checker, &err) != WC_OK ||
+            (has_gtids && check_reading(&checker, &err) != WC_OK))
+            report(context, "binlog", FINDING_FAILURE, err.message);
+    }
+    upstream_close(&upstream);
+}

@@ -1,0 +1,202 @@
+/* Hands the groups that commit to the feed. */
+#include "reader.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "engine/destination.h"
+#include "base/position.h"
+
+enum wc_status
+fail_in_table(const char *database, const char *name, struct wc_error *err)
+{
+    if (err->status == WC_RETRY)
+        return WC_RETRY;
+    struct wc_buf pattern = {0};
+    shell_word_put(&pattern, name);
+    wc_context(err, "table %s.%s", database, name);
+    wc_remedy(err, "to go on without the table, give --exclude-table %s", wc_buf_text(&pattern));
+    wc_buf_free(&pattern);
+    return err->status;
+}
+
+static enum wc_status
+offer_skip(const struct reader *reader, uint64_t lsn, struct wc_error *err)
+{
+    struct wc_buf gtid = {0};
+    gtid_put(reader->upstream.vendor, &reader->group.start.gtid, &gtid);
+    wc_remedy(err, "to leave out transaction %s, give --skip-lsn " LSN_FMT, wc_buf_text(&gtid),
+              LSN_ARGS(lsn));
+    wc_buf_free(&gtid);
+    return err->status;
+}
+
+uint64_t
+deliver_lsn(const struct reader *reader)
+{
+    return gtid_set_size_with(&reader->delivered, &reader->group.start.gtid);
+}
+
+bool
+deliver_skips(const struct reader *reader)
+{
+    const struct string_list *skipped = &reader->upstream.settings->skip_lsns;
+    uint64_t lsn;
+    for (size_t i = 0; i < skipped->count; i++)
+        if (lsn_parse(skipped->items[i], &lsn) && lsn == deliver_lsn(reader))
+            return true;
+    return false;
+}
+
+struct replay {
+    struct reader *reader;
+    const char *file;
+    struct change change;
+    bool feed_failed;
+};
+
+static enum wc_status
+deliver_row(void *context, const struct wf_datum *old_row, const struct wf_datum *new_row,
+            struct wc_error *err)
+{
+    struct replay *replay = context;
+    replay->change.old_row = old_row;
+    replay->change.new_row = new_row;
+    enum wc_status status = feed_change(replay->reader->feed, &replay->change, err);
+    replay->feed_failed = status != WC_OK;
+    return status;
+}
+
+static enum wc_status
+announce_if_newborn(struct reader *reader, const struct shape *shape, struct wc_error *err)
+{
+    enum birth birth = newborn_take(&reader->newborn, shape->name);
+    struct change creation = {
+        .op = CHANGE_SCHEMA,
+        .flags = birth == BIRTH_POSSIBLE ? CHANGE_LOOSE : 0,
+        .shapes = (const struct shape *[]){NULL, shape},
+        .shape_count = 2,
+    };
+    return birth == BIRTH_NONE ? WC_OK : feed_change(reader->feed, &creation, err);
+}
+
+static enum wc_status
+deliver_record(void *context, struct wc_bytes record, struct wc_error *err)
+{
+    struct replay *replay = context;
+    struct reader *reader = replay->reader;
+    struct held held;
+    memcpy(&held, record.ptr, sizeof held);
+    held.event.body = wc_bytes_after(record, sizeof held);
+    if (!held.table)
+        return statements_deliver(reader, &held.event, err);
+
+    struct rows rows;
+    WC_TRY(binlog_read_rows(&held.event, &rows, err));
+    const struct shape *shape = &held.table->table->shape;
+    WC_TRY(announce_if_newborn(reader, shape, err));
+    replay->change = (struct change){
+        .op = rows.op,
+        .flags = rows.op == CHANGE_INSERT ? 0 : CHANGE_OLD_IS_WHOLE,
+        .shapes = &shape,
+        .shape_count = 1,
+    };
+    enum wc_status status =
+        images_read(&reader->images, &held.table->layout, &rows, deliver_row, replay, err);
+    replay->change.shapes = NULL;
+    if (status == WC_OK || status == WC_RETRY || replay->feed_failed)
+        return status;
+    fail_in_table(reader->upstream.database, held.table->name, err);
+    wc_context(err, "%s at position %u", replay->file, held.offset);
+    return offer_skip(reader, deliver_lsn(reader), err);
+}
+
+enum wc_status
+deliver_cursor(struct reader *reader, struct wc_error *err)
+{
+    struct wc_buf *cursor = &reader->cursor;
+    cursor->len = 0;
+    gtid_set_put(&reader->delivered, cursor);
+    if (reader->prepared || reader->rereading || reader->newborn.count > 0) {
+        wc_buf_putc(cursor, ';');
+        gtid_set_put(reader->prepared ? &reader->prepared->before : &reader->read, cursor);
+    }
+    if (reader->newborn.count > 0) {
+        wc_buf_putc(cursor, ';');
+        newborn_put(&reader->newborn, cursor);
+    }
+    reader->cursor_lags = false;
+    return feed_commit(reader->feed, "", wc_buf_text(cursor), err);
+}
+
+static void
+note_read(struct reader *reader)
+{
+    gtid_set_add(&reader->read, &reader->group.start.gtid);
+    reader->rereading = reader->rereading && !gtid_set_covers(&reader->read, &reader->delivered);
+}
+
+static enum wc_status
+deliver_changes(struct reader *reader, const struct group *content, struct wc_error *err)
+{
+    const struct group_start *start = &reader->group.start;
+    feed_begin(reader->feed, (struct transaction){
+                                 .xid = WC_MAX((uint32_t)start->gtid.number, 1),
+                                 .timeline = 1,
+                                 .lsn = deliver_lsn(reader),
+                                 .time = start->time,
+                             });
+    if (content) {
+        struct replay replay = {
+            .reader = reader,
+            .file = content->file ? content->file : wc_buf_text(&reader->dump.file),
+        };
+        WC_TRY(hold_each(&content->hold, deliver_record, &replay, err));
+    }
+    gtid_set_add(&reader->delivered, &start->gtid);
+    note_read(reader);
+    return deliver_cursor(reader, err);
+}
+
+/* Waits for the target, so that what it says of the DDL can be told with the statement. */
+static enum wc_status
+deliver_ddl(struct reader *reader, const struct group *content, struct wc_error *err)
+{
+    uint64_t lsn = deliver_lsn(reader);
+    WC_TRY(feed_flush(reader->feed, err));
+    enum wc_status status = deliver_changes(reader, content, err);
+    if (status == WC_OK)
+        status = feed_flush(reader->feed, err);
+    if (status == WC_OK || status == WC_RETRY)
+        return status;
+    statements_quote(reader, err);
+    return strstr(err->message, "--skip-lsn") ? status : offer_skip(reader, lsn, err);
+}
+
+enum wc_status
+deliver_group(struct reader *reader, const struct group *content, struct wc_error *err)
+{
+    reader->in_group = false;
+    if (reader->group_is_passed) {
+        note_read(reader);
+        return WC_OK;
+    }
+    if (deliver_skips(reader)) {
+        log_warning("skipped the transaction at " LSN_FMT ", as --skip-lsn asks: its changes will "
+                    "never be delivered",
+                    LSN_ARGS(deliver_lsn(reader)));
+        content = NULL;
+    }
+    if (content && content->failure) {
+        *err = *content->failure;
+        return offer_skip(reader, deliver_lsn(reader), err);
+    }
+    if (content && hold_size(&content->hold) > 0)
+        return content->has_ddl && outlet_kind(reader->upstream.settings) == OUTLET_SQL
+                   ? deliver_ddl(reader, content, err)
+                   : deliver_changes(reader, content, err);
+
+    gtid_set_add(&reader->delivered, &reader->group.start.gtid);
+    note_read(reader);
+    /* Storing that a position was stored would go on for ever. */
+    reader->cursor_lags = true;
+    return reader->group.writes_state ? WC_OK : deliver_cursor(reader, err);
+}

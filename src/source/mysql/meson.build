@@ -1,0 +1,38 @@
+walcap_sources += files(
+  'charset.c',
+  'event.c',
+  'gtid.c',
+  'hold.c',
+  'images.c',
+  'json.c',
+  'json_edit.c',
+  'layout.c',
+  'lexer.c',
+  'shape.c',
+  'statement.c',
+  'statement_alter.c',
+  'statement_column.c',
+  'values.c',
+)
+
+if not optional['mysql']
+  walcap_sources += files(
+    'absent.c',
+  )
+endif
+
+if optional['mysql']
+  walcap_sources += files(
+    'checks.c',
+    'deliver.c',
+    'dump.c',
+    'groups.c',
+    'pending_create.c',
+    'snapshot.c',
+    'source.c',
+    'statements.c',
+    'tables.c',
+    'upstream.c',
+    'view.c',
+  )
+endif

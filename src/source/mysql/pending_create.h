@@ -1,0 +1,23 @@
+/*
+ * The tables whose CREATE TABLE did not tell their columns. Each is announced with its first row,
+ * and until then is a part of the cursor: a letter for its birth, and its name in hex.
+ */
+#ifndef WALCAP_SOURCE_MYSQL_PENDING_CREATE_H
+#define WALCAP_SOURCE_MYSQL_PENDING_CREATE_H
+
+#include "base/string_list.h"
+#include "walfmt/buf.h"
+
+enum birth { BIRTH_NONE, BIRTH_CERTAIN = 'c', BIRTH_POSSIBLE = 'p' };
+
+/* Adds nothing for BIRTH_NONE. */
+void newborn_add(struct string_list *newborn, const char *name, enum birth birth);
+
+/* Removes it, if it is there. */
+enum birth newborn_take(struct string_list *newborn, const char *name);
+
+/* With commas between them. */
+void newborn_put(const struct string_list *newborn, struct wc_buf *out);
+void newborn_parse(struct string_list *newborn, const char *text);
+
+#endif

@@ -1,0 +1,39 @@
+/* Logical slots: pgoutput as a source, and any plugin's output by hand. */
+#ifndef WALCAP_SOURCE_PGLOGICAL_LOGICAL_H
+#define WALCAP_SOURCE_PGLOGICAL_LOGICAL_H
+
+#include "walcap/source.h"
+
+WC_MUST_CHECK enum wc_status pglogical_open(const struct settings *settings, struct status *status,
+                                            struct source **out, struct wc_error *err);
+
+/* Whether fetch's slot is of that database, and still starts at cursor. */
+WC_MUST_CHECK enum wc_status slot_view_stands(const struct settings *settings,
+                                              const struct provenance *provenance,
+                                              const char *cursor, bool *stands,
+                                              struct wc_error *err);
+
+/* --until's position; UINT64_MAX for NULL. The source flushes "now" within 0.2 s. */
+WC_MUST_CHECK enum wc_status logical_read_until(struct pg *source, const struct server *server,
+                                                const char *text, uint64_t *lsn,
+                                                struct wc_error *err);
+
+/* By --plugin, --two-phase and --temporary. It waits for the transactions that are open. */
+WC_MUST_CHECK enum wc_status logical_slot_create(struct pg *source, const struct server *server,
+                                                 const struct settings *settings, const char *name,
+                                                 struct wc_error *err);
+
+/* Adds the remedy to the failure of a statement that makes a slot. */
+enum wc_status logical_explain_creation(const struct pg *connection, const struct server *server,
+                                        const char *name, struct wc_error *err);
+
+/* walcap slot changes */
+WC_MUST_CHECK enum wc_status logical_print_changes(const struct settings *settings,
+                                                   struct wc_error *err);
+
+/* Whether pglogical may get changes of a table that the flags in copy do not select. */
+WC_MUST_CHECK enum wc_status slot_publishes_beyond(const struct settings *settings,
+                                                   const struct settings *copy, bool *found,
+                                                   struct wc_error *err);
+
+#endif

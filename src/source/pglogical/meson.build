@@ -1,0 +1,16 @@
+walcap_sources += files(
+  'changes.c',
+  'column_matching.c',
+  'fetch_view.c',
+  'held.c',
+  'layout.c',
+  'layout_history.c',
+  'pgoutput.c',
+  'publisher.c',
+  'readiness.c',
+  'relations.c',
+  'slots.c',
+  'source.c',
+  'table_builder.c',
+  'translator.c',
+)

@@ -1,0 +1,105 @@
+#include "publisher.h"
+
+#include "base/clock.h"
+#include "engine/copy/copy.h"
+#include "base/signals.h"
+
+enum wc_status
+publisher_open(struct publisher *publisher, const struct settings *settings, const char *slot,
+               const char *publication, struct wc_error *err)
+{
+    *publisher = (struct publisher){.settings = settings, .slot = slot, .publication = publication};
+    struct pg *source = &publisher->source;
+    WC_TRY(pg_connect(source, "source", settings->source, settings->timeout_ms, err));
+    WC_TRY(server_describe(source, &publisher->server, err));
+    if (publisher->server.version->number < 100000)
+        return wc_fail(err, WC_UNSUPPORTED,
+                       "the source has no pgoutput, which came with PostgreSQL 10; use walcap run");
+    WC_TRY(server_check_wal_level(&publisher->server, err));
+    /* A managed service grants replication through a role of its own, so only trying tells. */
+    WC_TRY(pg_connect_logical(&publisher->replication, source, settings->source, err));
+    WC_TRY(server_identify(&publisher->replication, &publisher->identity, err));
+    WC_TRY(pg_provenance(source, &publisher->server, &publisher->provenance, err));
+    snprintf(publisher->provenance.reader, sizeof publisher->provenance.reader, "%s", slot);
+    return WC_OK;
+}
+
+void
+publisher_close(struct publisher *publisher)
+{
+    pg_close(&publisher->replication);
+    pg_close(&publisher->source);
+}
+
+enum { PLUGIN, DATABASE, IS_HERE, INVALIDATED, PID, CONFIRMED, RESTART, WAL_END };
+
+/* Through JSON, a column that this version lacks reads as NULL. */
+static const char SLOT_SQL[] =
+    "SELECT plugin, database, database = current_database(),"
+    " to_json(s)->>'wal_status' = 'lost' OR to_json(s)->>'invalidation_reason' IS NOT NULL,"
+    " active_pid, confirmed_flush_lsn, restart_lsn, CASE WHEN pg_is_in_recovery()"
+    "  THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END"
+    " FROM pg_replication_slots s WHERE slot_name::text = $1";
+
+static enum wc_status
+check_slot(const char *name, const PGresult *row, struct wc_error *err)
+{
+    if (PQntuples(row) == 0)
+        return wc_fail(err, WC_MISSING, "the source has no slot %s", name);
+    if (PQgetisnull(row, 0, PLUGIN))
+        return wc_fail(err, WC_FAILED, "slot %s is physical; name a logical one", name);
+    if (!pg_get_bool(row, 0, IS_HERE))
+        return wc_fail(err, WC_FAILED,
+                       "slot %s belongs to database %s; connect to that, or name another slot",
+                       name, PQgetvalue(row, 0, DATABASE));
+    if (strcmp(PQgetvalue(row, 0, PLUGIN), "pgoutput") != 0)
+        return wc_fail(err, WC_FAILED,
+                       "slot %s has the plugin %s, not pgoutput; name another, or read this one "
+                       "with walcap slot changes",
+                       name, PQgetvalue(row, 0, PLUGIN));
+    return WC_OK;
+}
+
+enum wc_status
+publisher_read_slot(struct publisher *publisher, struct logical_slot *out, struct wc_error *err)
+{
+    PGresult *row;
+    WC_TRY(pg_query(&publisher->source, SLOT_SQL, PG_PARAMS(publisher->slot), &row, err));
+    enum wc_status status = check_slot(publisher->slot, row, err);
+    if (status == WC_OK)
+        *out = (struct logical_slot){pg_get_bool(row, 0, INVALIDATED), (int)pg_get_int(row, 0, PID),
+                                     pg_get_lsn(row, 0, CONFIRMED), pg_get_lsn(row, 0, RESTART),
+                                     pg_get_lsn(row, 0, WAL_END)};
+    PQclear(row);
+    return status;
+}
+
+enum wc_status
+publisher_await_slot(struct publisher *publisher, struct logical_slot *out, struct wc_error *err)
+{
+    enum { PATIENCE_MS = 10000, PAUSE_MS = 20 };
+    int64_t deadline = clock_ms() + WC_MIN(PATIENCE_MS, publisher->settings->timeout_ms);
+    do
+        WC_TRY(publisher_read_slot(publisher, out, err));
+    while (out->active_pid && clock_ms() < deadline && signals_sleep(PAUSE_MS));
+    if (!out->active_pid)
+        return WC_OK;
+    return wc_fail(err, WC_RETRY, "slot %s is in use by pid %d; stop what reads from it",
+                   publisher->slot, out->active_pid);
+}
+
+enum wc_status
+publisher_read_publication(struct publisher *publisher, struct publication *out,
+                           struct wc_error *err)
+{
+    static const char sql[] = "SELECT puballtables, pubinsert AND pubupdate AND pubdelete"
+                              "  AND coalesce((to_json(p)->>'pubtruncate')::bool, true)"
+                              " FROM pg_publication p WHERE pubname::text = $1";
+    PGresult *row;
+    WC_TRY(pg_query(&publisher->source, sql, PG_PARAMS(publisher->publication), &row, err));
+    *out = (struct publication){0};
+    if (PQntuples(row) > 0)
+        *out = (struct publication){true, pg_get_bool(row, 0, 0), pg_get_bool(row, 0, 1)};
+    PQclear(row);
+    return WC_OK;
+}

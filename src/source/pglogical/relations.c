@@ -1,0 +1,329 @@
+#include "relations.h"
+
+#include <stdlib.h>
+#include <uthash.h>
+
+#include "layout_history.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "engine/destination.h"
+#include "engine/route.h"
+#include "base/signals.h"
+
+/* A table from one Relation message on. */
+struct era {
+    struct relation *relation;
+    struct table *table;
+    struct table *before; /* of a schema change; NULL where the table is new */
+    bool announces;
+    unsigned flags;
+};
+
+struct relation {
+    uint32_t oid;
+    struct layout *layout; /* the last that was studied */
+    bool unstored;
+    struct era era; /* the one in effect; without a table until this session has one */
+    UT_hash_handle hh;
+};
+
+struct relations {
+    struct publisher *publisher;
+    struct feed *feed;
+    struct tailor *tailor;
+    struct relation *by_oid;
+    struct wc_buf coming; /* struct era */
+    size_t advanced;
+    uint32_t visible_xid;
+};
+
+static struct relation *
+find(const struct relations *relations, uint32_t oid)
+{
+    struct relation *relation;
+    HASH_FIND(hh, relations->by_oid, &oid, sizeof oid, relation);
+    return relation;
+}
+
+static enum wc_status
+remember(void *context, struct layout *layout, struct wc_error *err)
+{
+    (void)err;
+    struct relations *relations = context;
+    struct relation *relation = find(relations, layout->oid);
+    if (!relation) {
+        relation = wc_alloc(sizeof *relation);
+        relation->oid = layout->oid;
+        HASH_ADD(hh, relations->by_oid, oid, sizeof relation->oid, relation);
+    }
+    layout_free(relation->layout);
+    relation->layout = layout;
+    return WC_OK;
+}
+
+enum wc_status
+relations_open(struct publisher *publisher, struct feed *feed, struct converter *converter,
+               uint64_t position, struct relations **out, struct wc_error *err)
+{
+    bool begun;
+    *out = wc_alloc(sizeof **out);
+    **out = (struct relations){
+        .publisher = publisher, .feed = feed, .tailor = tailor_new(publisher, feed, converter)};
+    WC_TRY(annals_load(publisher, position, remember, *out, &begun, err));
+    return begun ? WC_OK : annals_begin(publisher, 0, remember, *out, err);
+}
+
+static struct era *
+coming_eras(const struct relations *relations, size_t *count)
+{
+    *count = relations->coming.len / sizeof(struct era);
+    return (void *)relations->coming.ptr;
+}
+
+static void
+end_era(struct era *era)
+{
+    table_release(era->table);
+    table_release(era->before);
+}
+
+void
+relations_free(struct relations *relations)
+{
+    if (!relations)
+        return;
+    size_t count;
+    struct era *eras = coming_eras(relations, &count);
+    for (size_t i = relations->advanced; i < count; i++)
+        end_era(&eras[i]);
+    wc_buf_free(&relations->coming);
+
+    struct relation *relation = relations->by_oid;
+    HASH_CLEAR(hh, relations->by_oid);
+    for (struct relation *next; relation; relation = next) {
+        next = relation->hh.next;
+        end_era(&relation->era);
+        layout_free(relation->layout);
+        free(relation);
+    }
+    tailor_free(relations->tailor);
+    free(relations);
+}
+
+/*
+ * A commit is decoded a moment before other sessions see it. The wait has a limit, since a
+ * synchronous commit may be waiting for us.
+ */
+static enum wc_status
+await_visibility(struct relations *relations, uint32_t xid, struct wc_error *err)
+{
+    enum { PATIENCE_MS = 3000, PAUSE_MS = 2 };
+    static const char sql[] = "SELECT count(*) > 0 FROM pg_locks"
+                              " WHERE transactionid::text = $1 AND mode = 'ExclusiveLock'";
+    char text[16];
+    char running[2] = "t";
+    snprintf(text, sizeof text, "%u", xid);
+    for (int64_t deadline = clock_ms() + PATIENCE_MS; relations->visible_xid != xid;) {
+        WC_TRY(pg_query_value(&relations->publisher->source, sql, PG_PARAMS(text), running,
+                              sizeof running, err));
+        if (*running == 'f' || clock_ms() > deadline || !signals_sleep(PAUSE_MS))
+            relations->visible_xid = xid;
+    }
+    return WC_OK;
+}
+
+static enum wc_status
+keep_layout(void *place, struct layout *layout, struct wc_error *err)
+{
+    (void)err;
+    *(struct layout **)place = layout;
+    return WC_OK;
+}
+
+static bool
+same_name(const struct layout *a, const struct layout *b)
+{
+    return strcmp(a->name, b->name) == 0 && strcmp(a->schema, b->schema) == 0;
+}
+
+/* pgoutput says nothing when a table is dropped, or renamed and then left alone. */
+static bool
+takes_another_name(const struct relations *relations, const struct layout *layout, uint64_t lsn)
+{
+    for (const struct relation *other = relations->by_oid; other; other = other->hh.next)
+        if (other->oid != layout->oid && other->layout->since < lsn &&
+            same_name(other->layout, layout))
+            return true;
+    return false;
+}
+
+/* NULL when there is none. The caller frees it. */
+static char *
+describe_doubt(const struct succession *succession)
+{
+    const char *column = succession->column;
+    switch (succession->doubt) {
+    case DOUBT_COLUMNS:
+        return wc_format("the catalog no longer tells whether column %s is new, or an earlier one",
+                         column);
+    case DOUBT_PUBLICATION:
+        return wc_format("column %s has joined or left the publication", column);
+    case DOUBT_REWRITE:
+        return wc_format("column %s may have got new values in every row, which pgoutput does not "
+                         "send",
+                         column);
+    case DOUBT_JOINED:
+        return wc_strdup("it has joined the publication, and no change has the rows that it had");
+    default:
+        return NULL;
+    }
+}
+
+static enum wc_status
+raise_doubt(const struct relations *relations, const struct era *era, uint64_t lsn,
+            const char *doubt, struct wc_error *err)
+{
+    const struct settings *settings = relations->publisher->settings;
+    const struct shape *shape = &era->table->shape;
+    if (outlet_kind(settings) == OUTLET_OUTPUT || strcmp(settings->apply.on_ddl, "ignore") == 0) {
+        log_warning("table %s has changed by the commit at " LSN_FMT ": %s", shape->log_name,
+                    LSN_ARGS(lsn), doubt);
+        return WC_OK;
+    }
+    struct wc_buf pattern = {0};
+    shell_word_put(&pattern, shape->pattern);
+    wc_fail(err, WC_FAILED,
+            "table %s has changed by the commit at " LSN_FMT ", and walcap cannot follow: %s; make "
+            "the same change on the target, and pass it with --on-ddl ignore --until " LSN_FMT
+            ", or leave the table out with --exclude-table %s",
+            shape->log_name, LSN_ARGS(lsn), doubt, LSN_ARGS(lsn), wc_buf_text(&pattern));
+    wc_buf_free(&pattern);
+    return WC_FAILED;
+}
+
+/* known is what was remembered, and before is that unless it is newer than the commit. */
+static enum wc_status
+begin_era(struct relations *relations, const struct layout *known, const struct layout *before,
+          const struct succession *succession, const struct transaction *transaction,
+          struct era *era, struct wc_error *err)
+{
+    uint64_t lsn = transaction->lsn;
+    const struct route *route = transaction->route;
+    const struct layout *layout = succession->layout;
+    bool changed = before && !layout_same_shape(before, layout);
+    WC_TRY(tailor_make(relations->tailor, layout, lsn, &era->table, err));
+    if (changed)
+        WC_TRY(tailor_make(relations->tailor, before, 0, &era->before, err));
+    era->announces = !known || (changed && succession->doubt != DOUBT_COLUMNS &&
+                                succession->doubt != DOUBT_PUBLICATION);
+
+    /* A table that is gone by now may have been there all along. */
+    era->flags = !known && layout->filenode == 0 ? CHANGE_LOOSE : 0;
+
+    bool is_older = known && !before;
+    char *doubt = is_older ? NULL : describe_doubt(succession);
+    bool has_new_name = !known || (before && !same_name(before, layout));
+    if (!doubt && has_new_name && takes_another_name(relations, layout, lsn))
+        doubt = wc_strdup("it has the name of an earlier table, which was dropped or renamed");
+    bool target_made_it = route && route_alters(route) && route_is_echo(route, layout->schema);
+    enum wc_status status = doubt && era->table->captured && !target_made_it
+                                ? raise_doubt(relations, era, lsn, doubt, err)
+                                : WC_OK;
+    free(doubt);
+    return status;
+}
+
+static bool
+packs_alike(const struct layout *a, const struct layout *b)
+{
+    struct wc_buf packed[2] = {0};
+    layout_pack(a, &packed[0]);
+    layout_pack(b, &packed[1]);
+    bool alike = wc_bytes_equal(wc_buf_bytes(&packed[0]), wc_buf_bytes(&packed[1]));
+    wc_buf_free(&packed[0]);
+    wc_buf_free(&packed[1]);
+    return alike;
+}
+
+enum wc_status
+relations_study(struct relations *relations, const struct transaction *transaction,
+                const struct pgoutput_message *message, struct wc_error *err)
+{
+    struct publisher *publisher = relations->publisher;
+    struct layout *present = NULL;
+    if (message->kind == PGOUTPUT_TYPE) {
+        tailor_note_type(relations->tailor, message);
+        return WC_OK;
+    }
+    WC_TRY(await_visibility(relations, transaction->xid, err));
+    WC_TRY(layouts_read(&publisher->source, publisher->publication, message->oid, keep_layout,
+                        &present, err));
+
+    const struct relation *relation = find(relations, message->oid);
+    const struct layout *known = relation ? relation->layout : NULL;
+    const struct layout *before = known && known->since < transaction->lsn ? known : NULL;
+    struct succession succession = layout_succeed(before, message, present);
+    layout_free(present);
+
+    struct era era = {0};
+    bool is_new = !before || !packs_alike(before, succession.layout);
+    enum wc_status status =
+        begin_era(relations, known, before, &succession, transaction, &era, err);
+    remember(relations, succession.layout, err);
+    era.relation = find(relations, message->oid);
+    era.relation->unstored |= is_new;
+    wc_buf_put(&relations->coming, &era, sizeof era);
+    return status;
+}
+
+enum wc_status
+relations_store(struct relations *relations, uint64_t lsn, struct wc_error *err)
+{
+    size_t era_count;
+    size_t count = 0;
+    const struct era *eras = coming_eras(relations, &era_count);
+    struct layout **layouts = wc_alloc(era_count * sizeof *layouts);
+    for (size_t i = 0; i < era_count; i++) {
+        if (eras[i].relation->unstored)
+            layouts[count++] = eras[i].relation->layout;
+        eras[i].relation->unstored = false;
+    }
+    /* A target with one writer must have finished its own transaction. */
+    enum wc_status status = count > 0 ? feed_flush(relations->feed, err) : WC_OK;
+    if (status == WC_OK && count > 0)
+        status = annals_store(relations->publisher, lsn, layouts, count, err);
+    free(layouts);
+    return status;
+}
+
+void
+relations_advance(struct relations *relations)
+{
+    size_t count;
+    struct era era = coming_eras(relations, &count)[relations->advanced++];
+    end_era(&era.relation->era);
+    era.relation->era = era;
+    if (relations->advanced == count)
+        relations->advanced = relations->coming.len = 0;
+}
+
+/* A partition that is published through its root is described too, but never used. */
+enum wc_status
+relations_use(struct relations *relations, uint32_t oid, struct table **out, struct wc_error *err)
+{
+    struct relation *relation = find(relations, oid);
+    *out = relation ? relation->era.table : NULL;
+    if (!*out || !relation->era.announces)
+        return WC_OK;
+    struct era *era = &relation->era;
+    const struct shape *shapes[] = {era->before ? &era->before->shape : NULL, &era->table->shape};
+    struct change change = {
+        .op = CHANGE_SCHEMA,
+        .flags = era->flags,
+        .shapes = shapes,
+        .shape_count = ARRAY_LEN(shapes),
+    };
+    era->announces = false;
+    return feed_change(relations->feed, &change, err);
+}

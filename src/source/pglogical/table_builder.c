@@ -1,0 +1,255 @@
+#include "table_builder.h"
+
+#include <stdlib.h>
+#include <uthash.h>
+
+#include "model/selection.h"
+
+/* A relation that exists only in our copy of the catalog, to have any columns' types spelled. */
+static const uint32_t PATTERN_OID = UINT32_MAX;
+
+struct noted_type {
+    uint32_t oid;
+    char *name;
+    UT_hash_handle hh;
+};
+
+struct tailor {
+    struct publisher *publisher;
+    struct feed *feed;
+    struct converter *converter;
+    struct catalog *catalog;
+    struct shapes *shapes;
+    uint64_t catalog_lsn; /* it has the commits up to here */
+    struct noted_type *types;
+};
+
+struct tailor *
+tailor_new(struct publisher *publisher, struct feed *feed, struct converter *converter)
+{
+    struct tailor *tailor = wc_alloc(sizeof *tailor);
+    *tailor = (struct tailor){.publisher = publisher, .feed = feed, .converter = converter};
+    return tailor;
+}
+
+static void
+forget_catalog(struct tailor *tailor)
+{
+    shapes_free(tailor->shapes);
+    if (tailor->catalog)
+        catalog_free(tailor->catalog);
+    tailor->shapes = NULL;
+    tailor->catalog = NULL;
+}
+
+void
+tailor_free(struct tailor *tailor)
+{
+    if (!tailor)
+        return;
+    struct noted_type *type = tailor->types;
+    HASH_CLEAR(hh, tailor->types);
+    for (struct noted_type *next; type; type = next) {
+        next = type->hh.next;
+        free(type->name);
+        free(type);
+    }
+    forget_catalog(tailor);
+    free(tailor);
+}
+
+void
+tailor_note_type(struct tailor *tailor, const struct pgoutput_message *type)
+{
+    struct noted_type *noted;
+    HASH_FIND(hh, tailor->types, &type->oid, sizeof type->oid, noted);
+    if (!noted) {
+        noted = wc_alloc(sizeof *noted);
+        noted->oid = type->oid;
+        HASH_ADD(hh, tailor->types, oid, sizeof noted->oid, noted);
+    }
+    struct wc_buf name = {0};
+    if (*type->schema && strcmp(type->schema, "public") != 0) {
+        put_identifier(type->schema, &name);
+        wc_buf_putc(&name, '.');
+    }
+    if (*type->schema)
+        put_identifier(type->name, &name);
+    else
+        wc_buf_puts(&name, type->name);
+    free(noted->name);
+    noted->name = wc_buf_text(&name);
+}
+
+/* Such a format needs the catalog's own shapes, which have their text in the database's encoding.
+ */
+static bool
+wants_details(const struct tailor *tailor)
+{
+    return feed_format(tailor->feed)->format->shows_details && !tailor->converter->needed;
+}
+
+static enum wc_status
+read_catalog(struct tailor *tailor, struct wc_error *err)
+{
+    struct publisher *publisher = tailor->publisher;
+    struct pg *source = &publisher->source;
+    bool details = wants_details(tailor);
+    forget_catalog(tailor);
+    WC_TRY(server_select_lsn(source, server_present_sql(&publisher->server), &tailor->catalog_lsn,
+                             err));
+    WC_TRY(pg_query(source, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NULL, NULL, err));
+    WC_TRY(catalog_snapshot(source, &publisher->server, details ? CATALOG_WHOLE : CATALOG_OUTLINE,
+                            &tailor->catalog, err));
+    tailor->shapes = shapes_new(
+        &(struct shapes_config){tailor->catalog, publisher->settings, tailor->converter->encoding,
+                                details ? feed_format(tailor->feed) : NULL});
+    return pg_query(source, "COMMIT", NULL, NULL, err);
+}
+
+static bool
+needs_fresh_catalog(const struct tailor *tailor, const struct layout *layout, uint64_t lsn)
+{
+    bool may_differ = wants_details(tailor) || layout->parent_name;
+    for (size_t i = 0; i < layout->count; i++)
+        may_differ |= layout->columns[i].type >= FIRST_USER_OID;
+    /* Only the catalog knows what a table inherits from, and whether it is pg_repack's. */
+    if (!selection_takes_all(tailor->publisher->settings) || strcmp(layout->schema, "repack") == 0)
+        may_differ |= tailor->catalog && !catalog_find(tailor->catalog, PG_CLASS, layout->oid);
+    return !tailor->catalog || (may_differ && lsn > tailor->catalog_lsn);
+}
+
+static void
+apply_pattern(struct catalog *catalog, const struct layout *layout, bool add)
+{
+    for (size_t i = 0; i < layout->count; i++) {
+        const struct layout_column *column = &layout->columns[i];
+        struct row row = {
+            .catalog = PG_ATTRIBUTE,
+            .name = "column",
+            .n = {[ROW_OID] = PATTERN_OID,
+                  [ROW_PART] = column->number,
+                  [ATTRIBUTE_TYPE] = column->type,
+                  [ATTRIBUTE_TYPMOD] = (uint32_t)column->typmod,
+                  [ATTRIBUTE_NOT_NULL] = (column->flags & COLUMN_NOT_NULL) != 0,
+                  [ATTRIBUTE_GENERATED] = column->flags & COLUMN_GENERATED ? 's' : 0},
+        };
+        catalog_apply(catalog, add ? NULL : &row, add ? &row : NULL);
+    }
+}
+
+static struct table_def *
+spell_columns(struct tailor *tailor, const struct layout *layout)
+{
+    const struct row pattern = {
+        .catalog = PG_CLASS,
+        .name = "pattern",
+        .n = {[ROW_OID] = PATTERN_OID, [ROW_NAMESPACE] = PG_CATALOG_OID, [CLASS_KIND] = 'r'},
+    };
+    catalog_apply(tailor->catalog, NULL, &pattern);
+    apply_pattern(tailor->catalog, layout, true);
+    struct table *table = shapes_get(tailor->shapes, &pattern);
+    struct table_def *def = table_def_from_shape(&table->shape, tailor->converter);
+    apply_pattern(tailor->catalog, layout, false);
+    catalog_apply(tailor->catalog, &pattern, NULL);
+    return def;
+}
+
+static void
+replace(char **text, const char *with)
+{
+    free(*text);
+    *text = with ? wc_strdup(with) : NULL;
+}
+
+static void
+set_keys(struct table_def *def, const struct layout *layout)
+{
+    bool key_is_primary = true;
+    def->key = wc_realloc(def->key, (layout->count + 1) * sizeof *def->key);
+    def->primary = wc_realloc(def->primary, (layout->count + 1) * sizeof *def->primary);
+    for (size_t i = 0; i < layout->count; i++) {
+        if (layout->columns[i].flags & COLUMN_IN_KEY) {
+            def->key[def->key_count++] = (uint16_t)i;
+            key_is_primary &= layout->columns[i].primary_place != 0 &&
+                              !(layout->columns[i].flags & COLUMN_DEFERRABLE);
+        }
+    }
+    for (bool found = true; found; def->primary_count += found) {
+        size_t i = 0;
+        while (i < layout->count && layout->columns[i].primary_place != def->primary_count + 1)
+            i++;
+        def->primary[def->primary_count] = (uint16_t)i;
+        found = i < layout->count;
+    }
+    def->identity = layout->identity;
+    def->key_is_unique =
+        def->key_count > 0 && (layout->identity != IDENTITY_FULL || key_is_primary);
+}
+
+static struct table_def *
+define(struct tailor *tailor, const struct layout *layout)
+{
+    struct table_def *def = spell_columns(tailor, layout);
+    def->oid = layout->oid;
+    replace(&def->schema, layout->schema);
+    replace(&def->name, layout->name);
+    replace(&def->parent_schema, layout->parent_schema);
+    replace(&def->parent_name, layout->parent_name);
+    for (size_t i = 0; i < layout->count; i++) {
+        const struct layout_column *column = &layout->columns[i];
+        struct noted_type *noted;
+        replace(&def->columns[i].name, column->name);
+        replace(&def->columns[i].missing, column->missing);
+        if (catalog_find(tailor->catalog, PG_TYPE, column->type))
+            continue;
+        HASH_FIND(hh, tailor->types, &column->type, sizeof column->type, noted);
+        column_def_set_type(&def->columns[i], noted ? noted->name : "text");
+        def->columns[i].type_oid = column->type;
+    }
+    set_keys(def, layout);
+    return def;
+}
+
+/* Gives def the ancestors that the table has now, and tells whether they are then alike. */
+static bool
+compare_with_present(struct tailor *tailor, const struct table *table, struct table_def *def)
+{
+    struct table_def *own = table_def_from_shape(&table->shape, tailor->converter);
+    struct table_def *spare = table_def_copy(own);
+    if (def->parent_name && own->parent_name) {
+        free(def->ancestors);
+        def->ancestors = spare->ancestors;
+        def->ancestor_count = spare->ancestor_count;
+        spare->ancestors = NULL;
+        spare->ancestor_count = 0;
+    }
+    free(def->inherited);
+    def->inherited = spare->inherited;
+    def->inherited_count = spare->inherited_count;
+    spare->inherited = NULL;
+    spare->inherited_count = 0;
+    bool same = table_def_equal(own, def);
+    table_def_free(spare);
+    table_def_free(own);
+    return same;
+}
+
+enum wc_status
+tailor_make(struct tailor *tailor, const struct layout *layout, uint64_t lsn, struct table **out,
+            struct wc_error *err)
+{
+    if (needs_fresh_catalog(tailor, layout, lsn))
+        WC_TRY(read_catalog(tailor, err));
+    struct table_def *def = define(tailor, layout);
+    const struct row *relation = catalog_find(tailor->catalog, PG_CLASS, layout->oid);
+    struct table *present = relation ? shapes_get(tailor->shapes, relation) : NULL;
+    if (present && compare_with_present(tailor, present, def) && wants_details(tailor))
+        *out = table_hold(present);
+    else
+        *out = feed_table(tailor->feed, def);
+    if (is_repack_work_table(tailor->catalog, layout->schema, layout->name))
+        (*out)->captured = false;
+    table_def_free(def);
+    return WC_OK;
+}

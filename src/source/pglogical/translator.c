@@ -1,0 +1,291 @@
+#include "translator.h"
+
+#include <stdlib.h>
+
+#include "base/position.h"
+#include "engine/route.h"
+
+enum { KEEP_ALIVE_EVERY = 256, FLOAT4_OID = 700, FLOAT8_OID = 701, FLOAT_TEXT_SIZE = 32 };
+
+enum wc_status
+translator_start(struct translator *translator, struct wc_error *err)
+{
+    struct publisher *publisher = translator->publisher;
+    const struct encoding *encoding;
+    const char *name = PQparameterStatus(publisher->source.conn, "server_encoding");
+    WC_TRY(encoding_find(name ? name : "", NULL, &encoding, err));
+    converter_open(&translator->converter, encoding);
+    translator->changes.dir = translator->descriptions.dir = publisher->settings->work_dir;
+    return relations_open(publisher, translator->feed, &translator->converter, translator->position,
+                          &translator->relations, err);
+}
+
+void
+translator_release(struct translator *translator)
+{
+    relations_free(translator->relations);
+    if (translator->converter.encoding)
+        converter_close(&translator->converter);
+    held_release(&translator->changes);
+    held_release(&translator->descriptions);
+    wc_buf_free(&translator->scratch);
+}
+
+bool
+translator_should_pass(const struct translator *translator, uint64_t lsn)
+{
+    enum { MOST_UNPASSED = 1 << 20 };
+    return !translator->sees_marks || lsn >= translator->until ||
+           lsn >= translator->passed + MOST_UNPASSED;
+}
+
+enum wc_status
+translator_pass(struct translator *translator, uint64_t lsn, struct wc_error *err)
+{
+    struct wc_buf *cursor = &translator->scratch;
+    cursor->len = 0;
+    wc_buf_put_lsn(cursor, lsn);
+    translator->position = translator->passed = lsn;
+    translator->finished = lsn >= translator->until;
+    return feed_commit(translator->feed, "", wc_buf_text(cursor), err);
+}
+
+/* Before version 12 the server prints 17 digits where fewer are exact. scratch has room. */
+static enum wc_status
+shorten_float(struct translator *translator, const struct wf_type *type, struct wf_datum *value,
+              struct wc_error *err)
+{
+    char text[FLOAT_TEXT_SIZE];
+    snprintf(text, sizeof text, "%.*s", (int)value->bytes.len, (const char *)value->bytes.ptr);
+    float narrow = strtof(text, NULL);
+    double wide = strtod(text, NULL);
+    struct wc_bytes stored = type->oid == FLOAT4_OID
+                                 ? (struct wc_bytes){(const uint8_t *)&narrow, sizeof narrow}
+                                 : (struct wc_bytes){(const uint8_t *)&wide, sizeof wide};
+    struct wf_printer printer = {.version = translator->publisher->server.version, .err = err};
+    struct wc_buf *scratch = &translator->scratch;
+    size_t start = scratch->len;
+    enum wc_status status = wf_value_print(&printer, type, stored, scratch);
+    wf_printer_release(&printer);
+    value->bytes = wc_bytes_after(wc_buf_bytes(scratch), start);
+    return status;
+}
+
+/* Gives sent's values the places of the shape's columns. */
+static enum wc_status
+place_row(struct translator *translator, const struct shape *shape, uint64_t lsn,
+          const struct wf_datum *sent, struct wf_datum *row, struct wc_error *err)
+{
+    const struct pgoutput_message *message = &translator->message;
+    bool long_floats = translator->publisher->server.version->number < 120000;
+    size_t count = 0;
+    for (size_t i = 0; i < shape->column_count; i++) {
+        const struct column *column = &shape->columns[i];
+        bool has_value = column_has_values(column) && count++ < message->count;
+        row[i] = has_value ? sent[count - 1] : (struct wf_datum){.form = WF_NULL};
+        if (row[i].form != WF_TEXT)
+            continue;
+        const struct wf_decoder *decoder = column->type->decoder;
+        if (row[i].bytes.len == 0 && decoder &&
+            (decoder->text_class == WF_TEXT_NUMBER || decoder->text_class == WF_TEXT_BOOL))
+            return pgoutput_refuse(err, (int)message->kind, lsn, "column %s is empty",
+                                   column->quoted_name);
+        if (long_floats && (column->type->oid == FLOAT4_OID || column->type->oid == FLOAT8_OID))
+            WC_TRY(shorten_float(translator, column->type, &row[i], err));
+    }
+    if (count != message->count)
+        return pgoutput_refuse(err, (int)message->kind, lsn, "it has %zu values for %zu columns",
+                               message->count, count);
+    return WC_OK;
+}
+
+static enum wc_status
+find_shape(struct translator *translator, uint32_t oid, uint64_t lsn, const struct shape **out,
+           struct wc_error *err)
+{
+    struct table *table;
+    WC_TRY(relations_use(translator->relations, oid, &table, err));
+    *out = table ? &table->shape : NULL;
+    if (table)
+        return WC_OK;
+    pgoutput_refuse(err, (int)translator->message.kind, lsn, "table %u was not described", oid);
+    return WC_CORRUPT;
+}
+
+static enum wc_status
+hand_row(struct translator *translator, uint64_t lsn, struct wc_error *err)
+{
+    const struct pgoutput_message *message = &translator->message;
+    const struct shape *shape;
+    WC_TRY(find_shape(translator, message->oid, lsn, &shape, err));
+    struct change change = {
+        .op = message->kind == PGOUTPUT_INSERT   ? CHANGE_INSERT
+              : message->kind == PGOUTPUT_UPDATE ? CHANGE_UPDATE
+                                                 : CHANGE_DELETE,
+        .flags = message->flags,
+        .lsn = lsn,
+        .shapes = &shape,
+        .shape_count = 1,
+        .old_row = message->has_old ? translator->rows[0] : NULL,
+        .new_row = message->kind != PGOUTPUT_DELETE ? translator->rows[1] : NULL,
+    };
+    translator->scratch.len = 0;
+    wc_buf_reserve(&translator->scratch, (2 * message->count + 8) * FLOAT_TEXT_SIZE);
+    if (change.old_row)
+        WC_TRY(place_row(translator, shape, lsn, message->old_row, translator->rows[0], err));
+    if (change.new_row)
+        WC_TRY(place_row(translator, shape, lsn, message->new_row, translator->rows[1], err));
+    return feed_change(translator->feed, &change, err);
+}
+
+static enum wc_status
+hand_truncate(struct translator *translator, uint64_t lsn, struct wc_error *err)
+{
+    const struct pgoutput_message *message = &translator->message;
+    const struct shape **shapes = wc_alloc(message->count * sizeof *shapes);
+    struct change change = {.op = CHANGE_TRUNCATE,
+                            .flags = message->flags,
+                            .lsn = lsn,
+                            .shapes = shapes,
+                            .shape_count = message->count};
+    enum wc_status status = WC_OK;
+    for (size_t i = 0; i < message->count && status == WC_OK; i++)
+        status = find_shape(translator, pgoutput_truncated(message, i), lsn, &shapes[i], err);
+    if (status == WC_OK)
+        status = feed_change(translator->feed, &change, err);
+    free(shapes);
+    return status;
+}
+
+/* The server converts the prefix, but not the content. */
+static enum wc_status
+hand_message(struct translator *translator, struct wc_error *err)
+{
+    const struct pgoutput_message *message = &translator->message;
+    struct wc_buf *content = &translator->scratch;
+    if (wc_bytes_equal(message->prefix, wc_bytes_of(ROUTE_PREFIX)))
+        return WC_OK;
+    bool is_text = converter_accepts(&translator->converter, message->content);
+    content->len = 0;
+    wc_buf_put(content, message->content.ptr, message->content.len);
+    if (is_text && translator->converter.needed)
+        WC_TRY(converter_convert(&translator->converter, content, 0, err));
+    struct change change = {.op = CHANGE_MESSAGE,
+                            .flags = is_text ? 0 : CHANGE_BINARY,
+                            .lsn = message->end_lsn,
+                            .prefix = message->prefix,
+                            .content = wc_buf_bytes(content)};
+    return feed_change(translator->feed, &change, err);
+}
+
+static enum wc_status
+hand_over(void *context, uint64_t lsn, struct wc_bytes bytes, struct wc_error *err)
+{
+    struct translator *translator = context;
+    if (++translator->handed % KEEP_ALIVE_EVERY == 0)
+        WC_TRY(translator->keep_alive(translator->context, err));
+    WC_TRY(pgoutput_parse(bytes, lsn, &translator->message, err));
+    switch (translator->message.kind) {
+    case PGOUTPUT_RELATION:
+        relations_advance(translator->relations);
+        return WC_OK;
+    case PGOUTPUT_TYPE:
+    case PGOUTPUT_ORIGIN:
+        return WC_OK;
+    case PGOUTPUT_TRUNCATE:
+        return hand_truncate(translator, lsn, err);
+    case PGOUTPUT_MESSAGE:
+        return hand_message(translator, err);
+    default:
+        return hand_row(translator, lsn, err);
+    }
+}
+
+static enum wc_status
+study(void *context, uint64_t lsn, struct wc_bytes bytes, struct wc_error *err)
+{
+    struct translator *translator = context;
+    WC_TRY(translator->keep_alive(translator->context, err));
+    WC_TRY(pgoutput_parse(bytes, lsn, &translator->message, err));
+    return relations_study(translator->relations, &translator->transaction, &translator->message,
+                           err);
+}
+
+/* A commit, or a message that stands alone. */
+static enum wc_status
+conclude(struct translator *translator, uint64_t lsn, struct wc_error *err)
+{
+    struct transaction *transaction = &translator->transaction;
+    transaction->lsn = translator->message.end_lsn;
+    transaction->timeline = translator->publisher->identity.timeline;
+    translator->in_transaction = false;
+    if (transaction->lsn <= translator->position)
+        return pgoutput_refuse(err, (int)translator->message.kind, lsn, "it is not after " LSN_FMT,
+                               LSN_ARGS(translator->position));
+    translator->finished = transaction->lsn > translator->until;
+    if (translator->finished)
+        return WC_OK;
+
+    bool describes = translator->descriptions.memory.len > 0 || translator->descriptions.file;
+    if (describes) {
+        WC_TRY(held_drain(&translator->descriptions, study, translator, err));
+        WC_TRY(relations_store(translator->relations, transaction->lsn, err));
+    }
+    feed_begin(translator->feed, *transaction);
+    WC_TRY(held_drain(&translator->changes, hand_over, translator, err));
+    if (describes || translator_should_pass(translator, transaction->lsn) ||
+        !feed_drop_empty(translator->feed))
+        return translator_pass(translator, transaction->lsn, err);
+    translator->position = transaction->lsn;
+    return WC_OK;
+}
+
+static enum wc_status
+look_for_mark(struct translator *translator, struct wc_bytes bytes, struct wc_error *err)
+{
+    const struct pgoutput_message *message = &translator->message;
+    struct router *router = feed_router(translator->feed);
+    if (message->kind == PGOUTPUT_RELATION && strcmp(message->name, ROUTE_TABLE) == 0)
+        translator->route_table = message->oid;
+    bool may_be_one = message->kind == PGOUTPUT_INSERT
+                          ? message->oid == translator->route_table
+                          : message->kind == PGOUTPUT_MESSAGE && message->transactional &&
+                                wc_bytes_equal(message->prefix, wc_bytes_of(ROUTE_PREFIX));
+    if (!may_be_one || !router)
+        return WC_OK;
+    WC_TRY(router_read(router, bytes, &translator->transaction.route, err));
+    translator->sees_marks |= translator->transaction.route != NULL;
+    return WC_OK;
+}
+
+enum wc_status
+translator_take(struct translator *translator, uint64_t lsn, struct wc_bytes bytes,
+                struct wc_error *err)
+{
+    const struct pgoutput_message *message = &translator->message;
+    WC_TRY(pgoutput_parse(bytes, lsn, &translator->message, err));
+    int kind = (int)message->kind;
+    bool stands_alone = kind == PGOUTPUT_MESSAGE && !message->transactional;
+    if (translator->in_transaction == (kind == PGOUTPUT_BEGIN || stands_alone))
+        return pgoutput_refuse(err, kind, lsn, "it is %s a transaction",
+                               translator->in_transaction ? "inside" : "outside");
+
+    if (kind == PGOUTPUT_BEGIN) {
+        translator->in_transaction = true;
+        translator->transaction = (struct transaction){
+            .xid = message->xid, .time = message->time, .commit_start = message->commit_lsn};
+        return WC_OK;
+    }
+    if (kind == PGOUTPUT_COMMIT && message->commit_lsn != translator->transaction.commit_start)
+        return pgoutput_refuse(err, kind, lsn, "it is not the commit that its begin announced");
+    if (kind == PGOUTPUT_COMMIT)
+        return conclude(translator, lsn, err);
+    if (kind == PGOUTPUT_RELATION || kind == PGOUTPUT_TYPE)
+        WC_TRY(held_add(&translator->descriptions, lsn, bytes, err));
+    WC_TRY(look_for_mark(translator, bytes, err));
+    WC_TRY(held_add(&translator->changes, lsn, bytes, err));
+    if (!stands_alone)
+        return WC_OK;
+    translator->transaction = (struct transaction){.time = translator->transaction.time};
+    return conclude(translator, lsn, err);
+}

@@ -1,0 +1,406 @@
+/* Replays a committed transaction: its rows and its catalog events together, in WAL order. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "internal.h"
+#include "base/log.h"
+
+struct non_heap_search {
+    struct shapes *shapes;
+    const struct row *found;
+};
+
+static void
+look_for_non_heap(void *context, const struct row *relation)
+{
+    struct non_heap_search *search = context;
+    if (!search->found && relation_holds_rows(relation) && relation_is_not_heap(relation) &&
+        shapes_get(search->shapes, relation)->captured)
+        search->found = relation;
+}
+
+/* A record that names no file may be of any captured table that is not stored as heap. */
+static const struct row *
+find_relation(struct decoder *decoder, const struct target *target)
+{
+    const struct catalog *catalog = decoder->config.catalog;
+    if (target->filenode != NO_FILE)
+        return catalog_find_file(
+            catalog, (struct wf_file){target->tablespace, decoder->database, target->filenode});
+    struct non_heap_search search = {decoder->shapes, NULL};
+    catalog_each_relation(catalog, look_for_non_heap, &search);
+    return search.found;
+}
+
+static void
+resolve(struct decoder *decoder, struct target *target)
+{
+    const struct catalog *catalog = decoder->config.catalog;
+    const struct row *relation = find_relation(decoder, target);
+    target->kind = relation ? TARGET_IGNORED : TARGET_UNKNOWN;
+    target->table = NULL;
+    if (relation && relation->n[CLASS_KIND] == 't')
+        target->kind = TARGET_TOAST;
+    if (!relation || !relation_holds_rows(relation))
+        return;
+
+    uint32_t rewritten = ddl_rewrite_target(decoder, relation);
+    if (rewritten)
+        relation = catalog_find(catalog, PG_CLASS, rewritten);
+    if (!relation || !relation_holds_rows(relation))
+        return;
+    target->table = shapes_get(decoder->shapes, relation);
+    bool as_plugin = decoder->config.choice->format->follows_plugin;
+    if (target->table->captured && !(rewritten && as_plugin))
+        target->kind = rewritten ? TARGET_RELOAD : TARGET_TABLE;
+    else if (decoder->config.router && !rewritten && strcmp(relation->name, ROUTE_TABLE) == 0)
+        target->kind = TARGET_ROUTE;
+    /* For a plugin's format the whole catalog goes back to the time of each row. */
+    if (target->kind == TARGET_TABLE && target->table->shape.key_count == 0 && !as_plugin)
+        target->keyed = shapes_get_formerly_keyed(decoder->shapes, relation, &target->keyed_until);
+}
+
+static inline const struct target *
+target_of(struct decoder *decoder, const struct item *item)
+{
+    struct target *target = &decoder->targets[item->filenode % TARGET_SLOTS];
+    uint64_t generation = catalog_generation(decoder->config.catalog) + 1;
+    if (WC_UNLIKELY(target->generation != generation || target->filenode != item->filenode ||
+                    target->tablespace != item->tablespace)) {
+        *target = (struct target){
+            .generation = generation, .tablespace = item->tablespace, .filenode = item->filenode};
+        resolve(decoder, target);
+    }
+    return target;
+}
+
+/*
+ * DROP INDEX CONCURRENTLY takes a table's key away under open transactions, each of which notices
+ * when it happens to. So after that, an update without an old key may still have changed the key,
+ * unless it is HOT: the index rules that out for as long as a lock from before is held.
+ */
+static struct table *
+table_of_row(struct decoder *decoder, const struct target *target, const struct item *item)
+{
+    if (decoder->first_lsn >= target->keyed_until)
+        return target->table;
+    struct wc_buf *oids = &decoder->keyed_oids;
+    bool was_locked = false;
+    for (size_t at = 0; at < oids->len; at += sizeof(uint32_t))
+        was_locked |= wc_load_u32(oids->ptr + at) == target->table->shape.oid;
+    bool is_earlier = item->lsn < target->keyed_until;
+    if (is_earlier && !was_locked)
+        field_put_u32(oids, target->table->shape.oid);
+    bool is_identified =
+        is_earlier || item->second_len > 0 || (was_locked && item->flags & ITEM_HEAP_ONLY);
+    return is_identified ? target->keyed : target->table;
+}
+
+/* Below wal_level=logical an insert or update lacks its row, and a delete its key. */
+static inline bool
+is_below_logical(const struct decoder *decoder, const struct shape *shape, const struct item *item)
+{
+    if (item->kind != ITEM_DELETE)
+        return item->first_len == 0;
+    return item->second_len == 0 && !decoder->logical_seen && shape->key_count > 0;
+}
+
+static enum wc_status
+emit_rows(struct decoder *decoder, struct table *table, const struct item *item,
+          struct wc_error *err)
+{
+    static const enum change_op ops[] = {[ITEM_INSERT] = CHANGE_INSERT,
+                                         [ITEM_UPDATE] = CHANGE_UPDATE,
+                                         [ITEM_DELETE] = CHANGE_DELETE};
+    if (WC_UNLIKELY(decoder->skipping)) {
+        decoder->seq += item->kind == ITEM_MULTI_INSERT ? item->row_count : 1;
+        return WC_OK;
+    }
+    if (WC_UNLIKELY(is_below_logical(decoder, &table->shape, item)))
+        return decoder_fail_wal_level(item->lsn, decoder->config.settings->node, err);
+    decoder->change_lsn = item->lsn;
+    if (item->kind != ITEM_MULTI_INSERT)
+        return emit_row(decoder, ops[item->kind],
+                        item->flags & ITEM_OLD_IS_WHOLE ? CHANGE_OLD_IS_WHOLE : 0, table,
+                        item_first(item), item_second(item), err);
+
+    struct wf_heap heap = {.new_tuple = item_first(item)};
+    size_t cursor = 0;
+    for (size_t row = 0; row < item->row_count; row++)
+        WC_TRY(emit_row(decoder, CHANGE_INSERT, 0, table, wf_heap_next_row(&heap, &cursor),
+                        (struct wc_bytes){0}, err));
+    return WC_OK;
+}
+
+/* Errors of the pipeline are about another change, or about none. */
+static enum wc_status
+blame(struct decoder *decoder, const struct table *table, struct wc_error *err)
+{
+    if (pipeline_failed(decoder->config.pipeline))
+        return err->status;
+    return change_fail(&decoder->transaction, table ? &table->shape : NULL, err);
+}
+
+static enum wc_status
+replay_rows(struct decoder *decoder, const struct target *target, const struct item *item,
+            struct wc_error *err)
+{
+    if (WC_UNLIKELY(target->kind == TARGET_UNKNOWN) && !decoder->skipping &&
+        item->first_len + item->second_len > 0)
+        return wc_fail(err, WC_FAILED,
+                       "the catalog has no table for file %u of the row at " LSN_FMT,
+                       item->filenode, LSN_ARGS(item->lsn));
+    if (WC_UNLIKELY(target->kind == TARGET_RELOAD))
+        WC_TRY(ddl_start_reload(decoder, target->table, true, err));
+    if (target->kind >= TARGET_TABLE) {
+        if (WC_UNLIKELY(decoder->changed_oids.len > 0))
+            WC_TRY(ddl_flush(decoder, err));
+        struct table *table =
+            WC_UNLIKELY(target->keyed) ? table_of_row(decoder, target, item) : target->table;
+        WC_TRY(emit_rows(decoder, table, item, err));
+    } else if (target->kind == TARGET_ROUTE && item->kind == ITEM_INSERT && !decoder->skipping) {
+        WC_TRY(router_read(decoder->config.router, item_first(item), &decoder->transaction.route,
+                           err));
+    }
+    /* Only rows of the users' tables have chunks before them; the catalogs' come between. */
+    if (decoder->toast.values.len > 0 && target->table &&
+        (item->kind != ITEM_MULTI_INSERT || item->flags & ITEM_ENDS_BATCH))
+        toast_forget(&decoder->toast);
+    return WC_OK;
+}
+
+/* Heap logs whole pages only for a rewrite. Another access method may log its rows that way. */
+static bool
+has_foreign_pages(const struct decoder *decoder, const struct target *target)
+{
+    return target->kind == TARGET_TABLE &&
+           relation_is_not_heap(
+               catalog_find(decoder->config.catalog, PG_CLASS, target->table->shape.oid));
+}
+
+static enum wc_status
+refuse_foreign(const struct decoder *decoder, const struct target *target, const struct item *item,
+               struct wc_error *err)
+{
+    if (target->kind < TARGET_TABLE || decoder->skipping)
+        return WC_OK;
+    return wc_fail(err, WC_UNSUPPORTED,
+                   "an extension %s it with a record of resource manager %u at " LSN_FMT
+                   ", whose rows walcap cannot read",
+                   item->filenode == NO_FILE ? "may have changed" : "changed", item->row_count,
+                   LSN_ARGS(item->lsn));
+}
+
+static enum wc_status
+replay_file_item(struct decoder *decoder, const struct target *target, const struct item *item,
+                 struct wc_error *err)
+{
+    switch (item->kind) {
+    case ITEM_CONFIRM:
+        if (decoder->unconfirmed.len == 0)
+            return WC_OK;
+        decoder->unconfirmed.len = 0;
+        return replay_rows(decoder, target, (const void *)decoder->unconfirmed.ptr, err);
+    case ITEM_FOREIGN:
+        return refuse_foreign(decoder, target, item, err);
+    case ITEM_IMAGES:
+        if (has_foreign_pages(decoder, target))
+            return refuse_foreign(decoder, target, item, err);
+        if (target->kind == TARGET_TOAST || !target->table)
+            return WC_OK;
+        /* Old minor releases log the chunks of VACUUM FULL, and no row follows them. */
+        if (target->kind != TARGET_TABLE)
+            toast_forget(&decoder->toast);
+        return target->kind == TARGET_RELOAD ? ddl_start_reload(decoder, target->table, false, err)
+                                             : WC_OK;
+    case ITEM_EMPTIED:
+        return target->kind == TARGET_TABLE ? ddl_file_emptied(decoder, target->table, err) : WC_OK;
+    default:
+        break;
+    }
+
+    if (WC_UNLIKELY(target->kind == TARGET_TOAST))
+        return item->kind == ITEM_INSERT && item->first_len > 0 && !decoder->skipping
+                   ? toast_add_chunk(&decoder->toast, item_first(item), err)
+                   : WC_OK;
+    if (WC_UNLIKELY(item->flags & ITEM_SPECULATIVE)) {
+        decoder->unconfirmed.len = 0;
+        if (item->kind == ITEM_INSERT)
+            wc_buf_put(&decoder->unconfirmed, item, item_size(item));
+        else
+            toast_forget(&decoder->toast);
+        return WC_OK;
+    }
+    return replay_rows(decoder, target, item, err);
+}
+
+static enum wc_status
+replay_truncate(struct decoder *decoder, const struct item *item, struct wc_error *err)
+{
+    struct wc_bytes oids = item_first(item);
+    WC_TRY(ddl_flush(decoder, err));
+    struct table **tables = wc_alloc(oids.len / sizeof(uint32_t) * sizeof *tables);
+    size_t count = 0;
+    enum wc_status status = WC_OK;
+    for (size_t at = 0; at < oids.len && status == WC_OK; at += sizeof(uint32_t)) {
+        uint32_t oid = wc_load_u32(oids.ptr + at);
+        const struct row *relation = catalog_find(decoder->config.catalog, PG_CLASS, oid);
+        if (!relation && !decoder->skipping)
+            status = wc_fail(err, WC_FAILED, "the catalog lacks table %u, which it truncates", oid);
+        if (relation &&
+            (relation_holds_rows(relation) || decoder->config.choice->format->truncates_parents)) {
+            tables[count] = shapes_get(decoder->shapes, relation);
+            count += tables[count]->captured;
+        }
+    }
+    unsigned flags = (item->flags & ITEM_CASCADE ? CHANGE_CASCADE : 0) |
+                     (item->flags & ITEM_RESTART_IDENTITY ? CHANGE_RESTART_IDENTITY : 0);
+    decoder->change_lsn = item->lsn;
+    if (status == WC_OK && count > 0)
+        status = emit_tables(decoder, CHANGE_TRUNCATE, flags, tables, count, err);
+    free(tables);
+    return status;
+}
+
+static inline enum wc_status
+replay_item(struct decoder *decoder, const struct item *item, struct wc_error *err)
+{
+    if (WC_UNLIKELY(item->kind == ITEM_TRUNCATE))
+        return replay_truncate(decoder, item, err) == WC_OK ? WC_OK : blame(decoder, NULL, err);
+    if (WC_UNLIKELY(item->kind == ITEM_MESSAGE)) {
+        WC_TRY(ddl_flush(decoder, err));
+        decoder->change_lsn = item->lsn + item->span;
+        return emit_message(decoder, item_first(item), item_second(item), err);
+    }
+    const struct target *target = target_of(decoder, item);
+    if (replay_file_item(decoder, target, item, err) != WC_OK)
+        return target->kind == TARGET_ROUTE ? err->status : blame(decoder, target->table, err);
+    return WC_OK;
+}
+
+static enum wc_status
+travel(struct decoder *decoder, uint64_t lsn, struct wc_error *err)
+{
+    WC_TRY(emit_await_readers(decoder, err));
+    catalog_travel(decoder->config.catalog, lsn);
+    return WC_OK;
+}
+
+static enum wc_status
+replay_in_order(struct decoder *decoder, const struct wf_xact *xact, struct wc_error *err)
+{
+    const struct catalog_event *events;
+    size_t event_count = shadow_events(decoder->config.shadow, xact, &events);
+    uint64_t first_lsn = decoder->delivering ? transactions_open(decoder->transactions, xact) : 0;
+    bool travels = first_lsn != 0 && decoder->config.choice->format->follows_plugin &&
+                   catalog_renamed_since(decoder->config.catalog, first_lsn);
+    decoder->first_lsn = first_lsn;
+    if (event_count > 0)
+        decoder->findings.effect = decoder->transaction.lsn;
+    /*
+     * Below logical, TRUNCATE is only a change of the catalog. At logical a record that shows the
+     * level comes right before each such change, and was read unless this is where reading began.
+     */
+    if (WC_UNLIKELY(!decoder->logical_seen) && first_lsn != 0 && event_count > 0 &&
+        events[event_count - 1].lsn > first_lsn && !decoder->skipping)
+        return decoder_fail_wal_level(first_lsn, decoder->config.settings->node, err);
+
+    const struct item *item = NULL;
+    size_t applied = 0;
+    do {
+        if (first_lsn != 0)
+            WC_TRY(transactions_next(decoder->transactions, &item, err));
+        for (; applied < event_count && (!item || events[applied].lsn < item->lsn); applied++) {
+            if (travels)
+                WC_TRY(travel(decoder, events[applied].lsn, err));
+            WC_TRY(ddl_apply(decoder, &events[applied], err));
+        }
+        if (WC_UNLIKELY(travels))
+            WC_TRY(travel(decoder, item ? item->lsn : UINT64_MAX, err));
+        if (item)
+            WC_TRY(replay_item(decoder, item, err));
+    } while (item);
+
+    if (event_count > 0)
+        catalog_seal(decoder->config.catalog, decoder->transaction.lsn - 1);
+    return decoder->changed_oids.len > 0 ? ddl_flush(decoder, err) : WC_OK;
+}
+
+static void
+start(struct decoder *decoder, uint32_t xid, int64_t time, const struct wf_record *record)
+{
+    const struct decoder_config *config = &decoder->config;
+    decoder->delivering = config->pipeline && record->end > config->delivered;
+    uint32_t timeline = decoder->delivering ? timeline_at(config->history, record->lsn) : 0;
+    emit_start(decoder, (struct transaction){xid, timeline, record->end, time, record->lsn,
+                                             decoder->previous_lsn, record->origin, NULL});
+    decoder->change_lsn = record->end;
+    decoder->skipping = false;
+    for (size_t i = 0; i < config->skip_count; i++)
+        decoder->skipping |= config->skips[i].lsn == record->end;
+}
+
+static void
+report_skip(struct decoder *decoder)
+{
+    const struct transaction *transaction = &decoder->transaction;
+    bool reported = false;
+    for (size_t i = 0; i < decoder->config.skip_count; i++) {
+        struct skip *skip = &decoder->config.skips[i];
+        reported |= skip->lsn == transaction->lsn && skip->met;
+        skip->met |= skip->lsn == transaction->lsn;
+    }
+    if (!reported)
+        log_warning("skipped transaction %u at " LSN_FMT ", as --skip-lsn asks: its %" PRIu64
+                    " change%s will never be delivered",
+                    transaction->xid, LSN_ARGS(transaction->lsn), decoder->seq,
+                    decoder->seq == 1 ? "" : "s");
+}
+
+static enum wc_status
+finish(struct decoder *decoder, enum wc_status status, struct wc_error *err)
+{
+    if (status == WC_OK)
+        status = emit_end(decoder, err);
+    if (WC_UNLIKELY(status != WC_OK)) {
+        emit_abandon(decoder);
+        decoder->findings.failed_lsn = decoder->transaction.lsn;
+    } else if (WC_UNLIKELY(decoder->skipping && decoder->delivering)) {
+        report_skip(decoder);
+    }
+    if (WC_UNLIKELY(decoder->touched))
+        ddl_end(decoder);
+    toast_forget(&decoder->toast);
+    decoder->unconfirmed.len = decoder->keyed_oids.len = 0;
+    return status;
+}
+
+enum wc_status
+replay_commit(struct decoder *decoder, const struct wf_xact *xact, const struct wf_record *record,
+              struct wc_error *err)
+{
+    bool as_plugin = decoder->config.pipeline && decoder->config.choice->format->follows_plugin;
+    start(decoder, xact->xid, as_plugin ? xact->origin_time : xact->time, record);
+    decoder->delivering &= xact->xid != 0;
+    return finish(decoder, replay_in_order(decoder, xact, err), err);
+}
+
+enum wc_status
+replay_lone_item(struct decoder *decoder, const struct wf_record *record, const struct item *item,
+                 struct wc_error *err)
+{
+    start(decoder, 0, decoder->findings.commit_time, record);
+    return decoder->delivering ? finish(decoder, replay_item(decoder, item, err), err) : WC_OK;
+}
+
+enum wc_status
+replay_lone_message(struct decoder *decoder, const struct wf_record *record,
+                    const struct wf_control *control, struct wc_error *err)
+{
+    start(decoder, 0, decoder->findings.commit_time, record);
+    if (!decoder->delivering)
+        return WC_OK;
+    return finish(decoder,
+                  emit_message(decoder, control->message.prefix, control->message.content, err),
+                  err);
+}

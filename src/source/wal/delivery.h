@@ -1,0 +1,31 @@
+/* Ties a node to its destination, and learns how far a SQL target has come. */
+#ifndef WALCAP_SOURCE_WAL_DELIVERY_H
+#define WALCAP_SOURCE_WAL_DELIVERY_H
+
+#include "capture.h"
+#include "state/copy_record.h"
+
+/* Zero it, then set the fields down to node. */
+struct delivery {
+    struct run *run;
+    struct link *link;
+    struct node *node;
+
+    struct destination wanted;
+    struct db *db; /* the target, or else the state if that has a record of a copy */
+    struct copy_record record;
+    struct sink *sink;
+};
+
+/* Refuses another destination than the node's. Changes nothing. */
+WC_MUST_CHECK enum wc_status delivery_choose(struct delivery *delivery, struct wc_error *err);
+
+/* Opens the sink, loads the record of the copy, and binds the destination. */
+WC_MUST_CHECK enum wc_status delivery_open(struct delivery *delivery, struct wc_error *err);
+
+/* Makes the sink durable, and stores its place with the node if that has moved. */
+WC_MUST_CHECK enum wc_status delivery_save(struct delivery *delivery, struct wc_error *err);
+
+void delivery_close(struct delivery *delivery);
+
+#endif

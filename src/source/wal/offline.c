@@ -1,0 +1,64 @@
+/* walcap decode: a catalog file and directories of WAL, without a server. */
+#include "run.h"
+#include "survey.h"
+#include "commands.h"
+
+static enum wc_status
+find_version(const struct saved *saved, const struct wf_version **version, struct wc_error *err)
+{
+    struct catalog *catalog;
+    WC_TRY(catalog_load(wc_buf_bytes(&saved->catalog), &catalog, err));
+    *version = catalog_facts(catalog)->version;
+    catalog_free(catalog);
+    return WC_OK;
+}
+
+static enum wc_status
+decode(struct run *run, struct saved *saved, struct timelines *history, struct wc_error *err)
+{
+    const struct settings *settings = run->settings;
+    const struct node *node = &saved->node;
+    struct segments_config wal = {.history = history, .dirs = &settings->wal_dirs};
+    WC_TRY(catalog_file_read(settings->catalog, saved, err));
+    wal.cluster = (struct wf_cluster){NULL, node->system_id, node->segment_size};
+    WC_TRY(find_version(saved, &wal.cluster.version, err));
+    WC_TRY(run_read_positions(run, node->segment_size, err));
+    if (settings->from && run->delivered < node->position)
+        return wc_fail(err, WC_FAILED,
+                       "--from %s is before " LSN_FMT ", where the catalog file starts; use an "
+                       "older one, or leave out --from",
+                       settings->from, LSN_ARGS(node->position));
+    WC_TRY(segments_check_dirs(&settings->wal_dirs, node->system_id, err));
+    WC_TRY(timelines_find(&settings->wal_dirs, node->timeline, node->position, history, err));
+    WC_TRY(survey_saved(saved, settings, err));
+    run->began_at = node->position;
+    run->choice.database = node->database;
+
+    struct sink *sink;
+    struct destination at_end = {.offset = -1};
+    WC_TRY(sink_open(&(struct sink_config){settings->output, &at_end, &run->choice.marks, false},
+                     &sink, err));
+    struct segments *segments = segments_new(&wal);
+    enum wc_status status =
+        capture(&(struct capture_config){run, NULL, segments, history, settings->work_dir, saved,
+                                         sink, false, NULL},
+                err);
+    segments_free(segments);
+    sink->close(sink);
+    return status;
+}
+
+enum wc_status
+capture_decode(const struct settings *settings, struct status *status, struct wc_error *err)
+{
+    struct run run;
+    struct saved saved = {0};
+    struct timelines history = {0};
+    enum wc_status result = run_start(&run, settings, status, err);
+    if (result == WC_OK)
+        result = decode(&run, &saved, &history, err);
+    run_finish(&run);
+    timelines_release(&history);
+    wc_buf_free(&saved.catalog);
+    return result;
+}

@@ -1,0 +1,81 @@
+/* Withholds the changes that a table's copy has: those whose commit its snapshot saw. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "copying.h"
+#include "postgres/snapshot.h"
+
+struct copy_sieve {
+    struct sieve sieve;
+    const struct copy_record *record;
+    struct snapshot *snapshots; /* by an entry's number; the header's is 0 */
+    size_t count;               /* of snapshots: the record may grow meanwhile */
+};
+
+static bool
+has_seen(const struct copy_sieve *self, const struct copy_entry *entry,
+         const struct transaction *transaction)
+{
+    return entry && (size_t)entry->number < self->count &&
+           snapshot_sees(&self->snapshots[entry->number], transaction->xid, transaction->lsn);
+}
+
+static bool
+withholds(struct sieve *sieve, const struct table *table, const struct transaction *transaction)
+{
+    const struct copy_sieve *self = (struct copy_sieve *)sieve;
+    return has_seen(self, &self->record->header, transaction) ||
+           has_seen(self, copy_record_by_oid(self->record, table->shape.oid), transaction);
+}
+
+static enum wc_status
+add_snapshot(struct copy_sieve *self, const struct delivery *delivery,
+             const struct copy_entry *entry, struct wc_error *err)
+{
+    if ((uint64_t)entry->number > self->record->count)
+        return wc_fail(err, WC_FAILED,
+                       "rows of node %" PRId64 " are missing from bus_push_copy; remove the rest, "
+                       "and copy again with --snapshot --table-handling truncate-if-exists",
+                       delivery->node->id);
+    struct snapshot *snapshot = &self->snapshots[entry->number];
+    if (!snapshot_parse(entry->snapshot, snapshot) || snapshot->after <= delivery->node->position)
+        return WC_OK;
+    self->sieve.until = WC_MAX(self->sieve.until, snapshot->after);
+    if (entry->number == 0 || entry->gone || snapshot->timeline == 0 ||
+        snapshot->after <= timeline_end(&delivery->link->history, snapshot->timeline))
+        return WC_OK;
+    return wc_fail(err, WC_FAILED,
+                   "the copy of %s.%s may have commits that the source lost when it left timeline "
+                   "%" PRIu32 "; copy again with --recopy '*'",
+                   entry->schema, entry->name, snapshot->timeline);
+}
+
+enum wc_status
+copying_sieve_new(struct delivery *delivery, struct sieve **out, struct wc_error *err)
+{
+    const struct copy_record *record = &delivery->record;
+    struct copy_sieve *self = wc_alloc(sizeof *self);
+    self->sieve.withholds = withholds;
+    self->record = record;
+    self->count = record->count + 1;
+    self->snapshots = wc_alloc(self->count * sizeof *self->snapshots);
+    enum wc_status status = add_snapshot(self, delivery, &record->header, err);
+    for (size_t i = 0; i < record->count && status == WC_OK; i++)
+        status = add_snapshot(self, delivery, record->entries[i], err);
+    *out = status == WC_OK && self->sieve.until != 0 ? &self->sieve : NULL;
+    if (!*out)
+        copying_sieve_free(&self->sieve);
+    return status;
+}
+
+void
+copying_sieve_free(struct sieve *sieve)
+{
+    struct copy_sieve *self = (struct copy_sieve *)sieve;
+    if (!self)
+        return;
+    for (size_t i = 0; i < self->count; i++)
+        snapshot_release(&self->snapshots[i]);
+    free(self->snapshots);
+    free(self);
+}

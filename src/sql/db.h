@@ -1,0 +1,102 @@
+/* A connection to a SQL database of any engine that walcap writes to. For one thread at a time. */
+#ifndef WALCAP_SQL_DB_H
+#define WALCAP_SQL_DB_H
+
+#include "dialect.h"
+
+struct db;
+struct pg;
+
+/*
+ * uri is mysql://..., sqlite:FILE, or what pg_connect takes. label is the flag that gave it. The
+ * session is in UTF-8 and UTC, refuses what it would have to cut or round, and a commit returns
+ * only once it is flushed, on a target and in staging also by any synchronous standby. No error
+ * repeats a password.
+ *
+ * Of every call here: WC_RETRY is a failure that starting the transaction over may cure (a lost
+ * connection, a deadlock, 40001, 40003), and WC_REJECTED is a row that the database cannot take.
+ */
+WC_MUST_CHECK enum wc_status db_open(const char *label, const char *uri,
+                                     const struct settings *settings, struct db **out,
+                                     struct wc_error *err);
+
+/* By the URI's scheme alone, so never CockroachDB or MariaDB. */
+enum engine db_engine_of(const char *uri);
+
+/* The file of a sqlite: URI. */
+const char *db_sqlite_path(const char *uri);
+
+/* Rolls back what is open. Safe on NULL. */
+void db_close(struct db *db);
+
+const struct dialect *db_dialect(const struct db *db);
+
+/* Whether it must be closed and opened again. */
+bool db_is_lost(const struct db *db);
+
+/* The connection underneath; NULL for an engine that libpq does not reach. */
+struct pg *db_pg(struct db *db);
+
+/* What a node binds: engine, host, port and database, without user or password. Caller frees. */
+char *db_name(const struct db *db);
+
+/* Runs one statement, whose $1, $2... are params as text (see PG_PARAMS; or NULL). rows may be
+ * NULL. */
+WC_MUST_CHECK enum wc_status db_run(struct db *db, const char *sql, const char *const *params,
+                                    uint64_t *matched_rows, struct wc_error *err);
+
+/* Values are WF_NULL, or WF_TEXT with a NUL after it. They are lent for the call. */
+typedef enum wc_status (*db_row_fn)(void *context, const struct wf_datum *row,
+                                    struct wc_error *err);
+
+/* Such a value as a string, which is empty for NULL. */
+const char *field_text(const struct wf_datum *field);
+
+/* As db_run, streaming the rows in bounded memory. take must not use db. */
+WC_MUST_CHECK enum wc_status db_query(struct db *db, const char *sql, const char *const *params,
+                                      db_row_fn take, void *context, struct wc_error *err);
+
+/* The same, for the first column's first value, which the caller frees. NULL if there is none. */
+WC_MUST_CHECK enum wc_status db_query_value(struct db *db, const char *sql,
+                                            const char *const *params, char **value,
+                                            struct wc_error *err);
+
+/* From now on db_begin also runs these statements, or with NULL none. */
+void db_start_transactions_with(struct db *db, const char *sql);
+
+WC_MUST_CHECK enum wc_status db_begin(struct db *db, struct wc_error *err);
+WC_MUST_CHECK enum wc_status db_commit(struct db *db, struct wc_error *err);
+
+/* A connection that cannot roll back is then lost. */
+void db_rollback(struct db *db);
+
+/* Keeps triggers, cascades and foreign keys from firing again. *done is false if it may not. */
+WC_MUST_CHECK enum wc_status db_act_as_replica(struct db *db, bool *done, struct wc_error *err);
+
+/* The schema that a source's schema goes to, by --target-schema and the engine. Lent. */
+const char *db_schema_for(const struct db *db, const char *source_schema);
+
+/* The schema of walcap's own tables. Lent. */
+const char *db_own_schema(const struct db *db);
+
+/* WC_MISSING when there is no such table. Its key is its primary key, or else the whole row. */
+WC_MUST_CHECK enum wc_status db_describe(struct db *db, const char *schema, const char *name,
+                                         struct table_def **out, struct wc_error *err);
+
+/*
+ * Calls visit for each table that holds rows itself. visit must not use db. Of a source, and for
+ * verify, a materialized view is a table too.
+ */
+WC_MUST_CHECK enum wc_status
+db_list_tables(struct db *db, void (*visit)(void *context, const char *schema, const char *name),
+               void *context, struct wc_error *err);
+
+/*
+ * Streams a table that db_describe gave, in no order, each value as PostgreSQL's text for its
+ * column's family. where is a condition in the engine's SQL, or NULL.
+ */
+WC_MUST_CHECK enum wc_status db_scan(struct db *db, const struct table_def *table,
+                                     const char *where, db_row_fn take, void *context,
+                                     struct wc_error *err);
+
+#endif

@@ -1,0 +1,155 @@
+/* Finds what would act on a row a second time, after the source's own has. */
+#include <stdlib.h>
+
+#include "internal.h"
+#include "base/log.h"
+#include "postgres/pg.h"
+
+/* Each gives what it is, its name, its table, and whether a replica's role would silence it. */
+static const char POSTGRESQL_SQL[] =
+    "WITH session AS (SELECT current_setting('session_replication_role') = 'replica' AS replica)"
+    " SELECT 'trigger', tgname, tgrelid::regclass::text, false FROM pg_trigger, session"
+    " WHERE NOT tgisinternal AND (tgenabled = 'A' OR tgenabled = 'R' AND replica)"
+    " UNION ALL SELECT 'cascade', conname, conrelid::regclass::text, true"
+    " FROM pg_constraint, session WHERE contype = 'f' AND NOT replica"
+    " AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd')) ORDER BY 3, 1, 2";
+
+static const char COCKROACHDB_SQL[] =
+    "SELECT 'trigger', tgname::text, tgrelid::regclass::text, false FROM pg_trigger"
+    " WHERE NOT tgisinternal UNION ALL SELECT 'cascade', conname::text, conrelid::regclass::text,"
+    " false FROM pg_constraint WHERE contype = 'f'"
+    " AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd')) ORDER BY 3, 1, 2";
+
+/* Any session can turn off MySQL's cascades, and SQLite's cascades and triggers. */
+static const char MYSQL_SQL[] =
+    "SELECT 'trigger', trigger_name, event_object_table, false FROM information_schema.triggers"
+    " WHERE trigger_schema = DATABASE() ORDER BY 3, 2";
+
+enum wc_status
+schema_warn_of_triggers(struct db *db, struct wc_error *err)
+{
+    struct plan plan = {.dialect = db_dialect(db), .db = db, .err = err};
+    if (plan_is_for(&plan, ENGINE_SQLITE))
+        return WC_OK;
+    const char *sql = dialect_is_mysql(plan.dialect)          ? MYSQL_SQL
+                      : plan_is_for(&plan, ENGINE_POSTGRESQL) ? POSTGRESQL_SQL
+                                                              : COCKROACHDB_SQL;
+    struct answer found = ask_target(&plan, 4, sql, NULL);
+    for (size_t i = 0; i < found.count; i++)
+        log_warning("%s %s on the target's %s will fire for changes that the source's own has "
+                    "acted on already; drop it until the cut-over%s",
+                    found.rows[i][0], found.rows[i][1], found.rows[i][2],
+                    is_true(found.rows[i][3])
+                        ? ", or let the target's role set session_replication_role"
+                        : "");
+    enum wc_status status = plan.status;
+    plan_release(&plan);
+    return status;
+}
+
+static void
+remedy_replica_role(struct db *db, const char *role, struct wc_error *err)
+{
+    if (PQserverVersion(db_pg(db)->conn) >= 150000)
+        wc_remedy(err,
+                  "have a superuser run there: GRANT SET ON PARAMETER "
+                  "session_replication_role TO %s",
+                  role);
+    else
+        wc_remedy(err, "connect as a superuser");
+}
+
+/*
+ * The triggers and rules that a replica's session would silence, each with the statement that does
+ * so by hand. A view is left out, as it takes rows only through them.
+ */
+static const char UNSILENCED_SQL[] =
+    "WITH RECURSIVE written(id, kind) AS (SELECT oid, relkind FROM pg_class"
+    "  WHERE oid = $1::oid AND relkind <> 'v' AND current_setting('session_replication_role')"
+    "  <> 'replica' UNION SELECT c.oid, relkind FROM written JOIN pg_inherits ON inhparent = id"
+    "  JOIN pg_class c ON c.oid = inhrelid WHERE kind = 'p')"
+    " SELECT format('ALTER TABLE %s DISABLE %s %I', id::regclass, what, name),"
+    " quote_ident(current_user) FROM written JOIN"
+    " (SELECT tgrelid, 'TRIGGER', tgname FROM pg_trigger WHERE NOT tgisinternal AND tgenabled = 'O'"
+    "  UNION ALL SELECT ev_class, 'RULE', rulename FROM pg_rewrite WHERE ev_enabled = 'O')"
+    " AS found(owner, what, name) ON owner = id ORDER BY 1";
+
+enum wc_status
+schema_refuse_triggers(struct db *db, const struct table_def *target, struct wc_error *err)
+{
+    struct plan plan = {.dialect = db_dialect(db), .db = db, .err = err};
+    if (!plan_is_for(&plan, ENGINE_POSTGRESQL))
+        return WC_OK;
+    char *oid = wc_format("%u", target->oid);
+    struct answer found = ask_target(&plan, 2, UNSILENCED_SQL, PG_PARAMS(oid));
+    enum wc_status status = plan.status;
+    if (status == WC_OK && found.count > 0) {
+        struct wc_buf statements = {0};
+        for (size_t i = 0; i < found.count; i++)
+            wc_buf_printf(&statements, "%s %s", i > 0 ? ";" : "", found.rows[i][0]);
+        status = wc_fail(err, WC_FAILED,
+                         "the target's triggers or rules would act on its rows a second time, as "
+                         "this role may not set session_replication_role");
+        remedy_replica_role(db, found.rows[0][1], err);
+        wc_remedy(err, "or turn them off until the cut-over:%s", wc_buf_text(&statements));
+        wc_buf_free(&statements);
+    }
+    free(oid);
+    plan_release(&plan);
+    return status;
+}
+
+/* A partition's copy of a key goes with its parent's. */
+static const char CASCADING_SQL[] =
+    "WITH RECURSIVE changed(id) AS (SELECT unnest(string_to_array($1, ',')::oid[])"
+    "  UNION SELECT inhrelid FROM changed JOIN pg_class c ON c.oid = id AND relkind = 'p'"
+    "  JOIN pg_inherits ON inhparent = id)"
+    " SELECT string_agg(DISTINCT id::regclass::text, ', '), quote_ident(current_user),"
+    " string_agg(format('ALTER TABLE %s DROP CONSTRAINT %I', id::regclass, conname), '; ')"
+    " FROM changed JOIN pg_constraint k ON conrelid = id WHERE contype = 'f'"
+    " AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd'))"
+    " AND coalesce(to_jsonb(k) ->> 'conparentid', '0') = '0' HAVING count(*) > 0";
+
+enum wc_status
+schema_refuse_cascades(struct db *db, const char *oids, struct wc_error *err)
+{
+    struct plan plan = {.dialect = db_dialect(db), .db = db, .err = err};
+    struct answer found = ask_target(&plan, 3, CASCADING_SQL, PG_PARAMS(oids));
+    enum wc_status status = plan.status;
+    if (status == WC_OK && found.count == 0) {
+        status = wc_fail(err, WC_RETRY, "the target's foreign keys changed while walcap wrote");
+    } else if (status == WC_OK) {
+        status = wc_fail(
+            err, WC_FAILED,
+            "the target's foreign keys would cascade to rows of %s in a way that the source's "
+            "changes do not match, as this role may not set session_replication_role",
+            found.rows[0][0]);
+        remedy_replica_role(db, found.rows[0][1], err);
+        wc_remedy(err, "or drop them until the cut-over: %s", found.rows[0][2]);
+    }
+    plan_release(&plan);
+    return status;
+}
+
+enum wc_status
+schema_blame_policies(struct db *db, const struct table_def *target, struct wc_error *err)
+{
+    struct plan plan = {.dialect = db_dialect(db), .db = db, .err = err};
+    if (!plan_is_for(&plan, ENGINE_POSTGRESQL))
+        return WC_OK;
+    struct answer found = ask_target(&plan, 2,
+                                     "SELECT quote_ident(current_user), $1::oid::regclass"
+                                     " WHERE row_security_active($1::oid)",
+                                     PG_PARAMS(plan_text(&plan, "%u", target->oid)));
+    enum wc_status status = plan.status;
+    if (status == WC_OK && found.count > 0) {
+        status = wc_fail(err, WC_REJECTED,
+                         "the target's row-level security may hide that row from this role");
+        wc_remedy(err, "have a superuser run there: ALTER ROLE %s BYPASSRLS", found.rows[0][0]);
+        wc_remedy(err,
+                  "or turn it off until the cut-over: ALTER TABLE %s DISABLE ROW LEVEL SECURITY",
+                  found.rows[0][1]);
+    }
+    plan_release(&plan);
+    return status;
+}

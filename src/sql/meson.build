@@ -1,0 +1,20 @@
+walcap_sources += files(
+  'binding.c',
+  'canonical_json.c',
+  'comparable.c',
+  'db.c',
+  'dialect.c',
+  'fields.c',
+  'literal.c',
+  'literal_write.c',
+  'printed.c',
+  'reading.c',
+  'statements.c',
+  'types.c',
+  'value.c',
+)
+
+subdir('ddl')
+subdir('mysql')
+subdir('postgresql')
+subdir('sqlite')

@@ -1,0 +1,13 @@
+walcap_sources += files(
+  'alter.c',
+  'replica.c',
+  'types.c',
+)
+
+if optional['mysql']
+  walcap_sources += files(
+    'connect.c',
+    'driver.c',
+    'tls.c',
+  )
+endif

@@ -1,0 +1,472 @@
+/* A connection to PostgreSQL or CockroachDB: statements, transactions and COPY. */
+#include "connection.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "postgres/pg.h"
+
+struct postgresql {
+    struct db db;
+    struct pg pg;
+    char *dsn;
+    char backend[16];
+    bool in_copy;
+    bool has_fired; /* in this transaction, so that deferred triggers may wait for its end */
+    uint64_t statements_made;
+    struct wc_buf deallocations; /* to send before the next statement is prepared */
+};
+
+/*
+ * A prepared plan outlives the sizes that it was made for, so one that scans a small table would
+ * go on scanning it once it is large.
+ */
+#define PLANNER_SQL(allow)                                                                         \
+    "SET LOCAL enable_seqscan = " allow "; SET LOCAL enable_hashjoin = " allow ";"                 \
+    "SET LOCAL enable_mergejoin = " allow
+
+static struct postgresql *
+self_of(struct db *db)
+{
+    return (struct postgresql *)db;
+}
+
+static void
+advise_on_read_only(const struct postgresql *self, struct wc_error *err)
+{
+    struct wc_buf who = {0};
+    put_identifier(PQuser(self->pg.conn), &who);
+    wc_buf_puts(&who, " IN DATABASE ");
+    put_identifier(PQdb(self->pg.conn), &who);
+    wc_remedy(err,
+              "if it is no standby and walcap is to write there, run: BEGIN READ WRITE; ALTER "
+              "ROLE %s SET default_transaction_read_only = off; COMMIT",
+              wc_buf_text(&who));
+    wc_buf_free(&who);
+}
+
+/* Tells the failures that are a row's, and those after which the connection is of no use. */
+static enum wc_status
+judge(struct postgresql *self, enum wc_status status, struct wc_error *err)
+{
+    /* Bad data, a constraint, a view's check, a generated column, a size limit, a trigger. */
+    static const char *const of_a_row[] = {"22", "23", "44", "428C9", "54000", "P0"};
+    if (status == WC_OK)
+        return WC_OK;
+    const char *sqlstate = self->pg.sqlstate;
+    for (size_t i = 0; i < ARRAY_LEN(of_a_row); i++)
+        if (has_prefix(sqlstate, of_a_row[i]))
+            status = WC_REJECTED;
+    /* A server that has become a standby: its name may lead to the new primary next time. */
+    bool is_read_only = has_prefix(sqlstate, "25006");
+    if (is_read_only || has_prefix(sqlstate, "55P03"))
+        status = WC_RETRY;
+    if (is_read_only)
+        advise_on_read_only(self, err);
+    self->db.lost |= is_read_only || (status == WC_RETRY && !*sqlstate) ||
+                     PQstatus(self->pg.conn) == CONNECTION_BAD;
+    return err->status = status;
+}
+
+static enum wc_status
+fail_lost(struct postgresql *self, struct wc_error *err)
+{
+    self->db.lost = true;
+    return pg_fail_lost(&self->pg, err);
+}
+
+static enum wc_status
+finish(struct postgresql *self, size_t *matched, struct wc_error *err)
+{
+    PGresult *result;
+    WC_TRY(judge(self, pg_finish(&self->pg, &result, err), err));
+    if (matched)
+        *matched += strtoull(PQcmdTuples(result), NULL, 10);
+    PQclear(result);
+    return WC_OK;
+}
+
+static enum wc_status
+take_result(const PGresult *result, struct wc_buf *fields, db_row_fn take, void *context,
+            struct wc_error *err)
+{
+    int count = PQnfields(result);
+    struct wf_datum *row = (void *)wc_buf_reserve(fields, (size_t)count * sizeof *row);
+    for (int i = 0; i < count; i++)
+        row[i] = (struct wf_datum){
+            {(const uint8_t *)PQgetvalue(result, 0, i), (size_t)PQgetlength(result, 0, i)},
+            PQgetisnull(result, 0, i) ? WF_NULL : WF_TEXT};
+    return take(context, row, err);
+}
+
+/* Once take has failed, the remaining rows are dropped. */
+static enum wc_status
+stream_rows(struct postgresql *self, db_row_fn take, void *context, struct wc_error *err)
+{
+    struct pg *pg = &self->pg;
+    struct wc_buf fields = {0};
+    struct wc_error later;
+    enum wc_status taken = WC_OK;
+    PQsetSingleRowMode(pg->conn);
+    pg->sqlstate[0] = '\0';
+    enum wc_status status = pg_flush(pg, err);
+    PGresult *result = NULL;
+    while (status == WC_OK) {
+        if (PQisBusy(pg->conn)) {
+            status = pg_await_input(pg, taken == WC_OK ? err : &later);
+            continue;
+        }
+        result = PQgetResult(pg->conn);
+        if (PQresultStatus(result) != PGRES_SINGLE_TUPLE)
+            break;
+        if (taken == WC_OK)
+            taken = take_result(result, &fields, take, context, err);
+        PQclear(result);
+    }
+    wc_buf_free(&fields);
+    err = taken == WC_OK ? err : &later;
+    if (status == WC_OK)
+        status = pg_finish_from(pg, result, NULL, err);
+    status = judge(self, status, err);
+    return taken == WC_OK ? status : taken;
+}
+
+static enum wc_status
+run(struct db *db, const char *sql, const char *const *params, db_row_fn take, void *context,
+    uint64_t *matched, struct wc_error *err)
+{
+    struct postgresql *self = self_of(db);
+    log_trace("to the %s: %s", db->label, sql);
+    int count = 0;
+    while (params && params[count])
+        count++;
+    if (!(params ? PQsendQueryParams(self->pg.conn, sql, count, NULL, params, NULL, NULL, 0)
+                 : PQsendQuery(self->pg.conn, sql)))
+        return fail_lost(self, err);
+    if (take)
+        return stream_rows(self, take, context, err);
+    size_t rows = 0;
+    WC_TRY(finish(self, &rows, err));
+    if (matched)
+        *matched = rows;
+    return WC_OK;
+}
+
+static void
+free_statement(struct db *db, void *name)
+{
+    wc_buf_printf(&self_of(db)->deallocations, "DEALLOCATE %s;", (char *)name);
+    free(name);
+}
+
+static enum wc_status
+prepare(struct postgresql *self, const char **name, struct wc_error *err)
+{
+    struct db *db = &self->db;
+    *name = statements_find(db, wc_buf_bytes(&db->sql));
+    if (*name)
+        return WC_OK;
+    statements_trim(db, db->statement_limit - 1);
+    if (self->deallocations.len > 0) {
+        const char *sql = wc_buf_text(&self->deallocations);
+        self->deallocations.len = 0;
+        WC_TRY(db_run(db, sql, NULL, NULL, err));
+    }
+    char *made = wc_format("walcap_%llu", (unsigned long long)++self->statements_made);
+    enum wc_status status = PQsendPrepare(self->pg.conn, made, wc_buf_text(&db->sql), 0, NULL)
+                                ? finish(self, NULL, err)
+                                : fail_lost(self, err);
+    if (status != WC_OK) {
+        free(made);
+        return status;
+    }
+    statements_add(db, wc_buf_bytes(&db->sql), made);
+    *name = made;
+    return WC_OK;
+}
+
+enum wc_status
+postgresql_execute(struct db *db, const struct wc_buf *params, size_t count, size_t *matched,
+                   struct wc_error *err)
+{
+    struct postgresql *self = self_of(db);
+    const char *sql = wc_buf_text(&db->sql);
+    log_trace("to the %s: %s", db->label, sql);
+    const char *name = NULL;
+    if (db->statement_limit > 0)
+        WC_TRY(prepare(self, &name, err));
+
+    const char **values = wc_alloc(count * sizeof *values);
+    int *lengths = wc_alloc(2 * count * sizeof *lengths);
+    int *formats = lengths + count;
+    for (size_t i = 0; i < count; i++) {
+        values[i] = (const char *)params[i].ptr;
+        lengths[i] = (int)params[i].len;
+        formats[i] = 1;
+    }
+    PGconn *conn = self->pg.conn;
+    int sent = name ? PQsendQueryPrepared(conn, name, (int)count, values, lengths, formats, 0)
+                    : PQsendQueryParams(conn, sql, (int)count, NULL, values, lengths, formats, 0);
+    free(values);
+    free(lengths);
+    return sent ? finish(self, matched, err) : fail_lost(self, err);
+}
+
+enum wc_status
+postgresql_allow_scans(struct db *db, bool allow, struct wc_error *err)
+{
+    if (db->dialect->engine != ENGINE_POSTGRESQL)
+        return WC_OK;
+    return db_run(db, allow ? PLANNER_SQL("on") : PLANNER_SQL("off"), NULL, NULL, err);
+}
+
+#define OWN_PATH_SQL "SET LOCAL search_path TO DEFAULT"
+
+enum wc_status
+postgresql_admit_triggers(const struct binding *binding, struct db *db, bool admit,
+                          struct wc_error *err)
+{
+    if (!binding->fires)
+        return WC_OK;
+    self_of(db)->has_fired = true;
+    return db_run(db, admit ? OWN_PATH_SQL : "SET LOCAL search_path = pg_catalog", NULL, NULL, err);
+}
+
+enum wc_status
+postgresql_copy_begin(const struct binding *binding, struct db *db, struct wc_error *err)
+{
+    db->sql.len = 0;
+    wc_buf_printf(&db->sql, "COPY %s", binding->quoted);
+    binding_put_columns(binding, NULL, &db->sql);
+    wc_buf_puts(&db->sql, " FROM STDIN");
+    WC_TRY(db_run(db, wc_buf_text(&db->sql), NULL, NULL, err));
+    self_of(db)->in_copy = true;
+    return WC_OK;
+}
+
+enum wc_status
+postgresql_copy_put(struct db *db, struct wc_bytes lines, struct wc_error *err)
+{
+    struct postgresql *self = self_of(db);
+    while (lines.len > 0) {
+        size_t len = WC_MIN(lines.len, STATEMENT_BYTES);
+        /* This fails once libpq has seen the server's error, which ending the COPY gives. */
+        if (PQputCopyData(self->pg.conn, (const char *)lines.ptr, (int)len) <= 0) {
+            WC_TRY(postgresql_copy_end(db, NULL, err));
+            return fail_lost(self, err);
+        }
+        WC_TRY(judge(self, pg_flush(&self->pg, err), err));
+        lines = wc_bytes_after(lines, len);
+    }
+    return WC_OK;
+}
+
+static enum wc_status
+end_copy(struct postgresql *self, const char *failure, size_t *matched, struct wc_error *err)
+{
+    self->in_copy = false;
+    bool sent = PQputCopyEnd(self->pg.conn, failure) > 0;
+    WC_TRY(finish(self, matched, err));
+    return sent ? WC_OK : fail_lost(self, err);
+}
+
+enum wc_status
+postgresql_copy_end(struct db *db, size_t *matched, struct wc_error *err)
+{
+    return end_copy(self_of(db), NULL, matched, err);
+}
+
+static enum wc_status
+begin(struct db *db, struct wc_error *err)
+{
+    self_of(db)->has_fired = false;
+    bool has_planner = db->dialect->engine == ENGINE_POSTGRESQL;
+    return db_run(db, has_planner ? "BEGIN;" PLANNER_SQL("off") : "BEGIN", NULL, NULL, err);
+}
+
+static enum wc_status
+commit(struct db *db, struct wc_error *err)
+{
+    /* The server would answer with a rollback, and call that a success. */
+    if (PQtransactionStatus(self_of(db)->pg.conn) == PQTRANS_INERROR)
+        return wc_fail(err, WC_FAILED, "the %s's transaction has failed", db->label);
+    return db_run(db, self_of(db)->has_fired ? OWN_PATH_SQL "; COMMIT" : "COMMIT", NULL, NULL, err);
+}
+
+static void
+rollback(struct db *db)
+{
+    struct postgresql *self = self_of(db);
+    struct wc_error ignored;
+    if (self->in_copy)
+        end_copy(self, "rolled back", NULL, &ignored);
+    if (!db->lost && PQtransactionStatus(self->pg.conn) != PQTRANS_IDLE)
+        db->lost |= db_run(db, "ROLLBACK", NULL, NULL, &ignored) != WC_OK;
+}
+
+static enum wc_status
+act_as_replica(struct db *db, bool *done, struct wc_error *err)
+{
+    *done = false;
+    if (db->dialect->engine == ENGINE_POSTGRESQL) {
+        enum wc_status status =
+            db_run(db, "SET session_replication_role = replica", NULL, NULL, err);
+        if (status != WC_OK && !has_prefix(self_of(db)->pg.sqlstate, "42501"))
+            return status;
+    }
+    /* A role that may not set it may have been given it by ALTER ROLE. */
+    char *role = NULL;
+    if (db->dialect->engine == ENGINE_POSTGRESQL)
+        WC_TRY(db_query_value(db, "SHOW session_replication_role", NULL, &role, err));
+    *done = role && strcmp(role, "replica") == 0;
+    free(role);
+    return WC_OK;
+}
+
+static void
+close_connection(struct db *db)
+{
+    struct postgresql *self = self_of(db);
+    pg_close(&self->pg);
+    free(self->dsn);
+    wc_buf_free(&self->deallocations);
+}
+
+static const struct driver driver = {
+    .close = close_connection,
+    .run = run,
+    .begin = begin,
+    .commit = commit,
+    .rollback = rollback,
+    .act_as_replica = act_as_replica,
+    .free_statement = free_statement,
+    .describe = postgresql_describe,
+    .tables_sql = POSTGRESQL_TABLES_SQL,
+    .scan = postgresql_scan,
+    .bind = postgresql_bind,
+    .write = postgresql_write,
+    .empty = postgresql_empty,
+};
+
+struct pg *
+db_pg(struct db *db)
+{
+    return db->driver == &driver ? &self_of(db)->pg : NULL;
+}
+
+/* A second connection tells a long statement from a dead server or network. */
+static bool
+is_at_work(struct pg *pg)
+{
+    struct postgresql *self = (void *)((char *)pg - offsetof(struct postgresql, pg));
+    struct pg probe;
+    struct wc_error err;
+    if (pg_connect_beside(&probe, pg, self->dsn, &err) != WC_OK)
+        return has_prefix(probe.sqlstate, "53300"); /* too busy to ask; keepalives remain */
+    char wait[64] = "";
+    enum wc_status status = WC_OK;
+    if (self->db.dialect->engine == ENGINE_POSTGRESQL)
+        status = pg_query_value(&probe,
+                                "SELECT coalesce(to_jsonb(a) ->> 'wait_event_type', '')"
+                                " FROM pg_stat_activity a"
+                                " WHERE pid = $1::int AND state IN ('active', 'disabled')",
+                                PG_PARAMS(self->backend), wait, sizeof wait, &err);
+    pg_close(&probe);
+    /* If it waits for walcap while walcap waits for it, the network between them is down. */
+    if (status != WC_OK || strcmp(wait, "Client") == 0)
+        return false;
+    log_info("the %s is still %s", pg->label,
+             strcmp(wait, "Lock") == 0 ? "waiting for a lock that another session holds"
+                                       : "running a statement");
+    return true;
+}
+
+/* The schema may be given as DATABASE.SCHEMA. */
+static enum wc_status
+choose_schemas(struct postgresql *self, const struct db_request *request, struct wc_error *err)
+{
+    const char *wanted = request->schema;
+    struct db *db = &self->db;
+    const char *database = PQdb(self->pg.conn);
+    if (!wanted) {
+        db->own_schema = wc_strdup("public");
+        return WC_OK;
+    }
+    if (has_prefix(wanted, database) && wanted[strlen(database)] == '.')
+        wanted += strlen(database) + 1;
+    else if (strchr(wanted, '.'))
+        return wc_fail(err, WC_FAILED,
+                       "--%s %s names another database than --%s, which leads to "
+                       "%s; give SCHEMA or %s.SCHEMA",
+                       request->schema_flag, wanted, db->label, database, database);
+    db->only_schema = wc_strdup(wanted);
+    /* The position stays where it is, and else where a command without the flag finds it. */
+    if (strcmp(db->label, "target") == 0)
+        WC_TRY(db_query_value(db,
+                              "SELECT nspname FROM pg_namespace n WHERE nspname IN ('public', $1)"
+                              " ORDER BY EXISTS (SELECT 1 FROM pg_class WHERE relnamespace = n.oid"
+                              "  AND relname = 'bus_push_position') DESC,"
+                              " has_schema_privilege(oid, 'CREATE') DESC, nspname = 'public' DESC",
+                              PG_PARAMS(wanted), &db->own_schema, err));
+    if (!db->own_schema)
+        db->own_schema = wc_strdup(wanted);
+    return WC_OK;
+}
+
+#define STARTED_SQL "SELECT extract(epoch FROM pg_postmaster_start_time())"
+
+/* The source's own server may take walcap for a standby, which would then wait for itself. */
+static enum wc_status
+choose_durability(struct pg *pg, const struct db_request *request, struct wc_error *err)
+{
+    char ours[40], theirs[40];
+    enum wc_status status = WC_MISSING;
+    if (request->replicates)
+        status = pg_query_value(
+            pg, STARTED_SQL " WHERE current_setting('synchronous_standby_names') ~* '[*]|walcap'",
+            NULL, ours, sizeof ours, err);
+    if (status == WC_MISSING)
+        return pg_wait_for_standbys(pg, err);
+    WC_TRY(status);
+    struct pg source;
+    WC_TRY(pg_connect(&source, "source", request->source, request->timeout_ms, err));
+    status = pg_query_value(&source, STARTED_SQL, NULL, theirs, sizeof theirs, err);
+    pg_close(&source);
+    return status != WC_OK || strcmp(ours, theirs) == 0 ? status : pg_wait_for_standbys(pg, err);
+}
+
+/* Other programs know libpq's URIs by these names too. */
+static char *
+dsn_for(const char *uri)
+{
+    static const char *const aliases[] = {"pg://", "pgx://", "cockroachdb://"};
+    for (size_t i = 0; i < ARRAY_LEN(aliases); i++)
+        if (has_prefix(uri, aliases[i]))
+            return wc_format("postgresql://%s", uri + strlen(aliases[i]));
+    return wc_strdup(uri);
+}
+
+enum wc_status
+postgresql_open(const struct db_request *request, struct db **out, struct wc_error *err)
+{
+    struct postgresql *self = wc_alloc(sizeof *self);
+    struct pg *pg = &self->pg;
+    self->db = (struct db){&driver, dialect_of(ENGINE_POSTGRESQL), .label = request->label};
+    self->dsn = request->uri ? dsn_for(request->uri) : NULL;
+    *out = &self->db;
+    WC_TRY(pg_connect(pg, request->label, self->dsn, request->timeout_ms, err));
+    socket_keep_alive(PQsocket(pg->conn));
+
+    char version[32];
+    WC_TRY(pg_query_value(pg, "SELECT version()", NULL, version, sizeof version, err));
+    if (has_prefix(version, "CockroachDB"))
+        self->db.dialect = dialect_of(ENGINE_COCKROACHDB);
+    else if (request->holds_changes)
+        WC_TRY(choose_durability(pg, request, err));
+    snprintf(self->backend, sizeof self->backend, "%d", pg->backend_pid);
+    pg->is_at_work = is_at_work;
+    self->db.name = wc_format("postgresql://%s:%s/%s", PQhost(pg->conn),
+                              *PQport(pg->conn) ? PQport(pg->conn) : "5432", PQdb(pg->conn));
+    return choose_schemas(self, request, err);
+}

@@ -1,0 +1,46 @@
+/* The driver for PostgreSQL and CockroachDB. */
+#ifndef WALCAP_SQL_POSTGRESQL_CONNECTION_H
+#define WALCAP_SQL_POSTGRESQL_CONNECTION_H
+
+#include "sql/internal.h"
+
+/* Runs db->sql, prepared if there is room for that, with binary parameters. Adds to *matched. */
+enum wc_status postgresql_execute(struct db *db, const struct wc_buf *params, size_t count,
+                                  size_t *matched, struct wc_error *err);
+
+/* Lets the transaction's planner scan and hash, or has it look each row up in an index. */
+enum wc_status postgresql_allow_scans(struct db *db, bool allow, struct wc_error *err);
+
+/* Triggers expect the role's own search_path, while walcap's other statements expect none. */
+enum wc_status postgresql_admit_triggers(const struct binding *binding, struct db *db, bool admit,
+                                         struct wc_error *err);
+
+/* COPY into the written columns. matched may be NULL. */
+enum wc_status postgresql_copy_begin(const struct binding *binding, struct db *db,
+                                     struct wc_error *err);
+enum wc_status postgresql_copy_put(struct db *db, struct wc_bytes lines, struct wc_error *err);
+enum wc_status postgresql_copy_end(struct db *db, size_t *matched, struct wc_error *err);
+
+/* Part of postgresql_bind: finds the columns whose values the server may read another way. */
+enum wc_status postgresql_bind_printing(struct db *db, struct binding *binding,
+                                        struct wc_error *err);
+
+/* Rejects a value that one of those columns would print as other text. */
+enum wc_status postgresql_read_back(const struct binding *binding, struct db *db,
+                                    const struct write *write, struct wc_error *err);
+
+/* For verify: sets the scale of the table's money columns. */
+enum wc_status postgresql_describe_money(struct db *db, struct table_def *table,
+                                         struct wc_error *err);
+
+extern const char POSTGRESQL_TABLES_SQL[];
+enum wc_status postgresql_describe(struct db *db, struct table_def *table, struct wc_error *err);
+enum wc_status postgresql_scan(struct db *db, const struct table_def *table, const char *where,
+                               db_row_fn take, void *context, struct wc_error *err);
+enum wc_status postgresql_bind(struct db *db, struct binding *binding, struct wc_error *err);
+enum wc_status postgresql_empty(const struct binding *const *bindings, size_t count, struct db *db,
+                                struct wc_error *err);
+enum wc_status postgresql_write(const struct binding *binding, struct db *db,
+                                const struct write *write, size_t *matched, struct wc_error *err);
+
+#endif

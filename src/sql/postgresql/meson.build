@@ -1,0 +1,9 @@
+walcap_sources += files(
+  'alter.c',
+  'catalog.c',
+  'connection.c',
+  'money.c',
+  'printing.c',
+  'standby.c',
+  'write.c',
+)

@@ -1,0 +1,542 @@
+/*
+ * Writes a set of changes to PostgreSQL or CockroachDB in one statement. Each column travels as a
+ * binary array of text: unnest gives v, where kN is column N's old value, nN its new one, and uN
+ * is not NULL where it keeps the one that it has. The target's table is t.
+ */
+#include <endian.h>
+#include <stdlib.h>
+
+#include "money.h"
+#include "connection.h"
+#include "sql/value.h"
+#include "model/copy_text.h"
+
+/* With fewer rows than this, COPY's second round trip costs more than it saves. */
+enum { COPY_FROM_ROWS = 32, TEXT_OID = 25 };
+
+/* What a statement does with a column. */
+struct use {
+    bool finds;
+    bool key_has_null;
+    bool is_set;
+    bool is_kept; /* by some row, while others set it */
+};
+
+struct set {
+    const struct binding *binding;
+    struct db *db;
+    struct write write;
+    struct use *uses;
+    struct wc_buf *arrays;
+    size_t array_count;
+    bool sets_identity;
+    bool only_counts; /* of a delete: see binding_count_written */
+};
+
+static enum wc_status
+store(const struct set *set, const struct bound_column *column, struct wf_datum *value,
+      struct wc_error *err)
+{
+    if (!column->is_checked || value->form != WF_TEXT)
+        return WC_OK;
+    if (column->takes_amounts) {
+        WC_TRY(money_convert(set->binding, column, value->bytes, &set->db->scratch, err));
+        value->bytes = wc_buf_bytes(&set->db->scratch);
+        return WC_OK;
+    }
+    struct cell cell;
+    WC_TRY(value_store(set->db->dialect, column->source, column->target, value->bytes,
+                       &set->db->scratch, &cell, err));
+    value->bytes = cell.bytes;
+    /* A float's digits may be in the cell, which ends here. */
+    if (cell.bytes.ptr == cell.shortest) {
+        set->db->scratch.len = 0;
+        wc_buf_put(&set->db->scratch, cell.bytes.ptr, cell.bytes.len);
+        value->bytes = wc_buf_bytes(&set->db->scratch);
+    }
+    return WC_OK;
+}
+
+static void
+put_word(struct wc_buf *out, size_t value)
+{
+    uint32_t word = htobe32((uint32_t)value);
+    wc_buf_put(out, &word, sizeof word);
+}
+
+/* An array is its dimensions, flags, element type, length and lower bound, then each element. */
+static enum wc_status
+add_array(struct set *set, const struct bound_column *column, char role, struct wc_error *err)
+{
+    struct wc_buf *array = &set->arrays[set->array_count++];
+    const size_t header[] = {1, 1, TEXT_OID, set->write.count, 1};
+    array->len = 0;
+    for (size_t i = 0; i < ARRAY_LEN(header); i++)
+        put_word(array, header[i]);
+    for (size_t i = 0; i < set->write.count; i++) {
+        const struct row_change *change = &set->write.changes[i];
+        struct wf_datum value = {.form = WF_NULL};
+        if (column)
+            value = (role == 'k' ? change->key_row : change->new_row)[column->index];
+        if (role == 'u')
+            value = (struct wf_datum){.form = value.form == WF_EXTERNAL ? WF_TEXT : WF_NULL};
+        else if (column)
+            WC_TRY(store(set, column, &value, err));
+        put_word(array, value.form == WF_TEXT ? value.bytes.len : UINT32_MAX);
+        if (value.form == WF_TEXT)
+            wc_buf_put(array, value.bytes.ptr, value.bytes.len);
+    }
+    return WC_OK;
+}
+
+static bool
+has_array(const struct use *use, char role)
+{
+    return role == 'k' ? use->finds : role == 'n' ? use->is_set : use->is_kept;
+}
+
+static enum wc_status
+fill_arrays(struct set *set, struct wc_error *err)
+{
+    set->array_count = 0;
+    for (size_t i = 0; i < set->binding->column_count; i++)
+        for (const char *role = "knu"; *role; role++)
+            if (has_array(&set->uses[i], *role))
+                WC_TRY(add_array(set, &set->binding->columns[i], *role, err));
+    /* Without any column, this still says how many rows there are. */
+    return set->array_count > 0 ? WC_OK : add_array(set, NULL, 'n', err);
+}
+
+static void
+choose_uses(struct set *set)
+{
+    enum write_op op = set->write.op;
+    set->sets_identity = false;
+    for (size_t i = 0; i < set->binding->column_count; i++) {
+        const struct bound_column *column = &set->binding->columns[i];
+        struct use use = {
+            .finds = column->in_key && (op != WRITE_INSERT || set->write.unless_there),
+            .is_set = op == WRITE_INSERT && binding_gives(column, set->write.changes)};
+        for (size_t row = 0; row < set->write.count && op != WRITE_INSERT; row++) {
+            const struct row_change *change = &set->write.changes[row];
+            use.key_has_null |= use.finds && change->key_row[column->index].form == WF_NULL;
+            if (op == WRITE_UPDATE) {
+                use.is_set = use.is_set || binding_sets(column, change);
+                use.is_kept |= change->new_row[column->index].form == WF_EXTERNAL;
+            }
+        }
+        use.is_kept &= use.is_set;
+        set->sets_identity |= op == WRITE_UPDATE && use.is_set && column->is_identity;
+        set->uses[i] = use;
+    }
+}
+
+static void
+put_table(const struct set *set, struct wc_buf *sql)
+{
+    wc_buf_printf(sql, "%s%s AS t", set->binding->is_plain ? "ONLY " : "", set->binding->quoted);
+}
+
+static void
+put_unnest(const struct set *set, struct wc_buf *sql)
+{
+    for (size_t i = 0; i < set->array_count; i++)
+        wc_buf_printf(sql, "%s$%zu::text[]", i > 0 ? ", " : "unnest(", i + 1);
+    wc_buf_puts(sql, ") AS v");
+    size_t named = 0;
+    for (size_t i = 0; i < set->binding->column_count; i++)
+        for (const char *role = "knu"; *role; role++)
+            if (has_array(&set->uses[i], *role))
+                wc_buf_printf(sql, "%s%c%zu", named++ > 0 ? ", " : "(", *role, i);
+    wc_buf_puts(sql, named > 0 ? ")" : "");
+}
+
+/* With only_indexed, those of the equalities that help to find twins. */
+static void
+put_equalities(const struct set *set, bool only_indexed, struct wc_buf *sql)
+{
+    for (size_t i = 0; i < set->binding->column_count; i++) {
+        const struct bound_column *column = &set->binding->columns[i];
+        const struct use *use = &set->uses[i];
+        enum type_family family = column->target->family;
+        bool is_comparable =
+            family != FAMILY_OTHER && family != FAMILY_ARRAY && family != FAMILY_JSON;
+        if (!use->finds ||
+            (only_indexed && (!column->is_indexed || use->key_has_null || !is_comparable)))
+            continue;
+        /* A domain over an enum has no operator until it is cast. */
+        wc_buf_printf(sql, " AND t.%s", column->quoted);
+        if (family == FAMILY_ENUM)
+            wc_buf_printf(sql, "::%s", column->plain_type);
+        wc_buf_printf(sql, " %s v.k%zu::%s", column->equals, i, column->plain_type);
+    }
+}
+
+/* A row's text is exact where equality is missing (json) or loose (1.0 and 1.00), and has NULLs. */
+static void
+put_row_text(const struct set *set, bool of_table, struct wc_buf *sql)
+{
+    wc_buf_puts(sql, "ROW(0");
+    for (size_t i = 0; i < set->binding->column_count; i++) {
+        const struct bound_column *column = &set->binding->columns[i];
+        if (set->uses[i].finds && of_table)
+            wc_buf_printf(sql, ", t.%s", column->quoted);
+        else if (set->uses[i].finds)
+            wc_buf_printf(sql, ", v.k%zu::%s", i, column->target->type);
+    }
+    wc_buf_puts(sql, set->db->dialect->engine == ENGINE_POSTGRESQL ? ")::text COLLATE \"C\""
+                                                                   : ")::text");
+}
+
+/* Pairs the nth change that has some old row with the nth of the table's rows that are like it. */
+static void
+put_twins(const struct set *set, struct wc_buf *sql)
+{
+    const char *row_id = set->binding->row_id;
+    wc_buf_puts(
+        sql, "v AS (SELECT *, row_number() OVER (PARTITION BY whole) AS twin FROM (SELECT v.*, ");
+    put_row_text(set, false, sql);
+    wc_buf_puts(sql, " AS whole FROM ");
+    put_unnest(set, sql);
+    wc_buf_puts(sql, ") AS v), found AS (SELECT *, row_number() OVER (PARTITION BY whole) AS twin"
+                     " FROM (SELECT ");
+    if (row_id)
+        wc_buf_printf(sql, "ROW(%s)::text AS id, ", row_id);
+    else
+        wc_buf_puts(sql, "t.ctid AS id, t.tableoid AS part, ");
+    put_row_text(set, true, sql);
+    wc_buf_puts(sql, " AS whole FROM ");
+    put_table(set, sql);
+    wc_buf_puts(sql, " WHERE EXISTS (SELECT 1 FROM v WHERE v.whole = ");
+    put_row_text(set, true, sql);
+    put_equalities(set, true, sql);
+    wc_buf_puts(sql, ")) AS found)");
+}
+
+static bool
+is_keyless(const struct set *set)
+{
+    return !set->binding->source->key_is_unique || set->binding->source->key_count == 0;
+}
+
+/* What follows FROM or USING. */
+static void
+put_join(const struct set *set, struct wc_buf *sql)
+{
+    if (!is_keyless(set)) {
+        put_unnest(set, sql);
+        wc_buf_puts(sql, " WHERE true");
+        put_equalities(set, false, sql);
+        return;
+    }
+    wc_buf_puts(sql, "v JOIN found USING (whole, twin) WHERE ");
+    if (set->binding->row_id)
+        wc_buf_printf(sql, "ROW(%s)::text = found.id", set->binding->row_id);
+    else
+        wc_buf_puts(sql, "t.ctid = found.id AND t.tableoid = found.part");
+}
+
+/* Starts a statement that finds rows. With has_more, the caller adds to its WITH clause. */
+static struct wc_buf *
+start_statement(const struct set *set, bool has_more)
+{
+    struct wc_buf *sql = &set->db->sql;
+    sql->len = 0;
+    wc_buf_puts(sql, has_more || is_keyless(set) ? "WITH " : "");
+    if (is_keyless(set)) {
+        put_twins(set, sql);
+        wc_buf_puts(sql, has_more ? ", " : " ");
+    }
+    return sql;
+}
+
+static void
+put_new_value(const struct set *set, size_t i, struct wc_buf *sql)
+{
+    const struct bound_column *column = &set->binding->columns[i];
+    if (set->uses[i].is_kept)
+        wc_buf_printf(sql, "CASE WHEN v.u%zu IS NULL THEN v.n%zu::%s ELSE t.%s END", i, i,
+                      column->plain_type, column->quoted);
+    else
+        wc_buf_printf(sql, "v.n%zu::%s", i, column->plain_type);
+}
+
+static enum wc_status
+execute(const struct set *set, size_t *matched, struct wc_error *err)
+{
+    return postgresql_execute(set->db, set->arrays, set->array_count, matched, err);
+}
+
+static enum wc_status
+insert_rows(const struct set *set, size_t *matched, struct wc_error *err)
+{
+    const struct binding *binding = set->binding;
+    struct wc_buf *sql = &set->db->sql;
+    sql->len = 0;
+    wc_buf_printf(sql, "INSERT INTO %s", binding->quoted);
+    binding_put_columns(binding, set->write.changes, sql);
+    bool overrides = false;
+    for (size_t i = 0; i < binding->column_count; i++)
+        overrides |=
+            binding->columns[i].is_identity && binding->dialect->engine == ENGINE_POSTGRESQL;
+    wc_buf_puts(sql, overrides ? " OVERRIDING SYSTEM VALUE SELECT" : " SELECT");
+    for (size_t i = 0, put = 0; i < binding->column_count; i++) {
+        if (!set->uses[i].is_set)
+            continue;
+        wc_buf_puts(sql, put++ > 0 ? ", " : " ");
+        put_new_value(set, i, sql);
+    }
+    wc_buf_puts(sql, " FROM ");
+    put_unnest(set, sql);
+    if (set->write.unless_there) {
+        wc_buf_puts(sql, " WHERE NOT EXISTS (SELECT 1 FROM ");
+        put_table(set, sql);
+        wc_buf_puts(sql, " WHERE true");
+        put_equalities(set, false, sql);
+        wc_buf_putc(sql, ')');
+    }
+    return execute(set, matched, err);
+}
+
+static void
+put_delete(const struct set *set, struct wc_buf *sql)
+{
+    wc_buf_puts(sql, "DELETE FROM ");
+    put_table(set, sql);
+    wc_buf_puts(sql, " USING ");
+    put_join(set, sql);
+}
+
+static struct wc_buf *
+start_select(const struct set *set)
+{
+    struct wc_buf *sql = start_statement(set, false);
+    wc_buf_puts(sql, "SELECT 1 FROM ");
+    put_table(set, sql);
+    wc_buf_puts(sql, ", ");
+    put_join(set, sql);
+    return sql;
+}
+
+static enum wc_status
+count_new_identities(const struct set *set, size_t *count, struct wc_error *err)
+{
+    struct wc_buf *sql = start_select(set);
+    wc_buf_puts(sql, " AND (false");
+    for (size_t i = 0; i < set->binding->column_count; i++) {
+        if (!set->uses[i].is_set || !set->binding->columns[i].is_identity)
+            continue;
+        wc_buf_printf(sql, " OR t.%s IS DISTINCT FROM ", set->binding->columns[i].quoted);
+        put_new_value(set, i, sql);
+    }
+    wc_buf_putc(sql, ')');
+    return execute(set, count, err);
+}
+
+static enum wc_status
+refuse_new_identity(const struct set *set, struct wc_error *err)
+{
+    const struct bound_column *column = set->binding->columns;
+    while (!column->is_identity || !set->uses[column - set->binding->columns].is_set)
+        column++;
+    return wc_fail(
+        err, WC_REJECTED,
+        "the source changed the identity column %s, which the target does not let walcap "
+        "change; on the target, run: ALTER TABLE %s ALTER COLUMN %s SET GENERATED BY DEFAULT",
+        column->target->name, set->binding->quoted, column->quoted);
+}
+
+/* No UPDATE can give a value to a column that is GENERATED ALWAYS, but an INSERT can. */
+static enum wc_status
+replace_rows(const struct set *set, size_t *matched, struct wc_error *err)
+{
+    const struct binding *binding = set->binding;
+    if ((binding->is_referenced && !set->db->is_replica) ||
+        binding->dialect->engine != ENGINE_POSTGRESQL)
+        return refuse_new_identity(set, err);
+    struct wc_buf *sql = start_statement(set, true);
+    struct wc_buf names = {0};
+    wc_buf_puts(sql, "gone AS (");
+    put_delete(set, sql);
+    for (size_t at = 0; at < binding->target->column_count; at++) {
+        const struct column_def *column = &binding->target->columns[at];
+        if (column->generated)
+            continue;
+        wc_buf_puts(sql, names.len > 0 ? ", " : " RETURNING ");
+        wc_buf_puts(&names, names.len > 0 ? ", " : "");
+        dialect_put_name(binding->dialect, column->name, &names);
+        size_t i = 0;
+        while (i < binding->column_count && binding->columns[i].target != column)
+            i++;
+        if (i < binding->column_count && set->uses[i].is_set)
+            put_new_value(set, i, sql);
+        else
+            dialect_put_table(binding->dialect, "t", column->name, sql);
+    }
+    wc_buf_printf(sql, ") INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT * FROM gone",
+                  binding->quoted, wc_buf_text(&names));
+    wc_buf_free(&names);
+    return execute(set, matched, err);
+}
+
+static enum wc_status
+update_rows(const struct set *set, size_t *matched, struct wc_error *err)
+{
+    size_t new_identities = 0;
+    if (set->sets_identity)
+        WC_TRY(count_new_identities(set, &new_identities, err));
+    if (new_identities > 0)
+        return replace_rows(set, matched, err);
+
+    struct wc_buf *sql = start_statement(set, false);
+    wc_buf_puts(sql, "UPDATE ");
+    put_table(set, sql);
+    size_t assigned = 0;
+    for (size_t i = 0; i < set->binding->column_count; i++) {
+        const struct bound_column *column = &set->binding->columns[i];
+        if (!set->uses[i].is_set || column->is_identity)
+            continue;
+        wc_buf_printf(sql, "%s%s = ", assigned++ > 0 ? ", " : " SET ", column->quoted);
+        put_new_value(set, i, sql);
+    }
+    wc_buf_puts(sql, " FROM ");
+    put_join(set, sql);
+    if (assigned == 0)
+        start_select(set);
+    return execute(set, matched, err);
+}
+
+static enum wc_status
+write_statement(struct set *set, size_t *matched, struct wc_error *err)
+{
+    choose_uses(set);
+    WC_TRY(fill_arrays(set, err));
+    if (set->write.op == WRITE_INSERT)
+        return insert_rows(set, matched, err);
+    if (set->write.op == WRITE_UPDATE)
+        return update_rows(set, matched, err);
+    if (set->only_counts)
+        wc_buf_puts(start_select(set), " AND age(t.xmin) <= 0");
+    else
+        put_delete(set, start_statement(set, false));
+    return execute(set, matched, err);
+}
+
+static size_t
+change_bytes(const struct binding *binding, const struct row_change *change)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < binding->column_count; i++) {
+        const struct bound_column *column = &binding->columns[i];
+        const struct wf_datum *values[] = {column->in_key ? change->key_row : NULL,
+                                           change->new_row};
+        for (size_t j = 0; j < ARRAY_LEN(values); j++)
+            if (values[j] && values[j][column->index].form == WF_TEXT)
+                bytes += values[j][column->index].bytes.len;
+        bytes += sizeof(uint32_t);
+    }
+    return bytes;
+}
+
+static enum wc_status
+write_statements(struct set *set, const struct write *write, size_t *matched, struct wc_error *err)
+{
+    bool finds = write->op != WRITE_INSERT || write->unless_there;
+    bool scans = finds && (is_keyless(set) || !set->binding->key_is_indexed);
+    if (scans)
+        WC_TRY(postgresql_allow_scans(set->db, true, err));
+    for (size_t done = 0; done < write->count; done += set->write.count) {
+        set->write.changes = write->changes + done;
+        set->write.count = 0;
+        for (size_t bytes = 0; bytes < STATEMENT_BYTES && done + set->write.count < write->count;)
+            bytes += change_bytes(set->binding, &set->write.changes[set->write.count++]);
+        WC_TRY(write_statement(set, matched, err));
+    }
+    return scans ? postgresql_allow_scans(set->db, false, err) : WC_OK;
+}
+
+static enum wc_status
+put_line(const struct set *set, const struct wf_datum *row, struct wc_buf *lines,
+         struct wc_error *err)
+{
+    for (size_t i = 0; i < set->binding->column_count; i++) {
+        const struct bound_column *column = &set->binding->columns[i];
+        if (!column->is_written)
+            continue;
+        struct wf_datum value = row[column->index];
+        WC_TRY(store(set, column, &value, err));
+        copy_text_put_value(lines, &value);
+        wc_buf_putc(lines, '\t');
+    }
+    lines->ptr[lines->len - 1] = '\n';
+    return WC_OK;
+}
+
+/* Each piece is checked before its COPY starts, so a refused value leaves no COPY open. */
+static enum wc_status
+copy_rows(struct set *set, size_t *matched, struct wc_error *err)
+{
+    struct wc_buf *lines = &set->arrays[0];
+    for (size_t done = 0; done < set->write.count;) {
+        for (lines->len = 0; lines->len < STATEMENT_BYTES && done < set->write.count; done++)
+            WC_TRY(put_line(set, set->write.changes[done].new_row, lines, err));
+        WC_TRY(postgresql_copy_begin(set->binding, set->db, err));
+        WC_TRY(postgresql_copy_put(set->db, wc_buf_bytes(lines), err));
+        WC_TRY(postgresql_copy_end(set->db, matched, err));
+    }
+    return WC_OK;
+}
+
+static size_t
+most_arrays(const struct binding *binding)
+{
+    return 3 * binding->column_count + 1;
+}
+
+static struct set
+set_of(const struct binding *binding, struct db *db, const struct write *write)
+{
+    return (struct set){binding, db, *write, wc_alloc(binding->column_count * sizeof(struct use)),
+                        .arrays = wc_alloc(most_arrays(binding) * sizeof(struct wc_buf))};
+}
+
+static void
+set_release(struct set *set)
+{
+    for (size_t i = 0; i < most_arrays(set->binding); i++)
+        wc_buf_free(&set->arrays[i]);
+    free(set->arrays);
+    free(set->uses);
+}
+
+enum wc_status
+binding_count_written(const struct binding *binding, struct db *db,
+                      const struct row_change *changes, size_t count, size_t *written,
+                      struct wc_error *err)
+{
+    struct write write = {WRITE_DELETE, changes, .count = count};
+    struct set set = set_of(binding, db, &write);
+    set.only_counts = true;
+    *written = 0;
+    enum wc_status status = write_statements(&set, &write, written, err);
+    set_release(&set);
+    return status;
+}
+
+enum wc_status
+postgresql_write(const struct binding *binding, struct db *db, const struct write *write,
+                 size_t *matched, struct wc_error *err)
+{
+    WC_TRY(postgresql_read_back(binding, db, write, err));
+    WC_TRY(postgresql_admit_triggers(binding, db, true, err));
+    struct set set = set_of(binding, db, write);
+    bool copies = write->op == WRITE_INSERT && !write->unless_there && binding->takes_copy &&
+                  write->count >= COPY_FROM_ROWS;
+    for (size_t i = 0; i < binding->column_count && copies; i++)
+        copies =
+            binding_gives(&binding->columns[i], write->changes) == binding->columns[i].is_written;
+    enum wc_status status =
+        copies ? copy_rows(&set, matched, err) : write_statements(&set, write, matched, err);
+    set_release(&set);
+    return status == WC_OK ? postgresql_admit_triggers(binding, db, false, err) : status;
+}

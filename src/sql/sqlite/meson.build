@@ -1,0 +1,10 @@
+walcap_sources += files(
+  'affinity.c',
+  'alter.c',
+)
+
+if optional['sqlite']
+  walcap_sources += files(
+    'driver.c',
+  )
+endif

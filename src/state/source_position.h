@@ -1,0 +1,36 @@
+/* A log reader's position and destination, in the database of --state or else in the source. */
+#ifndef WALCAP_STATE_SOURCE_POSITION_H
+#define WALCAP_STATE_SOURCE_POSITION_H
+
+#include "position_table.h"
+#include "walcap/source.h"
+
+/* All zeros is one that stores nothing. */
+struct bookmark {
+    const struct settings *settings;
+    bool stored;
+    struct db *db;
+    int64_t opened_ms;
+    int64_t used_ms;
+    struct claim position_claim;
+    struct claim destination_claim;
+
+    struct sink_position position;
+    struct destination destination;
+};
+
+/* Claims and reads it, where the source and the destination need one or --state names one. */
+WC_MUST_CHECK enum wc_status bookmark_open(struct bookmark *bookmark,
+                                           const struct settings *settings,
+                                           const struct source *source, bool to_file,
+                                           struct wc_error *err);
+
+/* Stores its position and destination at once. */
+WC_MUST_CHECK enum wc_status bookmark_save(struct bookmark *bookmark, struct wc_error *err);
+
+/* Closes a connection that has been idle or open for too long. */
+void bookmark_rest(struct bookmark *bookmark);
+
+void bookmark_close(struct bookmark *bookmark);
+
+#endif

@@ -1,2 +1,0 @@
-walcap_deps += dependency('libcrypto')
-walcap_sources += files('columns.c', 'findings.c', 'matching.c', 'rows.c', 'verify.c')

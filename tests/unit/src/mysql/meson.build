@@ -1,1 +1,0 @@
-unit_sources += files('test_gtid.c', 'test_statement.c')

@@ -1,0 +1,140 @@
+#include "unit.h"
+
+#include <stdlib.h>
+
+#include "sql/dialect.h"
+
+#define EXACT " CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin"
+
+static struct table_def *
+table_of(const char *first_type, const char *second_type)
+{
+    struct table_def *table = wc_alloc(sizeof *table);
+    table->column_count = 2;
+    table->columns = wc_alloc(2 * sizeof *table->columns);
+    for (size_t i = 0; i < 2; i++) {
+        table->columns[i].name = wc_strdup("c");
+        column_def_set_type(&table->columns[i], i == 0 ? first_type : second_type);
+    }
+    return table;
+}
+
+static const struct {
+    enum engine engine;
+    const char *source;
+    const char *native;
+    size_t key_width;
+    const char *target;
+} types[] = {
+    {ENGINE_MARIADB, "numeric(10,2)", NULL, 0, "DECIMAL(10,2)"},
+    {ENGINE_MARIADB, "numeric(3,-2)", NULL, 0, "DECIMAL(5,0)"},
+    {ENGINE_MARIADB, "numeric(2,5)", NULL, 0, "DECIMAL(5,5)"},
+    {ENGINE_MARIADB, "numeric", NULL, 0, "LONGTEXT" EXACT},
+    {ENGINE_MARIADB, "text", NULL, 2, "VARCHAR(384)" EXACT},
+    {ENGINE_MARIADB, "character varying(300)", NULL, 0, "LONGTEXT" EXACT},
+    {ENGINE_MARIADB, "character varying(300)", NULL, 1, "VARCHAR(300)" EXACT},
+    {ENGINE_MARIADB, "bytea", "blob", 3, "VARBINARY(1024)"},
+    {ENGINE_MARIADB, "bigint", "int unsigned", 1, "int unsigned"},
+    {ENGINE_MARIADB, "text", "enum('a')", 0, "enum('a')" EXACT},
+    {ENGINE_SQLITE, "numeric(10,2)", NULL, 0, "TEXT"},
+    {ENGINE_COCKROACHDB, "integer", NULL, 0, "int4"},
+    {ENGINE_COCKROACHDB, "timestamp(3) with time zone", NULL, 0, "timestamp(3) with time zone"},
+    {ENGINE_COCKROACHDB, "json", NULL, 0, "text"},
+    {ENGINE_COCKROACHDB, "cidr[]", NULL, 0, "text"},
+};
+
+START_TEST(a_type_is_mapped_to_one_that_holds_it)
+{
+    struct table_def *table = table_of(types[_i].source, "text");
+    table->columns->native_type = types[_i].native ? wc_strdup(types[_i].native) : NULL;
+    struct wc_buf out = {0};
+    dialect_put_type(dialect_of(types[_i].engine), table->columns, types[_i].key_width, &out);
+    ck_assert_str_eq(wc_buf_text(&out), types[_i].target);
+    wc_buf_free(&out);
+    table_def_free(table);
+}
+END_TEST
+
+static const struct {
+    enum engine engine;
+    const char *type;
+    struct wc_bytes value;
+    const char *literal; /* NULL if it is refused */
+} literals[] = {
+    {ENGINE_POSTGRESQL, "text", UNIT_BYTES("it's\\\n"), "E'it''s\\\\\\n'"},
+    {ENGINE_MYSQL, "text", UNIT_BYTES("'\0\032\\"), "'''\\0\\Z\\\\'"},
+    {ENGINE_SQLITE, "text", UNIT_BYTES("a\0"), "(CAST(X'6100' AS TEXT))"},
+    {ENGINE_SQLITE, "double precision", UNIT_BYTES("-1.25"), "-1.25000000000000000e+00"},
+    {ENGINE_SQLITE, "real", UNIT_BYTES("0.100000001"), "1.00000000000000006e-01"},
+    {ENGINE_SQLITE, "bytea", UNIT_BYTES("\\x0' OR '"), NULL},
+    {ENGINE_MYSQL, "integer", UNIT_BYTES("1 OR 1"), NULL},
+    {ENGINE_MYSQL, "numeric(5,0)", UNIT_BYTES("1e999999999999999999999"), NULL},
+    {ENGINE_MYSQL, "numeric(5,3)", UNIT_BYTES("-12.5e-2"), "-0.125"},
+    {ENGINE_MYSQL, "timestamp with time zone", UNIT_BYTES("2020-01-02T03:04:05.60Z"),
+     "'2020-01-02 03:04:05.6'"},
+    {ENGINE_MYSQL, "timestamp with time zone", UNIT_BYTES("2020-01-02 03:04:05+00:30"), NULL},
+    {ENGINE_MYSQL, "time without time zone", UNIT_BYTES("03:04:05.1234567"), NULL},
+};
+
+START_TEST(a_value_is_spelled_exactly_or_refused)
+{
+    struct table_def *table = table_of(literals[_i].type, "text");
+    struct wc_buf out = {0};
+    struct wc_error err;
+    enum wc_status status = dialect_put_value(dialect_of(literals[_i].engine), table->columns, NULL,
+                                              literals[_i].value, &out, &err);
+    ck_assert_int_eq(status, literals[_i].literal ? WC_OK : WC_REJECTED);
+    ck_assert_str_eq(wc_buf_text(&out), literals[_i].literal ? literals[_i].literal : "");
+    wc_buf_free(&out);
+    table_def_free(table);
+}
+END_TEST
+
+static const struct {
+    const char *types[2];
+    const char *values[2];
+    bool same;
+} pairs[] = {
+    {{"numeric", "numeric"}, {"1.50", "1.5"}, false},
+    {{"numeric", "numeric(9,3)"}, {"1.5", "1.500"}, true},
+    {{"numeric", "double precision"}, {"100000000000000000000", "1e+20"}, true},
+    {{"bigint", "double precision"}, {"9007199254740993", "9.007199254740992e+15"}, false},
+    {{"real", "real"}, {"0.100000001", "0.1"}, true},
+    {{"real", "double precision"}, {"0.1", "0.10000000001"}, false},
+    {{"boolean", "smallint"}, {"t", "1"}, true},
+    {{"boolean", "smallint"}, {"t", "2"}, false},
+    {{"text", "character varying(9)"}, {"a ", "a"}, false},
+    {{"text", "character varying(9)"}, {"1.0", "1"}, false},
+    {{"character(3)", "text"}, {"a  ", "a"}, true},
+    {{"date", "timestamptz"}, {"0044-03-15 BC", "0044-03-15 00:00:00+00 BC"}, true},
+    {{"date", "timestamptz"}, {"0044-03-15 BC", "0044-03-15 00:00:00+00"}, false},
+    {{"json", "json"}, {"{ }", "{}"}, false},
+    {{"json", "jsonb"},
+     {"{\"b\":[{},1e1],\"\":{\"\\u0061\":0}}", "{\"\": {\"a\": 0}, \"b\": [{}, 10]}"},
+     true},
+    {{"json", "jsonb"}, {"[1,2]", "[2, 1]"}, false},
+    {{"numeric[]", "numeric(3,1)[]"}, {"{1,NULL}", "{1.0,NULL}"}, true},
+    {{"numeric[]", "numeric(3,1)[]"}, {"{1,10}", "{1.0,1.0}"}, false},
+};
+
+START_TEST(only_values_that_mean_the_same_compare_equal)
+{
+    struct table_def *table = table_of(pairs[_i].types[0], pairs[_i].types[1]);
+    struct wc_buf forms[2] = {0};
+    for (size_t side = 0; side < 2; side++)
+        dialect_put_comparable(&table->columns[0], &table->columns[1], side == 1,
+                               wc_bytes_of(pairs[_i].values[side]), &forms[side]);
+    ck_assert_int_eq(wc_bytes_equal(wc_buf_bytes(&forms[0]), wc_buf_bytes(&forms[1])),
+                     pairs[_i].same);
+    wc_buf_free(&forms[0]);
+    wc_buf_free(&forms[1]);
+    table_def_free(table);
+}
+END_TEST
+
+UNIT_SUITE(dialect)
+{
+    UNIT_ADD_ROWS(a_type_is_mapped_to_one_that_holds_it, types);
+    UNIT_ADD_ROWS(a_value_is_spelled_exactly_or_refused, literals);
+    UNIT_ADD_ROWS(only_values_that_mean_the_same_compare_equal, pairs);
+}
