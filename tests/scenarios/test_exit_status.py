@@ -10,7 +10,7 @@ import pytest
 
 from lib import wait_until
 from publishing import FETCH_NAMES, QUOTED, contents, drain, publish, start
-from test_sql_format import pipe
+from format.test_sql_format import pipe
 
 pytestmark = pytest.mark.once
 ITEM = "CREATE TABLE item(id int PRIMARY KEY); INSERT INTO item VALUES (1), (2)"

@@ -104,7 +104,7 @@ def test_tables_of_another_access_method_are_named(db, walcap):
 
 
 def test_only_the_exact_names_of_the_state_are_left_out(db, walcap):
-    sources = (Path(__file__).parents[2] / "src").rglob("*.[ch]")
+    sources = (Path(__file__).parents[3] / "src").rglob("*.[ch]")
     own = {name for path in sources for name in re.findall(r"bus_push_\w+", path.read_text())}
     own.remove("bus_push_probe")  # preflight prepares its creation, and never runs that
     assert "bus_push_position" in own

@@ -8,7 +8,7 @@ from lib import Cluster
 from lib.installs import conda_environment
 from lib.targets import new_target
 from replicas import Replica, dump, replica, target
-from test_sql_format import flags_for, pipe
+from format.test_sql_format import flags_for, pipe
 
 __all__ = ["replica", "target"]
 # CockroachDB's statements for these are its own, and PostgreSQL stands in for it.

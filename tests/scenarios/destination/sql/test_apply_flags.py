@@ -6,7 +6,7 @@ import pytest
 
 from engines import on
 from lib import ROOT
-from test_metrics import promtool
+from engine.test_metrics import promtool
 
 pytestmark = [pytest.mark.once, on("postgresql")]
 BACKENDS = """

@@ -152,4 +152,4 @@ def test_bad_or_taken_address_stops_the_run_before_a_slot_is_made(walcap, db):
 
 def test_alert_rules_fire_for_the_right_nodes():
     promtool("check", "rules", ALERTS)
-    promtool("test", "rules", ROOT / "tests/scenarios/alert_cases.yml")
+    promtool("test", "rules", ROOT / "tests/scenarios/engine/alert_cases.yml")

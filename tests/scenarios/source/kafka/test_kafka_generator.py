@@ -5,7 +5,7 @@ import pytest
 from kafka_topics import MARKS, topics
 from lib.generator import Generator
 from lib.statements import IdentifiedStatements
-from test_apply_generator import contents
+from destination.sql.test_apply_generator import contents
 
 __all__ = ["topics"]
 pytestmark = [*MARKS, pytest.mark.since(12)]

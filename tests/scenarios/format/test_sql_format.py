@@ -8,8 +8,8 @@ import pytest
 from engines import on
 from lib import default_version
 from lib.installs import bindir_of, clean_environment
-from test_target_rows import ODD_NAMES, quoted
-from test_target_values import MAKERS, fill
+from sql.test_target_rows import ODD_NAMES, quoted
+from sql.test_target_values import MAKERS, fill
 
 pytestmark = pytest.mark.once
 every_dialect = on("postgresql", "mariadb", "mysql", "sqlite")

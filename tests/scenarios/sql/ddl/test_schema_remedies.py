@@ -8,7 +8,7 @@ import pytest
 from engines import on
 from publishing import FETCH_NAMES, NAMES, QUOTED, drain
 from replicas import dump, replica, target
-from test_sql_format import flags_for, pipe
+from format.test_sql_format import flags_for, pipe
 
 __all__ = ["replica", "target"]
 pytestmark = [pytest.mark.once, pytest.mark.since("12")]
