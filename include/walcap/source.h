@@ -5,25 +5,25 @@
 #ifndef WALCAP_SOURCE_H
 #define WALCAP_SOURCE_H
 
+#include "base/status.h"
 #include "model/definition.h"
 #include "postgres/shapes/shapes.h"
 #include "walcap/sink.h"
-#include "base/status.h"
 
 struct feed;
 
-enum { PROVENANCE_SIZE = 256 };
+enum { SOURCE_ID_SIZE = 256 };
 
 /* What is read. The node's number is derived from it, unless --node is given. */
-struct provenance {
-    char database[PROVENANCE_SIZE]; /* the same for the copy of it and for each reader of its log */
-    char reader[PROVENANCE_SIZE];   /* the slot or group, where there can be several; else empty */
+struct source_id {
+    char database[SOURCE_ID_SIZE]; /* the same for the copy of it and for each reader of its log */
+    char reader[SOURCE_ID_SIZE];   /* the slot or group, where there can be several; else empty */
 };
 
-int64_t provenance_node(const struct provenance *provenance, const struct settings *settings);
+int64_t source_id_node(const struct source_id *source_id, const struct settings *settings);
 
 struct source {
-    struct provenance provenance;
+    struct source_id source_id;
     const char *database_name; /* for formats that show it */
     bool is_postgresql;        /* so that --source can be asked for types and sequences */
     bool keeps_position;       /* it goes on from what feed_durable gave, with no state elsewhere */
@@ -51,13 +51,13 @@ enum wc_status source_follow(const struct settings *settings, struct status *sta
  * taken for the node's. Changes nothing.
  */
 WC_MUST_CHECK enum wc_status source_takes_copy(const struct settings *settings,
-                                               const struct provenance *provenance,
+                                               const struct source_id *source_id,
                                                const struct destination *copied, bool replaces,
                                                bool *takes, struct wc_error *err);
 
 /* After such a copy, makes the reader go on from cursor, at the destination's end. */
 WC_MUST_CHECK enum wc_status source_note_copy(const struct settings *settings,
-                                              const struct provenance *provenance,
+                                              const struct source_id *source_id,
                                               const struct destination *copied, const char *cursor,
                                               struct wc_error *err);
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli.h"
 #include "base/log.h"
+#include "cli.h"
 #include "operate.h"
 
 enum { EXIT_USAGE = 2 };

@@ -2,10 +2,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "cli.h"
 #include "base/files.h"
-#include "source/changefeed/jwt.h"
 #include "base/log.h"
+#include "cli.h"
+#include "source/changefeed/jwt.h"
 
 static enum wc_status
 write_line(const char *path, struct wc_buf *text, struct wc_error *err)

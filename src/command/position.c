@@ -1,6 +1,6 @@
+#include "base/signals.h"
 #include "cli.h"
 #include "operate.h"
-#include "base/signals.h"
 
 int
 cli_position(const struct settings *settings)

@@ -1,6 +1,6 @@
+#include "base/signals.h"
 #include "cli.h"
 #include "source/wal/commands.h"
-#include "base/signals.h"
 
 int
 cli_reset(const struct settings *settings)

@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/signals.h"
 #include "cli.h"
 #include "engine/metrics.h"
 #include "engine/progress.h"
-#include "base/signals.h"
 
 /* A service whose section names no output would otherwise pass its changes off as delivered. */
 static enum wc_status

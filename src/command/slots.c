@@ -2,13 +2,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "command/nodes/slot_view.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "source/pglogical/logical.h"
-#include "operate.h"
 #include "base/position.h"
 #include "base/signals.h"
+#include "command/nodes/slot_view.h"
+#include "operate.h"
+#include "source/pglogical/logical.h"
 
 enum { FORCE_PATIENCE_MS = 10000, FORCE_PAUSE_MS = 2 };
 
@@ -26,7 +26,8 @@ put_logical_cells(struct report_table *table, const struct slot_view *view)
 }
 
 static void
-put_table(struct wc_buf *out, const struct site *site, const struct slot_view *views, size_t count)
+put_table(struct wc_buf *out, const struct connections *connections, const struct slot_view *views,
+          size_t count)
 {
     struct report_table table;
     bool any_logical = false;
@@ -34,7 +35,7 @@ put_table(struct wc_buf *out, const struct site *site, const struct slot_view *v
         any_logical |= !views[i].physical;
     report_headings(&table, headings, ARRAY_LEN(headings) - (any_logical ? 0 : LOGICAL_HEADINGS));
     for (const struct slot_view *view = views; view < views + count; view++) {
-        const struct node *owner = site_owner(site, view->name);
+        const struct node *owner = connections_owner(connections, view->name);
         report_cell(&table, "%s", view->name);
         report_cell(&table, "%s", view->physical ? "physical" : "logical");
         if (view->active_pid)
@@ -55,11 +56,12 @@ put_table(struct wc_buf *out, const struct site *site, const struct slot_view *v
 }
 
 static void
-put_json(struct wc_buf *out, const struct site *site, const struct slot_view *views, size_t count)
+put_json(struct wc_buf *out, const struct connections *connections, const struct slot_view *views,
+         size_t count)
 {
     report_open(out, NULL, '[');
     for (const struct slot_view *view = views; view < views + count; view++) {
-        const struct node *owner = site_owner(site, view->name);
+        const struct node *owner = connections_owner(connections, view->name);
         report_open(out, NULL, '{');
         report_text(out, "slot", view->name);
         slot_view_put_json(out, view);
@@ -72,36 +74,37 @@ put_json(struct wc_buf *out, const struct site *site, const struct slot_view *vi
 enum wc_status
 operate_slot_list(const struct settings *settings, struct wc_error *err)
 {
-    struct site site;
+    struct connections connections;
     struct slot_view *views = NULL;
     size_t count = 0;
 
-    enum wc_status status = site_open(&site, settings, err);
+    enum wc_status status = connections_open(&connections, settings, err);
     if (status == WC_OK)
-        status = slot_view_read(&site, NULL, &views, &count, err);
+        status = slot_view_read(&connections, NULL, &views, &count, err);
     if (status == WC_OK) {
         struct wc_buf out = {0};
-        site_try_read_nodes(&site);
-        (settings->json ? put_json : put_table)(&out, &site, views, count);
+        connections_try_read_nodes(&connections);
+        (settings->json ? put_json : put_table)(&out, &connections, views, count);
         report_print(&out);
     }
     free(views);
-    site_close(&site);
+    connections_close(&connections);
     return status;
 }
 
-typedef enum wc_status (*slot_action)(struct site *site, const char *name, struct wc_error *err);
+typedef enum wc_status (*slot_action)(struct connections *connections, const char *name,
+                                      struct wc_error *err);
 
 static enum wc_status
-find_and_act(struct site *site, slot_action action, struct wc_error *err)
+find_and_act(struct connections *connections, slot_action action, struct wc_error *err)
 {
     char name[SLOT_NAME_SIZE];
-    if (site->settings->node >= 0)
-        WC_TRY(site_read_nodes(site, err));
+    if (connections->settings->node >= 0)
+        WC_TRY(connections_read_nodes(connections, err));
     else
-        site_try_read_nodes(site);
-    WC_TRY(site_slot_name(site, name, err));
-    return action(site, name, err);
+        connections_try_read_nodes(connections);
+    WC_TRY(connections_slot_name(connections, name, err));
+    return action(connections, name, err);
 }
 
 static enum wc_status
@@ -109,11 +112,11 @@ act_on_slot(const struct settings *settings, slot_action action, struct wc_error
 {
     if (!settings->slot && settings->node < 0)
         return wc_fail(err, WC_USAGE, "name the slot with --slot NAME or --node N");
-    struct site site;
-    enum wc_status status = site_open(&site, settings, err);
+    struct connections connections;
+    enum wc_status status = connections_open(&connections, settings, err);
     if (status == WC_OK)
-        status = find_and_act(&site, action, err);
-    site_close(&site);
+        status = find_and_act(&connections, action, err);
+    connections_close(&connections);
     return status;
 }
 
@@ -134,28 +137,29 @@ consequence_for(const struct node *owner)
 }
 
 static enum wc_status
-create(struct site *site, const char *name, struct wc_error *err)
+create(struct connections *connections, const char *name, struct wc_error *err)
 {
-    const struct node *owner = site_owner(site, name);
+    const struct node *owner = connections_owner(connections, name);
     /* A new node adopts only a slot that keeps no WAL. On a standby, keeping WAL is its purpose. */
-    bool reserve = owner || site->settings->node < 0 || site->server.standby;
-    WC_TRY(slot_create(&site->source, &site->server, name, reserve, err));
-    log_info("created physical slot %s; from %s it keeps WAL until walcap slot drop --slot %s",
-             name, reserve && site->server.version->number >= 90600 ? "now" : "its first use",
-             name);
-    if (owner && !site->server.standby)
+    bool reserve = owner || connections->settings->node < 0 || connections->server.standby;
+    WC_TRY(slot_create(&connections->source, &connections->server, name, reserve, err));
+    log_info(
+        "created physical slot %s; from %s it keeps WAL until walcap slot drop --slot %s", name,
+        reserve && connections->server.version->number >= 90600 ? "now" : "its first use", name);
+    if (owner && !connections->server.standby)
         log_warning("a new slot keeps no earlier WAL, so start the node now; otherwise %s",
                     consequence_for(owner).text);
     return WC_OK;
 }
 
 static enum wc_status
-create_logical(struct site *site, const char *name, struct wc_error *err)
+create_logical(struct connections *connections, const char *name, struct wc_error *err)
 {
-    WC_TRY(logical_slot_create(&site->source, &site->server, site->settings, name, err));
+    WC_TRY(logical_slot_create(&connections->source, &connections->server, connections->settings,
+                               name, err));
     log_info("created logical slot %s in database %s; it keeps WAL until that is read, or until "
              "walcap slot drop --slot %s",
-             name, site->server.database, name);
+             name, connections->server.database, name);
     return WC_OK;
 }
 
@@ -176,50 +180,51 @@ operate_slot_create(const struct settings *settings, struct wc_error *err)
 }
 
 static enum wc_status
-end_connection(struct site *site, const char *name, struct wc_error *err)
+end_connection(struct connections *connections, const char *name, struct wc_error *err)
 {
     static const char sql[] = "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots"
                               " WHERE slot_name::text = $1 AND active";
-    if (pg_query(&site->source, sql, PG_PARAMS(name), NULL, err) == WC_OK)
+    if (pg_query(&connections->source, sql, PG_PARAMS(name), NULL, err) == WC_OK)
         return WC_OK;
     wc_context(err, "cannot end the connection that holds slot %s", name);
-    if (strcmp(site->source.sqlstate, "42501") != 0)
+    if (strcmp(connections->source.sqlstate, "42501") != 0)
         return err->status;
     return wc_remedy(err, "connect as that connection's role or as a superuser");
 }
 
 /* A client that reconnects at once may take the slot again before it is dropped. */
 static enum wc_status
-drop_by_force(struct site *site, const char *name, struct wc_error *err)
+drop_by_force(struct connections *connections, const char *name, struct wc_error *err)
 {
     int64_t deadline = clock_ms() + FORCE_PATIENCE_MS;
     for (;;) {
-        enum wc_status status = slot_drop(&site->source, name, err);
-        bool in_use = status != WC_OK && strcmp(site->source.sqlstate, "55006") == 0;
+        enum wc_status status = slot_drop(&connections->source, name, err);
+        bool in_use = status != WC_OK && strcmp(connections->source.sqlstate, "55006") == 0;
         if (!in_use || clock_ms() > deadline)
             return status;
-        WC_TRY(end_connection(site, name, err));
+        WC_TRY(end_connection(connections, name, err));
         signals_sleep(FORCE_PAUSE_MS);
     }
 }
 
 /* Node numbers mean something only within one state, and slots belong to the whole cluster. */
 static enum wc_status
-refuse_slot_of_stranger(struct site *site, const char *name, const struct slot *slot,
+refuse_slot_of_stranger(struct connections *connections, const char *name, const struct slot *slot,
                         struct wc_error *err)
 {
-    const struct settings *settings = site->settings;
-    if (!settings->slot && !site_node(site, settings->node) && !slot_is_unclaimed(slot)) {
-        site_fail_no_node(site, err);
+    const struct settings *settings = connections->settings;
+    if (!settings->slot && !connections_node(connections, settings->node) &&
+        !slot_is_unclaimed(slot)) {
+        connections_fail_no_node(connections, err);
         return wc_remedy(err, "to drop the slot whoever's it is, run: walcap slot drop --slot %s",
                          name);
     }
     if (!slot->physical || settings->force)
         return WC_OK;
 
-    struct slot_request request = site_slot_request(site, name);
+    struct slot_request request = connections_slot_request(connections, name);
     struct neighbour owner;
-    request.stored = site_owner(site, name);
+    request.stored = connections_owner(connections, name);
     enum wc_status status = slot_find_owner(&request, &owner, err);
     if (status != WC_OK)
         return status == WC_MISSING ? WC_OK : status;
@@ -231,26 +236,26 @@ refuse_slot_of_stranger(struct site *site, const char *name, const struct slot *
 }
 
 static enum wc_status
-drop(struct site *site, const char *name, struct wc_error *err)
+drop(struct connections *connections, const char *name, struct wc_error *err)
 {
-    const struct node *owner = site_owner(site, name);
+    const struct node *owner = connections_owner(connections, name);
     struct consequence consequence = consequence_for(owner);
     struct slot slot;
-    enum wc_status status = slot_read(&site->source, &site->server, name, &slot, err);
+    enum wc_status status = slot_read(&connections->source, &connections->server, name, &slot, err);
     if (status == WC_MISSING)
         return wc_remedy(err, "walcap slot list shows those that it has");
     WC_TRY(status);
 
-    WC_TRY(refuse_slot_of_stranger(site, name, &slot, err));
-    if (slot.active_pid && !site->settings->force)
+    WC_TRY(refuse_slot_of_stranger(connections, name, &slot, err));
+    if (slot.active_pid && !connections->settings->force)
         return wc_fail(err, WC_FAILED,
                        "slot %s is active (pid %d); stop what uses it, or pass --force to end that "
                        "connection; once it is dropped, %s",
                        name, slot.active_pid, consequence.text);
     /* Before any connection is ended in vain. */
-    WC_TRY(server_check_role(&site->server, err));
-    WC_TRY(site->settings->force ? drop_by_force(site, name, err)
-                                 : slot_drop(&site->source, name, err));
+    WC_TRY(server_check_role(&connections->server, err));
+    WC_TRY(connections->settings->force ? drop_by_force(connections, name, err)
+                                        : slot_drop(&connections->source, name, err));
     if (slot.active_pid)
         log_info("ended the connection of pid %d", slot.active_pid);
     log_warning("dropped slot %s; %s", name, consequence.text);

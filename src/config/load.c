@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "names.h"
 #include "sources.h"
 #include "value.h"
-#include "base/log.h"
 
 #define VARIABLE_PREFIX "WALCAP_"
 #define SYSTEM_CONFIG "/etc/walcap.conf"

@@ -161,7 +161,7 @@ outlet_open(const struct outlet_config *config, struct sink **out, struct wc_err
         .node = config->node,
         .encoding = config->encoding,
         .source = {config->source_is_postgresql, settings->source, settings->timeout_ms},
-        .provenance = config->source_is_postgresql ? config->provenance : NULL,
+        .source_id = config->source_is_postgresql ? config->source_id : NULL,
         .spill_dir = config->spill_dir,
     };
     return apply_sink_open(&apply, out, err);

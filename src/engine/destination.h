@@ -2,8 +2,8 @@
 #ifndef WALCAP_ENGINE_DESTINATION_H
 #define WALCAP_ENGINE_DESTINATION_H
 
-#include "format/format.h"
 #include "base/status.h"
+#include "format/format.h"
 
 enum outlet_kind { OUTLET_OUTPUT, OUTLET_KAFKA, OUTLET_SQL };
 
@@ -35,7 +35,7 @@ struct outlet_config {
     const char *spill_dir;
     bool timeline_changed;
     bool source_is_postgresql;
-    const struct provenance *provenance; /* of such a source, with its slot as the reader */
+    const struct source_id *source_id; /* of such a source, with its slot as the reader */
 };
 
 WC_MUST_CHECK enum wc_status outlet_open(const struct outlet_config *config, struct sink **out,

@@ -5,18 +5,18 @@
 #include <stdlib.h>
 #include <uthash.h>
 
-#include "destination/sql/apply.h"
 #include "base/clock.h"
-#include "engine/copy/copy.h"
-#include "state/copy_record.h"
-#include "kafka/kafka.h"
 #include "base/log.h"
-#include "destination.h"
-#include "packer.h"
-#include "config/remedy.h"
-#include "route.h"
-#include "model/selection.h"
 #include "base/signals.h"
+#include "config/remedy.h"
+#include "destination.h"
+#include "destination/sql/apply.h"
+#include "engine/copy/copy.h"
+#include "kafka/kafka.h"
+#include "model/selection.h"
+#include "packer.h"
+#include "route.h"
+#include "state/copy_record.h"
 
 enum { SAVE_EVERY_MS = 1000 };
 
@@ -55,7 +55,7 @@ look_for_copies(struct feed *feed, struct wc_error *err)
     struct db *db;
     WC_TRY(db_open("target", settings->target, settings, &db, err));
     enum wc_status status =
-        copy_record_traces(db, feed->source->provenance.database, feed->node, &traces, err);
+        copy_record_traces(db, feed->source->source_id.database, feed->node, &traces, err);
     db_close(db);
     feed->finds_unguarded_copy = traces.unguarded;
     if (status != WC_OK || !traces.unfinished)
@@ -72,8 +72,8 @@ keep_selection(const struct feed *feed, const struct destination *wanted, struct
         return WC_OK;
     /* Stdout has no name, and may have another reader in each run. */
     if (outlet_kind(settings) != OUTLET_SQL)
-        return feed->bookmark.stored && wanted->path[0]
-                   ? copy_keep_log_selection(settings, feed->bookmark.db, feed->node, err)
+        return feed->source_position.stored && wanted->path[0]
+                   ? copy_keep_log_selection(settings, feed->source_position.db, feed->node, err)
                    : WC_OK;
     struct db *db;
     WC_TRY(db_open("target", settings->target, settings, &db, err));
@@ -87,15 +87,15 @@ feed_open(struct feed *feed, struct wc_error *err)
 {
     struct following *following = feed->following;
     const struct settings *settings = following->settings;
-    struct bookmark *bookmark = &feed->bookmark;
+    struct source_position *source_position = &feed->source_position;
     struct destination wanted;
     following->choice.database = feed->source->database_name;
     WC_TRY(outlet_name(settings, &following->choice, &wanted, err));
     if (outlet_kind(settings) == OUTLET_SQL)
         WC_TRY(look_for_copies(feed, err));
     bool to_file = outlet_kind(settings) == OUTLET_OUTPUT && wanted.path[0];
-    WC_TRY(bookmark_open(bookmark, settings, feed->source, to_file, err));
-    WC_TRY(outlet_resume(settings, feed->node, &bookmark->destination, &wanted, err));
+    WC_TRY(source_position_open(source_position, settings, feed->source, to_file, err));
+    WC_TRY(outlet_resume(settings, feed->node, &source_position->destination, &wanted, err));
     WC_TRY(keep_selection(feed, &wanted, err));
 
     struct outlet_config outlet = {
@@ -107,7 +107,7 @@ feed_open(struct feed *feed, struct wc_error *err)
         .resume = &wanted,
         .spill_dir = settings->work_dir,
         .source_is_postgresql = feed->source->is_postgresql,
-        .provenance = &feed->source->provenance,
+        .source_id = &feed->source->source_id,
     };
     WC_TRY(outlet_open(&outlet, &feed->sink, err));
     WC_TRY(packer_start(settings, following->status, &following->choice, outlet.encoding,
@@ -115,10 +115,10 @@ feed_open(struct feed *feed, struct wc_error *err)
     /* The place in a file is stored before the first write, so that a crash finds it again. */
     if (!feed->sink->claim)
         WC_TRY(packer_sync(feed->pipeline, feed->sink, &wanted, err));
-    bookmark->destination = wanted;
+    source_position->destination = wanted;
     feed->saved_ms = clock_ms();
     feed->hangups = signals_hangups();
-    return bookmark_save(bookmark, err);
+    return source_position_save(source_position, err);
 }
 
 static struct moved_part *
@@ -132,20 +132,20 @@ find_moved(const struct feed *feed, const char *part)
 static enum wc_status
 check_target_kept_up(struct feed *feed, struct wc_error *err)
 {
-    const struct destination *bound = &feed->bookmark.destination;
-    if (!feed->bookmark.stored || bound->offset <= 0 || feed->claimed.cursor.len > 0)
+    const struct destination *bound = &feed->source_position.destination;
+    if (!feed->source_position.stored || bound->offset <= 0 || feed->claimed.cursor.len > 0)
         return WC_OK;
     wc_fail(err, WC_FAILED,
             "the position of node %" PRId64 " has vanished from %s, which had changes up to "
             "%s; restore the target if you can",
-            feed->node, bound->path, wc_buf_text(&feed->bookmark.position.cursor));
+            feed->node, bound->path, wc_buf_text(&feed->source_position.position.cursor));
     return remedy_fetch_again(feed->following->settings, err);
 }
 
 enum wc_status
 feed_claim(struct feed *feed, const char *part, const char **cursor, struct wc_error *err)
 {
-    struct sink_position *position = &feed->bookmark.position;
+    struct sink_position *position = &feed->source_position.position;
     if (feed->sink->claim) {
         if (feed->unsaved)
             WC_TRY(feed_flush(feed, err));
@@ -173,7 +173,8 @@ feed_finds_unguarded_copy(struct feed *feed, bool *found, struct wc_error *err)
             feed->source->is_postgresql ? NULL : feed->source->database_name, found, err);
     if (kind == OUTLET_SQL || feed->source->keeps_position)
         return WC_OK;
-    *found = feed->bookmark.destination.path[0] && feed->bookmark.destination.offset > 0;
+    *found =
+        feed->source_position.destination.path[0] && feed->source_position.destination.offset > 0;
     return WC_OK;
 }
 
@@ -182,7 +183,7 @@ feed_table(struct feed *feed, const struct table_def *def)
 {
     struct table *table = table_from_def(def, feed_format(feed));
     table->captured = selection_takes(feed->following->settings, def) &&
-                      !is_queue_for_target(feed->following->settings, &table->shape);
+                      !is_dlq_for_target(feed->following->settings, &table->shape);
     return table;
 }
 
@@ -318,16 +319,16 @@ remember_move(struct feed *feed, const char *part, const char *cursor)
 static enum wc_status
 save(struct feed *feed, struct wc_error *err)
 {
-    struct bookmark *bookmark = &feed->bookmark;
+    struct source_position *source_position = &feed->source_position;
     for (struct moved_part *moved = feed->moved; moved; moved = moved->hh.next) {
         if (moved->cursor.len > 0)
             WC_TRY(put_commit(feed, moved->part, wc_buf_text(&moved->cursor), err));
         moved->cursor.len = 0;
     }
-    WC_TRY(packer_sync(feed->pipeline, feed->sink, &bookmark->destination, err));
-    bookmark->position.lsn = feed->committed.lsn;
-    set_text(&bookmark->position.cursor, wc_buf_text(&feed->committed.cursor));
-    WC_TRY(bookmark_save(bookmark, err));
+    WC_TRY(packer_sync(feed->pipeline, feed->sink, &source_position->destination, err));
+    source_position->position.lsn = feed->committed.lsn;
+    set_text(&source_position->position.cursor, wc_buf_text(&feed->committed.cursor));
+    WC_TRY(source_position_save(source_position, err));
     feed->following->changes += feed->changes;
     feed->changes = 0;
     feed->unsaved = false;
@@ -400,14 +401,14 @@ feed_idle(struct feed *feed, struct wc_error *err)
     if (feed->sink->claim)
         WC_TRY(note_failure(feed, feed->sink->flush(feed->sink, err)));
     feed->following->status->undelivered_time = 0;
-    bookmark_rest(&feed->bookmark);
+    source_position_rest(&feed->source_position);
     return look_around(feed, err);
 }
 
 const char *
 feed_durable(struct feed *feed)
 {
-    return feed->failed ? "" : wc_buf_text(&feed->bookmark.position.cursor);
+    return feed->failed ? "" : wc_buf_text(&feed->source_position.position.cursor);
 }
 
 bool
@@ -439,7 +440,7 @@ feed_close(struct feed *feed)
     pipeline_stop(feed->pipeline);
     if (feed->sink)
         feed->sink->close(feed->sink);
-    bookmark_close(&feed->bookmark);
+    source_position_close(&feed->source_position);
     struct moved_part *moved = feed->moved;
     HASH_CLEAR(hh, feed->moved);
     for (struct moved_part *next; moved; moved = next) {

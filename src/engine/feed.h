@@ -1,8 +1,8 @@
 #ifndef WALCAP_ENGINE_FEED_H
 #define WALCAP_ENGINE_FEED_H
 
-#include "state/source_position.h"
 #include "pipeline.h"
+#include "state/source_position.h"
 
 /* What lasts from one session to the next. */
 struct following {
@@ -19,7 +19,7 @@ struct feed {
     const struct source *source;
     int64_t node;
 
-    struct bookmark bookmark;
+    struct source_position source_position;
     struct sink *sink;
     struct pipeline *pipeline;
     bool failed;

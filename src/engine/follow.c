@@ -2,12 +2,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "feed.h"
-#include "engine/copy/copy.h"
 #include "base/log.h"
-#include "destination.h"
-#include "patterns.h"
 #include "base/position.h"
+#include "destination.h"
+#include "engine/copy/copy.h"
+#include "feed.h"
+#include "patterns.h"
 #include "sessions.h"
 
 struct follower {
@@ -43,7 +43,7 @@ run_session(struct sessions *sessions, struct wc_error *err)
     struct feed feed = {
         .following = &follower->following,
         .source = source,
-        .node = provenance_node(&source->provenance, sessions->settings),
+        .node = source_id_node(&source->source_id, sessions->settings),
     };
     sessions->status->node = feed.node;
     if (check_both_ends(sessions, err) != WC_OK) {
@@ -52,9 +52,9 @@ run_session(struct sessions *sessions, struct wc_error *err)
     }
     enum wc_status status = feed_open(&feed, err);
     if (status == WC_OK) {
-        const char *destination = feed.bookmark.destination.path;
+        const char *destination = feed.source_position.destination.path;
         log_write(sessions->settings->until ? LOG_DEBUG : LOG_INFO,
-                  "node %" PRId64 " delivers %s to %s", feed.node, source->provenance.database,
+                  "node %" PRId64 " delivers %s to %s", feed.node, source->source_id.database,
                   destination[0] ? destination : "stdout");
         sessions->reached = sessions->started = true;
         sessions->status->connected = true;

@@ -2,8 +2,8 @@
 #ifndef WALCAP_ENGINE_METRICS_H
 #define WALCAP_ENGINE_METRICS_H
 
-#include "config/settings.h"
 #include "base/status.h"
+#include "config/settings.h"
 #include "walfmt/buf.h"
 
 struct metrics;

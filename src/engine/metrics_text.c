@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "metrics.h"
 #include "base/printable.h"
+#include "metrics.h"
 
 /* The two are read at different moments, so the later may seem the smaller. */
 static uint64_t

@@ -2,9 +2,9 @@
 #ifndef WALCAP_ENGINE_PATTERNS_H
 #define WALCAP_ENGINE_PATTERNS_H
 
+#include "model/selection.h"
 #include "postgres/catalog/catalog.h"
 #include "sql/db.h"
-#include "model/selection.h"
 
 /* Adds the users' tables, with the partitioned ones. */
 void table_names_add_catalog(struct table_names *names, const struct catalog *catalog,

@@ -6,9 +6,9 @@
 #define WALCAP_ENGINE_PIPELINE_H
 
 #include "base/encoding.h"
+#include "base/status.h"
 #include "format/format.h"
 #include "postgres/shapes/shapes.h"
-#include "base/status.h"
 
 /* A source packs changes as suits it, and gives the workers the means to unpack them. */
 struct source_codec {

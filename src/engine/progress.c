@@ -8,11 +8,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/report.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "metrics.h"
+#include "base/report.h"
 #include "base/signals.h"
+#include "metrics.h"
 
 enum {
     TICK_MS = 200,

@@ -8,12 +8,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "destination/sql/tables.h"
 #include "base/clock.h"
-#include "engine/copy/copy.h"
 #include "base/log.h"
-#include "postgres/pg.h"
 #include "base/signals.h"
+#include "destination/sql/tables.h"
+#include "engine/copy/copy.h"
+#include "postgres/pg.h"
 
 enum { SLOT_SIZE = 64 };
 
@@ -66,7 +66,7 @@ hops_of(const struct route *route, size_t *count)
 }
 
 struct router *
-router_new(const struct settings *settings, const struct provenance *source)
+router_new(const struct settings *settings, const struct source_id *source)
 {
     struct router *router = wc_alloc(sizeof *router);
     router->settings = settings;
@@ -135,11 +135,11 @@ router_identify_target(struct router *router, struct db *target, struct wc_error
     if (!is_old)
         WC_TRY(pg_query_value(pg, "SELECT system_identifier FROM pg_control_system()", NULL,
                               system_id, sizeof system_id, err));
-    struct provenance provenance;
-    provenance_of_postgresql(is_old ? system_id_of_old(pg, router->settings->target)
-                                    : strtoull(system_id, NULL, 10),
-                             (uint32_t)strtoul(oid, NULL, 10), &provenance);
-    router->target = digest_of_text(provenance.database);
+    struct source_id source_id;
+    source_id_of_postgresql(is_old ? system_id_of_old(pg, router->settings->target)
+                                   : strtoull(system_id, NULL, 10),
+                            (uint32_t)strtoul(oid, NULL, 10), &source_id);
+    router->target = digest_of_text(source_id.database);
     text_replace(&router->target_schema, db_schema_for(target, NULL));
     return WC_OK;
 }

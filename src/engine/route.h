@@ -24,7 +24,7 @@ struct route;
 struct router;
 
 /* Borrows settings. source's reader is its slot, or empty. */
-struct router *router_new(const struct settings *settings, const struct provenance *source);
+struct router *router_new(const struct settings *settings, const struct source_id *source);
 void router_free(struct router *router);
 
 /* For the thread that reads the source. */

@@ -2,8 +2,8 @@
 #ifndef WALCAP_ENGINE_SESSIONS_H
 #define WALCAP_ENGINE_SESSIONS_H
 
-#include "config/settings.h"
 #include "base/status.h"
+#include "config/settings.h"
 
 struct sessions {
     const struct settings *settings;

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "internal.h"
 #include "base/log.h"
+#include "internal.h"
 
 static const struct format *const formats[] = {&json_format, &test_decoding_format,
                                                &wal2json_format, &debezium_format, &sql_format};

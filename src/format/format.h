@@ -2,9 +2,9 @@
 #ifndef WALCAP_FORMAT_FORMAT_H
 #define WALCAP_FORMAT_FORMAT_H
 
-#include "walcap/change.h"
 #include "base/encoding.h"
 #include "config/settings.h"
+#include "walcap/change.h"
 #include "walcap/sink.h"
 
 struct encoder;

@@ -4,8 +4,8 @@
 
 #include <librdkafka/rdkafka.h>
 
-#include "config/settings.h"
 #include "base/status.h"
+#include "config/settings.h"
 
 /* Of a barrier's message: "STAMP TOPIC:PARTITIONS", and " TOPIC:PARTITIONS" for a second topic. */
 #define BARRIER_HEADER "walcap.barrier"

@@ -1,8 +1,8 @@
 /* Packs, copies and frees definitions. One walk names every field for all three. */
 #include <stdlib.h>
 
-#include "definition.h"
 #include "base/entries.h"
+#include "definition.h"
 
 struct walk {
     enum { PACK, UNPACK, FREE } job;

@@ -2,9 +2,9 @@
 #ifndef WALCAP_MODEL_DEFINITION_H
 #define WALCAP_MODEL_DEFINITION_H
 
-#include "walcap/change.h"
 #include "base/encoding.h"
 #include "config/settings.h"
+#include "walcap/change.h"
 
 /* PostgreSQL's types are the common language: another engine's type is told as the nearest. */
 enum type_family {

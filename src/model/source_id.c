@@ -5,33 +5,33 @@
 
 /* Above any number that a person would choose, and within what JSON readers keep exactly. */
 int64_t
-provenance_node(const struct provenance *provenance, const struct settings *settings)
+source_id_node(const struct source_id *source_id, const struct settings *settings)
 {
     if (settings->node >= 0)
         return settings->node;
-    uint32_t database = wf_crc(0, wc_bytes_of(provenance->database));
-    uint32_t reader = wf_crc(0, wc_bytes_of(provenance->reader));
+    uint32_t database = wf_crc(0, wc_bytes_of(source_id->database));
+    uint32_t reader = wf_crc(0, wc_bytes_of(source_id->reader));
     return INT64_C(1) << 52 | (((int64_t)database << 20) ^ reader);
 }
 
 void
-provenance_of_postgresql(uint64_t system_id, uint32_t database_oid, struct provenance *out)
+source_id_of_postgresql(uint64_t system_id, uint32_t database_oid, struct source_id *out)
 {
-    *out = (struct provenance){0};
+    *out = (struct source_id){0};
     snprintf(out->database, sizeof out->database, "database %" PRIu32 " of cluster %" PRIu64,
              database_oid, system_id);
 }
 
 enum wc_status
-pg_provenance(struct pg *source, const struct server *server, struct provenance *out,
-              struct wc_error *err)
+pg_source_id(struct pg *source, const struct server *server, struct source_id *out,
+             struct wc_error *err)
 {
     /* 9.5 tells it only over a replication connection, so there the caller must ask that. */
     PGresult *row = NULL;
     if (server->version->number >= 90600)
         WC_TRY(
             pg_query(source, "SELECT system_identifier FROM pg_control_system()", NULL, &row, err));
-    provenance_of_postgresql(row ? (uint64_t)pg_get_int(row, 0, 0) : 0, server->database_oid, out);
+    source_id_of_postgresql(row ? (uint64_t)pg_get_int(row, 0, 0) : 0, server->database_oid, out);
     PQclear(row);
     return WC_OK;
 }

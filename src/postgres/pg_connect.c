@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "pg_session.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "pg.h"
 #include "base/signals.h"
+#include "pg.h"
+#include "pg_session.h"
 #include "walfmt/buf.h"
 
 enum { HOST, HOSTADDR, PORT, ADDRESS_PARTS };

@@ -11,8 +11,8 @@
 #include <poll.h>
 #include <stdlib.h>
 
-#include "pg_session.h"
 #include "base/clock.h"
+#include "pg_session.h"
 
 enum { ATTEMPTS = 5, FULL_POOL_MS = 2000 };
 

@@ -2,10 +2,10 @@
 #include <stdlib.h>
 
 #include "internal.h"
-#include "sql/postgresql/money.h"
-#include "sql/postgresql/connection.h"
-#include "value.h"
 #include "model/copy_text.h"
+#include "sql/postgresql/connection.h"
+#include "sql/postgresql/money.h"
+#include "value.h"
 
 enum { LOAD_ROWS = 1000 };
 

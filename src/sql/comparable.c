@@ -1,6 +1,6 @@
 /* One spelling for a value, whichever of two columns of different types holds it. */
-#include "sql/postgresql/money.h"
 #include "reading.h"
+#include "sql/postgresql/money.h"
 #include "value.h"
 
 struct pair {

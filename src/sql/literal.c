@@ -2,8 +2,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "sql/postgresql/money.h"
 #include "reading.h"
+#include "sql/postgresql/money.h"
 #include "value.h"
 #include "walfmt/floats.h"
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "internal.h"
-#include "value.h"
 #include "sql/mysql/types.h"
+#include "value.h"
 
 enum {
     MYSQL_KEY_BYTES = 3072,

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <uthash.h>
 
+#include "base/position.h"
 #include "model/definition_json.h"
 #include "postgres/pg.h"
-#include "base/position.h"
 
 #define TABLE "bus_push_copy"
 
@@ -218,7 +218,7 @@ statement(const struct db *db, const char *before, const char *after)
 {
     struct wc_buf sql = {0};
     wc_buf_puts(&sql, before);
-    ledger_put_table(db, TABLE, &sql);
+    own_table_put(db, TABLE, &sql);
     wc_buf_puts(&sql, after);
     return wc_buf_text(&sql);
 }
@@ -238,7 +238,7 @@ static enum wc_status
 select_entries(struct db *db, const char *condition, const char *const *params, db_row_fn take,
                void *context, struct wc_error *err)
 {
-    enum wc_status status = ledger_find_table(db, TABLE, err);
+    enum wc_status status = own_table_find(db, TABLE, err);
     if (status != WC_OK)
         return status == WC_MISSING ? WC_OK : status;
     char *sql = statement(db, "SELECT " COLUMNS ", nodeid FROM ", condition);
@@ -298,12 +298,12 @@ copy_record_claim(struct copy_record *record, struct wc_error *err)
         "%1$s, table_oid bigint, source_snapshot %1$s, source_cursor %1$s, row_count "
         "bigint, made_for bigint, traits %1$s, format_version integer, PRIMARY KEY (nodeid, entry)",
         text);
-    enum wc_status status = ledger_create_table(record->db, TABLE, columns, err);
+    enum wc_status status = own_table_create(record->db, TABLE, columns, err);
     free(columns);
     WC_TRY(status);
-    WC_TRY(ledger_create(record->db, err));
+    WC_TRY(position_table_create(record->db, err));
     struct sink_position unused = {0};
-    status = ledger_claim(record->db, &record->claim, &unused, err);
+    status = position_table_claim(record->db, &record->claim, &unused, err);
     wc_buf_free(&unused.cursor);
     return status == WC_OK ? reload(record, err) : status;
 }
@@ -352,7 +352,7 @@ enum wc_status
 copy_record_write(const struct copy_record *record, struct db *db, const struct copy_entry *entry,
                   struct wc_error *err)
 {
-    WC_TRY(ledger_write(db, &record->claim, &(struct sink_position){0}, err));
+    WC_TRY(position_table_write(db, &record->claim, &(struct sink_position){0}, err));
     return write_entry(record, db, entry, err);
 }
 

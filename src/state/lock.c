@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "internal.h"
 #include "base/clock.h"
 #include "base/signals.h"
+#include "internal.h"
 
 enum { PATIENCE_MS = 10000, RETRY_MS = 100 };
 

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "internal.h"
 #include "base/position.h"
+#include "internal.h"
 
 #define SELECT_NODES                                                                               \
     "SELECT format_version, nodeid, slot_name, system_identifier, database, database_oid,"         \

@@ -3,11 +3,11 @@
 #include <inttypes.h>
 
 enum wc_status
-node_number_check(struct db *db, const char *label, int64_t node, const struct provenance *source,
+node_number_check(struct db *db, const char *label, int64_t node, const struct source_id *source,
                   struct wc_error *err)
 {
     struct sink_position owner;
-    enum wc_status status = ledger_read(db, node, NODE_NUMBER_PART, &owner, err);
+    enum wc_status status = position_table_read(db, node, NODE_NUMBER_PART, &owner, err);
     const char *database = wc_buf_text(&owner.cursor);
     if (status == WC_OK && strcmp(database, source->database) != 0)
         status = wc_fail(err, WC_REJECTED,
@@ -20,7 +20,7 @@ node_number_check(struct db *db, const char *label, int64_t node, const struct p
 
 enum wc_status
 node_number_take(struct db *db, const char *label, const struct settings *settings,
-                 const struct provenance *source, struct wc_error *err)
+                 const struct source_id *source, struct wc_error *err)
 {
     /* The number that walcap derives is different for each source already. */
     if (settings->node < 0)
@@ -31,6 +31,6 @@ node_number_take(struct db *db, const char *label, const struct settings *settin
     /* A changefeed has no identity: its files or its address may move, and --node stays. */
     if (settings->command == COMMAND_OBJSTORE || settings->command == COMMAND_START)
         return WC_OK;
-    WC_TRY(ledger_create(db, err));
-    return ledger_note(db, settings->node, NODE_NUMBER_PART, source->database, err);
+    WC_TRY(position_table_create(db, err));
+    return position_table_note(db, settings->node, NODE_NUMBER_PART, source->database, err);
 }

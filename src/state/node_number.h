@@ -13,13 +13,12 @@
 
 /* WC_MISSING if no source has the number in db, and WC_REJECTED if another has. */
 WC_MUST_CHECK enum wc_status node_number_check(struct db *db, const char *label, int64_t node,
-                                               const struct provenance *source,
+                                               const struct source_id *source,
                                                struct wc_error *err);
 
 /* Refuses a --node that is another source's, and otherwise makes it this one's. */
 WC_MUST_CHECK enum wc_status node_number_take(struct db *db, const char *label,
                                               const struct settings *settings,
-                                              const struct provenance *source,
-                                              struct wc_error *err);
+                                              const struct source_id *source, struct wc_error *err);
 
 #endif

@@ -5,21 +5,21 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
-#include "postgres/pg.h"
 #include "base/position.h"
+#include "postgres/pg.h"
 
 #define TABLE "bus_push_position"
 
 enum { FORMAT_VERSION = 1 };
 
 void
-ledger_put_table(const struct db *db, const char *name, struct wc_buf *out)
+own_table_put(const struct db *db, const char *name, struct wc_buf *out)
 {
     dialect_put_table(db_dialect(db), db_own_schema(db), name, out);
 }
 
 enum wc_status
-ledger_find_table(struct db *db, const char *name, struct wc_error *err)
+own_table_find(struct db *db, const char *name, struct wc_error *err)
 {
     struct table_def *table = NULL;
     enum wc_status status = db_describe(db, db_own_schema(db), name, &table, err);
@@ -49,14 +49,14 @@ create_schema(struct db *db, struct wc_error *err)
 }
 
 enum wc_status
-ledger_create_table(struct db *db, const char *name, const char *columns, struct wc_error *err)
+own_table_create(struct db *db, const char *name, const char *columns, struct wc_error *err)
 {
-    enum wc_status status = ledger_find_table(db, name, err);
+    enum wc_status status = own_table_find(db, name, err);
     if (status != WC_MISSING)
         return status;
     struct wc_buf sql = {0};
     wc_buf_puts(&sql, "CREATE TABLE IF NOT EXISTS ");
-    ledger_put_table(db, name, &sql);
+    own_table_put(db, name, &sql);
     wc_buf_printf(&sql, " (%s)%s", columns,
                   dialect_is_mysql(db_dialect(db))
                       ? " ENGINE=InnoDB CHARSET=utf8mb4 COLLATE=utf8mb4_bin"
@@ -74,7 +74,7 @@ ledger_create_table(struct db *db, const char *name, const char *columns, struct
 }
 
 enum wc_status
-ledger_create(struct db *db, struct wc_error *err)
+position_table_create(struct db *db, struct wc_error *err)
 {
     const struct dialect *dialect = db_dialect(db);
     char *columns =
@@ -83,7 +83,7 @@ ledger_create(struct db *db, struct wc_error *err)
                   "timeline bigint NOT NULL, source_cursor %s NOT NULL, unfinished %s NOT NULL, "
                   "PRIMARY KEY (nodeid, part)",
                   dialect->key_text_type, dialect->long_text_type, dialect->long_text_type);
-    enum wc_status status = ledger_create_table(db, TABLE, columns, err);
+    enum wc_status status = own_table_create(db, TABLE, columns, err);
     free(columns);
     return status;
 }
@@ -94,7 +94,7 @@ statement(const struct db *db, const char *start, const char *middle, int64_t no
 {
     struct wc_buf sql = {0};
     wc_buf_puts(&sql, start);
-    ledger_put_table(db, TABLE, &sql);
+    own_table_put(db, TABLE, &sql);
     wc_buf_printf(&sql, "%s%" PRId64 "%s", middle, node, end);
     return wc_buf_text(&sql);
 }
@@ -110,7 +110,7 @@ run_and_free(struct db *db, char *sql, const char *const *params, uint64_t *matc
 
 struct stored {
     struct sink_position *position;
-    struct ledger_step *step; /* may be NULL */
+    struct position_table_step *step; /* may be NULL */
     int64_t writes;
 };
 
@@ -187,7 +187,8 @@ take_over(struct db *db, const struct claim *claim, struct sink_position *out, s
 }
 
 enum wc_status
-ledger_claim(struct db *db, struct claim *claim, struct sink_position *out, struct wc_error *err)
+position_table_claim(struct db *db, struct claim *claim, struct sink_position *out,
+                     struct wc_error *err)
 {
     /* A counter would repeat once the row is removed or restored. Any engine's float holds this. */
     uint64_t random;
@@ -205,12 +206,12 @@ ledger_claim(struct db *db, struct claim *claim, struct sink_position *out, stru
 }
 
 enum wc_status
-ledger_read(struct db *db, int64_t node, const char *part, struct sink_position *out,
-            struct wc_error *err)
+position_table_read(struct db *db, int64_t node, const char *part, struct sink_position *out,
+                    struct wc_error *err)
 {
     struct stored stored = {.position = out};
     *out = (struct sink_position){0};
-    WC_TRY(ledger_find_table(db, TABLE, err));
+    WC_TRY(own_table_find(db, TABLE, err));
     WC_TRY(read_row(db, node, part, &stored, err));
     return stored.writes > 0
                ? WC_OK
@@ -253,8 +254,8 @@ write_row(struct db *db, const struct claim *claim, int64_t writes,
 }
 
 enum wc_status
-ledger_write(struct db *db, const struct claim *claim, const struct sink_position *position,
-             struct wc_error *err)
+position_table_write(struct db *db, const struct claim *claim, const struct sink_position *position,
+                     struct wc_error *err)
 {
     uint64_t matched = 0;
     WC_TRY(write_row(db, claim, -1, position, "", &matched, err));
@@ -262,23 +263,25 @@ ledger_write(struct db *db, const struct claim *claim, const struct sink_positio
 }
 
 enum wc_status
-ledger_note(struct db *db, int64_t node, const char *part, const char *text, struct wc_error *err)
+position_table_note(struct db *db, int64_t node, const char *part, const char *text,
+                    struct wc_error *err)
 {
     struct claim claim = {node, part, 0};
     struct sink_position note;
-    WC_TRY(ledger_claim(db, &claim, &note, err));
+    WC_TRY(position_table_claim(db, &claim, &note, err));
     note.cursor.len = 0;
     wc_buf_puts(&note.cursor, text);
     enum wc_status status = db_begin(db, err);
     if (status == WC_OK)
-        status = conclude(db, ledger_write(db, &claim, &note, err), err);
+        status = conclude(db, position_table_write(db, &claim, &note, err), err);
     wc_buf_free(&note.cursor);
     return status;
 }
 
 enum wc_status
-ledger_advance(struct db *db, const struct claim *claim, int64_t writes,
-               const struct sink_position *position, const char *unfinished, struct wc_error *err)
+position_table_advance(struct db *db, const struct claim *claim, int64_t writes,
+                       const struct sink_position *position, const char *unfinished,
+                       struct wc_error *err)
 {
     uint64_t matched = 0;
     WC_TRY(write_row(db, claim, writes, position, unfinished, &matched, err));
@@ -300,8 +303,8 @@ lock_and_read(struct db *db, const struct claim *claim, struct stored *stored, s
 }
 
 enum wc_status
-ledger_recall(struct db *db, const struct claim *claim, struct ledger_step *out,
-              struct wc_error *err)
+position_table_recall(struct db *db, const struct claim *claim, struct position_table_step *out,
+                      struct wc_error *err)
 {
     struct sink_position position = {0};
     struct stored stored = {.position = &position, .step = out};
@@ -311,9 +314,9 @@ ledger_recall(struct db *db, const struct claim *claim, struct ledger_step *out,
 }
 
 enum wc_status
-ledger_forget(struct db *db, int64_t node, struct wc_error *err)
+position_table_forget(struct db *db, int64_t node, struct wc_error *err)
 {
-    enum wc_status status = ledger_find_table(db, TABLE, err);
+    enum wc_status status = own_table_find(db, TABLE, err);
     if (status != WC_OK)
         return status == WC_MISSING ? WC_OK : status;
     return run_and_free(db, statement(db, "DELETE FROM ", " WHERE nodeid = ", node, ""), NULL, NULL,

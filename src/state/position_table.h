@@ -6,15 +6,14 @@
 #include "walcap/sink.h"
 
 /* Makes the table if it is missing. Outside a transaction. */
-WC_MUST_CHECK enum wc_status ledger_create(struct db *db, struct wc_error *err);
+WC_MUST_CHECK enum wc_status position_table_create(struct db *db, struct wc_error *err);
 
 /* Likewise another of walcap's own tables. columns is the SQL between the brackets. */
-WC_MUST_CHECK enum wc_status ledger_create_table(struct db *db, const char *name,
-                                                 const char *columns, struct wc_error *err);
+WC_MUST_CHECK enum wc_status own_table_create(struct db *db, const char *name, const char *columns,
+                                              struct wc_error *err);
 
 /* WC_MISSING when db lacks that one of walcap's own tables. */
-WC_MUST_CHECK enum wc_status ledger_find_table(struct db *db, const char *name,
-                                               struct wc_error *err);
+WC_MUST_CHECK enum wc_status own_table_find(struct db *db, const char *name, struct wc_error *err);
 
 /* What the error for a void claim says. */
 #define CLAIM_IS_VOID "another process has taken over"
@@ -30,42 +29,45 @@ struct claim {
  * Sets claim's token, after any transaction of an earlier claim has ended, and gives the position:
  * all zeros if none was stored. In a transaction of its own. The caller frees out's cursor.
  */
-WC_MUST_CHECK enum wc_status ledger_claim(struct db *db, struct claim *claim,
-                                          struct sink_position *out, struct wc_error *err);
+WC_MUST_CHECK enum wc_status position_table_claim(struct db *db, struct claim *claim,
+                                                  struct sink_position *out, struct wc_error *err);
 
 /* Claims nothing. WC_MISSING without a stored position. */
-WC_MUST_CHECK enum wc_status ledger_read(struct db *db, int64_t node, const char *part,
-                                         struct sink_position *out, struct wc_error *err);
+WC_MUST_CHECK enum wc_status position_table_read(struct db *db, int64_t node, const char *part,
+                                                 struct sink_position *out, struct wc_error *err);
 
 /* In the caller's transaction. WC_FAILED if the claim is void. */
-WC_MUST_CHECK enum wc_status ledger_write(struct db *db, const struct claim *claim,
-                                          const struct sink_position *position,
-                                          struct wc_error *err);
+WC_MUST_CHECK enum wc_status position_table_write(struct db *db, const struct claim *claim,
+                                                  const struct sink_position *position,
+                                                  struct wc_error *err);
 
-/* Stores a text under a part of its own, which ledger_read gives as the cursor. Outside a
+/* Stores a text under a part of its own, which position_table_read gives as the cursor. Outside a
  * transaction. */
-WC_MUST_CHECK enum wc_status ledger_note(struct db *db, int64_t node, const char *part,
-                                         const char *text, struct wc_error *err);
+WC_MUST_CHECK enum wc_status position_table_note(struct db *db, int64_t node, const char *part,
+                                                 const char *text, struct wc_error *err);
 
 /* What tells whether a commit was made, and how much of the next transaction the target has. */
-struct ledger_step {
+struct position_table_step {
     int64_t writes;
     struct wc_buf unfinished;
 };
 
 /* Waits for a commit that is under way. In a transaction of its own; fails if the claim is void. */
-WC_MUST_CHECK enum wc_status ledger_recall(struct db *db, const struct claim *claim,
-                                           struct ledger_step *out, struct wc_error *err);
+WC_MUST_CHECK enum wc_status position_table_recall(struct db *db, const struct claim *claim,
+                                                   struct position_table_step *out,
+                                                   struct wc_error *err);
 
-/* As ledger_write, but WC_MISSING unless the claim holds and so many writes came before. */
-WC_MUST_CHECK enum wc_status ledger_advance(struct db *db, const struct claim *claim,
-                                            int64_t writes, const struct sink_position *position,
-                                            const char *unfinished, struct wc_error *err);
+/* As position_table_write, but WC_MISSING unless the claim holds and so many writes came before. */
+WC_MUST_CHECK enum wc_status position_table_advance(struct db *db, const struct claim *claim,
+                                                    int64_t writes,
+                                                    const struct sink_position *position,
+                                                    const char *unfinished, struct wc_error *err);
 
 /* Removes a node's positions. Outside a transaction. */
-WC_MUST_CHECK enum wc_status ledger_forget(struct db *db, int64_t node, struct wc_error *err);
+WC_MUST_CHECK enum wc_status position_table_forget(struct db *db, int64_t node,
+                                                   struct wc_error *err);
 
 /* Appends the quoted name of one of walcap's own tables. */
-void ledger_put_table(const struct db *db, const char *name, struct wc_buf *out);
+void own_table_put(const struct db *db, const char *name, struct wc_buf *out);
 
 #endif

@@ -4,24 +4,24 @@
 
 #include "base/clock.h"
 #include "engine/copy/copy.h"
-#include "node_number.h"
 #include "engine/destination.h"
 #include "model/selection.h"
+#include "node_number.h"
 
 #define POSITION_PART "state"
 #define DESTINATION_PART "destination"
 
 static enum wc_status
-connect_state(struct bookmark *bookmark, struct wc_error *err)
+connect_state(struct source_position *source_position, struct wc_error *err)
 {
-    const struct settings *settings = bookmark->settings;
-    bookmark_rest(bookmark);
-    bookmark->used_ms = clock_ms();
-    if (bookmark->db)
+    const struct settings *settings = source_position->settings;
+    source_position_rest(source_position);
+    source_position->used_ms = clock_ms();
+    if (source_position->db)
         return WC_OK;
-    bookmark->opened_ms = bookmark->used_ms;
+    source_position->opened_ms = source_position->used_ms;
     return db_open("state", settings->state ? settings->state : settings->source, settings,
-                   &bookmark->db, err);
+                   &source_position->db, err);
 }
 
 /* It is stored as a position: the offset plus one, the check, and "FORMAT PATH". */
@@ -37,11 +37,12 @@ parse_destination(struct sink_position *stored, struct destination *out)
 }
 
 static enum wc_status
-claim_destination(struct bookmark *bookmark, struct wc_error *err)
+claim_destination(struct source_position *source_position, struct wc_error *err)
 {
     struct sink_position stored = {0};
-    enum wc_status status = ledger_claim(bookmark->db, &bookmark->destination_claim, &stored, err);
-    parse_destination(&stored, &bookmark->destination);
+    enum wc_status status = position_table_claim(source_position->db,
+                                                 &source_position->destination_claim, &stored, err);
+    parse_destination(&stored, &source_position->destination);
     wc_buf_free(&stored.cursor);
     return status;
 }
@@ -54,32 +55,32 @@ take_number_on_target(const struct settings *settings, const struct source *sour
     if (settings->node < 0 || outlet_kind(settings) != OUTLET_SQL)
         return WC_OK;
     WC_TRY(db_open("target", settings->target, settings, &target, err));
-    enum wc_status status = node_number_take(target, "target", settings, &source->provenance, err);
+    enum wc_status status = node_number_take(target, "target", settings, &source->source_id, err);
     db_close(target);
     return status;
 }
 
 static enum wc_status
-create_state(struct bookmark *bookmark, struct wc_error *err)
+create_state(struct source_position *source_position, struct wc_error *err)
 {
-    if (!bookmark->settings->state && db_pg(bookmark->db))
-        WC_TRY(state_check(db_pg(bookmark->db), false, err));
-    enum wc_status status = ledger_create(bookmark->db, err);
+    if (!source_position->settings->state && db_pg(source_position->db))
+        WC_TRY(state_check(db_pg(source_position->db), false, err));
+    enum wc_status status = position_table_create(source_position->db, err);
     if (status == WC_OK || status == WC_RETRY)
         return status;
     return wc_remedy(err, "--state names another place for the progress, such as sqlite:FILE");
 }
 
 enum wc_status
-bookmark_open(struct bookmark *bookmark, const struct settings *settings,
-              const struct source *source, bool to_file, struct wc_error *err)
+source_position_open(struct source_position *source_position, const struct settings *settings,
+                     const struct source *source, bool to_file, struct wc_error *err)
 {
-    int64_t node = provenance_node(&source->provenance, settings);
+    int64_t node = source_id_node(&source->source_id, settings);
     bool reads_log = settings->command == COMMAND_PGLOGICAL ||
                      settings->command == COMMAND_MYLOGICAL || settings->command == COMMAND_FETCH;
     bool has_no_other_place = outlet_kind(settings) == OUTLET_KAFKA ||
                               (!source->keeps_position && outlet_kind(settings) != OUTLET_SQL);
-    *bookmark = (struct bookmark){
+    *source_position = (struct source_position){
         .settings = settings,
         .stored = reads_log && (settings->state || to_file || has_no_other_place),
         /* Not the target's part, since --state may name the target's database. */
@@ -88,67 +89,69 @@ bookmark_open(struct bookmark *bookmark, const struct settings *settings,
         .destination = {.offset = -1},
     };
     WC_TRY(take_number_on_target(settings, source, err));
-    if (!bookmark->stored)
+    if (!source_position->stored)
         return WC_OK;
-    WC_TRY(connect_state(bookmark, err));
-    enum wc_status status = create_state(bookmark, err);
+    WC_TRY(connect_state(source_position, err));
+    enum wc_status status = create_state(source_position, err);
     /* Every table, from a copy on: there is no gap to look for, and the slot has the position. */
     if (status != WC_OK && status != WC_RETRY && !settings->state && source->starts_at_copy &&
         outlet_kind(settings) == OUTLET_KAFKA && selection_takes_all(settings)) {
-        db_close(bookmark->db);
-        bookmark->db = NULL;
-        bookmark->stored = false;
+        db_close(source_position->db);
+        source_position->db = NULL;
+        source_position->stored = false;
         return WC_OK;
     }
     WC_TRY(status);
-    WC_TRY(node_number_take(bookmark->db, "state", settings, &source->provenance, err));
-    WC_TRY(ledger_claim(bookmark->db, &bookmark->position_claim, &bookmark->position, err));
-    return claim_destination(bookmark, err);
+    WC_TRY(node_number_take(source_position->db, "state", settings, &source->source_id, err));
+    WC_TRY(position_table_claim(source_position->db, &source_position->position_claim,
+                                &source_position->position, err));
+    return claim_destination(source_position, err);
 }
 
 enum wc_status
-bookmark_save(struct bookmark *bookmark, struct wc_error *err)
+source_position_save(struct source_position *source_position, struct wc_error *err)
 {
-    if (!bookmark->stored)
+    if (!source_position->stored)
         return WC_OK;
-    WC_TRY(connect_state(bookmark, err));
-    WC_TRY(db_begin(bookmark->db, err));
-    const struct destination *destination = &bookmark->destination;
+    WC_TRY(connect_state(source_position, err));
+    WC_TRY(db_begin(source_position->db, err));
+    const struct destination *destination = &source_position->destination;
     struct sink_position stored = {(uint64_t)(destination->offset + 1), destination->check, {0}};
     wc_buf_printf(&stored.cursor, "%s %s", destination->format, destination->path);
-    enum wc_status status =
-        ledger_write(bookmark->db, &bookmark->position_claim, &bookmark->position, err);
+    enum wc_status status = position_table_write(
+        source_position->db, &source_position->position_claim, &source_position->position, err);
     if (status == WC_OK)
-        status = ledger_write(bookmark->db, &bookmark->destination_claim, &stored, err);
+        status = position_table_write(source_position->db, &source_position->destination_claim,
+                                      &stored, err);
     wc_buf_free(&stored.cursor);
     if (status == WC_OK)
-        return db_commit(bookmark->db, err);
-    db_rollback(bookmark->db);
+        return db_commit(source_position->db, err);
+    db_rollback(source_position->db);
     return status;
 }
 
 void
-bookmark_rest(struct bookmark *bookmark)
+source_position_rest(struct source_position *source_position)
 {
-    const struct changefeed_settings *staging = &bookmark->settings->changefeed;
+    const struct changefeed_settings *staging = &source_position->settings->changefeed;
     int64_t now = clock_ms();
-    if (now - bookmark->used_ms >= staging->staging_idle_time_ms ||
-        now - bookmark->opened_ms >= staging->staging_max_lifetime_ms) {
-        db_close(bookmark->db);
-        bookmark->db = NULL;
+    if (now - source_position->used_ms >= staging->staging_idle_time_ms ||
+        now - source_position->opened_ms >= staging->staging_max_lifetime_ms) {
+        db_close(source_position->db);
+        source_position->db = NULL;
     }
 }
 
 void
-bookmark_close(struct bookmark *bookmark)
+source_position_close(struct source_position *source_position)
 {
-    db_close(bookmark->db);
-    wc_buf_free(&bookmark->position.cursor);
+    db_close(source_position->db);
+    wc_buf_free(&source_position->position.cursor);
 }
 
 /* It only reads, since a claim would end a run that delivers elsewhere. */
 enum wc_status
-source_takes_copy(const struct settings *settings, const struct provenance *provenance,
+source_takes_copy(const struct settings *settings, const struct source_id *source_id,
                   const struct destination *copied, bool replaces, bool *takes,
                   struct wc_error *err)
 {
@@ -158,15 +161,15 @@ source_takes_copy(const struct settings *settings, const struct provenance *prov
         return WC_OK;
     struct db *db;
     WC_TRY(db_open("state", state, settings, &db, err));
-    int64_t node = provenance_node(provenance, settings);
+    int64_t node = source_id_node(source_id, settings);
     struct sink_position position = {0}, stored = {0};
-    enum wc_status status = ledger_read(db, node, POSITION_PART, &position, err);
+    enum wc_status status = position_table_read(db, node, POSITION_PART, &position, err);
     if (status == WC_OK)
-        status = ledger_read(db, node, DESTINATION_PART, &stored, err);
+        status = position_table_read(db, node, DESTINATION_PART, &stored, err);
 
     struct destination bound;
     parse_destination(&stored, &bound);
-    bool has_slot = provenance->reader[0];
+    bool has_slot = source_id->reader[0];
     bool has_begun = position.cursor.len > 0 && !(has_slot && !bound.path[0]);
     wc_buf_free(&position.cursor);
     wc_buf_free(&stored.cursor);
@@ -187,22 +190,23 @@ source_takes_copy(const struct settings *settings, const struct provenance *prov
 }
 
 enum wc_status
-source_note_copy(const struct settings *settings, const struct provenance *provenance,
+source_note_copy(const struct settings *settings, const struct source_id *source_id,
                  const struct destination *copied, const char *cursor, struct wc_error *err)
 {
-    struct bookmark bookmark;
-    enum wc_status status =
-        bookmark_open(&bookmark, settings, &(struct source){.provenance = *provenance}, true, err);
+    struct source_position source_position;
+    enum wc_status status = source_position_open(
+        &source_position, settings, &(struct source){.source_id = *source_id}, true, err);
     if (status == WC_OK) {
         /* A slot's changes need not go where its copy went. */
-        if (!provenance->reader[0] || bookmark.destination.path[0])
-            bookmark.destination = *copied;
-        bookmark.position.cursor.len = 0;
-        wc_buf_puts(&bookmark.position.cursor, cursor);
-        status = bookmark_save(&bookmark, err);
+        if (!source_id->reader[0] || source_position.destination.path[0])
+            source_position.destination = *copied;
+        source_position.position.cursor.len = 0;
+        wc_buf_puts(&source_position.position.cursor, cursor);
+        status = source_position_save(&source_position, err);
     }
     if (status == WC_OK)
-        status = copy_keep_log_selection(settings, bookmark.db, bookmark.position_claim.node, err);
-    bookmark_close(&bookmark);
+        status = copy_keep_log_selection(settings, source_position.db,
+                                         source_position.position_claim.node, err);
+    source_position_close(&source_position);
     return status;
 }

@@ -6,7 +6,7 @@
 #include "walcap/source.h"
 
 /* All zeros is one that stores nothing. */
-struct bookmark {
+struct source_position {
     const struct settings *settings;
     bool stored;
     struct db *db;
@@ -20,17 +20,18 @@ struct bookmark {
 };
 
 /* Claims and reads it, where the source and the destination need one or --state names one. */
-WC_MUST_CHECK enum wc_status bookmark_open(struct bookmark *bookmark,
-                                           const struct settings *settings,
-                                           const struct source *source, bool to_file,
-                                           struct wc_error *err);
+WC_MUST_CHECK enum wc_status source_position_open(struct source_position *source_position,
+                                                  const struct settings *settings,
+                                                  const struct source *source, bool to_file,
+                                                  struct wc_error *err);
 
 /* Stores its position and destination at once. */
-WC_MUST_CHECK enum wc_status bookmark_save(struct bookmark *bookmark, struct wc_error *err);
+WC_MUST_CHECK enum wc_status source_position_save(struct source_position *source_position,
+                                                  struct wc_error *err);
 
 /* Closes a connection that has been idle or open for too long. */
-void bookmark_rest(struct bookmark *bookmark);
+void source_position_rest(struct source_position *source_position);
 
-void bookmark_close(struct bookmark *bookmark);
+void source_position_close(struct source_position *source_position);
 
 #endif

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "internal.h"
 #include "base/files.h"
+#include "internal.h"
 
 #define UNFINISHED ".walcap-unfinished-"
 

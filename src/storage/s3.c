@@ -3,10 +3,10 @@
 #include <openssl/sha.h>
 #include <stdlib.h>
 
-#include "internal.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "internal.h"
 #include "walfmt/crc.h"
 
 enum { PAGE_KEYS = 1000, REPLY_LIMIT = 16 * 1024 * 1024 };

@@ -1,9 +1,9 @@
 /* A byte whose lowest bit says MariaDB, then events. The samples are real servers' binlogs. */
 #include "targets.h"
 
+#include "base/printable.h"
 #include "source/mysql/images.h"
 #include "source/mysql/statement.h"
-#include "base/printable.h"
 
 /* zstd can make gigabytes of events out of one input. */
 enum { MOST_EVENTS = 200 };

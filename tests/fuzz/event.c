@@ -1,7 +1,7 @@
 /* The value of a Kafka message in walcap's json. */
 #include "source/kafka/event.h"
-#include "targets.h"
 #include "postgres/shapes/shapes.h"
+#include "targets.h"
 
 static void
 touch_members(const struct members *members)

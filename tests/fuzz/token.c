@@ -1,8 +1,8 @@
 /* The input as a token, which no key has signed, and as the claims of one. */
 #include <stdlib.h>
 
-#include "targets.h"
 #include "source/changefeed/jwt.h"
+#include "targets.h"
 
 FUZZ_TARGET(token)
 {

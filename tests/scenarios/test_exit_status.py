@@ -8,9 +8,9 @@ import subprocess
 
 import pytest
 
+from format.test_sql_format import pipe
 from lib import wait_until
 from publishing import FETCH_NAMES, QUOTED, contents, drain, publish, start
-from format.test_sql_format import pipe
 
 pytestmark = pytest.mark.once
 ITEM = "CREATE TABLE item(id int PRIMARY KEY); INSERT INTO item VALUES (1), (2)"

@@ -2,17 +2,17 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/report.h"
 #include "base/clock.h"
-#include "engine/copy/job.h"
-#include "source/export/export.h"
 #include "base/log.h"
-#include "state/node_number.h"
+#include "base/report.h"
+#include "engine/copy/job.h"
 #include "engine/destination.h"
 #include "engine/packer.h"
 #include "engine/patterns.h"
-#include "sql/ddl/schema.h"
 #include "engine/sessions.h"
+#include "source/export/export.h"
+#include "sql/ddl/schema.h"
+#include "state/node_number.h"
 
 struct fetch {
     struct copy_job job;
@@ -70,7 +70,7 @@ summarize(const struct fetch *fetch, const struct copy_view *view, const char *c
     report_open(&out, NULL, '{');
     report_text(&out, "message", "fetch complete");
     report_text(&out, "type", "summary");
-    report_integer(&out, "node", provenance_node(&view->provenance, settings));
+    report_integer(&out, "node", source_id_node(&view->source_id, settings));
     report_integer(&out, "num_tables", (int64_t)view->table_count);
     report_open(&out, "tables", '[');
     for (size_t i = 0; i < view->table_count; i++) {
@@ -107,14 +107,14 @@ copy_to_stream(struct fetch *fetch, struct copy_view *view, struct wc_error *err
     bool leaves_position = false;
     WC_TRY(outlet_name(job->settings, job->choice, &copied, err));
     if (view->cursor[0])
-        WC_TRY(source_takes_copy(job->settings, &view->provenance, &copied, replaces,
+        WC_TRY(source_takes_copy(job->settings, &view->source_id, &copied, replaces,
                                  &leaves_position, err));
     WC_TRY(outlet_open(&outlet, &job->sink, err));
     enum wc_status status = copy_job_run(job, view, err);
     job->sink->close(job->sink);
     if (status != WC_OK || !leaves_position)
         return status;
-    status = source_note_copy(job->settings, &view->provenance, &copied, view->cursor, err);
+    status = source_note_copy(job->settings, &view->source_id, &copied, view->cursor, err);
     if (status == WC_OK || status == WC_RETRY || !view->is_postgresql || job->settings->state)
         return status;
     /* The slot guards the copy, also on a source that may only be read. */
@@ -130,7 +130,7 @@ judge_earlier_copy(struct fetch *fetch, const struct copy_view *view, struct wc_
     struct copy_record *record = job->record;
     bool finished = record->exists && !copy_record_is_pending(record);
     bool other_source =
-        record->header.schema[0] && strcmp(record->header.schema, view->provenance.database) != 0;
+        record->header.schema[0] && strcmp(record->header.schema, view->source_id.database) != 0;
     bool replaces = strcmp(job->settings->copy.table_handling, "none") != 0;
     bool anew = fetch->may_start_anew && replaces && (finished || other_source);
     fetch->may_start_anew = false;
@@ -156,9 +156,9 @@ copy_to_target(struct fetch *fetch, struct copy_view *view, struct wc_error *err
     struct copy_job *job = &fetch->job;
     const struct settings *settings = job->settings;
     /* The other source's node would go on from this copy's record as if that were its own. */
-    int64_t node = provenance_node(&view->provenance, settings);
+    int64_t node = source_id_node(&view->source_id, settings);
     enum wc_status status =
-        node_number_check(job->record->db, "target", node, &view->provenance, err);
+        node_number_check(job->record->db, "target", node, &view->source_id, err);
     if (status != WC_OK && status != WC_MISSING)
         return status == WC_REJECTED ? err->status = WC_FAILED : status;
     WC_TRY(copy_record_claim(job->record, err));
@@ -181,10 +181,10 @@ copy_from(struct fetch *fetch, struct db *target, struct copy_view *view, struct
         return WC_OK;
     struct copy_record record;
     fetch->job.record = &record;
-    fetch->job.status->node = provenance_node(&view->provenance, settings);
+    fetch->job.status->node = source_id_node(&view->source_id, settings);
     fetch->choice.database = view->database_name;
     enum wc_status status =
-        copy_record_load(target, provenance_node(&view->provenance, settings), &record, err);
+        copy_record_load(target, source_id_node(&view->source_id, settings), &record, err);
     if (status == WC_OK)
         status = (target ? copy_to_target : copy_to_stream)(fetch, view, err);
     copy_record_release(&record);
@@ -248,7 +248,7 @@ copy_fetch(const struct settings *settings, struct status *status, struct wc_err
         .may_start_anew = settings->copy.recopy.count == 0,
         .started_ms = clock_ms(),
     };
-    char database[PROVENANCE_SIZE];
+    char database[SOURCE_ID_SIZE];
     WC_TRY(selection_check_filters(settings, err));
     WC_TRY(export_is_wanted(settings, &fetch.by_files, err));
     WC_TRY(outlet_choose_format(settings, &fetch.choice, err));

@@ -1,9 +1,9 @@
 /* The evidence. Every query here works without pg_monitor, and then only tells less. */
 #include <stdlib.h>
 
-#include "health.h"
 #include "base/clock.h"
 #include "base/signals.h"
+#include "health.h"
 
 enum { PROBE_PAUSE_MS = 50 };
 
@@ -38,11 +38,11 @@ static const char TRANSACTIONS_SQL[] =
     " ORDER BY 3 DESC, 1 DESC";
 
 static enum wc_status
-read_slot(struct site *site, struct health *health, struct wc_error *err)
+read_slot(struct connections *connections, struct health *health, struct wc_error *err)
 {
     struct slot_view *views = NULL;
     size_t count = 0;
-    WC_TRY(slot_view_read(site, health->name, &views, &count, err));
+    WC_TRY(slot_view_read(connections, health->name, &views, &count, err));
     health->exists = count > 0;
     health->slot = count > 0 ? *views : (struct slot_view){0};
     free(views);
@@ -50,45 +50,45 @@ read_slot(struct site *site, struct health *health, struct wc_error *err)
 }
 
 static enum wc_status
-read_owner(struct site *site, struct health *health, struct wc_error *err)
+read_owner(struct connections *connections, struct health *health, struct wc_error *err)
 {
     uint64_t wal_end = 0;
-    WC_TRY(site_read_nodes(site, err));
-    WC_TRY(site_wal_end(site, &wal_end, err));
-    const struct node *node = site_owner(site, health->name);
+    WC_TRY(connections_read_nodes(connections, err));
+    WC_TRY(connections_wal_end(connections, &wal_end, err));
+    const struct node *node = connections_owner(connections, health->name);
     health->owned = node != NULL;
     if (node)
-        health->standing = standing_of(node, wal_end, site->settings->stale_after_ms);
+        health->lag = lag_of(node, wal_end, connections->settings->stale_after_ms);
     if (node && !health->slot.active_pid)
-        standing_set_holder(&health->standing, false);
+        lag_set_holder(&health->lag, false);
     else if (node)
-        health->standing.holder = HOLDER_PRESENT;
+        health->lag.holder = HOLDER_PRESENT;
     health->passed_restart = node && health->slot.restart_lsn > node->restart;
     return WC_OK;
 }
 
 /* The slot is read first: it follows the node's row, so an older row could seem to be passed. */
 static enum wc_status
-look(struct site *site, struct health *health, struct wc_error *err)
+look(struct connections *connections, struct health *health, struct wc_error *err)
 {
     /* A node lets go of its slot for a moment whenever it streams from another position. */
     enum { SECOND_LOOKS = 3, SECOND_LOOK_MS = 100 };
-    WC_TRY(read_slot(site, health, err));
+    WC_TRY(read_slot(connections, health, err));
     for (int i = 0; i < SECOND_LOOKS && health->exists && !health->slot.active_pid; i++) {
         signals_sleep(SECOND_LOOK_MS);
-        WC_TRY(read_slot(site, health, err));
+        WC_TRY(read_slot(connections, health, err));
     }
-    return health->owned ? read_owner(site, health, err) : WC_OK;
+    return health->owned ? read_owner(connections, health, err) : WC_OK;
 }
 
 static enum wc_status
-read_holder(struct site *site, struct health *health, struct wc_error *err)
+read_holder(struct connections *connections, struct health *health, struct wc_error *err)
 {
     struct holder *holder = &health->holder;
     char pid[16];
     PGresult *row = NULL;
     snprintf(pid, sizeof pid, "%d", health->slot.active_pid);
-    WC_TRY(pg_query(&site->source, HOLDER_SQL, PG_PARAMS(pid), &row, err));
+    WC_TRY(pg_query(&connections->source, HOLDER_SQL, PG_PARAMS(pid), &row, err));
     if (PQntuples(row) > 0) {
         SITE_COPY(holder->user, row, 0, 0);
         SITE_COPY(holder->application, row, 0, 1);
@@ -107,7 +107,7 @@ read_holder(struct site *site, struct health *health, struct wc_error *err)
 static bool
 pins(const struct health *health, const struct open_transaction *transaction, uint32_t database_oid)
 {
-    const struct node *node = &health->standing.node;
+    const struct node *node = &health->lag.node;
     if (!health->exists || health->slot.invalidated)
         return false;
     if (!health->slot.physical)
@@ -129,7 +129,7 @@ read_transaction(struct open_transaction *out, const PGresult *rows, int row)
         .xid = (uint32_t)pg_get_int(rows, row, XID),
         .xid_age = pg_get_int(rows, row, XID_AGE),
         .pid = (int)pg_get_int(rows, row, PID),
-        .seconds = site_get_amount(rows, row, SECONDS),
+        .seconds = connections_get_amount(rows, row, SECONDS),
     };
     SITE_COPY(out->database, rows, row, DATABASE);
     SITE_COPY(out->user, rows, row, USER);
@@ -139,10 +139,10 @@ read_transaction(struct open_transaction *out, const PGresult *rows, int row)
 }
 
 static enum wc_status
-read_transactions(struct site *site, struct health *health, struct wc_error *err)
+read_transactions(struct connections *connections, struct health *health, struct wc_error *err)
 {
     PGresult *rows = NULL;
-    WC_TRY(pg_query(&site->source, TRANSACTIONS_SQL, NULL, &rows, err));
+    WC_TRY(pg_query(&connections->source, TRANSACTIONS_SQL, NULL, &rows, err));
     for (int row = 0; row < PQntuples(rows) && !health->pinning.pins_slot; row++) {
         struct open_transaction each;
         read_transaction(&each, rows, row);
@@ -157,19 +157,19 @@ read_transactions(struct site *site, struct health *health, struct wc_error *err
 }
 
 static enum wc_status
-switch_wal(struct site *site, uint64_t *lsn, struct wc_error *err)
+switch_wal(struct connections *connections, uint64_t *lsn, struct wc_error *err)
 {
-    if (site->server.standby)
+    if (connections->server.standby)
         return wc_fail(err, WC_FAILED,
                        "--probe switches WAL, which a standby cannot do; leave it out, switch on "
                        "the primary and look again");
 
-    int number = site->server.version->number;
+    int number = connections->server.version->number;
     const char *function = number >= 100000 ? "pg_switch_wal()" : "pg_switch_xlog()";
     /* A switch does nothing to a segment that is still empty, so a commit goes in first. */
     char *sql = wc_format("BEGIN; SELECT txid_current(); COMMIT; SELECT %s", function);
     PGresult *row = NULL;
-    enum wc_status status = pg_query(&site->source, sql, NULL, &row, err);
+    enum wc_status status = pg_query(&connections->source, sql, NULL, &row, err);
     free(sql);
     if (status == WC_OK) {
         *lsn = pg_get_lsn(row, 0, 0);
@@ -178,12 +178,12 @@ switch_wal(struct site *site, uint64_t *lsn, struct wc_error *err)
     }
 
     wc_context(err, "--probe cannot switch WAL");
-    if (strcmp(site->source.sqlstate, "42501") != 0)
+    if (strcmp(connections->source.sqlstate, "42501") != 0)
         return status;
     if (number < 90600)
         return wc_remedy(err, "on 9.5 only a superuser can");
     return wc_remedy(err, "as a superuser, run: GRANT EXECUTE ON FUNCTION %s TO %s", function,
-                     site->server.role);
+                     connections->server.role);
 }
 
 /* Whether there is nothing more to wait for. */
@@ -197,23 +197,24 @@ probe_update(struct health *health, int64_t started)
      */
     probe->slot_moved =
         WC_MAX(health->slot.restart_lsn, health->slot.confirmed_lsn) >= probe->switched_at;
-    probe->position_moved = health->owned && health->standing.node.position >= probe->switched_at;
+    probe->position_moved = health->owned && health->lag.node.position >= probe->switched_at;
     probe->seconds = (double)(clock_ms() - started) / 1000;
     return !health->slot.active_pid;
 }
 
 static enum wc_status
-probe_all(struct site *site, struct health *slots, size_t count, struct wc_error *err)
+probe_all(struct connections *connections, struct health *slots, size_t count, struct wc_error *err)
 {
     uint64_t switched_at = 0;
-    WC_TRY(switch_wal(site, &switched_at, err));
+    WC_TRY(switch_wal(connections, &switched_at, err));
     int64_t started = clock_ms();
 
-    for (bool done = false; !done && clock_ms() - started < site->settings->probe_timeout_ms;) {
+    for (bool done = false;
+         !done && clock_ms() - started < connections->settings->probe_timeout_ms;) {
         signals_sleep(PROBE_PAUSE_MS);
         done = true;
         for (struct health *health = slots; health < slots + count; health++) {
-            WC_TRY(look(site, health, err));
+            WC_TRY(look(connections, health, err));
             health->probe.switched_at = switched_at;
             done &= probe_update(health, started);
         }
@@ -222,16 +223,17 @@ probe_all(struct site *site, struct health *slots, size_t count, struct wc_error
 }
 
 static enum wc_status
-measure_growth(struct site *site, struct health *slots, size_t count, struct wc_error *err)
+measure_growth(struct connections *connections, struct health *slots, size_t count,
+               struct wc_error *err)
 {
     int64_t started = clock_ms();
     for (size_t i = 0; i < count; i++)
-        WC_TRY(read_slot(site, &slots[i], err));
-    signals_sleep(site->settings->sample_ms);
+        WC_TRY(read_slot(connections, &slots[i], err));
+    signals_sleep(connections->settings->sample_ms);
 
     for (struct health *health = slots; health < slots + count; health++) {
         double before = health->slot.retained;
-        WC_TRY(read_slot(site, health, err));
+        WC_TRY(read_slot(connections, health, err));
         double seconds = (double)WC_MAX(clock_ms() - started, 1) / 1000;
         health->growth = round((health->slot.retained - before) / seconds) + 0.0; /* not -0 */
     }
@@ -239,20 +241,21 @@ measure_growth(struct site *site, struct health *slots, size_t count, struct wc_
 }
 
 enum wc_status
-health_gather(struct site *site, struct health *slots, size_t count, struct wc_error *err)
+health_gather(struct connections *connections, struct health *slots, size_t count,
+              struct wc_error *err)
 {
     for (size_t i = 0; i < count; i++)
         slots[i].growth = NAN;
-    if (site->settings->sample_ms > 0)
-        WC_TRY(measure_growth(site, slots, count, err));
-    if (site->settings->probe)
-        WC_TRY(probe_all(site, slots, count, err));
+    if (connections->settings->sample_ms > 0)
+        WC_TRY(measure_growth(connections, slots, count, err));
+    if (connections->settings->probe)
+        WC_TRY(probe_all(connections, slots, count, err));
 
     for (struct health *health = slots; health < slots + count; health++) {
-        WC_TRY(look(site, health, err));
+        WC_TRY(look(connections, health, err));
         if (health->slot.active_pid)
-            WC_TRY(read_holder(site, health, err));
-        WC_TRY(read_transactions(site, health, err));
+            WC_TRY(read_holder(connections, health, err));
+        WC_TRY(read_transactions(connections, health, err));
     }
     return WC_OK;
 }

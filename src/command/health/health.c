@@ -6,7 +6,7 @@
 struct checkup {
     struct settings settings;
     char *own_source; /* which settings point to, for a database that the user did not name */
-    struct site site;
+    struct connections connections;
     struct health *slots;
     size_t count;
     struct wc_error err; /* why the slots could not be judged */
@@ -22,25 +22,25 @@ add_slot(struct checkup *checkup, const char *name)
 {
     checkup->slots = wc_realloc(checkup->slots, (checkup->count + 1) * sizeof *checkup->slots);
     struct health *health = &checkup->slots[checkup->count++];
-    *health = (struct health){.owned = site_owner(&checkup->site, name) != NULL};
+    *health = (struct health){.owned = connections_owner(&checkup->connections, name) != NULL};
     snprintf(health->name, sizeof health->name, "%s", name);
 }
 
 static enum wc_status
 choose_named_slot(struct checkup *checkup, struct wc_error *err)
 {
-    struct site *site = &checkup->site;
+    struct connections *connections = &checkup->connections;
     const struct settings *settings = &checkup->settings;
     char name[SLOT_NAME_SIZE];
 
-    WC_TRY(site_open(site, settings, err));
+    WC_TRY(connections_open(connections, settings, err));
     if (settings->node < 0)
-        site_try_read_nodes(site);
+        connections_try_read_nodes(connections);
     else
-        WC_TRY(site_read_nodes(site, err));
-    if (settings->node >= 0 && !site_node(site, settings->node))
-        return site_fail_no_node(site, err);
-    WC_TRY(site_slot_name(site, name, err));
+        WC_TRY(connections_read_nodes(connections, err));
+    if (settings->node >= 0 && !connections_node(connections, settings->node))
+        return connections_fail_no_node(connections, err);
+    WC_TRY(connections_slot_name(connections, name, err));
     add_slot(checkup, name);
     return WC_OK;
 }
@@ -58,12 +58,13 @@ is_chosen(const struct checkups *all, const char *slot)
 static enum wc_status
 choose_slots_of_state(struct checkups *all, struct checkup *checkup, struct wc_error *err)
 {
-    struct site *site = &checkup->site;
-    WC_TRY(site_open(site, &checkup->settings, err));
-    WC_TRY(site_read_nodes(site, err));
-    for (size_t i = 0; i < site->node_count; i++)
-        if (site_hosts(site, &site->nodes[i]) && !is_chosen(all, site->nodes[i].slot))
-            add_slot(checkup, site->nodes[i].slot);
+    struct connections *connections = &checkup->connections;
+    WC_TRY(connections_open(connections, &checkup->settings, err));
+    WC_TRY(connections_read_nodes(connections, err));
+    for (size_t i = 0; i < connections->node_count; i++)
+        if (connections_hosts(connections, &connections->nodes[i]) &&
+            !is_chosen(all, connections->nodes[i].slot))
+            add_slot(checkup, connections->nodes[i].slot);
     return WC_OK;
 }
 
@@ -73,7 +74,7 @@ choose_slots_without_state(struct checkups *all, struct wc_error *err)
 {
     struct slot_view *views = NULL;
     size_t count = 0;
-    WC_TRY(slot_view_read(&all->items->site, NULL, &views, &count, err));
+    WC_TRY(slot_view_read(&all->items->connections, NULL, &views, &count, err));
     for (const struct slot_view *view = views; view < views + count; view++)
         if (view->physical && strstr(view->name, "walcap_") == view->name &&
             !is_chosen(all, view->name))
@@ -86,11 +87,11 @@ choose_slots_without_state(struct checkups *all, struct wc_error *err)
 static enum wc_status
 add_other_states(struct checkups *all, struct wc_error *err)
 {
-    struct site site;
+    struct connections connections;
     struct neighbours found = {0};
-    enum wc_status status = site_open(&site, &all->items->settings, err);
+    enum wc_status status = connections_open(&connections, &all->items->settings, err);
     if (status == WC_OK)
-        status = neighbours_read(&site.source, &found, err);
+        status = neighbours_read(&connections.source, &found, err);
     all->items = wc_realloc(all->items, (found.count + 1) * sizeof *all->items);
     const char *last = "";
     for (const struct neighbour *each = found.items; each < found.items + found.count; each++) {
@@ -99,12 +100,12 @@ add_other_states(struct checkups *all, struct wc_error *err)
         last = each->state_database;
         struct checkup *added = &all->items[all->count++];
         *added = (struct checkup){.settings = all->items->settings,
-                                  .own_source = neighbour_dsn(&site.source, last)};
+                                  .own_source = neighbour_dsn(&connections.source, last)};
         added->settings.source = added->own_source;
         added->settings.state = NULL;
     }
     free(found.items);
-    site_close(&site);
+    connections_close(&connections);
     return status;
 }
 
@@ -124,16 +125,16 @@ choose_all_slots(struct checkups *all, struct wc_error *err)
     WC_TRY(choose_slots_without_state(all, err));
     if (chosen + all->items->count > 0)
         return WC_OK;
-    site_fail_no_node(&all->items->site, err);
+    connections_fail_no_node(&all->items->connections, err);
     return wc_remedy(err, "--slot NAME checks any slot");
 }
 
 static enum wc_status
 examine(struct checkup *checkup, struct wc_error *err)
 {
-    WC_TRY(health_gather(&checkup->site, checkup->slots, checkup->count, err));
+    WC_TRY(health_gather(&checkup->connections, checkup->slots, checkup->count, err));
     for (size_t i = 0; i < checkup->count; i++)
-        health_judge(&checkup->slots[i], &checkup->site.server, &checkup->settings);
+        health_judge(&checkup->slots[i], &checkup->connections.server, &checkup->settings);
     return WC_OK;
 }
 
@@ -220,7 +221,7 @@ put_text(struct wc_buf *out, const struct checkup *checkup, enum verdict level)
         if (checkup->slots[i].verdict != level)
             continue;
         wc_buf_puts(out, out->len > 0 ? "\n" : "");
-        health_put_text(out, &checkup->slots[i], &checkup->site.server);
+        health_put_text(out, &checkup->slots[i], &checkup->connections.server);
     }
 }
 
@@ -246,7 +247,7 @@ operate_health(const struct settings *settings)
         for (size_t i = 0; i < checkup->count; i++)
             health_release(&checkup->slots[i]);
         free(checkup->slots);
-        site_close(&checkup->site);
+        connections_close(&checkup->connections);
         free(checkup->own_source);
     }
     free(checkups);

@@ -2,8 +2,8 @@
 #ifndef WALCAP_COMMAND_HEALTH_HEALTH_H
 #define WALCAP_COMMAND_HEALTH_HEALTH_H
 
-#include "command/nodes/slot_view.h"
 #include "command/nodes/lag.h"
+#include "command/nodes/slot_view.h"
 #include "command/operate.h"
 
 /* What the role may not see is empty, or NAN. */
@@ -57,7 +57,7 @@ struct health {
     double growth; /* of the retained WAL, in bytes a second */
     struct holder holder;
     bool owned;
-    struct standing standing;
+    struct lag lag;
     bool passed_restart;
     struct open_transaction oldest;
     struct open_transaction pinning; /* may be the oldest */
@@ -70,8 +70,8 @@ struct health {
 
 /* Fills in the evidence on slots whose names are set. Owners are read again only if owned is set.
  */
-WC_MUST_CHECK enum wc_status health_gather(struct site *site, struct health *slots, size_t count,
-                                           struct wc_error *err);
+WC_MUST_CHECK enum wc_status health_gather(struct connections *connections, struct health *slots,
+                                           size_t count, struct wc_error *err);
 
 /* Sets the verdict and the alarms. */
 void health_judge(struct health *health, const struct server *server,

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "health.h"
 #include "base/position.h"
+#include "health.h"
 
 const char *const verdict_names[] = {"ok", "warning", "critical", "unknown"};
 
@@ -40,7 +40,7 @@ level_of(double amount, int64_t warning, int64_t critical)
 static char *
 remedy_for_loss(const struct health *health)
 {
-    int64_t id = health->standing.node.id;
+    int64_t id = health->lag.node.id;
     if (health->owned)
         return wc_format("%sstart walcap run --node %" PRId64 " now, which repairs the slot; if "
                          "WAL is gone, add --wal-dir ARCHIVE, or else run walcap reset --node "
@@ -56,7 +56,7 @@ remedy_for_loss(const struct health *health)
 static char *
 remedy_for_inactive(const struct health *health)
 {
-    int64_t id = health->standing.node.id;
+    int64_t id = health->lag.node.id;
     if (health->owned)
         return wc_format("start walcap run --node %" PRId64 ", or if the node is no longer needed, "
                          "free its WAL with walcap drop --node %" PRId64,
@@ -95,7 +95,7 @@ remedy_for_slowness(const struct health *health)
 static char *
 remedy_for_backlog(const struct health *health)
 {
-    double unread = health->owned ? health->standing.bytes_behind : health->slot.unconfirmed;
+    double unread = health->owned ? health->lag.bytes_behind : health->slot.unconfirmed;
     bool mostly_unread = unread > health->slot.retained / 2;
     if (health->slot.active_pid && health->pinning.pins_slot && !mostly_unread)
         return remedy_for_transaction(&health->pinning);
@@ -128,7 +128,7 @@ static void
 judge_slot(struct health *health)
 {
     const struct slot_view *slot = &health->slot;
-    const struct node *node = &health->standing.node;
+    const struct node *node = &health->lag.node;
 
     if (health->passed_restart)
         raise_alarm(health, "passed_restart", VERDICT_CRITICAL,
@@ -192,27 +192,27 @@ judge_catalog_xmin(struct health *health)
 static void
 judge_node(struct health *health, const struct server *server, const struct settings *settings)
 {
-    const struct standing *standing = &health->standing;
+    const struct lag *lag = &health->lag;
     if (!server->wal_level_logical)
         raise_alarm(health, "wal_level", VERDICT_CRITICAL,
                     wc_strdup("wal_level is not logical, so the WAL lacks whole rows"),
                     wc_format("%srun ALTER SYSTEM SET wal_level = logical, restart the server, run "
                               "walcap reset --node %" PRId64 ", and make a new copy of the data",
-                              server->standby ? "on the primary, " : "", standing->node.id));
+                              server->standby ? "on the primary, " : "", lag->node.id));
 
     /* Of a node that does not run, these would only repeat that. */
     if (!health->slot.active_pid)
         return;
-    enum verdict level = level_of(standing->seconds_behind * 1000, settings->warn_delay_ms,
-                                  settings->critical_delay_ms);
-    if (standing->stale)
+    enum verdict level =
+        level_of(lag->seconds_behind * 1000, settings->warn_delay_ms, settings->critical_delay_ms);
+    if (lag->stale)
         raise_alarm(health, "stale", WC_MAX(level, VERDICT_WARNING),
                     wc_format("the slot is held, but the position was last written %s ago",
-                              report_time(standing->node.seconds_since_write).text),
+                              report_time(lag->node.seconds_since_write).text),
                     remedy_for_slowness(health));
     else if (level != VERDICT_OK)
         raise_alarm(health, "delay", level,
-                    wc_format("the node is %s behind", report_time(standing->seconds_behind).text),
+                    wc_format("the node is %s behind", report_time(lag->seconds_behind).text),
                     remedy_for_slowness(health));
 }
 

@@ -1,8 +1,8 @@
 /* One slot's verdict, evidence and remedies, as text and as JSON. */
 #include <inttypes.h>
 
-#include "health.h"
 #include "base/position.h"
+#include "health.h"
 
 #define FACT(out, label, ...) (wc_buf_printf(out, "  %-20s", label), report_line(out, __VA_ARGS__))
 
@@ -19,7 +19,7 @@ put_verdict(struct wc_buf *out, const struct health *health)
 {
     wc_buf_printf(out, "%s: slot %s", verdict_headings[health->verdict], health->name);
     if (health->owned)
-        wc_buf_printf(out, " of node %" PRId64, health->standing.node.id);
+        wc_buf_printf(out, " of node %" PRId64, health->lag.node.id);
     if (health->alarm_count > 0)
         report_line(out, ": %s", health->alarms[0].problem);
     else
@@ -78,16 +78,16 @@ put_slot(struct wc_buf *out, const struct health *health)
 static void
 put_node(struct wc_buf *out, const struct health *health)
 {
-    const struct standing *standing = &health->standing;
-    const struct node *node = &standing->node;
+    const struct lag *lag = &health->lag;
+    const struct node *node = &lag->node;
 
     FACT(out, "database", "%s", node->database);
     FACT(out, "position", "%s (%s), %s behind",
          position_name(node->timeline, node->position, node->segment_size).text,
-         lsn_name(node->position).text, report_size(standing->bytes_behind).text);
+         lsn_name(node->position).text, report_size(lag->bytes_behind).text);
     FACT(out, "delay", "%s", report_time(node->delay).text);
     FACT(out, "last write", "%s, %s ago%s", node->updated_at,
-         report_time(node->seconds_since_write).text, standing->stale ? " (stale)" : "");
+         report_time(node->seconds_since_write).text, lag->stale ? " (stale)" : "");
     FACT(out, "restart position", "%s, which the slot has %s", lsn_name(node->restart).text,
          health->passed_restart ? "PASSED" : "not passed");
 }
@@ -254,7 +254,7 @@ health_put_json(struct wc_buf *out, const struct health *health)
     }
     put_holder_json(out, health);
     if (health->owned)
-        standing_put_json(out, "node", &health->standing);
+        lag_put_json(out, "node", &health->lag);
     else
         report_null(out, "node");
     report_bool(out, "passed_restart", health->passed_restart);

@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "lag.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/position.h"
 #include "base/signals.h"
+#include "lag.h"
 
 enum { LOOK_EVERY_MS = 50, FIRST_WORD_MS = 1000, REMIND_EVERY_MS = 10000 };
 
@@ -16,28 +16,29 @@ enum { LOOK_EVERY_MS = 50, FIRST_WORD_MS = 1000, REMIND_EVERY_MS = 10000 };
  * after, which an idle one does only at its heartbeat.
  */
 static enum wc_status
-read_goal(struct site *site, uint64_t *goal, struct wc_error *err)
+read_goal(struct connections *connections, uint64_t *goal, struct wc_error *err)
 {
-    char *selection = wc_format("%s%s", server_present_sql(&site->server),
-                                site->server.standby ? "" : ", txid_current()");
-    enum wc_status status = server_select_lsn(&site->source, selection, goal, err);
+    char *selection = wc_format("%s%s", server_present_sql(&connections->server),
+                                connections->server.standby ? "" : ", txid_current()");
+    enum wc_status status = server_select_lsn(&connections->source, selection, goal, err);
     free(selection);
-    *goal = lsn_before_page_header(*goal, site->server.segment_size);
+    *goal = lsn_before_page_header(*goal, connections->server.segment_size);
     return status;
 }
 
 static enum wc_status
-say_why(struct site *site, const struct node *node, uint64_t goal, struct wc_error *err)
+say_why(struct connections *connections, const struct node *node, uint64_t goal,
+        struct wc_error *err)
 {
-    struct standing standing = standing_of(node, goal, site->settings->stale_after_ms);
-    struct amount_text behind = report_size(standing.bytes_behind);
+    struct lag lag = lag_of(node, goal, connections->settings->stale_after_ms);
+    struct amount_text behind = report_size(lag.bytes_behind);
     bool held;
-    WC_TRY(standing_find_holder(site, node, &held, err));
+    WC_TRY(lag_find_holder(connections, node, &held, err));
     if (!held)
         log_warning("node %" PRId64 " is not running, and is %s behind; this waits until walcap "
                     "run is started",
                     node->id, behind.text);
-    else if (standing.stale)
+    else if (lag.stale)
         log_warning("node %" PRId64 " is stale, and is %s behind; walcap slot health says more",
                     node->id, behind.text);
     else if (node->position >= goal)
@@ -48,10 +49,11 @@ say_why(struct site *site, const struct node *node, uint64_t goal, struct wc_err
 }
 
 static enum wc_status
-await_node(struct site *site, int64_t id, uint64_t goal, int64_t deadline_ms, struct wc_error *err)
+await_node(struct connections *connections, int64_t id, uint64_t goal, int64_t deadline_ms,
+           struct wc_error *err)
 {
     struct pg *state;
-    WC_TRY(site_state(site, &state, err));
+    WC_TRY(connections_state(connections, &state, err));
     for (int64_t word_due_ms = clock_ms() + FIRST_WORD_MS;; signals_sleep(LOOK_EVERY_MS)) {
         struct node node;
         uint64_t consistent_from;
@@ -68,28 +70,30 @@ await_node(struct site *site, int64_t id, uint64_t goal, int64_t deadline_ms, st
                                ? "its copy is unfinished"
                                : "has not read the WAL up to the present");
         if (clock_ms() >= word_due_ms) {
-            WC_TRY(say_why(site, &node, goal, err));
+            WC_TRY(say_why(connections, &node, goal, err));
             word_due_ms = clock_ms() + REMIND_EVERY_MS;
         }
     }
 }
 
 static enum wc_status
-await_site(struct site *site, const struct settings *settings, int64_t deadline_ms,
-           struct wc_error *err)
+await_connections(struct connections *connections, const struct settings *settings,
+                  int64_t deadline_ms, struct wc_error *err)
 {
     uint64_t goal;
-    WC_TRY(site_open(site, settings, err));
-    WC_TRY(site_read_nodes(site, err));
-    WC_TRY(read_goal(site, &goal, err));
+    WC_TRY(connections_open(connections, settings, err));
+    WC_TRY(connections_read_nodes(connections, err));
+    WC_TRY(read_goal(connections, &goal, err));
     bool any = false;
-    for (const struct node *node = site->nodes; node < site->nodes + site->node_count; node++) {
-        if ((settings->node >= 0 && node->id != settings->node) || !site_hosts(site, node))
+    for (const struct node *node = connections->nodes;
+         node < connections->nodes + connections->node_count; node++) {
+        if ((settings->node >= 0 && node->id != settings->node) ||
+            !connections_hosts(connections, node))
             continue;
         any = true;
-        WC_TRY(await_node(site, node->id, goal, deadline_ms, err));
+        WC_TRY(await_node(connections, node->id, goal, deadline_ms, err));
     }
-    return any ? WC_OK : site_fail_no_node(site, err);
+    return any ? WC_OK : connections_fail_no_node(connections, err);
 }
 
 enum wc_status
@@ -101,9 +105,9 @@ await_nodes(const struct settings *settings, struct wc_error *err)
     const struct settings *each = settings_each(settings, &count);
     enum wc_status status = WC_OK;
     for (size_t i = 0; i < count && status == WC_OK; i++) {
-        struct site site = {0};
-        status = await_site(&site, &each[i], deadline_ms, err);
-        site_close(&site);
+        struct connections connections = {0};
+        status = await_connections(&connections, &each[i], deadline_ms, err);
+        connections_close(&connections);
     }
     return status;
 }

@@ -5,7 +5,7 @@
 #include "base/report.h"
 #include "connections.h"
 
-struct standing {
+struct lag {
     struct node node;
     bool stale;
     enum { HOLDER_UNKNOWN, HOLDER_PRESENT, HOLDER_ABSENT } holder; /* of its slot */
@@ -15,15 +15,16 @@ struct standing {
 };
 
 /* wal_end is 0 when it is not known. */
-struct standing standing_of(const struct node *node, uint64_t wal_end, int64_t stale_after_ms);
+struct lag lag_of(const struct node *node, uint64_t wal_end, int64_t stale_after_ms);
 
 /* Tells it whether something holds the node's slot, as the node does while it runs. */
-void standing_set_holder(struct standing *standing, bool held);
+void lag_set_holder(struct lag *lag, bool held);
 
 /* Whether something holds the node's slot. A node lets go of it for a moment now and then. */
-WC_MUST_CHECK enum wc_status standing_find_holder(struct site *site, const struct node *node,
-                                                  bool *held, struct wc_error *err);
+WC_MUST_CHECK enum wc_status lag_find_holder(struct connections *connections,
+                                             const struct node *node, bool *held,
+                                             struct wc_error *err);
 
-void standing_put_json(struct wc_buf *out, const char *key, const struct standing *standing);
+void lag_put_json(struct wc_buf *out, const char *key, const struct lag *lag);
 
 #endif

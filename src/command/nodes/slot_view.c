@@ -22,16 +22,16 @@ read_row(struct slot_view *view, const PGresult *rows, int row, uint64_t wal_end
         .physical = pg_get_bool(rows, row, PHYSICAL),
         .active_pid = (int)pg_get_int(rows, row, PID),
         .restart_lsn = pg_get_lsn(rows, row, RESTART),
-        .room = site_get_amount(rows, row, ROOM),
-        .cap = site_get_amount(rows, row, CAP),
+        .room = connections_get_amount(rows, row, ROOM),
+        .cap = connections_get_amount(rows, row, CAP),
         .temporary = pg_get_bool(rows, row, TEMPORARY),
         .two_phase = pg_get_bool(rows, row, TWO_PHASE),
         .confirmed_lsn = pg_get_lsn(rows, row, CONFIRMED),
-        .xmin_age = site_get_amount(rows, row, XMIN_AGE),
-        .freeze_age = site_get_amount(rows, row, FREEZE_AGE),
+        .xmin_age = connections_get_amount(rows, row, XMIN_AGE),
+        .freeze_age = connections_get_amount(rows, row, FREEZE_AGE),
     };
     view->unconfirmed =
-        view->confirmed_lsn ? site_bytes_between(view->confirmed_lsn, wal_end) : NAN;
+        view->confirmed_lsn ? connections_bytes_between(view->confirmed_lsn, wal_end) : NAN;
     SITE_COPY(view->database, rows, row, DATABASE);
     SITE_COPY(view->name, rows, row, NAME);
     SITE_COPY(view->plugin, rows, row, PLUGIN);
@@ -40,17 +40,17 @@ read_row(struct slot_view *view, const PGresult *rows, int row, uint64_t wal_end
     SITE_COPY(view->invalidation_reason, rows, row, REASON);
     view->invalidated = *view->invalidation_reason || strcmp(view->wal_status, "lost") == 0;
     if (view->restart_lsn && !view->invalidated)
-        view->retained = site_bytes_between(view->restart_lsn, wal_end);
+        view->retained = connections_bytes_between(view->restart_lsn, wal_end);
 }
 
 enum wc_status
-slot_view_read(struct site *site, const char *name, struct slot_view **views, size_t *count,
-               struct wc_error *err)
+slot_view_read(struct connections *connections, const char *name, struct slot_view **views,
+               size_t *count, struct wc_error *err)
 {
     uint64_t wal_end = 0;
     PGresult *rows = NULL;
-    WC_TRY(site_wal_end(site, &wal_end, err));
-    WC_TRY(pg_query(&site->source, SLOTS_SQL, PG_PARAMS(name ? name : ""), &rows, err));
+    WC_TRY(connections_wal_end(connections, &wal_end, err));
+    WC_TRY(pg_query(&connections->source, SLOTS_SQL, PG_PARAMS(name ? name : ""), &rows, err));
 
     *count = (size_t)PQntuples(rows);
     *views = wc_alloc(*count * sizeof **views);

@@ -31,7 +31,7 @@ struct slot_view {
 };
 
 /* By name; one slot, or all when name is NULL. The caller frees *views. */
-WC_MUST_CHECK enum wc_status slot_view_read(struct site *site, const char *name,
+WC_MUST_CHECK enum wc_status slot_view_read(struct connections *connections, const char *name,
                                             struct slot_view **views, size_t *count,
                                             struct wc_error *err);
 

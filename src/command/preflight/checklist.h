@@ -31,7 +31,7 @@ void preflight_database(struct checklist *list, const char *label, const char *u
                         const struct settings *settings);
 
 /* site is open, and its nodes are read if they can be. */
-void preflight_source(struct checklist *list, struct site *site);
-void preflight_files(struct checklist *list, const struct site *site);
+void preflight_source(struct checklist *list, struct connections *connections);
+void preflight_files(struct checklist *list, const struct connections *connections);
 
 #endif

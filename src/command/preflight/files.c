@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "checklist.h"
-#include "engine/metrics.h"
 #include "engine/destination.h"
+#include "engine/metrics.h"
 #include "source/wal/segments/segments.h"
 #include "walcap/sink.h"
 
@@ -107,12 +107,12 @@ check_wal_dirs(struct checklist *list, const struct string_list *dirs, uint64_t 
 }
 
 void
-preflight_files(struct checklist *list, const struct site *site)
+preflight_files(struct checklist *list, const struct connections *connections)
 {
-    const struct settings *settings = site->settings;
-    const struct node *node = site_node(site, settings->node);
+    const struct settings *settings = connections->settings;
+    const struct node *node = connections_node(connections, settings->node);
     if (settings->wal_dirs.count > 0)
-        check_wal_dirs(list, &settings->wal_dirs, site->system_id);
+        check_wal_dirs(list, &settings->wal_dirs, connections->system_id);
     check_work_dir(list, settings);
     if (settings->output)
         check_writable(list, "output", settings->output);

@@ -1,22 +1,22 @@
 /* walcap preflight: which checks run, and that of the state. */
 #include "checklist.h"
-#include "engine/copy/copy.h"
-#include "source/mysql/source.h"
 #include "command/operate.h"
+#include "engine/copy/copy.h"
 #include "engine/destination.h"
 #include "engine/patterns.h"
+#include "source/mysql/source.h"
 
 static void
-check_state(struct checklist *list, struct site *site)
+check_state(struct checklist *list, struct connections *connections)
 {
     struct pg *state = NULL;
     struct wc_error err;
-    const struct settings *settings = site->settings;
+    const struct settings *settings = connections->settings;
     bool is_postgresql = db_engine_of(settings->state) == ENGINE_POSTGRESQL;
-    enum wc_status status = is_postgresql ? site_state(site, &state, &err) : WC_OK;
+    enum wc_status status = is_postgresql ? connections_state(connections, &state, &err) : WC_OK;
     if (!is_postgresql || (settings->state && status == WC_OK && pg_is_cockroachdb(state))) {
         preflight_database(list, "state", settings->state, settings);
-        if (site->source.conn)
+        if (connections->source.conn)
             checklist_add(list, "state_engine", CHECK_WARNING,
                           "walcap run keeps its state only in PostgreSQL; for it, give another "
                           "--state or none");
@@ -25,7 +25,7 @@ check_state(struct checklist *list, struct site *site)
     if (status == WC_OK)
         status = state_check(state, settings->state != NULL, &err);
     if (status == WC_OK)
-        status = site_read_nodes(site, &err);
+        status = connections_read_nodes(connections, &err);
     if (checklist_passes(list, "state", status, &err))
         checklist_add(list, "state", CHECK_OK, "database \"%s\" can hold the bus_push_* tables",
                       PQdb(state->conn));
@@ -90,7 +90,7 @@ enum wc_status
 operate_preflight(const struct settings *settings, struct wc_error *err)
 {
     struct checklist list = {.json = settings->json};
-    struct site site = {.settings = settings};
+    struct connections connections = {.settings = settings};
     bool whole = wants_source(settings);
     bool from_mysql = whole && db_engine_of(settings->source) == ENGINE_MYSQL;
     if (from_mysql) {
@@ -99,23 +99,24 @@ operate_preflight(const struct settings *settings, struct wc_error *err)
         whole = false;
     }
 
-    bool connected =
-        whole && checklist_passes(&list, "source", site_open(&site, settings, err), err);
+    bool connected = whole && checklist_passes(&list, "source",
+                                               connections_open(&connections, settings, err), err);
     if (connected)
         checklist_add(&list, "source", CHECK_OK, "PostgreSQL %s%s, database \"%s\", role %s",
-                      site.server.version->name, site.server.standby ? " (a standby)" : "",
-                      site.server.database, site.server.role);
+                      connections.server.version->name,
+                      connections.server.standby ? " (a standby)" : "", connections.server.database,
+                      connections.server.role);
     if (connected || settings->state)
-        check_state(&list, &site);
+        check_state(&list, &connections);
     if (connected)
-        preflight_source(&list, &site);
+        preflight_source(&list, &connections);
     if (whole)
-        preflight_files(&list, &site);
+        preflight_files(&list, &connections);
     if (settings->target)
         preflight_database(&list, "target", settings->target, settings);
     if (connected || from_mysql)
         check_target_is_not_source(&list, settings);
-    site_close(&site);
+    connections_close(&connections);
 
     int failures = list.counts[CHECK_FAILED];
     checklist_print(&list);

@@ -21,30 +21,30 @@ static const char LIMITS_SQL[] =
     " (SELECT setting FROM pg_settings WHERE name = 'idle_replication_slot_timeout')";
 
 static enum wc_status
-read_limits(struct site *site, struct limits *out, struct wc_error *err)
+read_limits(struct connections *connections, struct limits *out, struct wc_error *err)
 {
     PGresult *row = NULL;
-    WC_TRY(pg_query(&site->source, LIMITS_SQL, NULL, &row, err));
+    WC_TRY(pg_query(&connections->source, LIMITS_SQL, NULL, &row, err));
     *out = (struct limits){
         .senders = pg_get_int(row, 0, 0),
         .senders_used = pg_get_int(row, 0, 1),
         .slots = pg_get_int(row, 0, 2),
         .slots_used = pg_get_int(row, 0, 3),
-        .wal_cap = site_get_amount(row, 0, 4),
-        .idle_timeout = site_get_amount(row, 0, 5),
+        .wal_cap = connections_get_amount(row, 0, 4),
+        .idle_timeout = connections_get_amount(row, 0, 5),
     };
     PQclear(row);
     return WC_OK;
 }
 
 static void
-check_wal_level(struct checklist *list, const struct site *site)
+check_wal_level(struct checklist *list, const struct connections *connections)
 {
-    struct server server = site->server;
+    struct server server = connections->server;
     struct wc_error err;
     enum wc_status status = server_check_wal_level(&server, &err);
     if (status == WC_OK && server.wal_level_unknown)
-        status = wal_level_probe(site->settings, &server, &err);
+        status = wal_level_probe(connections->settings, &server, &err);
     if (!checklist_passes(list, "wal_level", status, &err))
         return;
     if (server.wal_level_unknown)
@@ -71,48 +71,48 @@ check_free(struct checklist *list, const char *name, const char *setting, int64_
 
 /* Only a real connection proves that pg_hba.conf allows one. */
 static void
-check_replication(struct checklist *list, struct site *site)
+check_replication(struct checklist *list, struct connections *connections)
 {
     struct pg replication;
     struct server_identity identity = {0};
     struct wc_error err;
 
-    enum wc_status status =
-        pg_connect_replication(&replication, &site->source, site->settings->source, &err);
+    enum wc_status status = pg_connect_replication(&replication, &connections->source,
+                                                   connections->settings->source, &err);
     if (status == WC_OK)
         status = server_identify(&replication, &identity, &err);
     pg_close(&replication);
     if (!checklist_passes(list, "replication", status, &err))
         return;
-    site->system_id = identity.system_id;
+    connections->system_id = identity.system_id;
     checklist_add(list, "replication", CHECK_OK, "the server accepts a replication connection");
 }
 
 /* WC_MISSING when run will have to make the slot. */
 static enum wc_status
-check_own_slot(struct checklist *list, struct site *site, struct wc_error *err)
+check_own_slot(struct checklist *list, struct connections *connections, struct wc_error *err)
 {
-    const struct node *node = site_node(site, site->settings->node);
+    const struct node *node = connections_node(connections, connections->settings->node);
     char name[SLOT_NAME_SIZE];
     struct slot slot = {0};
 
-    WC_TRY(site_slot_name(site, name, err));
-    if (node && node->database_oid != site->server.database_oid)
+    WC_TRY(connections_slot_name(connections, name, err));
+    if (node && node->database_oid != connections->server.database_oid)
         return wc_fail(err, WC_FAILED,
                        "node %" PRId64 " captures another database, \"%s\"; name that one with "
                        "--source, or choose another --node",
                        node->id, node->database);
 
-    enum wc_status status = slot_read(&site->source, &site->server, name, &slot, err);
+    enum wc_status status = slot_read(&connections->source, &connections->server, name, &slot, err);
     if (!node && *name && (status == WC_OK || status == WC_MISSING)) {
         /* Without --node, a slot may as well be that of a node which exists. */
-        struct slot_request request = site_slot_request(site, name);
-        if (site->settings->node >= 0 || !site_owner(site, name))
+        struct slot_request request = connections_slot_request(connections, name);
+        if (connections->settings->node >= 0 || !connections_owner(connections, name))
             WC_TRY(slot_check_free(&request, status == WC_OK ? &slot : NULL, err));
     }
     if (node && (status == WC_MISSING || (status == WC_OK && slot.invalidated))) {
         /* Only reading the WAL would show whether it is still there. */
-        bool hopeless = slot.invalidated && site->settings->wal_dirs.count == 0;
+        bool hopeless = slot.invalidated && connections->settings->wal_dirs.count == 0;
         checklist_add(
             list, "slots", hopeless ? CHECK_FAILED : CHECK_WARNING,
             "the node's slot %s is %s; run makes it again, and needs the WAL since " LSN_FMT
@@ -160,34 +160,35 @@ check_retention(struct checklist *list, const struct server *server, const struc
 }
 
 static void
-check_capacity(struct checklist *list, struct site *site)
+check_capacity(struct checklist *list, struct connections *connections)
 {
     struct limits limits = {0};
     struct wc_error err;
-    if (!checklist_passes(list, "senders", read_limits(site, &limits, &err), &err))
+    if (!checklist_passes(list, "senders", read_limits(connections, &limits, &err), &err))
         return;
 
     if (check_free(list, "senders", "max_wal_senders", limits.senders, limits.senders_used) &&
-        site->server.may_replicate)
-        check_replication(list, site);
+        connections->server.may_replicate)
+        check_replication(list, connections);
 
-    enum wc_status status = check_own_slot(list, site, &err);
+    enum wc_status status = check_own_slot(list, connections, &err);
     if (status == WC_MISSING)
         check_free(list, "slots", "max_replication_slots", limits.slots, limits.slots_used);
     else
         checklist_passes(list, "slots", status, &err);
-    check_retention(list, &site->server, &limits);
+    check_retention(list, &connections->server, &limits);
 }
 
 static void
-check_page_writes(struct checklist *list, struct site *site)
+check_page_writes(struct checklist *list, struct connections *connections)
 {
     struct wc_error err;
-    if (site->server.full_page_writes)
+    if (connections->server.full_page_writes)
         checklist_add(list, "full_page_writes", CHECK_OK, "on");
-    else if (checklist_passes(list, "full_page_writes",
-                              catalog_check_seed_privilege(&site->source, &site->server, &err),
-                              &err))
+    else if (checklist_passes(
+                 list, "full_page_writes",
+                 catalog_check_seed_privilege(&connections->source, &connections->server, &err),
+                 &err))
         checklist_add(list, "full_page_writes", CHECK_OK,
                       "off, and the role may read the catalogs' files");
 }
@@ -215,24 +216,24 @@ add_finding(void *context, enum finding_kind kind, const char *problem, const ch
 }
 
 static void
-check_tables(struct checklist *list, struct site *site)
+check_tables(struct checklist *list, struct connections *connections)
 {
-    struct survey survey = {list, .hex = strcmp(site->settings->unknown_types, "hex") == 0};
+    struct survey survey = {list, .hex = strcmp(connections->settings->unknown_types, "hex") == 0};
     struct wc_error err;
-    enum wc_status status =
-        survey_source(&site->source, &site->server, site->settings, add_finding, &survey, &err);
+    enum wc_status status = survey_source(&connections->source, &connections->server,
+                                          connections->settings, add_finding, &survey, &err);
     if (checklist_passes(list, "tables", status, &err) && survey.findings == 0)
         checklist_add(list, "tables", CHECK_OK, "each has a key, and each type a decoder");
 }
 
 void
-preflight_source(struct checklist *list, struct site *site)
+preflight_source(struct checklist *list, struct connections *connections)
 {
     struct wc_error err;
-    check_wal_level(list, site);
-    if (checklist_passes(list, "role", server_check_role(&site->server, &err), &err))
-        checklist_add(list, "role", CHECK_OK, "%s may replicate", site->server.role);
-    check_capacity(list, site);
-    check_page_writes(list, site);
-    check_tables(list, site);
+    check_wal_level(list, connections);
+    if (checklist_passes(list, "role", server_check_role(&connections->server, &err), &err))
+        checklist_add(list, "role", CHECK_OK, "%s may replicate", connections->server.role);
+    check_capacity(list, connections);
+    check_page_writes(list, connections);
+    check_tables(list, connections);
 }

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "checklist.h"
-#include "sql/db.h"
 #include "kafka/kafka.h"
+#include "sql/db.h"
 
 /* What one flag leads to. Its label is also the name of the check. */
 struct probe {

@@ -3,9 +3,9 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "base/entries.h"
 #include "base/report.h"
 #include "comparison.h"
-#include "base/entries.h"
 
 enum { SHOWN_BYTES = 200 };
 

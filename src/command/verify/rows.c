@@ -6,8 +6,8 @@
 #include <openssl/evp.h>
 #include <stdlib.h>
 
-#include "matching.h"
 #include "base/entries.h"
+#include "matching.h"
 #include "postgres/pg.h"
 #include "walfmt/crc.h"
 

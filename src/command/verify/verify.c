@@ -4,10 +4,10 @@
 
 #include <stdlib.h>
 
-#include "comparison.h"
-#include "engine/copy/copy.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "comparison.h"
+#include "engine/copy/copy.h"
 
 struct verification {
     const struct settings *settings;

@@ -11,10 +11,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "internal.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "internal.h"
 #include "walfmt/crc.h"
 
 enum {

@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "internal.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "internal.h"
 
 enum { LINE_HEAD = 100, MOST_NAMED = 8 };
 

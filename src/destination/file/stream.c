@@ -12,11 +12,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "internal.h"
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "internal.h"
 
 enum { READER_POLL_MS = 50, QUIET_MS = 10000 };
 

@@ -1,6 +1,6 @@
-#include "producer.h"
 #include "base/clock.h"
 #include "base/signals.h"
+#include "producer.h"
 
 enum { SHOWN_KEY = 200, STOP_PATIENCE_MS = 5000 };
 

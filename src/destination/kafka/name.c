@@ -1,5 +1,5 @@
-#include "kafka/kafka.h"
 #include "format/message.h"
+#include "kafka/kafka.h"
 
 char *
 kafka_sink_name(const struct settings *settings)

@@ -4,9 +4,9 @@
 
 #include <uthash.h>
 
+#include "format/message.h"
 #include "kafka/client.h"
 #include "kafka/kafka.h"
-#include "format/message.h"
 
 /* Counts of messages. A partition acknowledges them in the order they were sent. */
 struct lane {

@@ -4,9 +4,9 @@
  */
 #include <stdlib.h>
 
-#include "producer.h"
 #include "base/clock.h"
 #include "base/signals.h"
+#include "producer.h"
 
 /* Well short of the day after which a broker forgets a producer. */
 enum { REMEMBERED_MS = 10 * 60 * 1000 };

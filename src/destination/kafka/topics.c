@@ -1,9 +1,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "producer.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "producer.h"
 
 /* What a broker takes in one batch unless it is told otherwise. */
 enum { BROKERS_LARGEST = 1048588, BATCH_HEADER = 1024, CREATE_MS = 4000 };

@@ -2,9 +2,9 @@
 #ifndef WALCAP_DESTINATION_SQL_APPLY_H
 #define WALCAP_DESTINATION_SQL_APPLY_H
 
+#include "base/status.h"
 #include "format/format.h"
 #include "sql/ddl/schema.h"
-#include "base/status.h"
 
 /* What the pipeline's workers make of changes for that sink. */
 extern const struct format apply_format;
@@ -15,7 +15,7 @@ struct apply_config {
     int64_t node;
     const struct encoding *encoding; /* of the shapes' names */
     struct schema_source source;
-    const struct provenance *provenance; /* of a PostgreSQL source; else NULL. Only for opening. */
+    const struct source_id *source_id; /* of a PostgreSQL source; else NULL. Only for opening. */
     const char *spill_dir;
 
     /* The sink sets it. Without it, only the later changes of a queued row go to the queue. */

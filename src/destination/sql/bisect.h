@@ -5,10 +5,10 @@
 #include "connection.h"
 
 /* Zero it, and set the first three. It serves one transaction of the target's. */
-struct replay {
+struct bisect {
     struct connection *connection;
-    bool strict;       /* constraints that could wait for the commit are checked at each step */
-    bool queue_in_use; /* the dead-letter queue may have rows; set when one is added */
+    bool strict;     /* constraints that could wait for the commit are checked at each step */
+    bool dlq_in_use; /* the dead-letter queue may have rows; set when one is added */
 
     const struct commit *failed; /* after a failure that names a row: its transaction */
     uint64_t queued;
@@ -20,7 +20,7 @@ struct replay {
 };
 
 /* Writes or queues each of them, or fails naming one. */
-WC_MUST_CHECK enum wc_status replay_rows(struct replay *replay, struct items rows,
+WC_MUST_CHECK enum wc_status bisect_rows(struct bisect *bisect, struct items rows,
                                          struct wc_error *err);
 
 #endif

@@ -2,8 +2,8 @@
 #ifndef WALCAP_DESTINATION_SQL_CONNECTION_H
 #define WALCAP_DESTINATION_SQL_CONNECTION_H
 
-#include "fold.h"
 #include "apply.h"
+#include "fold.h"
 #include "sql/binding.h"
 
 /* Zero it and set config. It is for one thread at a time. */

@@ -1,15 +1,15 @@
 #include "delivery.h"
 
-#include "dlq.h"
-#include "bisect.h"
-#include "unfinished.h"
 #include "base/log.h"
+#include "bisect.h"
+#include "dlq.h"
+#include "unfinished.h"
 
 /* One attempt. */
 struct walk {
     struct delivery *delivery;
     struct connection *connection;
-    struct replay replay;
+    struct bisect bisect;
     struct unfinished unfinished;
     struct wc_buf counts;
     struct wc_buf rows;             /* items that wait to be written together */
@@ -88,15 +88,15 @@ delivery_commit(struct delivery *delivery, struct wc_error *err)
                                          .timeline = lasts[i].transaction.timeline};
         struct wc_bytes cursor = cursor_of(delivery->batch, &lasts[i]);
         wc_buf_put(&position.cursor, cursor.ptr, cursor.len);
-        enum wc_status status = ledger_advance(
+        enum wc_status status = position_table_advance(
             db, &part->claim, part->step.writes, &position,
             delivery->batch->stepwise ? "" : wc_buf_text(&part->step.unfinished), err);
         wc_buf_free(&position.cursor);
         WC_TRY(status);
     }
-    delivery->doubt = DOUBT_OF_END;
+    delivery->commit_unknown = COMMIT_UNKNOWN_OF_END;
     WC_TRY(db_commit(db, err));
-    delivery->doubt = SURE;
+    delivery->commit_unknown = SURE;
     for (size_t i = 0; i < count; i++) {
         lasts[i].part->step.writes++;
         if (delivery->batch->stepwise)
@@ -114,13 +114,13 @@ delivery_recall(struct delivery *delivery, bool *arrived, struct wc_error *err)
     WC_TRY(connection_ready(delivery->connection, delivery->epoch, err));
 
     /* Nothing is noted until all are read, for this may fail too. */
-    struct ledger_step step = {0};
+    struct position_table_step step = {0};
     enum wc_status status = WC_OK;
     int64_t made = 0;
     for (size_t i = 0; i < count && status == WC_OK; i++) {
-        status = ledger_recall(delivery->connection->db, &lasts[i].part->claim, &step, err);
+        status = position_table_recall(delivery->connection->db, &lasts[i].part->claim, &step, err);
         made = step.writes - lasts[i].part->step.writes;
-        if (status == WC_OK && made != 0 && (made != 1 || delivery->doubt == SURE))
+        if (status == WC_OK && made != 0 && (made != 1 || delivery->commit_unknown == SURE))
             status = wc_fail(err, WC_MISSING,
                              "the target has lost commits that it had confirmed, as after a "
                              "failover or a restore");
@@ -133,8 +133,8 @@ delivery_recall(struct delivery *delivery, bool *arrived, struct wc_error *err)
     }
     wc_buf_free(&step.unfinished);
     WC_TRY(status);
-    *arrived = made && delivery->doubt == DOUBT_OF_END;
-    delivery->doubt = SURE;
+    *arrived = made && delivery->commit_unknown == COMMIT_UNKNOWN_OF_END;
+    delivery->commit_unknown = SURE;
     if (*arrived)
         note_arrival(delivery);
     return WC_OK;
@@ -148,16 +148,16 @@ commit_step(struct walk *walk, struct part *part, const struct record *pending,
     struct db *db = walk->connection->db;
     walk->counts.len = 0;
     unfinished_put(&walk->unfinished, pending, &walk->counts);
-    WC_TRY(ledger_advance(db, &part->claim, part->step.writes, &part->position,
-                          wc_buf_text(&walk->counts), err));
-    walk->delivery->doubt = DOUBT_OF_STEP;
+    WC_TRY(position_table_advance(db, &part->claim, part->step.writes, &part->position,
+                                  wc_buf_text(&walk->counts), err));
+    walk->delivery->commit_unknown = COMMIT_UNKNOWN_OF_STEP;
     WC_TRY(db_commit(db, err));
-    walk->delivery->doubt = SURE;
+    walk->delivery->commit_unknown = SURE;
     part->step.writes++;
     part->step.unfinished.len = 0;
     wc_buf_put(&part->step.unfinished, walk->counts.ptr, walk->counts.len);
-    walk->connection->config->status->dlq_added += walk->replay.queued;
-    walk->replay.queued = 0;
+    walk->connection->config->status->dlq_added += walk->bisect.queued;
+    walk->bisect.queued = 0;
     return WC_OK;
 }
 
@@ -186,8 +186,8 @@ follow_schema_alone(struct walk *walk, struct item item, struct wc_error *err)
     WC_TRY(commit_step(walk, item.commit->part, item.record, err));
     WC_TRY(follow_schema(walk, item.record, true, err));
     WC_TRY(connection_begin(walk->connection, err));
-    if (walk->replay.queue_in_use)
-        WC_TRY(queue_follow(walk->connection, item.record, err));
+    if (walk->bisect.dlq_in_use)
+        WC_TRY(dlq_follow(walk->connection, item.record, err));
     WC_TRY(commit_step(walk, item.commit->part, NULL, err));
     return connection_begin(walk->connection, err);
 }
@@ -227,7 +227,7 @@ write_event(struct walk *walk, struct item item, struct wc_error *err)
     if (status == WC_AGAIN)
         return follow_schema_alone(walk, item, err);
     WC_TRY(status);
-    return walk->replay.queue_in_use ? queue_follow(connection, item.record, err) : WC_OK;
+    return walk->bisect.dlq_in_use ? dlq_follow(connection, item.record, err) : WC_OK;
 }
 
 static enum wc_status
@@ -239,7 +239,7 @@ write_waiting_rows(struct walk *walk, struct wc_error *err)
         return WC_OK;
     if (walk->delivery->care == CARE_FOLDED)
         return write_rows(walk->connection, rows, PASS_ALL, err);
-    return replay_rows(&walk->replay, rows, err);
+    return bisect_rows(&walk->bisect, rows, err);
 }
 
 static bool
@@ -264,7 +264,7 @@ check_cascades(struct walk *walk, struct wc_error *err)
     enum wc_status status = cascades_check(walk->connection, err);
     if (status == WC_OK || status == WC_RETRY)
         return status;
-    walk->replay.failed = commit;
+    walk->bisect.failed = commit;
     return wc_context(err, "transaction %u at " LSN_FMT, commit->transaction.xid,
                       LSN_ARGS(commit->transaction.lsn));
 }
@@ -283,7 +283,7 @@ take_event(struct walk *walk, struct item item, struct wc_error *err)
     enum wc_status status = write_event(walk, item, err);
     if (status == WC_OK || status == WC_RETRY)
         return status;
-    walk->replay.failed = item.commit;
+    walk->bisect.failed = item.commit;
     return record_fail(item.record, &item.commit->transaction, err);
 }
 
@@ -319,7 +319,7 @@ delivery_attempt(struct delivery *delivery, struct wc_error *err)
     struct connection *connection = delivery->connection;
     size_t count;
     const struct commit *commits = batch_commits(delivery->batch, &count);
-    if (delivery->queue_in_use && delivery->care == CARE_FOLDED)
+    if (delivery->dlq_in_use && delivery->care == CARE_FOLDED)
         delivery->care = CARE_REPLAYED;
     delivery->failed = NULL;
     WC_TRY(connection_ready(connection, delivery->epoch, err));
@@ -331,9 +331,9 @@ delivery_attempt(struct delivery *delivery, struct wc_error *err)
     struct walk walk = {
         .delivery = delivery,
         .connection = connection,
-        .replay = {.connection = connection,
+        .bisect = {.connection = connection,
                    .strict = delivery->care == CARE_STRICT,
-                   .queue_in_use = delivery->queue_in_use},
+                   .dlq_in_use = delivery->dlq_in_use},
     };
     if (delivery->batch->stepwise)
         unfinished_start(
@@ -350,12 +350,12 @@ delivery_attempt(struct delivery *delivery, struct wc_error *err)
     unfinished_release(&walk.unfinished);
     wc_buf_free(&walk.rows);
     wc_buf_free(&walk.counts);
-    delivery->failed = walk.replay.failed;
-    delivery->queued = walk.replay.queued;
-    delivery->queue_in_use = walk.replay.queue_in_use;
+    delivery->failed = walk.bisect.failed;
+    delivery->queued = walk.bisect.queued;
+    delivery->dlq_in_use = walk.bisect.dlq_in_use;
     WC_TRY(status);
-    if (delivery->queue_in_use)
-        WC_TRY(queue_count(connection, &delivery->queue_length, err));
+    if (delivery->dlq_in_use)
+        WC_TRY(dlq_count(connection, &delivery->queue_length, err));
     return delivery_commit(delivery, err);
 }
 

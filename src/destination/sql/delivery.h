@@ -9,7 +9,7 @@
 struct part {
     struct claim claim;
     struct sink_position position;
-    struct ledger_step step;
+    struct position_table_step step;
     uint64_t resumed; /* the transaction that was unfinished at the claim; for the writing thread */
     UT_hash_handle hh;
 };
@@ -26,12 +26,16 @@ struct delivery {
     const struct apply_batch *batch;
     uint64_t epoch;
     const _Atomic bool *abandoned;
-    bool queue_in_use; /* is also how the commit leaves it */
+    bool dlq_in_use; /* is also how the commit leaves it */
 
     enum care care;
     size_t commit_count; /* of the batch's, fewer once one of them is known to fail */
     const struct commit *failed;
-    enum { SURE, DOUBT_OF_STEP, DOUBT_OF_END } doubt; /* about the last commit that was sent */
+    enum {
+        SURE,
+        COMMIT_UNKNOWN_OF_STEP,
+        COMMIT_UNKNOWN_OF_END
+    } commit_unknown; /* about the last commit that was sent */
     struct wc_buf last_commits;
     uint64_t queued;
     uint64_t queue_length;

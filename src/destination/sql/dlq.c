@@ -7,16 +7,16 @@
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "state/position_table.h"
 #include "base/log.h"
-#include "postgres/pg.h"
 #include "base/position.h"
 #include "base/printable.h"
+#include "postgres/pg.h"
+#include "state/position_table.h"
 
 enum { KEYS_AT_ONCE = 2000 };
 
 char *
-queue_statement(const struct db *db, const struct settings *settings, const char *format, ...)
+dlq_statement(const struct db *db, const struct settings *settings, const char *format, ...)
 {
     char *text;
     va_list arguments;
@@ -28,15 +28,15 @@ queue_statement(const struct db *db, const struct settings *settings, const char
     struct wc_buf sql = {0};
     size_t before = strcspn(text, "@");
     wc_buf_put(&sql, text, before);
-    ledger_put_table(db, settings->apply.dlq_table_name, &sql);
+    own_table_put(db, settings->apply.dlq_table_name, &sql);
     wc_buf_puts(&sql, text + before + 1);
     free(text);
     return wc_buf_text(&sql);
 }
 
 enum wc_status
-queue_run(struct db *db, char *sql, const char *const *params, uint64_t *matched,
-          struct wc_error *err)
+dlq_run(struct db *db, char *sql, const char *const *params, uint64_t *matched,
+        struct wc_error *err)
 {
     enum wc_status status = db_run(db, sql, params, matched, err);
     free(sql);
@@ -44,8 +44,8 @@ queue_run(struct db *db, char *sql, const char *const *params, uint64_t *matched
 }
 
 enum wc_status
-queue_query(struct db *db, char *sql, const char *const *params, db_row_fn take, void *context,
-            struct wc_error *err)
+dlq_query(struct db *db, char *sql, const char *const *params, db_row_fn take, void *context,
+          struct wc_error *err)
 {
     enum wc_status status = db_query(db, sql, params, take, context, err);
     free(sql);
@@ -53,7 +53,7 @@ queue_query(struct db *db, char *sql, const char *const *params, db_row_fn take,
 }
 
 enum wc_status
-queue_check(struct db *db, const struct settings *settings, struct wc_error *err)
+dlq_check(struct db *db, const struct settings *settings, struct wc_error *err)
 {
     const char *name = settings->apply.dlq_table_name;
     struct table_def *table;
@@ -70,7 +70,7 @@ queue_check(struct db *db, const struct settings *settings, struct wc_error *err
 
 /* The two unique constraints are the one way to ask every engine for an index. */
 enum wc_status
-queue_create(struct connection *connection, struct wc_error *err)
+dlq_create(struct connection *connection, struct wc_error *err)
 {
     const struct settings *settings = connection->config->settings;
     const struct dialect *dialect = db_dialect(connection->db);
@@ -86,9 +86,9 @@ queue_create(struct connection *connection, struct wc_error *err)
                                            : "bigint AUTO_INCREMENT PRIMARY KEY",
         text, text, text, text, text, text);
     enum wc_status status =
-        ledger_create_table(connection->db, settings->apply.dlq_table_name, columns, err);
+        own_table_create(connection->db, settings->apply.dlq_table_name, columns, err);
     free(columns);
-    return status == WC_OK ? queue_check(connection->db, settings, err) : status;
+    return status == WC_OK ? dlq_check(connection->db, settings, err) : status;
 }
 
 static enum wc_status
@@ -100,14 +100,13 @@ take_number(void *number, const struct wf_datum *row, struct wc_error *err)
 }
 
 enum wc_status
-queue_count(struct connection *connection, uint64_t *count, struct wc_error *err)
+dlq_count(struct connection *connection, uint64_t *count, struct wc_error *err)
 {
     const struct apply_config *config = connection->config;
-    return queue_query(connection->db,
-                       queue_statement(connection->db, config->settings,
-                                       "SELECT count(*) FROM @ WHERE nodeid = %" PRId64,
-                                       config->node),
-                       NULL, take_number, count, err);
+    return dlq_query(connection->db,
+                     dlq_statement(connection->db, config->settings,
+                                   "SELECT count(*) FROM @ WHERE nodeid = %" PRId64, config->node),
+                     NULL, take_number, count, err);
 }
 
 static enum wc_status
@@ -144,17 +143,17 @@ static enum wc_status
 has_changes(struct db *db, const struct settings *candidate, int64_t node, uint64_t *found,
             struct wc_error *err)
 {
-    enum wc_status status = queue_check(db, candidate, err);
+    enum wc_status status = dlq_check(db, candidate, err);
     if (status != WC_OK)
         return status == WC_RETRY ? status : WC_OK;
-    return queue_query(
+    return dlq_query(
         db,
-        queue_statement(db, candidate, "SELECT 1 FROM @ WHERE nodeid = %" PRId64 " LIMIT 1", node),
+        dlq_statement(db, candidate, "SELECT 1 FROM @ WHERE nodeid = %" PRId64 " LIMIT 1", node),
         NULL, take_number, found, err);
 }
 
 static enum wc_status
-refuse_second_queue(const char *name, int64_t node, struct wc_error *err)
+refuse_second_dlq(const char *name, int64_t node, struct wc_error *err)
 {
     struct wc_buf word = {0};
     shell_word_put(&word, name);
@@ -167,8 +166,8 @@ refuse_second_queue(const char *name, int64_t node, struct wc_error *err)
 }
 
 enum wc_status
-queue_of_node(struct db *db, const struct settings *settings, int64_t node, char **name,
-              struct wc_error *err)
+dlq_of_node(struct db *db, const struct settings *settings, int64_t node, char **name,
+            struct wc_error *err)
 {
     struct string_list queues = {0};
     struct settings candidate = *settings;
@@ -182,7 +181,7 @@ queue_of_node(struct db *db, const struct settings *settings, int64_t node, char
         if (!is_chosen)
             status = has_changes(db, &candidate, node, &found, err);
         if (found && chosen)
-            status = refuse_second_queue(queues.items[i], node, err);
+            status = refuse_second_dlq(queues.items[i], node, err);
         else if (found)
             chosen = queues.items[i];
     }
@@ -192,7 +191,7 @@ queue_of_node(struct db *db, const struct settings *settings, int64_t node, char
 }
 
 enum wc_status
-queue_add(struct connection *connection, struct item item, const char *cause, struct wc_error *err)
+dlq_add(struct connection *connection, struct item item, const char *cause, struct wc_error *err)
 {
     enum { TIME, KEY, ROW, ERROR, TYPES, UNIQUE, DIGEST, NEW_DIGEST, TEXTS };
     const struct apply_config *config = connection->config;
@@ -213,14 +212,14 @@ queue_add(struct connection *connection, struct item item, const char *cause, st
         [TEXTS] = lsn.text, def->schema, def->name, entry_op(record), NULL};
     for (size_t i = 0; i < TEXTS; i++)
         params[i] = wc_buf_text(&texts[i]);
-    enum wc_status status = queue_run(
+    enum wc_status status = dlq_run(
         connection->db,
-        queue_statement(connection->db, config->settings,
-                        "INSERT INTO @ (nodeid, queued_at, row_key, row_values, error, "
-                        "column_types, key_is_unique, key_digest, new_key_digest, lsn, "
-                        "table_schema, table_name, op) "
-                        "VALUES (%" PRId64 ", $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
-                        config->node),
+        dlq_statement(connection->db, config->settings,
+                      "INSERT INTO @ (nodeid, queued_at, row_key, row_values, error, "
+                      "column_types, key_is_unique, key_digest, new_key_digest, lsn, "
+                      "table_schema, table_name, op) "
+                      "VALUES (%" PRId64 ", $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+                      config->node),
         params, NULL, err);
     if (status == WC_OK) {
         texts[KEY].len = 0;
@@ -256,18 +255,18 @@ find_keys(struct connection *connection, const char *keys, struct finding *findi
     static const char *const columns[] = {"key_digest", "new_key_digest"};
     const struct apply_config *config = connection->config;
     for (size_t i = 0; i < ARRAY_LEN(columns); i++)
-        WC_TRY(queue_query(connection->db,
-                           queue_statement(connection->db, config->settings,
-                                           "SELECT table_schema, table_name, %s FROM @ "
-                                           "WHERE nodeid = %" PRId64 " AND %s IN (%s)",
-                                           columns[i], config->node, columns[i], keys),
-                           NULL, take_found, finding, err));
+        WC_TRY(dlq_query(connection->db,
+                         dlq_statement(connection->db, config->settings,
+                                       "SELECT table_schema, table_name, %s FROM @ "
+                                       "WHERE nodeid = %" PRId64 " AND %s IN (%s)",
+                                       columns[i], config->node, columns[i], keys),
+                         NULL, take_found, finding, err));
     return WC_OK;
 }
 
 enum wc_status
-queue_find(struct connection *connection, struct items rows,
-           void (*found)(void *context, struct row_name name), void *context, struct wc_error *err)
+dlq_find(struct connection *connection, struct items rows,
+         void (*found)(void *context, struct row_name name), void *context, struct wc_error *err)
 {
     struct wc_buf keys = {0};
     enum wc_status status = WC_OK;

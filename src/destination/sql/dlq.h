@@ -15,52 +15,52 @@ struct row_name {
 };
 
 /* Outside a transaction. Refuses a table of that name that walcap did not make. */
-WC_MUST_CHECK enum wc_status queue_create(struct connection *connection, struct wc_error *err);
+WC_MUST_CHECK enum wc_status dlq_create(struct connection *connection, struct wc_error *err);
 
 /*
  * The node's queue, which the caller frees: the one that has changes of it, whether or not
  * --dlq-table-name is given, or else that flag's. NULL for none. Refuses a second one.
  */
-WC_MUST_CHECK enum wc_status queue_of_node(struct db *db, const struct settings *settings,
-                                           int64_t node, char **name, struct wc_error *err);
+WC_MUST_CHECK enum wc_status dlq_of_node(struct db *db, const struct settings *settings,
+                                         int64_t node, char **name, struct wc_error *err);
 
 /* Of this node. */
-WC_MUST_CHECK enum wc_status queue_count(struct connection *connection, uint64_t *count,
-                                         struct wc_error *err);
+WC_MUST_CHECK enum wc_status dlq_count(struct connection *connection, uint64_t *count,
+                                       struct wc_error *err);
 
 /* cause is NULL for a change that only follows another. */
-WC_MUST_CHECK enum wc_status queue_add(struct connection *connection, struct item item,
-                                       const char *cause, struct wc_error *err);
+WC_MUST_CHECK enum wc_status dlq_add(struct connection *connection, struct item item,
+                                     const char *cause, struct wc_error *err);
 
 /* Calls found for each of those rows that has a change in the queue, and perhaps for others. */
-WC_MUST_CHECK enum wc_status queue_find(struct connection *connection, struct items rows,
-                                        void (*found)(void *context, struct row_name name),
-                                        void *context, struct wc_error *err);
+WC_MUST_CHECK enum wc_status dlq_find(struct connection *connection, struct items rows,
+                                      void (*found)(void *context, struct row_name name),
+                                      void *context, struct wc_error *err);
 
 /* Applies a row's queued changes as one, and removes them, if the target takes that. */
-WC_MUST_CHECK enum wc_status queue_settle(struct connection *connection,
-                                          const struct apply_table *table, uint64_t key,
-                                          struct wc_error *err);
+WC_MUST_CHECK enum wc_status dlq_settle(struct connection *connection,
+                                        const struct apply_table *table, uint64_t key,
+                                        struct wc_error *err);
 
 /* Takes a table's changes along when it is altered, and drops them with its rows. */
-WC_MUST_CHECK enum wc_status queue_follow(struct connection *connection, const struct record *event,
-                                          struct wc_error *err);
+WC_MUST_CHECK enum wc_status dlq_follow(struct connection *connection, const struct record *event,
+                                        struct wc_error *err);
 
 /* The rest is for the queue's own files. */
 
 /* The statement's "@" stands for the queue's table. Callers free it. */
-char *queue_statement(const struct db *db, const struct settings *settings, const char *format, ...)
+char *dlq_statement(const struct db *db, const struct settings *settings, const char *format, ...)
     WC_PRINTF(3, 4);
 
 /* As db_run and db_query, but they free sql. */
-WC_MUST_CHECK enum wc_status queue_run(struct db *db, char *sql, const char *const *params,
-                                       uint64_t *matched, struct wc_error *err);
-WC_MUST_CHECK enum wc_status queue_query(struct db *db, char *sql, const char *const *params,
-                                         db_row_fn take, void *context, struct wc_error *err);
+WC_MUST_CHECK enum wc_status dlq_run(struct db *db, char *sql, const char *const *params,
+                                     uint64_t *matched, struct wc_error *err);
+WC_MUST_CHECK enum wc_status dlq_query(struct db *db, char *sql, const char *const *params,
+                                       db_row_fn take, void *context, struct wc_error *err);
 
 /* WC_MISSING when the target has no such table, and WC_FAILED when it is not a queue. */
-WC_MUST_CHECK enum wc_status queue_check(struct db *db, const struct settings *settings,
-                                         struct wc_error *err);
+WC_MUST_CHECK enum wc_status dlq_check(struct db *db, const struct settings *settings,
+                                       struct wc_error *err);
 
 /* A queued change as it is stored. */
 struct entry_texts {
@@ -94,7 +94,7 @@ WC_MUST_CHECK enum wc_status entry_read(const struct entry_texts *entry, struct 
                                         struct wc_buf *records, struct wc_error *err);
 
 /* Applies what it can of the changes of the row that the one with id is of. */
-WC_MUST_CHECK enum wc_status queue_retry(struct connection *connection, int64_t id,
-                                         uint64_t *applied, struct wc_error *err);
+WC_MUST_CHECK enum wc_status dlq_retry_entries(struct connection *connection, int64_t id,
+                                               uint64_t *applied, struct wc_error *err);
 
 #endif

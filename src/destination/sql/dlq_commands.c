@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <yajl/yajl_tree.h>
 
-#include "dlq.h"
 #include "base/printable.h"
+#include "dlq.h"
 
 enum { IDS_AT_ONCE = 100 };
 
@@ -20,7 +20,7 @@ struct session {
 typedef enum wc_status (*command_fn)(struct session *session, struct wc_error *err);
 
 static enum wc_status
-with_queue(const struct settings *settings, command_fn command, struct wc_error *err)
+with_dlq(const struct settings *settings, command_fn command, struct wc_error *err)
 {
     if (!settings->apply.dlq_table_name)
         return wc_fail(err, WC_USAGE,
@@ -37,7 +37,7 @@ with_queue(const struct settings *settings, command_fn command, struct wc_error 
     session.chosen = wc_buf_text(&chosen);
 
     enum wc_status status = connection_ready(&session.connection, 0, err);
-    if (status == WC_OK && queue_check(session.connection.db, settings, err) != WC_OK)
+    if (status == WC_OK && dlq_check(session.connection.db, settings, err) != WC_OK)
         status = err->status != WC_MISSING
                      ? err->status
                      : wc_fail(err, WC_FAILED,
@@ -97,13 +97,13 @@ static enum wc_status
 list(struct session *session, struct wc_error *err)
 {
     struct db *db = session->connection.db;
-    WC_TRY(queue_query(db,
-                       queue_statement(db, session->config.settings,
-                                       "SELECT id, nodeid, queued_at, lsn, table_schema, "
-                                       "table_name, op, row_key, row_values, error FROM @ "
-                                       "WHERE %s ORDER BY id",
-                                       session->chosen),
-                       NULL, print_entry, session, err));
+    WC_TRY(dlq_query(db,
+                     dlq_statement(db, session->config.settings,
+                                   "SELECT id, nodeid, queued_at, lsn, table_schema, "
+                                   "table_name, op, row_key, row_values, error FROM @ "
+                                   "WHERE %s ORDER BY id",
+                                   session->chosen),
+                     NULL, print_entry, session, err));
     if (!session->config.settings->json)
         printf("%" PRIu64 " queued\n", session->count);
     return WC_OK;
@@ -113,9 +113,8 @@ static enum wc_status
 purge(struct session *session, struct wc_error *err)
 {
     struct db *db = session->connection.db;
-    WC_TRY(queue_run(
-        db,
-        queue_statement(db, session->config.settings, "DELETE FROM @ WHERE %s", session->chosen),
+    WC_TRY(dlq_run(
+        db, dlq_statement(db, session->config.settings, "DELETE FROM @ WHERE %s", session->chosen),
         NULL, &session->count, err));
     printf("%" PRIu64 " removed\n", session->count);
     return WC_OK;
@@ -153,12 +152,12 @@ retry_some(struct session *session, int64_t *after, uint64_t *applied, struct wc
     ids->len = 0;
     struct next_entries next = {.ids = ids};
     enum wc_status status =
-        queue_query(connection->db,
-                    queue_statement(connection->db, session->config.settings,
-                                    "SELECT id, column_types FROM @ WHERE %s AND id > %" PRId64
-                                    " ORDER BY id LIMIT %d",
-                                    session->chosen, *after, IDS_AT_ONCE),
-                    NULL, take_id, &next, err);
+        dlq_query(connection->db,
+                  dlq_statement(connection->db, session->config.settings,
+                                "SELECT id, column_types FROM @ WHERE %s AND id > %" PRId64
+                                " ORDER BY id LIMIT %d",
+                                session->chosen, *after, IDS_AT_ONCE),
+                  NULL, take_id, &next, err);
     if (status == WC_OK)
         status = connection_mark(connection, next.mark, err);
     free(next.mark);
@@ -166,7 +165,7 @@ retry_some(struct session *session, int64_t *after, uint64_t *applied, struct wc
     WC_TRY(connection_begin(connection, err));
     for (size_t at = 0; at < ids->len; at += sizeof *after, session->count++) {
         *after = (int64_t)wc_load_u64(ids->ptr + at);
-        WC_TRY(queue_retry(connection, *after, applied, err));
+        WC_TRY(dlq_retry_entries(connection, *after, applied, err));
     }
     return db_commit(connection->db, err);
 }
@@ -198,17 +197,17 @@ retry(struct session *session, struct wc_error *err)
 enum wc_status
 dlq_list(const struct settings *settings, struct wc_error *err)
 {
-    return with_queue(settings, list, err);
+    return with_dlq(settings, list, err);
 }
 
 enum wc_status
 dlq_retry(const struct settings *settings, struct wc_error *err)
 {
-    return with_queue(settings, retry, err);
+    return with_dlq(settings, retry, err);
 }
 
 enum wc_status
 dlq_purge(const struct settings *settings, struct wc_error *err)
 {
-    return with_queue(settings, purge, err);
+    return with_dlq(settings, purge, err);
 }

@@ -4,10 +4,10 @@
 #include <strings.h>
 #include <yajl/yajl_tree.h>
 
-#include "dlq.h"
 #include "base/log.h"
-#include "postgres/pg.h"
 #include "base/position.h"
+#include "dlq.h"
+#include "postgres/pg.h"
 #include "walfmt/json.h"
 
 enum { ENTRIES_AT_ONCE = 100 };
@@ -361,12 +361,12 @@ take_fields(void *fields, const struct wf_datum *row, struct wc_error *err)
 static enum wc_status
 store_entry(struct connection *connection, char *const *entry, struct wc_error *err)
 {
-    return queue_run(
+    return dlq_run(
         connection->db,
-        queue_statement(connection->db, connection->config->settings,
-                        "UPDATE @ SET row_key = $1, row_values = $2, column_types = $3, "
-                        "key_is_unique = $4, key_digest = $5, new_key_digest = $6 WHERE id = %s",
-                        entry[ID]),
+        dlq_statement(connection->db, connection->config->settings,
+                      "UPDATE @ SET row_key = $1, row_values = $2, column_types = $3, "
+                      "key_is_unique = $4, key_digest = $5, new_key_digest = $6 WHERE id = %s",
+                      entry[ID]),
         PG_PARAMS(entry[KEY], entry[ROW], entry[TYPES], entry[UNIQUE], entry[DIGEST],
                   entry[NEW_DIGEST]),
         NULL, err);
@@ -381,14 +381,14 @@ follow_columns(struct connection *connection, const struct alteration *alteratio
     for (int64_t after = 0, last = -1; after != last && status == WC_OK;) {
         struct string_list fields = {0};
         last = after;
-        status = queue_query(
+        status = dlq_query(
             connection->db,
-            queue_statement(connection->db, config->settings,
-                            "SELECT row_key, row_values, column_types, id, op, key_is_unique, "
-                            "key_digest, new_key_digest FROM @ WHERE nodeid = %" PRId64
-                            " AND table_schema = $1 AND table_name = $2 AND id > %" PRId64
-                            " ORDER BY id LIMIT %d",
-                            config->node, after, ENTRIES_AT_ONCE),
+            dlq_statement(connection->db, config->settings,
+                          "SELECT row_key, row_values, column_types, id, op, key_is_unique, "
+                          "key_digest, new_key_digest FROM @ WHERE nodeid = %" PRId64
+                          " AND table_schema = $1 AND table_name = $2 AND id > %" PRId64
+                          " ORDER BY id LIMIT %d",
+                          config->node, after, ENTRIES_AT_ONCE),
             PG_PARAMS(alteration->before->schema, alteration->before->name), take_fields, &fields,
             err);
         for (size_t at = 0; at < fields.count && status == WC_OK; at += FIELDS) {
@@ -406,12 +406,12 @@ forget_table(struct db *db, const struct settings *settings, int64_t node,
              const struct table_def *table, struct wc_error *err)
 {
     uint64_t dropped = 0;
-    WC_TRY(queue_run(db,
-                     queue_statement(db, settings,
-                                     "DELETE FROM @ WHERE nodeid = %" PRId64
-                                     " AND table_schema = $1 AND table_name = $2",
-                                     node),
-                     PG_PARAMS(table->schema, table->name), &dropped, err));
+    WC_TRY(dlq_run(db,
+                   dlq_statement(db, settings,
+                                 "DELETE FROM @ WHERE nodeid = %" PRId64
+                                 " AND table_schema = $1 AND table_name = $2",
+                                 node),
+                   PG_PARAMS(table->schema, table->name), &dropped, err));
     if (dropped > 0)
         log_info("%" PRIu64 " queued changes of %s.%s go with its rows", dropped, table->schema,
                  table->name);
@@ -423,8 +423,8 @@ dlq_forget_table(struct db *db, const struct settings *settings, int64_t node,
                  const struct table_def *table, struct wc_error *err)
 {
     struct settings named = *settings;
-    WC_TRY(queue_of_node(db, settings, node, &named.apply.dlq_table_name, err));
-    enum wc_status status = named.apply.dlq_table_name ? queue_check(db, &named, err) : WC_MISSING;
+    WC_TRY(dlq_of_node(db, settings, node, &named.apply.dlq_table_name, err));
+    enum wc_status status = named.apply.dlq_table_name ? dlq_check(db, &named, err) : WC_MISSING;
     if (status == WC_OK)
         status = forget_table(db, &named, node, table, err);
     free(named.apply.dlq_table_name);
@@ -432,7 +432,7 @@ dlq_forget_table(struct db *db, const struct settings *settings, int64_t node,
 }
 
 enum wc_status
-queue_follow(struct connection *connection, const struct record *event, struct wc_error *err)
+dlq_follow(struct connection *connection, const struct record *event, struct wc_error *err)
 {
     const struct apply_config *config = connection->config;
     size_t count;
@@ -454,11 +454,10 @@ queue_follow(struct connection *connection, const struct record *event, struct w
                           err));
     if (tables[0].table->name_digest == tables[1].table->name_digest)
         return WC_OK;
-    return queue_run(
-        connection->db,
-        queue_statement(connection->db, config->settings,
-                        "UPDATE @ SET table_schema = $1, table_name = $2 WHERE "
-                        "nodeid = %" PRId64 " AND table_schema = $3 AND table_name = $4",
-                        config->node),
-        PG_PARAMS(after->schema, after->name, before->schema, before->name), NULL, err);
+    return dlq_run(connection->db,
+                   dlq_statement(connection->db, config->settings,
+                                 "UPDATE @ SET table_schema = $1, table_name = $2 WHERE "
+                                 "nodeid = %" PRId64 " AND table_schema = $3 AND table_name = $4",
+                                 config->node),
+                   PG_PARAMS(after->schema, after->name, before->schema, before->name), NULL, err);
 }

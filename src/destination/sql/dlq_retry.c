@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "dlq.h"
 #include "base/log.h"
-#include "postgres/pg.h"
 #include "base/printable.h"
+#include "dlq.h"
+#include "postgres/pg.h"
 
 /* A run tries a row's chain with each change that joins it, so it leaves long ones to dlq retry. */
 enum { LONGEST_SETTLED = 100, FOLDED_AT_ONCE = 1000 };
@@ -75,13 +75,13 @@ gather(struct chain *chain, size_t most, struct wc_error *err)
     for (size_t at = 0; at < chain->keys.len && HASH_COUNT(chain->links) <= most;
          at += sizeof(uint64_t)) {
         uint64_t key = wc_load_u64(chain->keys.ptr + at);
-        WC_TRY(queue_query(
+        WC_TRY(dlq_query(
             db,
-            queue_statement(db, chain->connection->config->settings,
-                            "SELECT id, key_digest, new_key_digest FROM @ WHERE nodeid = %" PRId64
-                            " AND table_schema = $1 AND table_name = $2 AND (key_digest = %" PRIu64
-                            " OR new_key_digest = %" PRIu64 ") LIMIT %zu",
-                            chain->node, key, key, most + 1),
+            dlq_statement(db, chain->connection->config->settings,
+                          "SELECT id, key_digest, new_key_digest FROM @ WHERE nodeid = %" PRId64
+                          " AND table_schema = $1 AND table_name = $2 AND (key_digest = %" PRIu64
+                          " OR new_key_digest = %" PRIu64 ") LIMIT %zu",
+                          chain->node, key, key, most + 1),
             PG_PARAMS(chain->schema, chain->table), take_link, chain, err));
     }
     HASH_SRT(hh, chain->links, compare_links);
@@ -141,18 +141,18 @@ take_and_write(struct chain *chain, const char *ids, size_t count, struct wc_err
     uint64_t removed = 0;
     chain->records.len = 0;
     chain->fault.status = WC_OK;
-    WC_TRY(queue_query(db,
-                       queue_statement(db, settings,
-                                       "SELECT op, row_key, row_values, column_types, "
-                                       "key_is_unique FROM @ WHERE id IN (%s) ORDER BY id",
-                                       ids),
-                       NULL, take_entry, chain, err));
+    WC_TRY(dlq_query(db,
+                     dlq_statement(db, settings,
+                                   "SELECT op, row_key, row_values, column_types, "
+                                   "key_is_unique FROM @ WHERE id IN (%s) ORDER BY id",
+                                   ids),
+                     NULL, take_entry, chain, err));
     if (chain->fault.status != WC_OK) {
         *err = chain->fault;
         return err->status;
     }
-    WC_TRY(queue_run(db, queue_statement(db, settings, "DELETE FROM @ WHERE id IN (%s)", ids), NULL,
-                     &removed, err));
+    WC_TRY(dlq_run(db, dlq_statement(db, settings, "DELETE FROM @ WHERE id IN (%s)", ids), NULL,
+                   &removed, err));
     if (removed != count)
         return wc_fail(err, WC_REJECTED, "another process is at this row's changes; try again");
     WC_TRY(write_records(chain, err));
@@ -196,8 +196,8 @@ release(struct chain *chain)
 }
 
 enum wc_status
-queue_settle(struct connection *connection, const struct apply_table *table, uint64_t key,
-             struct wc_error *err)
+dlq_settle(struct connection *connection, const struct apply_table *table, uint64_t key,
+           struct wc_error *err)
 {
     struct chain chain = {.connection = connection,
                           .node = connection->config->node,
@@ -233,10 +233,10 @@ note_fault(struct chain *chain, int64_t id, struct wc_error *err)
     struct wc_buf text = {0};
     printable_put_line(&text, chain->fault.message);
     enum wc_status status =
-        queue_run(db,
-                  queue_statement(db, chain->connection->config->settings,
-                                  "UPDATE @ SET error = $1 WHERE id = %" PRId64, id),
-                  PG_PARAMS(wc_buf_text(&text)), NULL, err);
+        dlq_run(db,
+                dlq_statement(db, chain->connection->config->settings,
+                              "UPDATE @ SET error = $1 WHERE id = %" PRId64, id),
+                PG_PARAMS(wc_buf_text(&text)), NULL, err);
     wc_buf_free(&text);
     return status;
 }
@@ -261,15 +261,16 @@ apply_chain(struct chain *chain, uint64_t *applied, struct wc_error *err)
 }
 
 enum wc_status
-queue_retry(struct connection *connection, int64_t id, uint64_t *applied, struct wc_error *err)
+dlq_retry_entries(struct connection *connection, int64_t id, uint64_t *applied,
+                  struct wc_error *err)
 {
     struct chain chain = {.connection = connection};
-    enum wc_status status = queue_query(
+    enum wc_status status = dlq_query(
         connection->db,
-        queue_statement(connection->db, connection->config->settings,
-                        "SELECT id, key_digest, new_key_digest, nodeid, table_schema, table_name "
-                        "FROM @ WHERE id = %" PRId64,
-                        id),
+        dlq_statement(connection->db, connection->config->settings,
+                      "SELECT id, key_digest, new_key_digest, nodeid, table_schema, table_name "
+                      "FROM @ WHERE id = %" PRId64,
+                      id),
         NULL, take_start, &chain, err);
     if (status == WC_OK)
         status = gather(&chain, INT32_MAX, err);

@@ -2,10 +2,10 @@
 #include <stdatomic.h>
 #include <uthash.h>
 
-#include "format/internal.h"
-#include "tables.h"
 #include "apply.h"
 #include "base/entries.h"
+#include "format/internal.h"
+#include "tables.h"
 
 static void
 prepare(const struct format_choice *choice, struct shape *shape)

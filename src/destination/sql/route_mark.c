@@ -1,9 +1,9 @@
 /* Writes the marks of route.h on a PostgreSQL target, and sees that its readers can see them. */
 #include <stdlib.h>
 
-#include "state/position_table.h"
-#include "postgres/pg.h"
 #include "engine/route.h"
+#include "postgres/pg.h"
+#include "state/position_table.h"
 
 enum { PGOUTPUT_SENDS_MESSAGES = 140000 };
 
@@ -60,7 +60,7 @@ route_mark_transactions(struct db *db, const char *mark, struct wc_error *err)
                        "the changes come from too many schemas and databases to be told from "
                        "echoes; share the schemas among several nodes with --table");
     struct wc_buf table = {0};
-    ledger_put_table(db, ROUTE_TABLE, &table);
+    own_table_put(db, ROUTE_TABLE, &table);
     /* The mark of a queued change comes from a table that people edit. */
     int len = (int)strcspn(mark, "'\\");
     char *text = wc_format("%.*s", len, mark);

@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "pool.h"
-#include "retry.h"
 #include "base/clock.h"
 #include "base/signals.h"
+#include "pool.h"
+#include "retry.h"
 
 enum {
     BYTES_UNDER_WAY = 24 << 20,
@@ -46,7 +46,7 @@ struct schedule {
     uint64_t added;
     uint64_t committed;
     uint64_t epoch;
-    _Atomic bool queue_in_use;
+    _Atomic bool dlq_in_use;
     size_t caution;      /* how many batches go alone after the next collision */
     size_t cautious_for; /* and how many still do after the last */
     _Atomic bool ended;
@@ -105,7 +105,7 @@ static bool
 may_start(const struct schedule *schedule, const struct job *job)
 {
     for (const struct job *earlier = schedule->first; earlier != job; earlier = earlier->next)
-        if (!earlier->fold || job->batch.exclusive || schedule->queue_in_use)
+        if (!earlier->fold || job->batch.exclusive || schedule->dlq_in_use)
             return false;
     return true;
 }
@@ -192,7 +192,7 @@ write_beside_others(struct schedule *schedule, struct job *job, struct delivery 
     if (status == WC_OK && beside && !await_turn(schedule, job, true))
         status = WC_AGAIN;
     /* An earlier batch has just queued a row, which may be one of these. */
-    if (schedule->queue_in_use)
+    if (schedule->dlq_in_use)
         return WC_AGAIN;
     if (status == WC_OK && fold->shares_keys)
         status = write_fold(connection, fold, PASS_LATE, err);
@@ -202,7 +202,7 @@ write_beside_others(struct schedule *schedule, struct job *job, struct delivery 
         return status;
     note_collision(schedule, status != WC_OK);
     schedule->config->status->batches_side_by_side += status == WC_OK;
-    return status == WC_OK || delivery->doubt != SURE ? status : WC_AGAIN;
+    return status == WC_OK || delivery->commit_unknown != SURE ? status : WC_AGAIN;
 }
 
 /* Takes and returns the lock held. */
@@ -211,8 +211,8 @@ finish_job(struct schedule *schedule, struct job *job, const struct delivery *de
 {
     struct status *status = schedule->config->status;
     schedule->committed += delivery->commit_count;
-    if (delivery->queue_in_use)
-        schedule_note_queue(schedule, delivery->queue_length);
+    if (delivery->dlq_in_use)
+        schedule_note_dlq(schedule, delivery->queue_length);
     status->dlq_added += delivery->queued;
     status->batches++;
     if (delivery->stop.status != WC_OK)
@@ -245,7 +245,7 @@ do_job(struct schedule *schedule, struct job *job, struct fold *fold)
                                 .batch = &job->batch,
                                 .epoch = schedule->epoch,
                                 .abandoned = &schedule->ended};
-    bool alone = job->batch.exclusive || schedule->queue_in_use || schedule->ended;
+    bool alone = job->batch.exclusive || schedule->dlq_in_use || schedule->ended;
     pthread_mutex_unlock(&schedule->lock);
 
     struct wc_error err = {0};
@@ -256,7 +256,7 @@ do_job(struct schedule *schedule, struct job *job, struct fold *fold)
         connection_abort(connection);
     bool turn = status == WC_OK || await_turn(schedule, job, false);
     if (status != WC_OK && turn) {
-        delivery.queue_in_use = schedule->queue_in_use;
+        delivery.dlq_in_use = schedule->dlq_in_use;
         status = retry_delivery(&delivery, status, &err);
     }
     delivery_release(&delivery);
@@ -372,7 +372,8 @@ schedule_await(struct schedule *schedule, uint64_t count, struct wc_error *err)
 }
 
 enum wc_status
-schedule_errand(struct schedule *schedule, errand_fn errand, void *context, struct wc_error *err)
+schedule_run_between_batches(struct schedule *schedule, between_batches_fn task, void *context,
+                             struct wc_error *err)
 {
     WC_TRY(schedule_hurry(schedule, err));
     WC_TRY(schedule_await(schedule, schedule->added, err));
@@ -387,7 +388,7 @@ schedule_errand(struct schedule *schedule, errand_fn errand, void *context, stru
         bool was_open = connection->db || retries > 0;
         status = connection_ready(connection, epoch, err);
         if (status == WC_OK)
-            status = errand(connection, context, err);
+            status = task(connection, context, err);
         if (status != WC_RETRY)
             break;
         connection_abort(connection);
@@ -406,10 +407,10 @@ schedule_errand(struct schedule *schedule, errand_fn errand, void *context, stru
 }
 
 void
-schedule_note_queue(struct schedule *schedule, uint64_t length)
+schedule_note_dlq(struct schedule *schedule, uint64_t length)
 {
     schedule->config->status->dlq_rows = length;
-    schedule->queue_in_use = length > 0;
+    schedule->dlq_in_use = length > 0;
 }
 
 struct schedule *

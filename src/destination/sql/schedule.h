@@ -15,19 +15,20 @@ struct schedule *schedule_new(const struct apply_config *config);
 /* Drops what is not committed. */
 void schedule_free(struct schedule *schedule);
 
-typedef enum wc_status (*errand_fn)(struct connection *connection, void *context,
-                                    struct wc_error *err);
+typedef enum wc_status (*between_batches_fn)(struct connection *connection, void *context,
+                                             struct wc_error *err);
 
 /* Runs an errand, with retries, once all that was added is committed. */
-WC_MUST_CHECK enum wc_status schedule_errand(struct schedule *schedule, errand_fn errand,
-                                             void *context, struct wc_error *err);
+WC_MUST_CHECK enum wc_status schedule_run_between_batches(struct schedule *schedule,
+                                                          between_batches_fn task, void *context,
+                                                          struct wc_error *err);
 
 /* Starts the threads: one for a target that has one writer at a time. */
 WC_MUST_CHECK enum wc_status schedule_start(struct schedule *schedule, bool one_writer,
                                             struct wc_error *err);
 
 /* With no batch under way: how many rows the dead-letter queue has. */
-void schedule_note_queue(struct schedule *schedule, uint64_t length);
+void schedule_note_dlq(struct schedule *schedule, uint64_t length);
 
 /* Takes a whole transaction and leaves it empty. Waits while too much is under way. */
 WC_MUST_CHECK enum wc_status schedule_add(struct schedule *schedule,

@@ -1,17 +1,17 @@
 /* Takes the workers' records, and hands each whole transaction to the schedule. */
 #include <stdlib.h>
 
+#include "base/entries.h"
 #include "dlq.h"
+#include "engine/route.h"
 #include "schedule.h"
 #include "unfinished.h"
-#include "base/entries.h"
-#include "engine/route.h"
 
 struct apply_sink {
     struct sink sink;
     struct apply_config config;
     struct settings settings; /* a shallow copy, which names the queue that the node has */
-    char *queue;
+    char *dlq;
     char *spill_dir;
     struct router *router; /* NULL unless the source is PostgreSQL */
     struct schedule *schedule;
@@ -174,12 +174,12 @@ claim_part(struct connection *connection, void *context, struct wc_error *err)
     /* So that a node which reads the target learns at once that it has another's writes. */
     if (router)
         WC_TRY(connection_mark(connection, router_mark(router, NULL, false), err));
-    WC_TRY(ledger_claim(connection->db, &part->claim, &part->position, err));
-    WC_TRY(ledger_recall(connection->db, &part->claim, &part->step, err));
+    WC_TRY(position_table_claim(connection->db, &part->claim, &part->position, err));
+    WC_TRY(position_table_recall(connection->db, &part->claim, &part->step, err));
     part->resumed = unfinished_identity_in(wc_buf_text(&part->step.unfinished));
     if (connection->config->settings->apply.dlq_table_name)
-        WC_TRY(queue_count(connection, &queue_length, err));
-    schedule_note_queue(claiming->self->schedule, queue_length);
+        WC_TRY(dlq_count(connection, &queue_length, err));
+    schedule_note_dlq(claiming->self->schedule, queue_length);
     return WC_OK;
 }
 
@@ -194,7 +194,8 @@ claim(struct sink *sink, const char *name, struct sink_position *out, struct wc_
         part->claim = (struct claim){.node = self->config.node, .part = wc_strdup(name)};
         HASH_ADD_KEYPTR(hh, self->parts, part->claim.part, strlen(name), part);
     }
-    WC_TRY(schedule_errand(self->schedule, claim_part, &(struct claiming){self, part}, err));
+    WC_TRY(schedule_run_between_batches(self->schedule, claim_part, &(struct claiming){self, part},
+                                        err));
     *out = (struct sink_position){.lsn = part->position.lsn, .timeline = part->position.timeline};
     if (part->position.cursor.len > 0)
         wc_buf_put(&out->cursor, part->position.cursor.ptr, part->position.cursor.len);
@@ -214,7 +215,8 @@ set_sequences(struct connection *connection, void *context, struct wc_error *err
 static enum wc_status
 finish(struct sink *sink, struct wc_error *err)
 {
-    return schedule_errand(((struct apply_sink *)sink)->schedule, set_sequences, NULL, err);
+    return schedule_run_between_batches(((struct apply_sink *)sink)->schedule, set_sequences, NULL,
+                                        err);
 }
 
 static void
@@ -235,7 +237,7 @@ close_sink(struct sink *sink)
         free(part);
     }
     router_free(self->router);
-    free(self->queue);
+    free(self->dlq);
     free(self->spill_dir);
     free(self);
 }
@@ -249,16 +251,16 @@ prepare_target(struct connection *connection, void *context, struct wc_error *er
     self->one_writer = dialect->one_writer;
     self->registry.one_schema = !dialect->has_schemas || settings->target_schema;
     self->registry.ignores_case = dialect->engine == ENGINE_SQLITE;
-    WC_TRY(ledger_create(connection->db, err));
+    WC_TRY(position_table_create(connection->db, err));
     if (self->router) {
         WC_TRY(router_identify_target(self->router, connection->db, err));
         WC_TRY(route_check_publications(settings, connection->db, err));
     }
-    if (!self->queue)
-        WC_TRY(queue_of_node(connection->db, settings, self->config.node, &self->queue, err));
-    self->settings.apply.dlq_table_name = self->queue;
+    if (!self->dlq)
+        WC_TRY(dlq_of_node(connection->db, settings, self->config.node, &self->dlq, err));
+    self->settings.apply.dlq_table_name = self->dlq;
     if (self->config.queues_refused)
-        WC_TRY(queue_create(connection, err));
+        WC_TRY(dlq_create(connection, err));
     return schema_warn_of_triggers(connection->db, err);
 }
 
@@ -288,15 +290,15 @@ apply_sink_open(const struct apply_config *config, struct sink **out, struct wc_
     self->settings = *config->settings;
     self->config.settings = &self->settings;
     self->config.queues_refused = config->settings->apply.dlq_table_name != NULL;
-    if (config->provenance)
-        self->router = router_new(config->settings, config->provenance);
+    if (config->source_id)
+        self->router = router_new(config->settings, config->source_id);
     self->config.spill_dir = self->spill_dir = wc_strdup(config->spill_dir);
     self->schedule = schedule_new(&self->config);
     converter_open(&self->converter, config->encoding);
     self->registry.converter = &self->converter;
     config->status->applying = true;
 
-    enum wc_status status = schedule_errand(self->schedule, prepare_target, self, err);
+    enum wc_status status = schedule_run_between_batches(self->schedule, prepare_target, self, err);
     if (status == WC_OK)
         status = schedule_start(self->schedule, self->one_writer, err);
     if (status == WC_OK)

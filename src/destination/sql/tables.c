@@ -5,8 +5,8 @@
 #include <zlib.h>
 
 #include "base/files.h"
-#include "engine/pipeline.h"
 #include "base/printable.h"
+#include "engine/pipeline.h"
 #include "walfmt/crc.h"
 
 /* A changefeed may give one table in a few shapes by turns. */

@@ -5,8 +5,8 @@
 #ifndef WALCAP_DESTINATION_SQL_UNFINISHED_H
 #define WALCAP_DESTINATION_SQL_UNFINISHED_H
 
-#include "batch.h"
 #include "base/string_list.h"
+#include "batch.h"
 
 /* All zeros is an empty one. */
 struct unfinished {

@@ -1,8 +1,8 @@
 /* Hands a fold's groups to their bindings, and sees that each change found its row. */
 #include <stdlib.h>
 
-#include "connection.h"
 #include "base/clock.h"
+#include "connection.h"
 #include "sql/ddl/schema.h"
 
 /* Bounds the memory for a table of many columns, whose NULLs take no room in a record. */

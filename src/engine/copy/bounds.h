@@ -5,8 +5,8 @@
 #ifndef WALCAP_ENGINE_COPY_BOUNDS_H
 #define WALCAP_ENGINE_COPY_BOUNDS_H
 
-#include "pass.h"
 #include "names.h"
+#include "pass.h"
 
 /* Digests of the bounds. Zero it. It stays empty unless both sides are PostgreSQL. */
 struct bounds {

@@ -19,7 +19,7 @@ typedef enum wc_status (*copy_lines_fn)(void *context, struct wc_bytes lines, st
 
 /* A source's selected tables as of one moment. */
 struct copy_view {
-    struct provenance provenance;
+    struct source_id source_id;
     const char *database_name;
     bool is_postgresql;
     const char *snapshot; /* tells which commits it sees; empty where cursor says that */
@@ -49,9 +49,9 @@ struct copy_view {
 size_t copy_workers(const struct settings *settings);
 
 /* Each leaves the reader empty. */
-void provenance_of_postgresql(uint64_t system_id, uint32_t database_oid, struct provenance *out);
-WC_MUST_CHECK enum wc_status pg_provenance(struct pg *source, const struct server *server,
-                                           struct provenance *out, struct wc_error *err);
+void source_id_of_postgresql(uint64_t system_id, uint32_t database_oid, struct source_id *out);
+WC_MUST_CHECK enum wc_status pg_source_id(struct pg *source, const struct server *server,
+                                          struct source_id *out, struct wc_error *err);
 
 /* A PostgreSQL source in a snapshot of its own, or in the exported one that is named. */
 WC_MUST_CHECK enum wc_status pg_view_open(const struct settings *settings, const char *exported,

@@ -9,12 +9,12 @@
  */
 #include <stdlib.h>
 
-#include "bounds.h"
-#include "pass.h"
-#include "links.h"
-#include "names.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "bounds.h"
+#include "links.h"
+#include "names.h"
+#include "pass.h"
 #include "postgres/snapshot.h"
 
 /* Disjoint sets of places. A place holds its number, from 1. */

@@ -1,11 +1,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "pass.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "engine/route.h"
 #include "base/signals.h"
+#include "engine/route.h"
+#include "pass.h"
 
 enum { TICK_EVERY_MS = 1000, MOST_VIEWS = 20 };
 
@@ -109,7 +109,7 @@ copy_marked(struct copy_job *job, struct copy_view *view, struct wc_error *err)
 {
     if (job->sink || !view->is_postgresql)
         return copy_all(job, view, err);
-    struct router *router = router_new(job->settings, &view->provenance);
+    struct router *router = router_new(job->settings, &view->source_id);
     for (size_t i = 0; i < view->table_count; i++)
         router_note_schema(router, view->tables[i].def->schema);
     job->mark = router_mark(router, NULL, true);
@@ -135,11 +135,11 @@ copy_job_run(struct copy_job *job, struct copy_view *view, struct wc_error *err)
     if (view->cursor[0] && job->record->db) {
         struct claim claim = {job->record->claim.node, "", 0};
         struct sink_position position = {0};
-        WC_TRY(ledger_claim(job->record->db, &claim, &position, err));
+        WC_TRY(position_table_claim(job->record->db, &claim, &position, err));
         position = (struct sink_position){.cursor = position.cursor};
         position.cursor.len = 0;
         wc_buf_puts(&position.cursor, view->cursor);
-        status = ledger_write(job->record->db, &claim, &position, err);
+        status = position_table_write(job->record->db, &claim, &position, err);
         wc_buf_free(&position.cursor);
         WC_TRY(status);
         WC_TRY(copy_keep_log_selection(job->settings, job->record->db, claim.node, err));

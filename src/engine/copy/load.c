@@ -4,11 +4,11 @@
  */
 #include <stdlib.h>
 
-#include "pass.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "engine/route.h"
 #include "base/signals.h"
+#include "engine/route.h"
+#include "pass.h"
 
 enum { LOOK_EVERY_MS = 200 };
 

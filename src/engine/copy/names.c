@@ -1,8 +1,8 @@
 #include <stdlib.h>
 #include <uthash.h>
 
-#include "names.h"
 #include "model/definition_json.h"
+#include "names.h"
 
 struct name_slot {
     char *key;

@@ -2,8 +2,8 @@
 #ifndef WALCAP_ENGINE_COPY_PASS_H
 #define WALCAP_ENGINE_COPY_PASS_H
 
-#include "sql/binding.h"
 #include "job.h"
+#include "sql/binding.h"
 
 struct work {
     const struct copy_table *table;

@@ -1,11 +1,11 @@
 /* Takes a snapshot of which it can be told, for each commit in the WAL, whether it is seen. */
 #include <stdlib.h>
 
-#include "pg_view.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/position.h"
 #include "base/signals.h"
+#include "pg_view.h"
 #include "postgres/snapshot.h"
 
 enum { LOOK_EVERY_MS = 20, STILL_MS = 50, QUIET_MS = 500 };

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "pg_view.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "pg_view.h"
 
 enum { CHUNK_SIZE = 128 << 10, LOCK_WAIT_MS = 1000 };
 

@@ -167,7 +167,7 @@ identify(struct pg_view *self, struct wc_error *err)
     const struct settings *settings = self->settings;
     if (self->server.version->number >= 90600 || settings->command != COMMAND_FETCH ||
         settings->node < 0)
-        return pg_provenance(&self->leader, &self->server, &self->view.provenance, err);
+        return pg_source_id(&self->leader, &self->server, &self->view.source_id, err);
     struct pg replication = {0};
     struct server_identity identity = {0};
     enum wc_status status =
@@ -175,7 +175,7 @@ identify(struct pg_view *self, struct wc_error *err)
     if (status == WC_OK)
         status = server_identify(&replication, &identity, err);
     pg_close(&replication);
-    provenance_of_postgresql(identity.system_id, self->server.database_oid, &self->view.provenance);
+    source_id_of_postgresql(identity.system_id, self->server.database_oid, &self->view.source_id);
     return status;
 }
 

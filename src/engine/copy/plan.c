@@ -2,15 +2,15 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "pass.h"
-#include "destination/sql/apply.h"
-#include "model/copy_text.h"
 #include "base/files.h"
 #include "base/log.h"
-#include "source/pglogical/logical.h"
-#include "engine/destination.h"
 #include "config/remedy.h"
+#include "destination/sql/apply.h"
+#include "engine/destination.h"
+#include "model/copy_text.h"
 #include "model/selection.h"
+#include "pass.h"
+#include "source/pglogical/logical.h"
 
 enum { TABLE = 't', EXCLUDED = 'x', SCHEMA_FILTER = 's', TABLE_FILTER = 'f', EXCLUSION = 'e' };
 
@@ -155,7 +155,7 @@ read_other_selection(const struct copy_job *job, char **out, struct wc_error *er
 {
     struct sink_position note;
     enum wc_status status =
-        ledger_read(job->record->db, job->settings->node, SELECTION_PART, &note, err);
+        position_table_read(job->record->db, job->settings->node, SELECTION_PART, &note, err);
     char *selection = selection_text(job->settings);
     const char *stored = wc_buf_text(&note.cursor);
     *out = NULL;
@@ -233,7 +233,7 @@ copy_job_note_selection(const struct copy_job *job, struct wc_error *err)
         return WC_OK;
     char *selection = selection_text(job->settings);
     enum wc_status status =
-        ledger_note(job->record->db, job->settings->node, SELECTION_PART, selection, err);
+        position_table_note(job->record->db, job->settings->node, SELECTION_PART, selection, err);
     free(selection);
     free(earlier);
     return status;
@@ -306,7 +306,7 @@ refuse_wider(const struct settings *settings, struct db *db, int64_t node, const
             of_copy ? "copy" : "last run");
     remedy_fetch_again(settings, err);
     struct wc_buf table = {0};
-    ledger_put_table(db, "bus_push_position", &table);
+    own_table_put(db, "bus_push_position", &table);
     wc_remedy(err,
               "or if those tables are up to date, run on the %s: DELETE FROM %s WHERE nodeid = "
               "%" PRId64 " AND part = '%s';",
@@ -322,7 +322,7 @@ refuse_wider(const struct settings *settings, struct db *db, int64_t node, const
 static enum wc_status
 read_log_selection(struct db *db, int64_t node, struct sink_position *note, struct wc_error *err)
 {
-    enum wc_status status = ledger_read(db, node, SELECTION_PART, note, err);
+    enum wc_status status = position_table_read(db, node, SELECTION_PART, note, err);
     return status == WC_MISSING ? WC_OK : status;
 }
 
@@ -340,9 +340,9 @@ copy_keep_log_selection(const struct settings *settings, struct db *db, int64_t 
         if (!copies)
             status = refuse_wider(settings, db, node, earlier, err);
         if (status == WC_OK)
-            status = ledger_create(db, err);
+            status = position_table_create(db, err);
         if (status == WC_OK)
-            status = ledger_note(db, node, SELECTION_PART, selection, err);
+            status = position_table_note(db, node, SELECTION_PART, selection, err);
     }
     wc_buf_free(&note.cursor);
     free(selection);
@@ -509,7 +509,7 @@ start_header(const struct pass *pass)
         text_replace(&header->snapshot, view->snapshot);
     header->begun |= job->wants_all;
     header->done = header->checked = false;
-    text_replace(&header->schema, view->provenance.database);
+    text_replace(&header->schema, view->source_id.database);
     text_replace(&header->cursor, view->cursor);
     free(header->name);
     header->name = selection_text(job->settings);

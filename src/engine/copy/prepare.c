@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "pass.h"
-#include "destination/sql/apply.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "destination/sql/apply.h"
+#include "pass.h"
 #include "walfmt/crc.h"
 
 static int
@@ -86,7 +86,8 @@ count_rows(struct db *db, const struct table_def *target, const struct copy_entr
  * some. It goes if its rows may.
  */
 static enum wc_status
-is_outworn(struct db *db, const struct work *work, bool *outworn, struct wc_error *err)
+has_stale_definition(struct db *db, const struct work *work, bool *stale_definition,
+                     struct wc_error *err)
 {
     const struct copy_entry *entry = work->entry;
     const struct table_def *def = work->table->def;
@@ -99,7 +100,8 @@ is_outworn(struct db *db, const struct work *work, bool *outworn, struct wc_erro
     if (status != WC_OK)
         return status == WC_MISSING ? WC_OK : status;
     status = count_rows(db, target, entry, &count, err);
-    *outworn = digest_of(target) != digest_of(def) && (entry->replaces || count == entry->rows);
+    *stale_definition =
+        digest_of(target) != digest_of(def) && (entry->replaces || count == entry->rows);
     table_def_free(target);
     return status;
 }
@@ -110,7 +112,7 @@ drop_if_due(const struct pass *pass, const struct work *work, struct wc_error *e
     struct db *db = pass->job->record->db;
     bool due = strcmp(pass->job->settings->copy.table_handling, "drop-on-target-and-recreate") == 0;
     if (!due)
-        WC_TRY(is_outworn(db, work, &due, err));
+        WC_TRY(has_stale_definition(db, work, &due, err));
     return due ? schema_drop_table(db, work->table->def, err) : WC_OK;
 }
 

@@ -2,8 +2,8 @@
  * it. */
 #include <inttypes.h>
 
-#include "pass.h"
 #include "model/selection.h"
+#include "pass.h"
 #include "postgres/snapshot.h"
 #include "state/state.h"
 
@@ -91,7 +91,7 @@ load_node(const struct copy_job *job, struct saved *saved, struct wc_error *err)
     struct sink_position applied = {0};
     enum wc_status status = WC_OK;
     if (settings->command == COMMAND_FETCH) {
-        status = ledger_read(job->record->db, settings->node, "", &applied, err);
+        status = position_table_read(job->record->db, settings->node, "", &applied, err);
         wc_buf_free(&applied.cursor);
         if (status != WC_OK || applied.lsn == 0)
             return status == WC_OK ? WC_MISSING : status;

@@ -6,10 +6,10 @@
 #include <stdlib.h>
 
 #include "bounds.h"
-#include "pass.h"
-#include "stages.h"
 #include "destination/sql/apply.h"
+#include "pass.h"
 #include "sql/ddl/schema.h"
+#include "stages.h"
 
 /* A table that the destination has in a known shape. */
 struct change_of_shape {

@@ -126,14 +126,14 @@ may_be_origin_of(const struct copy_view *export, struct db *db, bool *may, struc
     if (db_dialect(db)->engine != ENGINE_POSTGRESQL)
         return WC_OK;
     struct pg_lineage lineage;
-    struct provenance own;
+    struct source_id own;
     WC_TRY(pg_lineage_read(db, &lineage, err));
-    provenance_of_postgresql(lineage.system_id, lineage.database_oid, &own);
+    source_id_of_postgresql(lineage.system_id, lineage.database_oid, &own);
     /* Where the server hides its identifier, own ends in a 0, and the name has to stand in. */
-    *may = lineage.system_id ? strcmp(own.database, export->provenance.database) == 0
-                             : strncmp(own.database, export->provenance.database,
-                                       strlen(own.database) - 1) == 0 &&
-                                   strcmp(export->database_name, PQdb(db_pg(db)->conn)) == 0;
+    *may = lineage.system_id
+               ? strcmp(own.database, export->source_id.database) == 0
+               : strncmp(own.database, export->source_id.database, strlen(own.database) - 1) == 0 &&
+                     strcmp(export->database_name, PQdb(db_pg(db)->conn)) == 0;
     return WC_OK;
 }
 

@@ -1,11 +1,11 @@
 /* Copies into a file, stdout or Kafka: a transaction for each table, in the stream's own format. */
 #include <stdlib.h>
 
-#include "pass.h"
 #include "base/clock.h"
-#include "model/copy_text.h"
-#include "engine/packer.h"
 #include "base/position.h"
+#include "engine/packer.h"
+#include "model/copy_text.h"
+#include "pass.h"
 #include "postgres/snapshot.h"
 
 /* No transaction has this xid: PostgreSQL gives it to rows that all can see. */

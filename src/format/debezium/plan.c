@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "debezium.h"
-#include "model/definition.h"
 #include "format/message.h"
+#include "model/definition.h"
 
 /* The primary key, or else a unique index: as places in the shape's columns. */
 static void

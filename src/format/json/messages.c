@@ -1,7 +1,7 @@
 /* The json format for a broker. A message's value is the line that a file would have. */
+#include "format/message.h"
 #include "json.h"
 #include "model/definition_json.h"
-#include "format/message.h"
 #include "walfmt/json.h"
 
 /* The spare buffer that holds a message's parts until they are framed. */

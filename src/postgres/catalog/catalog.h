@@ -2,8 +2,8 @@
 #ifndef WALCAP_POSTGRES_CATALOG_CATALOG_H
 #define WALCAP_POSTGRES_CATALOG_CATALOG_H
 
-#include "rows.h"
 #include "postgres/server.h"
+#include "rows.h"
 #include "walfmt/record.h"
 #include "walfmt/value.h"
 

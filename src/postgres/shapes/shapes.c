@@ -193,7 +193,7 @@ add_ancestors(const struct catalog *catalog, struct table *table)
 }
 
 bool
-is_queue_for_target(const struct settings *settings, const struct shape *shape)
+is_dlq_for_target(const struct settings *settings, const struct shape *shape)
 {
     size_t found = 0;
     for (size_t i = 0; i < shape->column_count && settings->target; i++) {
@@ -209,7 +209,7 @@ is_captured(struct shapes *shapes, const struct shape *shape)
 {
     struct table_def *names = table_def_names_from_shape(shape, &shapes->converter);
     bool captured = selection_takes(shapes->config.settings, names) &&
-                    !is_queue_for_target(shapes->config.settings, shape) &&
+                    !is_dlq_for_target(shapes->config.settings, shape) &&
                     !is_repack_work_table(shapes->config.catalog, names->schema, names->name);
     table_def_free(names);
     return captured;

@@ -2,9 +2,9 @@
 #ifndef WALCAP_POSTGRES_SHAPES_SHAPES_H
 #define WALCAP_POSTGRES_SHAPES_SHAPES_H
 
-#include "postgres/catalog/catalog.h"
-#include "model/definition.h"
 #include "format/format.h"
+#include "model/definition.h"
+#include "postgres/catalog/catalog.h"
 
 /* A shape, with what the WAL source knows of it besides. For one thread. */
 struct table {
@@ -72,7 +72,7 @@ bool relation_is_not_heap(const struct row *relation);
 bool is_repack_work_table(const struct catalog *catalog, const char *schema, const char *name);
 
 /* Whether it is another node's dead-letter queue, whose rows would mix with a target's own. */
-bool is_queue_for_target(const struct settings *settings, const struct shape *shape);
+bool is_dlq_for_target(const struct settings *settings, const struct shape *shape);
 
 /* A type in it, at any depth, that has no decoder; else NULL. */
 const struct wf_type *type_without_decoder(const struct wf_type *type);

@@ -19,7 +19,7 @@ struct changefeed;
 
 /* Connects to the target and to the staging database. Changes nothing. */
 WC_MUST_CHECK enum wc_status staging_open(const struct settings *settings,
-                                          const struct provenance *provenance, struct staging **out,
+                                          const struct source_id *source_id, struct staging **out,
                                           struct wc_error *err);
 
 /* After its changefeeds. Safe on NULL. */

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <openssl/sha.h>
 
+#include "base/log.h"
 #include "internal.h"
 #include "values.h"
-#include "base/log.h"
 #include "walfmt/crc.h"
 
 void

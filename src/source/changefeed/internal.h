@@ -1,10 +1,10 @@
 #ifndef WALCAP_SOURCE_CHANGEFEED_INTERNAL_H
 #define WALCAP_SOURCE_CHANGEFEED_INTERNAL_H
 
+#include "base/entries.h"
 #include "envelope.h"
 #include "staging.h"
 #include "tables.h"
-#include "base/entries.h"
 
 /*
  * A row's place is its timestamp, a dash, 0 for a delete or 1, a rank, and a digest of its table

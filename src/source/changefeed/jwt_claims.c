@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "members.h"
 #include "jwt.h"
+#include "members.h"
 #include "walfmt/json.h"
 
 /* The name under which MOLT's replicator has it, so that its tokens are valid here. */

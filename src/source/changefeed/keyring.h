@@ -2,8 +2,8 @@
 #ifndef WALCAP_SOURCE_CHANGEFEED_KEYRING_H
 #define WALCAP_SOURCE_CHANGEFEED_KEYRING_H
 
-#include "staging.h"
 #include "jwt.h"
+#include "staging.h"
 
 /* All zeros is one that was never read. */
 struct keyring {

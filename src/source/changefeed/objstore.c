@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "file.h"
-#include "internal.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "file.h"
+#include "internal.h"
 
 enum { PAGE_NAMES = 1000, LONGEST_REST_MS = 500 };
 
@@ -232,12 +232,12 @@ prepare(struct objstore *objstore, struct wc_error *err)
     if (strncmp(name, "file://", 7) == 0 && access(name + 7, F_OK) != 0)
         return wc_fail(err, WC_FAILED, "there is no directory %s; check --storage-url", name + 7);
     /* Of a long name it is the end that tells changefeeds apart. */
-    struct provenance *provenance = &objstore->source.provenance;
-    size_t excess = strlen(name) - WC_MIN(strlen(name), (size_t)PROVENANCE_SIZE - 1);
-    snprintf(provenance->database, PROVENANCE_SIZE, "%s", name + excess);
-    snprintf(provenance->reader, PROVENANCE_SIZE, "%s",
+    struct source_id *source_id = &objstore->source.source_id;
+    size_t excess = strlen(name) - WC_MIN(strlen(name), (size_t)SOURCE_ID_SIZE - 1);
+    snprintf(source_id->database, SOURCE_ID_SIZE, "%s", name + excess);
+    snprintf(source_id->reader, SOURCE_ID_SIZE, "%s",
              settings->target_schema ? settings->target_schema : "public");
-    return staging_open(settings, provenance, &objstore->staging, err);
+    return staging_open(settings, source_id, &objstore->staging, err);
 }
 
 enum wc_status

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "state/position_table.h"
 #include "base/log.h"
+#include "state/position_table.h"
 
 static enum wc_status
 add_first(void *values, const struct wf_datum *row, struct wc_error *err)
@@ -54,12 +54,12 @@ staging_idle(struct staging *staging)
 }
 
 enum wc_status
-staging_open(const struct settings *settings, const struct provenance *provenance,
+staging_open(const struct settings *settings, const struct source_id *source_id,
              struct staging **out, struct wc_error *err)
 {
     struct staging *staging = wc_alloc(sizeof *staging);
     staging->settings = settings;
-    staging->node = provenance_node(provenance, settings);
+    staging->node = source_id_node(source_id, settings);
     if (db_open("target", settings->target, settings, &staging->target, err) != WC_OK ||
         staging_connect(staging, err) != WC_OK) {
         staging_close(staging);
@@ -87,7 +87,7 @@ staging_create(struct staging *staging, const char *table, char *columns, struct
 {
     enum wc_status status = staging_connect(staging, err);
     if (status == WC_OK)
-        status = ledger_create_table(staging->db, table, columns, err);
+        status = own_table_create(staging->db, table, columns, err);
     free(columns);
     return status;
 }

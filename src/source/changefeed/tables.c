@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <uthash.h>
 
-#include "values.h"
 #include "base/clock.h"
 #include "model/selection.h"
+#include "values.h"
 
 enum { KEPT_VARIANTS = 4 };
 

@@ -194,7 +194,7 @@ static enum wc_status
 prepare(struct webhook *webhook, struct wc_error *err)
 {
     WC_TRY(tls_prepare(&webhook->settings->changefeed, &webhook->tls, err));
-    WC_TRY(staging_open(webhook->settings, &webhook->source.provenance, &webhook->staging, err));
+    WC_TRY(staging_open(webhook->settings, &webhook->source.source_id, &webhook->staging, err));
     struct db *target = webhook->staging->target;
     webhook->has_schemas = db_dialect(target)->has_schemas;
     if (webhook->has_schemas)
@@ -211,7 +211,7 @@ webhook_open(const struct settings *settings, struct status *status, struct sour
     struct webhook *webhook = wc_alloc(sizeof *webhook);
     webhook->settings = settings;
     webhook->status = status;
-    webhook->source = (struct source){.provenance.database = "changefeeds",
+    webhook->source = (struct source){.source_id.database = "changefeeds",
                                       .database_name = "",
                                       .read = read_requests,
                                       .close = close_webhook};

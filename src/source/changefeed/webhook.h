@@ -4,11 +4,11 @@
 
 #include <uthash.h>
 
+#include "base/http.h"
 #include "internal.h"
 #include "keyring.h"
 #include "route.h"
 #include "tls.h"
-#include "base/http.h"
 
 /* Each path is a changefeed of its own. */
 struct endpoint {

@@ -7,15 +7,15 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "workers.h"
-#include "parts.h"
 #include "base/clock.h"
+#include "base/log.h"
+#include "base/signals.h"
 #include "engine/copy/links.h"
 #include "engine/copy/names.h"
-#include "base/log.h"
-#include "source/pglogical/logical.h"
-#include "base/signals.h"
+#include "parts.h"
 #include "postgres/snapshot.h"
+#include "source/pglogical/logical.h"
+#include "workers.h"
 
 #define UNFINISHED "unfinished"
 
@@ -124,7 +124,7 @@ keep_table(struct export *export, const struct copy_view *view, struct manifest 
     char *name = wc_format("%s" TABLE_MANIFEST, folder);
     enum wc_status status = manifest_read(export->store, name, &earlier, err);
     if (status == WC_OK && earlier.table_count == 1 && strcmp(earlier.id, whole->id) == 0 &&
-        strcmp(earlier.provenance.database, whole->provenance.database) == 0 &&
+        strcmp(earlier.source_id.database, whole->source_id.database) == 0 &&
         strcmp(earlier.cursor, whole->cursor) == 0 && table_def_equal(earlier.tables->def, def) &&
         (!*name_map_at(&export->linked, def->schema, def->name) ||
          snapshots_see_alike(earlier.snapshot, view->snapshot))) {
@@ -150,7 +150,7 @@ write_view(struct export *export, struct copy_view *view, struct wc_error *err)
     WC_TRY(begin(export, err));
     struct manifest manifest = {
         .id = wc_strdup(export->id),
-        .provenance = view->provenance,
+        .source_id = view->source_id,
         .database_name = wc_strdup(view->database_name),
         .is_postgresql = view->is_postgresql,
         .snapshot = wc_strdup(view->snapshot),
@@ -162,7 +162,7 @@ write_view(struct export *export, struct copy_view *view, struct wc_error *err)
     for (size_t i = 0; i < view->table_count && status == WC_OK; i++)
         status = keep_table(export, view, &manifest, view->tables[i].def, &manifest.tables[i], err);
     if (status == WC_OK)
-        status = crew_export(export->settings, view, &manifest, err);
+        status = workers_export(export->settings, view, &manifest, err);
     if (status == WC_OK)
         status = manifest_write(export->store, EXPORT_MANIFEST, &manifest, err);
     manifest_release(&manifest);
@@ -177,14 +177,14 @@ write_once(struct export *export, struct wc_error *err)
     bool has_slot = export->settings->logical.replication_slot_name != NULL;
     bool stands = false;
     if (finished->id && has_slot)
-        WC_TRY(slot_view_stands(export->settings, &finished->provenance, finished->cursor, &stands,
+        WC_TRY(slot_view_stands(export->settings, &finished->source_id, finished->cursor, &stands,
                                 err));
     enum wc_status status = WC_OK;
     if (!stands) {
         struct copy_view *view;
         WC_TRY(export->open(export->settings, &view, err));
         stands = finished->id && !has_slot &&
-                 strcmp(finished->provenance.database, view->provenance.database) == 0;
+                 strcmp(finished->source_id.database, view->source_id.database) == 0;
         status = stands ? WC_OK : write_view(export, view, err);
         view->close(view);
     }

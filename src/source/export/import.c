@@ -1,9 +1,9 @@
 /* A view over exported files. */
 #include <stdlib.h>
 
-#include "parts.h"
-#include "export.h"
 #include "engine/patterns.h"
+#include "export.h"
+#include "parts.h"
 
 struct file_view {
     struct copy_view view;
@@ -83,7 +83,7 @@ open_view(struct file_view *self, struct wc_error *err)
                        "%s has no finished export; run fetch --mode export-only to its end",
                        store_name(self->stores[0]));
     WC_TRY(status);
-    if (slot && strcmp(slot, manifest->provenance.reader) != 0)
+    if (slot && strcmp(slot, manifest->source_id.reader) != 0)
         return wc_fail(
             err, WC_FAILED,
             "the export in %s was not made with slot %s, so there would be a gap; export "
@@ -95,7 +95,7 @@ open_view(struct file_view *self, struct wc_error *err)
 
     struct copy_view *view = &self->view;
     bool has_source = settings->source || strcmp(settings->logical.mode, "import-only") != 0;
-    view->provenance = manifest->provenance;
+    view->source_id = manifest->source_id;
     view->database_name = manifest->database_name;
     view->is_postgresql = manifest->is_postgresql && has_source;
     view->snapshot = manifest->snapshot;

@@ -120,8 +120,8 @@ manifest_write(struct store *store, const char *name, const struct manifest *man
     put_text(json, "walcap", WALCAP_VERSION);
     put_number(json, "format", FORMAT);
     put_text(json, "id", manifest->id);
-    put_text(json, "source", manifest->provenance.database);
-    put_text(json, "slot", manifest->provenance.reader);
+    put_text(json, "source", manifest->source_id.database);
+    put_text(json, "slot", manifest->source_id.reader);
     put_text(json, "database", manifest->database_name);
     put_text(json, "engine", manifest->is_postgresql ? "postgresql" : "mysql");
     put_text(json, "snapshot", manifest->snapshot);
@@ -196,9 +196,8 @@ take_manifest(yajl_val object, struct manifest *out, struct wc_error *err)
                        "walcap %.20s wrote it; load it with that version, or export again",
                        version);
     out->id = wc_strdup(text_member(object, "id", &sound));
-    snprintf(out->provenance.database, PROVENANCE_SIZE, "%s",
-             text_member(object, "source", &sound));
-    snprintf(out->provenance.reader, PROVENANCE_SIZE, "%s", text_member(object, "slot", &sound));
+    snprintf(out->source_id.database, SOURCE_ID_SIZE, "%s", text_member(object, "source", &sound));
+    snprintf(out->source_id.reader, SOURCE_ID_SIZE, "%s", text_member(object, "slot", &sound));
     out->database_name = wc_strdup(text_member(object, "database", &sound));
     out->is_postgresql = strcmp(text_member(object, "engine", &sound), "postgresql") == 0;
     out->snapshot = wc_strdup(text_member(object, "snapshot", &sound));

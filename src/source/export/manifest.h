@@ -27,7 +27,7 @@ struct exported_table {
 /* Owns all. Zeroed, it is empty. */
 struct manifest {
     char *id; /* the same for the runs that resume one export */
-    struct provenance provenance;
+    struct source_id source_id;
     char *database_name;
     bool is_postgresql;
     char *snapshot;

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "parts.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "parts.h"
 
 struct task {
     size_t shards;
@@ -14,7 +14,7 @@ struct task {
     struct wc_buf parts; /* struct exported_part */
 };
 
-struct crew {
+struct workers {
     const struct settings *settings;
     struct copy_view *view;
     struct manifest *manifest;
@@ -28,18 +28,18 @@ struct crew {
 };
 
 static bool
-take_shard(struct crew *crew, size_t *table, size_t *shard)
+take_shard(struct workers *workers, size_t *table, size_t *shard)
 {
-    pthread_mutex_lock(&crew->lock);
-    while (crew->next < crew->view->table_count &&
-           crew->tasks[crew->next].started == crew->tasks[crew->next].shards)
-        crew->next++;
-    bool found = crew->next < crew->view->table_count && crew->err.status == WC_OK;
+    pthread_mutex_lock(&workers->lock);
+    while (workers->next < workers->view->table_count &&
+           workers->tasks[workers->next].started == workers->tasks[workers->next].shards)
+        workers->next++;
+    bool found = workers->next < workers->view->table_count && workers->err.status == WC_OK;
     if (found) {
-        *table = crew->next;
-        *shard = crew->tasks[crew->next].started++;
+        *table = workers->next;
+        *shard = workers->tasks[workers->next].started++;
     }
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_unlock(&workers->lock);
     return found;
 }
 
@@ -78,18 +78,18 @@ remove_strays(struct store *store, const char *folder, const struct exported_tab
 }
 
 static enum wc_status
-finish_table(struct crew *crew, struct store *store, size_t index, struct wc_error *err)
+finish_table(struct workers *workers, struct store *store, size_t index, struct wc_error *err)
 {
-    struct exported_table *table = &crew->manifest->tables[index];
-    table->def = table_def_copy(crew->view->tables[index].def);
-    hand_parts(&crew->tasks[index], table);
+    struct exported_table *table = &workers->manifest->tables[index];
+    table->def = table_def_copy(workers->view->tables[index].def);
+    hand_parts(&workers->tasks[index], table);
     if (table->part_count > 0)
         qsort(table->parts, table->part_count, sizeof *table->parts, compare_parts);
     uint64_t rows = 0;
     for (size_t i = 0; i < table->part_count; i++)
         rows += table->parts[i].rows;
 
-    struct manifest alone = *crew->manifest;
+    struct manifest alone = *workers->manifest;
     alone.tables = table;
     alone.table_count = 1;
     char *folder = parts_folder(table->def);
@@ -106,84 +106,85 @@ finish_table(struct crew *crew, struct store *store, size_t index, struct wc_err
 }
 
 static enum wc_status
-export_shard(struct crew *crew, struct store *store, size_t worker, size_t index, size_t shard,
-             struct wc_error *err)
+export_shard(struct workers *workers, struct store *store, size_t worker, size_t index,
+             size_t shard, struct wc_error *err)
 {
-    struct task *task = &crew->tasks[index];
-    const struct copy_table *table = &crew->view->tables[index];
+    struct task *task = &workers->tasks[index];
+    const struct copy_table *table = &workers->view->tables[index];
     struct wc_buf parts = {0};
-    enum wc_status status = parts_write(store, crew->view, worker, table, shard, task->shards,
-                                        (size_t)crew->settings->logical.part_size, &parts, err);
-    pthread_mutex_lock(&crew->lock);
+    enum wc_status status = parts_write(store, workers->view, worker, table, shard, task->shards,
+                                        (size_t)workers->settings->logical.part_size, &parts, err);
+    pthread_mutex_lock(&workers->lock);
     wc_buf_put(&task->parts, parts.ptr, parts.len);
     bool is_last = status == WC_OK && ++task->ended == task->shards;
-    crew->postponed |= status == WC_AGAIN;
-    pthread_mutex_unlock(&crew->lock);
+    workers->postponed |= status == WC_AGAIN;
+    pthread_mutex_unlock(&workers->lock);
     wc_buf_free(&parts);
     if (status != WC_OK && status != WC_AGAIN)
         return wc_context(err, "exporting %s.%s", table->def->schema, table->def->name);
-    return is_last ? finish_table(crew, store, index, err) : WC_OK;
+    return is_last ? finish_table(workers, store, index, err) : WC_OK;
 }
 
 static void
-note_failure(struct crew *crew, const struct wc_error *err)
+note_failure(struct workers *workers, const struct wc_error *err)
 {
-    pthread_mutex_lock(&crew->lock);
-    if (crew->err.status == WC_OK)
-        crew->err = *err;
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_lock(&workers->lock);
+    if (workers->err.status == WC_OK)
+        workers->err = *err;
+    pthread_mutex_unlock(&workers->lock);
 }
 
 static void *
 work(void *context)
 {
-    struct crew *crew = context;
+    struct workers *workers = context;
     struct store *store = NULL;
     struct wc_error err;
-    pthread_mutex_lock(&crew->lock);
-    size_t worker = crew->hired++;
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_lock(&workers->lock);
+    size_t worker = workers->hired++;
+    pthread_mutex_unlock(&workers->lock);
 
-    enum wc_status status = export_store_open(crew->settings, &store, &err);
-    for (size_t table, shard; status == WC_OK && take_shard(crew, &table, &shard);)
-        status = export_shard(crew, store, worker, table, shard, &err);
+    enum wc_status status = export_store_open(workers->settings, &store, &err);
+    for (size_t table, shard; status == WC_OK && take_shard(workers, &table, &shard);)
+        status = export_shard(workers, store, worker, table, shard, &err);
     if (status != WC_OK)
-        note_failure(crew, &err);
+        note_failure(workers, &err);
     if (store)
         store_close(store);
     return NULL;
 }
 
 enum wc_status
-crew_export(const struct settings *settings, struct copy_view *view, struct manifest *manifest,
-            struct wc_error *err)
+workers_export(const struct settings *settings, struct copy_view *view, struct manifest *manifest,
+               struct wc_error *err)
 {
-    struct crew crew = {.settings = settings,
-                        .view = view,
-                        .manifest = manifest,
-                        .lock = PTHREAD_MUTEX_INITIALIZER,
-                        .tasks = wc_alloc(view->table_count * sizeof *crew.tasks)};
+    struct workers workers = {.settings = settings,
+                              .view = view,
+                              .manifest = manifest,
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .tasks = wc_alloc(view->table_count * sizeof *workers.tasks)};
     size_t shards = 0;
     for (size_t i = 0; i < view->table_count; i++) {
         size_t most = manifest->tables[i].def ? 0 : (size_t)settings->copy.export_concurrency;
-        shards += crew.tasks[i].shards = WC_MIN(view->tables[i].shards, most);
+        shards += workers.tasks[i].shards = WC_MIN(view->tables[i].shards, most);
     }
 
     size_t wanted = WC_MIN(shards, view->one_reader ? 1 : copy_workers(settings));
     pthread_t *threads = wc_alloc(wanted * sizeof *threads);
     size_t started = 0;
-    while (started < wanted && signals_start_thread(&threads[started], work, &crew, err) == WC_OK)
+    while (started < wanted &&
+           signals_start_thread(&threads[started], work, &workers, err) == WC_OK)
         started++;
     if (started < wanted)
-        note_failure(&crew, err);
+        note_failure(&workers, err);
     for (size_t i = 0; i < started; i++)
         pthread_join(threads[i], NULL);
     free(threads);
 
     for (size_t i = 0; i < view->table_count; i++)
         if (!manifest->tables[i].def)
-            hand_parts(&crew.tasks[i], &manifest->tables[i]);
-    free(crew.tasks);
-    *err = crew.err;
-    return err->status == WC_OK && crew.postponed ? WC_AGAIN : err->status;
+            hand_parts(&workers.tasks[i], &manifest->tables[i]);
+    free(workers.tasks);
+    *err = workers.err;
+    return err->status == WC_OK && workers.postponed ? WC_AGAIN : err->status;
 }

@@ -1,8 +1,8 @@
 /* Routes each message, and keeps those of a partition that waits at a barrier. */
 #include <inttypes.h>
 
-#include "consumer.h"
 #include "base/log.h"
+#include "consumer.h"
 
 /* Past this, a waiting partition is no longer fetched. That costs time, so not for short waits. */
 enum { MOST_HELD = 16 << 20 };

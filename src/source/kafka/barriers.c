@@ -10,10 +10,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "consumer.h"
 #include "base/clock.h"
-#include "state/position_table.h"
 #include "base/log.h"
+#include "consumer.h"
+#include "state/position_table.h"
 
 enum { LONGEST_HEADER = 600 };
 
@@ -87,7 +87,8 @@ look_at(struct consumer *consumer, const char *topic, int32_t number, struct cur
     WC_TRY(cursor_flush(consumer, err));
     struct sink_position stored = {0};
     char *part = wc_format("%s/%d", topic, number);
-    enum wc_status status = ledger_read(consumer->target, consumer->node, part, &stored, err);
+    enum wc_status status =
+        position_table_read(consumer->target, consumer->node, part, &stored, err);
     if (status == WC_OK || status == WC_MISSING)
         status = cursor_parse(wc_buf_text(&stored.cursor), out, err);
     wc_buf_free(&stored.cursor);

@@ -56,7 +56,7 @@ open_all(struct consumer *consumer, struct wc_error *err)
     consumer->changefeeds_are_open = true;
     WC_TRY(cursor_commit(consumer, err));
     if (!consumer->staging)
-        WC_TRY(staging_open(settings, &consumer->source.provenance, &consumer->staging, err));
+        WC_TRY(staging_open(settings, &consumer->source.source_id, &consumer->staging, err));
     if (!settings->changefeed.immediate) {
         WC_TRY(open_one(consumer, settings->kafka.group, &consumer->shared, err));
         WC_TRY(list_every_part(consumer, err));

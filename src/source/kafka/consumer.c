@@ -4,10 +4,10 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "kafka/kafka.h"
-#include "state/position_table.h"
 #include "base/log.h"
 #include "format/message.h"
+#include "kafka/kafka.h"
+#include "state/position_table.h"
 
 enum { TEND_EVERY_MS = 100, REPORT_EVERY_MS = 5000, SHORT_POLL_MS = 5, CLOCK_EVERY = 64 };
 enum { FAREWELL_MS = 1000, HAS_QUEUE_BACKOFF = 0x020200ff };
@@ -349,16 +349,16 @@ static enum wc_status
 open_both(struct consumer *consumer, struct wc_error *err)
 {
     const struct settings *settings = consumer->settings;
-    struct provenance *provenance = &consumer->source.provenance;
+    struct source_id *source_id = &consumer->source.source_id;
     WC_TRY(connect_to_brokers(consumer, err));
     char *cluster = rd_kafka_clusterid(consumer->client.handle, (int)settings->timeout_ms);
     if (!cluster)
         return wc_fail(err, WC_RETRY, "Kafka at %s does not tell its cluster's id",
                        consumer->client.brokers);
-    snprintf(provenance->database, sizeof provenance->database, "Kafka cluster %s", cluster);
-    snprintf(provenance->reader, sizeof provenance->reader, "%s", settings->kafka.group);
+    snprintf(source_id->database, sizeof source_id->database, "Kafka cluster %s", cluster);
+    snprintf(source_id->reader, sizeof source_id->reader, "%s", settings->kafka.group);
     rd_kafka_mem_free(consumer->client.handle, cluster);
-    consumer->node = provenance_node(provenance, settings);
+    consumer->node = source_id_node(source_id, settings);
     return db_open("target", settings->target, settings, &consumer->target, err);
 }
 

@@ -4,8 +4,8 @@
 #include <time.h>
 #include <yajl/yajl_parse.h>
 
-#include "model/definition_json.h"
 #include "base/position.h"
+#include "model/definition_json.h"
 
 enum field { OP, XID, LSN, TIME, SEQ, SCHEMA, TABLE, NEW, KEY, UNCHANGED, FLAG, OTHER };
 enum kind { STRING, NUMBER, BOOLEAN, NOTHING, OBJECT, ARRAY };

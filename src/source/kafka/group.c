@@ -2,9 +2,9 @@
 #include <regex.h>
 #include <stdlib.h>
 
-#include "consumer.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "consumer.h"
 
 /* As librdkafka has it, a name that starts with ^ is a regular expression. */
 static bool

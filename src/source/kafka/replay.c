@@ -1,7 +1,7 @@
 /* Applies walcap's json. What one partition has of a source's transaction is one to the feed. */
-#include "consumer.h"
 #include "base/log.h"
 #include "base/position.h"
+#include "consumer.h"
 
 enum wc_status
 replay_fail_on_new_partitions(const struct partition *partition, struct wc_error *err)

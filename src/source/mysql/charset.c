@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <uthash.h>
 
-#include "remedies.h"
 #include "base/printable.h"
+#include "remedies.h"
 
 struct long_character {
     uint32_t code;

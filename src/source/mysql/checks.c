@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "dump.h"
 #include "base/log.h"
+#include "dump.h"
 #include "postgres/pg.h"
 
 struct checker {
@@ -216,7 +216,7 @@ mysql_source_check(const struct settings *settings, finding_fn report, void *con
         report(context, "source", FINDING_FAILURE, err.message);
     } else {
         say(&checker, "source", FINDING_OK, "%s, version %s",
-            upstream_provenance(&upstream).database, upstream_variable(&upstream, "version"));
+            upstream_source_id(&upstream).database, upstream_variable(&upstream, "version"));
         bool has_gtids =
             is_set_to(&checker, "log_bin", "ON") &&
             (upstream.vendor == VENDOR_MARIADB || is_set_to(&checker, "gtid_mode", "ON"));

@@ -1,9 +1,9 @@
 /* Hands the groups that commit to the feed. */
-#include "reader.h"
 #include "base/files.h"
 #include "base/log.h"
-#include "engine/destination.h"
 #include "base/position.h"
+#include "engine/destination.h"
+#include "reader.h"
 
 enum wc_status
 fail_in_table(const char *database, const char *name, struct wc_error *err)
@@ -66,9 +66,9 @@ deliver_row(void *context, const struct wf_datum *old_row, const struct wf_datum
 }
 
 static enum wc_status
-announce_if_newborn(struct reader *reader, const struct shape *shape, struct wc_error *err)
+announce_if_pending(struct reader *reader, const struct shape *shape, struct wc_error *err)
 {
-    enum birth birth = newborn_take(&reader->newborn, shape->name);
+    enum birth birth = pending_create_take(&reader->pending_create, shape->name);
     struct change creation = {
         .op = CHANGE_SCHEMA,
         .flags = birth == BIRTH_POSSIBLE ? CHANGE_LOOSE : 0,
@@ -92,7 +92,7 @@ deliver_record(void *context, struct wc_bytes record, struct wc_error *err)
     struct rows rows;
     WC_TRY(binlog_read_rows(&held.event, &rows, err));
     const struct shape *shape = &held.table->table->shape;
-    WC_TRY(announce_if_newborn(reader, shape, err));
+    WC_TRY(announce_if_pending(reader, shape, err));
     replay->change = (struct change){
         .op = rows.op,
         .flags = rows.op == CHANGE_INSERT ? 0 : CHANGE_OLD_IS_WHOLE,
@@ -115,13 +115,13 @@ deliver_cursor(struct reader *reader, struct wc_error *err)
     struct wc_buf *cursor = &reader->cursor;
     cursor->len = 0;
     gtid_set_put(&reader->delivered, cursor);
-    if (reader->prepared || reader->rereading || reader->newborn.count > 0) {
+    if (reader->prepared || reader->rereading || reader->pending_create.count > 0) {
         wc_buf_putc(cursor, ';');
         gtid_set_put(reader->prepared ? &reader->prepared->before : &reader->read, cursor);
     }
-    if (reader->newborn.count > 0) {
+    if (reader->pending_create.count > 0) {
         wc_buf_putc(cursor, ';');
-        newborn_put(&reader->newborn, cursor);
+        pending_create_put(&reader->pending_create, cursor);
     }
     reader->cursor_lags = false;
     return feed_commit(reader->feed, "", wc_buf_text(cursor), err);

@@ -10,8 +10,8 @@
 #include <ma_pvio.h>
 
 #include "base/entries.h"
-#include "sql/mysql/connect.h"
 #include "postgres/pg.h"
+#include "sql/mysql/connect.h"
 #include "wire.h"
 
 enum { COMMAND_DUMP_GTID = 0x1E, THROUGH_GTID = 4, FIRST_OFFSET = 4, HEARTBEAT_MS = 250 };

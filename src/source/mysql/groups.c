@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "reader.h"
 #include "base/log.h"
 #include "model/selection.h"
+#include "reader.h"
 #include "wire.h"
 
 static void

@@ -1,7 +1,7 @@
 #include "images.h"
 
-#include "values.h"
 #include "sql/mysql/types.h"
+#include "values.h"
 #include "walfmt/floats.h"
 
 /* One image on its way to text. */

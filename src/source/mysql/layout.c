@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
+#include "base/printable.h"
 #include "remedies.h"
 #include "shape.h"
 #include "sql/mysql/types.h"
-#include "base/printable.h"
 #include "wire.h"
 
 enum column_type {

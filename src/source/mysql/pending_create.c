@@ -13,50 +13,51 @@ entry_of(const char *name, enum birth birth)
 }
 
 void
-newborn_add(struct string_list *newborn, const char *name, enum birth birth)
+pending_create_add(struct string_list *pending_create, const char *name, enum birth birth)
 {
     if (birth == BIRTH_NONE)
         return;
     char *entry = entry_of(name, birth);
-    string_list_add(newborn, entry);
+    string_list_add(pending_create, entry);
     free(entry);
 }
 
 enum birth
-newborn_take(struct string_list *newborn, const char *name)
+pending_create_take(struct string_list *pending_create, const char *name)
 {
-    if (newborn->count == 0)
+    if (pending_create->count == 0)
         return BIRTH_NONE;
     char *wanted = entry_of(name, BIRTH_CERTAIN);
     size_t at = 0;
-    while (at < newborn->count && strcmp(newborn->items[at] + 1, wanted + 1) != 0)
+    while (at < pending_create->count && strcmp(pending_create->items[at] + 1, wanted + 1) != 0)
         at++;
     free(wanted);
-    if (at == newborn->count)
+    if (at == pending_create->count)
         return BIRTH_NONE;
 
-    enum birth birth = newborn->items[at][0] == BIRTH_CERTAIN ? BIRTH_CERTAIN : BIRTH_POSSIBLE;
-    free(newborn->items[at]);
-    newborn->items[at] = newborn->items[--newborn->count];
+    enum birth birth =
+        pending_create->items[at][0] == BIRTH_CERTAIN ? BIRTH_CERTAIN : BIRTH_POSSIBLE;
+    free(pending_create->items[at]);
+    pending_create->items[at] = pending_create->items[--pending_create->count];
     return birth;
 }
 
 void
-newborn_put(const struct string_list *newborn, struct wc_buf *out)
+pending_create_put(const struct string_list *pending_create, struct wc_buf *out)
 {
-    for (size_t i = 0; i < newborn->count; i++) {
+    for (size_t i = 0; i < pending_create->count; i++) {
         if (i > 0)
             wc_buf_putc(out, ',');
-        wc_buf_puts(out, newborn->items[i]);
+        wc_buf_puts(out, pending_create->items[i]);
     }
 }
 
 void
-newborn_parse(struct string_list *newborn, const char *text)
+pending_create_parse(struct string_list *pending_create, const char *text)
 {
     for (size_t len; (len = strcspn(text, ",")) > 0; text += len + (text[len] == ',')) {
         char *entry = wc_format("%.*s", (int)len, text);
-        string_list_add(newborn, entry);
+        string_list_add(pending_create, entry);
         free(entry);
     }
 }

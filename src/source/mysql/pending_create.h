@@ -11,13 +11,13 @@
 enum birth { BIRTH_NONE, BIRTH_CERTAIN = 'c', BIRTH_POSSIBLE = 'p' };
 
 /* Adds nothing for BIRTH_NONE. */
-void newborn_add(struct string_list *newborn, const char *name, enum birth birth);
+void pending_create_add(struct string_list *pending_create, const char *name, enum birth birth);
 
 /* Removes it, if it is there. */
-enum birth newborn_take(struct string_list *newborn, const char *name);
+enum birth pending_create_take(struct string_list *pending_create, const char *name);
 
 /* With commas between them. */
-void newborn_put(const struct string_list *newborn, struct wc_buf *out);
-void newborn_parse(struct string_list *newborn, const char *text);
+void pending_create_put(const struct string_list *pending_create, struct wc_buf *out);
+void pending_create_parse(struct string_list *pending_create, const char *text);
 
 #endif

@@ -71,7 +71,7 @@ struct reader {
     struct wc_buf uses;
     struct group *prepared; /* oldest first */
 
-    struct string_list newborn;
+    struct string_list pending_create;
     bool warned_of_statements;
     struct wc_buf cursor;
     struct wc_buf inflated;

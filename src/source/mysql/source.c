@@ -1,10 +1,10 @@
 /* mylogical: where reading starts and ends. */
 #include <stdlib.h>
 
-#include "reader.h"
 #include "base/log.h"
-#include "engine/destination.h"
 #include "base/signals.h"
+#include "engine/destination.h"
+#include "reader.h"
 
 static const char *
 example_set(const struct reader *reader)
@@ -38,7 +38,7 @@ resume(struct reader *reader, const char *cursor, struct wc_error *err)
 {
     struct wc_bytes delivered = take_part(&cursor);
     struct wc_bytes restart = take_part(&cursor);
-    newborn_parse(&reader->newborn, cursor);
+    pending_create_parse(&reader->pending_create, cursor);
     if (!gtid_set_parse(&reader->delivered, delivered) ||
         !gtid_set_parse(&reader->read, restart.len > 0 ? restart : delivered))
         return wc_fail(err, WC_FAILED,
@@ -199,7 +199,7 @@ close_reader(struct source *source)
     image_reader_free(&reader->images);
     gtid_set_free(&reader->delivered);
     gtid_set_free(&reader->read);
-    string_list_free(&reader->newborn);
+    string_list_free(&reader->pending_create);
     wc_buf_free(&reader->uses);
     wc_buf_free(&reader->cursor);
     wc_buf_free(&reader->inflated);
@@ -218,7 +218,7 @@ open_reader(const struct settings *settings, struct reader *reader, struct wc_er
     WC_TRY(upstream_load_charsets(upstream, err));
     reader->delivered.vendor = reader->read.vendor = upstream->vendor;
     reader->source = (struct source){
-        .provenance = upstream_provenance(upstream),
+        .source_id = upstream_source_id(upstream),
         .database_name = upstream->database,
         .read = read_binlog,
         .close = close_reader,

@@ -3,10 +3,10 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-#include "shape.h"
-#include "statement.h"
-#include "sql/mysql/types.h"
 #include "base/printable.h"
+#include "shape.h"
+#include "sql/mysql/types.h"
+#include "statement.h"
 #include "walfmt/value.h"
 #include "wire.h"
 

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "reader.h"
 #include "base/log.h"
+#include "reader.h"
 
 enum { MOST_QUOTED = 700 };
 
@@ -167,21 +167,21 @@ table_of(struct reader *reader, const struct table_def *def)
 
 /* Returns false for an effect on a table that no destination has heard of. */
 static bool
-follow_newborn(struct reader *reader, const struct effect *effect, bool may_exist)
+follow_pending_create(struct reader *reader, const struct effect *effect, bool may_exist)
 {
     if (!effect->before && may_exist) {
-        enum birth earlier = newborn_take(&reader->newborn, effect->after->name);
-        newborn_add(&reader->newborn, effect->after->name, earlier);
+        enum birth earlier = pending_create_take(&reader->pending_create, effect->after->name);
+        pending_create_add(&reader->pending_create, effect->after->name, earlier);
         return earlier == BIRTH_NONE;
     }
     if (!is_captured(reader, effect->before))
         return true;
-    enum birth birth = newborn_take(&reader->newborn, effect->before->name);
+    enum birth birth = pending_create_take(&reader->pending_create, effect->before->name);
     if (effect->kind == EFFECT_CREATE && birth == BIRTH_NONE)
         birth = may_exist ? BIRTH_POSSIBLE : BIRTH_CERTAIN;
     const struct table_def *now = effect->kind == EFFECT_SCHEMA ? effect->after : effect->before;
     if (is_captured(reader, now))
-        newborn_add(&reader->newborn, now->name, birth);
+        pending_create_add(&reader->pending_create, now->name, birth);
     return effect->kind != EFFECT_CREATE && birth != BIRTH_CERTAIN;
 }
 
@@ -189,7 +189,7 @@ static enum wc_status
 deliver_effect(struct reader *reader, const struct effect *effect, bool may_exist,
                struct wc_error *err)
 {
-    if (!follow_newborn(reader, effect, may_exist))
+    if (!follow_pending_create(reader, effect, may_exist))
         return WC_OK;
     struct table *tables[] = {table_of(reader, effect->before), table_of(reader, effect->after)};
     const struct shape *shapes[] = {tables[0] ? &tables[0]->shape : NULL,

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "remedies.h"
 #include "postgres/pg.h"
+#include "remedies.h"
 
 static void
 mapped_table_free(struct mapped_table *mapped)

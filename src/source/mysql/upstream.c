@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "postgres/pg.h"
 #include "model/selection.h"
+#include "postgres/pg.h"
 
 struct listing {
     size_t width;
@@ -64,13 +64,13 @@ upstream_close(struct upstream *upstream)
 }
 
 /* It has no host, so that the position is still found after a failover. */
-struct provenance
-upstream_provenance(const struct upstream *upstream)
+struct source_id
+upstream_source_id(const struct upstream *upstream)
 {
-    struct provenance provenance = {0};
-    snprintf(provenance.database, sizeof provenance.database, "%s database %s",
+    struct source_id source_id = {0};
+    snprintf(source_id.database, sizeof source_id.database, "%s database %s",
              upstream->vendor == VENDOR_MYSQL ? "MySQL" : "MariaDB", upstream->database);
-    return provenance;
+    return source_id;
 }
 
 bool

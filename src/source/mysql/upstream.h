@@ -4,8 +4,8 @@
 
 #include "charset.h"
 #include "gtid.h"
-#include "sql/db.h"
 #include "source.h"
+#include "sql/db.h"
 
 struct upstream {
     const struct settings *settings;
@@ -25,7 +25,7 @@ WC_MUST_CHECK enum wc_status upstream_open(const struct settings *settings, stru
                                            struct wc_error *err);
 void upstream_close(struct upstream *upstream);
 
-struct provenance upstream_provenance(const struct upstream *upstream);
+struct source_id upstream_source_id(const struct upstream *upstream);
 
 /* Whether that table is the URI's database's, and is selected. */
 bool upstream_captures(const struct upstream *upstream, const char *database, const char *name);

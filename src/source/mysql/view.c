@@ -4,11 +4,11 @@
 #include <mysqld_error.h>
 #include <stdlib.h>
 
-#include "snapshot.h"
 #include "engine/copy/copy.h"
 #include "model/copy_text.h"
-#include "sql/mysql/connect.h"
 #include "postgres/pg.h"
+#include "snapshot.h"
+#include "sql/mysql/connect.h"
 
 enum { SHARD_BYTES = 4 << 20, LINES_SIZE = 256 << 10 };
 
@@ -212,7 +212,7 @@ open_view(const struct settings *settings, struct mysql_view *own, struct wc_err
     for (size_t i = 0; i < view->table_count; i++)
         WC_TRY(plan_shards(own->snapshot.readers[0], &view->tables[i], err));
     gtid_set_put(&own->snapshot.seen, &own->cursor);
-    view->provenance = upstream_provenance(upstream);
+    view->source_id = upstream_source_id(upstream);
     view->database_name = upstream->database;
     view->cursor = wc_buf_text(&own->cursor);
     return WC_OK;

@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "logical.h"
 #include "base/position.h"
 #include "base/signals.h"
+#include "logical.h"
 #include "postgres/slot.h"
 
 enum { PAUSE_MS = 100, SLOT_PARAM = 0, LSN_PARAM, MOST_PARAM, FIXED_PARAMS };

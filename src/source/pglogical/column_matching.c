@@ -301,7 +301,7 @@ keep_evidence(struct layout *layout, const struct layout *before)
     }
 }
 
-struct succession
+struct column_matching
 layout_succeed(const struct layout *before, const struct pgoutput_message *relation,
                const struct layout *present)
 {
@@ -319,8 +319,8 @@ layout_succeed(const struct layout *before, const struct pgoutput_message *relat
     while (tied < relation->count &&
            (lowest[tied] == highest[tied] || lowest[tied] > puzzle.last_before))
         tied++;
-    struct succession out = {.layout =
-                                 describe(&puzzle, tied < relation->count ? highest : lowest)};
+    struct column_matching out = {.layout =
+                                      describe(&puzzle, tied < relation->count ? highest : lowest)};
 
     if (tied < relation->count)
         out.column = out.layout->columns[tied].name;

@@ -5,16 +5,16 @@
  */
 #include <stdlib.h>
 
-#include "layout_history.h"
-#include "readiness.h"
-#include "engine/copy/copy.h"
-#include "state/copy_record.h"
 #include "base/log.h"
-#include "logical.h"
-#include "engine/destination.h"
 #include "base/position.h"
+#include "engine/copy/copy.h"
+#include "engine/destination.h"
+#include "layout_history.h"
+#include "logical.h"
 #include "model/selection.h"
 #include "postgres/slot.h"
+#include "readiness.h"
+#include "state/copy_record.h"
 
 #define MARK "walcap fetch made slot "
 
@@ -97,10 +97,10 @@ refuse_finished_copy(const struct publisher *publisher, struct wc_error *err)
     bool replaces = strcmp(settings->copy.table_handling, "none") != 0;
     bool takes;
     if (outlet_kind(settings) != OUTLET_SQL)
-        return source_takes_copy(settings, &publisher->provenance, NULL, replaces, &takes, err);
+        return source_takes_copy(settings, &publisher->source_id, NULL, replaces, &takes, err);
     WC_TRY(db_open("target", settings->target, settings, &target, err));
     enum wc_status status =
-        copy_record_load(target, provenance_node(&publisher->provenance, settings), &record, err);
+        copy_record_load(target, source_id_node(&publisher->source_id, settings), &record, err);
     if (status == WC_OK && replaces)
         status = copy_refuse_narrower(settings, &record, err);
     else if (status == WC_OK && record.exists && !copy_record_is_pending(&record))
@@ -323,7 +323,7 @@ store_layouts(struct slot_copy *self, struct wc_error *err)
                                   " SET TRANSACTION SNAPSHOT '%s'",
                                   self->snapshot),
                         NULL, err));
-    WC_TRY(annals_begin(publisher, lsn, NULL, NULL, err));
+    WC_TRY(layout_history_begin(publisher, lsn, NULL, NULL, err));
     return pg_query(&publisher->source, "COMMIT", NULL, NULL, err);
 }
 
@@ -396,7 +396,7 @@ slot_view_open(const struct settings *settings, struct copy_view **out, struct w
         return err->status;
     }
     self->view = *self->tables;
-    self->view.provenance = self->publisher.provenance;
+    self->view.source_id = self->publisher.source_id;
     self->view.snapshot = "";
     self->view.cursor = self->cursor.text;
     self->view.read = read_table;
@@ -407,7 +407,7 @@ slot_view_open(const struct settings *settings, struct copy_view **out, struct w
 }
 
 enum wc_status
-slot_view_stands(const struct settings *settings, const struct provenance *provenance,
+slot_view_stands(const struct settings *settings, const struct source_id *source_id,
                  const char *cursor, bool *stands, struct wc_error *err)
 {
     struct publisher publisher;
@@ -418,7 +418,7 @@ slot_view_stands(const struct settings *settings, const struct provenance *prove
     if (status == WC_OK)
         status = publisher_read_slot(&publisher, &slot, err);
     *stands = status == WC_OK && !slot.invalidated &&
-              strcmp(publisher.provenance.database, provenance->database) == 0 &&
+              strcmp(publisher.source_id.database, source_id->database) == 0 &&
               strcmp(lsn_name(slot.confirmed).text, cursor) == 0;
     publisher_close(&publisher);
     return status == WC_MISSING ? WC_OK : status;

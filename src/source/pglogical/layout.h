@@ -5,8 +5,8 @@
 #ifndef WALCAP_SOURCE_PGLOGICAL_LAYOUT_H
 #define WALCAP_SOURCE_PGLOGICAL_LAYOUT_H
 
-#include "postgres/pg.h"
 #include "pgoutput.h"
+#include "postgres/pg.h"
 
 enum layout_flag {
     COLUMN_IN_KEY = 1,
@@ -76,15 +76,15 @@ enum doubt {
     DOUBT_JOINED,      /* the table may have had rows when it joined the publication */
 };
 
-struct succession {
+struct column_matching {
     struct layout *layout;
     enum doubt doubt;
     const char *column; /* the one in doubt; borrowed from before or layout */
 };
 
 /* The layout that a Relation message stands for. before and present may be NULL. */
-struct succession layout_succeed(const struct layout *before,
-                                 const struct pgoutput_message *relation,
-                                 const struct layout *present);
+struct column_matching layout_succeed(const struct layout *before,
+                                      const struct pgoutput_message *relation,
+                                      const struct layout *present);
 
 #endif

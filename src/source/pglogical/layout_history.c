@@ -7,12 +7,12 @@
 #include <stdlib.h>
 
 #include "base/hex.h"
-#include "state/position_table.h"
 #include "engine/destination.h"
+#include "state/position_table.h"
 
 #define TABLE "bus_push_layout"
 
-struct annals {
+struct layout_history {
     struct db *db; /* NULL where the node stores nothing */
     struct wc_buf table;
     int64_t node;
@@ -20,7 +20,7 @@ struct annals {
 
 WC_PRINTF(3, 4)
 static enum wc_status
-run(struct annals *annals, struct wc_error *err, const char *format, ...)
+run(struct layout_history *layout_history, struct wc_error *err, const char *format, ...)
 {
     char *sql;
     va_list arguments;
@@ -29,44 +29,47 @@ run(struct annals *annals, struct wc_error *err, const char *format, ...)
     va_end(arguments);
     if (len < 0)
         abort();
-    enum wc_status status = db_run(annals->db, sql, NULL, NULL, err);
+    enum wc_status status = db_run(layout_history->db, sql, NULL, NULL, err);
     free(sql);
     return status;
 }
 
 static enum wc_status
-open_annals(struct annals *annals, const struct publisher *publisher, struct wc_error *err)
+open_layout_history(struct layout_history *layout_history, const struct publisher *publisher,
+                    struct wc_error *err)
 {
     const struct settings *settings = publisher->settings;
     char file[PATH_MAX] = "";
-    *annals = (struct annals){.node = provenance_node(&publisher->provenance, settings)};
+    *layout_history =
+        (struct layout_history){.node = source_id_node(&publisher->source_id, settings)};
     if (settings->output)
         WC_TRY(sink_name(settings->output, file, err));
     if (outlet_kind(settings) == OUTLET_SQL)
-        WC_TRY(db_open("target", settings->target, settings, &annals->db, err));
+        WC_TRY(db_open("target", settings->target, settings, &layout_history->db, err));
     else if (settings->state || *file)
         WC_TRY(db_open("state", settings->state ? settings->state : settings->source, settings,
-                       &annals->db, err));
-    if (annals->db)
-        ledger_put_table(annals->db, TABLE, &annals->table);
+                       &layout_history->db, err));
+    if (layout_history->db)
+        own_table_put(layout_history->db, TABLE, &layout_history->table);
     return WC_OK;
 }
 
 static enum wc_status
-close_annals(struct annals *annals, enum wc_status status, struct wc_error *err)
+close_layout_history(struct layout_history *layout_history, enum wc_status status,
+                     struct wc_error *err)
 {
-    db_close(annals->db);
-    wc_buf_free(&annals->table);
+    db_close(layout_history->db);
+    wc_buf_free(&layout_history->table);
     return status == WC_OK ? WC_OK : wc_context(err, TABLE);
 }
 
 static enum wc_status
-create_table(struct annals *annals, struct wc_error *err)
+create_table(struct layout_history *layout_history, struct wc_error *err)
 {
     char *columns = wc_format("nodeid bigint NOT NULL, relid bigint NOT NULL, lsn bigint NOT NULL,"
                               " layout %s NOT NULL, PRIMARY KEY (nodeid, relid, lsn)",
-                              db_dialect(annals->db)->long_text_type);
-    enum wc_status status = ledger_create_table(annals->db, TABLE, columns, err);
+                              db_dialect(layout_history->db)->long_text_type);
+    enum wc_status status = own_table_create(layout_history->db, TABLE, columns, err);
     free(columns);
     return status;
 }
@@ -108,38 +111,40 @@ load_row(void *context, const struct wf_datum *row, struct wc_error *err)
 }
 
 static enum wc_status
-load(struct annals *annals, uint64_t position, struct loading *loading, struct wc_error *err)
+load(struct layout_history *layout_history, uint64_t position, struct loading *loading,
+     struct wc_error *err)
 {
-    const char *table = wc_buf_text(&annals->table);
-    WC_TRY(create_table(annals, err));
+    const char *table = wc_buf_text(&layout_history->table);
+    WC_TRY(create_table(layout_history, err));
     char *sql = wc_format("SELECT relid, lsn, layout FROM %s WHERE nodeid = %" PRId64
                           " AND lsn <= %" PRIu64 " ORDER BY relid, lsn DESC",
-                          table, annals->node, position);
-    enum wc_status status = db_query(annals->db, sql, NULL, load_row, loading, err);
+                          table, layout_history->node, position);
+    enum wc_status status = db_query(layout_history->db, sql, NULL, load_row, loading, err);
     free(sql);
     WC_TRY(status);
-    return run(annals, err, "DELETE FROM %s WHERE nodeid = %" PRId64 " AND (lsn > %" PRIu64 "%s)",
-               table, annals->node, position, wc_buf_text(&loading->outdated));
+    return run(layout_history, err,
+               "DELETE FROM %s WHERE nodeid = %" PRId64 " AND (lsn > %" PRIu64 "%s)", table,
+               layout_history->node, position, wc_buf_text(&loading->outdated));
 }
 
 enum wc_status
-annals_load(const struct publisher *publisher, uint64_t position, layout_fn take, void *context,
-            bool *begun, struct wc_error *err)
+layout_history_load(const struct publisher *publisher, uint64_t position, layout_fn take,
+                    void *context, bool *begun, struct wc_error *err)
 {
-    struct annals annals;
+    struct layout_history layout_history;
     struct loading loading = {.take = take, .context = context, .begun = begun, .last_oid = -1};
     *begun = false;
-    enum wc_status status = open_annals(&annals, publisher, err);
-    if (status == WC_OK && annals.db)
-        status = load(&annals, position, &loading, err);
+    enum wc_status status = open_layout_history(&layout_history, publisher, err);
+    if (status == WC_OK && layout_history.db)
+        status = load(&layout_history, position, &loading, err);
     wc_buf_free(&loading.outdated);
     wc_buf_free(&loading.packed);
-    return close_annals(&annals, status, err);
+    return close_layout_history(&layout_history, status, err);
 }
 
 static enum wc_status
-insert(struct annals *annals, uint64_t lsn, struct layout *const *layouts, size_t count,
-       struct wc_error *err)
+insert(struct layout_history *layout_history, uint64_t lsn, struct layout *const *layouts,
+       size_t count, struct wc_error *err)
 {
     enum { STATEMENT_SIZE = 256 << 10 };
     struct wc_buf rows = {0};
@@ -149,13 +154,13 @@ insert(struct annals *annals, uint64_t lsn, struct layout *const *layouts, size_
         packed.len = 0;
         layout_pack(layouts[i], &packed);
         wc_buf_printf(&rows, "%s(%" PRId64 ", %u, %" PRIu64 ", '", rows.len ? ", " : "",
-                      annals->node, layouts[i]->oid, lsn);
+                      layout_history->node, layouts[i]->oid, lsn);
         wc_buf_put_hex(&rows, wc_buf_bytes(&packed));
         wc_buf_puts(&rows, "')");
         if (rows.len < STATEMENT_SIZE && i + 1 < count)
             continue;
-        status = run(annals, err, "INSERT INTO %s VALUES %s", wc_buf_text(&annals->table),
-                     wc_buf_text(&rows));
+        status = run(layout_history, err, "INSERT INTO %s VALUES %s",
+                     wc_buf_text(&layout_history->table), wc_buf_text(&rows));
         rows.len = 0;
     }
     wc_buf_free(&rows);
@@ -164,31 +169,32 @@ insert(struct annals *annals, uint64_t lsn, struct layout *const *layouts, size_
 }
 
 static enum wc_status
-store(struct annals *annals, uint64_t lsn, struct layout *const *layouts, size_t count,
-      struct wc_error *err)
+store(struct layout_history *layout_history, uint64_t lsn, struct layout *const *layouts,
+      size_t count, struct wc_error *err)
 {
-    const char *table = wc_buf_text(&annals->table);
+    const char *table = wc_buf_text(&layout_history->table);
     if (lsn == 0)
-        WC_TRY(create_table(annals, err));
-    WC_TRY(db_begin(annals->db, err));
+        WC_TRY(create_table(layout_history, err));
+    WC_TRY(db_begin(layout_history->db, err));
     if (lsn == 0) {
-        WC_TRY(run(annals, err, "DELETE FROM %s WHERE nodeid = %" PRId64, table, annals->node));
-        WC_TRY(
-            run(annals, err, "INSERT INTO %s VALUES (%" PRId64 ", 0, 0, '')", table, annals->node));
+        WC_TRY(run(layout_history, err, "DELETE FROM %s WHERE nodeid = %" PRId64, table,
+                   layout_history->node));
+        WC_TRY(run(layout_history, err, "INSERT INTO %s VALUES (%" PRId64 ", 0, 0, '')", table,
+                   layout_history->node));
     }
-    WC_TRY(insert(annals, lsn, layouts, count, err));
-    return db_commit(annals->db, err);
+    WC_TRY(insert(layout_history, lsn, layouts, count, err));
+    return db_commit(layout_history->db, err);
 }
 
 enum wc_status
-annals_store(const struct publisher *publisher, uint64_t lsn, struct layout *const *layouts,
-             size_t count, struct wc_error *err)
+layout_history_store(const struct publisher *publisher, uint64_t lsn, struct layout *const *layouts,
+                     size_t count, struct wc_error *err)
 {
-    struct annals annals;
-    enum wc_status status = open_annals(&annals, publisher, err);
-    if (status == WC_OK && annals.db)
-        status = store(&annals, lsn, layouts, count, err);
-    return close_annals(&annals, status, err);
+    struct layout_history layout_history;
+    enum wc_status status = open_layout_history(&layout_history, publisher, err);
+    if (status == WC_OK && layout_history.db)
+        status = store(&layout_history, lsn, layouts, count, err);
+    return close_layout_history(&layout_history, status, err);
 }
 
 static enum wc_status
@@ -200,8 +206,8 @@ collect(void *list, struct layout *layout, struct wc_error *err)
 }
 
 enum wc_status
-annals_begin(struct publisher *publisher, uint64_t since, layout_fn take, void *context,
-             struct wc_error *err)
+layout_history_begin(struct publisher *publisher, uint64_t since, layout_fn take, void *context,
+                     struct wc_error *err)
 {
     struct wc_buf list = {0};
     struct pg *source = &publisher->source;
@@ -214,7 +220,7 @@ annals_begin(struct publisher *publisher, uint64_t since, layout_fn take, void *
     for (size_t i = 0; i < count; i++)
         layout_as_published(layouts[i], since);
     if (status == WC_OK)
-        status = annals_store(publisher, 0, layouts, count, err);
+        status = layout_history_store(publisher, 0, layouts, count, err);
     for (size_t i = 0; i < count; i++) {
         if (status == WC_OK && take)
             status = take(context, layouts[i], err);

@@ -9,9 +9,8 @@ WC_MUST_CHECK enum wc_status pglogical_open(const struct settings *settings, str
 
 /* Whether fetch's slot is of that database, and still starts at cursor. */
 WC_MUST_CHECK enum wc_status slot_view_stands(const struct settings *settings,
-                                              const struct provenance *provenance,
-                                              const char *cursor, bool *stands,
-                                              struct wc_error *err);
+                                              const struct source_id *source_id, const char *cursor,
+                                              bool *stands, struct wc_error *err);
 
 /* --until's position; UINT64_MAX for NULL. The source flushes "now" within 0.2 s. */
 WC_MUST_CHECK enum wc_status logical_read_until(struct pg *source, const struct server *server,

@@ -1,8 +1,8 @@
 #include "publisher.h"
 
 #include "base/clock.h"
-#include "engine/copy/copy.h"
 #include "base/signals.h"
+#include "engine/copy/copy.h"
 
 enum wc_status
 publisher_open(struct publisher *publisher, const struct settings *settings, const char *slot,
@@ -19,8 +19,8 @@ publisher_open(struct publisher *publisher, const struct settings *settings, con
     /* A managed service grants replication through a role of its own, so only trying tells. */
     WC_TRY(pg_connect_logical(&publisher->replication, source, settings->source, err));
     WC_TRY(server_identify(&publisher->replication, &publisher->identity, err));
-    WC_TRY(pg_provenance(source, &publisher->server, &publisher->provenance, err));
-    snprintf(publisher->provenance.reader, sizeof publisher->provenance.reader, "%s", slot);
+    WC_TRY(pg_source_id(source, &publisher->server, &publisher->source_id, err));
+    snprintf(publisher->source_id.reader, sizeof publisher->source_id.reader, "%s", slot);
     return WC_OK;
 }
 

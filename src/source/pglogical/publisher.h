@@ -12,7 +12,7 @@ struct publisher {
     struct pg replication;
     struct server server;
     struct server_identity identity;
-    struct provenance provenance;
+    struct source_id source_id;
 };
 
 /* Connects, and checks that the server can decode. Even on failure it must be closed. */

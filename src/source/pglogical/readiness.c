@@ -2,13 +2,13 @@
 
 #include <stdlib.h>
 
-#include "sql/db.h"
-#include "layout.h"
 #include "base/log.h"
-#include "engine/destination.h"
 #include "base/position.h"
 #include "config/remedy.h"
+#include "engine/destination.h"
+#include "layout.h"
 #include "model/selection.h"
+#include "sql/db.h"
 
 enum wc_status
 readiness_advise_new_start(const struct publisher *publisher, struct wc_error *err)

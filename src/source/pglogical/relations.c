@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <uthash.h>
 
-#include "layout_history.h"
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "base/signals.h"
 #include "engine/destination.h"
 #include "engine/route.h"
-#include "base/signals.h"
+#include "layout_history.h"
 
 /* A table from one Relation message on. */
 struct era {
@@ -31,7 +31,7 @@ struct relation {
 struct relations {
     struct publisher *publisher;
     struct feed *feed;
-    struct tailor *tailor;
+    struct table_builder *table_builder;
     struct relation *by_oid;
     struct wc_buf coming; /* struct era */
     size_t advanced;
@@ -68,10 +68,11 @@ relations_open(struct publisher *publisher, struct feed *feed, struct converter 
 {
     bool begun;
     *out = wc_alloc(sizeof **out);
-    **out = (struct relations){
-        .publisher = publisher, .feed = feed, .tailor = tailor_new(publisher, feed, converter)};
-    WC_TRY(annals_load(publisher, position, remember, *out, &begun, err));
-    return begun ? WC_OK : annals_begin(publisher, 0, remember, *out, err);
+    **out = (struct relations){.publisher = publisher,
+                               .feed = feed,
+                               .table_builder = table_builder_new(publisher, feed, converter)};
+    WC_TRY(layout_history_load(publisher, position, remember, *out, &begun, err));
+    return begun ? WC_OK : layout_history_begin(publisher, 0, remember, *out, err);
 }
 
 static struct era *
@@ -107,7 +108,7 @@ relations_free(struct relations *relations)
         layout_free(relation->layout);
         free(relation);
     }
-    tailor_free(relations->tailor);
+    table_builder_free(relations->table_builder);
     free(relations);
 }
 
@@ -160,10 +161,10 @@ takes_another_name(const struct relations *relations, const struct layout *layou
 
 /* NULL when there is none. The caller frees it. */
 static char *
-describe_doubt(const struct succession *succession)
+describe_doubt(const struct column_matching *column_matching)
 {
-    const char *column = succession->column;
-    switch (succession->doubt) {
+    const char *column = column_matching->column;
+    switch (column_matching->doubt) {
     case DOUBT_COLUMNS:
         return wc_format("the catalog no longer tells whether column %s is new, or an earlier one",
                          column);
@@ -205,24 +206,24 @@ raise_doubt(const struct relations *relations, const struct era *era, uint64_t l
 /* known is what was remembered, and before is that unless it is newer than the commit. */
 static enum wc_status
 begin_era(struct relations *relations, const struct layout *known, const struct layout *before,
-          const struct succession *succession, const struct transaction *transaction,
+          const struct column_matching *column_matching, const struct transaction *transaction,
           struct era *era, struct wc_error *err)
 {
     uint64_t lsn = transaction->lsn;
     const struct route *route = transaction->route;
-    const struct layout *layout = succession->layout;
+    const struct layout *layout = column_matching->layout;
     bool changed = before && !layout_same_shape(before, layout);
-    WC_TRY(tailor_make(relations->tailor, layout, lsn, &era->table, err));
+    WC_TRY(table_builder_make(relations->table_builder, layout, lsn, &era->table, err));
     if (changed)
-        WC_TRY(tailor_make(relations->tailor, before, 0, &era->before, err));
-    era->announces = !known || (changed && succession->doubt != DOUBT_COLUMNS &&
-                                succession->doubt != DOUBT_PUBLICATION);
+        WC_TRY(table_builder_make(relations->table_builder, before, 0, &era->before, err));
+    era->announces = !known || (changed && column_matching->doubt != DOUBT_COLUMNS &&
+                                column_matching->doubt != DOUBT_PUBLICATION);
 
     /* A table that is gone by now may have been there all along. */
     era->flags = !known && layout->filenode == 0 ? CHANGE_LOOSE : 0;
 
     bool is_older = known && !before;
-    char *doubt = is_older ? NULL : describe_doubt(succession);
+    char *doubt = is_older ? NULL : describe_doubt(column_matching);
     bool has_new_name = !known || (before && !same_name(before, layout));
     if (!doubt && has_new_name && takes_another_name(relations, layout, lsn))
         doubt = wc_strdup("it has the name of an earlier table, which was dropped or renamed");
@@ -253,7 +254,7 @@ relations_study(struct relations *relations, const struct transaction *transacti
     struct publisher *publisher = relations->publisher;
     struct layout *present = NULL;
     if (message->kind == PGOUTPUT_TYPE) {
-        tailor_note_type(relations->tailor, message);
+        table_builder_note_type(relations->table_builder, message);
         return WC_OK;
     }
     WC_TRY(await_visibility(relations, transaction->xid, err));
@@ -263,14 +264,14 @@ relations_study(struct relations *relations, const struct transaction *transacti
     const struct relation *relation = find(relations, message->oid);
     const struct layout *known = relation ? relation->layout : NULL;
     const struct layout *before = known && known->since < transaction->lsn ? known : NULL;
-    struct succession succession = layout_succeed(before, message, present);
+    struct column_matching column_matching = layout_succeed(before, message, present);
     layout_free(present);
 
     struct era era = {0};
-    bool is_new = !before || !packs_alike(before, succession.layout);
+    bool is_new = !before || !packs_alike(before, column_matching.layout);
     enum wc_status status =
-        begin_era(relations, known, before, &succession, transaction, &era, err);
-    remember(relations, succession.layout, err);
+        begin_era(relations, known, before, &column_matching, transaction, &era, err);
+    remember(relations, column_matching.layout, err);
     era.relation = find(relations, message->oid);
     era.relation->unstored |= is_new;
     wc_buf_put(&relations->coming, &era, sizeof era);
@@ -292,7 +293,7 @@ relations_store(struct relations *relations, uint64_t lsn, struct wc_error *err)
     /* A target with one writer must have finished its own transaction. */
     enum wc_status status = count > 0 ? feed_flush(relations->feed, err) : WC_OK;
     if (status == WC_OK && count > 0)
-        status = annals_store(relations->publisher, lsn, layouts, count, err);
+        status = layout_history_store(relations->publisher, lsn, layouts, count, err);
     free(layouts);
     return status;
 }

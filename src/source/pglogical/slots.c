@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "logical.h"
 #include "base/position.h"
+#include "logical.h"
 #include "postgres/slot.h"
 
 enum wc_status

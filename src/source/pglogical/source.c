@@ -4,15 +4,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "readiness.h"
-#include "translator.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "logical.h"
 #include "base/position.h"
-#include "config/remedy.h"
 #include "base/signals.h"
+#include "config/remedy.h"
+#include "logical.h"
 #include "postgres/replication.h"
+#include "readiness.h"
+#include "translator.h"
 
 enum {
     LULL_MS = 20,  /* of silence, after which the sink stops waiting for more */
@@ -265,7 +265,7 @@ pglogical_open(const struct settings *settings, struct status *status, struct so
     }
     self->status = status;
     self->source = (struct source){
-        .provenance = publisher->provenance,
+        .source_id = publisher->source_id,
         .database_name = publisher->server.database,
         .is_postgresql = true,
         .keeps_position = true,

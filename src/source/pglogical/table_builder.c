@@ -14,7 +14,7 @@ struct noted_type {
     UT_hash_handle hh;
 };
 
-struct tailor {
+struct table_builder {
     struct publisher *publisher;
     struct feed *feed;
     struct converter *converter;
@@ -24,49 +24,50 @@ struct tailor {
     struct noted_type *types;
 };
 
-struct tailor *
-tailor_new(struct publisher *publisher, struct feed *feed, struct converter *converter)
+struct table_builder *
+table_builder_new(struct publisher *publisher, struct feed *feed, struct converter *converter)
 {
-    struct tailor *tailor = wc_alloc(sizeof *tailor);
-    *tailor = (struct tailor){.publisher = publisher, .feed = feed, .converter = converter};
-    return tailor;
+    struct table_builder *table_builder = wc_alloc(sizeof *table_builder);
+    *table_builder =
+        (struct table_builder){.publisher = publisher, .feed = feed, .converter = converter};
+    return table_builder;
 }
 
 static void
-forget_catalog(struct tailor *tailor)
+forget_catalog(struct table_builder *table_builder)
 {
-    shapes_free(tailor->shapes);
-    if (tailor->catalog)
-        catalog_free(tailor->catalog);
-    tailor->shapes = NULL;
-    tailor->catalog = NULL;
+    shapes_free(table_builder->shapes);
+    if (table_builder->catalog)
+        catalog_free(table_builder->catalog);
+    table_builder->shapes = NULL;
+    table_builder->catalog = NULL;
 }
 
 void
-tailor_free(struct tailor *tailor)
+table_builder_free(struct table_builder *table_builder)
 {
-    if (!tailor)
+    if (!table_builder)
         return;
-    struct noted_type *type = tailor->types;
-    HASH_CLEAR(hh, tailor->types);
+    struct noted_type *type = table_builder->types;
+    HASH_CLEAR(hh, table_builder->types);
     for (struct noted_type *next; type; type = next) {
         next = type->hh.next;
         free(type->name);
         free(type);
     }
-    forget_catalog(tailor);
-    free(tailor);
+    forget_catalog(table_builder);
+    free(table_builder);
 }
 
 void
-tailor_note_type(struct tailor *tailor, const struct pgoutput_message *type)
+table_builder_note_type(struct table_builder *table_builder, const struct pgoutput_message *type)
 {
     struct noted_type *noted;
-    HASH_FIND(hh, tailor->types, &type->oid, sizeof type->oid, noted);
+    HASH_FIND(hh, table_builder->types, &type->oid, sizeof type->oid, noted);
     if (!noted) {
         noted = wc_alloc(sizeof *noted);
         noted->oid = type->oid;
-        HASH_ADD(hh, tailor->types, oid, sizeof noted->oid, noted);
+        HASH_ADD(hh, table_builder->types, oid, sizeof noted->oid, noted);
     }
     struct wc_buf name = {0};
     if (*type->schema && strcmp(type->schema, "public") != 0) {
@@ -84,39 +85,43 @@ tailor_note_type(struct tailor *tailor, const struct pgoutput_message *type)
 /* Such a format needs the catalog's own shapes, which have their text in the database's encoding.
  */
 static bool
-wants_details(const struct tailor *tailor)
+wants_details(const struct table_builder *table_builder)
 {
-    return feed_format(tailor->feed)->format->shows_details && !tailor->converter->needed;
+    return feed_format(table_builder->feed)->format->shows_details &&
+           !table_builder->converter->needed;
 }
 
 static enum wc_status
-read_catalog(struct tailor *tailor, struct wc_error *err)
+read_catalog(struct table_builder *table_builder, struct wc_error *err)
 {
-    struct publisher *publisher = tailor->publisher;
+    struct publisher *publisher = table_builder->publisher;
     struct pg *source = &publisher->source;
-    bool details = wants_details(tailor);
-    forget_catalog(tailor);
-    WC_TRY(server_select_lsn(source, server_present_sql(&publisher->server), &tailor->catalog_lsn,
-                             err));
+    bool details = wants_details(table_builder);
+    forget_catalog(table_builder);
+    WC_TRY(server_select_lsn(source, server_present_sql(&publisher->server),
+                             &table_builder->catalog_lsn, err));
     WC_TRY(pg_query(source, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NULL, NULL, err));
     WC_TRY(catalog_snapshot(source, &publisher->server, details ? CATALOG_WHOLE : CATALOG_OUTLINE,
-                            &tailor->catalog, err));
-    tailor->shapes = shapes_new(
-        &(struct shapes_config){tailor->catalog, publisher->settings, tailor->converter->encoding,
-                                details ? feed_format(tailor->feed) : NULL});
+                            &table_builder->catalog, err));
+    table_builder->shapes = shapes_new(&(struct shapes_config){
+        table_builder->catalog, publisher->settings, table_builder->converter->encoding,
+        details ? feed_format(table_builder->feed) : NULL});
     return pg_query(source, "COMMIT", NULL, NULL, err);
 }
 
 static bool
-needs_fresh_catalog(const struct tailor *tailor, const struct layout *layout, uint64_t lsn)
+needs_fresh_catalog(const struct table_builder *table_builder, const struct layout *layout,
+                    uint64_t lsn)
 {
-    bool may_differ = wants_details(tailor) || layout->parent_name;
+    bool may_differ = wants_details(table_builder) || layout->parent_name;
     for (size_t i = 0; i < layout->count; i++)
         may_differ |= layout->columns[i].type >= FIRST_USER_OID;
     /* Only the catalog knows what a table inherits from, and whether it is pg_repack's. */
-    if (!selection_takes_all(tailor->publisher->settings) || strcmp(layout->schema, "repack") == 0)
-        may_differ |= tailor->catalog && !catalog_find(tailor->catalog, PG_CLASS, layout->oid);
-    return !tailor->catalog || (may_differ && lsn > tailor->catalog_lsn);
+    if (!selection_takes_all(table_builder->publisher->settings) ||
+        strcmp(layout->schema, "repack") == 0)
+        may_differ |=
+            table_builder->catalog && !catalog_find(table_builder->catalog, PG_CLASS, layout->oid);
+    return !table_builder->catalog || (may_differ && lsn > table_builder->catalog_lsn);
 }
 
 static void
@@ -139,19 +144,19 @@ apply_pattern(struct catalog *catalog, const struct layout *layout, bool add)
 }
 
 static struct table_def *
-spell_columns(struct tailor *tailor, const struct layout *layout)
+spell_columns(struct table_builder *table_builder, const struct layout *layout)
 {
     const struct row pattern = {
         .catalog = PG_CLASS,
         .name = "pattern",
         .n = {[ROW_OID] = PATTERN_OID, [ROW_NAMESPACE] = PG_CATALOG_OID, [CLASS_KIND] = 'r'},
     };
-    catalog_apply(tailor->catalog, NULL, &pattern);
-    apply_pattern(tailor->catalog, layout, true);
-    struct table *table = shapes_get(tailor->shapes, &pattern);
-    struct table_def *def = table_def_from_shape(&table->shape, tailor->converter);
-    apply_pattern(tailor->catalog, layout, false);
-    catalog_apply(tailor->catalog, &pattern, NULL);
+    catalog_apply(table_builder->catalog, NULL, &pattern);
+    apply_pattern(table_builder->catalog, layout, true);
+    struct table *table = shapes_get(table_builder->shapes, &pattern);
+    struct table_def *def = table_def_from_shape(&table->shape, table_builder->converter);
+    apply_pattern(table_builder->catalog, layout, false);
+    catalog_apply(table_builder->catalog, &pattern, NULL);
     return def;
 }
 
@@ -188,9 +193,9 @@ set_keys(struct table_def *def, const struct layout *layout)
 }
 
 static struct table_def *
-define(struct tailor *tailor, const struct layout *layout)
+define(struct table_builder *table_builder, const struct layout *layout)
 {
-    struct table_def *def = spell_columns(tailor, layout);
+    struct table_def *def = spell_columns(table_builder, layout);
     def->oid = layout->oid;
     replace(&def->schema, layout->schema);
     replace(&def->name, layout->name);
@@ -201,9 +206,9 @@ define(struct tailor *tailor, const struct layout *layout)
         struct noted_type *noted;
         replace(&def->columns[i].name, column->name);
         replace(&def->columns[i].missing, column->missing);
-        if (catalog_find(tailor->catalog, PG_TYPE, column->type))
+        if (catalog_find(table_builder->catalog, PG_TYPE, column->type))
             continue;
-        HASH_FIND(hh, tailor->types, &column->type, sizeof column->type, noted);
+        HASH_FIND(hh, table_builder->types, &column->type, sizeof column->type, noted);
         column_def_set_type(&def->columns[i], noted ? noted->name : "text");
         def->columns[i].type_oid = column->type;
     }
@@ -213,9 +218,10 @@ define(struct tailor *tailor, const struct layout *layout)
 
 /* Gives def the ancestors that the table has now, and tells whether they are then alike. */
 static bool
-compare_with_present(struct tailor *tailor, const struct table *table, struct table_def *def)
+compare_with_present(struct table_builder *table_builder, const struct table *table,
+                     struct table_def *def)
 {
-    struct table_def *own = table_def_from_shape(&table->shape, tailor->converter);
+    struct table_def *own = table_def_from_shape(&table->shape, table_builder->converter);
     struct table_def *spare = table_def_copy(own);
     if (def->parent_name && own->parent_name) {
         free(def->ancestors);
@@ -236,19 +242,20 @@ compare_with_present(struct tailor *tailor, const struct table *table, struct ta
 }
 
 enum wc_status
-tailor_make(struct tailor *tailor, const struct layout *layout, uint64_t lsn, struct table **out,
-            struct wc_error *err)
+table_builder_make(struct table_builder *table_builder, const struct layout *layout, uint64_t lsn,
+                   struct table **out, struct wc_error *err)
 {
-    if (needs_fresh_catalog(tailor, layout, lsn))
-        WC_TRY(read_catalog(tailor, err));
-    struct table_def *def = define(tailor, layout);
-    const struct row *relation = catalog_find(tailor->catalog, PG_CLASS, layout->oid);
-    struct table *present = relation ? shapes_get(tailor->shapes, relation) : NULL;
-    if (present && compare_with_present(tailor, present, def) && wants_details(tailor))
+    if (needs_fresh_catalog(table_builder, layout, lsn))
+        WC_TRY(read_catalog(table_builder, err));
+    struct table_def *def = define(table_builder, layout);
+    const struct row *relation = catalog_find(table_builder->catalog, PG_CLASS, layout->oid);
+    struct table *present = relation ? shapes_get(table_builder->shapes, relation) : NULL;
+    if (present && compare_with_present(table_builder, present, def) &&
+        wants_details(table_builder))
         *out = table_hold(present);
     else
-        *out = feed_table(tailor->feed, def);
-    if (is_repack_work_table(tailor->catalog, layout->schema, layout->name))
+        *out = feed_table(table_builder->feed, def);
+    if (is_repack_work_table(table_builder->catalog, layout->schema, layout->name))
         (*out)->captured = false;
     table_def_free(def);
     return WC_OK;

@@ -2,24 +2,26 @@
 #ifndef WALCAP_SOURCE_PGLOGICAL_TABLE_BUILDER_H
 #define WALCAP_SOURCE_PGLOGICAL_TABLE_BUILDER_H
 
-#include "publisher.h"
 #include "layout.h"
+#include "publisher.h"
 
-struct tailor;
+struct table_builder;
 
 /* Borrows all. converter is from the database's encoding. */
-struct tailor *tailor_new(struct publisher *publisher, struct feed *feed,
-                          struct converter *converter);
-void tailor_free(struct tailor *tailor);
+struct table_builder *table_builder_new(struct publisher *publisher, struct feed *feed,
+                                        struct converter *converter);
+void table_builder_free(struct table_builder *table_builder);
 
 /* Keeps a Type message's name, for a type that the catalog no longer has. */
-void tailor_note_type(struct tailor *tailor, const struct pgoutput_message *type);
+void table_builder_note_type(struct table_builder *table_builder,
+                             const struct pgoutput_message *type);
 
 /*
  * The table of a layout that the commit at lsn has. Its columns with values are the layout's. The
  * caller releases it.
  */
-WC_MUST_CHECK enum wc_status tailor_make(struct tailor *tailor, const struct layout *layout,
-                                         uint64_t lsn, struct table **out, struct wc_error *err);
+WC_MUST_CHECK enum wc_status table_builder_make(struct table_builder *table_builder,
+                                                const struct layout *layout, uint64_t lsn,
+                                                struct table **out, struct wc_error *err);
 
 #endif

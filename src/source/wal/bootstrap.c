@@ -9,11 +9,11 @@
 #include <stdlib.h>
 
 #include "barrier.h"
-#include "waiting.h"
-#include "wal_level.h"
 #include "base/log.h"
 #include "base/signals.h"
 #include "postgres/snapshot.h"
+#include "waiting.h"
+#include "wal_level.h"
 
 enum { ATTEMPTS = 10, WAIT_MS = 1000 };
 

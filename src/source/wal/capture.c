@@ -3,14 +3,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "look_back.h"
-#include "saver.h"
-#include "waiting.h"
-#include "destination/sql/apply.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "postgres/shapes/shapes.h"
 #include "base/signals.h"
+#include "destination/sql/apply.h"
+#include "look_back.h"
+#include "postgres/shapes/shapes.h"
+#include "saver.h"
+#include "waiting.h"
 
 enum { LOOK_EVERY_BYTES = 256 << 10, SAVE_EVERY_MS = 1000, SPOOL_PATIENCE_MS = 10 };
 
@@ -328,11 +328,11 @@ conclude(struct capture *capture, enum wc_status status, struct wc_error *err)
     if (status == WC_OK && reached_present && has_failed_over(capture))
         WC_TRY(flush_all(capture, err));
     /* A file may have the first part of the transaction that failed. */
-    if (status == WC_OK && run->salvaging && sink->settle(sink, &later) != WC_OK)
+    if (status == WC_OK && run->saving_until_failure && sink->settle(sink, &later) != WC_OK)
         log_debug("%s", later.message);
     if (status == WC_OK) {
         WC_TRY(save_now(capture, err));
-        return sink->finish && !run->salvaging ? sink->finish(sink, err) : WC_OK;
+        return sink->finish && !run->saving_until_failure ? sink->finish(sink, err) : WC_OK;
     }
     if (!capture->sound || pipeline_failed(capture->pipeline))
         return status;
@@ -399,7 +399,7 @@ start(struct capture *capture, struct wc_error *err)
         .delivered = already_delivered(config),
         .skips = capture->run->skips,
         .skip_count = settings->skip_lsns.count,
-        .sieve = config->sieve,
+        .filter = config->filter,
         .router = apply_sink_router(config->sink),
     });
     capture->findings = decoder_findings(capture->decoder);

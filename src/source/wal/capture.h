@@ -16,7 +16,7 @@ struct run {
     bool until_now;
 
     bool recopy_recorded;
-    bool levelling; /* this stretch only brings the state as far as the destination is */
+    bool catching_up; /* this stretch only brings the state as far as the destination is */
 
     uint64_t began_at; /* the first stretch's stored position */
     uint64_t changes;
@@ -26,7 +26,7 @@ struct run {
     char recent_commits[sizeof((struct node *)0)->recent_commits];
 
     uint64_t failed_lsn; /* the end of the record that the last stretch could not decode, or 0 */
-    bool salvaging;      /* this stretch only saves what came before such a record */
+    bool saving_until_failure; /* this stretch only saves what came before such a record */
 };
 
 struct capture_config {
@@ -38,7 +38,7 @@ struct capture_config {
     struct saved *saved; /* its catalog is used up */
     struct sink *sink;
     bool saves;
-    struct sieve *sieve;
+    struct snapshot_filter *filter;
 };
 
 WC_MUST_CHECK enum wc_status capture(const struct capture_config *config, struct wc_error *err);

@@ -2,9 +2,9 @@
 #ifndef WALCAP_SOURCE_WAL_COMMANDS_H
 #define WALCAP_SOURCE_WAL_COMMANDS_H
 
-#include "postgres/server.h"
-#include "config/settings.h"
 #include "base/status.h"
+#include "config/settings.h"
+#include "postgres/server.h"
 
 /* Each returns WC_OK, WC_USAGE (exit 2) or a failure (exit 1), and leaves logging err to main. */
 enum wc_status capture_run(const struct settings *settings, struct status *status,

@@ -26,9 +26,9 @@ open_view(struct copy_job *job, struct copy_view **out, struct wc_error *err)
     const struct link *link = delivery->link;
     struct pg_view_config config = {.choice = job->choice, .not_before = delivery->node->position};
     WC_TRY(pg_view_open_as(job->settings, &config, out, err));
-    provenance_of_postgresql(link->identity.system_id, link->server.database_oid,
-                             &(*out)->provenance);
-    snprintf((*out)->provenance.reader, PROVENANCE_SIZE, "%s", delivery->node->slot);
+    source_id_of_postgresql(link->identity.system_id, link->server.database_oid,
+                            &(*out)->source_id);
+    snprintf((*out)->source_id.reader, SOURCE_ID_SIZE, "%s", delivery->node->slot);
     return WC_OK;
 }
 
@@ -97,7 +97,7 @@ bool
 copying_is_due(struct delivery *delivery)
 {
     struct copy_job job = job_of(delivery);
-    return !job.settings->peek && !delivery->run->salvaging && copy_job_has_work(&job);
+    return !job.settings->peek && !delivery->run->saving_until_failure && copy_job_has_work(&job);
 }
 
 enum wc_status

@@ -24,9 +24,9 @@ WC_MUST_CHECK enum wc_status copying_check_overlap(struct delivery *delivery, st
                                                    struct wc_error *err);
 
 /* Gives NULL once the node has passed every snapshot. It borrows the delivery's record. */
-WC_MUST_CHECK enum wc_status copying_sieve_new(struct delivery *delivery, struct sieve **out,
-                                               struct wc_error *err);
-void copying_sieve_free(struct sieve *sieve);
+WC_MUST_CHECK enum wc_status
+snapshot_filter_new(struct delivery *delivery, struct snapshot_filter **out, struct wc_error *err);
+void snapshot_filter_free(struct snapshot_filter *filter);
 
 /* Tells `walcap position` from where on the destination is consistent; UINT64_MAX in a copy. */
 WC_MUST_CHECK enum wc_status copying_announce(struct delivery *delivery, uint64_t lsn,

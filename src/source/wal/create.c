@@ -2,14 +2,14 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "bootstrap.h"
-#include "last_delivery.h"
-#include "node.h"
 #include "base/clock.h"
-#include "commands.h"
 #include "base/encoding.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "bootstrap.h"
+#include "commands.h"
+#include "last_delivery.h"
+#include "node.h"
 
 enum { SLOT_PATIENCE_MS = 10000, SLOT_RETRY_MS = 100 };
 

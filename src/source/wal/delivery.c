@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "node.h"
 #include "engine/copy/copy.h"
-#include "state/node_number.h"
 #include "engine/destination.h"
+#include "node.h"
 #include "postgres/snapshot.h"
+#include "state/node_number.h"
 #include "witness.h"
 
 enum wc_status
@@ -50,7 +50,7 @@ leaves_gap(const struct copy_entry *entry, const struct node *node)
 }
 
 static bool
-copy_is_stale(const struct delivery *delivery, const struct provenance *source)
+copy_is_stale(const struct delivery *delivery, const struct source_id *source)
 {
     const struct copy_record *record = &delivery->record;
     bool stale = outlet_kind(delivery->run->settings) != OUTLET_SQL ||
@@ -62,7 +62,7 @@ copy_is_stale(const struct delivery *delivery, const struct provenance *source)
 }
 
 static enum wc_status
-forget_stale_copy(struct delivery *delivery, const struct provenance *source, struct wc_error *err)
+forget_stale_copy(struct delivery *delivery, const struct source_id *source, struct wc_error *err)
 {
     struct copy_record *record = &delivery->record;
     if (!record->exists || !copy_is_stale(delivery, source))
@@ -77,7 +77,7 @@ forget_stale_copy(struct delivery *delivery, const struct provenance *source, st
 }
 
 static enum wc_status
-read_owner(struct delivery *delivery, const struct provenance *source, bool *is_own,
+read_owner(struct delivery *delivery, const struct source_id *source, bool *is_own,
            struct wc_error *err)
 {
     const struct node *node = delivery->node;
@@ -98,11 +98,12 @@ read_owner(struct delivery *delivery, const struct provenance *source, bool *is_
 
 /* Starts the node's position on the target afresh, and says whose it is. */
 static enum wc_status
-take_target(struct delivery *delivery, const struct provenance *source, struct wc_error *err)
+take_target(struct delivery *delivery, const struct source_id *source, struct wc_error *err)
 {
     WC_TRY(forget_stale_copy(delivery, source, err));
-    WC_TRY(ledger_forget(delivery->db, delivery->node->id, err));
-    return ledger_note(delivery->db, delivery->node->id, NODE_NUMBER_PART, source->database, err);
+    WC_TRY(position_table_forget(delivery->db, delivery->node->id, err));
+    return position_table_note(delivery->db, delivery->node->id, NODE_NUMBER_PART, source->database,
+                               err);
 }
 
 static enum wc_status
@@ -124,7 +125,7 @@ refuse_target_behind(const struct delivery *delivery, bool is_own, uint64_t lsn,
 
 /* Before a node's first change: the target's rows may be known to be of an earlier time. */
 static enum wc_status
-refuse_gap(const struct delivery *delivery, const struct provenance *source, uint64_t applied,
+refuse_gap(const struct delivery *delivery, const struct source_id *source, uint64_t applied,
            struct wc_error *err)
 {
     const struct settings *settings = delivery->run->settings;
@@ -159,16 +160,17 @@ refuse_meeting_tables(const struct delivery *delivery, struct wc_error *err)
 }
 
 static enum wc_status
-prepare_target(struct delivery *delivery, const struct provenance *source, struct wc_error *err)
+prepare_target(struct delivery *delivery, const struct source_id *source, struct wc_error *err)
 {
     const struct destination *bound = &delivery->node->destination;
     struct sink_position position = {0};
     bool is_own;
     WC_TRY(copy_refuse_own_source(delivery->run->settings, delivery->db, err));
     WC_TRY(refuse_meeting_tables(delivery, err));
-    WC_TRY(ledger_create(delivery->db, err));
+    WC_TRY(position_table_create(delivery->db, err));
     WC_TRY(read_owner(delivery, source, &is_own, err));
-    enum wc_status status = ledger_read(delivery->db, delivery->node->id, "", &position, err);
+    enum wc_status status =
+        position_table_read(delivery->db, delivery->node->id, "", &position, err);
     wc_buf_free(&position.cursor);
     if (status != WC_OK && status != WC_MISSING)
         return status;
@@ -228,8 +230,8 @@ delivery_open(struct delivery *delivery, struct wc_error *err)
     struct run *run = delivery->run;
     const struct settings *settings = run->settings;
     struct link *link = delivery->link;
-    struct provenance source;
-    provenance_of_postgresql(link->identity.system_id, link->server.database_oid, &source);
+    struct source_id source;
+    source_id_of_postgresql(link->identity.system_id, link->server.database_oid, &source);
     WC_TRY(load_record(delivery, err));
     if (outlet_kind(settings) == OUTLET_SQL)
         WC_TRY(prepare_target(delivery, &source, err));
@@ -250,7 +252,7 @@ delivery_open(struct delivery *delivery, struct wc_error *err)
         .spill_dir = link->work_dir,
         .timeline_changed = delivery->node->timeline != timeline_newest(&link->history),
         .source_is_postgresql = true,
-        .provenance = &source,
+        .source_id = &source,
     };
     snprintf(source.reader, sizeof source.reader, "%s", delivery->node->slot);
     const char *encoding = PQparameterStatus(link->source.conn, "server_encoding");

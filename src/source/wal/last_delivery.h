@@ -1,8 +1,8 @@
 /*
- * A small file in --work-dir that names the last commits which went to stdout or Kafka. Those cannot
- * be read back, and a failover takes a state in the source back together with the commits. The file
- * outlives both, and so shows that the new primary lacks what was delivered.
- * All need the link's work directory.
+ * A small file in --work-dir that names the last commits which went to stdout or Kafka. Those
+ * cannot be read back, and a failover takes a state in the source back together with the commits.
+ * The file outlives both, and so shows that the new primary lacks what was delivered. All need the
+ * link's work directory.
  */
 #ifndef WALCAP_SOURCE_WAL_LAST_DELIVERY_H
 #define WALCAP_SOURCE_WAL_LAST_DELIVERY_H

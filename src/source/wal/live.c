@@ -3,18 +3,18 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/log.h"
+#include "base/position.h"
+#include "base/signals.h"
 #include "bootstrap.h"
+#include "commands.h"
 #include "copying.h"
+#include "engine/destination.h"
+#include "engine/sessions.h"
 #include "last_delivery.h"
 #include "node.h"
 #include "run.h"
 #include "survey.h"
-#include "commands.h"
-#include "base/log.h"
-#include "engine/destination.h"
-#include "base/position.h"
-#include "engine/sessions.h"
-#include "base/signals.h"
 #include "witness.h"
 
 struct live {
@@ -127,24 +127,24 @@ announce(const struct run *run, const struct node *node)
 }
 
 static enum wc_status
-capture_sifted(struct delivery *delivery, struct saved *saved, struct wc_error *err)
+capture_filtered(struct delivery *delivery, struct saved *saved, struct wc_error *err)
 {
     struct run *run = delivery->run;
     struct link *link = delivery->link;
-    struct sieve *sieve;
-    WC_TRY(copying_sieve_new(delivery, &sieve, err));
+    struct snapshot_filter *filter;
+    WC_TRY(snapshot_filter_new(delivery, &filter, err));
     enum wc_status status = WC_OK;
-    if (delivery->record.exists && !run->levelling)
-        status = copying_announce(delivery, sieve ? sieve->until : 0, err);
+    if (delivery->record.exists && !run->catching_up)
+        status = copying_announce(delivery, filter ? filter->until : 0, err);
     /* Only from there on are the tables all of one moment. */
-    if (sieve && run->until_now)
-        run->until = WC_MAX(run->until, sieve->until);
+    if (filter && run->until_now)
+        run->until = WC_MAX(run->until, filter->until);
     if (status == WC_OK)
         status = capture(&(struct capture_config){run, link, link->segments, &link->history,
                                                   link->work_dir, saved, delivery->sink,
-                                                  !run->settings->peek, sieve},
+                                                  !run->settings->peek, filter},
                          err);
-    copying_sieve_free(sieve);
+    snapshot_filter_free(filter);
     return status;
 }
 
@@ -175,13 +175,13 @@ catch_up_state(struct delivery *delivery, struct saved *saved, struct wc_error *
     } else {
         WC_TRY(link_now(delivery->link, &run->until, err));
     }
-    run->levelling = true;
-    enum wc_status status = capture_sifted(delivery, saved, err);
+    run->catching_up = true;
+    enum wc_status status = capture_filtered(delivery, saved, err);
     if (status == WC_OK && !signals_stop_requested())
         status = delivery->sink->settle(delivery->sink, err);
     run->until = until;
     run->until_now = until_now;
-    run->levelling = false;
+    run->catching_up = false;
     return status == WC_OK && !signals_stop_requested() ? WC_AGAIN : status;
 }
 
@@ -199,7 +199,7 @@ copy_and_capture(struct delivery *delivery, struct saved *saved, struct wc_error
     WC_TRY(copying_check_overlap(delivery, saved, err));
     db_close(delivery->db);
     delivery->db = delivery->record.db = NULL;
-    return capture_sifted(delivery, saved, err);
+    return capture_filtered(delivery, saved, err);
 }
 
 static enum wc_status
@@ -237,7 +237,7 @@ deliver(struct live *live, struct delivery *delivery, struct saved *saved, struc
     keeper_report(link->keeper, node->restart);
 
     WC_TRY(delivery_open(delivery, err));
-    if (node->timeline != timeline_newest(&link->history) && !run->salvaging)
+    if (node->timeline != timeline_newest(&link->history) && !run->saving_until_failure)
         warn_of_timeline(link, delivery->sink->exactly_once || last.lsn != 0);
     announce(run, node);
     enum wc_status status = copy_and_capture(delivery, saved, err);
@@ -288,18 +288,18 @@ run_session(struct live *live, struct wc_error *err)
 
 /* The catalog had already moved past the failure, so saving up to it takes another session. */
 static void
-salvage(struct live *live)
+save_until_failure(struct live *live)
 {
     struct wc_error err;
     live->run.until = live->run.failed_lsn - 1;
     live->run.until_now = false;
-    live->run.salvaging = true;
+    live->run.saving_until_failure = true;
     if (run_session(live, &err) != WC_OK)
         log_warning("could not save the progress up to the failure: %s", err.message);
 }
 
 static enum wc_status
-run_and_salvage(struct sessions *sessions, struct wc_error *err)
+run_and_save(struct sessions *sessions, struct wc_error *err)
 {
     struct live *live = (struct live *)sessions;
     enum wc_status status;
@@ -307,14 +307,14 @@ run_and_salvage(struct sessions *sessions, struct wc_error *err)
         continue;
     if (status != WC_OK && status != WC_RETRY && live->run.failed_lsn != 0 &&
         !sessions->settings->peek)
-        salvage(live);
+        save_until_failure(live);
     return status;
 }
 
 enum wc_status
 capture_run(const struct settings *settings, struct status *status, struct wc_error *err)
 {
-    struct live live = {.sessions = {settings, status, .run_one = run_and_salvage}};
+    struct live live = {.sessions = {settings, status, .run_one = run_and_save}};
     enum wc_status result = run_start(&live.run, settings, status, err);
     if (result == WC_OK)
         result = sessions_run(&live.sessions, err);

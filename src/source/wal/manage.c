@@ -2,12 +2,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/log.h"
+#include "base/position.h"
+#include "commands.h"
 #include "last_delivery.h"
 #include "node.h"
 #include "survey.h"
-#include "commands.h"
-#include "base/log.h"
-#include "base/position.h"
 #include "walcap/sink.h"
 
 typedef enum wc_status (*work_fn)(struct link *link, struct saved *saved, struct wc_error *err);

@@ -1,7 +1,7 @@
 /* walcap decode: a catalog file and directories of WAL, without a server. */
+#include "commands.h"
 #include "run.h"
 #include "survey.h"
-#include "commands.h"
 
 static enum wc_status
 find_version(const struct saved *saved, const struct wf_version **version, struct wc_error *err)

@@ -7,17 +7,17 @@
  */
 #include <stdlib.h>
 
+#include "base/log.h"
+#include "base/signals.h"
 #include "copying.h"
 #include "engine/copy/copy.h"
 #include "engine/copy/names.h"
-#include "base/log.h"
 #include "engine/destination.h"
-#include "base/signals.h"
 #include "postgres/snapshot.h"
 
 struct probe {
-    struct sieve sieve; /* withholds everything */
-    struct sieve *real;
+    struct snapshot_filter filter; /* withholds everything */
+    struct snapshot_filter *real;
     struct copy_record *record;
     struct snapshot *snapshots; /* by an entry's number */
     size_t snapshot_count;
@@ -99,9 +99,10 @@ is_new_shape(struct probe *probe, const struct table *table)
 }
 
 static bool
-observe(struct sieve *sieve, const struct table *table, const struct transaction *transaction)
+observe(struct snapshot_filter *filter, const struct table *table,
+        const struct transaction *transaction)
 {
-    struct probe *probe = (struct probe *)sieve;
+    struct probe *probe = (struct probe *)filter;
     const struct copy_entry *entry = copy_record_by_oid(probe->record, table->shape.oid);
     if ((entry && !entry->done) || probe->real->withholds(probe->real, table, transaction) ||
         !is_new_shape(probe, table))
@@ -145,13 +146,13 @@ read_wal(struct probe *probe, const struct delivery *delivery, struct saved *sav
     run.until = probe->real->until;
     run.until_now = false;
     WC_TRY(capture(&(struct capture_config){&run, link, link->segments, &link->history,
-                                            link->work_dir, saved, &nowhere, false, &probe->sieve},
+                                            link->work_dir, saved, &nowhere, false, &probe->filter},
                    err));
     return signals_stop_requested() ? copy_fail_stopped(err) : WC_OK;
 }
 
 static enum wc_status
-find_overlaps(struct delivery *delivery, struct saved *saved, struct sieve *real,
+find_overlaps(struct delivery *delivery, struct saved *saved, struct snapshot_filter *real,
               struct wc_error *err)
 {
     const struct settings *settings = delivery->run->settings;
@@ -160,7 +161,7 @@ find_overlaps(struct delivery *delivery, struct saved *saved, struct sieve *real
     const struct encoding *encoding;
     WC_TRY(encoding_find(PQparameterStatus(delivery->link->source.conn, "server_encoding"),
                          settings->encoding, &encoding, err));
-    struct probe probe = {.sieve = {UINT64_MAX, observe},
+    struct probe probe = {.filter = {UINT64_MAX, observe},
                           .real = real,
                           .record = record,
                           .snapshots = wc_alloc((record->count + 1) * sizeof *probe.snapshots),
@@ -202,13 +203,14 @@ enum wc_status
 copying_check_overlap(struct delivery *delivery, struct saved *saved, struct wc_error *err)
 {
     struct copy_record *record = &delivery->record;
-    if (record->header.checked || delivery->run->settings->peek || delivery->run->salvaging ||
+    if (record->header.checked || delivery->run->settings->peek ||
+        delivery->run->saving_until_failure ||
         !has_later_snapshot(record, delivery->node->position))
         return WC_OK;
-    struct sieve *real;
+    struct snapshot_filter *real;
     WC_TRY(copy_record_claim(record, err));
-    WC_TRY(copying_sieve_new(delivery, &real, err));
+    WC_TRY(snapshot_filter_new(delivery, &real, err));
     enum wc_status status = find_overlaps(delivery, saved, real, err);
-    copying_sieve_free(real);
+    snapshot_filter_free(real);
     return status == WC_OK ? WC_AGAIN : status;
 }

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "node.h"
 #include "base/log.h"
 #include "base/position.h"
+#include "node.h"
 
 enum wc_status
 node_offer_reset(int64_t id, const char *condition, struct wc_error *err)

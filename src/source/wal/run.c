@@ -4,8 +4,8 @@
 #include <strings.h>
 
 #include "base/log.h"
-#include "engine/destination.h"
 #include "base/position.h"
+#include "engine/destination.h"
 
 enum { LARGEST_SEGMENT = 1 << 30, SMALLEST_SEGMENT = 1 << 20 };
 

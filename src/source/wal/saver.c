@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "last_delivery.h"
-#include "waiting.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "last_delivery.h"
+#include "waiting.h"
 
 /* The row shows tenths of a second. */
 #define NOTICEABLE_DELAY 0.05

@@ -5,15 +5,15 @@
 #include "copying.h"
 #include "postgres/snapshot.h"
 
-struct copy_sieve {
-    struct sieve sieve;
+struct copy_filter {
+    struct snapshot_filter filter;
     const struct copy_record *record;
     struct snapshot *snapshots; /* by an entry's number; the header's is 0 */
     size_t count;               /* of snapshots: the record may grow meanwhile */
 };
 
 static bool
-has_seen(const struct copy_sieve *self, const struct copy_entry *entry,
+has_seen(const struct copy_filter *self, const struct copy_entry *entry,
          const struct transaction *transaction)
 {
     return entry && (size_t)entry->number < self->count &&
@@ -21,15 +21,16 @@ has_seen(const struct copy_sieve *self, const struct copy_entry *entry,
 }
 
 static bool
-withholds(struct sieve *sieve, const struct table *table, const struct transaction *transaction)
+withholds(struct snapshot_filter *filter, const struct table *table,
+          const struct transaction *transaction)
 {
-    const struct copy_sieve *self = (struct copy_sieve *)sieve;
+    const struct copy_filter *self = (struct copy_filter *)filter;
     return has_seen(self, &self->record->header, transaction) ||
            has_seen(self, copy_record_by_oid(self->record, table->shape.oid), transaction);
 }
 
 static enum wc_status
-add_snapshot(struct copy_sieve *self, const struct delivery *delivery,
+add_snapshot(struct copy_filter *self, const struct delivery *delivery,
              const struct copy_entry *entry, struct wc_error *err)
 {
     if ((uint64_t)entry->number > self->record->count)
@@ -40,7 +41,7 @@ add_snapshot(struct copy_sieve *self, const struct delivery *delivery,
     struct snapshot *snapshot = &self->snapshots[entry->number];
     if (!snapshot_parse(entry->snapshot, snapshot) || snapshot->after <= delivery->node->position)
         return WC_OK;
-    self->sieve.until = WC_MAX(self->sieve.until, snapshot->after);
+    self->filter.until = WC_MAX(self->filter.until, snapshot->after);
     if (entry->number == 0 || entry->gone || snapshot->timeline == 0 ||
         snapshot->after <= timeline_end(&delivery->link->history, snapshot->timeline))
         return WC_OK;
@@ -51,27 +52,27 @@ add_snapshot(struct copy_sieve *self, const struct delivery *delivery,
 }
 
 enum wc_status
-copying_sieve_new(struct delivery *delivery, struct sieve **out, struct wc_error *err)
+snapshot_filter_new(struct delivery *delivery, struct snapshot_filter **out, struct wc_error *err)
 {
     const struct copy_record *record = &delivery->record;
-    struct copy_sieve *self = wc_alloc(sizeof *self);
-    self->sieve.withholds = withholds;
+    struct copy_filter *self = wc_alloc(sizeof *self);
+    self->filter.withholds = withholds;
     self->record = record;
     self->count = record->count + 1;
     self->snapshots = wc_alloc(self->count * sizeof *self->snapshots);
     enum wc_status status = add_snapshot(self, delivery, &record->header, err);
     for (size_t i = 0; i < record->count && status == WC_OK; i++)
         status = add_snapshot(self, delivery, record->entries[i], err);
-    *out = status == WC_OK && self->sieve.until != 0 ? &self->sieve : NULL;
+    *out = status == WC_OK && self->filter.until != 0 ? &self->filter : NULL;
     if (!*out)
-        copying_sieve_free(&self->sieve);
+        snapshot_filter_free(&self->filter);
     return status;
 }
 
 void
-copying_sieve_free(struct sieve *sieve)
+snapshot_filter_free(struct snapshot_filter *filter)
 {
-    struct copy_sieve *self = (struct copy_sieve *)sieve;
+    struct copy_filter *self = (struct copy_filter *)filter;
     if (!self)
         return;
     for (size_t i = 0; i < self->count; i++)

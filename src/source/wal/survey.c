@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "commands.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "commands.h"
 #include "engine/patterns.h"
 #include "postgres/shapes/shapes.h"
 

@@ -1,7 +1,7 @@
 #include "wal_level.h"
 
-#include "commands.h"
 #include "base/signals.h"
+#include "commands.h"
 #include "walfmt/level.h"
 
 /* So that a start and a preflight stay quick. The run itself checks whatever lies beyond. */

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/signals.h"
 #include "node.h"
 #include "state/position_table.h"
-#include "base/signals.h"
 
 enum { WAIT_MS = 1000 };
 
@@ -87,14 +87,14 @@ check_promotion(struct link *link, struct db *target, struct witness first, bool
     snprintf(text, sizeof text, LSN_FMT " %08" PRIX32, LSN_ARGS(first.lsn), first.crc);
 
     struct sink_position stored;
-    enum wc_status status = ledger_read(target, node, part, &stored, err);
+    enum wc_status status = position_table_read(target, node, part, &stored, err);
     bool is_same = strcmp(wc_buf_text(&stored.cursor), text) == 0;
     wc_buf_free(&stored.cursor);
     if (is_same || (status != WC_OK && status != WC_MISSING))
         return status;
     if (status == WC_OK && has_applied)
         return refuse(link, first.timeline, first.lsn, "target", err);
-    return ledger_note(target, node, part, text, err);
+    return position_table_note(target, node, part, text, err);
 }
 
 enum wc_status

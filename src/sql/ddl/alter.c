@@ -439,7 +439,8 @@ find_target(struct plan *plan, const struct table_def *before, const struct tabl
     /* The target has the change already, and the old name is now the parent's. */
     if (old && is_parent_of(plan, old, after))
         return new;
-    if (old && new && !are_one_name(plan, old->name, new->name) && !plan_drop_of_husk(plan, after))
+    if (old && new && !are_one_name(plan, old->name, new->name) &&
+        !plan_drop_of_empty_parent(plan, after))
         plan_refuse(plan,
                     "it was renamed to %s, and the target has a table of that name already; move "
                     "that away, or run on the target: DROP TABLE %s;",

@@ -1,8 +1,8 @@
 /* Runs plans, or stops with their statements. */
 #include <stdlib.h>
 
-#include "internal.h"
 #include "base/log.h"
+#include "internal.h"
 
 /* Keeps two connections from making one schema or type at once. The key is "walcap" in ASCII. */
 #define LOCK_SQL "SELECT pg_advisory_xact_lock(131260313985392)"
@@ -288,7 +288,7 @@ plan_new_table(struct plan *plan, const struct table_def *table, unsigned flags)
 {
     const struct table_def *target =
         target_table(plan, plan_schema_for(plan, table->schema), table->name);
-    if (!target || plan_drop_of_husk(plan, table)) {
+    if (!target || plan_drop_of_empty_parent(plan, table)) {
         plan_creation(plan, table, !plan->db && flags & CHANGE_LOOSE);
         return;
     }

@@ -2,8 +2,8 @@
  * Drops foreign keys for the time of a reload, which empties the table that they refer to. A key is
  * remembered by OIDs and column numbers, since the reload's own DDL may rename its parts.
  */
-#include "internal.h"
 #include "base/log.h"
+#include "internal.h"
 
 /* How the definition of the key k starts. NULL if one of its columns is gone. */
 #define COLUMNS_SQL(table, numbers)                                                                \

@@ -72,7 +72,7 @@ void plan_lineage(struct plan *plan, const struct table_def *before, const struc
 void plan_unused_ancestors(struct plan *plan, const struct table_def *table);
 
 /* Drops a partitioned table of its name that has no partitions left. Returns whether it does. */
-bool plan_drop_of_husk(struct plan *plan, const struct table_def *table);
+bool plan_drop_of_empty_parent(struct plan *plan, const struct table_def *table);
 
 /* alter.c */
 

@@ -634,7 +634,7 @@ plan_unused_ancestors(struct plan *plan, const struct table_def *table)
 }
 
 bool
-plan_drop_of_husk(struct plan *plan, const struct table_def *table)
+plan_drop_of_empty_parent(struct plan *plan, const struct table_def *table)
 {
     if (!asks_postgresql(plan))
         return false;

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "internal.h"
 #include "base/log.h"
+#include "internal.h"
 #include "model/selection.h"
 
 /* Each sequence, with the column that owns it or whose default it is, without arithmetic. */

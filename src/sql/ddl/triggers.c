@@ -1,8 +1,8 @@
 /* Finds what would act on a row a second time, after the source's own has. */
 #include <stdlib.h>
 
-#include "internal.h"
 #include "base/log.h"
+#include "internal.h"
 #include "postgres/pg.h"
 
 /* Each gives what it is, its name, its table, and whether a replica's role would silence it. */

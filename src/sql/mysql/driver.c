@@ -4,9 +4,9 @@
 #include <poll.h>
 #include <stdlib.h>
 
-#include "sql/internal.h"
 #include "base/log.h"
 #include "connect.h"
+#include "sql/internal.h"
 #include "types.h"
 
 struct mysql {

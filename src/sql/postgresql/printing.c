@@ -6,8 +6,8 @@
 #include <endian.h>
 #include <stdlib.h>
 
-#include "money.h"
 #include "connection.h"
+#include "money.h"
 #include "sql/value.h"
 
 /* Money, composites and ranges at any depth of each column, with the types that they consist of. */

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/signals.h"
 #include "postgres/pg.h"
 #include "sql/replicas.h"
-#include "base/signals.h"
 
 enum { PAUSE_MS = 100, RECONNECT_MS = 2000, PATIENCE_MS = 10000 };
 enum { HAS_CONTROL_FUNCTIONS = 90600, SAYS_WAL = 100000 };

@@ -6,10 +6,10 @@
 #include <endian.h>
 #include <stdlib.h>
 
-#include "money.h"
 #include "connection.h"
-#include "sql/value.h"
 #include "model/copy_text.h"
+#include "money.h"
+#include "sql/value.h"
 
 /* With fewer rows than this, COPY's second round trip costs more than it saves. */
 enum { COPY_FROM_ROWS = 32, TEXT_OID = 25 };

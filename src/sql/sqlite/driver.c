@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "sql/internal.h"
 #include "sql/value.h"
-#include "base/log.h"
 #include "walfmt/floats.h"
 
 struct sqlite {

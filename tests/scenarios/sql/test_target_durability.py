@@ -33,7 +33,8 @@ def test_a_commit_is_flushed_and_never_weaker_than_the_default(walcap, db, defau
     target = db.cluster.create_database()
     db.sql("CREATE TABLE t(id int PRIMARY KEY)", "INSERT INTO t VALUES (1)")
     target.sql(
-        "CREATE TABLE t(id int PRIMARY KEY, how text DEFAULT current_setting('synchronous_commit'))",
+        "CREATE TABLE t(id int PRIMARY KEY,"
+        " how text DEFAULT current_setting('synchronous_commit'))",
         f"ALTER DATABASE {target.name} SET synchronous_commit = {default}",
     )
     walcap.drain("--snapshot", "--target", target.dsn)
@@ -58,7 +59,9 @@ def test_staging_commits_as_its_server_asks(walcap, db):
     hook = Webhook(walcap, db.dsn, f"/{db.name}/public", *OPEN, "--state", staging.dsn).start()
     assert hook.send(body(row(1, [1], {"id": 1})))[0] == 200
     staging.sql("ALTER TABLE bus_push_staged ADD how text")
-    staging.sql("ALTER TABLE bus_push_staged ALTER how SET DEFAULT current_setting('synchronous_commit')")
+    staging.sql(
+        "ALTER TABLE bus_push_staged ALTER how SET DEFAULT current_setting('synchronous_commit')"
+    )
     assert hook.send(body(row(2, [2], {"id": 2})))[0] == 200
     assert staging.rows("SELECT how FROM bus_push_staged WHERE how > ''") == [("remote_write",)]
     hook.process.stop()

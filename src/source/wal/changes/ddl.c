@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <uthash.h>
 
-#include "ddl.h"
 #include "base/log.h"
+#include "ddl.h"
 
 /* What the transaction did to one table. */
 struct touched {

@@ -3,8 +3,8 @@
 #define WALCAP_SOURCE_WAL_CHANGES_DECODER_H
 
 #include "engine/pipeline.h"
-#include "source/wal/shadow/shadow.h"
 #include "source/wal/segments/timeline.h"
+#include "source/wal/shadow/shadow.h"
 
 extern const struct source_codec wal_codec;
 
@@ -17,9 +17,9 @@ struct skip {
 struct table;
 
 /* Says which changes a copy of their table has already, or will have. */
-struct sieve {
+struct snapshot_filter {
     uint64_t until; /* later commits all pass */
-    bool (*withholds)(struct sieve *sieve, const struct table *table,
+    bool (*withholds)(struct snapshot_filter *filter, const struct table *table,
                       const struct transaction *transaction);
 };
 
@@ -42,8 +42,8 @@ struct decoder_config {
     uint64_t delivered; /* commits that end here or before give no changes */
     struct skip *skips;
     size_t skip_count;
-    struct sieve *sieve;   /* may be NULL */
-    struct router *router; /* the destination's, or NULL: see route.h */
+    struct snapshot_filter *filter; /* may be NULL */
+    struct router *router;          /* the destination's, or NULL: see route.h */
 
     /* If set, says which commits the catalog already has. */
     bool (*in_snapshot)(void *context, const struct wf_xact *xact, const struct wf_record *record);

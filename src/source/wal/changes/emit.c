@@ -84,12 +84,12 @@ take(struct decoder *decoder, struct batch *batch, struct table *table, enum cha
 static inline bool
 is_withheld(const struct decoder *decoder, const struct table *table)
 {
-    struct sieve *sieve = decoder->config.sieve;
+    struct snapshot_filter *filter = decoder->config.filter;
     const struct route *route = decoder->transaction.route;
     if (WC_UNLIKELY(route) && table && route_is_echo(route, table->utf8_schema))
         return true;
-    return WC_UNLIKELY(sieve && decoder->transaction.lsn <= sieve->until) && table &&
-           sieve->withholds(sieve, table, &decoder->transaction);
+    return WC_UNLIKELY(filter && decoder->transaction.lsn <= filter->until) && table &&
+           filter->withholds(filter, table, &decoder->transaction);
 }
 
 enum wc_status

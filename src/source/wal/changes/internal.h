@@ -1,9 +1,9 @@
 #ifndef WALCAP_SOURCE_WAL_CHANGES_INTERNAL_H
 #define WALCAP_SOURCE_WAL_CHANGES_INTERNAL_H
 
-#include "packed.h"
 #include "decoder.h"
 #include "engine/route.h"
+#include "packed.h"
 #include "postgres/shapes/shapes.h"
 #include "source/wal/transactions/transactions.h"
 

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "internal.h"
 #include "base/log.h"
+#include "internal.h"
 
 struct non_heap_search {
     struct shapes *shapes;

@@ -5,9 +5,9 @@
 #ifndef WALCAP_SOURCE_WAL_SEGMENTS_KEEPER_H
 #define WALCAP_SOURCE_WAL_SEGMENTS_KEEPER_H
 
+#include "base/status.h"
 #include "postgres/server.h"
 #include "spool.h"
-#include "base/status.h"
 #include "timeline.h"
 
 /* All is borrowed, and outlives the keeper. */

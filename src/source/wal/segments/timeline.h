@@ -2,8 +2,8 @@
 #ifndef WALCAP_SOURCE_WAL_SEGMENTS_TIMELINE_H
 #define WALCAP_SOURCE_WAL_SEGMENTS_TIMELINE_H
 
-#include "postgres/pg.h"
 #include "config/settings.h"
+#include "postgres/pg.h"
 
 struct timeline {
     uint32_t id;

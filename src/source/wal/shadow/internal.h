@@ -65,7 +65,7 @@ struct shadow {
 
     const struct shadow *original; /* of a scratch shadow: the one that it is made for */
     bool broke;                    /* see shadow_search_is_due */
-    bool search_failed;            /* all earlier WAL has been read, and no page was dropped since */
+    bool search_failed; /* all earlier WAL has been read, and no page was dropped since */
 
     struct pending *pending;
     struct wc_buf removals;

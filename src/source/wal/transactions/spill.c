@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "internal.h"
 #include "base/files.h"
+#include "internal.h"
 
 static enum wc_status
 fail(const struct spill *spill, const char *verb, struct wc_error *err)

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
+from engine.test_metrics import promtool
 from engines import on
 from lib import ROOT
-from engine.test_metrics import promtool
 
 pytestmark = [pytest.mark.once, on("postgresql")]
 BACKENDS = """

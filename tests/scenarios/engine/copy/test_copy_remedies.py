@@ -4,11 +4,11 @@ import re
 import shlex
 
 import pytest
+from test_copy_moments import PLAIN, SWAP_TABLES, as_plain_role, new_copy
 
 from holds import holds
 from replicas import Replica
 from sources import keep_wal
-from test_copy_moments import PLAIN, SWAP_TABLES, as_plain_role, new_copy
 
 __all__ = ["holds", "new_copy"]
 pytestmark = [pytest.mark.since(12), pytest.mark.once]

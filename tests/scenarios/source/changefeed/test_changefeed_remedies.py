@@ -1,10 +1,10 @@
 """Each stop of a changefeed, followed by what it tells the user to do."""
 
 import pytest
+from test_webhook import ITEM, OK, hook_for, item, items
 
 from changefeeds import OPEN, at, body, closed_file, objstore, resolved, row, write_files
 from lib.changefeed import file_name, stamp_text
-from test_webhook import ITEM, OK, hook_for, item, items
 
 pytestmark = pytest.mark.once
 

@@ -11,10 +11,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
+from test_webhook import ITEM, OK, hook_for, item, items, make_key
 
 from changefeeds import body, resolved
 from lib.cluster import free_port
-from test_webhook import ITEM, OK, hook_for, item, items, make_key
 
 pytestmark = pytest.mark.once
 MB = 2**20
@@ -92,7 +92,9 @@ def offer(clients, piece, most):
 
 
 def peak_memory(process):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) << 10
+    return (
+        int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) << 10
+    )
 
 
 @pytest.mark.parametrize("server", ["metrics", "webhook"])
@@ -155,7 +157,9 @@ def test_a_crowd_of_strangers_displaces_only_itself(start_hook, connect):
     for _ in range(270):
         admitted.append(connect(hook.port, post(hook)))
         assert reply_to(admitted[-1]) == OK
-    hook.wait_until(lambda: sum(not is_closed(each) for each in admitted) == 256, "the oldest to go")
+    hook.wait_until(
+        lambda: sum(not is_closed(each) for each in admitted) == 256, "the oldest to go"
+    )
     hook.process.stop()
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
+from destination.sql.test_apply_generator import contents
 from kafka_topics import MARKS, topics
 from lib.generator import Generator
 from lib.statements import IdentifiedStatements
-from destination.sql.test_apply_generator import contents
 
 __all__ = ["topics"]
 pytestmark = [*MARKS, pytest.mark.since(12)]

@@ -6,12 +6,12 @@ import subprocess
 import confluent_kafka
 import pytest
 from confluent_kafka.admin import ConfigResource
+from test_kafka_source import apply, insert
 
 from kafka_topics import MARKS, Topics, contents, topics
 from lib import wait_until
 from lib.installs import conda_program
 from lib.kafka import PASSWORD, USER
-from test_kafka_source import apply, insert
 
 __all__ = ["topics"]
 pytestmark = MARKS

@@ -1,8 +1,9 @@
 """Statements with IF EXISTS or IF NOT EXISTS, which the binlog has even where they did nothing."""
 
+from test_mysql_remedies import copy_anew
+
 from binlogs import only
 from engines import on
-from test_mysql_remedies import copy_anew
 
 TABLE = (
     "CREATE TABLE t (id int PRIMARY KEY, v int, wide bigint, a int, b int)",

@@ -3,13 +3,13 @@
 import re
 
 import pytest
+from test_mysql_binlog import TABLE, inserted, prepare, purge
 
 from binlogs import Source, only
 from engines import on
 from lib import wait_until
 from lib.mysql import MyDatabase, MyServer
 from lib.runner import parse_events
-from test_mysql_binlog import TABLE, inserted, prepare, purge
 
 ROWS = "INSERT INTO t VALUES (1, 'a'), (2, 'b')"
 

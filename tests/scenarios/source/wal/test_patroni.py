@@ -13,12 +13,12 @@ from functools import partial
 
 import psycopg2
 import pytest
+from test_kills import TOASTED, in_background
 
 from lib import Model, Session, parse_events, wait_until
 from patroni_cluster import PATIENCE, PatroniCluster
 from replicas import postgresql_tables
 from sources import last_line
-from test_kills import TOASTED, in_background
 
 SETTINGS = {
     "loop_wait": 1,

@@ -6,9 +6,9 @@ import shlex
 import pytest
 
 from engines import on
+from format.test_sql_format import flags_for, pipe
 from publishing import FETCH_NAMES, NAMES, QUOTED, drain
 from replicas import dump, replica, target
-from format.test_sql_format import flags_for, pipe
 
 __all__ = ["replica", "target"]
 pytestmark = [pytest.mark.once, pytest.mark.since("12")]

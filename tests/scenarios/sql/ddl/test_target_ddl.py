@@ -4,11 +4,11 @@ import pytest
 
 from ddl_cases import CASES, scripts
 from engines import engines, on
+from format.test_sql_format import flags_for, pipe
 from lib import Cluster
 from lib.installs import conda_environment
 from lib.targets import new_target
 from replicas import Replica, dump, replica, target
-from format.test_sql_format import flags_for, pipe
 
 __all__ = ["replica", "target"]
 # CockroachDB's statements for these are its own, and PostgreSQL stands in for it.

@@ -1,5 +1,5 @@
-#include "unit.h"
 #include "format/message.h"
+#include "unit.h"
 
 START_TEST(null_and_empty_stay_apart)
 {

@@ -4,9 +4,9 @@
 
 #include <stdlib.h>
 
-#include "destination/sql/record.h"
 #include "../../../unit.h"
 #include "destination/sql/apply.h"
+#include "destination/sql/record.h"
 #include "postgres/shapes/shapes.h"
 
 enum { WIDTH = 3 };

@@ -1,6 +1,6 @@
 /* Random histories, folded, must leave a model of a target as they left the source. */
-#include "destination/sql/fold.h"
 #include "changes.h"
+#include "destination/sql/fold.h"
 
 enum { MOST_ROWS = 64, SEEDS = 1500 };
 

@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
+#include "model/definition_json.h"
 #include "source/kafka/event.h"
 #include "unit.h"
-#include "model/definition_json.h"
 
 #define STAMP "\"xid\":7,\"lsn\":\"1/A\",\"time\":\"2000-01-01T00:00:01.25Z\",\"seq\":3,"
 #define IN_TABLE STAMP "\"schema\":\"s\",\"table\":\"t\""

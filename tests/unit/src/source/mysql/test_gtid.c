@@ -1,5 +1,5 @@
-#include "source/mysql/gtid.h"
 #include "../../../unit.h"
+#include "source/mysql/gtid.h"
 
 #define A "3e11fa47-71ca-11e1-9e33-c80aa9429562"
 #define B "ffffffff-0000-0000-0000-000000000001"

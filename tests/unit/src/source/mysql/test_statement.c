@@ -1,5 +1,5 @@
-#include "source/mysql/statement.h"
 #include "../../../unit.h"
+#include "source/mysql/statement.h"
 
 static const struct {
     const char *text;

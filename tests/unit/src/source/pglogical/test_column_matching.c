@@ -41,18 +41,18 @@ succeed(const char *before_letters, const char *sent, const char *present_letter
     }
     struct layout *before = layout_of(before_letters);
     struct layout *present = layout_of(present_letters);
-    struct succession succession = layout_succeed(before, &relation, present);
+    struct column_matching column_matching = layout_succeed(before, &relation, present);
     memset(found, 0, MOST);
-    for (size_t i = 0; i < succession.layout->count; i++) {
-        const struct layout_column *column = &succession.layout->columns[i];
+    for (size_t i = 0; i < column_matching.layout->count; i++) {
+        const struct layout_column *column = &column_matching.layout->columns[i];
         while (strlen(found) + 1 < column->number)
             found[strlen(found)] = '.';
         found[column->number - 1] = *column->name;
     }
-    layout_free(succession.layout);
+    layout_free(column_matching.layout);
     layout_free(present);
     layout_free(before);
-    return succession.doubt;
+    return column_matching.doubt;
 }
 
 static const struct {
@@ -139,7 +139,7 @@ START_TEST(stored_layout_comes_back_whole_or_not_at_all)
 }
 END_TEST
 
-UNIT_SUITE(succession)
+UNIT_SUITE(column_matching)
 {
     UNIT_ADD_ROWS(columns_are_told_apart_or_left_in_doubt, histories);
     tcase_add_test(tc, rename_never_becomes_a_drop_and_an_add_silently);
