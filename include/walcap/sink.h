@@ -2,7 +2,18 @@
 #ifndef WALCAP_SINK_H
 #define WALCAP_SINK_H
 
-#include "state/state.h"
+#include <limits.h>
+
+#include "walfmt/buf.h"
+
+/* The destination that a node is bound to, and how far its output had got at the node's position.
+ */
+struct bound_output {
+    char path[PATH_MAX]; /* empty while none is bound */
+    char format[32];
+    int64_t offset; /* -1 to go on at the end, whatever is there */
+    uint32_t check; /* of the bytes just before offset, which tells a file from its successor */
+};
 
 /* The last commit that a destination has. */
 struct sink_position {
@@ -17,7 +28,7 @@ struct sink {
     enum wc_status (*write)(struct sink *sink, struct wc_bytes bytes, struct wc_error *err);
 
     /* The output so far ends with a whole transaction: sets out's offset and check to there. */
-    void (*mark)(struct sink *sink, struct destination *out);
+    void (*mark)(struct sink *sink, struct bound_output *out);
 
     /* Makes durable all that came before the last mark. After a failure it never succeeds. */
     enum wc_status (*sync)(struct sink *sink, struct wc_error *err);
@@ -68,8 +79,8 @@ struct line_marks {
 };
 
 struct sink_config {
-    const char *path;                 /* NULL for stdout */
-    const struct destination *resume; /* with offset -1, output goes on at the file's end */
+    const char *path;                  /* NULL for stdout */
+    const struct bound_output *resume; /* with offset -1, output goes on at the file's end */
     const struct line_marks *marks;
     bool timeline_changed; /* since resume was saved; nothing is then cut */
 };

@@ -52,13 +52,13 @@ enum wc_status source_follow(const struct settings *settings, struct status *sta
  */
 WC_MUST_CHECK enum wc_status source_takes_copy(const struct settings *settings,
                                                const struct source_id *source_id,
-                                               const struct destination *copied, bool replaces,
+                                               const struct bound_output *copied, bool replaces,
                                                bool *takes, struct wc_error *err);
 
 /* After such a copy, makes the reader go on from cursor, at the destination's end. */
 WC_MUST_CHECK enum wc_status source_note_copy(const struct settings *settings,
                                               const struct source_id *source_id,
-                                              const struct destination *copied, const char *cursor,
+                                              const struct bound_output *copied, const char *cursor,
                                               struct wc_error *err);
 
 /* All calls on a feed come from the thread of read. A failure of one is final. */

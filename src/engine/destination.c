@@ -87,9 +87,9 @@ outlet_choose_format(const struct settings *settings, struct format_choice *out,
 
 enum wc_status
 outlet_name(const struct settings *settings, const struct format_choice *choice,
-            struct destination *out, struct wc_error *err)
+            struct bound_output *out, struct wc_error *err)
 {
-    *out = (struct destination){.offset = -1};
+    *out = (struct bound_output){.offset = -1};
     char *name = NULL;
     struct db *db;
     struct settings named = *settings;
@@ -118,17 +118,17 @@ outlet_name(const struct settings *settings, const struct format_choice *choice,
 }
 
 bool
-destination_equal(const struct destination *a, const struct destination *b)
+bound_output_equal(const struct bound_output *a, const struct bound_output *b)
 {
     size_t scheme = kafka_is_uri(a->path) && kafka_is_uri(b->path) ? strlen(KAFKA_SCHEME) : 0;
     return strcmp(a->path + scheme, b->path + scheme) == 0 && strcmp(a->format, b->format) == 0;
 }
 
 enum wc_status
-outlet_resume(const struct settings *settings, int64_t node, const struct destination *bound,
-              struct destination *wanted, struct wc_error *err)
+outlet_resume(const struct settings *settings, int64_t node, const struct bound_output *bound,
+              struct bound_output *wanted, struct wc_error *err)
 {
-    if (destination_equal(bound, wanted)) {
+    if (bound_output_equal(bound, wanted)) {
         *wanted = *bound;
         return WC_OK;
     }

@@ -16,14 +16,14 @@ WC_MUST_CHECK enum wc_status outlet_choose_format(const struct settings *setting
 /* What a node binds, with an offset of -1. A SQL target is asked for its name. */
 WC_MUST_CHECK enum wc_status outlet_name(const struct settings *settings,
                                          const struct format_choice *choice,
-                                         struct destination *out, struct wc_error *err);
+                                         struct bound_output *out, struct wc_error *err);
 
-bool destination_equal(const struct destination *a, const struct destination *b);
+bool bound_output_equal(const struct bound_output *a, const struct bound_output *b);
 
 /* Makes wanted go on from bound if they are the same. Refuses another, unless that is allowed. */
 WC_MUST_CHECK enum wc_status outlet_resume(const struct settings *settings, int64_t node,
-                                           const struct destination *bound,
-                                           struct destination *wanted, struct wc_error *err);
+                                           const struct bound_output *bound,
+                                           struct bound_output *wanted, struct wc_error *err);
 
 struct outlet_config {
     const struct settings *settings;
@@ -31,7 +31,7 @@ struct outlet_config {
     int64_t node;
     const struct format_choice *choice;
     const struct encoding *encoding; /* of the changes' text */
-    const struct destination *resume;
+    const struct bound_output *resume;
     const char *spill_dir;
     bool timeline_changed;
     bool source_is_postgresql;

@@ -65,7 +65,7 @@ look_for_copies(struct feed *feed, struct wc_error *err)
 }
 
 static enum wc_status
-keep_selection(const struct feed *feed, const struct destination *wanted, struct wc_error *err)
+keep_selection(const struct feed *feed, const struct bound_output *wanted, struct wc_error *err)
 {
     const struct settings *settings = feed->following->settings;
     if (settings->command != COMMAND_PGLOGICAL && settings->command != COMMAND_MYLOGICAL)
@@ -88,7 +88,7 @@ feed_open(struct feed *feed, struct wc_error *err)
     struct following *following = feed->following;
     const struct settings *settings = following->settings;
     struct source_position *source_position = &feed->source_position;
-    struct destination wanted;
+    struct bound_output wanted;
     following->choice.database = feed->source->database_name;
     WC_TRY(outlet_name(settings, &following->choice, &wanted, err));
     if (outlet_kind(settings) == OUTLET_SQL)
@@ -132,7 +132,7 @@ find_moved(const struct feed *feed, const char *part)
 static enum wc_status
 check_target_kept_up(struct feed *feed, struct wc_error *err)
 {
-    const struct destination *bound = &feed->source_position.destination;
+    const struct bound_output *bound = &feed->source_position.destination;
     if (!feed->source_position.stored || bound->offset <= 0 || feed->claimed.cursor.len > 0)
         return WC_OK;
     wc_fail(err, WC_FAILED,

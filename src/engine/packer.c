@@ -146,7 +146,7 @@ packer_put(struct pipeline *pipeline, struct status *status, const struct change
 }
 
 enum wc_status
-packer_sync(struct pipeline *pipeline, struct sink *sink, struct destination *out,
+packer_sync(struct pipeline *pipeline, struct sink *sink, struct bound_output *out,
             struct wc_error *err)
 {
     WC_TRY(pipeline_drain(pipeline, err));

@@ -18,6 +18,6 @@ WC_MUST_CHECK enum wc_status packer_put(struct pipeline *pipeline, struct status
 
 /* Between transactions: makes all that was put durable, and sets out's offset and check. */
 WC_MUST_CHECK enum wc_status packer_sync(struct pipeline *pipeline, struct sink *sink,
-                                         struct destination *out, struct wc_error *err);
+                                         struct bound_output *out, struct wc_error *err);
 
 #endif

@@ -158,7 +158,7 @@ update_row(struct pg *state, const struct node *node, struct wc_error *err)
 {
     char delay[32];
     snprintf(delay, sizeof delay, node->delay > 0 ? "%.1f" : "%.0f", node->delay);
-    const struct destination *destination = &node->destination;
+    const struct bound_output *destination = &node->destination;
     struct wc_buf recent = {0};
     wc_buf_puts(&recent, node->recent_commits);
     put_witness(&recent, &node->witness);

@@ -7,6 +7,7 @@
 #include "engine/destination.h"
 #include "model/selection.h"
 #include "node_number.h"
+#include "state.h"
 
 #define POSITION_PART "state"
 #define DESTINATION_PART "destination"
@@ -26,7 +27,7 @@ connect_state(struct source_position *source_position, struct wc_error *err)
 
 /* It is stored as a position: the offset plus one, the check, and "FORMAT PATH". */
 static void
-parse_destination(struct sink_position *stored, struct destination *out)
+parse_destination(struct sink_position *stored, struct bound_output *out)
 {
     const char *text = wc_buf_text(&stored->cursor);
     int len = (int)strcspn(text, " ");
@@ -115,7 +116,7 @@ source_position_save(struct source_position *source_position, struct wc_error *e
         return WC_OK;
     WC_TRY(connect_state(source_position, err));
     WC_TRY(db_begin(source_position->db, err));
-    const struct destination *destination = &source_position->destination;
+    const struct bound_output *destination = &source_position->destination;
     struct sink_position stored = {(uint64_t)(destination->offset + 1), destination->check, {0}};
     wc_buf_printf(&stored.cursor, "%s %s", destination->format, destination->path);
     enum wc_status status = position_table_write(
@@ -152,7 +153,7 @@ source_position_close(struct source_position *source_position)
 /* It only reads, since a claim would end a run that delivers elsewhere. */
 enum wc_status
 source_takes_copy(const struct settings *settings, const struct source_id *source_id,
-                  const struct destination *copied, bool replaces, bool *takes,
+                  const struct bound_output *copied, bool replaces, bool *takes,
                   struct wc_error *err)
 {
     const char *state = settings->state ? settings->state : settings->source;
@@ -167,7 +168,7 @@ source_takes_copy(const struct settings *settings, const struct source_id *sourc
     if (status == WC_OK)
         status = position_table_read(db, node, DESTINATION_PART, &stored, err);
 
-    struct destination bound;
+    struct bound_output bound;
     parse_destination(&stored, &bound);
     bool has_slot = source_id->reader[0];
     bool has_begun = position.cursor.len > 0 && !(has_slot && !bound.path[0]);
@@ -175,7 +176,7 @@ source_takes_copy(const struct settings *settings, const struct source_id *sourc
     wc_buf_free(&stored.cursor);
     if (status == WC_OK) {
         bool is_its_own =
-            !copied || destination_equal(&bound, copied) || (has_slot && !bound.path[0]);
+            !copied || bound_output_equal(&bound, copied) || (has_slot && !bound.path[0]);
         *takes = is_its_own && (replaces || !has_begun);
         if (*takes && has_begun)
             status = copy_refuse_narrower_than_log(settings, db, node, err);
@@ -191,7 +192,7 @@ source_takes_copy(const struct settings *settings, const struct source_id *sourc
 
 enum wc_status
 source_note_copy(const struct settings *settings, const struct source_id *source_id,
-                 const struct destination *copied, const char *cursor, struct wc_error *err)
+                 const struct bound_output *copied, const char *cursor, struct wc_error *err)
 {
     struct source_position source_position;
     enum wc_status status = source_position_open(

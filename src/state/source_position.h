@@ -16,7 +16,7 @@ struct source_position {
     struct claim destination_claim;
 
     struct sink_position position;
-    struct destination destination;
+    struct bound_output destination;
 };
 
 /* Claims and reads it, where the source and the destination need one or --state names one. */

@@ -2,24 +2,15 @@
 #ifndef WALCAP_STATE_STATE_H
 #define WALCAP_STATE_STATE_H
 
-#include <limits.h>
-
 #include "base/entries.h"
 #include "postgres/pg.h"
 #include "postgres/slot.h"
+#include "walcap/sink.h"
 
 enum { STATE_FORMAT_VERSION = 1 };
 
 /* Ends every row of bus_push_capture, so that in the WAL any node's writes differ from load. */
 #define STATE_SIGNATURE "walcap progress"
-
-/* Where a node delivers, and how far that had got at the node's position. */
-struct destination {
-    char path[PATH_MAX]; /* empty while none is bound */
-    char format[32];
-    int64_t offset; /* -1 to go on at the end, whatever is there */
-    uint32_t check; /* of the bytes just before offset, which tells a file from its successor */
-};
 
 /*
  * A WAL record with a timestamp in it. Two servers can write different WAL under one timeline
@@ -48,7 +39,7 @@ struct node {
     double delay;
 
     int64_t generation; /* counts the writes, so that a row that went back in time is noticed */
-    struct destination destination;
+    struct bound_output destination;
     uint64_t effect;          /* the last record that a change of timeline could not take back */
     char recent_commits[512]; /* the last ones delivered, as "XID@LSN XID@LSN" */
     struct witness witness;   /* the last commit or abort that was read, of any database */

@@ -99,11 +99,11 @@ copy_to_stream(struct fetch *fetch, struct copy_view *view, struct wc_error *err
         .settings = job->settings,
         .status = job->status,
         .choice = job->choice,
-        .resume = &(struct destination){.offset = -1},
+        .resume = &(struct bound_output){.offset = -1},
     };
     bool replaces = strcmp(job->settings->copy.table_handling, "none") != 0;
     job->has_delivered = replaces;
-    struct destination copied;
+    struct bound_output copied;
     bool leaves_position = false;
     WC_TRY(outlet_name(job->settings, job->choice, &copied, err));
     if (view->cursor[0])

@@ -68,7 +68,7 @@ static void
 check_binding(struct checklist *list, const struct settings *settings, const struct node *node)
 {
     struct format_choice choice;
-    struct destination wanted;
+    struct bound_output wanted;
     struct wc_error err;
     if (!*node->destination.path ||
         !checklist_passes(list, "destination", outlet_choose_format(settings, &choice, &err), &err))

@@ -73,7 +73,7 @@ move_past(struct file_sink *file, struct wc_bytes bytes)
 }
 
 static void
-file_mark(struct sink *sink, struct destination *out)
+file_mark(struct sink *sink, struct bound_output *out)
 {
     const struct file_sink *file = (struct file_sink *)sink;
     out->offset = file->offset;
@@ -278,12 +278,12 @@ file_reopen(struct sink *sink, struct wc_error *err)
 }
 
 static enum wc_status
-resume(struct file_sink *file, const struct destination *saved, struct wc_error *err)
+resume(struct file_sink *file, const struct bound_output *saved, struct wc_error *err)
 {
     if (saved->offset < 0)
         return go_on_at_end(file, err);
 
-    struct destination found = {.offset = -1};
+    struct bound_output found = {.offset = -1};
     if (saved->offset <= file->size) {
         WC_TRY(move_to(file, saved->offset, err));
         file_mark(&file->sink, &found);

@@ -50,7 +50,7 @@ stream_write(struct sink *sink, struct wc_bytes bytes, struct wc_error *err)
 }
 
 static void
-stream_mark(struct sink *sink, struct destination *out)
+stream_mark(struct sink *sink, struct bound_output *out)
 {
     struct stream_sink *stream = (struct stream_sink *)sink;
     stream->marked = stream->written;

@@ -142,7 +142,7 @@ producer_write(struct sink *sink, struct wc_bytes bytes, struct wc_error *err)
 }
 
 static void
-producer_mark(struct sink *sink, struct destination *out)
+producer_mark(struct sink *sink, struct bound_output *out)
 {
     struct producer *producer = (struct producer *)sink;
     pthread_mutex_lock(&producer->lock);

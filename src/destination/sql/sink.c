@@ -128,7 +128,7 @@ write_records(struct sink *sink, struct wc_bytes bytes, struct wc_error *err)
 }
 
 static void
-mark(struct sink *sink, struct destination *out)
+mark(struct sink *sink, struct bound_output *out)
 {
     struct apply_sink *self = (struct apply_sink *)sink;
     self->marked = self->added;

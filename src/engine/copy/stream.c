@@ -126,7 +126,7 @@ stream_table(struct streaming *streaming, struct wc_error *err)
     struct pass *pass = streaming->pass;
     struct copy_job *job = pass->job;
     struct work *work = streaming->work;
-    struct destination unused;
+    struct bound_output unused;
     streaming->begun = false;
     enum wc_status status =
         pass->view->read(pass->view, 0, work->table, 0, 1, take_lines, streaming, err);
@@ -197,7 +197,7 @@ stream_entries(struct pass *pass, enum change_op op, struct copy_entry *const *e
 {
     struct copy_job *job = pass->job;
     struct streaming streaming = {.pass = pass, .transaction = transaction_of(pass->view)};
-    struct destination unused;
+    struct bound_output unused;
     if (job->choice->format->follows_plugin)
         return WC_OK;
     WC_TRY(packer_start(job->settings, job->status, job->choice, packer_encoding(), job->sink,

@@ -10,7 +10,7 @@ struct run {
     const struct settings *settings;
     struct status *status;
     struct format_choice choice;
-    struct destination destination; /* as the flags name it */
+    struct bound_output destination; /* as the flags name it */
     struct skip *skips;
     uint64_t until; /* UINT64_MAX for no end */
     bool until_now;

@@ -86,7 +86,7 @@ read_owner(struct delivery *delivery, const struct source_id *source, bool *is_o
     if (status != WC_REJECTED)
         return status == WC_MISSING ? WC_OK : status;
     bool was_reset =
-        node->destination.offset < 0 && destination_equal(&node->destination, &delivery->wanted);
+        node->destination.offset < 0 && bound_output_equal(&node->destination, &delivery->wanted);
     if (was_reset || delivery->run->settings->change_destination)
         return WC_OK;
     err->status = WC_FAILED;
@@ -131,7 +131,7 @@ refuse_gap(const struct delivery *delivery, const struct source_id *source, uint
     const struct settings *settings = delivery->run->settings;
     const struct node *node = delivery->node;
     bool has_copy = delivery->record.exists;
-    bool was_reset = destination_equal(&node->destination, &delivery->wanted);
+    bool was_reset = bound_output_equal(&node->destination, &delivery->wanted);
     bool lacks = has_copy ? copy_is_stale(delivery, source) : applied != 0 || was_reset;
     bool keeps_rows = settings_origin(settings, "table-handling") != FROM_DEFAULT &&
                       strcmp(settings->copy.table_handling, "none") == 0;
@@ -162,7 +162,7 @@ refuse_meeting_tables(const struct delivery *delivery, struct wc_error *err)
 static enum wc_status
 prepare_target(struct delivery *delivery, const struct source_id *source, struct wc_error *err)
 {
-    const struct destination *bound = &delivery->node->destination;
+    const struct bound_output *bound = &delivery->node->destination;
     struct sink_position position = {0};
     bool is_own;
     WC_TRY(copy_refuse_own_source(delivery->run->settings, delivery->db, err));
@@ -179,7 +179,7 @@ prepare_target(struct delivery *delivery, const struct source_id *source, struct
      * The same target under another address goes on as it was. But any target has come as far as
      * one that got nothing but its copy, including one that the node left long ago.
      */
-    bool may_be_another = bound->offset == 0 && !destination_equal(bound, &delivery->wanted) &&
+    bool may_be_another = bound->offset == 0 && !bound_output_equal(bound, &delivery->wanted) &&
                           position.lsn <= delivery->node->position;
     bool was_applying = bound->offset >= 0 && strcmp(bound->format, delivery->wanted.format) == 0;
     if (was_applying && is_own && position.lsn >= (uint64_t)bound->offset && !may_be_another)
@@ -211,13 +211,13 @@ claim_target(struct delivery *delivery, struct wc_error *err)
 enum wc_status
 delivery_save(struct delivery *delivery, struct wc_error *err)
 {
-    struct destination *bound = &delivery->node->destination;
-    struct destination *wanted = &delivery->wanted;
+    struct bound_output *bound = &delivery->node->destination;
+    struct bound_output *wanted = &delivery->wanted;
     delivery->sink->mark(delivery->sink, wanted);
     if (delivery->sink->claim)
         wanted->offset = (int64_t)delivery->run->applied;
     WC_TRY(delivery->sink->sync(delivery->sink, err));
-    if (destination_equal(wanted, bound) &&
+    if (bound_output_equal(wanted, bound) &&
         (!wanted->path[0] || (wanted->offset == bound->offset && wanted->check == bound->check)))
         return WC_OK;
     *bound = *wanted;
@@ -235,7 +235,7 @@ delivery_open(struct delivery *delivery, struct wc_error *err)
     WC_TRY(load_record(delivery, err));
     if (outlet_kind(settings) == OUTLET_SQL)
         WC_TRY(prepare_target(delivery, &source, err));
-    else if (!destination_equal(&delivery->wanted, &delivery->node->destination))
+    else if (!bound_output_equal(&delivery->wanted, &delivery->node->destination))
         WC_TRY(forget_stale_copy(delivery, &source, err));
 
     /* The rest of the file is then a killed copy's, which nothing gives again. */

@@ -11,7 +11,7 @@ struct delivery {
     struct link *link;
     struct node *node;
 
-    struct destination wanted;
+    struct bound_output wanted;
     struct db *db; /* the target, or else the state if that has a record of a copy */
     struct copy_record record;
     struct sink *sink;

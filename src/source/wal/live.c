@@ -263,7 +263,7 @@ open_and_deliver(struct live *live, struct link *link, struct saved *saved, stru
             WC_TRY(link_now(link, &run->until, err));
     }
     run->choice.database = link->server.database;
-    run->destination = (struct destination){.offset = -1};
+    run->destination = (struct bound_output){.offset = -1};
     if (!run->settings->peek)
         WC_TRY(outlet_name(run->settings, &run->choice, &run->destination, err));
     live->sessions.reached = true;

@@ -35,7 +35,7 @@ decode(struct run *run, struct saved *saved, struct timelines *history, struct w
     run->choice.database = node->database;
 
     struct sink *sink;
-    struct destination at_end = {.offset = -1};
+    struct bound_output at_end = {.offset = -1};
     WC_TRY(sink_open(&(struct sink_config){settings->output, &at_end, &run->choice.marks, false},
                      &sink, err));
     struct segments *segments = segments_new(&wal);

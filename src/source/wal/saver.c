@@ -22,7 +22,7 @@ struct saver {
     struct node node;
     struct wc_buf waiting_endings;
     struct milestone milestone;
-    struct destination destination; /* at the milestone */
+    struct bound_output destination; /* at the milestone */
     pthread_t thread;
 
     pthread_mutex_t lock;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "internal.h"
+#include "state/state.h"
 #include "walfmt/level.h"
 
 struct decoder *

@@ -23,7 +23,7 @@
 
 static const struct line_marks marks = {"{begin", "{commit", "{alone"};
 static char dir[32];
-static struct destination saved;
+static struct bound_output saved;
 static struct sink *sink;
 static struct wc_error err;
 
@@ -34,7 +34,7 @@ enter_directory(void)
     ck_assert_ptr_nonnull(mkdtemp(dir));
     ck_assert_int_eq(chdir(dir), 0);
     ck_assert_int_eq(log_configure(&(struct log_config){.level = LOG_ERROR}, &err), WC_OK);
-    saved = (struct destination){.offset = -1};
+    saved = (struct bound_output){.offset = -1};
 }
 
 static void
@@ -307,7 +307,7 @@ START_TEST(output_that_no_one_read_is_not_delivered)
 {
     int reader = start_into_pipe();
     put(WHOLE(1));
-    sink->mark(sink, &(struct destination){0});
+    sink->mark(sink, &(struct bound_output){0});
     close(reader);
     ck_assert_int_eq(sink->sync(sink, &err), WC_FAILED);
     signal(SIGPIPE, SIG_IGN);
