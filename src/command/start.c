@@ -1,5 +1,5 @@
 #include "cli.h"
-#include "source/changefeed/changefeed.h"
+#include "engine/changefeed/changefeed.h"
 
 int
 cli_start(const struct settings *settings)

@@ -13,4 +13,5 @@ walcap_sources += files(
   'worker.c',
 )
 
+subdir('changefeed')
 subdir('copy')

@@ -1,7 +1,7 @@
 /* A webhook's body, and each value in it as a column of each type that is converted. */
-#include "source/changefeed/envelope.h"
+#include "engine/changefeed/envelope.h"
 
-#include "source/changefeed/values.h"
+#include "engine/changefeed/values.h"
 #include "targets.h"
 
 static enum wc_status

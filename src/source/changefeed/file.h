@@ -7,7 +7,7 @@
 #ifndef WALCAP_SOURCE_CHANGEFEED_FILE_H
 #define WALCAP_SOURCE_CHANGEFEED_FILE_H
 
-#include "envelope.h"
+#include "engine/changefeed/envelope.h"
 #include "expander.h"
 
 enum file_kind {

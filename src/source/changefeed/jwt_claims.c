@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "jwt.h"
-#include "members.h"
+#include "engine/changefeed/members.h"
 #include "walfmt/json.h"
 
 /* The name under which MOLT's replicator has it, so that its tokens are valid here. */

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/signals.h"
 #include "file.h"
-#include "internal.h"
+#include "engine/changefeed/intake.h"
 
 enum { PAGE_NAMES = 1000, LONGEST_REST_MS = 500 };
 

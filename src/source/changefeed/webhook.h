@@ -5,7 +5,7 @@
 #include <uthash.h>
 
 #include "base/http.h"
-#include "internal.h"
+#include "engine/changefeed/intake.h"
 #include "keyring.h"
 #include "route.h"
 #include "tls.h"

@@ -9,7 +9,7 @@
 
 #include "kafka/client.h"
 #include "layouts.h"
-#include "source/changefeed/changefeed.h"
+#include "engine/changefeed/changefeed.h"
 
 #define START_OVER                                                                                 \
     "copy the tables to new topics, with a new node's run --snapshot --topic-prefix NAME, and "    \

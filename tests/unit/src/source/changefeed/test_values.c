@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "source/changefeed/values.h"
+#include "engine/changefeed/values.h"
 
 static const struct {
     enum type_family family;

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <uthash.h>
 
-#include "internal.h"
+#include "intake.h"
 
 struct mark {
     char *name;

@@ -7,8 +7,8 @@
  *
  * Anything else is WC_CORRUPT.
  */
-#ifndef WALCAP_SOURCE_CHANGEFEED_ENVELOPE_H
-#define WALCAP_SOURCE_CHANGEFEED_ENVELOPE_H
+#ifndef WALCAP_ENGINE_CHANGEFEED_ENVELOPE_H
+#define WALCAP_ENGINE_CHANGEFEED_ENVELOPE_H
 
 #include "members.h"
 #include "stamp.h"

@@ -3,7 +3,7 @@
 #include <openssl/sha.h>
 #include <stdlib.h>
 
-#include "internal.h"
+#include "intake.h"
 
 #define FORMAT_VERSION "1"
 

@@ -1,7 +1,7 @@
 /* From a changefeed's JSON values to PostgreSQL's text. JSON does not tell the type: a column does.
  */
-#ifndef WALCAP_SOURCE_CHANGEFEED_VALUES_H
-#define WALCAP_SOURCE_CHANGEFEED_VALUES_H
+#ifndef WALCAP_ENGINE_CHANGEFEED_VALUES_H
+#define WALCAP_ENGINE_CHANGEFEED_VALUES_H
 
 #include "members.h"
 #include "model/definition.h"

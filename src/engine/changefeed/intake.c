@@ -4,7 +4,7 @@
 #include <openssl/sha.h>
 
 #include "base/log.h"
-#include "internal.h"
+#include "intake.h"
 #include "values.h"
 #include "walfmt/crc.h"
 

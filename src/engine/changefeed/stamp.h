@@ -1,6 +1,6 @@
 /* CockroachDB's timestamps: Unix nanoseconds, a dot and a logical counter. */
-#ifndef WALCAP_SOURCE_CHANGEFEED_STAMP_H
-#define WALCAP_SOURCE_CHANGEFEED_STAMP_H
+#ifndef WALCAP_ENGINE_CHANGEFEED_STAMP_H
+#define WALCAP_ENGINE_CHANGEFEED_STAMP_H
 
 #include "walcap/change.h"
 

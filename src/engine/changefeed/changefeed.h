@@ -9,8 +9,8 @@
  *
  * Bad input is WC_CORRUPT, and the carrier adds where it stood. For one thread.
  */
-#ifndef WALCAP_SOURCE_CHANGEFEED_CHANGEFEED_H
-#define WALCAP_SOURCE_CHANGEFEED_CHANGEFEED_H
+#ifndef WALCAP_ENGINE_CHANGEFEED_CHANGEFEED_H
+#define WALCAP_ENGINE_CHANGEFEED_CHANGEFEED_H
 
 #include "walcap/source.h"
 

@@ -1,6 +1,6 @@
 /* JSON, one level at a time. Numbers are never converted, so they keep every digit. */
-#ifndef WALCAP_SOURCE_CHANGEFEED_MEMBERS_H
-#define WALCAP_SOURCE_CHANGEFEED_MEMBERS_H
+#ifndef WALCAP_ENGINE_CHANGEFEED_MEMBERS_H
+#define WALCAP_ENGINE_CHANGEFEED_MEMBERS_H
 
 #include "walfmt/buf.h"
 

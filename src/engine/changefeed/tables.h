@@ -1,6 +1,6 @@
 /* Makes changes of a changefeed's rows, which carry no types, by the target's tables. */
-#ifndef WALCAP_SOURCE_CHANGEFEED_TABLES_H
-#define WALCAP_SOURCE_CHANGEFEED_TABLES_H
+#ifndef WALCAP_ENGINE_CHANGEFEED_TABLES_H
+#define WALCAP_ENGINE_CHANGEFEED_TABLES_H
 
 #include "sql/db.h"
 #include "walcap/source.h"

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <uthash.h>
 
-#include "internal.h"
+#include "intake.h"
 
 /* Below what MySQL's planner will still look up by index. */
 enum { KEYS_AT_ONCE = 2000 };

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "internal.h"
+#include "intake.h"
 
 enum { REMOVED_AT_ONCE = 100000, FIRST_PAGE_ROWS = 1000 };
 

@@ -1,6 +1,6 @@
 /* The connection to the staging database, and the tables in its schema. */
-#ifndef WALCAP_SOURCE_CHANGEFEED_STAGING_H
-#define WALCAP_SOURCE_CHANGEFEED_STAGING_H
+#ifndef WALCAP_ENGINE_CHANGEFEED_STAGING_H
+#define WALCAP_ENGINE_CHANGEFEED_STAGING_H
 
 #include "changefeed.h"
 #include "sql/db.h"

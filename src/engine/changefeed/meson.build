@@ -1,0 +1,13 @@
+walcap_sources += files(
+  'changefeed.c',
+  'envelope.c',
+  'immediate.c',
+  'intake.c',
+  'marks.c',
+  'members.c',
+  'resolve.c',
+  'staging.c',
+  'stamp.c',
+  'tables.c',
+  'values.c',
+)
