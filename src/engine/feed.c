@@ -18,8 +18,6 @@
 #include "route.h"
 #include "state/copy_record.h"
 
-enum { SAVE_EVERY_MS = 1000 };
-
 /* A cursor that moved without a change. The target learns of it at the next flush. */
 struct moved_part {
     char *part;
@@ -82,6 +80,27 @@ keep_selection(const struct feed *feed, const struct bound_output *wanted, struc
     return status;
 }
 
+static void
+note_position(void *context)
+{
+    struct feed *feed = context;
+    feed->source_position.position.lsn = feed->committed.lsn;
+    set_text(&feed->source_position.position.cursor, wc_buf_text(&feed->committed.cursor));
+}
+
+static enum wc_status
+store_position(void *context, const struct bound_output *output, struct wc_error *err)
+{
+    struct feed *feed = context;
+    feed->source_position.destination = *output;
+    WC_TRY(source_position_save(&feed->source_position, err));
+    feed->following->changes += feed->changes;
+    feed->changes = 0;
+    feed->unsaved = false;
+    feed->saved_ms = clock_ms();
+    return WC_OK;
+}
+
 enum wc_status
 feed_open(struct feed *feed, struct wc_error *err)
 {
@@ -115,10 +134,13 @@ feed_open(struct feed *feed, struct wc_error *err)
     /* The place in a file is stored before the first write, so that a crash finds it again. */
     if (!feed->sink->claim)
         WC_TRY(packer_sync(feed->pipeline, feed->sink, &wanted, err));
-    source_position->destination = wanted;
-    feed->saved_ms = clock_ms();
-    feed->hangups = signals_hangups();
-    return source_position_save(source_position, err);
+    WC_TRY(store_position(feed, &wanted, err));
+    struct checkpointer_config checkpoints = {.sink = feed->sink,
+                                              .context = feed,
+                                              .note = note_position,
+                                              .store = store_position,
+                                              .output = &wanted};
+    return checkpointer_start(&checkpoints, &feed->checkpointer, err);
 }
 
 static struct moved_part *
@@ -316,52 +338,37 @@ remember_move(struct feed *feed, const char *part, const char *cursor)
     set_text(&moved->cursor, cursor);
 }
 
+/* Hands the target the cursors that moved without a change, so that a checkpoint covers them. */
 static enum wc_status
-save(struct feed *feed, struct wc_error *err)
+put_moves(struct feed *feed, struct wc_error *err)
 {
-    struct source_position *source_position = &feed->source_position;
     for (struct moved_part *moved = feed->moved; moved; moved = moved->hh.next) {
         if (moved->cursor.len > 0)
             WC_TRY(put_commit(feed, moved->part, wc_buf_text(&moved->cursor), err));
         moved->cursor.len = 0;
     }
-    WC_TRY(packer_sync(feed->pipeline, feed->sink, &source_position->destination, err));
-    source_position->position.lsn = feed->committed.lsn;
-    set_text(&source_position->position.cursor, wc_buf_text(&feed->committed.cursor));
-    WC_TRY(source_position_save(source_position, err));
-    feed->following->changes += feed->changes;
-    feed->changes = 0;
-    feed->unsaved = false;
-    feed->saved_ms = clock_ms();
     return WC_OK;
 }
 
 enum wc_status
 feed_flush(struct feed *feed, struct wc_error *err)
 {
-    return feed->unsaved ? note_failure(feed, save(feed, err)) : WC_OK;
+    if (!feed->unsaved)
+        return WC_OK;
+    WC_TRY(put_moves(feed, err));
+    return note_failure(feed, checkpointer_save(feed->checkpointer, feed->pipeline, err));
 }
 
-static enum wc_status
-reopen_output(struct feed *feed, unsigned hangups, struct wc_error *err)
-{
-    WC_TRY(save(feed, err));
-    enum wc_status status = feed->sink->reopen(feed->sink, err);
-    if (status != WC_OK)
-        return status == WC_AGAIN ? WC_OK : status;
-    feed->hangups = hangups;
-    return save(feed, err);
-}
-
+/* Takes a checkpoint if one is due. */
 static enum wc_status
 look_around(struct feed *feed, struct wc_error *err)
 {
     int64_t now = clock_ms();
-    unsigned hangups = signals_hangups();
     feed->following->status->active_ms = now;
-    if (hangups != feed->hangups)
-        return note_failure(feed, reopen_output(feed, hangups, err));
-    return now >= feed->saved_ms + SAVE_EVERY_MS ? feed_flush(feed, err) : WC_OK;
+    if (!checkpointer_reopen_is_due(feed->checkpointer))
+        return now >= feed->saved_ms + CHECKPOINT_EVERY_MS ? feed_flush(feed, err) : WC_OK;
+    WC_TRY(put_moves(feed, err));
+    return note_failure(feed, checkpointer_reopen(feed->checkpointer, feed->pipeline, err));
 }
 
 enum wc_status
@@ -438,6 +445,7 @@ void
 feed_close(struct feed *feed)
 {
     pipeline_stop(feed->pipeline);
+    checkpointer_stop(feed->checkpointer);
     if (feed->sink)
         feed->sink->close(feed->sink);
     source_position_close(&feed->source_position);

@@ -1,7 +1,7 @@
 #ifndef WALCAP_ENGINE_FEED_H
 #define WALCAP_ENGINE_FEED_H
 
-#include "pipeline.h"
+#include "checkpointer.h"
 #include "state/source_position.h"
 
 /* What lasts from one session to the next. */
@@ -22,6 +22,7 @@ struct feed {
     struct source_position source_position;
     struct sink *sink;
     struct pipeline *pipeline;
+    struct checkpointer *checkpointer;
     bool failed;
     bool finds_unguarded_copy;
 
@@ -37,7 +38,6 @@ struct feed {
     struct moved_part *moved;
     bool unsaved;
     int64_t saved_ms;
-    unsigned hangups;
 };
 
 /* Opens the state and the destination. Even when it fails, the feed must be closed. */

@@ -1,4 +1,5 @@
 walcap_sources += files(
+  'checkpointer.c',
   'destination.c',
   'feed.c',
   'follow.c',

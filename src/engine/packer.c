@@ -149,9 +149,7 @@ enum wc_status
 packer_sync(struct pipeline *pipeline, struct sink *sink, struct bound_output *out,
             struct wc_error *err)
 {
-    WC_TRY(pipeline_drain(pipeline, err));
-    if (sink->flush)
-        WC_TRY(sink->flush(sink, err));
+    WC_TRY(pipeline_flush(pipeline, err));
     sink->mark(sink, out);
     return sink->sync(sink, err);
 }

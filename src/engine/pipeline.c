@@ -188,6 +188,14 @@ pipeline_drain(struct pipeline *pipeline, struct wc_error *err)
     return submit(pipeline, false, 0, err);
 }
 
+enum wc_status
+pipeline_flush(struct pipeline *pipeline, struct wc_error *err)
+{
+    struct sink *sink = pipeline->config.sink;
+    WC_TRY(pipeline_drain(pipeline, err));
+    return sink->flush ? sink->flush(sink, err) : WC_OK;
+}
+
 struct batch *
 pipeline_batch(struct pipeline *pipeline)
 {

@@ -95,6 +95,9 @@ WC_MUST_CHECK enum wc_status pipeline_mark(struct pipeline *pipeline, struct wc_
 /* The same, and returns once all is written. The sink is then the caller's to use. */
 WC_MUST_CHECK enum wc_status pipeline_drain(struct pipeline *pipeline, struct wc_error *err);
 
+/* The same, and has a sink that gathers changes stop waiting for more. */
+WC_MUST_CHECK enum wc_status pipeline_flush(struct pipeline *pipeline, struct wc_error *err);
+
 /* Whether one of those has failed. */
 bool pipeline_failed(const struct pipeline *pipeline);
 

@@ -7,12 +7,13 @@
 #include "base/log.h"
 #include "base/signals.h"
 #include "destination/sql/apply.h"
+#include "engine/checkpointer.h"
 #include "look_back.h"
+#include "milestone.h"
 #include "postgres/shapes/shapes.h"
-#include "saver.h"
 #include "waiting.h"
 
-enum { LOOK_EVERY_BYTES = 256 << 10, SAVE_EVERY_MS = 1000, SPOOL_PATIENCE_MS = 10 };
+enum { LOOK_EVERY_BYTES = 256 << 10, SPOOL_PATIENCE_MS = 10 };
 
 struct capture {
     struct capture_config config;
@@ -23,7 +24,9 @@ struct capture {
     struct pipeline *pipeline;
     struct decoder *decoder;
     struct decoder_findings *findings;
-    struct saver *saver;
+    struct checkpointer *checkpointer;
+    bool saves;
+    struct milestone_store store;
     struct waiting waiting_at_start;
     uint64_t flushed_at_start; /* no other commit before this can still be waiting */
 
@@ -33,7 +36,6 @@ struct capture {
     uint64_t marked_restart;
     int64_t marked_ms;
     int64_t seen_commit_time;
-    unsigned hangups;
     bool sound; /* false once the decoder may have stopped halfway through a record */
 };
 
@@ -58,13 +60,11 @@ describe_recent(const struct capture *capture, char *text, size_t size)
     wc_buf_free(&all);
 }
 
-/* Does nothing while the last milestone is under way. */
-static enum wc_status
-mark(struct capture *capture, struct wc_error *err)
+static void
+note_milestone(void *context)
 {
-    struct milestone *milestone = saver_begin(capture->saver);
-    if (!milestone)
-        return WC_OK;
+    struct capture *capture = context;
+    struct milestone *milestone = &capture->store.next;
     milestone->position = capture->marked_position = capture->position;
     milestone->restart = capture->marked_restart =
         decoder_restart(capture->decoder, capture->position);
@@ -78,29 +78,33 @@ mark(struct capture *capture, struct wc_error *err)
     milestone->endings = capture->findings->endings;
     capture->findings->endings = emptied;
     capture->marked_ms = clock_ms();
-    return pipeline_mark(capture->pipeline, err);
+}
+
+static enum wc_status
+store_milestone(void *context, const struct bound_output *output, struct wc_error *err)
+{
+    return milestone_save(&((struct capture *)context)->store, output, err);
+}
+
+static enum wc_status
+store_delay(void *context, unsigned seconds, struct wc_error *err)
+{
+    return milestone_save_delay(&((struct capture *)context)->store, seconds, err);
 }
 
 static enum wc_status
 save_now(struct capture *capture, struct wc_error *err)
 {
-    struct sink *sink = capture->config.sink;
-    WC_TRY(pipeline_drain(capture->pipeline, err));
-    if (sink->flush)
-        WC_TRY(sink->flush(sink, err));
-    if (!capture->saver || capture->position < capture->applied)
-        return WC_OK;
-    WC_TRY(saver_check(capture->saver, true, err));
-    WC_TRY(mark(capture, err));
-    WC_TRY(pipeline_drain(capture->pipeline, err));
-    return saver_check(capture->saver, true, err);
+    return capture->position < capture->applied
+               ? pipeline_flush(capture->pipeline, err)
+               : checkpointer_save(capture->checkpointer, capture->pipeline, err);
 }
 
 /* When the next milestone is due, by clock_ms; INT64_MAX for never. */
 static int64_t
 mark_due_ms(const struct capture *capture)
 {
-    if (!capture->saver || capture->position < capture->applied)
+    if (!capture->saves || capture->position < capture->applied)
         return INT64_MAX;
     uint32_t size = capture->config.saved->node.segment_size;
     int64_t heartbeat_ms = capture->run->settings->heartbeat_ms;
@@ -115,23 +119,8 @@ mark_due_ms(const struct capture *capture)
     bool held_back = capture->status->restart_lsn < capture->marked_restart;
     if (foreign_lsn > capture->marked_position || new_segment || released || held_back)
         return capture->marked_ms +
-               (heartbeat_ms > 0 ? WC_MIN(heartbeat_ms, SAVE_EVERY_MS) : SAVE_EVERY_MS);
+               (heartbeat_ms > 0 ? WC_MIN(heartbeat_ms, CHECKPOINT_EVERY_MS) : CHECKPOINT_EVERY_MS);
     return heartbeat_ms > 0 ? capture->marked_ms + heartbeat_ms : INT64_MAX;
-}
-
-static enum wc_status
-reopen_output(struct capture *capture, struct wc_error *err)
-{
-    struct sink *sink = capture->config.sink;
-    unsigned hangups = signals_hangups();
-    if (hangups == capture->hangups || capture->position < capture->applied)
-        return WC_OK;
-    WC_TRY(save_now(capture, err));
-    enum wc_status status = sink->reopen(sink, err);
-    if (status != WC_OK)
-        return status == WC_AGAIN ? WC_OK : status;
-    capture->hangups = hangups;
-    return save_now(capture, err);
 }
 
 /* With nowhere to store them, the changes of the catalog would pile up. */
@@ -157,18 +146,21 @@ look_around(struct capture *capture, struct wc_error *err)
     status->active_ms = now;
     if (capture->config.link)
         WC_TRY(keeper_check(capture->config.link->keeper, err));
-    WC_TRY(reopen_output(capture, err));
+    if (checkpointer_reopen_is_due(capture->checkpointer) && capture->position >= capture->applied)
+        WC_TRY(checkpointer_reopen(capture->checkpointer, capture->pipeline, err));
 
-    if (!capture->saver) {
-        if (now < capture->marked_ms + SAVE_EVERY_MS)
+    if (!capture->saves) {
+        if (now < capture->marked_ms + CHECKPOINT_EVERY_MS)
             return WC_OK;
         discard_unsaved(capture);
         return pipeline_submit(capture->pipeline, err);
     }
     if (capture->position <= capture->flushed_at_start)
         waiting_filter(&capture->waiting_at_start, &capture->findings->endings);
-    WC_TRY(saver_check(capture->saver, false, err));
-    return now >= mark_due_ms(capture) ? mark(capture, err) : WC_OK;
+    WC_TRY(checkpointer_check(capture->checkpointer, err));
+    if (now < mark_due_ms(capture))
+        return WC_OK;
+    return checkpointer_request(capture->checkpointer, capture->pipeline, err);
 }
 
 /* Commits with nothing to deliver reach no batch, and yet they show how far behind reading is. */
@@ -203,9 +195,9 @@ await_wal(struct capture *capture, bool stalled, struct wc_error *err)
     if (caught_up || stalled)
         WC_TRY(pipeline_drain(capture->pipeline, err));
 
-    /* A milestone that is overdue waits for the saver, which wakes this thread. */
+    /* A milestone that is overdue waits for the checkpointer, which wakes this thread. */
     int64_t left = mark_due_ms(capture) - clock_ms();
-    int64_t longest = caught_up || stalled ? SAVE_EVERY_MS : SPOOL_PATIENCE_MS;
+    int64_t longest = caught_up || stalled ? CHECKPOINT_EVERY_MS : SPOOL_PATIENCE_MS;
     signals_wait(left > 0 ? WC_MIN(left, longest) : WC_MIN(longest, 100));
     return WC_OK;
 }
@@ -346,7 +338,7 @@ conclude(struct capture *capture, enum wc_status status, struct wc_error *err)
 static void
 reached_mark(void *context)
 {
-    saver_reached(((struct capture *)context)->saver);
+    checkpointer_reached(((struct capture *)context)->checkpointer);
 }
 
 /* A file is given again what it may have, and compares. */
@@ -358,6 +350,23 @@ already_delivered(const struct capture_config *config)
     if (config->run->settings->target)
         return 0; /* a broker may not have acknowledged what was written */
     return config->saves && config->sink->exactly_once ? 0 : config->run->delivered;
+}
+
+static enum wc_status
+start_checkpointer(struct capture *capture, struct wc_error *err)
+{
+    struct link *link = capture->config.link;
+    struct checkpointer_config config = {.sink = capture->config.sink,
+                                         .context = capture,
+                                         .output = &capture->store.node.destination};
+    if (capture->saves) {
+        capture->flushed_at_start = keeper_flushed(link->keeper);
+        WC_TRY(waiting_fetch(&link->source, &capture->waiting_at_start, err));
+        config.note = note_milestone;
+        config.store = store_milestone;
+        config.idle = store_delay;
+    }
+    return checkpointer_start(&config, &capture->checkpointer, err);
 }
 
 static enum wc_status
@@ -409,11 +418,7 @@ start(struct capture *capture, struct wc_error *err)
                                     shadow_expects_images(capture->shadow);
     capture->findings->needs_search = shadow_search_is_due(capture->shadow);
     WC_TRY(supply_shadow(capture, capture->applied, err));
-    if (!config->link || !config->saves)
-        return WC_OK;
-    capture->flushed_at_start = keeper_flushed(config->link->keeper);
-    WC_TRY(waiting_fetch(&config->link->source, &capture->waiting_at_start, err));
-    return saver_start(config->link, &config->saved->node, config->sink, &capture->saver, err);
+    return start_checkpointer(capture, err);
 }
 
 enum wc_status
@@ -429,7 +434,8 @@ capture(const struct capture_config *config, struct wc_error *err)
         .marked_position = node->position,
         .marked_restart = node->restart,
         .marked_ms = clock_ms(),
-        .hangups = signals_hangups(),
+        .saves = config->link && config->saves,
+        .store = {config->link, !config->sink->exactly_once, *node},
         .sound = true,
     };
     capture.status->read_lsn = capture.status->restart_lsn = node->restart;
@@ -441,7 +447,8 @@ capture(const struct capture_config *config, struct wc_error *err)
         capture.status->connected = false;
     }
     pipeline_stop(capture.pipeline);
-    saver_stop(capture.saver);
+    checkpointer_stop(capture.checkpointer);
+    milestone_store_release(&capture.store);
     decoder_free(capture.decoder);
     shadow_free(capture.shadow);
     catalog_free(capture.catalog);
