@@ -6,7 +6,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "checklist.h"
+#include "engine/checklist.h"
 #include "engine/destination.h"
 #include "engine/metrics.h"
 #include "source/wal/segments/segments.h"

@@ -1,5 +1,5 @@
 /* walcap preflight: which checks run, and that of the state. */
-#include "checklist.h"
+#include "engine/checklist.h"
 #include "command/operate.h"
 #include "engine/copy/copy.h"
 #include "engine/destination.h"

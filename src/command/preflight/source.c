@@ -1,7 +1,7 @@
 /* What run needs of the source. */
 #include <inttypes.h>
 
-#include "checklist.h"
+#include "engine/checklist.h"
 #include "source/wal/commands.h"
 
 struct limits {

@@ -1,6 +1,6 @@
 /* The outcomes of preflight's checks, and the checks that have files of their own. */
-#ifndef WALCAP_COMMAND_PREFLIGHT_CHECKLIST_H
-#define WALCAP_COMMAND_PREFLIGHT_CHECKLIST_H
+#ifndef WALCAP_ENGINE_CHECKLIST_H
+#define WALCAP_ENGINE_CHECKLIST_H
 
 #include "base/report.h"
 #include "command/nodes/connections.h"
