@@ -69,7 +69,19 @@ struct sink {
 
     /* After a restart it drops what it already has. Other sinks may get it again. */
     bool exactly_once;
+
+    /* Tells changes that came from this sink's own database. NULL if none can: see route.h. */
+    struct router *router;
 };
+
+/* For a sink's sync, settle or reopen. */
+static inline enum wc_status
+sink_nothing_to_do(struct sink *sink, struct wc_error *err)
+{
+    (void)sink;
+    (void)err;
+    return WC_OK;
+}
 
 /* How a format's lines start, so that a file's tail can be told from a stranger's text. */
 struct line_marks {
@@ -77,28 +89,5 @@ struct line_marks {
     const char *commit;
     const char *alone; /* of an event outside any transaction */
 };
-
-struct sink_config {
-    const char *path;                  /* NULL for stdout */
-    const struct bound_output *resume; /* with offset -1, output goes on at the file's end */
-    const struct line_marks *marks;
-    bool timeline_changed; /* since resume was saved; nothing is then cut */
-};
-
-/*
- * Copies what it needs of config but marks. What is not a regular file is written as a stream.
- * If the first mark differs from resume, the caller syncs and saves it before the first write.
- */
-WC_MUST_CHECK enum wc_status sink_open(const struct sink_config *config, struct sink **out,
-                                       struct wc_error *err);
-
-/* Whether sink_open could write to path. Makes and changes nothing. */
-WC_MUST_CHECK enum wc_status sink_check(const char *path, struct wc_error *err);
-
-/*
- * The name that a node binds: absolute, and the same whether or not the file exists yet.
- * Empty for stdout and other streams, which bind nothing.
- */
-WC_MUST_CHECK enum wc_status sink_name(const char *path, char name[PATH_MAX], struct wc_error *err);
 
 #endif

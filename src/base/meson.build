@@ -7,6 +7,7 @@ walcap_sources += files(
   'http_connection.c',
   'http_server.c',
   'log.c',
+  'output_path.c',
   'position.c',
   'printable.c',
   'report.c',

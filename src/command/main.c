@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "cli.h"
+#include "destinations.h"
 #include "operate.h"
 
 enum { EXIT_USAGE = 2 };
@@ -124,6 +125,7 @@ main(int argc, char **argv)
     enum wc_status secured = secure_standard_files(&err);
     /* Loaded either way, as the exit status of a failure depends on the command. */
     enum wc_status loaded = settings_load(&settings, argc - 1, argv + 1, environ, &err);
+    destination_choose(&settings, destinations);
     int exit_status =
         secured == WC_OK && loaded == WC_OK ? dispatch(&settings) : fail(&settings, &err);
     if ((fflush(stdout) != 0 || ferror(stdout)) && exit_status == EXIT_SUCCESS) {

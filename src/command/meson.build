@@ -1,5 +1,6 @@
 walcap_sources += files(
   'decode.c',
+  'destinations.c',
   'dlq_list.c',
   'dlq_purge.c',
   'dlq_retry.c',

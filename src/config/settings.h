@@ -118,6 +118,10 @@ struct settings {
     enum command command;
     uint8_t origins[SETTINGS_MAX];
 
+    /* Set by main: what --output or --target names, and all that there are. */
+    const struct destination *destination;
+    const struct destination *const *destinations;
+
     /* See settings_each. */
     struct settings *sections;
     size_t section_count;

@@ -1,8 +1,8 @@
 #include "checklist.h"
 
 #include <stdarg.h>
-
-static const char *const outcome_names[] = {"ok", "warning", "failed"};
+#include <stdio.h>
+#include <stdlib.h>
 
 void
 checklist_add(struct checklist *list, const char *name, enum outcome outcome, const char *format,
@@ -14,17 +14,11 @@ checklist_add(struct checklist *list, const char *name, enum outcome outcome, co
     vsnprintf(message, sizeof message, format, args);
     va_end(args);
 
+    struct check *check = wc_alloc(sizeof *check);
+    *check = (struct check){wc_strdup(name), outcome, wc_strdup(message), NULL};
+    *(list->last ? &list->last->next : &list->first) = check;
+    list->last = check;
     list->counts[outcome]++;
-    if (!list->json) {
-        report_line(&list->items, "%-9s%-18s%s",
-                    outcome == CHECK_FAILED ? "FAILED" : outcome_names[outcome], name, message);
-        return;
-    }
-    report_open(&list->items, NULL, '{');
-    report_text(&list->items, "check", name);
-    report_text(&list->items, "outcome", outcome_names[outcome]);
-    report_text(&list->items, "message", message);
-    report_close(&list->items, '}');
 }
 
 bool
@@ -37,22 +31,12 @@ checklist_passes(struct checklist *list, const char *name, enum wc_status status
 }
 
 void
-checklist_print(struct checklist *list)
+checklist_release(struct checklist *list)
 {
-    struct wc_buf out = {0};
-    if (list->json) {
-        report_open(&out, NULL, '{');
-        report_bool(&out, "ready", list->counts[CHECK_FAILED] == 0);
-        report_open(&out, "checks", '[');
+    for (struct check *check = list->first, *next; check; check = next) {
+        next = check->next;
+        free(check->name);
+        free(check->message);
+        free(check);
     }
-    wc_buf_put(&out, list->items.ptr, list->items.len);
-    if (list->json) {
-        report_close(&out, ']');
-        report_close(&out, '}');
-    } else {
-        report_line(&out, "%d ok, %d with a warning, %d failed", list->counts[CHECK_OK],
-                    list->counts[CHECK_WARNING], list->counts[CHECK_FAILED]);
-    }
-    report_print(&out);
-    wc_buf_free(&list->items);
 }

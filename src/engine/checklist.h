@@ -1,17 +1,24 @@
-/* The outcomes of preflight's checks, and the checks that have files of their own. */
+/* The outcomes of the checks of a source, a destination or the state, in the order they ran. */
 #ifndef WALCAP_ENGINE_CHECKLIST_H
 #define WALCAP_ENGINE_CHECKLIST_H
 
-#include "base/report.h"
-#include "command/nodes/connections.h"
+#include "walfmt/buf.h"
 
 enum outcome { CHECK_OK, CHECK_WARNING, CHECK_FAILED, OUTCOMES };
 
+struct check {
+    char *name;
+    enum outcome outcome;
+    char *message;
+    struct check *next;
+};
+
+/* All zeros is an empty list. */
 struct checklist {
-    bool json;
-    struct wc_buf items; /* text lines, or the elements of a JSON array */
+    struct check *first;
+    struct check *last;
     int counts[OUTCOMES];
-    bool node_runs;
+    bool node_runs; /* a check found the node running, so it may hold what later checks try */
 };
 
 /* Of a problem, the message names the cause and then the statement that fixes it. */
@@ -23,15 +30,6 @@ void checklist_add(struct checklist *list, const char *name, enum outcome outcom
 bool checklist_passes(struct checklist *list, const char *name, enum wc_status status,
                       const struct wc_error *err);
 
-/* Prints the list and frees it. */
-void checklist_print(struct checklist *list);
-
-/* Whether walcap can write to uri, which is what the flag of that label gave. */
-void preflight_database(struct checklist *list, const char *label, const char *uri,
-                        const struct settings *settings);
-
-/* site is open, and its nodes are read if they can be. */
-void preflight_source(struct checklist *list, struct connections *connections);
-void preflight_files(struct checklist *list, const struct connections *connections);
+void checklist_release(struct checklist *list);
 
 #endif

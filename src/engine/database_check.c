@@ -1,10 +1,10 @@
-/* preflight's checks of a database that walcap writes to, of any engine, and of Kafka. */
+#include "database_check.h"
+
 #include <libgen.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "checklist.h"
-#include "kafka/kafka.h"
+#include "postgres/pg.h"
 #include "sql/db.h"
 
 /* What one flag leads to. Its label is also the name of the check. */
@@ -139,26 +139,14 @@ check_engine(struct probe *probe, const char *uri, const struct settings *settin
                     judge_postgresql, probe, err);
 }
 
-static enum wc_status
-check_kafka(struct probe *probe, const struct settings *settings, struct wc_error *err)
-{
-    struct status status = {0};
-    struct sink *sink;
-    WC_TRY(kafka_sink_open(settings, &status, &sink, err));
-    sink->close(sink);
-    probe->verdict = wc_strdup("a Kafka broker answers");
-    return WC_OK;
-}
-
 void
-preflight_database(struct checklist *list, const char *label, const char *uri,
-                   const struct settings *settings)
+database_check(struct checklist *list, const char *label, const char *uri,
+               const struct settings *settings)
 {
     struct probe probe = {.list = list, .label = label};
     struct wc_error err;
-    bool is_kafka = uri == settings->target && kafka_is_uri(uri);
-    enum wc_status status =
-        is_kafka ? check_kafka(&probe, settings, &err) : check_engine(&probe, uri, settings, &err);
+
+    enum wc_status status = check_engine(&probe, uri, settings, &err);
     if (checklist_passes(list, label, status, &err))
         checklist_add(list, label, CHECK_OK, "%s", probe.verdict);
     free(probe.verdict);

@@ -1,132 +1,120 @@
 #include "destination.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
+#include <strings.h>
 
-#include "destination/sql/apply.h"
-#include "kafka/kafka.h"
-
-enum outlet_kind
-outlet_kind(const struct settings *settings)
+void
+destination_choose(struct settings *settings, const struct destination *const *table)
 {
-    if (!settings->target)
-        return OUTLET_OUTPUT;
-    return kafka_is_uri(settings->target) ? OUTLET_KAFKA : OUTLET_SQL;
+    const struct destination *by_scheme = NULL, *otherwise = NULL;
+    for (const struct destination *const *row = table; *row; row++) {
+        const char *scheme = (*row)->scheme;
+        if (!scheme && (*row)->recognises(settings))
+            otherwise = *row;
+        if (scheme && settings->target &&
+            strncasecmp(settings->target, scheme, strlen(scheme)) == 0)
+            by_scheme = *row;
+    }
+    settings->destinations = table;
+    settings->destination = by_scheme ? by_scheme : otherwise;
 }
 
-/* A config file's general section may hold flags for other nodes' destinations. */
-static enum wc_status
-refuse_given(const struct settings *settings, const char *const *flags, const char *reason,
-             struct wc_error *err)
+/* Only flags count, since a config file's general section may have other nodes' settings. */
+static bool
+is_given(const struct settings *settings, const char *flag)
 {
-    for (; *flags; flags++)
-        if (settings_origin(settings, *flags) == FROM_FLAG)
-            return wc_fail(err, WC_USAGE, "--%s has no effect %s; leave it out", *flags, reason);
+    return settings_origin(settings, flag) == FROM_FLAG;
+}
+
+static enum wc_status
+refuse_flags_of(const struct destination *other, const struct settings *settings,
+                struct wc_error *err)
+{
+    for (const char *const *flag = other->flags; flag && *flag; flag++)
+        if (is_given(settings, *flag) &&
+            !(other->shares_flag && other->shares_flag(settings, *flag)))
+            return wc_fail(err, WC_USAGE, "--%s has no effect without %s; leave it out", *flag,
+                           other->flags_need);
     return WC_OK;
 }
 
 static enum wc_status
 check_flags(const struct settings *settings, struct wc_error *err)
 {
-    static const char *const of_formats[] = {"format", "option", NULL};
-    static const char *const of_sql[] = {"target-schema",
-                                         "dlq-table-name",
-                                         "target-is-clone",
-                                         "parallelism",
-                                         "flush-size",
-                                         "flush-period",
-                                         "schema-refresh",
-                                         "target-max-pool-size",
-                                         "target-idle-time",
-                                         "target-max-lifetime",
-                                         "target-statement-cache-size",
-                                         "max-retries",
-                                         "retry-initial-backoff",
-                                         "retry-max-backoff",
-                                         "retry-multiplier",
-                                         NULL};
-    static const char *const of_copies[] = {"table-handling", NULL};
-    static const char *const of_ddl[] = {"on-ddl", NULL};
-    static const char *const of_kafka[] = {"topic-partitions", "kafka-property", NULL};
-    enum outlet_kind kind = outlet_kind(settings);
-    if (kind != OUTLET_OUTPUT && settings->output)
+    static const char *const of_formats[] = {"format", "option"};
+    const struct destination *destination = settings->destination;
+    if (settings->target && settings->output)
         return wc_fail(err, WC_USAGE,
                        "--output and --target are two destinations, and a node has one; leave "
                        "one out, or give it another --node");
-    if (kind != OUTLET_KAFKA && settings->command != COMMAND_KAFKA)
-        WC_TRY(refuse_given(settings, of_kafka, "without a kafka:// --target", err));
-    if (kind == OUTLET_SQL)
-        return refuse_given(settings, of_formats, "on a SQL target", err);
-    /* These two stop at a change that a topic's consumers could not follow, unless told not to. */
-    bool may_stop = kind == OUTLET_KAFKA && (settings->command == COMMAND_PGLOGICAL ||
-                                             settings->command == COMMAND_MYLOGICAL);
-    if (!may_stop || strcmp(settings->apply.on_ddl, "ignore") != 0)
-        WC_TRY(refuse_given(settings, of_ddl, "without a SQL database as --target", err));
-    /* fetch keeps no record of an earlier copy into a stream, so it must be told of one. */
-    if (settings->command != COMMAND_FETCH)
-        WC_TRY(refuse_given(settings, of_copies, "without a SQL database as --target", err));
-    return refuse_given(settings, of_sql, "without a SQL database as --target", err);
+    for (const struct destination *const *row = settings->destinations; *row; row++)
+        if (*row != destination)
+            WC_TRY(refuse_flags_of(*row, settings, err));
+    for (size_t i = 0; i < ARRAY_LEN(of_formats) && destination->format; i++)
+        if (is_given(settings, of_formats[i]))
+            return wc_fail(err, WC_USAGE, "--%s has no effect on %s; leave it out", of_formats[i],
+                           destination->title);
+    return WC_OK;
 }
 
 enum wc_status
-outlet_choose_format(const struct settings *settings, struct format_choice *out,
-                     struct wc_error *err)
+destination_choose_format(const struct settings *settings, struct format_choice *out,
+                          struct wc_error *err)
 {
+    const struct destination *destination = settings->destination;
     WC_TRY(check_flags(settings, err));
-    if (outlet_kind(settings) == OUTLET_SQL) {
-        *out = (struct format_choice){.format = &apply_format};
-        return WC_OK;
-    }
-    WC_TRY(format_choose(settings, out, err));
-    out->as_messages = outlet_kind(settings) == OUTLET_KAFKA;
+    if (destination->format)
+        *out = (struct format_choice){.format = destination->format};
+    else
+        WC_TRY(format_choose(settings, out, err));
+    out->as_messages = destination->takes_messages;
     if (out->as_messages && !out->format->makes_messages)
-        return wc_fail(err, WC_USAGE, "format %s cannot go to Kafka; use json or debezium",
-                       out->format->name);
-    return settings->output ? sink_check(settings->output, err) : WC_OK;
+        return wc_fail(err, WC_USAGE, "format %s cannot go to %s; use json or debezium",
+                       out->format->name, destination->title);
+    return destination->check_settings ? destination->check_settings(settings, err) : WC_OK;
 }
 
 enum wc_status
-outlet_name(const struct settings *settings, const struct format_choice *choice,
-            struct bound_output *out, struct wc_error *err)
+destination_name(const struct settings *settings, const struct format_choice *choice,
+                 struct bound_output *out, struct wc_error *err)
 {
     *out = (struct bound_output){.offset = -1};
-    char *name = NULL;
-    struct db *db;
-    struct settings named = *settings;
-    switch (outlet_kind(settings)) {
-    case OUTLET_OUTPUT:
-        WC_TRY(sink_name(settings->output, out->path, err));
-        break;
-    case OUTLET_KAFKA:
-        named.kafka.topic_prefix = (char *)choice->topic_prefix;
-        name = kafka_sink_name(&named);
-        break;
-    case OUTLET_SQL:
-        WC_TRY(db_open("target", settings->target, settings, &db, err));
-        name = db_name(db);
-        db_close(db);
-        break;
-    }
-    if (name)
-        snprintf(out->path, sizeof out->path, "%s%s%s", name,
-                 settings->target_schema ? ", schema " : "",
-                 settings->target_schema ? settings->target_schema : "");
-    free(name);
-    if (out->path[0])
-        snprintf(out->format, sizeof out->format, "%s", choice->format->name);
+    if (settings->destination->name)
+        WC_TRY(settings->destination->name(settings, choice, out->path, err));
+    else
+        snprintf(out->path, sizeof out->path, "%s", settings->target);
+    size_t len = strlen(out->path);
+    if (len == 0)
+        return WC_OK;
+    if (settings->target && settings->target_schema)
+        snprintf(out->path + len, sizeof out->path - len, ", schema %s", settings->target_schema);
+    snprintf(out->format, sizeof out->format, "%s", choice->format->name);
     return WC_OK;
 }
 
 bool
 bound_output_equal(const struct bound_output *a, const struct bound_output *b)
 {
-    size_t scheme = kafka_is_uri(a->path) && kafka_is_uri(b->path) ? strlen(KAFKA_SCHEME) : 0;
-    return strcmp(a->path + scheme, b->path + scheme) == 0 && strcmp(a->format, b->format) == 0;
+    /* As in any URI, the scheme's case does not matter. */
+    size_t scheme = strcspn(a->path, ":/");
+    if (strncmp(a->path + scheme, "://", strlen("://")) != 0)
+        scheme = 0;
+    return strncasecmp(a->path, b->path, scheme) == 0 &&
+           strcmp(a->path + scheme, b->path + scheme) == 0 && strcmp(a->format, b->format) == 0;
+}
+
+static bool
+is_format_of_database(const struct settings *settings, const char *format)
+{
+    for (const struct destination *const *row = settings->destinations; *row; row++)
+        if ((*row)->is_database && strcmp((*row)->format->name, format) == 0)
+            return true;
+    return false;
 }
 
 enum wc_status
-outlet_resume(const struct settings *settings, int64_t node, const struct bound_output *bound,
-              struct bound_output *wanted, struct wc_error *err)
+destination_resume(const struct settings *settings, int64_t node, const struct bound_output *bound,
+                   struct bound_output *wanted, struct wc_error *err)
 {
     if (bound_output_equal(bound, wanted)) {
         *wanted = *bound;
@@ -134,7 +122,7 @@ outlet_resume(const struct settings *settings, int64_t node, const struct bound_
     }
     if (!bound->path[0] || settings->change_destination)
         return WC_OK;
-    bool applies = strcmp(bound->format, apply_format.name) == 0;
+    bool applies = is_format_of_database(settings, bound->format);
     return wc_fail(err, WC_FAILED,
                    "node %" PRId64 " delivers %s to %s, which would miss these changes; give that "
                    "%s%s, or --change-destination",
@@ -146,23 +134,7 @@ outlet_resume(const struct settings *settings, int64_t node, const struct bound_
 }
 
 enum wc_status
-outlet_open(const struct outlet_config *config, struct sink **out, struct wc_error *err)
+destination_open(const struct destination_config *config, struct sink **out, struct wc_error *err)
 {
-    const struct settings *settings = config->settings;
-    if (outlet_kind(settings) == OUTLET_KAFKA)
-        return kafka_sink_open(settings, config->status, out, err);
-    if (outlet_kind(settings) == OUTLET_OUTPUT)
-        return sink_open(&(struct sink_config){settings->output, config->resume,
-                                               &config->choice->marks, config->timeline_changed},
-                         out, err);
-    struct apply_config apply = {
-        .settings = settings,
-        .status = config->status,
-        .node = config->node,
-        .encoding = config->encoding,
-        .source = {config->source_is_postgresql, settings->source, settings->timeout_ms},
-        .source_id = config->source_is_postgresql ? config->source_id : NULL,
-        .spill_dir = config->spill_dir,
-    };
-    return apply_sink_open(&apply, out, err);
+    return config->settings->destination->open(config, out, err);
 }

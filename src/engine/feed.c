@@ -10,9 +10,7 @@
 #include "base/signals.h"
 #include "config/remedy.h"
 #include "destination.h"
-#include "destination/sql/apply.h"
 #include "engine/copy/copy.h"
-#include "kafka/kafka.h"
 #include "model/selection.h"
 #include "packer.h"
 #include "route.h"
@@ -69,7 +67,7 @@ keep_selection(const struct feed *feed, const struct bound_output *wanted, struc
     if (settings->command != COMMAND_PGLOGICAL && settings->command != COMMAND_MYLOGICAL)
         return WC_OK;
     /* Stdout has no name, and may have another reader in each run. */
-    if (outlet_kind(settings) != OUTLET_SQL)
+    if (!settings->destination->is_database)
         return feed->source_position.stored && wanted->path[0]
                    ? copy_keep_log_selection(settings, feed->source_position.db, feed->node, err)
                    : WC_OK;
@@ -109,15 +107,15 @@ feed_open(struct feed *feed, struct wc_error *err)
     struct source_position *source_position = &feed->source_position;
     struct bound_output wanted;
     following->choice.database = feed->source->database_name;
-    WC_TRY(outlet_name(settings, &following->choice, &wanted, err));
-    if (outlet_kind(settings) == OUTLET_SQL)
+    WC_TRY(destination_name(settings, &following->choice, &wanted, err));
+    if (settings->destination->is_database)
         WC_TRY(look_for_copies(feed, err));
-    bool to_file = outlet_kind(settings) == OUTLET_OUTPUT && wanted.path[0];
+    bool to_file = settings->destination->is_local && wanted.path[0];
     WC_TRY(source_position_open(source_position, settings, feed->source, to_file, err));
-    WC_TRY(outlet_resume(settings, feed->node, &source_position->destination, &wanted, err));
+    WC_TRY(destination_resume(settings, feed->node, &source_position->destination, &wanted, err));
     WC_TRY(keep_selection(feed, &wanted, err));
 
-    struct outlet_config outlet = {
+    struct destination_config config = {
         .settings = settings,
         .status = following->status,
         .node = feed->node,
@@ -128,8 +126,8 @@ feed_open(struct feed *feed, struct wc_error *err)
         .source_is_postgresql = feed->source->is_postgresql,
         .source_id = &feed->source->source_id,
     };
-    WC_TRY(outlet_open(&outlet, &feed->sink, err));
-    WC_TRY(packer_start(settings, following->status, &following->choice, outlet.encoding,
+    WC_TRY(destination_open(&config, &feed->sink, err));
+    WC_TRY(packer_start(settings, following->status, &following->choice, config.encoding,
                         feed->sink, &feed->pipeline, err));
     /* The place in a file is stored before the first write, so that a crash finds it again. */
     if (!feed->sink->claim)
@@ -187,13 +185,13 @@ feed_claim(struct feed *feed, const char *part, const char **cursor, struct wc_e
 enum wc_status
 feed_finds_unguarded_copy(struct feed *feed, bool *found, struct wc_error *err)
 {
-    enum outlet_kind kind = outlet_kind(feed->following->settings);
+    const struct destination *destination = feed->following->settings->destination;
     *found = feed->finds_unguarded_copy;
-    if (kind == OUTLET_KAFKA)
-        return kafka_sink_has_topics(
+    if (destination->has_tables)
+        return destination->has_tables(
             feed->sink, feed_format(feed),
             feed->source->is_postgresql ? NULL : feed->source->database_name, found, err);
-    if (kind == OUTLET_SQL || feed->source->keeps_position)
+    if (destination->is_database || feed->source->keeps_position)
         return WC_OK;
     *found =
         feed->source_position.destination.path[0] && feed->source_position.destination.offset > 0;
@@ -218,7 +216,7 @@ feed_format(const struct feed *feed)
 struct router *
 feed_router(const struct feed *feed)
 {
-    return apply_sink_router(feed->sink);
+    return feed->sink->router;
 }
 
 void

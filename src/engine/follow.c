@@ -25,7 +25,7 @@ check_both_ends(const struct sessions *sessions, struct wc_error *err)
         return sessions->started ? WC_OK : patterns_check_target(settings, err);
     if (!sessions->started)
         WC_TRY(patterns_check_source(settings, NULL, err));
-    if (outlet_kind(settings) != OUTLET_SQL)
+    if (!settings->destination->is_database)
         return WC_OK;
     struct db *target;
     WC_TRY(db_open("target", settings->target, settings, &target, err));
@@ -70,7 +70,7 @@ static enum wc_status
 follow(struct follower *follower, struct wc_error *err)
 {
     const struct settings *settings = follower->following.settings;
-    WC_TRY(outlet_choose_format(settings, &follower->following.choice, err));
+    WC_TRY(destination_choose_format(settings, &follower->following.choice, err));
     for (size_t i = 0; i < settings->skip_lsns.count; i++)
         if (!lsn_parse(settings->skip_lsns.items[i], &follower->following.skip_lsns[i]))
             return wc_fail(err, WC_USAGE,

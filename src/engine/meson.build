@@ -1,5 +1,7 @@
 walcap_sources += files(
+  'checklist.c',
   'checkpointer.c',
+  'database_check.c',
   'destination.c',
   'feed.c',
   'follow.c',

@@ -53,7 +53,7 @@ take_number_on_target(const struct settings *settings, const struct source *sour
                       struct wc_error *err)
 {
     struct db *target;
-    if (settings->node < 0 || outlet_kind(settings) != OUTLET_SQL)
+    if (settings->node < 0 || !settings->destination->is_database)
         return WC_OK;
     WC_TRY(db_open("target", settings->target, settings, &target, err));
     enum wc_status status = node_number_take(target, "target", settings, &source->source_id, err);
@@ -79,8 +79,8 @@ source_position_open(struct source_position *source_position, const struct setti
     int64_t node = source_id_node(&source->source_id, settings);
     bool reads_log = settings->command == COMMAND_PGLOGICAL ||
                      settings->command == COMMAND_MYLOGICAL || settings->command == COMMAND_FETCH;
-    bool has_no_other_place = outlet_kind(settings) == OUTLET_KAFKA ||
-                              (!source->keeps_position && outlet_kind(settings) != OUTLET_SQL);
+    bool has_no_other_place = destination_is_relay(settings->destination) ||
+                              (!source->keeps_position && !settings->destination->is_database);
     *source_position = (struct source_position){
         .settings = settings,
         .stored = reads_log && (settings->state || to_file || has_no_other_place),
@@ -96,7 +96,7 @@ source_position_open(struct source_position *source_position, const struct setti
     enum wc_status status = create_state(source_position, err);
     /* Every table, from a copy on: there is no gap to look for, and the slot has the position. */
     if (status != WC_OK && status != WC_RETRY && !settings->state && source->starts_at_copy &&
-        outlet_kind(settings) == OUTLET_KAFKA && selection_takes_all(settings)) {
+        destination_is_relay(settings->destination) && selection_takes_all(settings)) {
         db_close(source_position->db);
         source_position->db = NULL;
         source_position->stored = false;

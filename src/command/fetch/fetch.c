@@ -95,7 +95,7 @@ static enum wc_status
 copy_to_stream(struct fetch *fetch, struct copy_view *view, struct wc_error *err)
 {
     struct copy_job *job = &fetch->job;
-    struct outlet_config outlet = {
+    struct destination_config config = {
         .settings = job->settings,
         .status = job->status,
         .choice = job->choice,
@@ -105,11 +105,11 @@ copy_to_stream(struct fetch *fetch, struct copy_view *view, struct wc_error *err
     job->has_delivered = replaces;
     struct bound_output copied;
     bool leaves_position = false;
-    WC_TRY(outlet_name(job->settings, job->choice, &copied, err));
+    WC_TRY(destination_name(job->settings, job->choice, &copied, err));
     if (view->cursor[0])
         WC_TRY(source_takes_copy(job->settings, &view->source_id, &copied, replaces,
                                  &leaves_position, err));
-    WC_TRY(outlet_open(&outlet, &job->sink, err));
+    WC_TRY(destination_open(&config, &job->sink, err));
     enum wc_status status = copy_job_run(job, view, err);
     job->sink->close(job->sink);
     if (status != WC_OK || !leaves_position)
@@ -199,7 +199,7 @@ run_session(struct sessions *sessions, struct wc_error *err)
     const struct settings *settings = sessions->settings;
     struct db *target = NULL;
     struct copy_view *view = NULL;
-    if (outlet_kind(settings) == OUTLET_SQL)
+    if (settings->destination->is_database)
         WC_TRY(db_open("target", settings->target, settings, &target, err));
     enum wc_status status = WC_OK;
     bool imports_only = strcmp(settings->logical.mode, "import-only") == 0;
@@ -251,8 +251,8 @@ copy_fetch(const struct settings *settings, struct status *status, struct wc_err
     char database[SOURCE_ID_SIZE];
     WC_TRY(selection_check_filters(settings, err));
     WC_TRY(export_is_wanted(settings, &fetch.by_files, err));
-    WC_TRY(outlet_choose_format(settings, &fetch.choice, err));
-    if (outlet_kind(settings) != OUTLET_SQL && strcmp(settings->logical.mode, "export-only") != 0)
+    WC_TRY(destination_choose_format(settings, &fetch.choice, err));
+    if (!settings->destination->is_database && strcmp(settings->logical.mode, "export-only") != 0)
         fetch.job.choice = &fetch.choice;
     if (reads_own_snapshot(&fetch))
         fetch.job.open_view = open_view;

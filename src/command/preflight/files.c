@@ -6,11 +6,11 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "engine/checklist.h"
+#include "base/output_path.h"
+#include "checks.h"
 #include "engine/destination.h"
 #include "engine/metrics.h"
 #include "source/wal/segments/segments.h"
-#include "walcap/sink.h"
 
 /* 0, or the errno that making a file there would give. */
 static int
@@ -60,7 +60,7 @@ static void
 check_writable(struct checklist *list, const char *name, const char *path)
 {
     struct wc_error err;
-    if (checklist_passes(list, name, sink_check(path, &err), &err))
+    if (checklist_passes(list, name, output_path_check(path, &err), &err))
         checklist_add(list, name, CHECK_OK, "%s is writable", path);
 }
 
@@ -71,12 +71,13 @@ check_binding(struct checklist *list, const struct settings *settings, const str
     struct bound_output wanted;
     struct wc_error err;
     if (!*node->destination.path ||
-        !checklist_passes(list, "destination", outlet_choose_format(settings, &choice, &err), &err))
+        !checklist_passes(list, "destination", destination_choose_format(settings, &choice, &err),
+                          &err))
         return;
     /* An output or target that cannot be reached fails a check of its own. */
-    if (outlet_name(settings, &choice, &wanted, &err) == WC_OK)
+    if (destination_name(settings, &choice, &wanted, &err) == WC_OK)
         checklist_passes(list, "destination",
-                         outlet_resume(settings, node->id, &node->destination, &wanted, &err),
+                         destination_resume(settings, node->id, &node->destination, &wanted, &err),
                          &err);
 }
 

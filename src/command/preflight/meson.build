@@ -1,7 +1,5 @@
 walcap_sources += files(
-  'checklist.c',
   'files.c',
   'preflight.c',
   'source.c',
-  'target.c',
 )

@@ -1,7 +1,8 @@
 /* walcap preflight: which checks run, and that of the state. */
-#include "engine/checklist.h"
+#include "checks.h"
 #include "command/operate.h"
 #include "engine/copy/copy.h"
+#include "engine/database_check.h"
 #include "engine/destination.h"
 #include "engine/patterns.h"
 #include "source/mysql/source.h"
@@ -15,7 +16,7 @@ check_state(struct checklist *list, struct connections *connections)
     bool is_postgresql = db_engine_of(settings->state) == ENGINE_POSTGRESQL;
     enum wc_status status = is_postgresql ? connections_state(connections, &state, &err) : WC_OK;
     if (!is_postgresql || (settings->state && status == WC_OK && pg_is_cockroachdb(state))) {
-        preflight_database(list, "state", settings->state, settings);
+        database_check(list, "state", settings->state, settings);
         if (connections->source.conn)
             checklist_add(list, "state_engine", CHECK_WARNING,
                           "walcap run keeps its state only in PostgreSQL; for it, give another "
@@ -29,15 +30,6 @@ check_state(struct checklist *list, struct connections *connections)
     if (checklist_passes(list, "state", status, &err))
         checklist_add(list, "state", CHECK_OK, "database \"%s\" can hold the bus_push_* tables",
                       PQdb(state->conn));
-}
-
-static void
-add_finding(void *list, const char *name, enum finding finding, const char *message)
-{
-    static const enum outcome outcomes[] = {[FINDING_OK] = CHECK_OK,
-                                            [FINDING_WARNING] = CHECK_WARNING,
-                                            [FINDING_FAILURE] = CHECK_FAILED};
-    checklist_add(list, name, outcomes[finding], "%s", message);
 }
 
 static void
@@ -64,12 +56,41 @@ check_target_is_not_source(struct checklist *list, const struct settings *settin
 {
     struct db *target;
     struct wc_error err;
-    if (outlet_kind(settings) != OUTLET_SQL ||
+    if (!settings->destination->is_database ||
         db_open("target", settings->target, settings, &target, &err) != WC_OK)
         return;
     if (copy_refuse_own_source(settings, target, &err) == WC_FAILED)
         checklist_add(list, "target_is_source", CHECK_FAILED, "%s", err.message);
     db_close(target);
+}
+
+static void
+print_checklist(const struct checklist *list, bool json)
+{
+    static const char *const outcomes[] = {"ok", "warning", "failed"};
+    struct wc_buf out = {0};
+    if (json) {
+        report_open(&out, NULL, '{');
+        report_bool(&out, "ready", list->counts[CHECK_FAILED] == 0);
+        report_open(&out, "checks", '[');
+        for (const struct check *check = list->first; check; check = check->next) {
+            report_open(&out, NULL, '{');
+            report_text(&out, "check", check->name);
+            report_text(&out, "outcome", outcomes[check->outcome]);
+            report_text(&out, "message", check->message);
+            report_close(&out, '}');
+        }
+        report_close(&out, ']');
+        report_close(&out, '}');
+    } else {
+        for (const struct check *check = list->first; check; check = check->next)
+            report_line(&out, "%-9s%-18s%s",
+                        check->outcome == CHECK_FAILED ? "FAILED" : outcomes[check->outcome],
+                        check->name, check->message);
+        report_line(&out, "%d ok, %d with a warning, %d failed", list->counts[CHECK_OK],
+                    list->counts[CHECK_WARNING], list->counts[CHECK_FAILED]);
+    }
+    report_print(&out);
 }
 
 /* The strongest origin that names a connection decides, so a file's keys do not undo a flag. */
@@ -89,12 +110,12 @@ wants_source(const struct settings *settings)
 enum wc_status
 operate_preflight(const struct settings *settings, struct wc_error *err)
 {
-    struct checklist list = {.json = settings->json};
+    struct checklist list = {0};
     struct connections connections = {.settings = settings};
     bool whole = wants_source(settings);
     bool from_mysql = whole && db_engine_of(settings->source) == ENGINE_MYSQL;
     if (from_mysql) {
-        mysql_source_check(settings, add_finding, &list);
+        mysql_source_check(&list, settings);
         check_mysql_patterns(&list, settings);
         whole = false;
     }
@@ -112,14 +133,15 @@ operate_preflight(const struct settings *settings, struct wc_error *err)
         preflight_source(&list, &connections);
     if (whole)
         preflight_files(&list, &connections);
-    if (settings->target)
-        preflight_database(&list, "target", settings->target, settings);
+    if (settings->destination->check)
+        settings->destination->check(&list, settings);
     if (connected || from_mysql)
         check_target_is_not_source(&list, settings);
     connections_close(&connections);
 
     int failures = list.counts[CHECK_FAILED];
-    checklist_print(&list);
+    print_checklist(&list, settings->json);
+    checklist_release(&list);
     if (failures == 0)
         return WC_OK;
     return wc_fail(err, WC_FAILED, "not ready: %d %s failed", failures,

@@ -1,7 +1,7 @@
 /* What run needs of the source. */
 #include <inttypes.h>
 
-#include "engine/checklist.h"
+#include "checks.h"
 #include "source/wal/commands.h"
 
 struct limits {

@@ -47,7 +47,7 @@ read_exactly(const struct file_sink *file, void *into, size_t len, int64_t offse
 {
     ssize_t got = pread(file->fd, into, len, offset);
     if (got < 0)
-        return sink_fail(err, "read", file->path);
+        return output_path_fail(err, "read", file->path);
     if ((size_t)got < len)
         return wc_fail(err, WC_FAILED, "%s was cut short while walcap read it; run walcap again",
                        file->path);
@@ -84,13 +84,13 @@ static enum wc_status
 append(struct file_sink *file, struct wc_bytes bytes, struct wc_error *err)
 {
     if (!file_write_all(file->fd, bytes))
-        return sink_fail(err, "write", file->path);
+        return output_path_fail(err, "write", file->path);
     file->unsynced = true;
     move_past(file, bytes);
 
     int64_t end = lseek(file->fd, 0, SEEK_CUR);
     if (end < 0)
-        return sink_fail(err, "write", file->path);
+        return output_path_fail(err, "write", file->path);
     if (end != file->offset) {
         log_warning("another program has cut or written to %s; going on at its end", file->path);
         WC_TRY(move_to(file, end, err));
@@ -128,7 +128,7 @@ fill_in(struct file_sink *file, struct wc_bytes bytes, int64_t offset, struct wc
 {
     if (fcntl(file->fd, F_SETFL, 0) != 0 || lseek(file->fd, offset, SEEK_SET) < 0 ||
         !file_write_all(file->fd, bytes) || fcntl(file->fd, F_SETFL, O_APPEND) != 0)
-        return sink_fail(err, "write", file->path);
+        return output_path_fail(err, "write", file->path);
     file->unsynced = true;
     return WC_OK;
 }
@@ -211,7 +211,7 @@ file_sync(struct sink *sink, struct wc_error *err)
                        "%s was removed while walcap wrote to it; run walcap again, which goes on "
                        "from the saved progress, and rotate it by renaming and then SIGHUP",
                        file->path);
-    return errno ? sink_fail(err, "sync", file->path) : WC_OK;
+    return errno ? output_path_fail(err, "sync", file->path) : WC_OK;
 }
 
 /* A killed predecessor may take a moment to let go. A file system without locks is let pass. */
@@ -229,7 +229,7 @@ open_path(struct file_sink *file, struct wc_error *err)
 {
     int fd = open(file->path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, DEFFILEMODE);
     if (fd < 0)
-        return sink_fail(err, "write", file->path);
+        return output_path_fail(err, "write", file->path);
     if (!lock(fd)) {
         close(fd);
         return wc_fail(err, WC_FAILED,
@@ -242,12 +242,12 @@ open_path(struct file_sink *file, struct wc_error *err)
         bool replaced = dup3(fd, file->fd, O_CLOEXEC) >= 0;
         close(fd);
         if (!replaced)
-            return sink_fail(err, "reopen", file->path);
+            return output_path_fail(err, "reopen", file->path);
     }
     file->size = lseek(file->fd, 0, SEEK_END);
     /* Even of a file that was there: its maker may have been killed before doing so. */
     if (file->size < 0 || !file_sync_name(file->path))
-        return sink_fail(err, "sync the directory of", file->path);
+        return output_path_fail(err, "sync the directory of", file->path);
     return WC_OK;
 }
 
@@ -299,7 +299,7 @@ resume(struct file_sink *file, const struct bound_output *saved, struct wc_error
 
     /* After a failed sync the cache shows what the disk lacks, and a later sync succeeds. */
     if (fdatasync(file->fd) != 0)
-        return sink_fail(err, "sync", file->path);
+        return output_path_fail(err, "sync", file->path);
     posix_fadvise(file->fd, 0, 0, POSIX_FADV_DONTNEED);
     log_debug("comparing the last %" PRId64 " bytes of %s with the WAL", file->size - file->offset,
               file->path);

@@ -1,16 +1,14 @@
 #ifndef WALCAP_DESTINATION_FILE_INTERNAL_H
 #define WALCAP_DESTINATION_FILE_INTERNAL_H
 
-#include "walcap/sink.h"
+#include "base/output_path.h"
+#include "sink.h"
 
 /* path is NULL for stdout. */
 WC_MUST_CHECK enum wc_status stream_sink_open(const char *path, struct sink **out,
                                               struct wc_error *err);
 WC_MUST_CHECK enum wc_status file_sink_open(const struct sink_config *config, struct sink **out,
                                             struct wc_error *err);
-
-/* Says "cannot VERB NAME", with errno's cause and the remedy for that. */
-enum wc_status sink_fail(struct wc_error *err, const char *verb, const char *name);
 
 /* The end of an output file, from the first line that the WAL does not give again. */
 struct leftover {

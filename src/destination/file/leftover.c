@@ -79,12 +79,12 @@ survey(const struct leftover *leftover, struct findings *found, struct wc_error 
 {
     FILE *from = fdopen(dup(leftover->fd), "r");
     if (!from)
-        return sink_fail(err, "read", leftover->path);
+        return output_path_fail(err, "read", leftover->path);
     bool placed = fseeko(from, leftover->offset, SEEK_SET) == 0;
     for (struct line line; placed && read_line(from, &line);)
         judge_line(&line, leftover->marks, found);
     enum wc_status status =
-        placed && !ferror(from) ? WC_OK : sink_fail(err, "read", leftover->path);
+        placed && !ferror(from) ? WC_OK : output_path_fail(err, "read", leftover->path);
     fclose(from);
     return status;
 }
@@ -127,7 +127,7 @@ leftover_cut(const struct leftover *leftover, struct wc_error *err)
     WC_TRY(status);
 
     if (ftruncate(leftover->fd, leftover->offset) != 0)
-        return sink_fail(err, "cut", leftover->path);
+        return output_path_fail(err, "cut", leftover->path);
     log_warning("cut an unfinished or damaged transaction off %s at byte %" PRId64, leftover->path,
                 leftover->offset);
     return WC_OK;

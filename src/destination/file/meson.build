@@ -1,6 +1,6 @@
 walcap_sources += files(
+  'destination.c',
   'file.c',
   'leftover.c',
-  'sink.c',
   'stream.c',
 )

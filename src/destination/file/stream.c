@@ -44,7 +44,7 @@ stream_write(struct sink *sink, struct wc_bytes bytes, struct wc_error *err)
     struct stream_sink *stream = (struct stream_sink *)sink;
     stream->offered += (int64_t)bytes.len;
     if (!file_write_all(stream->fd, bytes))
-        return sink_fail(err, "write", stream->name);
+        return output_path_fail(err, "write", stream->name);
     stream->written += (int64_t)bytes.len;
     return WC_OK;
 }
@@ -122,7 +122,7 @@ stream_sync(struct sink *sink, struct wc_error *err)
         stream->sync_errno = errno;
     stream_awaits_reader(sink, INT64_MAX);
     errno = stream->sync_errno;
-    return errno ? sink_fail(err, "write", stream->name) : WC_OK;
+    return errno ? output_path_fail(err, "write", stream->name) : WC_OK;
 }
 
 static enum wc_status
@@ -168,7 +168,7 @@ stream_sink_open(const char *path, struct sink **out, struct wc_error *err)
     int fd = path ? open_once_read(path) : STDOUT_FILENO;
     struct stat found;
     if (fd < 0 || fstat(fd, &found) != 0)
-        return sink_fail(err, "write", name);
+        return output_path_fail(err, "write", name);
 
     struct stream_sink *stream = wc_alloc(sizeof *stream);
     *stream = (struct stream_sink){

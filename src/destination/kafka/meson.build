@@ -1,5 +1,5 @@
 walcap_sources += files(
-  'name.c',
+  'destination.c',
 )
 
 if optional['kafka']

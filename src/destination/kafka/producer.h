@@ -6,7 +6,7 @@
 
 #include "format/message.h"
 #include "kafka/client.h"
-#include "kafka/kafka.h"
+#include "sink.h"
 
 /* Counts of messages. A partition acknowledges them in the order they were sent. */
 struct lane {

@@ -172,14 +172,6 @@ producer_sync(struct sink *sink, struct wc_error *err)
     return status;
 }
 
-static enum wc_status
-nothing_to_do(struct sink *sink, struct wc_error *err)
-{
-    (void)sink;
-    (void)err;
-    return WC_OK;
-}
-
 static void
 producer_close(struct sink *sink)
 {
@@ -209,19 +201,19 @@ producer_close(struct sink *sink)
 }
 
 enum wc_status
-kafka_sink_open(const struct settings *settings, struct status *status, struct sink **out,
-                struct wc_error *err)
+kafka_sink_open(const struct destination_config *config, struct sink **out, struct wc_error *err)
 {
+    const struct settings *settings = config->settings;
     struct producer *producer = wc_alloc(sizeof *producer);
     producer->sink = (struct sink){.write = producer_write,
                                    .mark = producer_mark,
                                    .sync = producer_sync,
-                                   .settle = nothing_to_do,
-                                   .reopen = nothing_to_do,
+                                   .settle = sink_nothing_to_do,
+                                   .reopen = sink_nothing_to_do,
                                    .close = producer_close};
     producer->client =
         (struct client){.settings = settings,
-                        .status = status,
+                        .status = config->status,
                         .brokers = wc_strdup(settings->target + strlen(KAFKA_SCHEME))};
     pthread_mutex_init(&producer->lock, NULL);
     pthread_cond_init(&producer->changed, NULL);

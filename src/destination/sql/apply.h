@@ -26,9 +26,6 @@ struct apply_config {
 WC_MUST_CHECK enum wc_status apply_sink_open(const struct apply_config *config, struct sink **out,
                                              struct wc_error *err);
 
-/* See route.h. NULL for another kind of sink, or a source that is not PostgreSQL. */
-struct router *apply_sink_router(struct sink *sink);
-
 /* The commands of the dead-letter queue. They print to stdout. */
 enum wc_status dlq_list(const struct settings *settings, struct wc_error *err);
 enum wc_status dlq_retry(const struct settings *settings, struct wc_error *err);

@@ -4,6 +4,7 @@ walcap_sources += files(
   'cascades.c',
   'connection.c',
   'delivery.c',
+  'destination.c',
   'dlq.c',
   'dlq_commands.c',
   'dlq_entry.c',

@@ -13,7 +13,6 @@ struct apply_sink {
     struct settings settings; /* a shallow copy, which names the queue that the node has */
     char *dlq;
     char *spill_dir;
-    struct router *router; /* NULL unless the source is PostgreSQL */
     struct schedule *schedule;
     struct converter converter;
     struct registry registry;
@@ -45,8 +44,8 @@ take_commit(struct apply_sink *self, const struct record *record, struct wc_erro
     uint64_t resumed = commit.part->resumed;
     if (resumed && resumed == unfinished_identity(&commit.transaction, cursor))
         batch->stepwise = batch->exclusive = true;
-    if (self->router)
-        batch->mark = router_mark(self->router, commit.transaction.route, batch->stepwise);
+    if (self->sink.router)
+        batch->mark = router_mark(self->sink.router, commit.transaction.route, batch->stepwise);
     commit.cursor_len = cursor.len;
     wc_buf_put(&batch->cursors, cursor.ptr, cursor.len);
     wc_buf_put(&batch->commits, &commit, sizeof commit);
@@ -78,7 +77,7 @@ note_schemas(struct apply_sink *self, struct record *record)
         if (!refs[i].table || refs[i].table->name_digest == self->noted_table)
             continue;
         self->noted_table = refs[i].table->name_digest;
-        router_note_schema(self->router, refs[i].table->def->schema);
+        router_note_schema(self->sink.router, refs[i].table->def->schema);
     }
 }
 
@@ -95,7 +94,7 @@ take_change(struct apply_sink *self, const struct record *given, struct wc_error
     struct record *record = (void *)(batch->records.ptr + at);
     WC_TRY(registry_adopt(&self->registry, record, &self->begun, err));
 
-    if (self->settings.target_schema && self->router)
+    if (self->settings.target_schema && self->sink.router)
         note_schemas(self, record);
 
     size_t changes = 1;
@@ -169,7 +168,7 @@ claim_part(struct connection *connection, void *context, struct wc_error *err)
     const struct claiming *claiming = context;
     struct part *part = claiming->part;
     uint64_t queue_length = 0;
-    struct router *router = claiming->self->router;
+    struct router *router = claiming->self->sink.router;
     wc_buf_free(&part->position.cursor);
     /* So that a node which reads the target learns at once that it has another's writes. */
     if (router)
@@ -236,7 +235,7 @@ close_sink(struct sink *sink)
         wc_buf_free(&part->step.unfinished);
         free(part);
     }
-    router_free(self->router);
+    router_free(self->sink.router);
     free(self->dlq);
     free(self->spill_dir);
     free(self);
@@ -252,8 +251,8 @@ prepare_target(struct connection *connection, void *context, struct wc_error *er
     self->registry.one_schema = !dialect->has_schemas || settings->target_schema;
     self->registry.ignores_case = dialect->engine == ENGINE_SQLITE;
     WC_TRY(position_table_create(connection->db, err));
-    if (self->router) {
-        WC_TRY(router_identify_target(self->router, connection->db, err));
+    if (self->sink.router) {
+        WC_TRY(router_identify_target(self->sink.router, connection->db, err));
         WC_TRY(route_check_publications(settings, connection->db, err));
     }
     if (!self->dlq)
@@ -262,12 +261,6 @@ prepare_target(struct connection *connection, void *context, struct wc_error *er
     if (self->config.queues_refused)
         WC_TRY(dlq_create(connection, err));
     return schema_warn_of_triggers(connection->db, err);
-}
-
-struct router *
-apply_sink_router(struct sink *sink)
-{
-    return sink->write == write_records ? ((struct apply_sink *)sink)->router : NULL;
 }
 
 enum wc_status
@@ -291,7 +284,7 @@ apply_sink_open(const struct apply_config *config, struct sink **out, struct wc_
     self->config.settings = &self->settings;
     self->config.queues_refused = config->settings->apply.dlq_table_name != NULL;
     if (config->source_id)
-        self->router = router_new(config->settings, config->source_id);
+        self->sink.router = router_new(config->settings, config->source_id);
     self->config.spill_dir = self->spill_dir = wc_strdup(config->spill_dir);
     self->schedule = schedule_new(&self->config);
     converter_open(&self->converter, config->encoding);

@@ -5,7 +5,6 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "config/remedy.h"
-#include "destination/sql/apply.h"
 #include "engine/destination.h"
 #include "model/copy_text.h"
 #include "model/selection.h"
@@ -310,9 +309,9 @@ refuse_wider(const struct settings *settings, struct db *db, int64_t node, const
     wc_remedy(err,
               "or if those tables are up to date, run on the %s: DELETE FROM %s WHERE nodeid = "
               "%" PRId64 " AND part = '%s';",
-              outlet_kind(settings) == OUTLET_SQL ? "target"
-              : settings->state                   ? "database of --state"
-                                                  : "source",
+              settings->destination->is_database ? "target"
+              : settings->state                  ? "database of --state"
+                                                 : "source",
               wc_buf_text(&table), node, SELECTION_PART);
     wc_buf_free(&table);
     return WC_FAILED;

@@ -5,8 +5,9 @@
 
 #include "base/files.h"
 #include "base/log.h"
-#include "destination/sql/apply.h"
+#include "engine/destination.h"
 #include "pass.h"
+#include "sql/ddl/schema.h"
 #include "walfmt/crc.h"
 
 static int
@@ -190,8 +191,8 @@ empty_tables(const struct pass *pass, const struct binding *const *bindings, siz
     for (size_t i = 0; i < pass->count; i++) {
         const struct work *work = &pass->works[i];
         if (work->entry->replaces)
-            WC_TRY(dlq_forget_table(db, pass->job->settings, record->claim.node, work->table->def,
-                                    err));
+            WC_TRY(pass->job->settings->destination->forget_table(
+                db, pass->job->settings, record->claim.node, work->table->def, err));
         WC_TRY(copy_record_write(record, db, work->entry, err));
     }
     return db_commit(db, err);

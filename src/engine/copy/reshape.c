@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "bounds.h"
-#include "destination/sql/apply.h"
+#include "engine/destination.h"
 #include "pass.h"
 #include "sql/ddl/schema.h"
 #include "stages.h"
@@ -42,7 +42,8 @@ step_on_target(struct pass *pass, const struct copy_entry *entry, struct wc_erro
     struct schema_change change = {entry->def, entry->next_def, .alone = true};
     change.flags = entry->replaces && entry->next_def ? CHANGE_RELOAD : 0;
     if (!entry->next_def)
-        WC_TRY(dlq_forget_table(record->db, settings, record->claim.node, entry->def, err));
+        WC_TRY(settings->destination->forget_table(record->db, settings, record->claim.node,
+                                                   entry->def, err));
     WC_TRY(schema_follow(record->db, &change, settings, &source, err));
     return pass_tick(pass, err);
 }
@@ -103,8 +104,8 @@ empty_on_target(const struct copy_job *job, struct copy_entry *const *entries, s
     for (size_t i = 0; i < count && status == WC_OK; i++) {
         status = bind_for_emptying(db, entries[i]->def, &bound, err);
         if (status == WC_OK)
-            status =
-                dlq_forget_table(db, job->settings, job->record->claim.node, entries[i]->def, err);
+            status = job->settings->destination->forget_table(
+                db, job->settings, job->record->claim.node, entries[i]->def, err);
     }
     struct binding **bindings = (void *)bound.ptr;
     size_t bound_count = bound.len / sizeof *bindings;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "engine/destination.h"
 #include "format/message.h"
 #include "kafka/kafka.h"
 #include "state/position_table.h"
@@ -335,7 +336,7 @@ static enum wc_status
 check_settings(const struct settings *settings, struct wc_error *err)
 {
     const struct kafka_settings *kafka = &settings->kafka;
-    if (kafka_is_uri(settings->target))
+    if (!settings->destination->is_database)
         return wc_fail(err, WC_USAGE, "walcap kafka applies to a database; give one as --target");
     if (settings->until && strcmp(settings->until, "now") != 0)
         return wc_fail(err, WC_USAGE,

@@ -24,8 +24,8 @@ mysql_view_open(const struct settings *settings, struct copy_view **out, struct 
 }
 
 void
-mysql_source_check(const struct settings *settings, finding_fn report, void *context)
+mysql_source_check(struct checklist *list, const struct settings *settings)
 {
     (void)settings;
-    report(context, "source", FINDING_FAILURE, lack);
+    checklist_add(list, "source", CHECK_FAILED, "%s", lack);
 }

@@ -1,5 +1,4 @@
 /* What the binlog must be like to hold every change. */
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -10,21 +9,8 @@
 
 struct checker {
     struct upstream *upstream;
-    finding_fn report;
-    void *context;
+    struct checklist *list;
 };
-
-WC_PRINTF(4, 5)
-static void
-say(const struct checker *checker, const char *name, enum finding finding, const char *format, ...)
-{
-    char message[sizeof((struct wc_error){0}.message)];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    checker->report(checker->context, name, finding, message);
-}
 
 static bool
 is_set_to(const struct checker *checker, const char *name, const char *value)
@@ -52,14 +38,16 @@ check_variables(const struct checker *checker)
         if (checker->upstream->vendor == VENDOR_MARIADB && strcmp(name, "gtid_mode") == 0)
             continue;
         if (is_set_to(checker, name, needs[i].value))
-            say(checker, name, FINDING_OK, "%s", value);
+            checklist_add(checker->list, name, CHECK_OK, "%s", value);
         else if (!value[0])
-            say(checker, name, FINDING_FAILURE,
-                "the source has no %s; upgrade it to MySQL 8.0 or MariaDB 10.5", name);
+            checklist_add(checker->list, name, CHECK_FAILED,
+                          "the source has no %s; upgrade it to MySQL 8.0 or MariaDB 10.5", name);
         else if (needs[i].fix)
-            say(checker, name, FINDING_FAILURE, "%s is %s; %s", name, value, needs[i].fix);
+            checklist_add(checker->list, name, CHECK_FAILED, "%s is %s; %s", name, value,
+                          needs[i].fix);
         else
-            say(checker, name, FINDING_FAILURE,
+            checklist_add(
+                checker->list, name, CHECK_FAILED,
                 "%s is %s; run SET GLOBAL %s = '%s', put that in the server's option file too, "
                 "and reconnect the sessions that write",
                 name, value, name, needs[i].value);
@@ -89,13 +77,14 @@ check_filters(const struct checker *checker, struct wc_error *err)
         upstream_list(upstream->db, renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS", NULL,
                       WIDTH, &row, err);
     if (status == WC_FAILED) {
-        say(checker, "privileges", FINDING_FAILURE, "%s; " GRANT_REMEDY, err->message);
+        checklist_add(checker->list, "privileges", CHECK_FAILED, "%s; " GRANT_REMEDY, err->message);
         return WC_OK;
     }
     if (row.count >= WIDTH &&
         (row.items[DO_DB][0] ? !is_listed(row.items[DO_DB], upstream->database)
                              : is_listed(row.items[IGNORE_DB], upstream->database)))
-        say(checker, "binlog filters", FINDING_FAILURE,
+        checklist_add(
+            checker->list, "binlog filters", CHECK_FAILED,
             "binlog_do_db or binlog_ignore_db keeps database %s out of the binlog; restart the "
             "server without it",
             upstream->database);
@@ -124,7 +113,8 @@ check_replica(const struct checker *checker, struct wc_error *err)
         status == WC_OK ? channels.count > 0 : !is_set_to(checker, "gtid_slave_pos", "");
     string_list_free(&channels);
     if (is_replica && status != WC_RETRY)
-        say(checker, name, FINDING_FAILURE,
+        checklist_add(
+            checker->list, name, CHECK_FAILED,
             "%s is OFF, so what this server replicates from another is not in its binlog; restart "
             "it with %s=ON before walcap fetch, or if it is no longer a replica, run %s%s",
             name, name, is_recent ? "RESET REPLICA ALL" : "RESET SLAVE ALL",
@@ -148,7 +138,8 @@ check_cascades(const struct checker *checker, struct wc_error *err)
         PG_PARAMS(upstream->database), 2, &keys, err);
     for (size_t i = 0; i < keys.count; i += 2)
         if (upstream_captures(upstream, upstream->database, keys.items[i]))
-            say(checker, "foreign keys", FINDING_WARNING,
+            checklist_add(
+                checker->list, "foreign keys", CHECK_WARNING,
                 "the rows of %s.%s that foreign key %s deletes or updates are not in the binlog, "
                 "and are not captured; make it RESTRICT and change those rows by statements",
                 upstream->database, keys.items[i], keys.items[i + 1]);
@@ -165,22 +156,19 @@ check_binlog(const struct checker *checker, struct wc_error *err)
     return check_cascades(checker, err);
 }
 
-static void
-gather(void *context, const char *name, enum finding finding, const char *message)
-{
-    struct wc_buf *failures = context;
-    (void)name;
-    if (finding == FINDING_WARNING)
-        log_warning("%s", message);
-    if (finding == FINDING_FAILURE)
-        wc_buf_printf(failures, "%s%s", failures->len > 0 ? ". Also, " : "", message);
-}
-
 enum wc_status
 upstream_require_binlog(struct upstream *upstream, struct wc_error *err)
 {
     struct wc_buf failures = {0};
-    enum wc_status status = check_binlog(&(struct checker){upstream, gather, &failures}, err);
+    struct checklist list = {0};
+    enum wc_status status = check_binlog(&(struct checker){upstream, &list}, err);
+    for (const struct check *check = list.first; check; check = check->next) {
+        if (check->outcome == CHECK_WARNING)
+            log_warning("%s", check->message);
+        if (check->outcome == CHECK_FAILED)
+            wc_buf_printf(&failures, "%s%s", failures.len > 0 ? ". Also, " : "", check->message);
+    }
+    checklist_release(&list);
     if (status == WC_OK && failures.len > 0)
         status = wc_fail(err, WC_FAILED, "the source's binlog cannot be followed: %s",
                          wc_buf_text(&failures));
@@ -200,29 +188,31 @@ check_reading(const struct checker *checker, struct wc_error *err)
     if (status == WC_OK)
         status = dump_next(&dump, &event, err);
     if (status == WC_OK)
-        say(checker, "binlog", FINDING_OK, "can be read, and is at %s", wc_buf_text(&dump.start));
+        checklist_add(checker->list, "binlog", CHECK_OK, "can be read, and is at %s",
+                      wc_buf_text(&dump.start));
     dump_close(&dump);
     gtid_set_free(&now);
     return status;
 }
 
 void
-mysql_source_check(const struct settings *settings, finding_fn report, void *context)
+mysql_source_check(struct checklist *list, const struct settings *settings)
 {
     struct upstream upstream;
-    struct checker checker = {&upstream, report, context};
+    struct checker checker = {&upstream, list};
     struct wc_error err;
     if (upstream_open(settings, &upstream, &err) != WC_OK) {
-        report(context, "source", FINDING_FAILURE, err.message);
+        checklist_add(list, "source", CHECK_FAILED, "%s", err.message);
     } else {
-        say(&checker, "source", FINDING_OK, "%s, version %s",
-            upstream_source_id(&upstream).database, upstream_variable(&upstream, "version"));
+        checklist_add(list, "source", CHECK_OK, "%s, version %s",
+                      upstream_source_id(&upstream).database,
+                      upstream_variable(&upstream, "version"));
         bool has_gtids =
             is_set_to(&checker, "log_bin", "ON") &&
             (upstream.vendor == VENDOR_MARIADB || is_set_to(&checker, "gtid_mode", "ON"));
         if (check_binlog(&checker, &err) != WC_OK ||
             (has_gtids && check_reading(&checker, &err) != WC_OK))
-            report(context, "binlog", FINDING_FAILURE, err.message);
+            checklist_add(list, "binlog", CHECK_FAILED, "%s", err.message);
     }
     upstream_close(&upstream);
 }

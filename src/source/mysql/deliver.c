@@ -190,7 +190,7 @@ deliver_group(struct reader *reader, const struct group *content, struct wc_erro
         return offer_skip(reader, deliver_lsn(reader), err);
     }
     if (content && hold_size(&content->hold) > 0)
-        return content->has_ddl && outlet_kind(reader->upstream.settings) == OUTLET_SQL
+        return content->has_ddl && reader->upstream.settings->destination->is_database
                    ? deliver_ddl(reader, content, err)
                    : deliver_changes(reader, content, err);
 

@@ -57,7 +57,7 @@ refuse_gap(struct reader *reader, struct wc_error *err)
     wc_fail(err, WC_FAILED,
             "the target's copy left no position for this node, so changes since then "
             "would be missed; give fetch's cdc_cursor as --default-gtid-set, or " COPY_REMEDY);
-    if (outlet_kind(reader->upstream.settings) == OUTLET_SQL)
+    if (reader->upstream.settings->destination->is_database)
         return WC_FAILED;
     WC_TRY(upstream_executed(&reader->upstream, &reader->delivered, err));
     struct wc_buf present = {0};

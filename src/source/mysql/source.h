@@ -2,19 +2,14 @@
 #ifndef WALCAP_SOURCE_MYSQL_SOURCE_H
 #define WALCAP_SOURCE_MYSQL_SOURCE_H
 
+#include "engine/checklist.h"
 #include "walcap/source.h"
 
 WC_MUST_CHECK enum wc_status mysql_source_open(const struct settings *settings,
                                                struct status *status, struct source **out,
                                                struct wc_error *err);
 
-enum finding { FINDING_OK, FINDING_WARNING, FINDING_FAILURE };
-
-/* Of a problem, message names the cause and then the fix. */
-typedef void (*finding_fn)(void *context, const char *name, enum finding finding,
-                           const char *message);
-
 /* Reports each check of what fetch and mylogical need of --source. Changes nothing. */
-void mysql_source_check(const struct settings *settings, finding_fn report, void *context);
+void mysql_source_check(struct checklist *list, const struct settings *settings);
 
 #endif

@@ -96,7 +96,7 @@ refuse_finished_copy(const struct publisher *publisher, struct wc_error *err)
     struct copy_record record;
     bool replaces = strcmp(settings->copy.table_handling, "none") != 0;
     bool takes;
-    if (outlet_kind(settings) != OUTLET_SQL)
+    if (!settings->destination->is_database)
         return source_takes_copy(settings, &publisher->source_id, NULL, replaces, &takes, err);
     WC_TRY(db_open("target", settings->target, settings, &target, err));
     enum wc_status status =

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/hex.h"
+#include "base/output_path.h"
 #include "engine/destination.h"
 #include "state/position_table.h"
 
@@ -43,8 +44,8 @@ open_layout_history(struct layout_history *layout_history, const struct publishe
     *layout_history =
         (struct layout_history){.node = source_id_node(&publisher->source_id, settings)};
     if (settings->output)
-        WC_TRY(sink_name(settings->output, file, err));
-    if (outlet_kind(settings) == OUTLET_SQL)
+        WC_TRY(output_path_name(settings->output, file, err));
+    if (settings->destination->is_database)
         WC_TRY(db_open("target", settings->target, settings, &layout_history->db, err));
     else if (settings->state || *file)
         WC_TRY(db_open("state", settings->state ? settings->state : settings->source, settings,

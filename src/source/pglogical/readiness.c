@@ -13,10 +13,10 @@
 enum wc_status
 readiness_advise_new_start(const struct publisher *publisher, struct wc_error *err)
 {
-    if (outlet_kind(publisher->settings) == OUTLET_KAFKA)
+    if (destination_is_relay(publisher->settings->destination))
         return wc_remedy(err, "to go on without those changes, give a new --node, a sound slot and "
                               "--change-destination");
-    if (outlet_kind(publisher->settings) != OUTLET_SQL)
+    if (!publisher->settings->destination->is_database)
         return wc_remedy(err, "to go on without those changes, give a new --node and a sound slot");
     return remedy_fetch_again(publisher->settings, err);
 }
@@ -73,7 +73,7 @@ check_target_generates(struct column_check *check, const struct layout *layout, 
 {
     const struct settings *settings = check->settings;
     struct table_def *def;
-    if (settings->command != COMMAND_PGLOGICAL || outlet_kind(settings) != OUTLET_SQL)
+    if (settings->command != COMMAND_PGLOGICAL || !settings->destination->is_database)
         return WC_OK;
     if (!check->target)
         WC_TRY(db_open("target", settings->target, settings, &check->target, err));
@@ -187,7 +187,7 @@ start_at_slot(struct publisher *publisher, struct feed *feed, uint64_t *position
     WC_TRY(feed_finds_unguarded_copy(feed, &unguarded, err));
     WC_TRY(read_slot(publisher, &slot, err));
     *position = slot.confirmed;
-    if (outlet_kind(publisher->settings) == OUTLET_KAFKA)
+    if (destination_is_relay(publisher->settings->destination))
         return start_in_topics(publisher, feed, *position, unguarded, err);
     if (unguarded) {
         wc_fail(err, WC_FAILED,

@@ -187,7 +187,7 @@ raise_doubt(const struct relations *relations, const struct era *era, uint64_t l
 {
     const struct settings *settings = relations->publisher->settings;
     const struct shape *shape = &era->table->shape;
-    if (outlet_kind(settings) == OUTLET_OUTPUT || strcmp(settings->apply.on_ddl, "ignore") == 0) {
+    if (settings->destination->is_local || strcmp(settings->apply.on_ddl, "ignore") == 0) {
         log_warning("table %s has changed by the commit at " LSN_FMT ": %s", shape->log_name,
                     LSN_ARGS(lsn), doubt);
         return WC_OK;

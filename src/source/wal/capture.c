@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/signals.h"
-#include "destination/sql/apply.h"
 #include "engine/checkpointer.h"
+#include "engine/destination.h"
 #include "look_back.h"
 #include "milestone.h"
 #include "postgres/shapes/shapes.h"
@@ -347,7 +347,7 @@ already_delivered(const struct capture_config *config)
 {
     if (config->sink->claim)
         return config->run->applied;
-    if (config->run->settings->target)
+    if (destination_is_relay(config->run->settings->destination))
         return 0; /* a broker may not have acknowledged what was written */
     return config->saves && config->sink->exactly_once ? 0 : config->run->delivered;
 }
@@ -409,7 +409,7 @@ start(struct capture *capture, struct wc_error *err)
         .skips = capture->run->skips,
         .skip_count = settings->skip_lsns.count,
         .filter = config->filter,
-        .router = apply_sink_router(config->sink),
+        .router = config->sink->router,
     });
     capture->findings = decoder_findings(capture->decoder);
     /* No record tells of a restart that turned full_page_writes off. */

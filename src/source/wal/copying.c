@@ -56,7 +56,7 @@ static struct copy_job
 job_of(struct delivery *delivery)
 {
     struct run *run = delivery->run;
-    bool streams = outlet_kind(run->settings) != OUTLET_SQL;
+    bool streams = !run->settings->destination->is_database;
     return (struct copy_job){
         .settings = run->settings,
         .status = run->status,
@@ -76,7 +76,7 @@ job_of(struct delivery *delivery)
 static bool
 applies(const struct settings *settings)
 {
-    return !settings->peek && outlet_kind(settings) == OUTLET_SQL;
+    return !settings->peek && settings->destination->is_database;
 }
 
 enum wc_status

@@ -17,8 +17,8 @@ delivery_choose(struct delivery *delivery, struct wc_error *err)
     delivery->wanted = delivery->run->destination;
     if (settings->peek)
         return WC_OK;
-    return outlet_resume(settings, delivery->node->id, &delivery->node->destination,
-                         &delivery->wanted, err);
+    return destination_resume(settings, delivery->node->id, &delivery->node->destination,
+                              &delivery->wanted, err);
 }
 
 static enum wc_status
@@ -26,7 +26,7 @@ load_record(struct delivery *delivery, struct wc_error *err)
 {
     const struct settings *settings = delivery->run->settings;
     bool in_state = settings->copy.snapshot || settings->copy.recopy.count > 0;
-    if (outlet_kind(settings) == OUTLET_SQL) {
+    if (settings->destination->is_database) {
         WC_TRY(db_open("target", settings->target, settings, &delivery->db, err));
     } else if (!settings->peek) {
         if (!in_state)
@@ -53,7 +53,7 @@ static bool
 copy_is_stale(const struct delivery *delivery, const struct source_id *source)
 {
     const struct copy_record *record = &delivery->record;
-    bool stale = outlet_kind(delivery->run->settings) != OUTLET_SQL ||
+    bool stale = !delivery->run->settings->destination->is_database ||
                  strcmp(record->header.schema, source->database) != 0 ||
                  leaves_gap(&record->header, delivery->node);
     for (size_t i = 0; i < record->count; i++)
@@ -68,7 +68,7 @@ forget_stale_copy(struct delivery *delivery, const struct source_id *source, str
     if (!record->exists || !copy_is_stale(delivery, source))
         return WC_OK;
     WC_TRY(copy_record_forget(record, err));
-    if (outlet_kind(delivery->run->settings) != OUTLET_SQL)
+    if (!delivery->run->settings->destination->is_database)
         return WC_OK;
     /* Its rows are still there, and no new copy may add to them. */
     WC_TRY(copy_record_claim(record, err));
@@ -233,17 +233,17 @@ delivery_open(struct delivery *delivery, struct wc_error *err)
     struct source_id source;
     source_id_of_postgresql(link->identity.system_id, link->server.database_oid, &source);
     WC_TRY(load_record(delivery, err));
-    if (outlet_kind(settings) == OUTLET_SQL)
+    if (settings->destination->is_database)
         WC_TRY(prepare_target(delivery, &source, err));
     else if (!bound_output_equal(&delivery->wanted, &delivery->node->destination))
         WC_TRY(forget_stale_copy(delivery, &source, err));
 
     /* The rest of the file is then a killed copy's, which nothing gives again. */
-    for (size_t i = 0; i < delivery->record.count && outlet_kind(settings) == OUTLET_OUTPUT; i++)
+    for (size_t i = 0; i < delivery->record.count && settings->destination->is_local; i++)
         if (delivery->record.entries[i]->begun && !delivery->record.entries[i]->done)
             delivery->wanted.offset = -1;
 
-    struct outlet_config outlet = {
+    struct destination_config config = {
         .settings = settings,
         .status = run->status,
         .node = delivery->node->id,
@@ -256,8 +256,8 @@ delivery_open(struct delivery *delivery, struct wc_error *err)
     };
     snprintf(source.reader, sizeof source.reader, "%s", delivery->node->slot);
     const char *encoding = PQparameterStatus(link->source.conn, "server_encoding");
-    WC_TRY(encoding_find(encoding, settings->encoding, &outlet.encoding, err));
-    WC_TRY(outlet_open(&outlet, &delivery->sink, err));
+    WC_TRY(encoding_find(encoding, settings->encoding, &config.encoding, err));
+    WC_TRY(destination_open(&config, &delivery->sink, err));
     if (delivery->sink->claim)
         WC_TRY(claim_target(delivery, err));
     /* The place in a file is stored before the first write, so that a crash finds it again. */

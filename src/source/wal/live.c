@@ -119,7 +119,8 @@ warn_of_timeline(const struct link *link, bool was_checked)
 static void
 announce(const struct run *run, const struct node *node)
 {
-    const char *output = run->settings->target ? run->destination.path : run->settings->output;
+    const char *output =
+        run->settings->destination->is_local ? run->settings->output : run->destination.path;
     log_write(run->until == UINT64_MAX ? LOG_INFO : LOG_DEBUG,
               "node %" PRId64 " captures database %s from %s to %s", node->id, node->database,
               position_name(node->timeline, node->position, node->segment_size).text,
@@ -159,7 +160,7 @@ is_ahead_of_state(const struct delivery *delivery)
     struct stat file;
     if (delivery->sink->claim)
         return delivery->run->applied > delivery->node->position;
-    return delivery->run->settings->output && delivery->wanted.path[0] &&
+    return delivery->run->settings->destination->is_local && delivery->wanted.path[0] &&
            stat(delivery->wanted.path, &file) == 0 && file.st_size > delivery->wanted.offset;
 }
 
@@ -222,7 +223,7 @@ deliver(struct live *live, struct delivery *delivery, struct saved *saved, struc
         live->witness = last.witness;
     struct footprint delivered = {run->timeline, run->delivered, run->recent_commits};
     if (run->timeline != 0 && node_check_history(link, delivered, err) != WC_OK)
-        return saves && run->settings->output && delivery->wanted.path[0]
+        return saves && run->settings->destination->is_local && delivery->wanted.path[0]
                    ? wc_remedy(err, "or start walcap again, which says what to cut off the file")
                    : err->status;
     bool in_doubt;
@@ -265,7 +266,7 @@ open_and_deliver(struct live *live, struct link *link, struct saved *saved, stru
     run->choice.database = link->server.database;
     run->destination = (struct bound_output){.offset = -1};
     if (!run->settings->peek)
-        WC_TRY(outlet_name(run->settings, &run->choice, &run->destination, err));
+        WC_TRY(destination_name(run->settings, &run->choice, &run->destination, err));
     live->sessions.reached = true;
     WC_TRY(find_node(live, link, saved, err));
     struct delivery delivery = {.run = run, .link = link, .node = &saved->node};

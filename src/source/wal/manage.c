@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "base/output_path.h"
 #include "base/position.h"
 #include "commands.h"
 #include "last_delivery.h"
@@ -38,7 +39,7 @@ init(struct link *link, struct saved *saved, struct wc_error *err)
     const struct settings *settings = link->settings;
     WC_TRY(node_check_source(link, err));
     if (settings->catalog)
-        WC_TRY(sink_check(settings->catalog, err));
+        WC_TRY(output_path_check(settings->catalog, err));
     enum wc_status status = state_load(link->state, settings->node, saved, err);
     if (status == WC_MISSING) {
         WC_TRY(link_lock_node(link, err));

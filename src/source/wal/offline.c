@@ -1,5 +1,6 @@
 /* walcap decode: a catalog file and directories of WAL, without a server. */
 #include "commands.h"
+#include "engine/destination.h"
 #include "run.h"
 #include "survey.h"
 
@@ -36,8 +37,9 @@ decode(struct run *run, struct saved *saved, struct timelines *history, struct w
 
     struct sink *sink;
     struct bound_output at_end = {.offset = -1};
-    WC_TRY(sink_open(&(struct sink_config){settings->output, &at_end, &run->choice.marks, false},
-                     &sink, err));
+    struct destination_config config = {
+        .settings = settings, .status = run->status, .choice = &run->choice, .resume = &at_end};
+    WC_TRY(destination_open(&config, &sink, err));
     struct segments *segments = segments_new(&wal);
     enum wc_status status =
         capture(&(struct capture_config){run, NULL, segments, history, settings->work_dir, saved,

@@ -125,13 +125,6 @@ discard(struct sink *sink, struct wc_bytes bytes, struct wc_error *err)
     return WC_OK;
 }
 
-static enum wc_status
-do_nothing(struct sink *sink, struct wc_error *err)
-{
-    (void)sink, (void)err;
-    return WC_OK;
-}
-
 /* With a run of its own, so that nothing counts as delivered. */
 static enum wc_status
 read_wal(struct probe *probe, const struct delivery *delivery, struct saved *saved,
@@ -140,7 +133,8 @@ read_wal(struct probe *probe, const struct delivery *delivery, struct saved *sav
     struct link *link = delivery->link;
     struct settings settings = *delivery->run->settings;
     struct run run = *delivery->run;
-    struct sink nowhere = {.write = discard, .settle = do_nothing, .reopen = do_nothing};
+    struct sink nowhere = {
+        .write = discard, .settle = sink_nothing_to_do, .reopen = sink_nothing_to_do};
     settings.max_changes = 0;
     run.settings = &settings;
     run.until = probe->real->until;
@@ -157,7 +151,7 @@ find_overlaps(struct delivery *delivery, struct saved *saved, struct snapshot_fi
 {
     const struct settings *settings = delivery->run->settings;
     struct copy_record *record = &delivery->record;
-    const struct db *db = outlet_kind(settings) == OUTLET_SQL ? record->db : NULL;
+    const struct db *db = settings->destination->is_database ? record->db : NULL;
     const struct encoding *encoding;
     WC_TRY(encoding_find(PQparameterStatus(delivery->link->source.conn, "server_encoding"),
                          settings->encoding, &encoding, err));

@@ -54,7 +54,7 @@ run_start(struct run *run, const struct settings *settings, struct status *statu
     if (run->until_now && settings->command == COMMAND_DECODE)
         return wc_fail(err, WC_USAGE,
                        "--until now needs a server; leave it out to decode all the WAL");
-    WC_TRY(outlet_choose_format(settings, &run->choice, err));
+    WC_TRY(destination_choose_format(settings, &run->choice, err));
     if (settings->peek &&
         (settings->target || settings->copy.snapshot || settings->copy.recopy.count))
         return wc_fail(err, WC_USAGE,

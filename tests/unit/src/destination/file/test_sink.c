@@ -10,7 +10,8 @@
 
 #include "base/files.h"
 #include "base/log.h"
-#include "walcap/sink.h"
+#include "base/output_path.h"
+#include "destination/file/sink.h"
 
 #define BEGIN(xid) "{begin " #xid "}\n"
 #define ROW(id) "{row " #id "}\n"
@@ -255,17 +256,17 @@ START_TEST(name_is_the_same_before_the_file_exists)
 {
     char names[4][PATH_MAX];
     ck_assert_int_eq(symlink("out", "old"), 0);
-    ck_assert_int_eq(sink_name("out", names[0], &err), WC_OK);
-    ck_assert_int_eq(sink_name("./old", names[1], &err), WC_OK);
-    ck_assert_int_eq(sink_check("out", &err), WC_OK);
+    ck_assert_int_eq(output_path_name("out", names[0], &err), WC_OK);
+    ck_assert_int_eq(output_path_name("./old", names[1], &err), WC_OK);
+    ck_assert_int_eq(output_path_check("out", &err), WC_OK);
     ck_assert_int_ne(access("out", F_OK), 0);
     start("old", false);
-    ck_assert_int_eq(sink_name("old", names[2], &err), WC_OK);
+    ck_assert_int_eq(output_path_name("old", names[2], &err), WC_OK);
     ck_assert_ptr_nonnull(realpath("out", names[3]));
     for (int i = 0; i < 3; i++)
         ck_assert_str_eq(names[i], names[3]);
 
-    ck_assert_int_eq(sink_name("/dev/null", names[0], &err), WC_OK);
+    ck_assert_int_eq(output_path_name("/dev/null", names[0], &err), WC_OK);
     ck_assert_str_eq(names[0], "");
 }
 END_TEST
@@ -278,7 +279,7 @@ static const char *const unwritable[][2] = {
 
 START_TEST(unwritable_path_is_refused)
 {
-    ck_assert_int_eq(sink_check(unwritable[_i][0], &err), WC_FAILED);
+    ck_assert_int_eq(output_path_check(unwritable[_i][0], &err), WC_FAILED);
     ck_assert_str_eq(err.message, unwritable[_i][1]);
 }
 END_TEST

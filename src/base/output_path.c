@@ -1,3 +1,5 @@
+#include "output_path.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -5,8 +7,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include "internal.h"
 
 enum { MOST_LINKS = 40 };
 
@@ -31,33 +31,25 @@ remedy_for(int cause)
 }
 
 enum wc_status
-sink_fail(struct wc_error *err, const char *verb, const char *name)
+output_path_fail(struct wc_error *err, const char *verb, const char *name)
 {
     int cause = errno;
     return wc_fail(err, WC_FAILED, "cannot %s %s: %s; %s", verb, name, strerror(cause),
                    remedy_for(cause));
 }
 
-static bool
-is_stdout(const char *path)
+bool
+output_path_is_stdout(const char *path)
 {
     return !path || strcmp(path, "-") == 0;
 }
 
-static bool
-is_stream(const char *path)
+bool
+output_path_is_stream(const char *path)
 {
     struct stat found;
-    return is_stdout(path) ||
+    return output_path_is_stdout(path) ||
            (stat(path, &found) == 0 && !S_ISREG(found.st_mode) && !S_ISDIR(found.st_mode));
-}
-
-enum wc_status
-sink_open(const struct sink_config *config, struct sink **out, struct wc_error *err)
-{
-    if (is_stream(config->path))
-        return stream_sink_open(is_stdout(config->path) ? NULL : config->path, out, err);
-    return file_sink_open(config, out, err);
 }
 
 /* Where a file made by that name would be. Links are followed even if they lead to nothing yet. */
@@ -89,25 +81,26 @@ resolve(const char *path, int links_left, char name[PATH_MAX])
 }
 
 enum wc_status
-sink_name(const char *path, char name[PATH_MAX], struct wc_error *err)
+output_path_name(const char *path, char name[PATH_MAX], struct wc_error *err)
 {
     name[0] = 0;
-    if (is_stream(path) || resolve(path, MOST_LINKS, name))
+    if (output_path_is_stream(path) || resolve(path, MOST_LINKS, name))
         return WC_OK;
-    return sink_fail(err, "write", path);
+    return output_path_fail(err, "write", path);
 }
 
 enum wc_status
-sink_check(const char *path, struct wc_error *err)
+output_path_check(const char *path, struct wc_error *err)
 {
-    if (is_stdout(path)) {
+    if (output_path_is_stdout(path)) {
         int flags = fcntl(STDOUT_FILENO, F_GETFL);
         errno = EBADF;
-        return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY ? WC_OK
-                                                             : sink_fail(err, "write", "stdout");
+        return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY
+                   ? WC_OK
+                   : output_path_fail(err, "write", "stdout");
     }
     char name[PATH_MAX];
-    WC_TRY(sink_name(path, name, err));
+    WC_TRY(output_path_name(path, name, err));
 
     struct stat found;
     bool writable = false;
@@ -117,5 +110,5 @@ sink_check(const char *path, struct wc_error *err)
         errno = EISDIR;
     else
         writable = eaccess(path, S_ISREG(found.st_mode) ? R_OK | W_OK : W_OK) == 0;
-    return writable ? WC_OK : sink_fail(err, "write", path);
+    return writable ? WC_OK : output_path_fail(err, "write", path);
 }

@@ -1,0 +1,13 @@
+/* Preflight's checks of what walcap run needs. */
+#ifndef WALCAP_COMMAND_PREFLIGHT_CHECKS_H
+#define WALCAP_COMMAND_PREFLIGHT_CHECKS_H
+
+#include "base/report.h"
+#include "command/nodes/connections.h"
+#include "engine/checklist.h"
+
+/* The connections are open, and their nodes are read if they can be. */
+void preflight_source(struct checklist *list, struct connections *connections);
+void preflight_files(struct checklist *list, const struct connections *connections);
+
+#endif
