@@ -69,6 +69,22 @@ slot_create(struct pg *source, const struct server *server, const char *name, bo
 }
 
 enum wc_status
+slot_make_durable(struct pg *source, const struct server *server, const char *name, uint64_t lsn,
+                  struct wc_error *err)
+{
+    int version = server->version->number;
+    if (version < 90600)
+        return WC_OK;
+    char *sql = wc_format("SELECT pg_drop_replication_slot($1),"
+                          " pg_create_physical_replication_slot($1, true)"
+                          " FROM pg_control_checkpoint() WHERE %s <= '" LSN_FMT "'",
+                          version < 100000 ? "redo_location" : "redo_lsn", LSN_ARGS(lsn));
+    enum wc_status status = pg_query(source, sql, PG_PARAMS(name), NULL, err);
+    free(sql);
+    return status == WC_OK ? WC_OK : wc_context(err, "cannot create slot \"%s\"", name);
+}
+
+enum wc_status
 slot_drop(struct pg *source, const char *name, struct wc_error *err)
 {
     /* The server would cut a long name short, and so drop another slot. */

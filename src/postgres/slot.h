@@ -43,6 +43,15 @@ WC_MUST_CHECK enum wc_status slot_check_name(const char *name, struct wc_error *
 WC_MUST_CHECK enum wc_status slot_create(struct pg *source, const struct server *server,
                                          const char *name, bool reserve, struct wc_error *err);
 
+/*
+ * The server writes a slot's position to disk only when it makes the slot, and at checkpoints. So
+ * one that was made without reserve keeps nothing after a crash. Unless a checkpoint has begun
+ * since lsn, this makes the inactive slot anew, with reserve.
+ */
+WC_MUST_CHECK enum wc_status slot_make_durable(struct pg *source, const struct server *server,
+                                               const char *name, uint64_t lsn,
+                                               struct wc_error *err);
+
 WC_MUST_CHECK enum wc_status slot_drop(struct pg *source, const char *name, struct wc_error *err);
 
 #endif

@@ -122,6 +122,19 @@ store_start(struct link *link, struct saved *saved, struct wc_error *err)
     return WC_OK;
 }
 
+/* A new node's slot begins without reserve, so that a start that is killed claims no WAL. */
+static enum wc_status
+make_slot_durable(struct link *link, const struct node *node, struct wc_error *err)
+{
+    struct slot slot;
+    WC_TRY(node_await_slot(link, node->slot, &slot, err));
+    WC_TRY(slot_make_durable(&link->source, &link->server, node->slot, node->restart, err));
+    WC_TRY(link_start_wal(link, node->slot, err));
+    keeper_report(link->keeper, node->restart);
+    link_stop_wal(link);
+    return WC_OK;
+}
+
 enum wc_status
 node_create(struct link *link, const struct node *previous, struct saved *out, struct wc_error *err)
 {
@@ -148,5 +161,5 @@ node_create(struct link *link, const struct node *previous, struct saved *out, s
     if (status == WC_OK && (made || !previous))
         log_info("%s slot \"%s\"; it keeps WAL on the source until: walcap drop --node %" PRId64,
                  made ? "created" : "adopted", node->slot, node->id);
-    return status;
+    return status == WC_OK && !link->owns_slot ? make_slot_durable(link, node, err) : status;
 }

@@ -134,3 +134,19 @@ def test_another_cluster_is_refused(cluster, new_cluster, new_walcap):
 
     refused = walcap.drain("--wal-dir", other.wal_dir, expect=1)
     assert f"{other.wal_dir} holds another cluster's WAL" in last_line(refused)
+
+
+@pytest.mark.short
+@pytest.mark.since(9.6)
+def test_a_new_slot_keeps_its_wal_through_a_crash(new_cluster, new_walcap):
+    cluster = new_cluster()
+    db = numbered(cluster)
+    walcap = new_walcap(db)
+    walcap.init()
+    for number in (1, 2, 3):
+        insert(db, number)
+        cluster.switch_wal()
+    cluster.crash()
+    cluster.start()
+    db.sql("CHECKPOINT")
+    assert ids(walcap.drain()) == [1, 2, 3]
