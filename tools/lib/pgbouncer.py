@@ -47,6 +47,7 @@ class PgBouncer:
         self._process.wait()
 
     def _write_config(self) -> None:
+        sections: dict[str, Mapping[str, object]]
         sections = {"databases": self._databases, "pgbouncer": self._settings}
         with self._config.open("w") as file:
             for name, entries in sections.items():
