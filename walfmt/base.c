@@ -12,31 +12,34 @@ wc_fail(struct wc_error *err, enum wc_status status, const char *format, ...)
     vsnprintf(err->message, sizeof err->message, format, args);
     va_end(args);
     err->status = status;
+    err->cause = WC_CAUSE_OTHER;
     return status;
 }
 
 enum wc_status
 wc_context(struct wc_error *err, const char *format, ...)
 {
-    struct wc_error cause = *err;
+    struct wc_error inner = *err;
     char context[sizeof err->message];
     va_list args;
     va_start(args, format);
     vsnprintf(context, sizeof context, format, args);
     va_end(args);
-    return wc_fail(err, cause.status, "%s: %s", context, cause.message);
+    wc_fail(err, inner.status, "%s: %s", context, inner.message);
+    return wc_caused_by(err, inner.cause);
 }
 
 enum wc_status
 wc_remedy(struct wc_error *err, const char *format, ...)
 {
-    struct wc_error cause = *err;
+    struct wc_error inner = *err;
     char remedy[sizeof err->message];
     va_list args;
     va_start(args, format);
     vsnprintf(remedy, sizeof remedy, format, args);
     va_end(args);
-    return wc_fail(err, cause.status, "%s; %s", cause.message, remedy);
+    wc_fail(err, inner.status, "%s; %s", inner.message, remedy);
+    return wc_caused_by(err, inner.cause);
 }
 
 static void *

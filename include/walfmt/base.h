@@ -39,17 +39,49 @@ enum wc_status {
     WC_REJECTED,    /* a row that its destination cannot take */
     WC_USAGE,       /* a wrong command line */
     WC_FAILED,
+
+    /* These are not failures: they tell the caller what to do next, and need not fill in err. */
+    WC_CONTINUE,     /* from a visitor: go on to the next item */
+    WC_DEFERRED,     /* cannot be done yet: offer it again later */
+    WC_NEW_SESSION,  /* end this session, and start another at once */
+    WC_NEW_SNAPSHOT, /* this snapshot cannot serve: take a later one */
+    WC_RUN_ALONE,    /* do it again, with nothing else beside it */
+    WC_STOPPED,      /* a signal has asked the process to stop */
+};
+
+/* Tells apart failures of one status, so that no caller has to read a message. */
+enum wc_cause {
+    WC_CAUSE_OTHER,
+    WC_CAUSE_NO_DECODER,        /* a value of a type that walcap cannot print */
+    WC_CAUSE_DUPLICATE_KEY,     /* the target's unique or exclusion constraint */
+    WC_CAUSE_FOREIGN_KEY,       /* the target's foreign key */
+    WC_CAUSE_NO_SUCH_ROW,       /* the target lacks the row to update or delete */
+    WC_CAUSE_TAKEN_OVER,        /* another process has claimed the node on the target */
+    WC_CAUSE_BAD_CREDENTIALS,   /* the server has refused the user or the password */
+    WC_CAUSE_NO_FREE_SLOT,      /* max_replication_slots is used up, or is 0 */
+    WC_CAUSE_STATEMENT_POOLING, /* a pooler in statement mode has refused a transaction */
+    WC_CAUSE_NEEDS_GRANT,       /* a privilege is missing, and the message has the GRANT */
+    WC_CAUSE_BAD_TRANSACTION,   /* one cannot be delivered, and the message offers --skip-lsn */
 };
 
 struct wc_error {
     enum wc_status status;
+    enum wc_cause cause; /* wc_context and wc_remedy keep it */
     char message[2048]; /* one line: the cause, then the remedy */
 };
 
-/* Fills in err and returns status. */
+/* Fills in err, with WC_CAUSE_OTHER, and returns status. */
 WC_PRINTF(3, 4)
 __attribute__((cold)) enum wc_status wc_fail(struct wc_error *err, enum wc_status status,
                                              const char *format, ...);
+
+/* Sets the cause of the error that was just filled in. Returns err's status. */
+static inline enum wc_status
+wc_caused_by(struct wc_error *err, enum wc_cause cause)
+{
+    err->cause = cause;
+    return err->status;
+}
 
 /* Puts "CONTEXT: " before err's message. Returns err's status. */
 WC_PRINTF(2, 3) enum wc_status wc_context(struct wc_error *err, const char *format, ...);

@@ -142,7 +142,7 @@ START_TEST(field_that_a_value_is_too_old_for_has_its_default)
     ck_assert_int_eq(wf_value_print(&printer, &type, one_null, &out), WC_OK);
     ck_assert_str_eq(wc_buf_text(&out), "(,\"a b\",)");
 
-    missing[2].error = &(struct wc_error){WC_UNSUPPORTED, "not known"};
+    missing[2].error = &(struct wc_error){.status = WC_UNSUPPORTED, .message = "not known"};
     ck_assert_int_eq(wf_value_print(&printer, &type, one_null, &out), WC_UNSUPPORTED);
     ck_assert_str_eq(err.message, "a field of t: not known");
     wc_buf_free(&out);
