@@ -1,5 +1,5 @@
 # Prometheus alert rules. They expect the nodes to be scraped as job "walcap".
-# Each alert has a row in the runbook, docs/operations.md.
+# Each alert has a row in the runbook, docs/guide/operations.md.
 groups:
   - name: walcap
     rules:

@@ -25,7 +25,7 @@ static const char man_ending[] =
     ".TP\n\\fI~/.local/state/walcap\\fR\n"
     "The work directory. All of it can be deleted while walcap is stopped.\n"
     ".SH SEE ALSO\n"
-    "\\fBpg_waldump\\fR(1), \\fBpg_recvlogical\\fR(1), and the runbook, \\fIoperations.md\\fR,\n"
+    "\\fBpg_waldump\\fR(1), \\fBpg_recvlogical\\fR(1), and the runbook, \\fIguide/operations.md\\fR,\n"
     "among walcap's installed documents.\n";
 
 /* Prints text as a line of roff. */

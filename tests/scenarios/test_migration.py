@@ -1,4 +1,4 @@
-"""The commands of docs/migration.md, from fetch to verify, under load."""
+"""The commands of docs/guide/managed-postgresql.md, from fetch to verify, under load."""
 
 import json
 import re
@@ -18,7 +18,7 @@ BUCKET = '--bucket-path "s3://mybucket/migration"'
 
 
 def guide_commands(replacements):
-    steps = (ROOT / "docs/migration.md").read_text().split("## fetch and its slot")[0]
+    steps = (ROOT / "docs/guide/managed-postgresql.md").read_text().split("## fetch and its slot")[0]
     for old, new in replacements.items():
         assert old in steps
         steps = steps.replace(old, new)

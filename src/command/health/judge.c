@@ -1,4 +1,4 @@
-/* From evidence to alarms. docs/operations.md explains each by its name. */
+/* From evidence to alarms. docs/guide/operations.md explains each by its name. */
 #include <inttypes.h>
 #include <stdlib.h>
 

@@ -298,7 +298,7 @@ def test_what_cannot_be_told_is_unknown(walcap, new_walcap):
 
 
 def test_runbook_has_every_alarm_and_alert():
-    runbook = (ROOT / "docs/operations.md").read_text()
+    runbook = (ROOT / "docs/guide/operations.md").read_text()
     judge = (ROOT / "src/command/health/judge.c").read_text()
     raised = re.findall(r'raise_alarm\(health, "(\w+)"', judge)
     alerts = re.findall(r"alert: (\w+)", (ROOT / "tools/alerts.yml").read_text())

@@ -73,7 +73,7 @@ def test_changes_are_counted_in_a_form_that_promtool_accepts(walcap, db):
     of_sql_targets = {"walcap_dlq_changes"}
     assert set(re.findall(r"walcap_\w+", ALERTS.read_text())) - set(figures) == of_sql_targets
 
-    runbook = (ROOT / "docs/operations.md").read_text()
+    runbook = (ROOT / "docs/guide/operations.md").read_text()
     assert [name for name in figures if f"`{name.split('{')[0]}`" not in runbook] == []
     for path in ("/metrics", "/_/varz"):
         status, text = node.get(path)

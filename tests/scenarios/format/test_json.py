@@ -1,4 +1,4 @@
-"""The default format, as docs/formats.md describes it."""
+"""The default format, as docs/reference/formats.md describes it."""
 
 import re
 

@@ -173,7 +173,7 @@ def test_random_work(source, tmp_path, seed):
 
 
 def test_taking_over_from_a_slot_misses_and_repeats_nothing(source, tmp_path):
-    """The steps of docs/moving.md, with a transaction that is open across them."""
+    """The steps of docs/guide/replace-a-decoder.md, with a transaction that is open across them."""
     source.sql("CREATE TABLE t (a int)")
     compare = Comparison(tmp_path, source, plugin="wal2json")
     spanning = source.connect()

@@ -138,6 +138,6 @@ def test_metrics_are_well_formed_and_documented(ready):
     text = ready.metrics()
     promtool("check", "metrics", text=text)
     names = set(re.findall(r"^(walcap_\w+)", text, re.M))
-    manual = "".join((ROOT / "docs" / page).read_text() for page in ("operations.md", "apply.md"))
+    manual = (ROOT / "docs/guide/operations.md").read_text()
     assert [name for name in names if f"`{name}`" not in manual] == []
     assert set(re.findall(r"walcap_\w+", (ROOT / "tools/alerts.yml").read_text())) <= names
