@@ -3,8 +3,6 @@ walcap_sources += files(
   'checkpointer.c',
   'database_check.c',
   'destination.c',
-  'feed.c',
-  'follow.c',
   'metrics.c',
   'metrics_text.c',
   'packer.c',
@@ -18,3 +16,4 @@ walcap_sources += files(
 
 subdir('changefeed')
 subdir('copy')
+subdir('feed')

@@ -7,6 +7,5 @@ walcap_sources += files(
   'node_number.c',
   'owners.c',
   'position_table.c',
-  'source_position.c',
   'tables.c',
 )

@@ -3,7 +3,7 @@
 #define WALCAP_COMMAND_NODES_LAG_H
 
 #include "base/report.h"
-#include "connections.h"
+#include "source/wal/connections.h"
 
 struct lag {
     struct node node;

@@ -3,7 +3,7 @@
 #define WALCAP_COMMAND_NODES_SLOT_VIEW_H
 
 #include "base/report.h"
-#include "connections.h"
+#include "source/wal/connections.h"
 
 /* What a version does not tell is empty, or NAN. */
 struct slot_view {

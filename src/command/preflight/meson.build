@@ -1,5 +1,3 @@
 walcap_sources += files(
-  'files.c',
   'preflight.c',
-  'source.c',
 )

@@ -1,5 +1,5 @@
 /* walcap preflight: which checks run, and that of the state. */
-#include "checks.h"
+#include "source/wal/preflight.h"
 #include "command/operate.h"
 #include "engine/copy/copy.h"
 #include "engine/database_check.h"

@@ -9,11 +9,11 @@
 #include "base/log.h"
 #include "base/signals.h"
 #include "config/remedy.h"
-#include "destination.h"
+#include "engine/destination.h"
 #include "engine/copy/copy.h"
 #include "model/selection.h"
-#include "packer.h"
-#include "route.h"
+#include "engine/packer.h"
+#include "engine/route.h"
 #include "state/copy_record.h"
 
 /* A cursor that moved without a change. The target learns of it at the next flush. */

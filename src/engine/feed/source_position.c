@@ -6,8 +6,8 @@
 #include "engine/copy/copy.h"
 #include "engine/destination.h"
 #include "model/selection.h"
-#include "node_number.h"
-#include "state.h"
+#include "state/node_number.h"
+#include "state/state.h"
 
 #define POSITION_PART "state"
 #define DESTINATION_PART "destination"

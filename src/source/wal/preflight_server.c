@@ -1,8 +1,8 @@
 /* What run needs of the source. */
 #include <inttypes.h>
 
-#include "checks.h"
-#include "source/wal/commands.h"
+#include "preflight.h"
+#include "commands.h"
 
 struct limits {
     int64_t senders;

@@ -1,8 +1,8 @@
 /* A log reader's position and destination, in the database of --state or else in the source. */
-#ifndef WALCAP_STATE_SOURCE_POSITION_H
-#define WALCAP_STATE_SOURCE_POSITION_H
+#ifndef WALCAP_ENGINE_FEED_SOURCE_POSITION_H
+#define WALCAP_ENGINE_FEED_SOURCE_POSITION_H
 
-#include "position_table.h"
+#include "state/position_table.h"
 #include "walcap/source.h"
 
 /* All zeros is one that stores nothing. */

@@ -1,9 +1,9 @@
 /* Preflight's checks of what walcap run needs. */
-#ifndef WALCAP_COMMAND_PREFLIGHT_CHECKS_H
-#define WALCAP_COMMAND_PREFLIGHT_CHECKS_H
+#ifndef WALCAP_SOURCE_WAL_PREFLIGHT_H
+#define WALCAP_SOURCE_WAL_PREFLIGHT_H
 
 #include "base/report.h"
-#include "command/nodes/connections.h"
+#include "connections.h"
 #include "engine/checklist.h"
 
 /* The connections are open, and their nodes are read if they can be. */

@@ -1,8 +1,8 @@
-#ifndef WALCAP_ENGINE_FEED_H
-#define WALCAP_ENGINE_FEED_H
+#ifndef WALCAP_ENGINE_FEED_FEED_H
+#define WALCAP_ENGINE_FEED_FEED_H
 
-#include "checkpointer.h"
-#include "state/source_position.h"
+#include "engine/checkpointer.h"
+#include "source_position.h"
 
 /* What lasts from one session to the next. */
 struct following {

@@ -4,11 +4,11 @@
 
 #include "base/log.h"
 #include "base/position.h"
-#include "destination.h"
+#include "engine/destination.h"
 #include "engine/copy/copy.h"
 #include "feed.h"
-#include "patterns.h"
-#include "sessions.h"
+#include "engine/patterns.h"
+#include "engine/sessions.h"
 
 struct follower {
     struct sessions sessions;

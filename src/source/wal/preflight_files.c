@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/output_path.h"
-#include "checks.h"
+#include "preflight.h"
 #include "engine/destination.h"
 #include "engine/metrics.h"
 #include "source/wal/segments/segments.h"

@@ -1,6 +1,6 @@
 /* A source and the database of its nodes' state, as an operator's command sees them. */
-#ifndef WALCAP_COMMAND_NODES_CONNECTIONS_H
-#define WALCAP_COMMAND_NODES_CONNECTIONS_H
+#ifndef WALCAP_SOURCE_WAL_CONNECTIONS_H
+#define WALCAP_SOURCE_WAL_CONNECTIONS_H
 
 #include "config/settings.h"
 #include "postgres/server.h"

@@ -1,0 +1,5 @@
+walcap_sources += files(
+  'feed.c',
+  'follow.c',
+  'source_position.c',
+)
