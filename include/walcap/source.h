@@ -7,20 +7,11 @@
 
 #include "base/status.h"
 #include "model/definition.h"
+#include "model/source_id.h"
 #include "postgres/shapes/shapes.h"
 #include "walcap/sink.h"
 
 struct feed;
-
-enum { SOURCE_ID_SIZE = 256 };
-
-/* What is read. The node's number is derived from it, unless --node is given. */
-struct source_id {
-    char database[SOURCE_ID_SIZE]; /* the same for the copy of it and for each reader of its log */
-    char reader[SOURCE_ID_SIZE];   /* the slot or group, where there can be several; else empty */
-};
-
-int64_t source_id_node(const struct source_id *source_id, const struct settings *settings);
 
 struct source {
     struct source_id source_id;
@@ -36,30 +27,6 @@ struct source {
     enum wc_status (*read)(struct source *source, struct feed *feed, struct wc_error *err);
     void (*close)(struct source *source);
 };
-
-/* Connects, and checks the settings and the server. Changes nothing. */
-typedef enum wc_status (*source_open_fn)(const struct settings *settings, struct status *status,
-                                         struct source **out, struct wc_error *err);
-
-/* Runs a source to its end. */
-enum wc_status source_follow(const struct settings *settings, struct status *status,
-                             source_open_fn open, struct wc_error *err);
-
-/*
- * Whether a copy into Kafka or a file is to give the log's reader its position. One that is
- * stored already moves only if the copy replaces the rows. With copied NULL, any destination is
- * taken for the node's. Changes nothing.
- */
-WC_MUST_CHECK enum wc_status source_takes_copy(const struct settings *settings,
-                                               const struct source_id *source_id,
-                                               const struct bound_output *copied, bool replaces,
-                                               bool *takes, struct wc_error *err);
-
-/* After such a copy, makes the reader go on from cursor, at the destination's end. */
-WC_MUST_CHECK enum wc_status source_note_copy(const struct settings *settings,
-                                              const struct source_id *source_id,
-                                              const struct bound_output *copied, const char *cursor,
-                                              struct wc_error *err);
 
 /* All calls on a feed come from the thread of read. A failure of one is final. */
 

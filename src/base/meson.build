@@ -1,5 +1,6 @@
 walcap_sources += files(
   'clock.c',
+  'digest.c',
   'encoding.c',
   'entries.c',
   'files.c',

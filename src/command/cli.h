@@ -2,7 +2,7 @@
 #ifndef WALCAP_COMMAND_CLI_H
 #define WALCAP_COMMAND_CLI_H
 
-#include "walcap/source.h"
+#include "engine/source_type.h"
 
 int cli_run(const struct settings *settings);
 int cli_init(const struct settings *settings);
@@ -33,7 +33,7 @@ typedef enum wc_status (*cli_work_fn)(const struct settings *settings, struct st
 
 /* Each runs its work, or its source, with signals, metrics and the progress display. */
 int cli_serve(const struct settings *settings, cli_work_fn work);
-int cli_follow(const struct settings *settings, source_open_fn open);
+int cli_follow(const struct settings *settings, const struct source_type *source);
 
 /* Logs err unless status is WC_OK, and gives the exit status. */
 int cli_finish(enum wc_status status, const struct wc_error *err);

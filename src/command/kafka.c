@@ -1,8 +1,8 @@
-#include "kafka/kafka.h"
 #include "cli.h"
+#include "source/kafka/source.h"
 
 int
 cli_kafka(const struct settings *settings)
 {
-    return cli_follow(settings, kafka_source_open);
+    return cli_follow(settings, &kafka_source);
 }

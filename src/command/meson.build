@@ -24,6 +24,7 @@ walcap_sources += files(
   'slot_health.c',
   'slot_list.c',
   'slots.c',
+  'sources.c',
   'start.c',
   'verify.c',
 )

@@ -4,5 +4,5 @@
 int
 cli_mylogical(const struct settings *settings)
 {
-    return cli_follow(settings, mysql_source_open);
+    return cli_follow(settings, &mysql_source);
 }

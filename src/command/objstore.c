@@ -1,8 +1,8 @@
 #include "cli.h"
-#include "engine/changefeed/changefeed.h"
+#include "source/changefeed/source.h"
 
 int
 cli_objstore(const struct settings *settings)
 {
-    return cli_follow(settings, objstore_open);
+    return cli_follow(settings, &objstore_source);
 }

@@ -4,5 +4,5 @@
 int
 cli_pglogical(const struct settings *settings)
 {
-    return cli_follow(settings, pglogical_open);
+    return cli_follow(settings, &pglogical_source);
 }

@@ -42,7 +42,7 @@ fail_if_cut_short(const struct settings *settings, struct wc_error *err)
 }
 
 static int
-serve(const struct settings *settings, cli_work_fn work, source_open_fn open)
+serve(const struct settings *settings, cli_work_fn work, const struct source_type *source)
 {
     struct wc_error err = {0};
     struct status status = {.node = settings->node};
@@ -58,7 +58,7 @@ serve(const struct settings *settings, cli_work_fn work, source_open_fn open)
         result = progress_start(settings, &status, &progress, &err);
     if (result == WC_OK)
         result =
-            work ? work(settings, &status, &err) : source_follow(settings, &status, open, &err);
+            work ? work(settings, &status, &err) : source_follow(settings, &status, source, &err);
     if (result == WC_OK)
         result = fail_if_cut_short(settings, &err);
 
@@ -75,7 +75,7 @@ cli_serve(const struct settings *settings, cli_work_fn work)
 }
 
 int
-cli_follow(const struct settings *settings, source_open_fn open)
+cli_follow(const struct settings *settings, const struct source_type *source)
 {
-    return serve(settings, NULL, open);
+    return serve(settings, NULL, source);
 }

@@ -30,6 +30,15 @@ checklist_passes(struct checklist *list, const char *name, enum wc_status status
     return status == WC_OK;
 }
 
+bool
+checklist_has(const struct checklist *list, const char *name)
+{
+    for (const struct check *check = list->first; check; check = check->next)
+        if (strcmp(check->name, name) == 0)
+            return true;
+    return false;
+}
+
 void
 checklist_release(struct checklist *list)
 {

@@ -30,6 +30,8 @@ void checklist_add(struct checklist *list, const char *name, enum outcome outcom
 bool checklist_passes(struct checklist *list, const char *name, enum wc_status status,
                       const struct wc_error *err);
 
+bool checklist_has(const struct checklist *list, const char *name);
+
 void checklist_release(struct checklist *list);
 
 #endif

@@ -7,12 +7,12 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <uthash.h>
 
 #include "base/clock.h"
+#include "base/digest.h"
 #include "base/log.h"
 #include "base/signals.h"
-#include "destination/sql/tables.h"
-#include "engine/copy/copy.h"
 #include "postgres/pg.h"
 
 enum { SLOT_SIZE = 64 };

@@ -1,6 +1,7 @@
+#include "source_id.h"
+
 #include <inttypes.h>
 
-#include "engine/copy/copy.h"
 #include "walfmt/crc.h"
 
 /* Above any number that a person would choose, and within what JSON readers keep exactly. */
@@ -20,18 +21,4 @@ source_id_of_postgresql(uint64_t system_id, uint32_t database_oid, struct source
     *out = (struct source_id){0};
     snprintf(out->database, sizeof out->database, "database %" PRIu32 " of cluster %" PRIu64,
              database_oid, system_id);
-}
-
-enum wc_status
-pg_source_id(struct pg *source, const struct server *server, struct source_id *out,
-             struct wc_error *err)
-{
-    /* 9.5 tells it only over a replication connection, so there the caller must ask that. */
-    PGresult *row = NULL;
-    if (server->version->number >= 90600)
-        WC_TRY(
-            pg_query(source, "SELECT system_identifier FROM pg_control_system()", NULL, &row, err));
-    source_id_of_postgresql(row ? (uint64_t)pg_get_int(row, 0, 0) : 0, server->database_oid, out);
-    PQclear(row);
-    return WC_OK;
 }

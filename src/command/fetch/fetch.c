@@ -5,12 +5,13 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/report.h"
+#include "command/sources.h"
 #include "engine/copy/job.h"
 #include "engine/destination.h"
+#include "engine/feed/source_position.h"
 #include "engine/packer.h"
 #include "engine/patterns.h"
 #include "engine/sessions.h"
-#include "source/export/export.h"
 #include "sql/ddl/schema.h"
 #include "state/node_number.h"
 
@@ -18,46 +19,23 @@ struct fetch {
     struct copy_job job;
     struct sessions sessions;
     struct format_choice choice;
-    bool by_files;
+    const struct source_type *source;
     bool may_start_anew;
     bool finished;
     int64_t started_ms;
 };
 
 static enum wc_status
-open_source(const struct settings *settings, struct copy_view **out, struct wc_error *err)
-{
-    if (settings->source && db_engine_of(settings->source) == ENGINE_MYSQL) {
-        if (settings->logical.replication_slot_name)
-            return wc_fail(err, WC_USAGE,
-                           "a MySQL source has no slots; leave out "
-                           "--pglogical-replication-slot-name");
-        return mysql_view_open(settings, out, err);
-    }
-    if (settings->logical.replication_slot_name)
-        return slot_view_open(settings, out, err);
-    return pg_view_open(settings, NULL, out, err);
-}
-
-static bool
-reads_own_snapshot(const struct fetch *fetch)
-{
-    const struct settings *settings = fetch->job.settings;
-    return !fetch->by_files && !settings->logical.replication_slot_name &&
-           !(settings->source && db_engine_of(settings->source) == ENGINE_MYSQL);
-}
-
-static enum wc_status
 open_view(struct copy_job *job, struct copy_view **out, struct wc_error *err)
 {
-    const struct fetch *fetch = (struct fetch *)job;
-    if (reads_own_snapshot(fetch))
-        return pg_view_open_as(job->settings, &(struct pg_view_config){.choice = job->choice}, out,
-                               err);
-    if (!fetch->by_files)
-        return open_source(job->settings, out, err);
-    WC_TRY(export_write(job->settings, open_source, err));
-    return export_view_open(job->settings, out, err);
+    const struct source_type *source = ((struct fetch *)job)->source;
+    const struct settings *settings = job->settings;
+    if (source->open_view_as)
+        return source->open_view_as(settings, &(struct pg_view_config){.choice = job->choice}, out,
+                                    err);
+    if (source->fill)
+        WC_TRY(source->fill(settings, sources_find_origin(settings), err));
+    return source->open_view(settings, out, err);
 }
 
 /* On stderr where stdout has the rows. */
@@ -83,7 +61,7 @@ summarize(const struct fetch *fetch, const struct copy_view *view, const char *c
     report_integer(&out, "net_duration_ms", took_ms);
     report_text(&out, "net_duration", report_time((double)took_ms / 1000).text);
     report_close(&out, '}');
-    if (fetch->job.choice && !settings->target && !settings->output) {
+    if (fetch->job.choice && settings->destination->is_local && !settings->output) {
         fputs(wc_buf_text(&out), stderr);
         wc_buf_free(&out);
     } else {
@@ -134,7 +112,7 @@ judge_earlier_copy(struct fetch *fetch, const struct copy_view *view, struct wc_
     bool replaces = strcmp(job->settings->copy.table_handling, "none") != 0;
     bool anew = fetch->may_start_anew && replaces && (finished || other_source);
     fetch->may_start_anew = false;
-    bool same_export = fetch->by_files && strcmp(record->header.cursor, view->cursor) == 0;
+    bool same_export = fetch->source->fill && strcmp(record->header.cursor, view->cursor) == 0;
     if (anew && !other_source && view->cursor[0] && !same_export)
         WC_TRY(copy_refuse_narrower(job->settings, record, err));
     if (anew)
@@ -189,7 +167,7 @@ copy_from(struct fetch *fetch, struct db *target, struct copy_view *view, struct
         status = (target ? copy_to_target : copy_to_stream)(fetch, view, err);
     copy_record_release(&record);
     fetch->job.record = NULL;
-    return status == WC_OK && fetch->by_files ? export_finish(settings, err) : status;
+    return status == WC_OK && fetch->source->finish ? fetch->source->finish(settings, err) : status;
 }
 
 static enum wc_status
@@ -250,11 +228,11 @@ copy_fetch(const struct settings *settings, struct status *status, struct wc_err
     };
     char database[SOURCE_ID_SIZE];
     WC_TRY(selection_check_filters(settings, err));
-    WC_TRY(export_is_wanted(settings, &fetch.by_files, err));
+    WC_TRY(sources_find_for_fetch(settings, &fetch.source, err));
     WC_TRY(destination_choose_format(settings, &fetch.choice, err));
     if (!settings->destination->is_database && strcmp(settings->logical.mode, "export-only") != 0)
         fetch.job.choice = &fetch.choice;
-    if (reads_own_snapshot(&fetch))
+    if (fetch.source->open_view_as)
         fetch.job.open_view = open_view;
     /* Shapes from the catalog are prepared as the view opens. */
     if (fetch.job.choice && fetch.job.open_view)

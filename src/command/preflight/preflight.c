@@ -1,53 +1,18 @@
-/* walcap preflight: which checks run, and that of the state. */
+/* walcap preflight: runs the checks of the source, the state and the destination. */
 #include "source/wal/preflight.h"
 #include "command/operate.h"
+#include "command/sources.h"
 #include "engine/copy/copy.h"
-#include "engine/database_check.h"
 #include "engine/destination.h"
-#include "engine/patterns.h"
-#include "source/mysql/source.h"
+#include "sql/db.h"
 
+/* For a source whose own checks do not cover it. */
 static void
-check_state(struct checklist *list, struct connections *connections)
+check_state(struct checklist *list, const struct settings *settings)
 {
-    struct pg *state = NULL;
-    struct wc_error err;
-    const struct settings *settings = connections->settings;
-    bool is_postgresql = db_engine_of(settings->state) == ENGINE_POSTGRESQL;
-    enum wc_status status = is_postgresql ? connections_state(connections, &state, &err) : WC_OK;
-    if (!is_postgresql || (settings->state && status == WC_OK && pg_is_cockroachdb(state))) {
-        database_check(list, "state", settings->state, settings);
-        if (connections->source.conn)
-            checklist_add(list, "state_engine", CHECK_WARNING,
-                          "walcap run keeps its state only in PostgreSQL; for it, give another "
-                          "--state or none");
-        return;
-    }
-    if (status == WC_OK)
-        status = state_check(state, settings->state != NULL, &err);
-    if (status == WC_OK)
-        status = connections_read_nodes(connections, &err);
-    if (checklist_passes(list, "state", status, &err))
-        checklist_add(list, "state", CHECK_OK, "database \"%s\" can hold the bus_push_* tables",
-                      PQdb(state->conn));
-}
-
-static void
-add_unmatched(void *list, const char *problem, bool is_mistake)
-{
-    (void)is_mistake;
-    checklist_add(list, "patterns", CHECK_WARNING, "%s; " UNMATCHED_REMEDY, problem);
-}
-
-/* PostgreSQL's are checked with its tables. */
-static void
-check_mysql_patterns(struct checklist *list, const struct settings *settings)
-{
-    struct table_names names = {0};
-    struct wc_error err;
-    if (!selection_takes_all(settings) && table_names_add_source(&names, settings, &err) == WC_OK)
-        selection_find_unmatched(settings, &names, NULL, add_unmatched, list);
-    table_names_free(&names);
+    struct connections connections = {.settings = settings};
+    preflight_state(list, &connections);
+    connections_close(&connections);
 }
 
 /* A side that cannot be reached has failed its own check. */
@@ -111,33 +76,14 @@ enum wc_status
 operate_preflight(const struct settings *settings, struct wc_error *err)
 {
     struct checklist list = {0};
-    struct connections connections = {.settings = settings};
-    bool whole = wants_source(settings);
-    bool from_mysql = whole && db_engine_of(settings->source) == ENGINE_MYSQL;
-    if (from_mysql) {
-        mysql_source_check(&list, settings);
-        check_mysql_patterns(&list, settings);
-        whole = false;
-    }
-
-    bool connected = whole && checklist_passes(&list, "source",
-                                               connections_open(&connections, settings, err), err);
-    if (connected)
-        checklist_add(&list, "source", CHECK_OK, "PostgreSQL %s%s, database \"%s\", role %s",
-                      connections.server.version->name,
-                      connections.server.standby ? " (a standby)" : "", connections.server.database,
-                      connections.server.role);
-    if (connected || settings->state)
-        check_state(&list, &connections);
-    if (connected)
-        preflight_source(&list, &connections);
-    if (whole)
-        preflight_files(&list, &connections);
+    bool has_source =
+        wants_source(settings) && sources_find_origin(settings)->check(&list, settings);
+    if (settings->state && !checklist_has(&list, "state"))
+        check_state(&list, settings);
     if (settings->destination->check)
         settings->destination->check(&list, settings);
-    if (connected || from_mysql)
+    if (has_source)
         check_target_is_not_source(&list, settings);
-    connections_close(&connections);
 
     int failures = list.counts[CHECK_FAILED];
     print_checklist(&list, settings->json);

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/signals.h"
+#include "command/sources.h"
 #include "comparison.h"
 #include "engine/copy/copy.h"
 
@@ -115,14 +116,16 @@ select_tables(struct verifier *verifier, const struct table_names *all, struct w
 {
     const struct settings *settings = verifier->verification->settings;
     struct table_names *selected = &verifier->verification->selected;
-    if (db_dialect(verifier->dbs[SOURCE])->engine != ENGINE_POSTGRESQL) {
+    const struct source_type *source = sources_find_origin(settings);
+    if (!source->open_view_as || db_dialect(verifier->dbs[SOURCE])->engine != ENGINE_POSTGRESQL) {
         for (size_t i = 0; i < all->tables.count; i++)
             if (is_selected(settings, all->schemas.items[i], all->tables.items[i]))
                 add_name(selected, all->schemas.items[i], all->tables.items[i]);
         return WC_OK;
     }
     struct copy_view *view;
-    WC_TRY(pg_view_open_as(settings, &(struct pg_view_config){.only_looks = true}, &view, err));
+    WC_TRY(
+        source->open_view_as(settings, &(struct pg_view_config){.only_looks = true}, &view, err));
     enum wc_status status = copy_refuse_meeting_tables(view, verifier->dbs[TARGET], err);
     for (size_t i = 0; i < view->table_count; i++)
         add_name(selected, view->tables[i].def->schema, view->tables[i].def->name);

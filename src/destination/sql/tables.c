@@ -2,12 +2,10 @@
 
 #include <assert.h>
 #include <stdlib.h>
-#include <zlib.h>
 
 #include "base/files.h"
 #include "base/printable.h"
 #include "engine/pipeline.h"
-#include "walfmt/crc.h"
 
 /* A changefeed may give one table in a few shapes by turns. */
 enum { MOST_SHAPES = 16, SHOWN_VALUE_SIZE = 60, SHOWN_KEY_SIZE = 300 };
@@ -18,12 +16,6 @@ struct family {
     size_t count;
     UT_hash_handle hh;
 };
-
-uint64_t
-digest_of(struct wc_bytes bytes)
-{
-    return (uint64_t)crc32_z(0, bytes.ptr, bytes.len) << 31 ^ wf_crc(0, bytes);
-}
 
 uint64_t
 digest_of_name(const char *schema, const char *name)

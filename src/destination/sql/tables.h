@@ -4,6 +4,7 @@
 
 #include <uthash.h>
 
+#include "base/digest.h"
 #include "record.h"
 
 /* Other threads may read all but the registry's own fields. */
@@ -20,8 +21,6 @@ struct apply_table {
     UT_hash_handle hh;
 };
 
-/* 63 bits of a key or the like. Targets store it, so it never changes. 0 is of no bytes. */
-uint64_t digest_of(struct wc_bytes bytes);
 uint64_t digest_of_name(const char *schema, const char *name);
 
 struct apply_table *apply_table_new(const struct shape *shape, struct converter *converter);

@@ -73,10 +73,4 @@ bool changefeed_is_complete(const struct changefeed *changefeed);
 /* While waiting for input: gives up a connection past --staging-idle-time. */
 void staging_idle(struct staging *staging);
 
-/* The sources of walcap objstore and walcap start. */
-enum wc_status objstore_open(const struct settings *settings, struct status *status,
-                             struct source **out, struct wc_error *err);
-enum wc_status webhook_open(const struct settings *settings, struct status *status,
-                            struct source **out, struct wc_error *err);
-
 #endif

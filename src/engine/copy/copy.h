@@ -2,7 +2,7 @@
 #ifndef WALCAP_ENGINE_COPY_COPY_H
 #define WALCAP_ENGINE_COPY_COPY_H
 
-#include "walcap/source.h"
+#include "engine/source_type.h"
 
 /* A table of a view. */
 struct copy_table {
@@ -48,8 +48,7 @@ struct copy_view {
 
 size_t copy_workers(const struct settings *settings);
 
-/* Each leaves the reader empty. */
-void source_id_of_postgresql(uint64_t system_id, uint32_t database_oid, struct source_id *out);
+/* Leaves the reader empty. */
 WC_MUST_CHECK enum wc_status pg_source_id(struct pg *source, const struct server *server,
                                           struct source_id *out, struct wc_error *err);
 
@@ -99,18 +98,14 @@ WC_MUST_CHECK enum wc_status copy_refuse_narrower_than_log(const struct settings
 
 /*
  * Notes the selection in db, which has the node's position. For pglogical and mylogical it first
- * refuses one that may take in a table which the node's copy or last run left out.
+ * refuses one that may take in a table which the node's copy or last run left out. Only they
+ * need reads_beyond.
  */
 WC_MUST_CHECK enum wc_status copy_keep_log_selection(const struct settings *settings, struct db *db,
-                                                     int64_t node, struct wc_error *err);
+                                                     int64_t node, reads_beyond_fn reads_beyond,
+                                                     struct wc_error *err);
 
 /* For a copy that a signal ends. Returns WC_RETRY. */
 enum wc_status copy_fail_stopped(struct wc_error *err);
-
-/* The views of fetch's other sources. */
-WC_MUST_CHECK enum wc_status slot_view_open(const struct settings *settings, struct copy_view **out,
-                                            struct wc_error *err);
-WC_MUST_CHECK enum wc_status mysql_view_open(const struct settings *settings,
-                                             struct copy_view **out, struct wc_error *err);
 
 #endif

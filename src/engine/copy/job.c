@@ -142,7 +142,7 @@ copy_job_run(struct copy_job *job, struct copy_view *view, struct wc_error *err)
         status = position_table_write(job->record->db, &claim, &position, err);
         wc_buf_free(&position.cursor);
         WC_TRY(status);
-        WC_TRY(copy_keep_log_selection(job->settings, job->record->db, claim.node, err));
+        WC_TRY(copy_keep_log_selection(job->settings, job->record->db, claim.node, NULL, err));
     }
     job->record->header.done = true;
     return copy_record_save(job->record, &job->record->header, err);

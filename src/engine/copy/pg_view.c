@@ -230,3 +230,17 @@ pg_view_open(const struct settings *settings, const char *exported, struct copy_
 {
     return pg_view_open_as(settings, &(struct pg_view_config){.exported = exported}, out, err);
 }
+
+enum wc_status
+pg_source_id(struct pg *source, const struct server *server, struct source_id *out,
+             struct wc_error *err)
+{
+    /* 9.5 tells it only over a replication connection, so there the caller must ask that. */
+    PGresult *row = NULL;
+    if (server->version->number >= 90600)
+        WC_TRY(
+            pg_query(source, "SELECT system_identifier FROM pg_control_system()", NULL, &row, err));
+    source_id_of_postgresql(row ? (uint64_t)pg_get_int(row, 0, 0) : 0, server->database_oid, out);
+    PQclear(row);
+    return WC_OK;
+}

@@ -9,7 +9,6 @@
 #include "model/copy_text.h"
 #include "model/selection.h"
 #include "pass.h"
-#include "source/pglogical/logical.h"
 
 enum { TABLE = 't', EXCLUDED = 'x', SCHEMA_FILTER = 's', TABLE_FILTER = 'f', EXCLUSION = 'e' };
 
@@ -247,54 +246,19 @@ noted_flags(const char *note)
     return strncmp(note, COPIED, strlen(COPIED)) == 0 ? note + strlen(COPIED) : note;
 }
 
-struct joiner_search {
-    const struct settings *now, *before;
-    bool *found;
-};
-
-static enum wc_status
-judge_mysql_table(void *context, const struct wf_datum *row, struct wc_error *err)
-{
-    (void)err;
-    const struct joiner_search *search = context;
-    const char *schema = (const char *)row[0].bytes.ptr, *name = (const char *)row[1].bytes.ptr;
-    *search->found |= selection_takes_name(search->now, schema, name) &&
-                      !selection_takes_name(search->before, schema, name);
-    return WC_OK;
-}
-
-/*
- * A reader's flags may be wider than its copy's and mean the same tables: it has no filters, and a
- * publication selects too. There the source's tables decide.
- */
-static enum wc_status
-reads_uncopied_table(const struct settings *settings, const struct settings *copy, bool *found,
-                     struct wc_error *err)
-{
-    if (settings->command == COMMAND_PGLOGICAL)
-        return slot_publishes_beyond(settings, copy, found, err);
-    *found = false;
-    struct db *source;
-    WC_TRY(db_open("source", settings->source, settings, &source, err));
-    enum wc_status status =
-        db_query(source,
-                 "SELECT table_schema, table_name FROM information_schema.tables"
-                 " WHERE table_schema = database() AND table_type <> 'VIEW'",
-                 NULL, judge_mysql_table, &(struct joiner_search){settings, copy, found}, err);
-    db_close(source);
-    return status;
-}
-
 static enum wc_status
 refuse_wider(const struct settings *settings, struct db *db, int64_t node, const char *note,
-             struct wc_error *err)
+             reads_beyond_fn reads_beyond, struct wc_error *err)
 {
     struct settings *before = wc_alloc(sizeof *before);
     bool of_copy = noted_flags(note) != note;
     selection_parse(noted_flags(note), before);
     bool wider = may_take_fewer(settings, before);
-    enum wc_status status =
-        wider && of_copy ? reads_uncopied_table(settings, before, &wider, err) : WC_OK;
+    /*
+     * A reader's flags may be wider than its copy's and mean the same tables: it has no filters,
+     * and a publication selects too. So the source's tables decide.
+     */
+    enum wc_status status = wider && of_copy ? reads_beyond(settings, before, &wider, err) : WC_OK;
     selection_release(before);
     free(before);
     if (status != WC_OK || !wider)
@@ -327,7 +291,7 @@ read_log_selection(struct db *db, int64_t node, struct sink_position *note, stru
 
 enum wc_status
 copy_keep_log_selection(const struct settings *settings, struct db *db, int64_t node,
-                        struct wc_error *err)
+                        reads_beyond_fn reads_beyond, struct wc_error *err)
 {
     struct sink_position note;
     enum wc_status status = read_log_selection(db, node, &note, err);
@@ -337,7 +301,7 @@ copy_keep_log_selection(const struct settings *settings, struct db *db, int64_t 
     const char *earlier = wc_buf_text(&note.cursor);
     if (status == WC_OK && strcmp(selection, earlier) != 0) {
         if (!copies)
-            status = refuse_wider(settings, db, node, earlier, err);
+            status = refuse_wider(settings, db, node, earlier, reads_beyond, err);
         if (status == WC_OK)
             status = position_table_create(db, err);
         if (status == WC_OK)

@@ -9,11 +9,11 @@
 #include "base/log.h"
 #include "base/signals.h"
 #include "config/remedy.h"
-#include "engine/destination.h"
 #include "engine/copy/copy.h"
-#include "model/selection.h"
+#include "engine/destination.h"
 #include "engine/packer.h"
 #include "engine/route.h"
+#include "model/selection.h"
 #include "state/copy_record.h"
 
 /* A cursor that moved without a change. The target learns of it at the next flush. */
@@ -69,11 +69,13 @@ keep_selection(const struct feed *feed, const struct bound_output *wanted, struc
     /* Stdout has no name, and may have another reader in each run. */
     if (!settings->destination->is_database)
         return feed->source_position.stored && wanted->path[0]
-                   ? copy_keep_log_selection(settings, feed->source_position.db, feed->node, err)
+                   ? copy_keep_log_selection(settings, feed->source_position.db, feed->node,
+                                             feed->following->type->reads_beyond, err)
                    : WC_OK;
     struct db *db;
     WC_TRY(db_open("target", settings->target, settings, &db, err));
-    enum wc_status status = copy_keep_log_selection(settings, db, feed->node, err);
+    enum wc_status status =
+        copy_keep_log_selection(settings, db, feed->node, feed->following->type->reads_beyond, err);
     db_close(db);
     return status;
 }

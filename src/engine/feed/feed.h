@@ -2,12 +2,14 @@
 #define WALCAP_ENGINE_FEED_FEED_H
 
 #include "engine/checkpointer.h"
+#include "engine/source_type.h"
 #include "source_position.h"
 
 /* What lasts from one session to the next. */
 struct following {
     const struct settings *settings;
     struct status *status;
+    const struct source_type *type;
     struct format_choice choice;
     uint64_t *skip_lsns;
     uint64_t changes; /* that are durable */

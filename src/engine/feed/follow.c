@@ -4,16 +4,15 @@
 
 #include "base/log.h"
 #include "base/position.h"
-#include "engine/destination.h"
 #include "engine/copy/copy.h"
-#include "feed.h"
+#include "engine/destination.h"
 #include "engine/patterns.h"
 #include "engine/sessions.h"
+#include "feed.h"
 
 struct follower {
     struct sessions sessions;
     struct following following;
-    source_open_fn open;
 };
 
 /* An address may lead elsewhere after a failover, so each session checks the target. */
@@ -39,7 +38,7 @@ run_session(struct sessions *sessions, struct wc_error *err)
 {
     struct follower *follower = (struct follower *)sessions;
     struct source *source;
-    WC_TRY(follower->open(sessions->settings, sessions->status, &source, err));
+    WC_TRY(follower->following.type->open(sessions->settings, sessions->status, &source, err));
     struct feed feed = {
         .following = &follower->following,
         .source = source,
@@ -81,13 +80,12 @@ follow(struct follower *follower, struct wc_error *err)
 }
 
 enum wc_status
-source_follow(const struct settings *settings, struct status *status, source_open_fn open,
-              struct wc_error *err)
+source_follow(const struct settings *settings, struct status *status,
+              const struct source_type *type, struct wc_error *err)
 {
     struct follower follower = {
         .sessions = {.settings = settings, .status = status, .run_one = run_session},
-        .following = {.settings = settings, .status = status},
-        .open = open,
+        .following = {.settings = settings, .status = status, .type = type},
     };
     follower.following.skip_lsns = wc_alloc((settings->skip_lsns.count + 1) * sizeof(uint64_t));
     enum wc_status result = follow(&follower, err);

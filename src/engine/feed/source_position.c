@@ -207,7 +207,7 @@ source_note_copy(const struct settings *settings, const struct source_id *source
     }
     if (status == WC_OK)
         status = copy_keep_log_selection(settings, source_position.db,
-                                         source_position.position_claim.node, err);
+                                         source_position.position_claim.node, NULL, err);
     source_position_close(&source_position);
     return status;
 }

@@ -34,4 +34,20 @@ void source_position_rest(struct source_position *source_position);
 
 void source_position_close(struct source_position *source_position);
 
+/*
+ * Whether a copy to a destination other than a database is to give the log's reader its position.
+ * One that is stored already moves only if the copy replaces the rows. With copied NULL, any
+ * destination is taken for the node's. Changes nothing.
+ */
+WC_MUST_CHECK enum wc_status source_takes_copy(const struct settings *settings,
+                                               const struct source_id *source_id,
+                                               const struct bound_output *copied, bool replaces,
+                                               bool *takes, struct wc_error *err);
+
+/* After such a copy, makes the reader go on from cursor, at the destination's end. */
+WC_MUST_CHECK enum wc_status source_note_copy(const struct settings *settings,
+                                              const struct source_id *source_id,
+                                              const struct bound_output *copied, const char *cursor,
+                                              struct wc_error *err);
+
 #endif

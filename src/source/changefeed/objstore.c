@@ -5,8 +5,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/signals.h"
-#include "file.h"
 #include "engine/changefeed/intake.h"
+#include "file.h"
+#include "source.h"
 
 enum { PAGE_NAMES = 1000, LONGEST_REST_MS = 500 };
 
@@ -240,9 +241,9 @@ prepare(struct objstore *objstore, struct wc_error *err)
     return staging_open(settings, source_id, &objstore->staging, err);
 }
 
-enum wc_status
-objstore_open(const struct settings *settings, struct status *status, struct source **out,
-              struct wc_error *err)
+static enum wc_status
+open_source(const struct settings *settings, struct status *status, struct source **out,
+            struct wc_error *err)
 {
     (void)status;
     struct objstore *objstore = wc_alloc(sizeof *objstore);
@@ -256,3 +257,5 @@ objstore_open(const struct settings *settings, struct status *status, struct sou
     *out = &objstore->source;
     return WC_OK;
 }
+
+const struct source_type objstore_source = {.open = open_source};

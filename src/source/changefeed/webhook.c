@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "postgres/pg.h"
+#include "source.h"
 
 enum { TICK_US = 200000, LAST_REPLIES_US = 50000 };
 
@@ -204,9 +205,9 @@ prepare(struct webhook *webhook, struct wc_error *err)
     return prepare_http(webhook, err);
 }
 
-enum wc_status
-webhook_open(const struct settings *settings, struct status *status, struct source **out,
-             struct wc_error *err)
+static enum wc_status
+open_source(const struct settings *settings, struct status *status, struct source **out,
+            struct wc_error *err)
 {
     struct webhook *webhook = wc_alloc(sizeof *webhook);
     webhook->settings = settings;
@@ -222,3 +223,5 @@ webhook_open(const struct settings *settings, struct status *status, struct sour
     *out = &webhook->source;
     return WC_OK;
 }
+
+const struct source_type webhook_source = {.open = open_source};

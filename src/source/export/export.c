@@ -14,7 +14,6 @@
 #include "engine/copy/names.h"
 #include "parts.h"
 #include "postgres/snapshot.h"
-#include "source/pglogical/logical.h"
 #include "workers.h"
 
 #define UNFINISHED "unfinished"
@@ -24,35 +23,35 @@ enum { ID_LEN = 16, MOST_VIEWS = 10, PAUSE_MS = 1000 };
 struct export
 {
     const struct settings *settings;
-    view_open_fn open;
+    const struct source_type *origin;
     struct store *store;
     char id[ID_LEN + 1];
     struct manifest finished; /* of this export, if it is only the load that was cut short */
     struct name_map linked;   /* the tables that have a parent, a child or a foreign key */
 };
 
-enum wc_status
-export_is_wanted(const struct settings *settings, bool *wanted, struct wc_error *err)
+static bool
+recognises(const struct settings *settings)
+{
+    return settings->logical.local_path || settings->logical.bucket_path;
+}
+
+static enum wc_status
+check_fetch_flags(const struct settings *settings, struct wc_error *err)
 {
     const struct logical_settings *logical = &settings->logical;
-    *wanted = logical->local_path || logical->bucket_path;
+    bool wanted = recognises(settings);
     if (logical->direct_copy + !!logical->local_path + !!logical->bucket_path > 1)
         return wc_fail(err, WC_USAGE,
                        "give only one of --direct-copy, --local-path and --bucket-path");
     if (logical->bucket_path && strncmp(logical->bucket_path, "s3://", strlen("s3://")) != 0)
         return wc_fail(err, WC_USAGE,
                        "--bucket-path takes s3://BUCKET/PREFIX; for a directory, use --local-path");
-    if (!*wanted && strcmp(logical->mode, "data-load") != 0)
+    if (!wanted && strcmp(logical->mode, "data-load") != 0)
         return wc_fail(err, WC_USAGE, "--mode %s needs --local-path or --bucket-path",
                        logical->mode);
-    if (!*wanted && settings_origin(settings, "part-size") == FROM_FLAG)
+    if (!wanted && settings_origin(settings, "part-size") == FROM_FLAG)
         return wc_fail(err, WC_USAGE, "--part-size needs --local-path or --bucket-path");
-    if (!logical->replication_slot_name &&
-        (logical->drop_and_recreate ||
-         settings_origin(settings, "pglogical-publication-name") == FROM_FLAG))
-        return wc_fail(err, WC_USAGE,
-                       "a publication is made only with a slot; name that with "
-                       "--pglogical-replication-slot-name");
     return WC_OK;
 }
 
@@ -174,15 +173,15 @@ static enum wc_status
 write_once(struct export *export, struct wc_error *err)
 {
     const struct manifest *finished = &export->finished;
-    bool has_slot = export->settings->logical.replication_slot_name != NULL;
+    bool has_slot = export->origin->view_stands != NULL;
     bool stands = false;
     if (finished->id && has_slot)
-        WC_TRY(slot_view_stands(export->settings, &finished->source_id, finished->cursor, &stands,
-                                err));
+        WC_TRY(export->origin->view_stands(export->settings, &finished->source_id, finished->cursor,
+                                           &stands, err));
     enum wc_status status = WC_OK;
     if (!stands) {
         struct copy_view *view;
-        WC_TRY(export->open(export->settings, &view, err));
+        WC_TRY(export->origin->open_view(export->settings, &view, err));
         stands = finished->id && !has_slot &&
                  strcmp(finished->source_id.database, view->source_id.database) == 0;
         status = stands ? WC_OK : write_view(export, view, err);
@@ -211,10 +210,11 @@ write_all(struct export *export, struct wc_error *err)
     return store_remove(export->store, UNFINISHED, err);
 }
 
-enum wc_status
-export_write(const struct settings *settings, view_open_fn open, struct wc_error *err)
+/* Writes the origin's tables to the files, and keeps those that a killed run finished. */
+static enum wc_status
+fill(const struct settings *settings, const struct source_type *origin, struct wc_error *err)
 {
-    struct export export = {.settings = settings, .open = open};
+    struct export export = {.settings = settings, .origin = origin};
     if (strcmp(settings->logical.mode, "import-only") == 0)
         return WC_OK;
     WC_TRY(export_store_open(settings, &export.store, err));
@@ -225,8 +225,9 @@ export_write(const struct settings *settings, view_open_fn open, struct wc_error
     return status;
 }
 
-enum wc_status
-export_finish(const struct settings *settings, struct wc_error *err)
+/* The next fetch is then a new one, and exports again. */
+static enum wc_status
+finish(const struct settings *settings, struct wc_error *err)
 {
     struct store *store;
     if (strcmp(settings->logical.mode, "data-load") != 0)
@@ -236,3 +237,11 @@ export_finish(const struct settings *settings, struct wc_error *err)
     store_close(store);
     return status;
 }
+
+const struct source_type export_source = {
+    .recognises = recognises,
+    .check_fetch_flags = check_fetch_flags,
+    .open_view = export_view_open,
+    .fill = fill,
+    .finish = finish,
+};

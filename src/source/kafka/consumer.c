@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "engine/destination.h"
 #include "format/message.h"
-#include "kafka/kafka.h"
+#include "source.h"
 #include "state/position_table.h"
 
 enum { TEND_EVERY_MS = 100, REPORT_EVERY_MS = 5000, SHORT_POLL_MS = 5, CLOCK_EVERY = 64 };
@@ -363,9 +363,9 @@ open_both(struct consumer *consumer, struct wc_error *err)
     return db_open("target", settings->target, settings, &consumer->target, err);
 }
 
-enum wc_status
-kafka_source_open(const struct settings *settings, struct status *status, struct source **out,
-                  struct wc_error *err)
+static enum wc_status
+open_source(const struct settings *settings, struct status *status, struct source **out,
+            struct wc_error *err)
 {
     WC_TRY(check_settings(settings, err));
     struct consumer *consumer = wc_alloc(sizeof *consumer);
@@ -381,3 +381,5 @@ kafka_source_open(const struct settings *settings, struct status *status, struct
     *out = &consumer->source;
     return WC_OK;
 }
+
+const struct source_type kafka_source = {.open = open_source};

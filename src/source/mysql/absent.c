@@ -1,5 +1,4 @@
 /* Stands for the source in a build without libmariadb. */
-#include "engine/copy/copy.h"
 #include "source.h"
 
 static const char lack[] = "this walcap was built without the mysql feature; install "

@@ -12,6 +12,7 @@ walcap_sources += files(
   'statement.c',
   'statement_alter.c',
   'statement_column.c',
+  'type.c',
   'values.c',
 )
 

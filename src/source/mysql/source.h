@@ -2,12 +2,16 @@
 #ifndef WALCAP_SOURCE_MYSQL_SOURCE_H
 #define WALCAP_SOURCE_MYSQL_SOURCE_H
 
-#include "engine/checklist.h"
-#include "walcap/source.h"
+#include "engine/source_type.h"
+
+extern const struct source_type mysql_source;
 
 WC_MUST_CHECK enum wc_status mysql_source_open(const struct settings *settings,
                                                struct status *status, struct source **out,
                                                struct wc_error *err);
+
+WC_MUST_CHECK enum wc_status mysql_view_open(const struct settings *settings,
+                                             struct copy_view **out, struct wc_error *err);
 
 /* Reports each check of what fetch and mylogical need of --source. Changes nothing. */
 void mysql_source_check(struct checklist *list, const struct settings *settings);

@@ -8,6 +8,7 @@
 #include "model/copy_text.h"
 #include "postgres/pg.h"
 #include "snapshot.h"
+#include "source.h"
 #include "sql/mysql/connect.h"
 
 enum { SHARD_BYTES = 4 << 20, LINES_SIZE = 256 << 10 };

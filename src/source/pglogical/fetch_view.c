@@ -9,6 +9,7 @@
 #include "base/position.h"
 #include "engine/copy/copy.h"
 #include "engine/destination.h"
+#include "engine/feed/source_position.h"
 #include "layout_history.h"
 #include "logical.h"
 #include "model/selection.h"

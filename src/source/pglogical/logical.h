@@ -2,10 +2,13 @@
 #ifndef WALCAP_SOURCE_PGLOGICAL_LOGICAL_H
 #define WALCAP_SOURCE_PGLOGICAL_LOGICAL_H
 
-#include "walcap/source.h"
+#include "engine/source_type.h"
 
-WC_MUST_CHECK enum wc_status pglogical_open(const struct settings *settings, struct status *status,
-                                            struct source **out, struct wc_error *err);
+extern const struct source_type pglogical_source;
+
+/* Makes fetch's slot and its publication, and views the tables where that slot starts. */
+WC_MUST_CHECK enum wc_status slot_view_open(const struct settings *settings, struct copy_view **out,
+                                            struct wc_error *err);
 
 /* Whether fetch's slot is of that database, and still starts at cursor. */
 WC_MUST_CHECK enum wc_status slot_view_stands(const struct settings *settings,

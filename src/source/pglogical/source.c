@@ -242,9 +242,9 @@ close_source(struct source *source)
     free(self);
 }
 
-enum wc_status
-pglogical_open(const struct settings *settings, struct status *status, struct source **out,
-               struct wc_error *err)
+static enum wc_status
+open_source(const struct settings *settings, struct status *status, struct source **out,
+            struct wc_error *err)
 {
     struct pglogical *self = wc_alloc(sizeof *self);
     struct publisher *publisher = &self->publisher;
@@ -276,3 +276,29 @@ pglogical_open(const struct settings *settings, struct status *status, struct so
     *out = &self->source;
     return WC_OK;
 }
+
+static bool
+recognises(const struct settings *settings)
+{
+    return settings->logical.replication_slot_name != NULL;
+}
+
+static enum wc_status
+check_fetch_flags(const struct settings *settings, struct wc_error *err)
+{
+    bool names_publication = settings_origin(settings, "pglogical-publication-name") == FROM_FLAG;
+    if (recognises(settings) || (!settings->logical.drop_and_recreate && !names_publication))
+        return WC_OK;
+    return wc_fail(err, WC_USAGE,
+                   "a publication is made only with a slot; name that with "
+                   "--pglogical-replication-slot-name");
+}
+
+const struct source_type pglogical_source = {
+    .open = open_source,
+    .reads_beyond = slot_publishes_beyond,
+    .recognises = recognises,
+    .check_fetch_flags = check_fetch_flags,
+    .open_view = slot_view_open,
+    .view_stands = slot_view_stands,
+};

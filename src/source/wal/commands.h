@@ -39,8 +39,4 @@ enum wc_status survey_source(struct pg *source, const struct server *server,
 enum wc_status wal_level_probe(const struct settings *settings, struct server *server,
                                struct wc_error *err);
 
-/* With full_page_writes=off: whether the role may read the catalogs' files. */
-enum wc_status catalog_check_seed_privilege(struct pg *source, const struct server *server,
-                                            struct wc_error *err);
-
 #endif

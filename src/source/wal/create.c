@@ -10,6 +10,7 @@
 #include "commands.h"
 #include "last_delivery.h"
 #include "node.h"
+#include "source/wal/shadow/shadow.h"
 
 enum { SLOT_PATIENCE_MS = 10000, SLOT_RETRY_MS = 100 };
 

@@ -20,6 +20,7 @@ walcap_sources += files(
   'run.c',
   'snapshot_filter.c',
   'survey.c',
+  'type.c',
   'waiting.c',
   'wal_level.c',
   'witness.c',

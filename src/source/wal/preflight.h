@@ -7,7 +7,10 @@
 #include "engine/checklist.h"
 
 /* The connections are open, and their nodes are read if they can be. */
-void preflight_source(struct checklist *list, struct connections *connections);
+void preflight_server(struct checklist *list, struct connections *connections);
 void preflight_files(struct checklist *list, const struct connections *connections);
+
+/* The connection to the source need not be open, if there is a --state. */
+void preflight_state(struct checklist *list, struct connections *connections);
 
 #endif

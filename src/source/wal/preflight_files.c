@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "base/output_path.h"
-#include "preflight.h"
 #include "engine/destination.h"
 #include "engine/metrics.h"
+#include "preflight.h"
 #include "source/wal/segments/segments.h"
 
 /* 0, or the errno that making a file there would give. */

@@ -1,8 +1,11 @@
-/* What run needs of the source. */
+/* What run needs of the source and of the database that keeps its state. */
 #include <inttypes.h>
 
-#include "preflight.h"
 #include "commands.h"
+#include "engine/database_check.h"
+#include "preflight.h"
+#include "source/wal/shadow/shadow.h"
+#include "sql/db.h"
 
 struct limits {
     int64_t senders;
@@ -227,7 +230,7 @@ check_tables(struct checklist *list, struct connections *connections)
 }
 
 void
-preflight_source(struct checklist *list, struct connections *connections)
+preflight_server(struct checklist *list, struct connections *connections)
 {
     struct wc_error err;
     check_wal_level(list, connections);
@@ -236,4 +239,29 @@ preflight_source(struct checklist *list, struct connections *connections)
     check_capacity(list, connections);
     check_page_writes(list, connections);
     check_tables(list, connections);
+}
+
+void
+preflight_state(struct checklist *list, struct connections *connections)
+{
+    struct pg *state = NULL;
+    struct wc_error err;
+    const struct settings *settings = connections->settings;
+    bool is_postgresql = db_engine_of(settings->state) == ENGINE_POSTGRESQL;
+    enum wc_status status = is_postgresql ? connections_state(connections, &state, &err) : WC_OK;
+    if (!is_postgresql || (settings->state && status == WC_OK && pg_is_cockroachdb(state))) {
+        database_check(list, "state", settings->state, settings);
+        if (connections->source.conn)
+            checklist_add(list, "state_engine", CHECK_WARNING,
+                          "walcap run keeps its state only in PostgreSQL; for it, give another "
+                          "--state or none");
+        return;
+    }
+    if (status == WC_OK)
+        status = state_check(state, settings->state != NULL, &err);
+    if (status == WC_OK)
+        status = connections_read_nodes(connections, &err);
+    if (checklist_passes(list, "state", status, &err))
+        checklist_add(list, "state", CHECK_OK, "database \"%s\" can hold the bus_push_* tables",
+                      PQdb(state->conn));
 }

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "internal.h"
-#include "source/wal/commands.h"
+#include "postgres/server.h"
 #include "walfmt/page.h"
 
 enum { PAGES_AT_ONCE = 512, SEGMENT_PAGES = 131072, TORN_READ_TRIES = 50 };

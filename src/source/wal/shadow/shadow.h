@@ -98,4 +98,10 @@ void shadow_end(struct shadow *shadow, const struct wf_xact *xact);
 /* The OID in a name of the form that a table has while it is rewritten; else 0. */
 uint32_t rewritten_oid(const char *name);
 
+struct server;
+
+/* With full_page_writes=off: whether the role may read the catalogs' files. */
+enum wc_status catalog_check_seed_privilege(struct pg *source, const struct server *server,
+                                            struct wc_error *err);
+
 #endif

@@ -1,0 +1,65 @@
+/*
+ * What commands ask of a source. A source is a folder under src/source/ that defines one struct
+ * source_type, and a row in src/command/sources.h. Any hook that it has no use for is NULL.
+ */
+#ifndef WALCAP_ENGINE_SOURCE_TYPE_H
+#define WALCAP_ENGINE_SOURCE_TYPE_H
+
+#include "checklist.h"
+#include "walcap/source.h"
+
+struct copy_view;
+struct pg_view_config;
+
+/* Whether a reader with these settings may get changes of a table that those of copy leave out. */
+typedef enum wc_status (*reads_beyond_fn)(const struct settings *settings,
+                                          const struct settings *copy, bool *found,
+                                          struct wc_error *err);
+
+struct source_type {
+    /* For the command that follows its changes. Connects and checks, but changes nothing. */
+    enum wc_status (*open)(const struct settings *settings, struct status *status,
+                           struct source **out, struct wc_error *err);
+
+    /* Required of a source that reads a log from where its copy ended. */
+    reads_beyond_fn reads_beyond;
+
+    /* Whether fetch, verify and preflight mean this source. The first row that says so is taken. */
+    bool (*recognises)(const struct settings *settings);
+
+    /* Adds preflight's checks, and returns whether --source may be connected to. Changes nothing.
+     */
+    bool (*check)(struct checklist *list, const struct settings *settings);
+
+    /* Refuses flags of fetch that contradict each other. Asked of every source, recognised or not.
+     */
+    enum wc_status (*check_fetch_flags)(const struct settings *settings, struct wc_error *err);
+
+    /* The selected tables as of one moment, for fetch. See copy/copy.h. */
+    enum wc_status (*open_view)(const struct settings *settings, struct copy_view **out,
+                                struct wc_error *err);
+
+    /* The same, of a source whose views change nothing, so that any number can be opened. */
+    enum wc_status (*open_view_as)(const struct settings *settings,
+                                   const struct pg_view_config *config, struct copy_view **out,
+                                   struct wc_error *err);
+
+    /* Of a source whose open_view starts its log anew: whether that still starts at cursor. */
+    enum wc_status (*view_stands)(const struct settings *settings,
+                                  const struct source_id *source_id, const char *cursor,
+                                  bool *stands, struct wc_error *err);
+
+    /*
+     * Of a source that holds the rows of another, such as an export. fill takes them from origin
+     * before open_view, and finish is called once they are all delivered.
+     */
+    enum wc_status (*fill)(const struct settings *settings, const struct source_type *origin,
+                           struct wc_error *err);
+    enum wc_status (*finish)(const struct settings *settings, struct wc_error *err);
+};
+
+/* Opens a source and delivers its changes, again after each WC_RETRY, until it ends. */
+enum wc_status source_follow(const struct settings *settings, struct status *status,
+                             const struct source_type *type, struct wc_error *err);
+
+#endif

@@ -1,0 +1,20 @@
+/* Names the database that a node reads, and derives the node's number from that. */
+#ifndef WALCAP_MODEL_SOURCE_ID_H
+#define WALCAP_MODEL_SOURCE_ID_H
+
+#include "config/settings.h"
+
+enum { SOURCE_ID_SIZE = 256 };
+
+/* What is read. The node's number is derived from it, unless --node is given. */
+struct source_id {
+    char database[SOURCE_ID_SIZE]; /* the same for the copy of it and for each reader of its log */
+    char reader[SOURCE_ID_SIZE];   /* the slot or group, where there can be several; else empty */
+};
+
+int64_t source_id_node(const struct source_id *source_id, const struct settings *settings);
+
+/* Leaves the reader empty. */
+void source_id_of_postgresql(uint64_t system_id, uint32_t database_oid, struct source_id *out);
+
+#endif
