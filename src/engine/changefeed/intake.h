@@ -1,3 +1,4 @@
+/* A changefeed's state, for the files of this folder and for carriers that parse their own rows. */
 #ifndef WALCAP_ENGINE_CHANGEFEED_INTAKE_H
 #define WALCAP_ENGINE_CHANGEFEED_INTAKE_H
 

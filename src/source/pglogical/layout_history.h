@@ -9,7 +9,7 @@
 #include "layout.h"
 #include "publisher.h"
 
-/* Each table's layout as of position. *begun is false, with none, if the node has no annals. */
+/* Each table's layout as of position. *begun is false, with none, if the node has no history. */
 WC_MUST_CHECK enum wc_status layout_history_load(const struct publisher *publisher,
                                                  uint64_t position, layout_fn take, void *context,
                                                  bool *begun, struct wc_error *err);
@@ -20,7 +20,7 @@ WC_MUST_CHECK enum wc_status layout_history_store(const struct publisher *publis
                                                   struct wc_error *err);
 
 /*
- * Begins the annals with the published tables as the source's connection sees them, which is as
+ * Begins the history with the published tables as the source's connection sees them, which is as
  * of since or, if that is 0, the present. take may be NULL.
  */
 WC_MUST_CHECK enum wc_status layout_history_begin(struct publisher *publisher, uint64_t since,

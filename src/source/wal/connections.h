@@ -18,7 +18,7 @@ struct connections {
     size_t node_count;
 };
 
-/* Connects to the source. Even when it fails, the site must be closed. */
+/* Connects to the source. Even when it fails, the connections must be closed. */
 WC_MUST_CHECK enum wc_status connections_open(struct connections *connections,
                                               const struct settings *settings,
                                               struct wc_error *err);
