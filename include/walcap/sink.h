@@ -41,7 +41,7 @@ struct sink {
 
     /*
      * Between transactions, after a mark was synced and saved. The caller then saves another.
-     * WC_AGAIN while an earlier run's output is still being compared: ask again later.
+     * WC_DEFERRED while an earlier run's output is still being compared: ask again later.
      */
     enum wc_status (*reopen)(struct sink *sink, struct wc_error *err);
 

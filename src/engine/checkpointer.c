@@ -186,7 +186,7 @@ checkpointer_reopen(struct checkpointer *self, struct pipeline *pipeline, struct
     WC_TRY(checkpointer_save(self, pipeline, err));
     enum wc_status status = sink->reopen(sink, err);
     if (status != WC_OK)
-        return status == WC_AGAIN ? WC_OK : status;
+        return status == WC_DEFERRED ? WC_OK : status;
     self->hangups = hangups;
     return checkpointer_save(self, pipeline, err);
 }

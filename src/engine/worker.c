@@ -51,6 +51,7 @@ change_fail(const struct transaction *transaction, const struct shape *shape, st
 {
     wc_remedy(err, "to go on without the transaction, add --skip-lsn " LSN_FMT,
               LSN_ARGS(transaction->lsn));
+    err->cause = WC_CAUSE_BAD_TRANSACTION;
     if (shape) {
         struct wc_buf word = {0};
         shell_word_put(&word, shape->pattern);

@@ -133,8 +133,7 @@ fail_for_unrepeated_key(struct encoder *encoder, const struct column *column)
 enum wc_status
 fail_in_column(struct encoder *encoder, const struct column *column)
 {
-    if (encoder->printer.err->status == WC_UNSUPPORTED &&
-        strstr(encoder->printer.err->message, "has no decoder"))
+    if (encoder->printer.err->cause == WC_CAUSE_NO_DECODER)
         wc_remedy(encoder->printer.err, "--unknown-types=hex prints its bytes");
     return wc_context(encoder->printer.err, "column %s", column->quoted_name);
 }

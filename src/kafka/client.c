@@ -35,8 +35,12 @@ on_error(rd_kafka_t *handle, int code, const char *reason, void *opaque)
     client->lost_all |= client->reached && code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN;
     if (code == RD_KAFKA_RESP_ERR__FATAL || code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
         return;
-    if (client->trouble.status != WC_FAILED)
+    if (client->trouble.status != WC_FAILED) {
         wc_fail(&client->trouble, refused ? WC_FAILED : WC_RETRY, "%s", reason);
+        /* librdkafka has one code for every failure to log in. */
+        if (strstr(reason, "invalid credentials"))
+            client->trouble.cause = WC_CAUSE_BAD_CREDENTIALS;
+    }
     if (client->reached && clock_ms() - client->warned_ms >= WARN_EVERY_MS) {
         log_warning("Kafka: %s; trying again", reason);
         client->warned_ms = clock_ms();
@@ -133,7 +137,7 @@ static enum wc_status
 fail_refused(const struct client *client, struct wc_error *err)
 {
     wc_fail(err, WC_FAILED, "cannot connect to Kafka: %s", client->trouble.message);
-    if (!strstr(client->trouble.message, "invalid credentials") || !sends_faulty_scram(client))
+    if (client->trouble.cause != WC_CAUSE_BAD_CREDENTIALS || !sends_faulty_scram(client))
         return wc_remedy(err, "check the properties of TLS and SASL");
     return wc_remedy(err,
                      "Kafka 4 says that of a right password too, because librdkafka before 2.6.1 "

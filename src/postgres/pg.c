@@ -44,6 +44,19 @@ pg_fail_text(struct wc_error *err, enum wc_status status, const char *text)
     return wc_fail(err, status, "%.*s", (int)len, line);
 }
 
+static enum wc_cause
+cause_of(const char *sqlstate, const char *text)
+{
+    if (strcmp(sqlstate, "23505") == 0 || strcmp(sqlstate, "23P01") == 0)
+        return WC_CAUSE_DUPLICATE_KEY;
+    if (strcmp(sqlstate, "23503") == 0 || strcmp(sqlstate, "23001") == 0)
+        return WC_CAUSE_FOREIGN_KEY;
+    /* Neither max_replication_slots = 0 nor PgBouncer's refusal has a SQLSTATE of its own. */
+    if (strcmp(sqlstate, "53400") == 0 || strstr(text, "max_replication_slots"))
+        return WC_CAUSE_NO_FREE_SLOT;
+    return strstr(text, "statement pooling") ? WC_CAUSE_STATEMENT_POOLING : WC_CAUSE_OTHER;
+}
+
 enum wc_status
 pg_fail_lost(const struct pg *pg, struct wc_error *err)
 {
@@ -51,6 +64,7 @@ pg_fail_lost(const struct pg *pg, struct wc_error *err)
     const char *account = PQerrorMessage(pg->conn);
     char *first_line = wc_format("%.*s", (int)strcspn(account, "\n"), account);
     pg_fail_text(err, WC_RETRY, *first_line ? first_line : "the server closed it");
+    err->cause = cause_of("", first_line);
     free(first_line);
     return wc_context(err, "lost the connection to the %s", pg->label);
 }
@@ -123,6 +137,7 @@ fail_result(struct pg *pg, const PGresult *result, struct wc_error *err)
     snprintf(pg->sqlstate, sizeof pg->sqlstate, "%s", sqlstate);
     bool retry = may_heal(sqlstate) || PQstatus(pg->conn) == CONNECTION_BAD;
     pg_fail_text(err, retry ? WC_RETRY : WC_FAILED, message);
+    err->cause = cause_of(sqlstate, message);
     return wc_context(err, "the %s says", pg->label);
 }
 

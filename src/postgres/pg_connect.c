@@ -123,6 +123,36 @@ advise_on_privilege(const struct pg *pg, bool replication, struct wc_error *err)
     return err->status;
 }
 
+/* What only the text of a refusal tells, and not its SQLSTATE. */
+enum refusal {
+    OTHER_REFUSAL,
+    BAD_OPTION,
+    NOT_IN_HBA,
+    POOLER_PARAMETER,
+    POOLER_PASSWORD,
+    POOLER_DATABASE,
+};
+
+static enum refusal
+classify_refusal(const struct pg *pg, const char *account)
+{
+    /* PgBouncer gives one SQLSTATE for every refusal, and always speaks English. */
+    static const struct {
+        const char *sqlstate;
+        const char *words;
+        enum refusal refusal;
+    } known[] = {
+        {"08P01", "unsupported startup parameter", POOLER_PARAMETER},
+        {"08P01", "authentication failed", POOLER_PASSWORD},
+        {"08P01", "no such database", POOLER_DATABASE},
+        {"28000", "pg_hba.conf", NOT_IN_HBA},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(known); i++)
+        if (strcmp(pg->sqlstate, known[i].sqlstate) == 0 && strstr(account, known[i].words))
+            return known[i].refusal;
+    return strstr(account, "invalid ") == account || !PQuser(pg->conn) ? BAD_OPTION : OTHER_REFUSAL;
+}
+
 static enum wc_status
 explain_refusal(struct pg *pg, const struct target *target, struct wc_error *err)
 {
@@ -130,23 +160,21 @@ explain_refusal(struct pg *pg, const struct target *target, struct wc_error *err
     struct wc_buf account = {0};
     read_account(pg, &account);
     pg_fail_text(err, WC_FAILED, wc_buf_text(&account));
+    enum refusal refusal = classify_refusal(pg, wc_buf_text(&account));
     wc_buf_free(&account);
-    bool bad_option = strstr(err->message, "invalid ") == err->message || !PQuser(pg->conn);
     wc_context(err, "cannot connect to the %s%s", pg->label, replication ? " for replication" : "");
 
-    /* PgBouncer gives one SQLSTATE for every refusal, and always speaks English. */
-    bool by_pooler = strcmp(pg->sqlstate, "08P01") == 0;
-    if (by_pooler && strstr(err->message, "unsupported startup parameter"))
+    if (refusal == POOLER_PARAMETER)
         return wc_remedy(err,
                          "a pooler does not pass that on, so give the server's own address as --%s",
                          pg->label);
-    const char *code = by_pooler && strstr(err->message, "authentication failed") ? "28P01"
-                       : by_pooler && strstr(err->message, "no such database")    ? "3D000"
-                                                                                  : pg->sqlstate;
+    const char *code = refusal == POOLER_PASSWORD   ? "28P01"
+                       : refusal == POOLER_DATABASE ? "3D000"
+                                                    : pg->sqlstate;
     if (PQconnectionNeedsPassword(pg->conn) || strcmp(code, "28P01") == 0)
         return wc_remedy(err, "give the role's password in PGPASSWORD, ~/.pgpass or --%s",
                          pg->label);
-    if (strcmp(code, "28000") == 0 && strstr(err->message, "pg_hba.conf"))
+    if (refusal == NOT_IN_HBA)
         return advise_on_hba(pg, replication && !target->logical, err);
     if (strcmp(code, "28000") == 0)
         return wc_remedy(err, "name a role that may log in, with PGUSER or --%s", pg->label);
@@ -155,7 +183,7 @@ explain_refusal(struct pg *pg, const struct target *target, struct wc_error *err
     if (strcmp(code, "42501") == 0)
         return advise_on_privilege(pg, replication, err);
 
-    err->status = bad_option ? WC_FAILED : WC_RETRY;
+    err->status = refusal == BAD_OPTION ? WC_FAILED : WC_RETRY;
     if (strcmp(code, "53300") == 0)
         return wc_remedy(err, "end a connection, or raise %s and restart the server",
                          replication ? "max_wal_senders" : "max_connections");
@@ -178,9 +206,9 @@ replication_option(const struct target *target)
     return in_dsn ? "false" : NULL;
 }
 
-/* WC_AGAIN when a host stays silent, which libpq notices only in its blocking calls. */
+/* Sets *silent when a host does not answer, which libpq notices only in its blocking calls. */
 static enum wc_status
-attempt(struct pg *pg, const struct target *target, struct wc_error *err)
+attempt(struct pg *pg, const struct target *target, bool *silent, struct wc_error *err)
 {
     const char *const keywords[] = {
         "application_name",     "dbname", "host", "hostaddr", "port", "replication",
@@ -207,8 +235,9 @@ attempt(struct pg *pg, const struct target *target, struct wc_error *err)
         if (signals_stop_requested() && !was_stopping)
             return wc_fail(err, WC_RETRY, "stopped while connecting to the %s", pg->label);
         int64_t left = deadline - clock_ms();
-        if (left <= 0)
-            return WC_AGAIN;
+        *silent = left <= 0;
+        if (*silent)
+            return WC_RETRY;
         struct pollfd watch = {.fd = PQsocket(pg->conn),
                                .events = step == PGRES_POLLING_READING ? POLLIN : POLLOUT};
         if (poll(&watch, 1, (int)WC_MIN(left, INT_MAX)) > 0)
@@ -260,11 +289,16 @@ static enum wc_status
 log_in(struct pg *pg, struct target *target, struct wc_error *err)
 {
     enum wc_status status;
-    while ((status = attempt(pg, target, err)) == WC_AGAIN && drop_first_host(pg->conn, target))
-        pg_close(pg);
+    bool silent;
+    for (;; pg_close(pg)) {
+        silent = false;
+        status = attempt(pg, target, &silent, err);
+        if (!silent || !drop_first_host(pg->conn, target))
+            break;
+    }
     for (int part = 0; part < ADDRESS_PARTS; part++)
         free(target->address[part]);
-    return status == WC_AGAIN ? pg_fail_silent(pg, err) : status;
+    return silent ? pg_fail_silent(pg, err) : status;
 }
 
 static enum wc_status

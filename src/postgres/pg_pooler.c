@@ -136,7 +136,7 @@ pg_pooler_require_session(struct pg *pg, struct pg *other, struct wc_error *err)
         if (status == WC_OK && one.pid != pg->backend_pid)
             verdict = SHARED;
     }
-    bool by_statement = status != WC_OK && strstr(err->message, "statement pooling");
+    bool by_statement = status != WC_OK && err->cause == WC_CAUSE_STATEMENT_POOLING;
     if (!by_statement && (status != WC_OK || verdict == KEPT))
         return status;
     return wc_fail(err, WC_FAILED,

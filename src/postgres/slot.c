@@ -60,7 +60,7 @@ slot_create(struct pg *source, const struct server *server, const char *name, bo
         return WC_OK;
 
     wc_context(err, "cannot create slot \"%s\"", name);
-    if (failed_with(source, "53400") || strstr(err->message, "max_replication_slots"))
+    if (err->cause == WC_CAUSE_NO_FREE_SLOT)
         return wc_remedy(err, "drop a slot that is not used (walcap slot list), "
                               "or raise max_replication_slots and restart the server");
     if (failed_with(source, "42501"))

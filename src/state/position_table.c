@@ -221,10 +221,11 @@ position_table_read(struct db *db, int64_t node, const char *part, struct sink_p
 static enum wc_status
 fail_void(const struct claim *claim, struct wc_error *err)
 {
-    return wc_fail(err, WC_FAILED,
-                   CLAIM_IS_VOID " node %" PRId64 "%s%s on the target, or its row "
-                                 "in " TABLE " was changed; this one applies nothing more",
-                   claim->node, *claim->part ? ", part " : "", claim->part);
+    wc_fail(err, WC_FAILED,
+            "another process has taken over node %" PRId64 "%s%s on the target, or its row "
+            "in " TABLE " was changed; this one applies nothing more",
+            claim->node, *claim->part ? ", part " : "", claim->part);
+    return wc_caused_by(err, WC_CAUSE_TAKEN_OVER);
 }
 
 /* With writes below 0, any number of them may have come before. */

@@ -15,10 +15,10 @@ WC_MUST_CHECK enum wc_status own_table_create(struct db *db, const char *name, c
 /* WC_MISSING when db lacks that one of walcap's own tables. */
 WC_MUST_CHECK enum wc_status own_table_find(struct db *db, const char *name, struct wc_error *err);
 
-/* What the error for a void claim says. */
-#define CLAIM_IS_VOID "another process has taken over"
-
-/* A process's right to move one position. A later claim of it voids this one. */
+/*
+ * A process's right to move one position. After a later claim, this one
+ * fails with WC_CAUSE_TAKEN_OVER.
+ */
 struct claim {
     int64_t node;
     const char *part; /* empty, unless the source has several positions, as Kafka has */

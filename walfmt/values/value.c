@@ -37,8 +37,10 @@ wf_value_print(struct wf_printer *printer, const struct wf_type *type, struct wc
 {
     const struct wf_decoder *decoder = type->decoder;
     if (WC_UNLIKELY(!decoder)) {
-        if (!printer->unknown_as_hex)
-            return wc_fail(printer->err, WC_UNSUPPORTED, "type %s has no decoder", type->name);
+        if (!printer->unknown_as_hex) {
+            wc_fail(printer->err, WC_UNSUPPORTED, "type %s has no decoder", type->name);
+            return wc_caused_by(printer->err, WC_CAUSE_NO_DECODER);
+        }
         wc_buf_puts(out, "\\x");
         wc_buf_put_hex(out, value);
         return WC_OK;

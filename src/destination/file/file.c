@@ -271,7 +271,7 @@ file_reopen(struct sink *sink, struct wc_error *err)
         held.st_dev == named.st_dev && held.st_ino == named.st_ino)
         return WC_OK;
     if (file->offset < file->size)
-        return WC_AGAIN;
+        return WC_DEFERRED;
     WC_TRY(open_path(file, err));
     log_info("reopened %s", file->path);
     return go_on_at_end(file, err);

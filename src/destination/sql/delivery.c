@@ -224,7 +224,7 @@ write_event(struct walk *walk, struct item item, struct wc_error *err)
     enum wc_status status = item.record->op == CHANGE_SCHEMA
                                 ? follow_schema(walk, item.record, false, err)
                                 : write_truncate(connection, item.record, err);
-    if (status == WC_AGAIN)
+    if (status == WC_RUN_ALONE)
         return follow_schema_alone(walk, item, err);
     WC_TRY(status);
     return walk->bisect.dlq_in_use ? dlq_follow(connection, item.record, err) : WC_OK;

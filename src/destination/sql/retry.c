@@ -45,7 +45,7 @@ retry_delivery(struct delivery *delivery, enum wc_status status, struct wc_error
 {
     struct connection *connection = delivery->connection;
     int64_t retries = 0;
-    if (status == WC_AGAIN)
+    if (status == WC_RUN_ALONE)
         status = delivery_attempt(delivery, err);
     while (status != WC_OK) {
         struct wc_error cause = *err;

@@ -174,7 +174,7 @@ publish_fold(struct schedule *schedule, struct job *job, struct fold *fold, bool
     return WC_OK;
 }
 
-/* The first attempt. WC_AGAIN when it has given way, or its failure may be another's doing. */
+/* The first attempt. WC_RUN_ALONE when it has given way, or its failure may be another's doing. */
 static enum wc_status
 write_beside_others(struct schedule *schedule, struct job *job, struct delivery *delivery,
                     struct fold *fold, struct wc_error *err)
@@ -183,17 +183,17 @@ write_beside_others(struct schedule *schedule, struct job *job, struct delivery 
     bool beside = false;
     WC_TRY(connection_ready(connection, delivery->epoch, err));
     if (connection->style == FOLD_NOTHING)
-        return WC_AGAIN;
+        return WC_RUN_ALONE;
     WC_TRY(connection_mark(connection, job->batch.mark, err));
     WC_TRY(publish_fold(schedule, job, fold, &beside, err));
     enum wc_status status = connection_begin(connection, err);
     if (status == WC_OK)
         status = write_fold(connection, fold, PASS_EARLY, err);
     if (status == WC_OK && beside && !await_turn(schedule, job, true))
-        status = WC_AGAIN;
+        status = WC_RUN_ALONE;
     /* An earlier batch has just queued a row, which may be one of these. */
     if (schedule->dlq_in_use)
-        return WC_AGAIN;
+        return WC_RUN_ALONE;
     if (status == WC_OK && fold->shares_keys)
         status = write_fold(connection, fold, PASS_LATE, err);
     if (status == WC_OK)
@@ -202,7 +202,7 @@ write_beside_others(struct schedule *schedule, struct job *job, struct delivery 
         return status;
     note_collision(schedule, status != WC_OK);
     schedule->config->status->batches_side_by_side += status == WC_OK;
-    return status == WC_OK || delivery->commit_unknown != SURE ? status : WC_AGAIN;
+    return status == WC_OK || delivery->commit_unknown != SURE ? status : WC_RUN_ALONE;
 }
 
 /* Takes and returns the lock held. */
@@ -251,7 +251,7 @@ do_job(struct schedule *schedule, struct job *job, struct fold *fold)
     struct wc_error err = {0};
     delivery_start(&delivery);
     enum wc_status status =
-        alone ? WC_AGAIN : write_beside_others(schedule, job, &delivery, fold, &err);
+        alone ? WC_RUN_ALONE : write_beside_others(schedule, job, &delivery, fold, &err);
     if (status != WC_OK)
         connection_abort(connection);
     bool turn = status == WC_OK || await_turn(schedule, job, false);

@@ -31,7 +31,7 @@ struct copy_view {
 
     /*
      * Reads one of shards ranges, where shards is at most the table's. Several threads call it at
-     * once, each with its own worker, which is below copy_workers. WC_AGAIN if the table was
+     * once, each with its own worker, which is below copy_workers. WC_NEW_SNAPSHOT if the table was
      * altered or rewritten, and only a later view can read it. Any lines that came are then void.
      */
     enum wc_status (*read)(struct copy_view *view, size_t worker, const struct copy_table *table,

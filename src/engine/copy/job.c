@@ -69,7 +69,7 @@ run_pass(struct pass *pass, struct wc_error *err)
     return pass_load(pass, err);
 }
 
-/* WC_AGAIN, with err set, if a table needs a later view. */
+/* WC_NEW_SNAPSHOT, with err set, if a table needs a later view. */
 static enum wc_status
 copy_from(struct copy_job *job, struct copy_view *view, struct wc_error *err)
 {
@@ -77,8 +77,9 @@ copy_from(struct copy_job *job, struct copy_view *view, struct wc_error *err)
     enum wc_status status = run_pass(&pass, err);
     for (size_t i = 0; i < pass.count; i++) {
         if (status == WC_OK && pass.works[i].outdated)
-            status = wc_fail(err, WC_AGAIN, "%s was altered or rewritten before the copy read it",
-                             pass.works[i].name);
+            status =
+                wc_fail(err, WC_NEW_SNAPSHOT, "%s was altered or rewritten before the copy read it",
+                        pass.works[i].name);
         if (pass.works[i].binding)
             binding_free(pass.works[i].binding);
         free(pass.works[i].name);
@@ -91,13 +92,14 @@ static enum wc_status
 copy_all(struct copy_job *job, struct copy_view *view, struct wc_error *err)
 {
     enum wc_status status = copy_from(job, view, err);
-    for (int views = 1; status == WC_AGAIN && job->open_view && views < MOST_VIEWS; views++) {
+    for (int views = 1; status == WC_NEW_SNAPSHOT && job->open_view && views < MOST_VIEWS;
+         views++) {
         log_info("%s; taking a new snapshot for it", err->message);
         WC_TRY(job->open_view(job, &view, err));
         status = copy_from(job, view, err);
         view->close(view);
     }
-    if (status != WC_AGAIN)
+    if (status != WC_NEW_SNAPSHOT)
         return status;
     err->status = WC_FAILED;
     return wc_remedy(err, "run the same command again, at a time without such DDL");

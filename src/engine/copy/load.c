@@ -166,7 +166,7 @@ load_table(struct lane *lane, struct work *work, struct wc_error *err)
         log_warning("table %s: %s; trying it as one range", work->name, err->message);
         status = load_shards(lane, work, count = 1, err);
     }
-    work->outdated = status == WC_AGAIN;
+    work->outdated = status == WC_NEW_SNAPSHOT;
     if (status != WC_OK)
         return work->outdated ? WC_OK : status;
     for (size_t i = 0; i < count; i++) {
@@ -242,7 +242,7 @@ load_cycles(struct shard *shard, struct wc_error *err)
             continue;
         shard->work = work;
         enum wc_status status = load(shard, err);
-        if (status == WC_AGAIN)
+        if (status == WC_NEW_SNAPSHOT)
             return wc_fail(err, WC_RETRY, "%s was altered before the copy read it", work->name);
         if (status == WC_REJECTED)
             wc_remedy(err, "its foreign keys form a cycle: make them DEFERRABLE, or add them after "

@@ -80,7 +80,7 @@ lock_unchanged(struct reading *reading, struct wc_error *err)
     reading->sql.len = 0;
     wc_buf_printf(&reading->sql, "%s LIMIT 0", wc_buf_text(&reading->select));
     if (pg_query(pg, wc_buf_text(&reading->sql), NULL, &described, err) != WC_OK)
-        return name_is_gone(pg) ? WC_AGAIN : err->status;
+        return name_is_gone(pg) ? WC_NEW_SNAPSHOT : err->status;
     bool same = has_same_columns(reading->shape, described);
     PQclear(described);
 
@@ -89,7 +89,7 @@ lock_unchanged(struct reading *reading, struct wc_error *err)
     wc_buf_printf(&reading->sql, "SELECT coalesce(pg_relation_filenode(%u), 0)",
                   reading->shape->oid);
     WC_TRY(pg_query_value(pg, wc_buf_text(&reading->sql), NULL, filenode, sizeof filenode, err));
-    return same && strtoul(filenode, NULL, 10) == reading->own->filenode ? WC_OK : WC_AGAIN;
+    return same && strtoul(filenode, NULL, 10) == reading->own->filenode ? WC_OK : WC_NEW_SNAPSHOT;
 }
 
 static enum wc_status
@@ -137,7 +137,8 @@ note_types(struct reading *reading, const struct table_def *def, struct wc_error
     return WC_OK;
 }
 
-/* pg is outside the snapshot. WC_AGAIN if a type has changed since; a new label does no harm. */
+/* pg is outside the snapshot. WC_NEW_SNAPSHOT if a type has changed since; a new label does no
+ * harm. */
 static enum wc_status
 check_types(struct reading *reading, struct pg *pg, struct wc_error *err)
 {
@@ -148,10 +149,10 @@ check_types(struct reading *reading, struct pg *pg, struct wc_error *err)
     WC_TRY(pg_query_value(pg, "SELECT $2::text[] <@ " TYPE_PARTS_SQL,
                           PG_PARAMS(wc_buf_text(&reading->type_oids), reading->type_parts), same,
                           sizeof same, err));
-    return *same == 't' ? WC_OK : WC_AGAIN;
+    return *same == 't' ? WC_OK : WC_NEW_SNAPSHOT;
 }
 
-/* WC_AGAIN if the name that was read is another table's by now. */
+/* WC_NEW_SNAPSHOT if the name that was read is another table's by now. */
 static enum wc_status
 check_name(struct reading *reading, struct wc_error *err)
 {
@@ -160,8 +161,8 @@ check_name(struct reading *reading, struct wc_error *err)
         pg_query_value(reading->pg, "SELECT $1::regclass::oid",
                        PG_PARAMS(reading->shape->quoted_name), oid, sizeof oid, err);
     if (status != WC_OK)
-        return name_is_gone(reading->pg) ? WC_AGAIN : status;
-    return strtoul(oid, NULL, 10) == reading->shape->oid ? WC_OK : WC_AGAIN;
+        return name_is_gone(reading->pg) ? WC_NEW_SNAPSHOT : status;
+    return strtoul(oid, NULL, 10) == reading->shape->oid ? WC_OK : WC_NEW_SNAPSHOT;
 }
 
 /* The first range has no start and the last no end, so together they have every row. */
@@ -270,27 +271,27 @@ pg_view_read(struct copy_view *view, size_t worker, const struct copy_table *tab
     if (status == WC_OK) {
         status = stream_lines(&reading, take, context, err);
         /* It may be in the middle of the COPY. */
-        if (status == WC_AGAIN)
+        if (status == WC_NEW_SNAPSHOT)
             pg_close(pg);
     }
     /* A table's lock does not keep its schema from being renamed, or another from taking over. */
     if (status == WC_FAILED && name_is_gone(pg))
-        status = WC_AGAIN;
+        status = WC_NEW_SNAPSHOT;
     else if (status == WC_OK)
         status = check_name(&reading, err);
     if (status == WC_FAILED && strcmp(pg->sqlstate, "42501") == 0)
         wc_remedy(err, "the copy needs SELECT on it, and BYPASSRLS where it has row security");
 
-    if ((status == WC_OK || status == WC_AGAIN) && pg->conn && end(&reading, err) != WC_OK)
+    if ((status == WC_OK || status == WC_NEW_SNAPSHOT) && pg->conn && end(&reading, err) != WC_OK)
         status = err->status;
-    if (status != WC_OK && status != WC_AGAIN)
+    if (status != WC_OK && status != WC_NEW_SNAPSHOT)
         pg_close(pg);
     /* A changed type may also be why a row was rejected. */
     if (reading.type_parts && status == WC_OK && !view->encoding)
         status = check_types(&reading, pg, err);
     else if (reading.type_parts && status == WC_REJECTED &&
-             check_types(&reading, pg, &(struct wc_error){0}) == WC_AGAIN)
-        status = WC_AGAIN;
+             check_types(&reading, pg, &(struct wc_error){0}) == WC_NEW_SNAPSHOT)
+        status = WC_NEW_SNAPSHOT;
     free(reading.type_parts);
     wc_buf_free(&reading.type_oids);
     converter_close(&reading.converter);

@@ -130,7 +130,7 @@ stream_table(struct streaming *streaming, struct wc_error *err)
     streaming->begun = false;
     enum wc_status status =
         pass->view->read(pass->view, 0, work->table, 0, 1, take_lines, streaming, err);
-    work->outdated = status == WC_AGAIN;
+    work->outdated = status == WC_NEW_SNAPSHOT;
     if (status != WC_OK && !(work->outdated && streaming->begun))
         return work->outdated ? WC_OK : status;
     if (!streaming->begun)

@@ -197,7 +197,7 @@ write_all(struct export *export, struct wc_error *err)
 {
     enum wc_status status;
     WC_TRY(find_unfinished(export, err));
-    for (int views = 1; (status = write_once(export, err)) == WC_AGAIN; views++) {
+    for (int views = 1; (status = write_once(export, err)) == WC_NEW_SNAPSHOT; views++) {
         if (views == MOST_VIEWS || !signals_sleep(PAUSE_MS))
             return wc_fail(
                 err, WC_FAILED,

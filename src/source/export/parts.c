@@ -135,9 +135,9 @@ fail_damaged(struct store *store, const struct exported_part *part, struct wc_er
                    part->name, store_name(store));
 }
 
-/* WC_AGAIN if the file does not expand to whole lines. */
+/* *is_whole says whether the file has expanded to whole lines. */
 static enum wc_status
-expand(z_stream *inflater, struct wc_buf *text, copy_lines_fn take, void *context,
+expand(z_stream *inflater, struct wc_buf *text, copy_lines_fn take, void *context, bool *is_whole,
        struct wc_error *err)
 {
     int outcome = Z_OK;
@@ -154,7 +154,8 @@ expand(z_stream *inflater, struct wc_buf *text, copy_lines_fn take, void *contex
         text->len -= whole;
         memmove(text->ptr, text->ptr + whole, text->len);
     }
-    return outcome == Z_STREAM_END && text->len == 0 ? WC_OK : WC_AGAIN;
+    *is_whole = outcome == Z_STREAM_END && text->len == 0;
+    return WC_OK;
 }
 
 enum wc_status
@@ -173,10 +174,13 @@ part_read(struct store *store, const struct exported_part *part, copy_lines_fn t
         z_stream inflater = {.next_in = file.ptr, .avail_in = (uInt)file.len};
         if (inflateInit2(&inflater, GZIP_WINDOW) != Z_OK)
             abort();
-        status = expand(&inflater, &text, take, context, err);
+        bool is_whole;
+        status = expand(&inflater, &text, take, context, &is_whole, err);
+        if (status == WC_OK && !is_whole)
+            status = fail_damaged(store, part, err);
         inflateEnd(&inflater);
     }
     wc_buf_free(&file);
     wc_buf_free(&text);
-    return status == WC_AGAIN ? fail_damaged(store, part, err) : status;
+    return status;
 }

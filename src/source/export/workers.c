@@ -117,10 +117,10 @@ export_shard(struct workers *workers, struct store *store, size_t worker, size_t
     pthread_mutex_lock(&workers->lock);
     wc_buf_put(&task->parts, parts.ptr, parts.len);
     bool is_last = status == WC_OK && ++task->ended == task->shards;
-    workers->postponed |= status == WC_AGAIN;
+    workers->postponed |= status == WC_NEW_SNAPSHOT;
     pthread_mutex_unlock(&workers->lock);
     wc_buf_free(&parts);
-    if (status != WC_OK && status != WC_AGAIN)
+    if (status != WC_OK && status != WC_NEW_SNAPSHOT)
         return wc_context(err, "exporting %s.%s", table->def->schema, table->def->name);
     return is_last ? finish_table(workers, store, index, err) : WC_OK;
 }
@@ -186,5 +186,5 @@ workers_export(const struct settings *settings, struct copy_view *view, struct m
             hand_parts(&workers.tasks[i], &manifest->tables[i]);
     free(workers.tasks);
     *err = workers.err;
-    return err->status == WC_OK && workers.postponed ? WC_AGAIN : err->status;
+    return err->status == WC_OK && workers.postponed ? WC_NEW_SNAPSHOT : err->status;
 }

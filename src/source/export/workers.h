@@ -6,7 +6,7 @@
 
 /*
  * manifest has a table for each of view's, in the same order. Those without a def are exported and
- * filled in. WC_AGAIN if some can only be read in a later view.
+ * filled in. WC_NEW_SNAPSHOT if some can only be read in a later view.
  */
 WC_MUST_CHECK enum wc_status workers_export(const struct settings *settings, struct copy_view *view,
                                             struct manifest *manifest, struct wc_error *err);

@@ -66,7 +66,7 @@ apply(struct consumer *consumer, struct partition *partition, const struct deliv
       struct wc_error *err)
 {
     enum wc_status status = route(consumer, partition, delivery, err);
-    if (status == WC_OK || status == WC_AGAIN || consumer->feed_failed)
+    if (status == WC_OK || status == WC_DEFERRED || consumer->feed_failed)
         return status;
     if (status == WC_CORRUPT)
         wc_remedy(err, "to go on without this message, add --skip-offset %s/%" PRId64,
@@ -103,8 +103,8 @@ backlog_take(struct consumer *consumer, struct partition *partition,
              const struct delivery *delivery, struct wc_error *err)
 {
     enum wc_status status =
-        partition->held.len > 0 ? WC_AGAIN : apply(consumer, partition, delivery, err);
-    if (status != WC_AGAIN)
+        partition->held.len > 0 ? WC_DEFERRED : apply(consumer, partition, delivery, err);
+    if (status != WC_DEFERRED)
         return status;
 
     struct held_header header = {delivery->offset,
@@ -140,7 +140,7 @@ advance(struct consumer *consumer, struct partition *partition, bool *moved, str
         };
         enum wc_status status = apply(consumer, partition, &delivery, err);
         if (status != WC_OK)
-            return status == WC_AGAIN ? WC_OK : status;
+            return status == WC_DEFERRED ? WC_OK : status;
         partition->held_from =
             (size_t)(delivery.barrier.ptr + delivery.barrier.len - partition->held.ptr);
         *moved = true;

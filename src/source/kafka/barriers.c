@@ -249,7 +249,7 @@ barrier_take(struct consumer *consumer, struct partition *partition,
     if (verdict == PASS && leads && may_touch_other_tables(event))
         WC_TRY(await_other_tables(consumer, partition, event, &verdict, err));
     if (verdict == WAIT)
-        return WC_AGAIN;
+        return WC_DEFERRED;
 
     consumer->current = partition;
     if (verdict == PASS && leads)

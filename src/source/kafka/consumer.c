@@ -259,7 +259,7 @@ consumer_read(struct source *source, struct feed *feed, struct wc_error *err)
     layouts_free(consumer->layouts);
     consumer->feed = NULL;
     /* The group gave up on this process while it was silent. It may join again. */
-    if (status == WC_FAILED && strstr(err->message, CLAIM_IS_VOID))
+    if (status == WC_FAILED && err->cause == WC_CAUSE_TAKEN_OVER)
         status = err->status = WC_RETRY;
     return status;
 }

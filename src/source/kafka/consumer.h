@@ -7,9 +7,9 @@
 
 #include <uthash.h>
 
+#include "engine/changefeed/changefeed.h"
 #include "kafka/client.h"
 #include "layouts.h"
-#include "engine/changefeed/changefeed.h"
 
 #define START_OVER                                                                                 \
     "copy the tables to new topics, with a new node's run --snapshot --topic-prefix NAME, and "    \
@@ -186,7 +186,7 @@ void backlog_drop(struct consumer *consumer, struct partition *partition);
 WC_MUST_CHECK enum wc_status backlog_set_kind(struct consumer *consumer, enum topic_kind kind,
                                               struct wc_error *err);
 
-/* replay.c and barriers.c. Each gives WC_AGAIN at a barrier that must be offered again later. */
+/* replay.c and barriers.c. Each gives WC_DEFERRED at a barrier that must be offered again later. */
 
 WC_MUST_CHECK enum wc_status replay_take(struct consumer *consumer, struct partition *partition,
                                          const struct delivery *delivery, struct wc_error *err);

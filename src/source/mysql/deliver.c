@@ -26,7 +26,7 @@ offer_skip(const struct reader *reader, uint64_t lsn, struct wc_error *err)
     wc_remedy(err, "to leave out transaction %s, give --skip-lsn " LSN_FMT, wc_buf_text(&gtid),
               LSN_ARGS(lsn));
     wc_buf_free(&gtid);
-    return err->status;
+    return wc_caused_by(err, WC_CAUSE_BAD_TRANSACTION);
 }
 
 uint64_t
@@ -168,7 +168,7 @@ deliver_ddl(struct reader *reader, const struct group *content, struct wc_error 
     if (status == WC_OK || status == WC_RETRY)
         return status;
     statements_quote(reader, err);
-    return strstr(err->message, "--skip-lsn") ? status : offer_skip(reader, lsn, err);
+    return err->cause == WC_CAUSE_BAD_TRANSACTION ? status : offer_skip(reader, lsn, err);
 }
 
 enum wc_status

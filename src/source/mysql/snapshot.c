@@ -40,7 +40,7 @@ add_place(struct db *reader, struct string_list *places, struct wc_error *err)
     return WC_OK;
 }
 
-/* With must_agree, WC_AGAIN unless all readers are at one place. */
+/* With must_agree, WC_NEW_SNAPSHOT unless all readers are at one place. */
 static enum wc_status
 read_place(struct upstream *upstream, struct snapshot *snapshot, bool must_agree,
            struct wc_error *err)
@@ -51,7 +51,7 @@ read_place(struct upstream *upstream, struct snapshot *snapshot, bool must_agree
         status = add_place(snapshot->readers[i], &places, err);
     for (size_t i = PLACE_SIZE; i < places.count && status == WC_OK; i++)
         if (strcmp(places.items[i], places.items[i % PLACE_SIZE]) != 0)
-            status = WC_AGAIN;
+            status = WC_NEW_SNAPSHOT;
     if (status == WC_OK && places.items)
         status = upstream_position_at(upstream, places.items[PLACE_FILE],
                                       places.items[PLACE_OFFSET], &snapshot->seen, err);
@@ -71,7 +71,7 @@ check_nothing_committed(struct upstream *upstream, const struct gtid_set *before
     if (status == WC_OK)
         status = upstream_executed(upstream, &after, err);
     if (status == WC_OK && !(string_list_has(&owned, "") && gtid_set_covers(before, &after)))
-        status = WC_AGAIN;
+        status = WC_NEW_SNAPSHOT;
     string_list_free(&owned);
     gtid_set_free(&after);
     return status;
@@ -172,10 +172,10 @@ snapshot_take(struct upstream *upstream, size_t readers, struct snapshot *snapsh
         WC_TRY(limit_lock_wait(snapshot->guard, err));
     }
 
-    enum wc_status status = WC_AGAIN;
-    for (int i = 0; i < QUIET_ATTEMPTS && status == WC_AGAIN && !snapshot->guard; i++)
+    enum wc_status status = WC_NEW_SNAPSHOT;
+    for (int i = 0; i < QUIET_ATTEMPTS && status == WC_NEW_SNAPSHOT && !snapshot->guard; i++)
         status = take_quietly(upstream, snapshot, err);
-    return status == WC_AGAIN ? take_under_lock(upstream, snapshot, err) : status;
+    return status == WC_NEW_SNAPSHOT ? take_under_lock(upstream, snapshot, err) : status;
 }
 
 void

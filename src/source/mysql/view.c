@@ -91,7 +91,7 @@ read_shard(struct copy_view *base, size_t worker, const struct copy_table *table
     if (status == WC_OK)
         status = hand_over(&scan, err);
     else if (!scan.started && was_altered(db))
-        status = WC_AGAIN;
+        status = WC_NEW_SNAPSHOT;
     wc_buf_free(&condition);
     wc_buf_free(&scan.lines);
     return status;

@@ -254,7 +254,7 @@ try_start(struct attempt *attempt, const char *slot, bool wary, bool *seed, stru
     attempt->unsure |= link->server.standby && findings->parameters_lsn >= attempt->settled;
     link->server.wal_level_logical &= attempt->unsure || !findings->wal_level_lowered;
     WC_TRY(server_check_wal_level(&link->server, err));
-    return attempt->unsure ? WC_AGAIN : describe_start(attempt, position, out, err);
+    return attempt->unsure ? WC_NEW_SNAPSHOT : describe_start(attempt, position, out, err);
 }
 
 enum wc_status
@@ -272,7 +272,7 @@ bootstrap(struct link *link, const char *slot, struct saved *out, struct wc_erro
         catalog_free(attempt.catalog);
         wc_buf_free(&attempt.visibility.running);
         /* A later checkpoint can remove the WAL before the slot has been moved back to it. */
-        if (status != WC_AGAIN && (status != WC_MISSING || tries == ATTEMPTS))
+        if (status != WC_NEW_SNAPSHOT && (status != WC_MISSING || tries == ATTEMPTS))
             break;
         log_debug("the catalog changed while it was read; reading it again");
         status = tries < ATTEMPTS

@@ -64,7 +64,7 @@ connections_read_nodes(struct connections *connections, struct wc_error *err)
     if (state_list_nodes(state, &connections->nodes, &connections->node_count, err) == WC_OK)
         return WC_OK;
     connections->node_count = 0;
-    if (strcmp(state->sqlstate, "42501") != 0 || strstr(err->message, "GRANT"))
+    if (strcmp(state->sqlstate, "42501") != 0)
         return err->status;
     return wc_remedy(err, "as its owner, run: GRANT SELECT ON public.bus_push_capture TO \"%s\"",
                      PQuser(state->conn));

@@ -18,7 +18,7 @@ WC_MUST_CHECK enum wc_status copying_run(struct delivery *delivery, struct wc_er
 
 /*
  * Before the stream goes on: marks as unfinished each table whose DDL would reach a later copy.
- * WC_AGAIN if it had to read the WAL for that, which uses up saved and so ends the session.
+ * WC_NEW_SESSION if it had to read the WAL for that, which uses up saved and so ends the session.
  */
 WC_MUST_CHECK enum wc_status copying_check_overlap(struct delivery *delivery, struct saved *saved,
                                                    struct wc_error *err);

@@ -183,10 +183,9 @@ catch_up_state(struct delivery *delivery, struct saved *saved, struct wc_error *
     run->until = until;
     run->until_now = until_now;
     run->catching_up = false;
-    return status == WC_OK && !signals_stop_requested() ? WC_AGAIN : status;
+    return status == WC_OK && !signals_stop_requested() ? WC_NEW_SESSION : status;
 }
 
-/* WC_AGAIN asks for another session at once. */
 static enum wc_status
 copy_and_capture(struct delivery *delivery, struct saved *saved, struct wc_error *err)
 {
@@ -304,7 +303,7 @@ run_and_save(struct sessions *sessions, struct wc_error *err)
 {
     struct live *live = (struct live *)sessions;
     enum wc_status status;
-    while ((status = run_session(live, err)) == WC_AGAIN)
+    while ((status = run_session(live, err)) == WC_NEW_SESSION)
         continue;
     if (status != WC_OK && status != WC_RETRY && live->run.failed_lsn != 0 &&
         !sessions->settings->peek)

@@ -18,7 +18,7 @@ feed_pages(struct shadow *scratch, const struct wf_record *record, struct wc_err
     return shadow_feed(scratch, record, &heap, &taken, err);
 }
 
-/* WC_AGAIN if a signal stops it, which it heeds only if it may. */
+/* With may_stop, a signal ends it with WC_STOPPED. */
 static enum wc_status
 replay_pages(const struct look_back *look, struct shadow *scratch, uint64_t from, bool may_stop,
              struct wc_error *err)
@@ -26,7 +26,7 @@ replay_pages(const struct look_back *look, struct shadow *scratch, uint64_t from
     segments_seek(look->segments, from);
     for (uint64_t at = from; at < look->position;) {
         if (may_stop && signals_stop_requested())
-            return WC_AGAIN;
+            return WC_STOPPED;
         struct wf_record record;
         enum wc_status status = segments_next(look->segments, &record, err);
         if (status == WC_AGAIN && segments_exhausted(look->segments))
@@ -63,7 +63,7 @@ look_back_search(const struct look_back *look, struct wc_error *err)
             status = replay_pages(look, scratch, oldest_read - stride, true, err);
             shadow_free(scratch);
         }
-        if (status == WC_AGAIN || !shadow_lacks_tuples(look->shadow))
+        if (status == WC_STOPPED || !shadow_lacks_tuples(look->shadow))
             return WC_OK;
         if (status != WC_OK && status != WC_MISSING)
             return wc_context(err, "looking for a catalog row in earlier WAL");

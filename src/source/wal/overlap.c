@@ -206,5 +206,5 @@ copying_check_overlap(struct delivery *delivery, struct saved *saved, struct wc_
     WC_TRY(snapshot_filter_new(delivery, &real, err));
     enum wc_status status = find_overlaps(delivery, saved, real, err);
     snapshot_filter_free(real);
-    return status == WC_OK ? WC_AGAIN : status;
+    return status == WC_OK ? WC_NEW_SESSION : status;
 }

@@ -342,7 +342,7 @@ follow(struct plan *plan, const struct schema_change *change)
     if (plan->status != WC_OK || (!has_work && plan->tidying.count == 0))
         return;
     if (!change->alone && (stops || plan->early_count > 0 || !plan->dialect->transactional_ddl)) {
-        plan->status = WC_AGAIN;
+        plan->status = WC_RUN_ALONE;
     } else if (stops) {
         stop(plan, plan->doubt ? plan->doubt : "it changes its shape, and --on-ddl is stop");
     } else if (change->alone) {
@@ -381,7 +381,7 @@ schema_follow(struct db *db, const struct schema_change *change, const struct se
     if (plan.status == WC_OK && change->before && plan.statements.count > 0)
         log_info("followed a change of %s:%s", name, script(&plan, false));
     if (plan.status != WC_OK && plan.status != WC_RETRY && !change->alone)
-        plan.status = WC_AGAIN;
+        plan.status = WC_RUN_ALONE;
     else if (plan.status != WC_OK)
         wc_context(err, "table %s", name);
     return leave(&plan, path);

@@ -41,9 +41,10 @@ struct schema_change {
  * has already, by hand or before a crash, is passed over.
  *
  * Unless it is alone, it runs in the caller's transaction, which must end with the source's. There
- * it may give WC_AGAIN, having done nothing: the caller commits what came before it, even half of a
- * source's transaction, and calls again with alone set. So a stop leaves the target just where the
- * statement fits. After an event that ran alone, the caller commits its position before the next.
+ * it may give WC_RUN_ALONE, having done nothing: the caller commits what came before it, even half
+ * of a source's transaction, and calls again with alone set. So a stop leaves the target just where
+ * the statement fits. After an event that ran alone, the caller commits its position before the
+ * next.
  */
 WC_MUST_CHECK enum wc_status schema_follow(struct db *db, const struct schema_change *change,
                                            const struct settings *settings,

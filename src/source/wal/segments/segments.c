@@ -95,7 +95,7 @@ judge_end(struct segments *segments, uint64_t page, enum lack lack, struct wc_er
     struct position_text later;
     struct wc_error failure;
     enum wc_status found = wal_dirs_find_later(&segments->config, page, &later, &failure);
-    if (found != WC_OK && found != WC_AGAIN) {
+    if (found != WC_OK && found != WC_MISSING) {
         *err = failure;
         return found;
     }

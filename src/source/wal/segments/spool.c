@@ -80,7 +80,7 @@ remove_leftover(void *context, const char *dir, const char *name, struct wc_erro
         unlink(path);
         free(path);
     }
-    return WC_AGAIN;
+    return WC_CONTINUE;
 }
 
 struct spool *
@@ -99,7 +99,8 @@ spool_new(const char *dir, int64_t size, uint32_t segment_size, const struct tim
     /* A killed run leaves files. If the directory is unusable, the first write will say so. */
     struct wc_error ignored;
     char *dirs[] = {(char *)dir};
-    if (wal_dirs_walk(&(struct string_list){dirs, 1}, remove_leftover, spool, &ignored) == WC_AGAIN)
+    if (wal_dirs_walk(&(struct string_list){dirs, 1}, remove_leftover, spool, &ignored) ==
+        WC_CONTINUE)
         chmod(dir, S_IRWXU);
     return spool;
 }

@@ -7,7 +7,7 @@
 
 enum { SMALLEST_SEGMENT = 1 << 20, SYSTEM_ID_AT = 24, MOST_SAMPLES = 64 };
 
-/* WC_AGAIN for a file that has gone, or has no whole header. */
+/* WC_CONTINUE for a file that has gone, or has no whole header. */
 static enum wc_status
 read_header(const char *dir, const char *name, uint8_t header[WF_LONG_HEADER_SIZE],
             struct wc_error *err)
@@ -20,7 +20,7 @@ read_header(const char *dir, const char *name, uint8_t header[WF_LONG_HEADER_SIZ
     wal_file_close(file);
     if (status == WC_FAILED)
         return status;
-    return got == WF_LONG_HEADER_SIZE ? WC_OK : WC_AGAIN;
+    return got == WF_LONG_HEADER_SIZE ? WC_OK : WC_CONTINUE;
 }
 
 static bool
@@ -49,10 +49,10 @@ sample(void *context, const char *dir, const char *name, struct wc_error *err)
     uint64_t start;
     uint8_t header[WF_LONG_HEADER_SIZE];
     if (!is_segment(name, SMALLEST_SEGMENT, &timeline, &start))
-        return WC_AGAIN;
+        return WC_CONTINUE;
     WC_TRY(read_header(dir, name, header, err));
     if (!wf_version_by_magic(wc_load_u16(header)))
-        return WC_AGAIN;
+        return WC_CONTINUE;
 
     uint64_t system_id = wc_load_u64(header + SYSTEM_ID_AT);
     if (system_id == sampling->system_id) {
@@ -60,7 +60,7 @@ sample(void *context, const char *dir, const char *name, struct wc_error *err)
         return WC_OK;
     }
     sampling->other_system_id = system_id;
-    return ++sampling->others < MOST_SAMPLES ? WC_AGAIN : WC_OK;
+    return ++sampling->others < MOST_SAMPLES ? WC_CONTINUE : WC_OK;
 }
 
 enum wc_status
@@ -117,10 +117,10 @@ look_for_later(void *context, const char *dir, const char *name, struct wc_error
     uint8_t header[WF_LONG_HEADER_SIZE];
     if (!is_segment(name, cluster->segment_size, &timeline, &start) || start <= lookout->after ||
         !may_continue(lookout->config, dir, timeline, start))
-        return WC_AGAIN;
+        return WC_CONTINUE;
     WC_TRY(read_header(dir, name, header, err));
     if (wf_page_check(cluster, header, start, err) != WC_OK)
-        return WC_AGAIN;
+        return WC_CONTINUE;
     *lookout->found = segment_name(timeline, start, cluster->segment_size);
     return WC_OK;
 }
@@ -129,5 +129,7 @@ enum wc_status
 wal_dirs_find_later(const struct segments_config *config, uint64_t lsn, struct position_text *name,
                     struct wc_error *err)
 {
-    return wal_dirs_walk(config->dirs, look_for_later, &(struct lookout){config, lsn, name}, err);
+    struct lookout lookout = {config, lsn, name};
+    enum wc_status status = wal_dirs_walk(config->dirs, look_for_later, &lookout, err);
+    return status == WC_CONTINUE ? WC_MISSING : status;
 }

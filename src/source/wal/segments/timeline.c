@@ -118,10 +118,10 @@ consider_history(void *context, const char *dir, const char *name, struct wc_err
     struct search *search = context;
     if (strspn(name, "0123456789ABCDEF") != 8 || strstr(name, EXTENSION) != name + 8 ||
         !wal_file_is_suffix(name + 8 + strlen(EXTENSION), WAL_FILE_WHOLE_SUFFIXES))
-        return WC_AGAIN;
+        return WC_CONTINUE;
     uint32_t id = (uint32_t)strtoul(name, NULL, 16);
     if (id < timeline_newest(&search->best))
-        return WC_AGAIN;
+        return WC_CONTINUE;
 
     struct timelines history = {0};
     WC_TRY(read_history(dir, name, id, &history, err));
@@ -132,7 +132,7 @@ consider_history(void *context, const char *dir, const char *name, struct wc_err
     } else {
         timelines_release(&history);
     }
-    return WC_AGAIN;
+    return WC_CONTINUE;
 }
 
 enum wc_status
@@ -142,7 +142,7 @@ timelines_find(const struct string_list *dirs, uint32_t timeline, uint64_t lsn,
     struct search search = {.timeline = timeline, .lsn = lsn};
     append(&search.best, timeline, UINT64_MAX);
     enum wc_status status = wal_dirs_walk(dirs, consider_history, &search, err);
-    if (status != WC_AGAIN) {
+    if (status != WC_CONTINUE) {
         timelines_release(&search.best);
         return status;
     }

@@ -34,7 +34,7 @@ bool wal_dirs_blame(struct wal_dirs *dirs, struct wf_fault fault, struct wc_erro
 /* Closes the open file, and forgets which ones were passed over. */
 void wal_dirs_forget(struct wal_dirs *dirs);
 
-/* WC_OK, with its name, if some segment after that of lsn holds WAL; WC_AGAIN if none does. */
+/* WC_OK, with its name, if some segment after that of lsn holds WAL; WC_MISSING if none does. */
 WC_MUST_CHECK enum wc_status wal_dirs_find_later(const struct segments_config *config, uint64_t lsn,
                                                  struct position_text *name, struct wc_error *err);
 

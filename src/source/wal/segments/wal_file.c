@@ -291,15 +291,15 @@ enum wc_status
 wal_dirs_walk(const struct string_list *dirs, wal_name_fn visit, void *context,
               struct wc_error *err)
 {
-    enum wc_status status = WC_AGAIN;
-    for (size_t i = 0; i < dirs->count && status == WC_AGAIN; i++) {
+    enum wc_status status = WC_CONTINUE;
+    for (size_t i = 0; i < dirs->count && status == WC_CONTINUE; i++) {
         DIR *listing = opendir(dirs->items[i]);
         if (!listing) {
             fail_access(dirs->items[i], err);
             return err->status = WC_FAILED;
         }
         const struct dirent *entry;
-        while (status == WC_AGAIN && (entry = readdir(listing)))
+        while (status == WC_CONTINUE && (entry = readdir(listing)))
             status = visit(context, dirs->items[i], entry->d_name, err);
         closedir(listing);
     }

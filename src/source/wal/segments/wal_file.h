@@ -30,11 +30,11 @@ bool wal_file_is_partial(const struct wal_file *file);
 /* Whether it was written to so recently that someone may still be copying it in. */
 bool wal_file_is_fresh(const struct wal_file *file);
 
-/* WC_AGAIN from a visit asks for the next name; anything else ends the walk. */
+/* WC_CONTINUE from a visit asks for the next name; anything else ends the walk. */
 typedef enum wc_status (*wal_name_fn)(void *context, const char *dir, const char *name,
                                       struct wc_error *err);
 
-/* Visits the names in dirs, in no order. WC_AGAIN when it has visited them all. */
+/* Visits the names in dirs, in no order. WC_CONTINUE when it has visited them all. */
 WC_MUST_CHECK enum wc_status wal_dirs_walk(const struct string_list *dirs, wal_name_fn visit,
                                            void *context, struct wc_error *err);
 

@@ -203,7 +203,7 @@ START_TEST(reopening_waits_for_the_comparison)
     start("out", false);
     ck_assert_int_eq(sink->reopen(sink, &err), WC_OK);
     ck_assert_int_eq(rename("out", "old"), 0);
-    ck_assert_int_eq(sink->reopen(sink, &err), WC_AGAIN);
+    ck_assert_int_eq(sink->reopen(sink, &err), WC_DEFERRED);
     put(WHOLE(2));
     save();
     ck_assert_int_eq(sink->reopen(sink, &err), WC_OK);

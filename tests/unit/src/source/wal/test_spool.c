@@ -68,7 +68,7 @@ count_file(void *count, const char *in, const char *name, struct wc_error *unuse
     (void)in;
     (void)unused;
     *(int *)count += name[0] != '.';
-    return WC_AGAIN;
+    return WC_CONTINUE;
 }
 
 static int
@@ -77,7 +77,7 @@ file_count(void)
     int count = 0;
     char *dirs[] = {dir};
     ck_assert_int_eq(wal_dirs_walk(&(struct string_list){dirs, 1}, count_file, &count, &err),
-                     WC_AGAIN);
+                     WC_CONTINUE);
     return count;
 }
 
