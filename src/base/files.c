@@ -37,17 +37,6 @@ file_make_dirs(const char *path)
     return made;
 }
 
-int
-file_open_nameless(const char *dir)
-{
-    char *path = wc_format("%s/spill-XXXXXX", dir);
-    int fd = file_make_dirs(dir) ? mkostemp(path, O_CLOEXEC | O_APPEND) : -1;
-    if (fd >= 0)
-        unlink(path);
-    free(path);
-    return fd;
-}
-
 bool
 file_write_all(int fd, struct wc_bytes bytes)
 {

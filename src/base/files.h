@@ -9,9 +9,6 @@ WC_MUST_CHECK bool file_sync_name(const char *path);
 /* Makes a directory and those above it, for their owner alone. On failure errno says why. */
 WC_MUST_CHECK bool file_make_dirs(const char *path);
 
-/* A file in dir, open for appending, that vanishes when it is closed. On failure -1, and errno. */
-int file_open_nameless(const char *dir);
-
 /* Writes all of bytes, waiting for a descriptor that does not block too. Sets errno on failure. */
 WC_MUST_CHECK bool file_write_all(int fd, struct wc_bytes bytes);
 

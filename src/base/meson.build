@@ -13,6 +13,7 @@ walcap_sources += files(
   'printable.c',
   'report.c',
   'signals.c',
+  'spill.c',
   'status.c',
   'string_list.c',
 )

@@ -18,7 +18,9 @@ BUCKET = '--bucket-path "s3://mybucket/migration"'
 
 
 def guide_commands(replacements):
-    steps = (ROOT / "docs/guide/managed-postgresql.md").read_text().split("## fetch and its slot")[0]
+    steps = (
+        (ROOT / "docs/guide/managed-postgresql.md").read_text().split("## fetch and its slot")[0]
+    )
     for old, new in replacements.items():
         assert old in steps
         steps = steps.replace(old, new)

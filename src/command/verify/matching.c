@@ -1,19 +1,18 @@
-/* Past its share of the memory limit, the rows are dealt by key into files, to be matched in turn.
- */
+/* Past its share of the memory limit, it deals the rows by key into files, and matches each. */
 #include "matching.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
 #include <uthash.h>
 
-#include "base/files.h"
+#include "base/spill.h"
 #include "walfmt/crc.h"
 
 /* The first scan's buckets have used the hash's lower half. */
 enum { PART_BITS = 4, PARTS = 1 << PART_BITS, FIRST_SHIFT = 16, LAST_SHIFT = 28 };
 
-/* As it is in a file, before its bytes. */
+enum { PART_BUFFER = 8 << 10 };
+
+/* The head of a spilled row. */
 struct counted {
     int64_t surplus; /* of the source's over the target's */
     size_t key_len;
@@ -31,8 +30,18 @@ struct matching {
     unsigned shift;
     struct unmatched *rows;
     size_t size;
-    FILE *parts[PARTS];
+    bool has_spilled;
+    struct spill_queue parts[PARTS];
 };
+
+static enum wc_status
+fail_on_disk(enum spill_step step, const char *dir, const char *reason, struct wc_error *err)
+{
+    (void)step;
+    return wc_fail(err, WC_FAILED,
+                   "cannot keep differing rows in %s: %s; make room, or choose another --work-dir",
+                   dir, reason);
+}
 
 struct matching *
 matching_new(struct comparison *comparison)
@@ -40,6 +49,9 @@ matching_new(struct comparison *comparison)
     struct matching *matching = wc_alloc(sizeof *matching);
     matching->comparison = comparison;
     matching->shift = FIRST_SHIFT;
+    for (size_t i = 0; i < PARTS; i++)
+        matching->parts[i] =
+            spill_queue_make(comparison->settings->work_dir, PART_BUFFER, fail_on_disk);
     return matching;
 }
 
@@ -60,45 +72,22 @@ matching_free(struct matching *matching)
 {
     forget_rows(matching);
     for (size_t i = 0; i < PARTS; i++)
-        if (matching->parts[i])
-            fclose(matching->parts[i]);
+        spill_queue_free(&matching->parts[i]);
     free(matching);
-}
-
-static enum wc_status
-fail_on_disk(const struct matching *matching, struct wc_error *err)
-{
-    return wc_fail(err, WC_FAILED,
-                   "cannot keep differing rows in %s: %s; make room, or choose another --work-dir",
-                   matching->comparison->settings->work_dir, strerror(errno));
-}
-
-static enum wc_status
-open_part(const struct matching *matching, FILE **out, struct wc_error *err)
-{
-    const char *directory = matching->comparison->settings->work_dir;
-    int fd = file_make_dirs(directory) ? file_open_nameless(directory) : -1;
-    if (fd >= 0 && (*out = fdopen(fd, "w+")))
-        return WC_OK;
-    fail_on_disk(matching, err);
-    if (fd >= 0)
-        close(fd);
-    return err->status;
 }
 
 static enum wc_status
 spill(struct matching *matching, struct wc_error *err)
 {
-    for (size_t i = 0; i < PARTS; i++)
-        if (!matching->parts[i])
-            WC_TRY(open_part(matching, &matching->parts[i], err));
+    matching->has_spilled = true;
     for (const struct unmatched *row = matching->rows; row; row = row->hh.next) {
         uint32_t hash = wf_crc(0, (struct wc_bytes){row->bytes, row->counted.key_len});
-        FILE *part = matching->parts[(hash >> matching->shift) % PARTS];
-        if (fwrite(&row->counted, sizeof row->counted, 1, part) != 1 ||
-            fwrite(row->bytes, 1, row->counted.len, part) != row->counted.len)
-            return fail_on_disk(matching, err);
+        struct wc_bytes head = {(const uint8_t *)&row->counted, sizeof row->counted};
+        WC_TRY(spill_queue_add(&matching->parts[(hash >> matching->shift) % PARTS], head,
+                               (struct wc_bytes){row->bytes, row->counted.len}, err));
     }
+    for (size_t i = 0; i < PARTS; i++)
+        WC_TRY(spill_queue_flush(&matching->parts[i], err));
     forget_rows(matching);
     return WC_OK;
 }
@@ -169,22 +158,21 @@ report_rows(struct matching *matching)
 }
 
 static enum wc_status
-match_part(const struct matching *whole, FILE *part, struct wc_error *err)
+add_spilled(void *matching, struct wc_bytes record, struct wc_error *err)
 {
-    if (fseek(part, 0, SEEK_SET) != 0)
-        return fail_on_disk(whole, err);
-    struct matching *matching = matching_new(whole->comparison);
-    struct wc_buf bytes = {0};
     struct counted counted;
-    enum wc_status status = WC_OK;
+    memcpy(&counted, record.ptr, sizeof counted);
+    return add(matching, counted, record.ptr + sizeof counted, err);
+}
+
+static enum wc_status
+match_part(const struct matching *whole, const struct spill_queue *part, struct wc_error *err)
+{
+    struct matching *matching = matching_new(whole->comparison);
     matching->shift = whole->shift + PART_BITS;
-    while (status == WC_OK && fread(&counted, sizeof counted, 1, part) == 1)
-        status = fread(wc_buf_reserve(&bytes, counted.len), 1, counted.len, part) == counted.len
-                     ? add(matching, counted, bytes.ptr, err)
-                     : fail_on_disk(whole, err);
+    enum wc_status status = spill_queue_each(part, add_spilled, matching, err);
     if (status == WC_OK)
-        status = ferror(part) ? fail_on_disk(whole, err) : matching_finish(matching, err);
-    wc_buf_free(&bytes);
+        status = matching_finish(matching, err);
     matching_free(matching);
     return status;
 }
@@ -192,12 +180,12 @@ match_part(const struct matching *whole, FILE *part, struct wc_error *err)
 enum wc_status
 matching_finish(struct matching *matching, struct wc_error *err)
 {
-    if (!matching->parts[0]) {
+    if (!matching->has_spilled) {
         report_rows(matching);
         return WC_OK;
     }
     WC_TRY(spill(matching, err));
     for (size_t i = 0; i < PARTS; i++)
-        WC_TRY(match_part(matching, matching->parts[i], err));
+        WC_TRY(match_part(matching, &matching->parts[i], err));
     return WC_OK;
 }

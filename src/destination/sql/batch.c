@@ -1,26 +1,28 @@
 /* The file has chunks, each after its length. */
 #include "batch.h"
 
-#include <errno.h>
-#include <unistd.h>
-
-#include "base/files.h"
+static enum wc_status
+fail(enum spill_step step, const char *dir, const char *reason, struct wc_error *err)
+{
+    if (step == SPILL_READ)
+        return wc_fail(err, WC_FAILED,
+                       "cannot read a large transaction back from --work-dir: %s; start again, "
+                       "and it is decoded anew",
+                       reason);
+    return wc_fail(err, WC_FAILED,
+                   "cannot keep a large transaction in %s: %s; free some room there, or give "
+                   "another --work-dir",
+                   dir, reason);
+}
 
 enum wc_status
 batch_spill(struct apply_batch *batch, const char *dir, struct wc_error *err)
 {
     size_t len = batch->records.len;
-    if (batch->file_size == 0)
-        batch->file = file_open_nameless(dir);
-    if (batch->file >= 0)
-        batch->file_size += sizeof len + len;
-    if (batch->file < 0 ||
-        !file_write_all(batch->file, (struct wc_bytes){(uint8_t *)&len, sizeof len}) ||
-        !file_write_all(batch->file, wc_buf_bytes(&batch->records)))
-        return wc_fail(err, WC_FAILED,
-                       "cannot keep a large transaction in %s: %s; free some room there, or give "
-                       "another --work-dir",
-                       dir, strerror(errno));
+    batch->file.dir = dir;
+    batch->file.fail = fail;
+    WC_TRY(spill_file_append(&batch->file, (struct wc_bytes){(uint8_t *)&len, sizeof len}, err));
+    WC_TRY(spill_file_append(&batch->file, wc_buf_bytes(&batch->records), err));
     batch->records.len = 0;
     if (len > 2 * CHUNK_SIZE)
         wc_buf_free(&batch->records);
@@ -64,8 +66,7 @@ batch_absorb(struct apply_batch *batch, struct apply_batch *from)
 void
 batch_release(struct apply_batch *batch)
 {
-    if (batch->file_size > 0)
-        close(batch->file);
+    spill_file_close(&batch->file);
     wc_buf_free(&batch->records);
     wc_buf_free(&batch->commits);
     wc_buf_free(&batch->cursors);
@@ -73,31 +74,17 @@ batch_release(struct apply_batch *batch)
     *batch = (struct apply_batch){0};
 }
 
-static enum wc_status
-read_file(struct batch_reader *reader, void *into, size_t len, struct wc_error *err)
-{
-    for (size_t done = 0; done < len;) {
-        ssize_t got =
-            pread(reader->batch->file, (uint8_t *)into + done, len - done, (off_t)reader->file_at);
-        if (got <= 0)
-            return wc_fail(err, WC_FAILED,
-                           "cannot read a large transaction back from --work-dir: %s; start again, "
-                           "and it is decoded anew",
-                           got < 0 ? strerror(errno) : "the file is cut short");
-        done += (size_t)got;
-        reader->file_at += (size_t)got;
-    }
-    return WC_OK;
-}
-
 enum wc_status
 batch_read(struct batch_reader *reader, struct items *out, struct wc_error *err)
 {
+    const struct spill_file *file = &reader->batch->file;
     struct wc_bytes rest = wc_buf_bytes(&reader->batch->records);
-    if (reader->read < reader->end && reader->file_at < reader->batch->file_size) {
-        WC_TRY(read_file(reader, &rest.len, sizeof rest.len, err));
+    if (reader->read < reader->end && reader->file_at < file->size) {
+        WC_TRY(spill_file_read(file, reader->file_at, &rest.len, sizeof rest.len, err));
+        reader->file_at += sizeof rest.len;
         rest.ptr = wc_buf_reserve(&reader->chunk, rest.len);
-        WC_TRY(read_file(reader, reader->chunk.ptr, rest.len, err));
+        WC_TRY(spill_file_read(file, reader->file_at, reader->chunk.ptr, rest.len, err));
+        reader->file_at += rest.len;
     }
     size_t count;
     const struct commit *commits = batch_commits(reader->batch, &count);

@@ -2,6 +2,7 @@
 #ifndef WALCAP_DESTINATION_SQL_BATCH_H
 #define WALCAP_DESTINATION_SQL_BATCH_H
 
+#include "base/spill.h"
 #include "tables.h"
 
 /* How much is folded at a time, and the most that a batch has in memory but for its last piece. */
@@ -27,8 +28,7 @@ struct apply_batch {
     bool exclusive;   /* no other batch may be written beside it */
     bool stepwise;    /* its one transaction may take several of the target's */
 
-    int file;
-    size_t file_size; /* 0 while there is no file */
+    struct spill_file file;
 };
 
 static inline const struct commit *
@@ -41,10 +41,10 @@ batch_commits(const struct apply_batch *batch, size_t *count)
 static inline size_t
 batch_size(const struct apply_batch *batch)
 {
-    return batch->file_size + batch->records.len + batch->commits.len + batch->cursors.len;
+    return batch->file.size + batch->records.len + batch->commits.len + batch->cursors.len;
 }
 
-/* Moves the records in memory to a nameless file in dir. */
+/* Moves the records in memory to the batch's spill file. Borrows dir. */
 WC_MUST_CHECK enum wc_status batch_spill(struct apply_batch *batch, const char *dir,
                                          struct wc_error *err);
 

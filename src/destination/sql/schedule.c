@@ -318,7 +318,7 @@ is_full(const struct schedule *schedule)
 enum wc_status
 schedule_add(struct schedule *schedule, struct apply_batch *transaction, struct wc_error *err)
 {
-    bool apart = transaction->stepwise || transaction->file_size > 0 ||
+    bool apart = transaction->stepwise || transaction->file.size > 0 ||
                  batch_size(transaction) >= CHUNK_SIZE / 2;
     pthread_mutex_lock(&schedule->lock);
     while (!schedule->ended && is_full(schedule))

@@ -149,7 +149,7 @@ deliver_changes(struct reader *reader, const struct group *content, struct wc_er
             .reader = reader,
             .file = content->file ? content->file : wc_buf_text(&reader->dump.file),
         };
-        WC_TRY(hold_each(&content->hold, deliver_record, &replay, err));
+        WC_TRY(spill_queue_each(&content->events, deliver_record, &replay, err));
     }
     gtid_set_add(&reader->delivered, &start->gtid);
     note_read(reader);
@@ -189,7 +189,7 @@ deliver_group(struct reader *reader, const struct group *content, struct wc_erro
         *err = *content->failure;
         return offer_skip(reader, deliver_lsn(reader), err);
     }
-    if (content && hold_size(&content->hold) > 0)
+    if (content && spill_queue_size(&content->events) > 0)
         return content->has_ddl && reader->upstream.settings->destination->is_database
                    ? deliver_ddl(reader, content, err)
                    : deliver_changes(reader, content, err);

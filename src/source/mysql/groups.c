@@ -7,6 +7,8 @@
 #include "reader.h"
 #include "wire.h"
 
+enum { EVENTS_IN_MEMORY = 16 << 20 };
+
 static void
 cut_savepoints(struct group *group, size_t count)
 {
@@ -20,20 +22,20 @@ cut_savepoints(struct group *group, size_t count)
 static void
 group_reset(struct group *group)
 {
-    hold_cut(&group->hold, 0);
+    spill_queue_cut(&group->events, 0);
     cut_savepoints(group, 0);
     free(group->failure);
     free(group->xid);
     free(group->file);
     gtid_set_free(&group->before);
-    *group = (struct group){.hold = group->hold, .savepoints = group->savepoints};
+    *group = (struct group){.events = group->events, .savepoints = group->savepoints};
 }
 
 static void
 group_release(struct group *group)
 {
     group_reset(group);
-    hold_free(&group->hold);
+    spill_queue_free(&group->events);
     wc_buf_free(&group->savepoints);
 }
 
@@ -78,7 +80,9 @@ start_group(struct reader *reader, const struct event *event, struct wc_error *e
         return refuse(reader, err);
     }
     group_reset(group);
-    group->hold.directory = reader->upstream.settings->work_dir;
+    if (!group->events.file.dir)
+        group->events = spill_queue_make(reader->upstream.settings->work_dir, EVENTS_IN_MEMORY,
+                                         spill_fail_transaction);
     reader->uses.len = 0;
     if (!reader->prepared)
         mapped_tables_sweep(&reader->tables);
@@ -108,8 +112,9 @@ hold_event(struct reader *reader, const struct event *event, const struct mapped
     held.event.time = event->time;
     held.offset = reader->dump.offset;
     held.table = table;
-    return hold_add(&reader->group.hold, (struct wc_bytes){(const uint8_t *)&held, sizeof held},
-                    event->body, err);
+    return spill_queue_add(&reader->group.events,
+                           (struct wc_bytes){(const uint8_t *)&held, sizeof held}, event->body,
+                           err);
 }
 
 static struct table_use *
@@ -176,7 +181,7 @@ static enum wc_status
 roll_back(struct reader *reader, struct wc_error *err)
 {
     struct group *group = &reader->group;
-    hold_cut(&group->hold, 0);
+    spill_queue_cut(&group->events, 0);
     return deliver_group(reader, group->failure_outlasts_rollback ? group : NULL, err);
 }
 
@@ -266,7 +271,7 @@ find_savepoint(const struct group *group, const char *name)
 static void
 add_savepoint(struct group *group, struct lexer *lexer)
 {
-    struct savepoint savepoint = {lexer_take_text(lexer), hold_size(&group->hold)};
+    struct savepoint savepoint = {lexer_take_text(lexer), spill_queue_size(&group->events)};
     wc_buf_put(&group->savepoints, &savepoint, sizeof savepoint);
 }
 
@@ -280,8 +285,8 @@ roll_back_to(struct group *group, struct lexer *lexer, struct wc_error *err)
     if (count == 0)
         return wc_fail(err, WC_UNSUPPORTED, "a transaction rolls back to an unknown savepoint");
     cut_savepoints(group, count);
-    hold_cut(&group->hold,
-             ((const struct savepoint *)(void *)group->savepoints.ptr)[count - 1].size);
+    spill_queue_cut(&group->events,
+                    ((const struct savepoint *)(void *)group->savepoints.ptr)[count - 1].size);
     return WC_OK;
 }
 

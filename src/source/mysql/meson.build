@@ -2,7 +2,6 @@ walcap_sources += files(
   'charset.c',
   'event.c',
   'gtid.c',
-  'hold.c',
   'images.c',
   'json.c',
   'json_edit.c',

@@ -9,8 +9,8 @@
 #ifndef WALCAP_SOURCE_MYSQL_READER_H
 #define WALCAP_SOURCE_MYSQL_READER_H
 
+#include "base/spill.h"
 #include "dump.h"
-#include "hold.h"
 #include "images.h"
 #include "pending_create.h"
 #include "statement.h"
@@ -23,7 +23,7 @@ struct savepoint {
 
 struct group {
     struct group_start start;
-    struct hold hold; /* each record is a struct held, and the event's body */
+    struct spill_queue events; /* each record is a struct held, and the event's body */
     struct wc_buf savepoints;
     bool has_ddl;
     bool writes_state; /* of walcap's */

@@ -2,7 +2,6 @@ walcap_sources += files(
   'changes.c',
   'column_matching.c',
   'fetch_view.c',
-  'held.c',
   'layout.c',
   'layout_history.c',
   'pgoutput.c',

@@ -7,6 +7,8 @@
 
 enum { KEEP_ALIVE_EVERY = 256, FLOAT4_OID = 700, FLOAT8_OID = 701, FLOAT_TEXT_SIZE = 32 };
 
+enum { MESSAGES_IN_MEMORY = 8 << 20 };
+
 enum wc_status
 translator_start(struct translator *translator, struct wc_error *err)
 {
@@ -15,7 +17,8 @@ translator_start(struct translator *translator, struct wc_error *err)
     const char *name = PQparameterStatus(publisher->source.conn, "server_encoding");
     WC_TRY(encoding_find(name ? name : "", NULL, &encoding, err));
     converter_open(&translator->converter, encoding);
-    translator->changes.dir = translator->descriptions.dir = publisher->settings->work_dir;
+    translator->changes = translator->descriptions =
+        spill_queue_make(publisher->settings->work_dir, MESSAGES_IN_MEMORY, spill_fail_transaction);
     return relations_open(publisher, translator->feed, &translator->converter, translator->position,
                           &translator->relations, err);
 }
@@ -26,8 +29,8 @@ translator_release(struct translator *translator)
     relations_free(translator->relations);
     if (translator->converter.encoding)
         converter_close(&translator->converter);
-    held_release(&translator->changes);
-    held_release(&translator->descriptions);
+    spill_queue_free(&translator->changes);
+    spill_queue_free(&translator->descriptions);
     wc_buf_free(&translator->scratch);
 }
 
@@ -179,12 +182,25 @@ hand_message(struct translator *translator, struct wc_error *err)
 }
 
 static enum wc_status
-hand_over(void *context, uint64_t lsn, struct wc_bytes bytes, struct wc_error *err)
+queue_message(struct spill_queue *queue, uint64_t lsn, struct wc_bytes bytes, struct wc_error *err)
+{
+    return spill_queue_add(queue, (struct wc_bytes){(const uint8_t *)&lsn, sizeof lsn}, bytes, err);
+}
+
+static enum wc_status
+parse_queued(struct translator *translator, struct wc_bytes record, struct wc_error *err)
+{
+    return pgoutput_parse(wc_bytes_after(record, sizeof(uint64_t)), wc_load_u64(record.ptr),
+                          &translator->message, err);
+}
+
+static enum wc_status
+hand_over(void *context, struct wc_bytes record, struct wc_error *err)
 {
     struct translator *translator = context;
     if (++translator->handed % KEEP_ALIVE_EVERY == 0)
         WC_TRY(translator->keep_alive(translator->context, err));
-    WC_TRY(pgoutput_parse(bytes, lsn, &translator->message, err));
+    WC_TRY(parse_queued(translator, record, err));
     switch (translator->message.kind) {
     case PGOUTPUT_RELATION:
         relations_advance(translator->relations);
@@ -193,20 +209,20 @@ hand_over(void *context, uint64_t lsn, struct wc_bytes bytes, struct wc_error *e
     case PGOUTPUT_ORIGIN:
         return WC_OK;
     case PGOUTPUT_TRUNCATE:
-        return hand_truncate(translator, lsn, err);
+        return hand_truncate(translator, wc_load_u64(record.ptr), err);
     case PGOUTPUT_MESSAGE:
         return hand_message(translator, err);
     default:
-        return hand_row(translator, lsn, err);
+        return hand_row(translator, wc_load_u64(record.ptr), err);
     }
 }
 
 static enum wc_status
-study(void *context, uint64_t lsn, struct wc_bytes bytes, struct wc_error *err)
+study(void *context, struct wc_bytes record, struct wc_error *err)
 {
     struct translator *translator = context;
     WC_TRY(translator->keep_alive(translator->context, err));
-    WC_TRY(pgoutput_parse(bytes, lsn, &translator->message, err));
+    WC_TRY(parse_queued(translator, record, err));
     return relations_study(translator->relations, &translator->transaction, &translator->message,
                            err);
 }
@@ -226,13 +242,15 @@ conclude(struct translator *translator, uint64_t lsn, struct wc_error *err)
     if (translator->finished)
         return WC_OK;
 
-    bool describes = translator->descriptions.memory.len > 0 || translator->descriptions.file;
+    bool describes = spill_queue_size(&translator->descriptions) > 0;
     if (describes) {
-        WC_TRY(held_drain(&translator->descriptions, study, translator, err));
+        WC_TRY(spill_queue_each(&translator->descriptions, study, translator, err));
+        spill_queue_cut(&translator->descriptions, 0);
         WC_TRY(relations_store(translator->relations, transaction->lsn, err));
     }
     feed_begin(translator->feed, *transaction);
-    WC_TRY(held_drain(&translator->changes, hand_over, translator, err));
+    WC_TRY(spill_queue_each(&translator->changes, hand_over, translator, err));
+    spill_queue_cut(&translator->changes, 0);
     if (describes || translator_should_pass(translator, transaction->lsn) ||
         !feed_drop_empty(translator->feed))
         return translator_pass(translator, transaction->lsn, err);
@@ -281,9 +299,9 @@ translator_take(struct translator *translator, uint64_t lsn, struct wc_bytes byt
     if (kind == PGOUTPUT_COMMIT)
         return conclude(translator, lsn, err);
     if (kind == PGOUTPUT_RELATION || kind == PGOUTPUT_TYPE)
-        WC_TRY(held_add(&translator->descriptions, lsn, bytes, err));
+        WC_TRY(queue_message(&translator->descriptions, lsn, bytes, err));
     WC_TRY(look_for_mark(translator, bytes, err));
-    WC_TRY(held_add(&translator->changes, lsn, bytes, err));
+    WC_TRY(queue_message(&translator->changes, lsn, bytes, err));
     if (!stands_alone)
         return WC_OK;
     translator->transaction = (struct transaction){.time = translator->transaction.time};

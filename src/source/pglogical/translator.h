@@ -2,7 +2,7 @@
 #ifndef WALCAP_SOURCE_PGLOGICAL_TRANSLATOR_H
 #define WALCAP_SOURCE_PGLOGICAL_TRANSLATOR_H
 
-#include "held.h"
+#include "base/spill.h"
 #include "relations.h"
 
 /* Zero it, and set the fields down to position. */
@@ -22,8 +22,12 @@ struct translator {
     uint32_t route_table; /* its OID, once it is described */
     bool sees_marks;      /* another node writes to the source */
     uint64_t passed;      /* the last position that the feed was given */
-    struct held changes;
-    struct held descriptions;
+    /*
+     * A transaction's messages, each after its LSN. They wait for the commit, because a change is
+     * known by the position where its commit ends, and pgoutput tells that last.
+     */
+    struct spill_queue changes;
+    struct spill_queue descriptions;
     size_t handed;
     struct relations *relations;
     struct converter converter;

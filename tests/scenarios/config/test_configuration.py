@@ -92,7 +92,9 @@ def test_a_misspelt_target_does_not_send_its_changes_to_stdout(walcap, db):
 
 def test_example_files_are_accepted(new_walcap, db):
     walcap = new_walcap()
-    examples = re.findall(r"```ini\n(.*?)```", (ROOT / "docs/reference/configuration.md").read_text(), re.S)
+    examples = re.findall(
+        r"```ini\n(.*?)```", (ROOT / "docs/reference/configuration.md").read_text(), re.S
+    )
     assert examples
     for text in [*examples, (ROOT / "tools/packaging/walcap.conf").read_text()]:
         (walcap.directory / "example.conf").write_text(text)

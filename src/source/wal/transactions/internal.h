@@ -7,6 +7,7 @@
 #define HASH_FUNCTION(key, len, hash) ((hash) = wc_load_u32(key))
 #include <uthash.h>
 
+#include "base/spill.h"
 #include "transactions.h"
 
 /* A run of whole items in the spill file. */
@@ -28,19 +29,18 @@ struct part {
 };
 
 struct spill {
-    const char *dir;
-    int fd; /* -1 until it is needed */
-    uint64_t end;
-    uint64_t live;
+    struct spill_file file;
+    uint64_t live; /* bytes that a part still needs */
 };
+
+/* Borrows dir. */
+struct spill spill_make(const char *dir);
 
 /* Moves the part's items to the file, and frees their memory. */
 WC_MUST_CHECK enum wc_status spill_write(struct spill *spill, struct part *part,
                                          struct wc_error *err);
 
-/* Appends len bytes from offset. */
-WC_MUST_CHECK enum wc_status spill_read(const struct spill *spill, uint64_t offset, size_t len,
-                                        struct wc_buf *out, struct wc_error *err);
+/* Frees the part's extents. The file is closed with the last one. */
 void spill_release(struct spill *spill, struct part *part);
 
 struct cursor {
@@ -62,7 +62,7 @@ struct merge {
 
 void merge_reset(struct merge *merge);
 void merge_add(struct merge *merge, const struct part *part);
-WC_MUST_CHECK enum wc_status merge_next(struct merge *merge, const struct spill *spill,
+WC_MUST_CHECK enum wc_status merge_next(struct merge *merge, const struct spill_file *file,
                                         const struct item **item, struct wc_error *err);
 
 #endif

@@ -50,7 +50,7 @@ bytes_wanted(struct wc_bytes ready)
 
 /* Leaves a whole item ready, or nothing once the part is used up. */
 static enum wc_status
-fill(struct cursor *cursor, const struct spill *spill, struct wc_error *err)
+fill(struct cursor *cursor, const struct spill_file *file, struct wc_error *err)
 {
     const struct part *part = cursor->part;
     while (cursor->ready.len < bytes_wanted(cursor->ready) && cursor->extent < part->extent_count) {
@@ -60,7 +60,9 @@ fill(struct cursor *cursor, const struct spill *spill, struct wc_error *err)
         if (cursor->buffer.ptr)
             memmove(cursor->buffer.ptr, cursor->ready.ptr, cursor->ready.len);
         cursor->buffer.len = cursor->ready.len;
-        WC_TRY(spill_read(spill, extent->offset + cursor->extent_done, len, &cursor->buffer, err));
+        WC_TRY(spill_file_read(file, extent->offset + cursor->extent_done,
+                               wc_buf_reserve(&cursor->buffer, len), len, err));
+        cursor->buffer.len += len;
         cursor->ready = wc_buf_bytes(&cursor->buffer);
         cursor->extent_done += len;
         if (cursor->extent_done == extent->len) {
@@ -74,7 +76,7 @@ fill(struct cursor *cursor, const struct spill *spill, struct wc_error *err)
 }
 
 enum wc_status
-merge_next(struct merge *merge, const struct spill *spill, const struct item **item,
+merge_next(struct merge *merge, const struct spill_file *file, const struct item **item,
            struct wc_error *err)
 {
     struct cursor *first = merge->heap;
@@ -83,7 +85,7 @@ merge_next(struct merge *merge, const struct spill *spill, const struct item **i
     merge->lent = 0;
     while (merge->count > 0) {
         if (first->ready.len < bytes_wanted(first->ready))
-            WC_TRY(fill(first, spill, err));
+            WC_TRY(fill(first, file, err));
         if (first->ready.len == 0) {
             if (first->buffer.ptr)
                 wc_buf_free(&first->buffer);

@@ -1,67 +1,37 @@
-/* One nameless file for all that exceeds the memory limit. It vanishes with the process. */
-#include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
-
-#include "base/files.h"
+/* All transactions that exceed the memory limit share one spill file, in extents. */
 #include "internal.h"
 
 static enum wc_status
-fail(const struct spill *spill, const char *verb, struct wc_error *err)
+fail(enum spill_step step, const char *dir, const char *reason, struct wc_error *err)
 {
-    return wc_fail(err, WC_FAILED,
-                   "cannot %s a large transaction's file in %s: %s; make room there, or change "
-                   "--work-dir or --memory-limit",
-                   verb, spill->dir, strerror(errno));
+    struct wc_error usual;
+    spill_fail_transaction(step, dir, reason, &usual);
+    return wc_fail(err, usual.status, "%s or --memory-limit", usual.message);
 }
 
-static enum wc_status
-open_file(struct spill *spill, struct wc_error *err)
+struct spill
+spill_make(const char *dir)
 {
-    char *path = wc_format("%s/spill-XXXXXX", spill->dir);
-    if (file_make_dirs(spill->dir))
-        spill->fd = mkostemp(path, O_CLOEXEC | O_APPEND);
-    enum wc_status status = spill->fd < 0 || unlink(path) != 0 ? fail(spill, "make", err) : WC_OK;
-    free(path);
-    return status;
+    return (struct spill){.file = {.dir = dir, .fail = fail}};
 }
 
 enum wc_status
 spill_write(struct spill *spill, struct part *part, struct wc_error *err)
 {
     if (part->items.len > 0) {
-        if (spill->fd < 0)
-            WC_TRY(open_file(spill, err));
-        if (!file_write_all(spill->fd, wc_buf_bytes(&part->items)))
-            return fail(spill, "write", err);
+        uint64_t offset = spill->file.size;
+        WC_TRY(spill_file_append(&spill->file, wc_buf_bytes(&part->items), err));
 
         struct extent *last = part->extents ? &part->extents[part->extent_count - 1] : NULL;
-        if (last && last->offset + last->len == spill->end) {
+        if (last && last->offset + last->len == offset) {
             last->len += part->items.len;
         } else {
             part->extents = wc_realloc(part->extents, (part->extent_count + 1) * sizeof *last);
-            part->extents[part->extent_count++] = (struct extent){spill->end, part->items.len};
+            part->extents[part->extent_count++] = (struct extent){offset, part->items.len};
         }
-        spill->end += part->items.len;
         spill->live += part->items.len;
     }
     wc_buf_free(&part->items);
-    return WC_OK;
-}
-
-enum wc_status
-spill_read(const struct spill *spill, uint64_t offset, size_t len, struct wc_buf *out,
-           struct wc_error *err)
-{
-    while (len > 0) {
-        errno = EIO;
-        ssize_t got = pread(spill->fd, wc_buf_reserve(out, len), len, (off_t)offset);
-        if (got <= 0)
-            return fail(spill, "read", err);
-        out->len += (size_t)got;
-        offset += (size_t)got;
-        len -= (size_t)got;
-    }
     return WC_OK;
 }
 
@@ -73,13 +43,10 @@ spill_release(struct spill *spill, struct part *part)
         const struct extent *extent = &part->extents[i];
         spill->live -= extent->len;
         if (spill->live > 0 && extent->len >= WF_PAGE_SIZE)
-            fallocate(spill->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)extent->offset,
-                      (off_t)extent->len);
+            spill_file_discard(&spill->file, extent->offset, extent->len);
     }
-    if (spill->live == 0) {
-        close(spill->fd);
-        *spill = (struct spill){.dir = spill->dir, .fd = -1};
-    }
+    if (spill->live == 0)
+        spill_file_close(&spill->file);
     free(part->extents);
     part->extents = NULL;
     part->extent_count = 0;

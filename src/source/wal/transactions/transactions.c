@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include "internal.h"
 
 enum { MAX_SPARES = 256 };
@@ -22,7 +20,7 @@ transactions_new(int64_t memory_limit, const char *spill_dir)
 {
     struct transactions *all = wc_alloc(sizeof *all);
     all->limit = (size_t)memory_limit;
-    all->spill = (struct spill){.dir = spill_dir, .fd = -1};
+    all->spill = spill_make(spill_dir);
     all->last_used = &all->anchor;
     struct part *anchor = &all->anchor;
     HASH_ADD(hh, all->parts, xid, sizeof anchor->xid, anchor);
@@ -79,8 +77,7 @@ transactions_free(struct transactions *all)
     HASH_CLEAR(hh, all->parts);
     while (all->spares)
         free_part(all, take_spare(all));
-    if (all->spill.fd >= 0)
-        close(all->spill.fd);
+    spill_file_close(&all->spill.file);
     free(all);
 }
 
@@ -170,7 +167,7 @@ transactions_open(struct transactions *all, const struct wf_xact *xact)
 enum wc_status
 transactions_next(struct transactions *all, const struct item **item, struct wc_error *err)
 {
-    return merge_next(&all->merge, &all->spill, item, err);
+    return merge_next(&all->merge, &all->spill.file, item, err);
 }
 
 void
