@@ -10,7 +10,7 @@ walcap_sources += files(
   'value.c',
 )
 
-generate = executable('generate', 'generate.c', 'help.c', 'table.c',
+generate = executable('generate', '../command/generate.c', 'help.c', 'table.c',
   dependencies: [walfmt, src_headers])
 
 custom_target('man page',

@@ -1,7 +1,7 @@
 /* A step of the build: prints the man page or the bash completion, from the table of settings. */
 #include <stdlib.h>
 
-#include "help.h"
+#include "config/help.h"
 
 static const char man_ending[] =
     ".SH CONFIGURATION\n"
