@@ -33,3 +33,26 @@ subdir('command')
 walcap_core = declare_dependency(
   link_with: static_library('walcap', walcap_sources, dependencies: walcap_deps),
   dependencies: walcap_deps)
+
+generate = executable('generate', 'command/generate.c', dependencies: walcap_core)
+
+custom_target('man page',
+  output: 'walcap.1',
+  command: [generate, 'man'],
+  capture: true,
+  install: true,
+  install_dir: get_option('mandir') / 'man1')
+
+custom_target('bash completion',
+  output: 'walcap',
+  command: [generate, 'bash'],
+  capture: true,
+  install: true,
+  install_dir: get_option('datadir') / 'bash-completion/completions')
+
+# tools/update-settings copies it to docs/reference/.
+custom_target('reference of settings',
+  output: 'settings.md',
+  command: [generate, 'reference'],
+  capture: true,
+  build_by_default: true)

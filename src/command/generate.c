@@ -1,6 +1,8 @@
-/* A step of the build: prints the man page or the bash completion, from the table of settings. */
+/* Prints the man page, the reference of settings or the bash completion, from the two tables. */
+#include <ctype.h>
 #include <stdlib.h>
 
+#include "commands.h"
 #include "config/help.h"
 
 static const char man_ending[] =
@@ -25,7 +27,8 @@ static const char man_ending[] =
     ".TP\n\\fI~/.local/state/walcap\\fR\n"
     "The work directory. All of it can be deleted while walcap is stopped.\n"
     ".SH SEE ALSO\n"
-    "\\fBpg_waldump\\fR(1), \\fBpg_recvlogical\\fR(1), and the runbook, \\fIguide/operations.md\\fR,\n"
+    "\\fBpg_waldump\\fR(1), \\fBpg_recvlogical\\fR(1), and the runbook, "
+    "\\fIguide/operations.md\\fR,\n"
     "among walcap's installed documents.\n";
 
 /* Prints text as a line of roff. */
@@ -44,17 +47,30 @@ man_line(const char *request, const char *text)
     putchar('\n');
 }
 
+/* Lists the commands for which test holds, each between two quotes. Empty if there is none. */
 static const char *
-commands_taking(struct wc_buf *text, const struct setting *setting)
+list_commands(struct wc_buf *text, const struct setting *setting,
+              bool (*test)(const struct setting *, const struct command *), const char *quote)
 {
-    if (setting->commands == (1U << COMMAND_NONE) - 1)
-        return "For every command.";
+    bool all = true;
     text->len = 0;
-    for (enum command command = 0; command < COMMAND_NONE; command++)
-        if (setting_applies(setting, command))
-            wc_buf_printf(text, "%s%s", text->len ? ", " : "For ", command_table[command].name);
-    wc_buf_putc(text, '.');
-    return wc_buf_text(text);
+    EACH_COMMAND (command, commands) {
+        if (test(setting, command))
+            wc_buf_printf(text, "%s%s%s%s", text->len ? ", " : "", quote, command->name, quote);
+        else
+            all = false;
+    }
+    return all ? "every command" : wc_buf_text(text);
+}
+
+static void
+man_setting(struct wc_buf *text, const struct setting *setting)
+{
+    man_line(".TP\n.B ", help_flag(text, setting));
+    man_line("", help_meaning(text, setting));
+    if (setting->alias)
+        man_line("Also spelled \\-\\-", setting->alias);
+    printf(".br\nFor %s.\n", list_commands(text, setting, setting_applies, ""));
 }
 
 static void
@@ -65,20 +81,77 @@ print_man_page(void)
            ".SH NAME\nwalcap \\- %s\n"
            ".SH SYNOPSIS\n\\fBwalcap\\fR \\fICOMMAND\\fR [\\fIFLAG\\fR]...\n.SH COMMANDS\n",
            help_tagline);
-    for (enum command command = 0; command < COMMAND_NONE; command++) {
+    EACH_COMMAND (command, commands) {
         man_line(".TP\n.B ", help_usage(&text, command));
-        printf("%s.\n", command_table[command].summary);
-        man_line("", command_table[command].details);
+        printf("%s.\n", command->summary);
+        man_line("", command->details);
     }
     man_line(".SH OPTIONS\n", help_on_settings);
-    EACH_SETTING (setting) {
-        man_line(".TP\n.B ", help_flag(&text, setting));
-        man_line("", help_meaning(&text, setting));
-        if (setting->alias)
-            man_line("Also spelled \\-\\-", setting->alias);
-        man_line(".br\n", commands_taking(&text, setting));
+    for (enum topic topic = 0; topic < TOPIC_COUNT; topic++) {
+        man_line(".SS ", topic_titles[topic]);
+        EACH_SETTING (setting)
+            if (setting->topic == topic)
+                man_setting(&text, setting);
     }
     fputs(man_ending, stdout);
+    wc_buf_free(&text);
+}
+
+static const char reference_start[] =
+    "# Settings\n\n"
+    "<!-- Written from src/config/table.c by tools/update-settings. Do not edit it by hand. -->\n\n"
+    "This page lists every setting by topic. `walcap COMMAND --help` lists those of one "
+    "command.\n\n"
+    "A setting can be given as a flag, as an environment variable, or as a key in the config "
+    "file.\n"
+    "The key is the flag's name without the dashes in front. A flag beats the variable, and the\n"
+    "variable beats the key. Names match in any case, with or without dashes.\n\n"
+    "A TIME is written as `500ms`, `30s`, `1m` or `1h30m`, and a bare number is seconds. A SIZE "
+    "is\n"
+    "written as `512kB`, `64MB` or `1.5GB`, in powers of 1024, and a bare number is bytes.\n";
+
+static void
+reference_setting(struct wc_buf *text, const struct setting *setting)
+{
+    printf("\n### `%s`\n\n", help_flag(text, setting));
+    for (const char *at = setting->help; *at; at++)
+        printf(strchr("*<\\", *at) ? "\\%c" : "%c", *at);
+    puts(setting->traits & REPEATS ? " Repeatable.\n" : "\n");
+
+    if (setting->traits & NOT_IN_ENVIRONMENT) {
+        puts("- Variable: none");
+    } else {
+        fputs("- Variable: `WALCAP_", stdout);
+        for (const char *at = setting->name; *at; at++)
+            putchar(*at == '-' ? '_' : toupper((unsigned char)*at));
+        puts("`");
+    }
+    if (setting->traits & NOT_IN_FILE)
+        puts("- Not allowed in the config file");
+    if (setting->alias)
+        printf("- Also spelled: `--%s`\n", setting->alias);
+    if (setting->fallback)
+        printf("- Default: `%s`\n", setting->fallback);
+    if (setting->least)
+        printf("- At least: `%s`\n", setting->least);
+    if (setting->most)
+        printf("- At most: `%s`\n", setting->most);
+    printf("- Commands: %s\n", list_commands(text, setting, setting_applies, "`"));
+    if (*list_commands(text, setting, setting_required, "`"))
+        printf("- Required by: %s\n", wc_buf_text(text));
+}
+
+static void
+print_reference(void)
+{
+    struct wc_buf text = {0};
+    fputs(reference_start, stdout);
+    for (enum topic topic = 0; topic < TOPIC_COUNT; topic++) {
+        printf("\n## %s\n", topic_titles[topic]);
+        EACH_SETTING (setting)
+            if (setting->topic == topic)
+                reference_setting(&text, setting);
+    }
     wc_buf_free(&text);
 }
 
@@ -107,8 +180,8 @@ static void
 complete_commands(const char *pattern, const char *prefix)
 {
     printf("    %s) offers='", pattern);
-    for (enum command command = 0; command < COMMAND_NONE; command++) {
-        const char *name = command_table[command].name;
+    EACH_COMMAND (command, commands) {
+        const char *name = command->name;
         const char *rest = name + WC_MIN(strlen(prefix), strlen(name));
         if (strncmp(name, prefix, strlen(prefix)) == 0)
             printf("%.*s ", (int)strcspn(rest, " "), rest);
@@ -133,8 +206,8 @@ print_completion(void)
             complete_value(setting);
 
     fputs("    esac\n    case \"${COMP_WORDS[*]:1:COMP_CWORD-1} \" in\n", stdout);
-    for (enum command command = 0; command < COMMAND_NONE; command++) {
-        printf("    '%s '*) offers='", command_table[command].name);
+    EACH_COMMAND (command, commands) {
+        printf("    '%s '*) offers='", command->name);
         EACH_SETTING (setting)
             if (setting_applies(setting, command))
                 printf(" --%s", setting->name);
@@ -157,8 +230,10 @@ main(int argc, char **argv)
         print_man_page();
     } else if (argc == 2 && strcmp(argv[1], "bash") == 0) {
         print_completion();
+    } else if (argc == 2 && strcmp(argv[1], "reference") == 0) {
+        print_reference();
     } else {
-        fputs("usage: generate man|bash\n", stderr);
+        fputs("usage: generate man|bash|reference\n", stderr);
         return EXIT_FAILURE;
     }
     return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;

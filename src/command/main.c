@@ -4,69 +4,30 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "cli.h"
+#include "base/signals.h"
+#include "commands.h"
+#include "config/help.h"
 #include "destinations.h"
-#include "operate.h"
 
 enum { EXIT_USAGE = 2 };
 
-static int (*const commands[COMMAND_NONE])(const struct settings *) = {
-    [COMMAND_RUN] = cli_run,
-    [COMMAND_INIT] = cli_init,
-    [COMMAND_RESET] = cli_reset,
-    [COMMAND_DROP] = cli_drop,
-    [COMMAND_DECODE] = cli_decode,
-    [COMMAND_POSITION] = cli_position,
-    [COMMAND_SLOT_HEALTH] = cli_slot_health,
-    [COMMAND_SLOT_LIST] = cli_slot_list,
-    [COMMAND_SLOT_CREATE] = cli_slot_create,
-    [COMMAND_SLOT_DROP] = cli_slot_drop,
-    [COMMAND_PREFLIGHT] = cli_preflight,
-    [COMMAND_FETCH] = cli_fetch,
-    [COMMAND_VERIFY] = cli_verify,
-    [COMMAND_DLQ_LIST] = cli_dlq_list,
-    [COMMAND_DLQ_RETRY] = cli_dlq_retry,
-    [COMMAND_DLQ_PURGE] = cli_dlq_purge,
-    [COMMAND_SLOT_CHANGES] = cli_slot_changes,
-    [COMMAND_PGLOGICAL] = cli_pglogical,
-    [COMMAND_MYLOGICAL] = cli_mylogical,
-    [COMMAND_KAFKA] = cli_kafka,
-    [COMMAND_OBJSTORE] = cli_objstore,
-    [COMMAND_START] = cli_start,
-    [COMMAND_MAKE_JWT] = cli_make_jwt,
-};
-
-int
-cli_finish(enum wc_status status, const struct wc_error *err)
-{
-    if (status == WC_OK)
-        return EXIT_SUCCESS;
-    log_fatal(err->message);
-    return status == WC_USAGE ? EXIT_USAGE : EXIT_FAILURE;
-}
-
-/* To a monitoring system, 1 and 2 would be verdicts on the slot. */
+/* Logs err, and returns the exit status. */
 static int
-fail(const struct settings *settings, const struct wc_error *err)
+fail(const struct settings *settings, enum wc_status status, const struct wc_error *err)
 {
-    int exit_status = cli_finish(err->status, err);
-    return settings->command == COMMAND_SLOT_HEALTH ? VERDICT_UNKNOWN : exit_status;
-}
-
-static bool
-runs_as_service(enum command command)
-{
-    return command == COMMAND_RUN || (command >= COMMAND_PGLOGICAL && command <= COMMAND_START);
+    log_fatal(err->message);
+    if (settings->command && settings->command->failure_status)
+        return settings->command->failure_status;
+    return status == WC_USAGE ? EXIT_USAGE : EXIT_FAILURE;
 }
 
 static enum wc_status
 start_log(const struct settings *settings, struct wc_error *err)
 {
-    /* preflight changes nothing, so it only checks that the log could be written. */
-    const char *path = settings->command == COMMAND_PREFLIGHT ? NULL : settings->log_destination;
+    const char *path = settings->command->checks_log_only ? NULL : settings->log_destination;
     struct log_config config = {
         .level = (enum log_level)(LOG_INFO + WC_MIN(settings->verbose, LOG_TRACE - LOG_INFO)),
-        .timestamps = runs_as_service(settings->command) || path,
+        .timestamps = settings->command->is_service || path,
         .node = settings->node,
         .path = path && strcmp(path, "stderr") != 0 ? path : NULL,
     };
@@ -82,7 +43,7 @@ dispatch(const struct settings *settings)
 {
     struct wc_error err = {0};
     if (settings->help) {
-        settings_print_help(stdout, settings->command);
+        help_print(stdout, commands, settings->command);
         return EXIT_SUCCESS;
     }
     if (settings->version) {
@@ -90,11 +51,18 @@ dispatch(const struct settings *settings)
         return EXIT_SUCCESS;
     }
     if (start_log(settings, &err) != WC_OK)
-        return fail(settings, &err);
+        return fail(settings, err.status, &err);
     log_debug("walcap " WALCAP_VERSION ", config file %s",
               settings->config ? settings->config : "not found");
     settings_trace(settings);
-    return commands[settings->command](settings);
+
+    const struct command *command = settings->command;
+    if (command->judge)
+        return command->judge(settings);
+    if (command->catches_signals)
+        signals_install(settings->grace_period_ms);
+    enum wc_status status = (command->run ? command->run : command_serve)(settings, &err);
+    return status == WC_OK ? EXIT_SUCCESS : fail(settings, status, &err);
 }
 
 /* A closed standard file's number would go to the next file or socket, and our lines into that. */
@@ -116,7 +84,7 @@ int
 main(int argc, char **argv)
 {
     if (argc < 2) {
-        settings_print_help(stderr, COMMAND_NONE);
+        help_print(stderr, commands, NULL);
         return EXIT_USAGE;
     }
 
@@ -124,13 +92,13 @@ main(int argc, char **argv)
     struct wc_error err = {0};
     enum wc_status secured = secure_standard_files(&err);
     /* Loaded either way, as the exit status of a failure depends on the command. */
-    enum wc_status loaded = settings_load(&settings, argc - 1, argv + 1, environ, &err);
+    enum wc_status loaded = settings_load(&settings, commands, argc - 1, argv + 1, environ, &err);
     destination_choose(&settings, destinations);
-    int exit_status =
-        secured == WC_OK && loaded == WC_OK ? dispatch(&settings) : fail(&settings, &err);
+    int exit_status = secured == WC_OK && loaded == WC_OK ? dispatch(&settings)
+                                                          : fail(&settings, err.status, &err);
     if ((fflush(stdout) != 0 || ferror(stdout)) && exit_status == EXIT_SUCCESS) {
         wc_fail(&err, WC_FAILED, "cannot write to stdout: %s", strerror(errno));
-        exit_status = fail(&settings, &err);
+        exit_status = fail(&settings, err.status, &err);
     }
     log_close();
     settings_release(&settings);

@@ -4,7 +4,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
-#include "cli.h"
+#include "commands.h"
 #include "source/changefeed/jwt.h"
 
 static enum wc_status
@@ -35,14 +35,13 @@ make(const struct changefeed_settings *settings, struct wc_buf *claims, struct w
     return write_line(settings->out, token, err);
 }
 
-int
-cli_make_jwt(const struct settings *settings)
+enum wc_status
+command_make_jwt(const struct settings *settings, struct wc_error *err)
 {
     struct wc_buf claims = {0};
     struct wc_buf token = {0};
-    struct wc_error err;
-    enum wc_status status = make(&settings->changefeed, &claims, &token, &err);
+    enum wc_status status = make(&settings->changefeed, &claims, &token, err);
     wc_buf_free(&claims);
     wc_buf_free(&token);
-    return cli_finish(status, &err);
+    return status;
 }

@@ -8,7 +8,7 @@
 #include "base/signals.h"
 #include "command/nodes/awaiting.h"
 #include "command/nodes/lag.h"
-#include "operate.h"
+#include "commands.h"
 
 #define CLEAR_SCREEN "\033[H\033[J"
 
@@ -146,8 +146,10 @@ show(struct connections *all_connections, const struct settings *settings, struc
 }
 
 enum wc_status
-operate_position(const struct settings *settings, struct wc_error *err)
+command_position(const struct settings *settings, struct wc_error *err)
 {
+    if (settings->watch)
+        signals_install(settings->grace_period_ms);
     if (!settings->wait && settings_origin(settings, "wait-timeout") == FROM_FLAG)
         return wc_fail(err, WC_USAGE, "--wait-timeout limits --wait; give that too");
     size_t count = WC_MAX(settings->section_count, 1);

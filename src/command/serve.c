@@ -4,9 +4,10 @@
 #include <unistd.h>
 
 #include "base/signals.h"
-#include "cli.h"
+#include "commands.h"
 #include "engine/metrics.h"
 #include "engine/progress.h"
+#include "engine/source_type.h"
 
 /* A service whose section names no output would otherwise pass its changes off as delivered. */
 static enum wc_status
@@ -32,8 +33,8 @@ refuse_journal(const struct settings *settings, struct wc_error *err)
 static enum wc_status
 fail_if_cut_short(const struct settings *settings, struct wc_error *err)
 {
-    bool has_an_end = settings->until || settings->changefeed.max_timestamp ||
-                      settings->command == COMMAND_DECODE;
+    bool has_an_end =
+        settings->until || settings->changefeed.max_timestamp || settings->command->is_offline;
     if (!has_an_end || !signals_stop_requested())
         return WC_OK;
     return wc_fail(err, WC_FAILED,
@@ -41,41 +42,28 @@ fail_if_cut_short(const struct settings *settings, struct wc_error *err)
                    "for the rest");
 }
 
-static int
-serve(const struct settings *settings, cli_work_fn work, const struct source_type *source)
+enum wc_status
+command_serve(const struct settings *settings, struct wc_error *err)
 {
-    struct wc_error err = {0};
+    const struct command *command = settings->command;
     struct status status = {.node = settings->node};
     struct metrics *metrics = NULL;
     struct progress *progress = NULL;
 
     signals_install(settings->grace_period_ms);
-    bool saves_progress = settings->command != COMMAND_FETCH && settings->command != COMMAND_DECODE;
-    enum wc_status result = saves_progress ? refuse_journal(settings, &err) : WC_OK;
+    enum wc_status result = command->is_service ? refuse_journal(settings, err) : WC_OK;
     if (result == WC_OK)
-        result = metrics_start(settings, &status, &metrics, &err);
+        result = metrics_start(settings, &status, &metrics, err);
     if (result == WC_OK)
-        result = progress_start(settings, &status, &progress, &err);
+        result = progress_start(settings, &status, &progress, err);
     if (result == WC_OK)
-        result =
-            work ? work(settings, &status, &err) : source_follow(settings, &status, source, &err);
+        result = command->serve ? command->serve(settings, &status, err)
+                                : source_follow(settings, &status, command->source, err);
     if (result == WC_OK)
-        result = fail_if_cut_short(settings, &err);
+        result = fail_if_cut_short(settings, err);
 
     progress_stop(progress);
     metrics_stop(metrics);
     status_release(&status);
-    return cli_finish(result, &err);
-}
-
-int
-cli_serve(const struct settings *settings, cli_work_fn work)
-{
-    return serve(settings, work, NULL);
-}
-
-int
-cli_follow(const struct settings *settings, const struct source_type *source)
-{
-    return serve(settings, NULL, source);
+    return result;
 }

@@ -7,7 +7,7 @@
 #include "base/position.h"
 #include "base/signals.h"
 #include "command/nodes/slot_view.h"
-#include "operate.h"
+#include "commands.h"
 #include "source/pglogical/logical.h"
 
 enum { FORCE_PATIENCE_MS = 10000, FORCE_PAUSE_MS = 2 };
@@ -72,7 +72,7 @@ put_json(struct wc_buf *out, const struct connections *connections, const struct
 }
 
 enum wc_status
-operate_slot_list(const struct settings *settings, struct wc_error *err)
+command_slot_list(const struct settings *settings, struct wc_error *err)
 {
     struct connections connections;
     struct slot_view *views = NULL;
@@ -164,7 +164,7 @@ create_logical(struct connections *connections, const char *name, struct wc_erro
 }
 
 enum wc_status
-operate_slot_create(const struct settings *settings, struct wc_error *err)
+command_slot_create(const struct settings *settings, struct wc_error *err)
 {
     const struct logical_settings *logical = &settings->logical;
     if (logical->logical && (!logical->plugin || !settings->slot))
@@ -267,7 +267,7 @@ drop(struct connections *connections, const char *name, struct wc_error *err)
 }
 
 enum wc_status
-operate_slot_drop(const struct settings *settings, struct wc_error *err)
+command_slot_drop(const struct settings *settings, struct wc_error *err)
 {
     return act_on_slot(settings, drop, err);
 }

@@ -180,7 +180,7 @@ add_entry(struct config *config, const char *section, const char *key, const cha
     WC_TRY(section_parse(section, &read.node, err));
     if (!read.setting)
         return wc_fail(err, WC_USAGE, "unknown key \"%.80s\"; the nearest is \"%s\"",
-                       without_secret(key), setting_nearest(key, COMMAND_NONE)->name);
+                       without_secret(key), setting_nearest(key, NULL)->name);
     if (read.setting->traits & NOT_IN_FILE)
         return wc_fail(err, WC_USAGE, "%s cannot be set in a file; pass --%s", read.setting->name,
                        read.setting->name);

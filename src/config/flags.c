@@ -8,6 +8,7 @@
 #include "value.h"
 
 struct arguments {
+    const struct command *commands;
     char *const *next;
     char *const *end;
     char words[64]; /* of the command, so far */
@@ -15,25 +16,38 @@ struct arguments {
     struct settings *settings;
 };
 
-static enum command
-command_find(const char *words)
+static const struct command *
+command_find(const struct command *commands, const char *words)
 {
-    enum command command = 0;
-    while (command < COMMAND_NONE && !names_match(words, command_table[command].name))
-        command++;
-    return command;
+    EACH_COMMAND (command, commands)
+        if (names_match(words, command->name))
+            return command;
+    return NULL;
+}
+
+/* Whether words is the first word of commands that have two, as "slot" is. */
+static bool
+starts_command(const struct command *commands, const char *words)
+{
+    bool found = false;
+    EACH_COMMAND (command, commands) {
+        char *first = wc_format("%.*s", (int)strcspn(command->name, " "), command->name);
+        found |= names_match(words, first);
+        free(first);
+    }
+    return found;
 }
 
 static enum wc_status
-fail_command(const char *words, struct wc_error *err)
+fail_command(const struct command *commands, const char *words, struct wc_error *err)
 {
     WC_TRY(molt_refuse_command(words, err));
     const char *nearest = NULL;
     int least = INT_MAX;
-    for (enum command command = 0; command < COMMAND_NONE; command++) {
-        int distance = names_distance(words, command_table[command].name);
+    EACH_COMMAND (command, commands) {
+        int distance = names_distance(words, command->name);
         if (distance < least) {
-            nearest = command_table[command].name;
+            nearest = command->name;
             least = distance;
         }
     }
@@ -50,16 +64,16 @@ read_word(struct arguments *args, const char *word, struct wc_error *err)
     const struct setting *last = args->last_flag;
 
     /* What follows a DSN may be the rest of it, so it is never repeated. */
-    if (last && last->kind == KIND_DSN && (settings->command != COMMAND_NONE || strchr(word, '=')))
+    if (last && last->kind == KIND_DSN && (settings->command || strchr(word, '=')))
         return wc_fail(err, WC_USAGE,
                        "unexpected argument after the value of --%s; put quotes around a "
                        "connection string that has spaces",
                        last->name);
-    if (settings->command != COMMAND_NONE)
+    if (settings->command)
         return wc_fail(err, WC_USAGE,
                        "unexpected argument \"%.80s\"; each value follows a flag, as walcap %s "
                        "--help shows",
-                       without_secret(word), command_table[settings->command].name);
+                       without_secret(word), settings->command->name);
 
     size_t len = strlen(args->words);
     if (len == 0 && names_match(word, "help")) {
@@ -68,14 +82,13 @@ read_word(struct arguments *args, const char *word, struct wc_error *err)
     }
     snprintf(args->words + len, sizeof args->words - len, "%s%s", len ? " " : "",
              without_secret(word));
-    settings->command = command_find(args->words);
+    settings->command = command_find(args->commands, args->words);
     if (names_match(args->words, "slot advance"))
         return wc_fail(err, WC_USAGE,
                        "a slot that is advanced by hand loses changes silently, so walcap does not "
                        "offer it; run the node, or give up its backlog with walcap reset");
-    if (settings->command == COMMAND_NONE && !names_match(args->words, "slot") &&
-        !names_match(args->words, "dlq"))
-        return fail_command(args->words, err);
+    if (!settings->command && !starts_command(args->commands, args->words))
+        return fail_command(args->commands, args->words, err);
     return WC_OK;
 }
 
@@ -103,7 +116,7 @@ read_value(struct arguments *args, const struct setting *setting, const char *va
 }
 
 static enum wc_status
-fail_flag(const char *dashes, const char *name, enum command command, struct wc_error *err)
+fail_flag(const char *dashes, const char *name, const struct command *command, struct wc_error *err)
 {
     WC_TRY(molt_refuse_flag(name, err));
     return wc_fail(err, WC_USAGE, "unknown flag %s%.80s; the nearest is --%s", dashes,
@@ -112,7 +125,7 @@ fail_flag(const char *dashes, const char *name, enum command command, struct wc_
 
 /* Two commands may give a letter different meanings. */
 static const struct setting *
-find_letter(char letter, enum command command)
+find_letter(char letter, const struct command *command)
 {
     const struct setting *found = NULL;
     EACH_SETTING (setting)
@@ -159,7 +172,7 @@ read_flag(struct arguments *args, const char *flag, struct wc_error *err)
 static enum wc_status
 check_flags_apply(const struct settings *settings, struct wc_error *err)
 {
-    const char *command = command_table[settings->command].name;
+    const char *command = settings->command->name;
     EACH_SETTING (setting)
         if (settings->origins[setting - setting_table] == FROM_FLAG &&
             !setting_applies(setting, settings->command))
@@ -169,9 +182,11 @@ check_flags_apply(const struct settings *settings, struct wc_error *err)
 }
 
 enum wc_status
-flags_read(struct settings *settings, int argc, char *const *argv, struct wc_error *err)
+flags_read(struct settings *settings, const struct command *commands, int argc, char *const *argv,
+           struct wc_error *err)
 {
-    struct arguments args = {.next = argv, .end = argv + argc, .settings = settings};
+    struct arguments args = {
+        .commands = commands, .next = argv, .end = argv + argc, .settings = settings};
     while (args.next < args.end) {
         const char *argument = *args.next++;
         if (argument[0] == '-' && argument[1]) {
@@ -184,7 +199,7 @@ flags_read(struct settings *settings, int argc, char *const *argv, struct wc_err
 
     if (settings->help || settings->version)
         return WC_OK;
-    if (settings->command != COMMAND_NONE)
+    if (settings->command)
         return check_flags_apply(settings, err);
     if (args.words[0])
         return wc_fail(err, WC_USAGE, "slot needs one of health, list, create, drop and changes");

@@ -9,10 +9,10 @@ const char help_on_settings[] =
     "the config file. Names match in any case, with or without dashes.";
 
 const char *
-help_usage(struct wc_buf *text, enum command command)
+help_usage(struct wc_buf *text, const struct command *command)
 {
     text->len = 0;
-    wc_buf_printf(text, "walcap %s", command_table[command].name);
+    wc_buf_printf(text, "walcap %s", command->name);
     EACH_SETTING (setting)
         if (setting_required(setting, command))
             wc_buf_printf(text, " --%s %s", setting->name, setting->value_name);
@@ -59,38 +59,48 @@ print_wrapped(FILE *to, const char *text, int indent)
 }
 
 static void
-print_commands(FILE *to)
+print_commands(FILE *to, const struct command *commands)
 {
     fprintf(to, "walcap: %s\n\nUsage: walcap COMMAND [FLAG]...\n\n", help_tagline);
-    for (enum command command = 0; command < COMMAND_NONE; command++)
-        fprintf(to, "  %-13s%s\n", command_table[command].name, command_table[command].summary);
+    EACH_COMMAND (command, commands)
+        fprintf(to, "  %-13s%s\n", command->name, command->summary);
     fputs(
         "\nTo begin: PGDATABASE=shop walcap run --node 1\n"
         "'walcap COMMAND --help' lists a command's flags; 'walcap --version' prints the version.\n",
         to);
 }
 
-void
-settings_print_help(FILE *to, enum command command)
+/* Prints nothing if the command has no flag of the topic. */
+static void
+print_topic(FILE *to, const struct command *command, enum topic topic, struct wc_buf *text)
 {
-    if (command == COMMAND_NONE) {
-        print_commands(to);
+    int count = 0;
+    EACH_SETTING (setting) {
+        if (setting->topic != topic || !setting_applies(setting, command))
+            continue;
+        if (count++ == 0)
+            fprintf(to, "\n%s:\n", topic_titles[topic]);
+        int column = fprintf(to, "  %s", help_flag(text, setting));
+        if (column + 2 > MEANING_COLUMN)
+            column = fprintf(to, "\n") - 1;
+        fprintf(to, "%*s", MEANING_COLUMN - column, "");
+        print_wrapped(to, help_meaning(text, setting), MEANING_COLUMN);
+    }
+}
+
+void
+help_print(FILE *to, const struct command *commands, const struct command *command)
+{
+    if (!command) {
+        print_commands(to, commands);
         return;
     }
 
     struct wc_buf text = {0};
-    fprintf(to, "Usage: %s\n\n%s.\n", help_usage(&text, command), command_table[command].summary);
-    print_wrapped(to, command_table[command].details, 0);
-    fputc('\n', to);
-    EACH_SETTING (setting) {
-        if (!setting_applies(setting, command))
-            continue;
-        int column = fprintf(to, "  %s", help_flag(&text, setting));
-        if (column + 2 > MEANING_COLUMN)
-            column = fprintf(to, "\n") - 1;
-        fprintf(to, "%*s", MEANING_COLUMN - column, "");
-        print_wrapped(to, help_meaning(&text, setting), MEANING_COLUMN);
-    }
+    fprintf(to, "Usage: %s\n\n%s.\n", help_usage(&text, command), command->summary);
+    print_wrapped(to, command->details, 0);
+    for (enum topic topic = 0; topic < TOPIC_COUNT; topic++)
+        print_topic(to, command, topic, &text);
     fputc('\n', to);
     print_wrapped(to, help_on_settings, 0);
     wc_buf_free(&text);

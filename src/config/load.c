@@ -96,8 +96,7 @@ config_find(void)
 static void
 leave_service_alone(struct settings *settings)
 {
-    bool only_checks = settings->command == COMMAND_PREFLIGHT;
-    if (only_checks || (settings->command == COMMAND_RUN && !settings->peek))
+    if (settings->command->takes_service_settings && !settings->peek)
         return;
     EACH_SETTING (setting)
         if (setting->traits & OF_SERVICE)
@@ -126,12 +125,13 @@ check_required(const struct settings *settings, struct wc_error *err)
     EACH_SETTING (setting)
         if (setting_required(setting, settings->command) &&
             settings->origins[setting - setting_table] == FROM_DEFAULT)
-            return wc_fail(err, WC_USAGE, "%s needs --%s %s", command_table[settings->command].name,
+            return wc_fail(err, WC_USAGE, "%s needs --%s %s", settings->command->name,
                            setting->name, setting->value_name);
     return WC_OK;
 }
 
 struct invocation {
+    const struct command *commands;
     int argc;
     char *const *argv;
     char *const *environment;
@@ -142,12 +142,12 @@ static enum wc_status
 gather(struct settings *out, const struct invocation *call, int64_t node, struct sections *sections,
        struct wc_error *err)
 {
-    *out = (struct settings){.command = COMMAND_NONE};
+    *out = (struct settings){0};
     EACH_SETTING (setting)
         setting_reset(out, setting, FROM_DEFAULT);
     out->node = node;
 
-    WC_TRY(flags_read(out, call->argc, call->argv, err));
+    WC_TRY(flags_read(out, call->commands, call->argc, call->argv, err));
     if (out->help || out->version)
         return WC_OK;
     WC_TRY(environment_read(out, call->environment, err));
@@ -164,10 +164,8 @@ gather(struct settings *out, const struct invocation *call, int64_t node, struct
 static bool
 means_every_section(const struct settings *settings, const struct sections *sections)
 {
-    bool surveys =
-        settings->command == COMMAND_POSITION || settings->command == COMMAND_SLOT_HEALTH;
-    return surveys && sections->connect && settings->node < 0 && !settings->source &&
-           !settings->state && !settings->slot;
+    return sections->connect && settings->command->surveys_nodes && settings->node < 0 &&
+           !settings->source && !settings->state && !settings->slot;
 }
 
 /* Where the other nodes have their source in a section, the number may be mistyped. */
@@ -181,10 +179,10 @@ lacks_section(const struct settings *settings, const struct sections *sections)
 }
 
 enum wc_status
-settings_load(struct settings *out, int argc, char *const *argv, char *const *environment,
-              struct wc_error *err)
+settings_load(struct settings *out, const struct command *commands, int argc, char *const *argv,
+              char *const *environment, struct wc_error *err)
 {
-    struct invocation call = {argc, argv, environment};
+    struct invocation call = {commands, argc, argv, environment};
     struct sections sections = {0};
     enum wc_status status = gather(out, &call, -1, &sections, err);
     if (status == WC_OK && means_every_section(out, &sections)) {

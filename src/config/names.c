@@ -65,13 +65,13 @@ setting_find(const char *typed)
 }
 
 const struct setting *
-setting_nearest(const char *typed, enum command command)
+setting_nearest(const char *typed, const struct command *command)
 {
     const struct setting *nearest = setting_table;
     int least = INT_MAX;
     EACH_SETTING (setting) {
         int distance = names_distance(typed, setting->name);
-        if (distance < least && (command == COMMAND_NONE || setting_applies(setting, command))) {
+        if (distance < least && (!command || setting_applies(setting, command))) {
             nearest = setting;
             least = distance;
         }

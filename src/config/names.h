@@ -12,8 +12,8 @@ int names_distance(const char *typed, const char *name);
 /* By name or alias. NULL when there is none. */
 const struct setting *setting_find(const char *typed);
 
-/* Among the settings of command, or with COMMAND_NONE among all. */
-const struct setting *setting_nearest(const char *typed, enum command command);
+/* Among the settings of command, or with NULL among all. */
+const struct setting *setting_nearest(const char *typed, const struct command *command);
 
 /* What a message may repeat of something typed: nothing, if it may be part of a DSN's password. */
 const char *without_secret(const char *typed);

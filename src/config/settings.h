@@ -4,39 +4,13 @@
 
 #include <stdio.h>
 
+#include "command.h"
 #include "config/declared/apply.h"
 #include "config/declared/changefeed.h"
 #include "config/declared/copy.h"
 #include "config/declared/kafka.h"
 #include "config/declared/logical.h"
 #include "config/declared/mysql.h"
-
-enum command {
-    COMMAND_RUN,
-    COMMAND_INIT,
-    COMMAND_RESET,
-    COMMAND_DROP,
-    COMMAND_DECODE,
-    COMMAND_POSITION,
-    COMMAND_SLOT_HEALTH,
-    COMMAND_SLOT_LIST,
-    COMMAND_SLOT_CREATE,
-    COMMAND_SLOT_DROP,
-    COMMAND_PREFLIGHT,
-    COMMAND_FETCH,
-    COMMAND_VERIFY,
-    COMMAND_DLQ_LIST,
-    COMMAND_DLQ_RETRY,
-    COMMAND_DLQ_PURGE,
-    COMMAND_SLOT_CHANGES,
-    COMMAND_PGLOGICAL,
-    COMMAND_MYLOGICAL,
-    COMMAND_KAFKA,
-    COMMAND_OBJSTORE,
-    COMMAND_START,
-    COMMAND_MAKE_JWT,
-    COMMAND_NONE,
-};
 
 /* Where a value came from. A later origin beats an earlier one. */
 enum origin { FROM_DEFAULT, FROM_FILE, FROM_NODE_SECTION, FROM_VARIABLE, FROM_FLAG };
@@ -115,7 +89,7 @@ struct settings {
     bool help;
     bool version;
 
-    enum command command;
+    const struct command *command; /* NULL until the command line has named one */
     uint8_t origins[SETTINGS_MAX];
 
     /* Set by main: what --output or --target names, and all that there are. */
@@ -131,8 +105,9 @@ struct settings {
  * Reads the arguments after the program's name, the environment and the config file. Any mistake
  * in them is WC_USAGE. Even then, out->command is set if it can be told, and out must be released.
  */
-WC_MUST_CHECK enum wc_status settings_load(struct settings *out, int argc, char *const *argv,
-                                           char *const *environment, struct wc_error *err);
+WC_MUST_CHECK enum wc_status settings_load(struct settings *out, const struct command *commands,
+                                           int argc, char *const *argv, char *const *environment,
+                                           struct wc_error *err);
 void settings_release(struct settings *settings);
 
 /*
@@ -146,8 +121,5 @@ enum origin settings_origin(const struct settings *settings, const char *name);
 
 /* Logs at trace level where each setting that was given came from, but not its value. */
 void settings_trace(const struct settings *settings);
-
-/* Prints a command's help, or with COMMAND_NONE the list of commands. */
-void settings_print_help(FILE *to, enum command command);
 
 #endif

@@ -5,8 +5,8 @@
 #include "table.h"
 
 /* Also finds the command. */
-WC_MUST_CHECK enum wc_status flags_read(struct settings *settings, int argc, char *const *argv,
-                                        struct wc_error *err);
+WC_MUST_CHECK enum wc_status flags_read(struct settings *settings, const struct command *commands,
+                                        int argc, char *const *argv, struct wc_error *err);
 
 struct sections {
     int64_t *nodes; /* in the file's order; the caller frees them */

@@ -1,4 +1,4 @@
-/* The commands and settings, declared once for parsing, help, the man page and completion. */
+/* The settings, declared once for parsing, help, the man page, the reference and completion. */
 #ifndef WALCAP_CONFIG_TABLE_H
 #define WALCAP_CONFIG_TABLE_H
 
@@ -27,17 +27,45 @@ enum setting_trait {
     CHOOSES_TABLES = 16,
 };
 
+/* The headings that help lists flags under, in their order. */
+enum topic {
+    TOPIC_CONNECTIONS,
+    TOPIC_TABLES,
+    TOPIC_READING,
+    TOPIC_RANGE,
+    TOPIC_OUTPUT,
+    TOPIC_COPY,
+    TOPIC_EXPORT,
+    TOPIC_APPLY,
+    TOPIC_DLQ,
+    TOPIC_VERIFY,
+    TOPIC_KAFKA,
+    TOPIC_CHANGEFEEDS,
+    TOPIC_STAGING,
+    TOPIC_WEBHOOK,
+    TOPIC_TLS,
+    TOPIC_SLOTS,
+    TOPIC_WATCHING,
+    TOPIC_HEALTH,
+    TOPIC_RESOURCES,
+    TOPIC_SERVICE,
+    TOPIC_GENERAL, /* every command takes these */
+    TOPIC_COUNT,
+};
+
+extern const char *const topic_titles[TOPIC_COUNT];
+
+/* The commands that take a setting name it in their rows, in command/commands.c. */
 struct setting {
     const char *name;
     size_t offset; /* in struct settings */
     enum setting_kind kind;
-    unsigned commands; /* a bit for each that takes it */
+    enum topic topic;
     const char *value_name;
     const char *help;
     const char *fallback; /* the default, as a user would write it */
     const char *least;    /* likewise */
     const char *most;
-    unsigned required; /* a bit for each command that needs it */
     unsigned traits;
     char letter;
     const char *alias;
@@ -50,25 +78,9 @@ extern const size_t setting_count;
     for (const struct setting *(each) = setting_table; (each) < setting_table + setting_count;     \
          (each)++)
 
-struct command_info {
-    const char *name;
-    const char *summary;
-    const char *details;
-};
-
-extern const struct command_info command_table[COMMAND_NONE];
-
-static inline bool
-setting_applies(const struct setting *setting, enum command command)
-{
-    return setting->commands & (1U << command);
-}
-
-static inline bool
-setting_required(const struct setting *setting, enum command command)
-{
-    return setting->required & (1U << command);
-}
+/* Whether the command takes the setting. False when command is NULL. */
+bool setting_applies(const struct setting *setting, const struct command *command);
+bool setting_required(const struct setting *setting, const struct command *command);
 
 static inline bool
 setting_takes_value(const struct setting *setting)

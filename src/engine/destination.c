@@ -1,4 +1,5 @@
 #include "destination.h"
+#include "config/names.h"
 
 #include <inttypes.h>
 #include <strings.h>
@@ -130,7 +131,7 @@ destination_resume(const struct settings *settings, int64_t node, const struct b
                    applies                 ? "--target"
                    : bound->path[0] == '/' ? "--output and --format"
                                            : "--target and --format",
-                   settings->command == COMMAND_RUN ? ", or --peek" : "");
+                   setting_applies(setting_find("peek"), settings->command) ? ", or --peek" : "");
 }
 
 enum wc_status

@@ -114,9 +114,8 @@ enum wc_status
 patterns_check(const struct settings *settings, const struct table_names *names,
                const struct table_names *extra, struct wc_error *err)
 {
-    /* The others follow a log, in which the table may still come. */
     struct verdict verdict = {
-        .is_strict = settings->command == COMMAND_FETCH || settings->command == COMMAND_VERIFY,
+        .is_strict = settings->command->needs_tables_now,
         .where = names->in_any_schema ? " on the target" : "",
     };
     selection_find_unmatched(settings, names, extra, judge, &verdict);

@@ -60,14 +60,11 @@ enum wc_status
 db_open(const char *label, const char *uri, const struct settings *settings, struct db **out,
         struct wc_error *err)
 {
-    enum command command = settings->command;
+    const struct command *command = settings->command;
     struct db_request request = {label, uri, .timeout_ms = settings->timeout_ms};
-    request.only_looks = command == COMMAND_VERIFY || command == COMMAND_PREFLIGHT ||
-                         command == COMMAND_POSITION || command == COMMAND_DLQ_LIST;
-    bool stages =
-        command == COMMAND_START || command == COMMAND_OBJSTORE || command == COMMAND_KAFKA;
-    request.holds_changes = stages || strcmp(label, "target") == 0;
-    request.replicates = command == COMMAND_RUN || command == COMMAND_PGLOGICAL;
+    request.only_looks = command->creates_no_database;
+    request.holds_changes = command->stages_changes || strcmp(label, "target") == 0;
+    request.replicates = command->uses_walsender;
     request.source = settings->source;
     if (strcmp(label, "target") == 0) {
         request.schema = settings->target_schema;
@@ -82,7 +79,7 @@ db_open(const char *label, const char *uri, const struct settings *settings, str
         db_close(db);
         return status;
     }
-    db->only_read = command == COMMAND_VERIFY || strcmp(label, "source") == 0;
+    db->only_read = command->compares_target || strcmp(label, "source") == 0;
     db->statement_limit = (size_t)settings->apply.statement_cache_size;
     *out = db;
     return WC_OK;

@@ -1,4 +1,4 @@
-# The man page and the completion are made in src/config, from the table of settings.
+# The man page and the completion are made in src/meson.build, from the table of settings.
 docdir = get_option('datadir') / 'doc/walcap'
 
 configure_file(

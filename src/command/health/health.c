@@ -225,8 +225,8 @@ put_text(struct wc_buf *out, const struct checkup *checkup, enum verdict level)
     }
 }
 
-enum verdict
-operate_health(const struct settings *settings)
+int
+command_slot_health(const struct settings *settings)
 {
     struct checkups all;
     examine_all(settings, &all);

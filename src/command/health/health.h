@@ -2,9 +2,9 @@
 #ifndef WALCAP_COMMAND_HEALTH_HEALTH_H
 #define WALCAP_COMMAND_HEALTH_HEALTH_H
 
+#include "command/commands.h"
 #include "command/nodes/lag.h"
 #include "command/nodes/slot_view.h"
-#include "command/operate.h"
 
 /* What the role may not see is empty, or NAN. */
 struct holder {

@@ -1,6 +1,6 @@
 /* walcap preflight: runs the checks of the source, the state and the destination. */
 #include "source/wal/preflight.h"
-#include "command/operate.h"
+#include "command/commands.h"
 #include "command/sources.h"
 #include "engine/copy/copy.h"
 #include "engine/destination.h"
@@ -73,7 +73,7 @@ wants_source(const struct settings *settings)
 }
 
 enum wc_status
-operate_preflight(const struct settings *settings, struct wc_error *err)
+command_preflight(const struct settings *settings, struct wc_error *err)
 {
     struct checklist list = {0};
     bool has_source =

@@ -1,14 +1,13 @@
 /* Finds the tables of both sides, and compares them side by side. */
-#include "verify.h"
-#include "engine/patterns.h"
-
 #include <stdlib.h>
 
 #include "base/log.h"
 #include "base/signals.h"
+#include "command/commands.h"
 #include "command/sources.h"
 #include "comparison.h"
 #include "engine/copy/copy.h"
+#include "engine/patterns.h"
 
 struct verification {
     const struct settings *settings;
@@ -222,7 +221,8 @@ survey_tables(struct verifier *verifier, size_t *extra, struct wc_error *err)
     return status;
 }
 
-enum wc_status
+/* A failure means that it could not tell whether the sides differ. */
+static enum wc_status
 verify(const struct settings *settings, bool *differ, struct wc_error *err)
 {
     WC_TRY(selection_check_filters(settings, err));
@@ -257,4 +257,16 @@ verify(const struct settings *settings, bool *differ, struct wc_error *err)
     *differ = verification.differing + extra > 0;
     report_verdict(settings, count + extra, verification.differing + extra);
     return WC_OK;
+}
+
+int
+command_verify(const struct settings *settings)
+{
+    enum { EXIT_DIFFERENT = 1, EXIT_UNSURE = 2 };
+    struct wc_error err = {0};
+    bool differ = false;
+    if (verify(settings, &differ, &err) == WC_OK)
+        return differ ? EXIT_DIFFERENT : EXIT_SUCCESS;
+    log_fatal(err.message);
+    return EXIT_UNSURE;
 }

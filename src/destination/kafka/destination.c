@@ -10,7 +10,7 @@ static bool
 shares_flag(const struct settings *settings, const char *flag)
 {
     (void)flag;
-    return settings->command == COMMAND_KAFKA;
+    return settings->command->reads_topics;
 }
 
 #ifndef WITH_KAFKA

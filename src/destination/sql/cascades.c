@@ -40,10 +40,9 @@ bool
 cascades_are_checked(const struct connection *connection)
 {
     /* Other sources may bring a cascade's changes apart from their cause, or not at all. */
-    enum command command = connection->config->settings->command;
     return connection->style == FOLD_NOTHING &&
            db_dialect(connection->db)->engine == ENGINE_POSTGRESQL &&
-           (command == COMMAND_RUN || command == COMMAND_PGLOGICAL || command == COMMAND_DLQ_RETRY);
+           connection->config->settings->command->brings_cascades;
 }
 
 static enum wc_status

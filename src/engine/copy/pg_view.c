@@ -165,7 +165,7 @@ static enum wc_status
 identify(struct pg_view *self, struct wc_error *err)
 {
     const struct settings *settings = self->settings;
-    if (self->server.version->number >= 90600 || settings->command != COMMAND_FETCH ||
+    if (self->server.version->number >= 90600 || !settings->command->only_copies ||
         settings->node < 0)
         return pg_source_id(&self->leader, &self->server, &self->view.source_id, err);
     struct pg replication = {0};

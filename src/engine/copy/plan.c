@@ -295,7 +295,7 @@ copy_keep_log_selection(const struct settings *settings, struct db *db, int64_t 
 {
     struct sink_position note;
     enum wc_status status = read_log_selection(db, node, &note, err);
-    bool copies = settings->command == COMMAND_FETCH;
+    bool copies = settings->command->only_copies;
     char *flags = selection_text(settings);
     char *selection = wc_format("%s%s", copies && *flags ? COPIED : "", flags);
     const char *earlier = wc_buf_text(&note.cursor);
@@ -403,7 +403,7 @@ consider(struct pass *pass, const struct copy_table *table, const struct setting
         is_unfinished(pass, entry) || is_unfinished(pass, copy_record_by_oid(record, def->oid));
     bool joins = before ? !selection_takes(before, def) : job->wants_all && !record->header.begun;
     /* No stream will make a table that came between two tries. */
-    joins |= !entry && job->settings->command == COMMAND_FETCH && job->settings->node < 0;
+    joins |= !entry && job->settings->command->only_copies && job->settings->node < 0;
     if (again || resumes || joins)
         pass_add_work(pass, table, entry)->entry->replaces |= again;
 }

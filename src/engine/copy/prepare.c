@@ -226,7 +226,7 @@ pass_prepare_target(struct pass *pass, struct wc_error *err)
     bool replica;
     WC_TRY(copy_refuse_meeting_tables(pass->view, db, err));
     WC_TRY(db_act_as_replica(db, &replica, err));
-    if (!replica && pass->job->settings->command == COMMAND_FETCH)
+    if (!replica && pass->job->settings->command->only_copies)
         WC_TRY(schema_warn_of_triggers(db, err));
 
     struct wc_buf to_empty = {0};

@@ -90,7 +90,7 @@ load_node(const struct copy_job *job, struct saved *saved, struct wc_error *err)
     const struct settings *settings = job->settings;
     struct sink_position applied = {0};
     enum wc_status status = WC_OK;
-    if (settings->command == COMMAND_FETCH) {
+    if (settings->command->only_copies) {
         status = position_table_read(job->record->db, settings->node, "", &applied, err);
         wc_buf_free(&applied.cursor);
         if (status != WC_OK || applied.lsn == 0)

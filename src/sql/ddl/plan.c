@@ -87,21 +87,21 @@ plan_demand_copy(struct plan *plan, const struct table_def *table, const char *w
     shell_word_put(&word, named->shape.pattern);
     table_release(named);
     const char *pattern = plan_keep(plan, wc_buf_text(&word));
-    enum command command = plan->db && plan->settings ? plan->settings->command : COMMAND_RUN;
+    const struct command *command = plan->db && plan->settings ? plan->settings->command : NULL;
     /* A slot or a topic keeps the change, so a new copy alone would end at the same stop. */
-    if (command == COMMAND_PGLOGICAL)
+    if (command && command->reads_publication)
         plan_refuse(
             plan,
             "%s; for a new copy and slot, run walcap fetch again with --table-handling "
             "drop-on-target-and-recreate --pglogical-publication-and-slot-drop-and-recreate",
             why);
-    else if (command == COMMAND_KAFKA)
+    else if (command && command->reads_topics)
         plan_refuse(plan,
                     "%s; stop the walcap run that writes the topics, run this command once with "
                     "--until now --exclude-table %s, drop the table on the target if it is there, "
                     "and start that run with --recopy %s",
                     why, pattern, pattern);
-    else if (command != COMMAND_RUN)
+    else if (command && !command->can_recopy)
         plan_refuse(
             plan,
             "%s; copy the data anew with walcap fetch --table-handling drop-on-target-and-recreate",

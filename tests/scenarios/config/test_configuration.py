@@ -13,7 +13,7 @@ pytestmark = pytest.mark.once
 
 
 def generated(name):
-    return program().parent / "src/settings" / name
+    return program().parent / "src" / name
 
 
 def test_node_runs_from_its_section_as_a_windows_editor_saved_it(new_walcap, db):
@@ -118,3 +118,15 @@ def test_help_man_page_and_completion_agree(new_walcap):
         assert [flag for flag in flags if flag not in manual] == []
         assert words[-1] in complete(*words[:-1], "")
     assert complete("run", "--format", "=", "t") == ["test_decoding"]
+
+
+def test_help_and_man_page_group_flags_by_topic(new_walcap):
+    text = new_walcap().call("verify", "--help").text
+    assert re.search(r"^Choosing tables:\n  --table PATTERN ", text, re.M)
+    assert "\nKafka:\n" not in text
+    assert ".SS \\&Choosing tables\n" in generated("walcap.1").read_text()
+
+
+def test_reference_of_settings_is_up_to_date():
+    committed = (ROOT / "docs/reference/settings.md").read_text()
+    assert committed == generated("settings.md").read_text(), "run tools/update-settings"

@@ -4,7 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "config/settings.h"
+#include "command/commands.h"
+#include "config/table.h"
 #include "walfmt/buf.h"
 
 enum { WORDS_MAX = 16 };
@@ -38,7 +39,8 @@ load(struct settings *out, struct input input, struct wc_error *err)
     char *environment[WORDS_MAX] = {0};
     split(variables, environment);
 
-    enum wc_status status = settings_load(out, split(arguments, argv), argv, environment, err);
+    enum wc_status status =
+        settings_load(out, commands, split(arguments, argv), argv, environment, err);
     if (status != WC_OK && strncmp(err->message, path, strlen(path)) == 0) {
         struct wc_error whole = *err;
         wc_fail(err, status, "FILE%s", whole.message + strlen(path));
@@ -268,8 +270,43 @@ START_TEST(sections_say_where_to_look)
 }
 END_TEST
 
+static size_t
+count_words(const char *words)
+{
+    size_t count = 0;
+    for (const char *at = words; at && *at; at++)
+        count += *at != ' ' && (at == words || at[-1] == ' ');
+    return count;
+}
+
+START_TEST(commands_name_only_settings_and_each_once)
+{
+    EACH_COMMAND (command, commands) {
+        size_t taken = 0;
+        EACH_SETTING (setting)
+            taken += setting->topic != TOPIC_GENERAL && setting_applies(setting, command);
+        ck_assert_msg(taken == count_words(command->required) + count_words(command->flags),
+                      "the row of %s repeats a flag, or names one that is no setting",
+                      command->name);
+    }
+}
+END_TEST
+
+START_TEST(every_setting_has_a_command)
+{
+    EACH_SETTING (setting) {
+        bool taken = false;
+        EACH_COMMAND (command, commands)
+            taken |= setting_applies(setting, command);
+        ck_assert_msg(taken, "no command takes --%s", setting->name);
+    }
+}
+END_TEST
+
 UNIT_SUITE(settings)
 {
+    tcase_add_test(tc, commands_name_only_settings_and_each_once);
+    tcase_add_test(tc, every_setting_has_a_command);
     UNIT_ADD_ROWS(amount_is_read, amounts);
     UNIT_ADD_ROWS(text_is_read, texts);
     UNIT_ADD_ROWS(list_is_read, lists);

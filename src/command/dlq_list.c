@@ -1,9 +1,0 @@
-#include "cli.h"
-#include "destination/sql/apply.h"
-
-int
-cli_dlq_list(const struct settings *settings)
-{
-    struct wc_error err = {0};
-    return cli_finish(dlq_list(settings, &err), &err);
-}
