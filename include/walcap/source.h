@@ -6,12 +6,13 @@
 #define WALCAP_SOURCE_H
 
 #include "base/status.h"
-#include "model/definition.h"
 #include "model/source_id.h"
-#include "postgres/shapes/shapes.h"
+#include "model/table.h"
+#include "walcap/change.h"
 #include "walcap/sink.h"
 
 struct feed;
+struct format_choice;
 
 struct source {
     struct source_id source_id;

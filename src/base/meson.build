@@ -1,4 +1,5 @@
 walcap_sources += files(
+  'arena.c',
   'clock.c',
   'digest.c',
   'encoding.c',

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#include "postgres/shapes/shapes.h"
+#include "model/table.h"
 
 struct unpacker {
     struct wc_buf rows;
@@ -52,7 +52,7 @@ unpack(void *state, struct wc_bytes *packed, struct change *out, struct wc_error
     out->content.ptr = at += out->prefix.len;
     at += out->content.len;
 
-    size_t count = out->old_row || out->new_row ? out->shapes[0]->column_count : 0;
+    size_t count = out->old_row || out->new_row ? out->shapes[0]->def.column_count : 0;
     struct wf_datum *rows = (void *)wc_buf_reserve(&unpacker->rows, 2 * count * sizeof *rows);
     if (out->old_row) {
         at = take_row(at, rows, count);
@@ -135,9 +135,9 @@ packer_put(struct pipeline *pipeline, struct status *status, const struct change
     wc_buf_put(packed, change->prefix.ptr, change->prefix.len);
     wc_buf_put(packed, change->content.ptr, change->content.len);
     if (change->old_row)
-        put_row(packed, change->old_row, change->shapes[0]->column_count);
+        put_row(packed, change->old_row, change->shapes[0]->def.column_count);
     if (change->new_row)
-        put_row(packed, change->new_row, change->shapes[0]->column_count);
+        put_row(packed, change->new_row, change->shapes[0]->def.column_count);
     wc_buf_reserve(packed, sizeof(void *));
     packed->len = wc_align(packed->len, sizeof(void *));
 

@@ -8,7 +8,7 @@
 #include "base/encoding.h"
 #include "base/status.h"
 #include "format/format.h"
-#include "postgres/shapes/shapes.h"
+#include "model/table.h"
 
 /* A source packs changes as suits it, and gives the workers the means to unpack them. */
 struct source_codec {
@@ -45,7 +45,7 @@ batch_take_table(struct batch *batch, struct table *table, enum change_op op, st
     if (op > CHANGE_TRUNCATE)
         return;
     if (WC_UNLIKELY(!table->counts))
-        table->counts = status_table(status, table->utf8_schema, table->utf8_name);
+        table->counts = status_table(status, table->shape.utf8_schema, table->shape.utf8_name);
     /* Only this thread writes it, so it needs no locked instruction. */
     _Atomic uint64_t *counter = &table->counts->changes[op - CHANGE_INSERT + COUNT_INSERT];
     atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + 1,

@@ -14,6 +14,7 @@
 #include "base/log.h"
 #include "base/signals.h"
 #include "postgres/pg.h"
+#include "postgres/server.h"
 
 enum { SLOT_SIZE = 64 };
 

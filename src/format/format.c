@@ -68,6 +68,29 @@ format_choose(const struct settings *settings, struct format_choice *out, struct
     return out->format->check ? out->format->check(out, err) : WC_OK;
 }
 
+static void
+prepare_shape(const void *context, struct shape *shape)
+{
+    const struct format_choice *choice = context;
+    choice->format->prepare(choice, shape);
+}
+
+struct table *
+format_prepare(const struct format_choice *choice, struct table *table)
+{
+    if (choice)
+        prepare_shape(choice, &table->shape);
+    return table;
+}
+
+struct shape_planner
+format_planner(const struct format_choice *choice)
+{
+    if (!choice)
+        return (struct shape_planner){0};
+    return (struct shape_planner){choice->format->shows_details, prepare_shape, choice};
+}
+
 void
 encoder_release(struct encoder *encoder)
 {
@@ -117,7 +140,7 @@ put_missing(struct encoder *encoder, const struct column *column, struct wc_buf 
         *encoder->printer.err = *column->missing_error;
         return column->missing_error->status;
     }
-    wc_buf_puts(out, column->missing);
+    wc_buf_puts(out, column->def->missing);
     return WC_OK;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/encoding.h"
 #include "config/settings.h"
+#include "model/table.h"
 #include "walcap/change.h"
 #include "walcap/sink.h"
 
@@ -72,6 +73,12 @@ struct format_choice {
 /* By --format and -o. */
 WC_MUST_CHECK enum wc_status format_choose(const struct settings *settings,
                                            struct format_choice *out, struct wc_error *err);
+
+/* Plans how a table from table_from_def is printed, and returns it. choice may be NULL. */
+struct table *format_prepare(const struct format_choice *choice, struct table *table);
+
+/* Does the same for the tables that shapes_new makes. Borrows choice, which may be NULL. */
+struct shape_planner format_planner(const struct format_choice *choice);
 
 /* One for each thread. Zero it, then set choice, printer and converter. */
 struct encoder {

@@ -88,7 +88,7 @@ static inline bool
 is_null(const struct column *column, const struct wf_datum *value)
 {
     return value->form == WF_NULL ||
-           (value->form == WF_ABSENT && !column->missing && !column->missing_error);
+           (value->form == WF_ABSENT && !column->def->missing && !column->missing_error);
 }
 
 enum wc_status put_missing(struct encoder *encoder, const struct column *column,

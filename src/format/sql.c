@@ -109,9 +109,9 @@ print_row(struct encoder *encoder, const struct change *change, const struct wf_
     struct converter *converter = encoder->converter;
     struct wc_buf *text = &encoder->spare[SPARE_TEXT];
     values->len = 0;
-    for (size_t i = 0; row && i < shape->column_count; i++) {
+    for (size_t i = 0; row && i < shape->def.column_count; i++) {
         const struct column *column = &shape->columns[i];
-        if (!column_has_values(column))
+        if (!column->has_values)
             continue;
         /* A key that is stored out of line is only in the old row. */
         bool in_old = row[i].form == WF_EXTERNAL && old &&
@@ -158,7 +158,7 @@ put_row(struct encoder *encoder, const struct change *change, struct wc_buf *out
     const struct shape *shape = change->shapes[0];
     struct wc_buf *spare = encoder->spare;
     if (change->op != CHANGE_INSERT && !change->old_row &&
-        !(change->new_row && shape->key_is_unique))
+        !(change->new_row && shape->def.key_is_unique))
         return wc_fail(encoder->printer.err, WC_UNSUPPORTED,
                        "the source does not say which row changed, as the table has no replica "
                        "identity; run ALTER TABLE %s REPLICA IDENTITY FULL on the source",
@@ -178,7 +178,7 @@ put_row(struct encoder *encoder, const struct change *change, struct wc_buf *out
         return put_statement(encoder, binding, WRITE_DELETE, &row, out);
     if (change->op == CHANGE_UPDATE)
         WC_TRY(put_statement(encoder, binding, WRITE_UPDATE, &row, out));
-    if (change->op == CHANGE_INSERT || (is_loose && shape->key_is_unique))
+    if (change->op == CHANGE_INSERT || (is_loose && shape->def.key_is_unique))
         WC_TRY(put_statement(encoder, binding, is_loose ? WRITE_UPSERT : WRITE_INSERT, &row, out));
     return WC_OK;
 }

@@ -10,11 +10,11 @@ enum style { ESCAPED, QUOTED, BARE, BITS, BOOLEAN };
 static enum style
 style_of(const struct column *column)
 {
-    if (is_number_oid(column->type_oid))
+    if (is_number_oid(column->def->type_oid))
         return BARE;
-    if (column->type_oid == BIT_OID || column->type_oid == VARBIT_OID)
+    if (column->def->type_oid == BIT_OID || column->def->type_oid == VARBIT_OID)
         return BITS;
-    if (column->type_oid == BOOL_OID)
+    if (column->def->type_oid == BOOL_OID)
         return BOOLEAN;
     return text_class(column) > WF_TEXT_VERBATIM ? QUOTED : ESCAPED;
 }
@@ -24,10 +24,10 @@ prepare(const struct format_choice *choice, struct shape *shape)
 {
     (void)choice;
     wc_buf_printf(&shape->label, "table %s: ", shape->quoted_name);
-    for (size_t i = 0; i < shape->column_count; i++) {
+    for (size_t i = 0; i < shape->def.column_count; i++) {
         struct column *column = &shape->columns[i];
-        if (column->name) {
-            wc_buf_printf(&column->label, " %s[%s]:", column->quoted_name, column->type_name);
+        if (column->def->name) {
+            wc_buf_printf(&column->label, " %s[%s]:", column->quoted_name, column->def->type_name);
             column->style = style_of(column);
         }
     }
@@ -84,10 +84,10 @@ put_row(struct encoder *encoder, const struct shape *shape, const struct wf_datu
         PUT_LITERAL(out, " oid[oid]:");
         wc_buf_put_uint(out, oid);
     }
-    for (size_t i = 0; i < shape->column_count; i++) {
+    for (size_t i = 0; i < shape->def.column_count; i++) {
         const struct column *column = &shape->columns[i];
         bool null = is_null(column, &row[i]);
-        if (!column->name || (null && skip_nulls))
+        if (!column->def->name || (null && skip_nulls))
             continue;
         put_label(out, &column->label);
         if (null)

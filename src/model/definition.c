@@ -1,13 +1,14 @@
-/* Packs, copies and frees definitions. One walk names every field for all three. */
+/* Packs, copies, converts and frees definitions. One walk names every field for all of these. */
 #include <stdlib.h>
 
 #include "base/entries.h"
 #include "definition.h"
 
 struct walk {
-    enum { PACK, UNPACK, FREE } job;
+    enum { PACK, UNPACK, CONVERT, FREE } job;
     struct wc_buf *out;
     struct fields in;
+    struct converter *converter;
 };
 
 static void
@@ -31,6 +32,10 @@ walk_text(struct walk *walk, char **text)
 {
     if (walk->job == FREE) {
         free(*text);
+    } else if (walk->job == CONVERT) {
+        char *original = *text;
+        *text = original ? converter_name(walk->converter, original) : NULL;
+        free(original);
     } else if (walk->job == PACK) {
         field_put(walk->out, (struct wc_bytes){(uint8_t *)*text, *text ? strlen(*text) + 1 : 0});
     } else {
@@ -171,7 +176,7 @@ walk_table(struct walk *walk, struct table_def *def)
     WALK_ARRAY(walk, def->primary, def->primary_count, walk_index);
     WALK_VALUE(walk, def->identity);
     WALK_ARRAY(walk, def->types, def->type_count, walk_type);
-    /* Absent when empty, as in the exports that were made before it. */
+    /* Absent when empty, as in the definitions that release 0.1.0 stores. */
     if (walk->job == UNPACK ? walk->in.rest.len > 0 : walk->job == FREE || def->inherited_count > 0)
         WALK_ARRAY(walk, def->inherited, def->inherited_count, walk_ancestor);
 }
@@ -196,10 +201,22 @@ table_def_unpack(struct wc_bytes packed)
 }
 
 void
+table_def_convert(struct table_def *def, struct converter *converter)
+{
+    walk_table(&(struct walk){.job = CONVERT, .converter = converter}, def);
+}
+
+void
+table_def_release(struct table_def *def)
+{
+    walk_table(&(struct walk){.job = FREE}, def);
+}
+
+void
 table_def_free(struct table_def *def)
 {
     if (def)
-        walk_table(&(struct walk){.job = FREE}, def);
+        table_def_release(def);
     free(def);
 }
 

@@ -1,10 +1,14 @@
-/* A table as any engine sees it: in UTF-8, owning its memory, and apart from any WAL or catalog. */
+/*
+ * The one description of a table: its names, columns, types, keys and ancestors. It owns its
+ * memory, and is in UTF-8 and without dropped columns, except for the one inside a shape (see
+ * shape.h).
+ */
 #ifndef WALCAP_MODEL_DEFINITION_H
 #define WALCAP_MODEL_DEFINITION_H
 
 #include "base/encoding.h"
 #include "config/settings.h"
-#include "walcap/change.h"
+#include "walfmt/value.h"
 
 /* PostgreSQL's types are the common language: another engine's type is told as the nearest. */
 enum type_family {
@@ -56,7 +60,7 @@ struct column_def {
     struct string_list labels; /* an enum's, oldest first */
     bool not_null;
     bool generated;       /* the engine computes it */
-    bool is_virtual;      /* only in a target's table: see table_def_from_shape */
+    bool is_virtual;      /* computed when it is read; only in a shape or a target's table */
     char *missing;        /* the text that rows older than the column have, or NULL */
     bool missing_unknown; /* they have a value whose text is not to be had */
 
@@ -94,10 +98,12 @@ struct ancestor {
     uint32_t oid;
     char *schema;
     char *name;
-    /* In the event that hangs the level below from it: the xmin of that link. Else 0. Not stored.
-     */
-    uint32_t link_xid;
+
+    /* In the schema change that attaches the level below: the xmin of that link. Else 0. */
+    uint32_t link_xid; /* neither packed nor copied */
 };
+
+enum identity { IDENTITY_DEFAULT, IDENTITY_INDEX, IDENTITY_FULL, IDENTITY_NOTHING };
 
 /* table_def_free calls free() on it and on all that it points to. */
 struct table_def {
@@ -122,23 +128,6 @@ struct table_def {
     struct type_def *types;
 };
 
-/* No row has a value for a dropped or a virtual column, so a definition has neither. */
-static inline bool
-column_has_values(const struct column *column)
-{
-    return column->name && !column->is_virtual;
-}
-
-/*
- * Its columns are those for which column_has_values holds, so its indexes are not the shape's.
- * Text goes through converter, which is NULL for a shape in UTF-8.
- */
-struct table_def *table_def_from_shape(const struct shape *shape, struct converter *converter);
-
-/* Only its names, and those of the tables above it. */
-struct table_def *table_def_names_from_shape(const struct shape *shape,
-                                             struct converter *converter);
-
 /* Appends all of it as bytes. Exports store them, so a new field goes last, and may be absent. */
 void table_def_pack(const struct table_def *def, struct wc_buf *out);
 
@@ -148,8 +137,14 @@ struct table_def *table_def_unpack(struct wc_bytes packed);
 struct table_def *table_def_copy(const struct table_def *def);
 bool table_def_equal(const struct table_def *a, const struct table_def *b);
 
+/* Turns all its text into UTF-8. A name that does not convert stays as it is. */
+void table_def_convert(struct table_def *def, struct converter *converter);
+
 /* Safe on NULL. */
 void table_def_free(struct table_def *def);
+
+/* Frees what it points to, for one that is part of another struct. */
+void table_def_release(struct table_def *def);
 
 /* -1 if it has none of that name. */
 int table_def_find(const struct table_def *def, const char *column);
@@ -159,6 +154,9 @@ int table_def_find(const struct table_def *def, const char *column);
  * text[]. For an enum, set family and labels afterwards.
  */
 void column_def_set_type(struct column_def *column, const char *type);
+
+/* Derives family, precision, scale, labels, base and element from column->type and from type. */
+void column_def_resolve_type(struct column_def *column, const struct wf_type *type);
 
 /* Appends name, in quotes if PostgreSQL would give it any. */
 void put_identifier(const char *name, struct wc_buf *out);

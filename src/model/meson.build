@@ -2,9 +2,9 @@ walcap_sources += files(
   'copy_text.c',
   'definition.c',
   'definition_json.c',
-  'from_def.c',
   'selection.c',
+  'shape.c',
   'source_id.c',
   'spelling.c',
-  'to_def.c',
+  'table.c',
 )

@@ -5,6 +5,8 @@
 #include <regex.h>
 #include <stdlib.h>
 
+#include "base/files.h"
+
 /* A new table of state must be added here, or else a second node would deliver its rows. */
 static const char *const own_tables[] = {
     "bus_push_capture",         "bus_push_catalog",  "bus_push_copy",  "bus_push_jwt_public_keys",
@@ -263,4 +265,34 @@ selection_find_unmatched(const struct settings *settings, const struct table_nam
     check_pattern(&search, "--table-filter", table_filter_matches, copy->table_filter, false);
     check_pattern(&search, "--table-exclusion-filter", table_filter_matches,
                   copy->table_exclusion_filter, true);
+}
+
+bool
+is_dlq_for_target(const struct settings *settings, const struct table_def *table)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < table->column_count && settings->target; i++) {
+        const char *name = table->columns[i].name;
+        found += name && (strcmp(name, "column_types") == 0 || strcmp(name, "key_digest") == 0 ||
+                          strcmp(name, "new_key_digest") == 0);
+    }
+    return found == 3;
+}
+
+char *
+pattern_of_table(const char *schema, const char *name)
+{
+    struct wc_buf text = {0};
+    pattern_put_literal(&text, schema);
+    wc_buf_putc(&text, '.');
+    pattern_put_literal(&text, name);
+    return wc_buf_text(&text);
+}
+
+void
+pattern_put_word(struct wc_buf *out, const struct table_def *table)
+{
+    char *pattern = pattern_of_table(table->schema, table->name);
+    shell_word_put(out, pattern);
+    free(pattern);
 }

@@ -55,6 +55,15 @@ void selection_find_unmatched(const struct settings *settings, const struct tabl
 /* Whether walcap keeps state in a table of that name. --target-schema can put one in any schema. */
 bool is_own_table(const char *name);
 
+/* Whether it is another node's dead-letter queue, whose rows would mix with a target's own. */
+bool is_dlq_for_target(const struct settings *settings, const struct table_def *table);
+
+/* The pattern that matches this table alone. The caller frees it. */
+char *pattern_of_table(const char *schema, const char *name);
+
+/* Appends that pattern as one word of a shell command, for a remedy. */
+void pattern_put_word(struct wc_buf *out, const struct table_def *table);
+
 /* Appends name with its wildcards escaped. */
 void pattern_put_literal(struct wc_buf *out, const char *name);
 

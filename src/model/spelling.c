@@ -1,7 +1,7 @@
 /* Reads and writes names as PostgreSQL spells them, without a catalog. */
 #include <stdlib.h>
 
-#include "postgres/shapes/internal.h"
+#include "definition.h"
 
 /* From libpgcommon. Declared here because the server's headers replace libc's functions. */
 extern const struct keyword_list ScanKeywords;
@@ -53,7 +53,7 @@ static const struct builtin {
     {"inet", NULL, 869, 1041, "inet_out", -1, FAMILY_OTHER},
 };
 
-enum type_family
+static enum type_family
 family_of_oid(uint32_t oid)
 {
     for (size_t i = 0; i < ARRAY_LEN(builtins); i++)
@@ -141,6 +141,45 @@ column_def_set_type(struct column_def *column, const char *type)
     column->family = column->base.family;
     column->type_oid = column->base.oid;
     column->type_name = wc_strdup(column->base.name);
+}
+
+static bool
+is_printed_by(const struct wf_type *type, const char *output_function)
+{
+    return type->decoder && strcmp(type->decoder->output_function, output_function) == 0;
+}
+
+static void
+set_base(struct base_type *base, const struct wf_type *type)
+{
+    free(base->name);
+    *base = (struct base_type){0};
+    if (!type)
+        return;
+    base->name = type->name ? wc_strdup(type->name) : NULL;
+    base->oid = type->oid;
+    base->family = is_printed_by(type, "enum_out")    ? FAMILY_ENUM
+                   : is_printed_by(type, "array_out") ? FAMILY_ARRAY
+                                                      : family_of_oid(type->oid);
+    base->decoder = type->decoder;
+    base->delimiter = type->delimiter;
+}
+
+void
+column_def_resolve_type(struct column_def *column, const struct wf_type *type)
+{
+    struct wc_buf bare = {0};
+    column->precision = -1;
+    column->scale = 0;
+    strip(column->type ? column->type : "", column, &bare);
+    wc_buf_free(&bare);
+
+    set_base(&column->base, type);
+    set_base(&column->element, type->element);
+    column->family = column->base.family;
+    string_list_free(&column->labels);
+    for (size_t i = 0; i < type->label_count; i++)
+        string_list_add(&column->labels, type->labels[i].text);
 }
 
 static bool

@@ -1,6 +1,6 @@
 /* The value of a Kafka message in walcap's json. */
 #include "source/kafka/event.h"
-#include "postgres/shapes/shapes.h"
+#include "model/table.h"
 #include "targets.h"
 
 static void
@@ -28,7 +28,7 @@ FUZZ_TARGET(event)
         touch_members(&event->row);
         for (size_t i = 0; i < 2; i++)
             if (event->definitions[i])
-                table_release(table_from_def(event->definitions[i], NULL));
+                table_release(table_from_def(event->definitions[i]));
     }
     /* Nothing of one message may reach the next. */
     fuzz_require(event_read(parser, wc_bytes_of(next), &event, &err) == WC_OK);

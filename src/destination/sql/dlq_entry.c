@@ -3,7 +3,7 @@
 #include <yajl/yajl_tree.h>
 
 #include "dlq.h"
-#include "postgres/shapes/shapes.h"
+#include "model/table.h"
 #include "walfmt/json.h"
 
 static const struct op_name {
@@ -160,7 +160,7 @@ put_records(const struct table_def *def, struct change change, struct registry *
             struct wc_buf *records, struct wc_error *err)
 {
     struct encoder encoder = {.choice.format = &apply_format, .printer.err = err};
-    struct table *table = table_from_def(def, &encoder.choice);
+    struct table *table = format_prepare(&encoder.choice, table_from_def(def));
     const struct shape *shape = &table->shape;
     size_t at = records->len;
     change.shapes = &shape;

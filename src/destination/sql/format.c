@@ -74,11 +74,11 @@ put_key(struct encoder *encoder, const struct change *change, const struct wf_da
 {
     const struct shape *shape = change->shapes[0];
     size_t start = out->len;
-    for (size_t k = 0; k < shape->key_count; k++) {
-        const struct column *column = &shape->columns[shape->key[k]];
-        const struct wf_datum *value = value_of(change, row, shape->key[k]);
+    for (size_t k = 0; k < shape->def.key_count; k++) {
+        const struct column *column = &shape->columns[shape->def.key[k]];
+        const struct wf_datum *value = value_of(change, row, shape->def.key[k]);
         if (WC_UNLIKELY(value->form == WF_EXTERNAL) &&
-            (shape->key_is_unique || change->op != CHANGE_INSERT)) {
+            (shape->def.key_is_unique || change->op != CHANGE_INSERT)) {
             wc_fail(encoder->printer.err, WC_UNSUPPORTED,
                     "it identifies the row, but the source does not repeat its value; upgrade the "
                     "server, or use REPLICA IDENTITY FULL");
@@ -98,9 +98,9 @@ static inline bool
 has_gaps(const struct change *change)
 {
     const struct shape *shape = change->shapes[0];
-    for (size_t i = 0; i < shape->column_count; i++)
+    for (size_t i = 0; i < shape->def.column_count; i++)
         if (WC_UNLIKELY(value_of(change, change->new_row, i)->form == WF_EXTERNAL) &&
-            column_has_values(&shape->columns[i]))
+            shape->columns[i].has_values)
             return true;
     return false;
 }
@@ -108,10 +108,10 @@ has_gaps(const struct change *change)
 static inline bool
 key_is_row(const struct shape *shape)
 {
-    if (shape->key_is_unique || shape->key_count != shape->column_count)
+    if (shape->def.key_is_unique || shape->def.key_count != shape->def.column_count)
         return false;
-    for (size_t k = 0; k < shape->key_count; k++)
-        if (shape->key[k] != k)
+    for (size_t k = 0; k < shape->def.key_count; k++)
+        if (shape->def.key[k] != k)
             return false;
     return true;
 }
@@ -147,8 +147,9 @@ put_row(struct encoder *encoder, const struct change *change, const struct wf_da
     if (header->op != CHANGE_DELETE) {
         header->traits |= has_gaps(change) ? RECORD_HAS_GAPS : 0;
         header->traits |= key_is_row(shape) ? RECORD_ROW_IS_KEY : 0;
-        for (size_t i = 0; i < shape->column_count && !(header->traits & RECORD_ROW_IS_KEY); i++)
-            if (column_has_values(&shape->columns[i]))
+        for (size_t i = 0; i < shape->def.column_count && !(header->traits & RECORD_ROW_IS_KEY);
+             i++)
+            if (shape->columns[i].has_values)
                 WC_TRY(put_value(encoder, &shape->columns[i], value_of(change, change->new_row, i),
                                  out));
     }
@@ -160,13 +161,13 @@ static enum wc_status
 check_identified(const struct change *change, struct wc_error *err)
 {
     const struct shape *shape = change->shapes[0];
-    bool by_new_row = change->op == CHANGE_UPDATE && shape->key_is_unique;
-    if (shape->key_count > 0 && (change->old_row || by_new_row))
+    bool by_new_row = change->op == CHANGE_UPDATE && shape->def.key_is_unique;
+    if (shape->def.key_count > 0 && (change->old_row || by_new_row))
         return WC_OK;
     wc_fail(err, WC_UNSUPPORTED,
             "the source does not say which row %s, as the table has no replica identity%s",
             change->op == CHANGE_UPDATE ? "an update changed" : "a delete removed",
-            shape->primary_count > 0 && shape->identity == IDENTITY_DEFAULT
+            shape->def.primary_count > 0 && shape->def.identity == IDENTITY_DEFAULT
                 ? " (a deferrable primary key is none)"
                 : "");
     wc_remedy(err, "run ALTER TABLE %s REPLICA IDENTITY FULL on the source", shape->log_name);
@@ -203,7 +204,7 @@ put(struct encoder *encoder, const struct change *change, struct wc_buf *out)
     if (change->op == CHANGE_MESSAGE)
         return WC_OK;
     if (record_is_row(&header)) {
-        bool unique = change->shapes[0]->key_is_unique;
+        bool unique = change->shapes[0]->def.key_is_unique;
         if (change->op != CHANGE_INSERT)
             WC_TRY(check_identified(change, encoder->printer.err));
         if (change->flags & CHANGE_LOOSE && change->op == CHANGE_UPDATE && unique)

@@ -12,6 +12,7 @@
 #define WALCAP_DESTINATION_SQL_RECORD_H
 
 #include "model/definition.h"
+#include "walcap/change.h"
 
 #define VALUE_NULL UINT32_MAX
 #define VALUE_NOT_GIVEN (UINT32_MAX - 1)

@@ -57,16 +57,16 @@ place_of(struct changefeed *changefeed, struct stamp stamp, const struct change 
     const struct wf_datum *row = change->new_row ? change->new_row : change->old_row;
     struct wc_buf *out = &changefeed->scratch;
     out->len = 0;
-    field_put(out, wc_bytes_of(shape->name));
-    for (size_t k = 0; k < shape->key_count; k++)
-        field_put(out, row[shape->key[k]].bytes);
+    field_put(out, wc_bytes_of(shape->def.name));
+    for (size_t k = 0; k < shape->def.key_count; k++)
+        field_put(out, row[shape->def.key[k]].bytes);
     uint8_t digest[SHA256_DIGEST_LENGTH];
     SHA256(out->ptr, out->len, digest);
 
     out->len = 0;
     wc_buf_puts(out, stamp.text);
     wc_buf_puts(out, change->new_row ? "-1" : "-0");
-    put_rank(shape->name, row[shape->key[0]].bytes, out);
+    put_rank(shape->def.name, row[shape->def.key[0]].bytes, out);
     wc_buf_put_hex(out, (struct wc_bytes){digest, DIGEST_LEN / 2});
     return wc_buf_text(out);
 }

@@ -3,6 +3,7 @@
 #define WALCAP_ENGINE_COPY_COPY_H
 
 #include "engine/source_type.h"
+#include "postgres/server.h"
 
 /* A table of a view. */
 struct copy_table {

@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "bounds.h"
 #include "links.h"
+#include "model/selection.h"
 #include "names.h"
 #include "pass.h"
 #include "postgres/snapshot.h"
@@ -275,10 +276,8 @@ refuse_users_rows(const struct grouping *grouping, struct wc_error *err)
             member->entry->was_empty || was_never_copied(member->entry) ||
             strcmp(job->settings->copy.table_handling, "none") != 0)
             continue;
-        struct table *table = table_from_def(member->table->def, NULL);
         wc_buf_puts(&flags, " --recopy ");
-        shell_word_put(&flags, table->shape.pattern);
-        table_release(table);
+        pattern_put_word(&flags, member->table->def);
     }
     if (flags.len == 0)
         return WC_OK;

@@ -53,11 +53,11 @@ static bool
 has_same_columns(const struct shape *shape, const PGresult *described)
 {
     int field = 0;
-    for (size_t i = 0; i < shape->column_count; i++) {
-        if (!column_has_values(&shape->columns[i]))
+    for (size_t i = 0; i < shape->def.column_count; i++) {
+        if (!shape->columns[i].has_values)
             continue;
-        if (PQftable(described, field) != shape->oid ||
-            PQftablecol(described, field) != shape->columns[i].number)
+        if (PQftable(described, field) != shape->def.oid ||
+            PQftablecol(described, field) != shape->def.columns[i].number)
             return false;
         field++;
     }
@@ -87,7 +87,7 @@ lock_unchanged(struct reading *reading, struct wc_error *err)
     char filenode[16];
     reading->sql.len = 0;
     wc_buf_printf(&reading->sql, "SELECT coalesce(pg_relation_filenode(%u), 0)",
-                  reading->shape->oid);
+                  reading->shape->def.oid);
     WC_TRY(pg_query_value(pg, wc_buf_text(&reading->sql), NULL, filenode, sizeof filenode, err));
     return same && strtoul(filenode, NULL, 10) == reading->own->filenode ? WC_OK : WC_NEW_SNAPSHOT;
 }
@@ -162,7 +162,7 @@ check_name(struct reading *reading, struct wc_error *err)
                        PG_PARAMS(reading->shape->quoted_name), oid, sizeof oid, err);
     if (status != WC_OK)
         return name_is_gone(reading->pg) ? WC_NEW_SNAPSHOT : status;
-    return strtoul(oid, NULL, 10) == reading->shape->oid ? WC_OK : WC_NEW_SNAPSHOT;
+    return strtoul(oid, NULL, 10) == reading->shape->def.oid ? WC_OK : WC_NEW_SNAPSHOT;
 }
 
 /* The first range has no start and the last no end, so together they have every row. */
@@ -239,8 +239,8 @@ put_select(const struct shape *shape, struct wc_buf *out)
 {
     const char *separator = "";
     wc_buf_puts(out, "SELECT ");
-    for (size_t i = 0; i < shape->column_count; i++) {
-        if (column_has_values(&shape->columns[i])) {
+    for (size_t i = 0; i < shape->def.column_count; i++) {
+        if (shape->columns[i].has_values) {
             wc_buf_printf(out, "%s%s", separator, shape->columns[i].quoted_name);
             separator = ", ";
         }

@@ -5,6 +5,8 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "format/format.h"
+#include "postgres/shapes/shapes.h"
 
 enum { PAGE_SIZE = 8192, LEAST_SHARD_PAGES = 512 };
 
@@ -36,7 +38,7 @@ choose_split(const struct pg_view *self, struct copy_table *table)
     enum type_family family =
         def->primary_count > 0 ? def->columns[def->primary[0]].family : FAMILY_OTHER;
     if (family == FAMILY_INT4 || family == FAMILY_INT8)
-        own->split = &shape->columns[shape->primary[0]];
+        own->split = &shape->columns[shape->def.primary[0]];
     else
         table->shards = 1;
 }
@@ -109,8 +111,8 @@ find_tables(struct pg_view *self, const struct format_choice *choice, struct wc_
     WC_TRY(encoding_find(catalog_facts(self->catalog)->encoding, self->settings->encoding,
                          &self->encoding, err));
     self->view.encoding = choice ? self->encoding : NULL;
-    self->shapes =
-        shapes_new(&(struct shapes_config){self->catalog, self->settings, self->encoding, choice});
+    self->shapes = shapes_new(&(struct shapes_config){self->catalog, self->settings, self->encoding,
+                                                      format_planner(choice)});
     WC_TRY(pg_query(&self->leader, tables_sql, NULL, &facts, err));
 
     struct converter converter;

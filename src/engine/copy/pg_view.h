@@ -3,6 +3,7 @@
 #define WALCAP_ENGINE_COPY_PG_VIEW_H
 
 #include "copy.h"
+#include "postgres/catalog/catalog.h"
 
 /* A copy_table's own. */
 struct pg_table {

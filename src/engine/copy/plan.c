@@ -176,10 +176,8 @@ refuse_joiners(const struct settings *settings, const struct settings *before,
         if (selection_takes(before, def) || selection_matches(&settings->copy.recopy, def))
             continue;
         first = count++ == 0 ? def : first;
-        struct table *table = table_from_def(def, NULL);
         wc_buf_puts(&flags, " --recopy ");
-        shell_word_put(&flags, table->shape.pattern);
-        table_release(table);
+        pattern_put_word(&flags, def);
     }
     if (first)
         wc_fail(err, WC_FAILED,

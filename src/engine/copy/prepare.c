@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "engine/destination.h"
+#include "model/selection.h"
 #include "pass.h"
 #include "sql/ddl/schema.h"
 #include "walfmt/crc.h"
@@ -144,12 +145,10 @@ bind_table(const struct pass *pass, struct work *work, struct wc_error *err)
 static enum wc_status
 refuse_rows(const struct work *work, const char *cause, struct wc_error *err)
 {
-    struct table *table = table_from_def(work->table->def, NULL);
     struct wc_buf word = {0};
-    shell_word_put(&word, table->shape.pattern);
+    pattern_put_word(&word, work->table->def);
     wc_fail(err, WC_FAILED, "%s; to replace them all, add --recopy %s", cause, wc_buf_text(&word));
     wc_buf_free(&word);
-    table_release(table);
     return WC_FAILED;
 }
 

@@ -4,6 +4,7 @@
 
 #include "model/selection.h"
 #include "pass.h"
+#include "postgres/shapes/shapes.h"
 #include "postgres/snapshot.h"
 #include "state/state.h"
 
@@ -73,7 +74,8 @@ recall_from(struct pass *pass, const struct settings *before, const struct saved
     enum wc_status status =
         encoding_find(catalog_facts(catalog)->encoding, settings->encoding, &encoding, err);
     if (status == WC_OK) {
-        recall.shapes = shapes_new(&(struct shapes_config){catalog, settings, encoding, NULL});
+        recall.shapes = shapes_new(&(struct shapes_config){
+            .catalog = catalog, .settings = settings, .encoding = encoding});
         converter_open(&recall.converter, encoding);
         catalog_each_relation(catalog, recall_table, &recall);
         converter_close(&recall.converter);

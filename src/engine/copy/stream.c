@@ -71,9 +71,9 @@ put_row(struct streaming *streaming, struct wc_bytes *lines, unsigned flags, str
     WC_TRY(copy_text_take_row(lines, streaming->values, streaming->work->table->def->column_count,
                               &streaming->scratch, err));
     const struct wf_datum *value = streaming->values;
-    for (size_t i = 0; i < shape->column_count; i++)
+    for (size_t i = 0; i < shape->def.column_count; i++)
         streaming->row[i] =
-            column_has_values(&shape->columns[i]) ? *value++ : (struct wf_datum){.form = WF_NULL};
+            shape->columns[i].has_values ? *value++ : (struct wf_datum){.form = WF_NULL};
     flags |= streaming->work->entry->rows++ == 0 ? CHANGE_FIRST_OF_TABLE : 0;
     flags |= streaming->any_row ? 0 : CHANGE_FIRST_OF_COPY;
     streaming->any_row = true;
@@ -172,8 +172,9 @@ put_entry(struct streaming *streaming, enum change_op op, const struct copy_entr
     const struct format_choice *choice = streaming->pass->job->choice;
     if (!entry->begun && !(op == CHANGE_SCHEMA && choice->as_messages))
         return WC_OK;
-    struct table *before = table_from_def(entry->def, choice);
-    struct table *after = entry->next_def ? table_from_def(entry->next_def, choice) : NULL;
+    struct table *before = format_prepare(choice, table_from_def(entry->def));
+    struct table *after =
+        entry->next_def ? format_prepare(choice, table_from_def(entry->next_def)) : NULL;
     const struct shape *shapes[] = {&before->shape, after ? &after->shape : NULL};
     bool replicates = choice->format->replicates_schema || choice->as_messages;
     bool reloads = op == CHANGE_TRUNCATE || (replicates && after && entry->replaces);
@@ -239,12 +240,14 @@ pass_stream(struct pass *pass, struct wc_error *err)
     enum wc_status status = WC_OK;
     for (size_t i = 0; i < pass->count && status == WC_OK; i++) {
         const struct copy_table *copied = pass->works[i].table;
-        struct table *table =
-            copied->shaped ? table_hold(copied->shaped) : table_from_def(copied->def, job->choice);
+        struct table *table = copied->shaped
+                                  ? table_hold(copied->shaped)
+                                  : format_prepare(job->choice, table_from_def(copied->def));
         streaming.work = &pass->works[i];
         streaming.shapes[1] = &table->shape;
-        streaming.values = wc_alloc((2 * table->shape.column_count + 1) * sizeof *streaming.values);
-        streaming.row = streaming.values + table->shape.column_count;
+        streaming.values =
+            wc_alloc((2 * table->shape.def.column_count + 1) * sizeof *streaming.values);
+        streaming.row = streaming.values + table->shape.def.column_count;
         if (stream_table(&streaming, err) != WC_OK)
             status = wc_context(err, "copying %s", streaming.work->name);
         free(streaming.values);

@@ -203,9 +203,9 @@ feed_finds_unguarded_copy(struct feed *feed, bool *found, struct wc_error *err)
 struct table *
 feed_table(struct feed *feed, const struct table_def *def)
 {
-    struct table *table = table_from_def(def, feed_format(feed));
+    struct table *table = format_prepare(feed_format(feed), table_from_def(def));
     table->captured = selection_takes(feed->following->settings, def) &&
-                      !is_dlq_for_target(feed->following->settings, &table->shape);
+                      !is_dlq_for_target(feed->following->settings, def);
     return table;
 }
 

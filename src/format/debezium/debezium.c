@@ -257,7 +257,7 @@ warn_of_table(const struct change *change)
     const struct table_plan *plan = plan_of(&shape->label);
     if (is_first_time(&shape->label, WARN_COLUMNS))
         debezium_warn_of_columns(shape);
-    if (change->op != CHANGE_INSERT && (!plan->identity_has_key || shape->key_count == 0) &&
+    if (change->op != CHANGE_INSERT && (!plan->identity_has_key || shape->def.key_count == 0) &&
         is_first_time(&shape->label, WARN_IDENTITY))
         warn_once(shape,
                   "its replica identity lacks its key, so its deletes and key changes have a "

@@ -9,18 +9,18 @@
 static void
 put_key_places(const struct shape *shape, struct wc_buf *out)
 {
-    wc_buf_put(out, shape->primary, shape->primary_count * sizeof *shape->primary);
-    for (size_t place = 1; shape->primary_count == 0; place++) {
+    wc_buf_put(out, shape->def.primary, shape->def.primary_count * sizeof *shape->def.primary);
+    for (size_t place = 1; shape->def.primary_count == 0; place++) {
         uint16_t i = 0;
-        while (i < shape->column_count &&
+        while (i < shape->def.column_count &&
                !(shape->columns[i].details && shape->columns[i].details->unique_place == place))
             i++;
-        if (i == shape->column_count)
+        if (i == shape->def.column_count)
             break;
         wc_buf_put(out, &i, sizeof i);
     }
-    if (out->len == 0 && shape->key_is_unique)
-        wc_buf_put(out, shape->key, shape->key_count * sizeof *shape->key);
+    if (out->len == 0 && shape->def.key_is_unique)
+        wc_buf_put(out, shape->def.key, shape->def.key_count * sizeof *shape->def.key);
 }
 
 static bool
@@ -37,9 +37,10 @@ prepare_column(const struct format_choice *choice, struct column *column, bool i
 {
     struct column_plan plan = {
         .mapping = debezium_map(choice, column),
-        .is_optional = !column->not_null && !(column->details && column->details->domain_not_null),
+        .is_optional =
+            !column->def->not_null && !(column->details && column->details->domain_not_null),
         /* pgoutput does not send it. */
-        .only_in_snapshot = column->generated && !column->native_type && !in_key,
+        .only_in_snapshot = column->def->generated && !column->def->native_type && !in_key,
     };
     /* Without all of its columns a key would stand for other rows too. */
     if (plan.mapping.kind == AS_NOTHING && in_key)
@@ -51,7 +52,7 @@ prepare_column(const struct format_choice *choice, struct column *column, bool i
     struct wc_buf rooms[CONVERTING_ROOMS] = {0};
     struct converting converting = {.mapping = &plan.mapping, .rooms = rooms, .out = label};
     pieces_start(label, &plan, sizeof plan);
-    debezium_put_string(label, wc_bytes_of(column->name), false);
+    debezium_put_string(label, wc_bytes_of(column->def->name), false);
     wc_buf_putc(label, ':');
     piece_end(label, COLUMN_NAME);
     debezium_put_default(column, &converting);
@@ -74,8 +75,10 @@ prepare_column(const struct format_choice *choice, struct column *column, bool i
 static bool
 identity_has_key(const struct shape *shape, struct wc_bytes key)
 {
-    struct wc_bytes identity = {(const uint8_t *)shape->key, shape->key_count * sizeof *shape->key};
-    for (size_t at = 0; at < key.len && shape->identity != IDENTITY_FULL; at += sizeof(uint16_t))
+    struct wc_bytes identity = {(const uint8_t *)shape->def.key,
+                                shape->def.key_count * sizeof *shape->def.key};
+    for (size_t at = 0; at < key.len && shape->def.identity != IDENTITY_FULL;
+         at += sizeof(uint16_t))
         if (!has_place(identity, wc_load_u16(key.ptr + at)))
             return false;
     return true;
@@ -103,9 +106,9 @@ debezium_prepare(const struct format_choice *choice, struct shape *shape)
     struct wc_buf key = {0};
     put_key_places(shape, &key);
     struct table_plan plan = {.identity_has_key = identity_has_key(shape, wc_buf_bytes(&key))};
-    for (size_t i = 0; i < shape->column_count; i++) {
+    for (size_t i = 0; i < shape->def.column_count; i++) {
         struct column *column = &shape->columns[i];
-        if (column_has_values(column))
+        if (column->has_values)
             prepare_column(choice, column, has_place(wc_buf_bytes(&key), i));
         plan.differs_in_snapshot |= debezium_shows(column, true) != debezium_shows(column, false);
     }
@@ -119,9 +122,9 @@ debezium_prepare(const struct format_choice *choice, struct shape *shape)
     wc_buf_put(label, topic.ptr, topic.len);
     piece_end(label, TABLE_TOPIC);
     PUT_LITERAL(label, ",\"schema\":");
-    debezium_put_string(label, wc_bytes_of(shape->schema), false);
+    debezium_put_string(label, wc_bytes_of(shape->def.schema), false);
     PUT_LITERAL(label, ",\"table\":");
-    debezium_put_string(label, wc_bytes_of(shape->name), false);
+    debezium_put_string(label, wc_bytes_of(shape->def.name), false);
     piece_end(label, TABLE_NAMES);
     put_schemas(choice, shape, wc_buf_text(&topic), wc_buf_bytes(&key), plan.differs_in_snapshot);
     wc_buf_free(&topic);
@@ -131,13 +134,13 @@ debezium_prepare(const struct format_choice *choice, struct shape *shape)
 void
 debezium_warn_of_columns(const struct shape *shape)
 {
-    for (size_t i = 0; i < shape->column_count; i++) {
+    for (size_t i = 0; i < shape->def.column_count; i++) {
         const struct column *column = &shape->columns[i];
         char *warning = NULL;
-        if (column_has_values(column) && !debezium_shows(column, true))
+        if (column->has_values && !debezium_shows(column, true))
             warning = wc_format("column %s is left out, since Debezium has no form for type %s; "
                                 "-o include.unknown.datatypes=true or --format json may have it",
-                                column->quoted_name, column->type_name);
+                                column->quoted_name, column->def->type_name);
         else if (column->details && column->details->gap)
             warning = wc_format("a column goes without a default, since %s", column->details->gap);
         if (warning)

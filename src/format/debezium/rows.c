@@ -95,7 +95,7 @@ debezium_put_row(struct encoder *encoder, const struct change *change, const str
     }
     const struct shape *shape = change->shapes[0];
     wc_buf_putc(out, '{');
-    for (size_t i = 0; i < shape->column_count; i++)
+    for (size_t i = 0; i < shape->def.column_count; i++)
         if (debezium_shows(&shape->columns[i], change->flags & CHANGE_SNAPSHOT))
             WC_TRY(put_member(encoder, shape, &shape->columns[i], value_at(change, row, i), out));
     close_list(out, '}');
@@ -117,7 +117,7 @@ debezium_make_key(struct encoder *encoder, const struct change *change, const st
     for (size_t at = 0; at < places.len; at += sizeof(uint16_t)) {
         size_t place = wc_load_u16(places.ptr + at);
         const struct wf_datum *value = value_at(change, row, place);
-        if (WC_UNLIKELY(value->form == WF_EXTERNAL) && shape->identity != IDENTITY_NOTHING)
+        if (WC_UNLIKELY(value->form == WF_EXTERNAL) && shape->def.identity != IDENTITY_NOTHING)
             return fail_for_unrepeated_key(encoder, &shape->columns[place]);
         WC_TRY(put_member(encoder, shape, &shape->columns[place], value, room));
     }

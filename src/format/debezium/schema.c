@@ -129,7 +129,7 @@ debezium_put_value_schema(const struct shape *shape, const char *topic, bool in_
     PUT_LITERAL(out, "{\"schema\":{\"type\":\"struct\",\"fields\":[");
     for (size_t row = 0; row < ARRAY_LEN(rows); row++) {
         PUT_LITERAL(out, "{\"type\":\"struct\",\"fields\":[");
-        for (size_t i = 0; i < shape->column_count; i++)
+        for (size_t i = 0; i < shape->def.column_count; i++)
             if (debezium_shows(&shape->columns[i], in_snapshot))
                 put_field(&shape->columns[i], out);
         close_list(out, ']');

@@ -208,7 +208,7 @@ debezium_map(const struct format_choice *choice, const struct column *column)
     const struct known_type *known = find_type(type);
     struct mapping mapping = {
         .oid = type->oid, .is_array = type != column->type, .delimiter = type->delimiter};
-    read_modifiers(column->details ? column->details->root_type : column->declared_type, &mapping);
+    read_modifiers(column->details ? column->details->root_type : column->def->type, &mapping);
     if (known && mapping.is_array && known->traits & NO_ARRAYS)
         return mapping;
     bool is_array_of_domain = mapping.is_array && column->type->oid >= FIRST_USER_OID &&
@@ -255,7 +255,7 @@ debezium_put_default(const struct column *column, const struct converting *conve
     const char *expression = column->details ? column->details->default_text : NULL;
     const struct known_type *known = find_type(column->type);
     enum kind kind = converting->mapping->kind;
-    if (!expression || !known || column->type_oid != column->type->oid ||
+    if (!expression || !known || column->def->type_oid != column->type->oid ||
         kind == AS_VARIABLE_DECIMAL || strncmp(expression, "NULL::", strlen("NULL::")) == 0 ||
         (kind == AS_ENUM ? *expression != '\'' : !known->computed))
         return;

@@ -13,12 +13,12 @@ static void
 prepare(const struct format_choice *choice, struct shape *shape)
 {
     (void)choice;
-    json_put_member(&shape->label, ",\"schema\":", shape->schema);
-    json_put_member(&shape->label, ",\"table\":", shape->name);
-    for (size_t i = 0; i < shape->column_count; i++) {
+    json_put_member(&shape->label, ",\"schema\":", shape->def.schema);
+    json_put_member(&shape->label, ",\"table\":", shape->def.name);
+    for (size_t i = 0; i < shape->def.column_count; i++) {
         struct column *column = &shape->columns[i];
-        if (column->name) {
-            json_put_member(&column->label, "", column->name);
+        if (column->def->name) {
+            json_put_member(&column->label, "", column->def->name);
             wc_buf_putc(&column->label, ':');
             column->style = text_class(column);
         }
@@ -80,8 +80,8 @@ json_put_key(struct encoder *encoder, const struct shape *shape, const struct wf
              const struct wf_datum *older, struct wc_buf *out)
 {
     wc_buf_putc(out, '{');
-    for (size_t i = 0; i < shape->key_count; i++) {
-        size_t at = shape->key[i];
+    for (size_t i = 0; i < shape->def.key_count; i++) {
+        size_t at = shape->def.key[i];
         bool unchanged = row[at].form == WF_EXTERNAL && older;
         WC_TRY(put_column(encoder, &shape->columns[at], unchanged ? &older[at] : &row[at], out));
     }
@@ -92,7 +92,7 @@ json_put_key(struct encoder *encoder, const struct shape *shape, const struct wf
 static inline bool
 is_shown(const struct column *column)
 {
-    return column->name && !column->is_virtual;
+    return column->def->name && !column->def->is_virtual;
 }
 
 static inline void
@@ -111,10 +111,10 @@ put_key(struct encoder *encoder, const struct change *change, struct wc_buf *out
     const struct shape *shape = change->shapes[0];
     const struct wf_datum *row = change->old_row ? change->old_row : change->new_row;
     bool logged_key = change->old_row && !(change->flags & CHANGE_OLD_IS_WHOLE);
-    if (!row || (!logged_key && shape->key_count == 0))
+    if (!row || (!logged_key && shape->def.key_count == 0))
         return WC_OK;
     /* The server logs the old row under FULL, so without one the new values are not the key. */
-    if (!change->old_row && shape->identity == IDENTITY_FULL)
+    if (!change->old_row && shape->def.identity == IDENTITY_FULL)
         return WC_OK;
 
     PUT_LITERAL(out, ",\"key\":");
@@ -122,7 +122,7 @@ put_key(struct encoder *encoder, const struct change *change, struct wc_buf *out
         return json_put_key(encoder, shape, row, NULL, out);
     wc_buf_putc(out, '{');
     put_oid(change->old_oid, out);
-    for (size_t i = 0; i < shape->column_count; i++)
+    for (size_t i = 0; i < shape->def.column_count; i++)
         if (is_shown(&shape->columns[i]) && row[i].form != WF_NULL)
             WC_TRY(put_column(encoder, &shape->columns[i], &row[i], out));
     close_list(out, '}');
@@ -143,7 +143,7 @@ put_new_row(struct encoder *encoder, const struct change *change, struct wc_buf 
     bool any_unchanged = false;
     PUT_LITERAL(out, ",\"new\":{");
     put_oid(change->new_oid, out);
-    for (size_t i = 0; i < shape->column_count; i++) {
+    for (size_t i = 0; i < shape->def.column_count; i++) {
         const struct wf_datum *value = &change->new_row[i];
         if (!is_shown(&shape->columns[i]))
             continue;
@@ -160,8 +160,8 @@ put_new_row(struct encoder *encoder, const struct change *change, struct wc_buf 
         return WC_OK;
 
     PUT_LITERAL(out, ",\"unchanged\":[");
-    for (size_t i = 0; i < shape->column_count; i++) {
-        if (shape->columns[i].name && change->new_row[i].form == WF_EXTERNAL &&
+    for (size_t i = 0; i < shape->def.column_count; i++) {
+        if (shape->def.columns[i].name && change->new_row[i].form == WF_EXTERNAL &&
             !old_has(change, i)) {
             put_label(out, &shape->columns[i].label);
             out->ptr[out->len - 1] = ',';
@@ -181,7 +181,7 @@ put_rows(struct encoder *encoder, const struct change *change, struct wc_buf *ou
     if (change->op != CHANGE_INSERT && change->old_row && change->flags & CHANGE_OLD_IS_WHOLE) {
         PUT_LITERAL(out, ",\"old\":{");
         put_oid(change->old_oid, out);
-        for (size_t i = 0; i < shape->column_count; i++)
+        for (size_t i = 0; i < shape->def.column_count; i++)
             if (is_shown(&shape->columns[i]))
                 WC_TRY(put_column(encoder, &shape->columns[i], &change->old_row[i], out));
         close_list(out, '}');
@@ -193,21 +193,21 @@ static enum wc_status
 describe_column(struct encoder *encoder, const struct column *column, struct wc_buf *out)
 {
     PUT_LITERAL(out, "{\"number\":");
-    wc_buf_put_uint(out, column->number);
-    json_put_member(out, ",\"name\":", column->name);
-    json_put_member(out, ",\"type\":", column->declared_type);
-    if (column->typmod >= 0) {
+    wc_buf_put_uint(out, column->def->number);
+    json_put_member(out, ",\"name\":", column->def->name);
+    json_put_member(out, ",\"type\":", column->def->type);
+    if (column->def->typmod >= 0) {
         PUT_LITERAL(out, ",\"typmod\":");
-        wc_buf_put_int(out, column->typmod);
+        wc_buf_put_int(out, column->def->typmod);
     }
-    wc_buf_puts(out, column->not_null ? ",\"not_null\":true" : ",\"not_null\":false");
+    wc_buf_puts(out, column->def->not_null ? ",\"not_null\":true" : ",\"not_null\":false");
     const struct wf_datum absent = {.form = WF_ABSENT};
     if (!is_null(column, &absent)) {
         PUT_LITERAL(out, ",\"missing\":");
         if (put_value(encoder, column, &absent, out) != WC_OK)
             return fail_in_column(encoder, column);
     }
-    if (column->generated)
+    if (column->def->generated)
         PUT_LITERAL(out, ",\"generated\":true");
     PUT_LITERAL(out, "},");
     return WC_OK;
@@ -224,14 +224,14 @@ describe(struct encoder *encoder, const struct shape *shape, struct wc_buf *out)
     wc_buf_putc(out, '{');
     wc_buf_put(out, shape->label.ptr + 1, shape->label.len - 1);
     PUT_LITERAL(out, ",\"columns\":[");
-    for (size_t i = 0; i < shape->column_count; i++)
-        if (shape->columns[i].name)
+    for (size_t i = 0; i < shape->def.column_count; i++)
+        if (shape->def.columns[i].name)
             WC_TRY(describe_column(encoder, &shape->columns[i], out));
     close_list(out, ']');
-    json_put_member(out, ",\"identity\":", identities[shape->identity]);
+    json_put_member(out, ",\"identity\":", identities[shape->def.identity]);
     PUT_LITERAL(out, ",\"key\":[");
-    for (size_t i = 0; i < shape->key_count; i++)
-        json_put_member(out, i ? "," : "", shape->columns[shape->key[i]].name);
+    for (size_t i = 0; i < shape->def.key_count; i++)
+        json_put_member(out, i ? "," : "", shape->columns[shape->def.key[i]].def->name);
     PUT_LITERAL(out, "]}");
     return WC_OK;
 }

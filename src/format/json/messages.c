@@ -91,7 +91,7 @@ put_one(struct encoder *encoder, const struct change *change, struct draft draft
 static bool
 lacks_a_value(const struct change *change)
 {
-    for (size_t i = 0; i < change->shapes[0]->column_count; i++)
+    for (size_t i = 0; i < change->shapes[0]->def.column_count; i++)
         if (change->new_row[i].form == WF_EXTERNAL && change->old_row[i].form != WF_PLAIN &&
             change->old_row[i].form != WF_TEXT)
             return true;
@@ -117,7 +117,7 @@ put_row(struct encoder *encoder, const struct change *change, struct wc_buf *out
     struct draft draft = {.shape = change->shapes[0]};
     const struct wf_datum *row = change->new_row ? change->new_row : change->old_row;
     draft.topic = add_topic(encoder, draft.shape);
-    if (!row || !draft.shape->key_is_unique)
+    if (!row || !draft.shape->def.key_is_unique)
         return put_one(encoder, change, draft, out);
     WC_TRY(add_key(encoder, change, row, &draft));
     if (!change->old_row || !change->new_row)

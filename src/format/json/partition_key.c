@@ -25,9 +25,9 @@ spellings_of(const struct column *column)
     const struct wf_type *type = column->type;
     switch (type->oid) {
     case NUMERIC_OID:
-        return strchr(column->declared_type, '(') ? ONE_SPELLING : ANY_SCALE;
+        return strchr(column->def->type, '(') ? ONE_SPELLING : ANY_SCALE;
     case BPCHAR_OID:
-        return strchr(column->declared_type, '(') ? ONE_SPELLING : ANY_PADDING;
+        return strchr(column->def->type, '(') ? ONE_SPELLING : ANY_PADDING;
     case FLOAT4_OID:
     case FLOAT8_OID:
         return ANY_ZERO;
@@ -51,9 +51,9 @@ spellings_of(const struct column *column)
 static unsigned
 spellings_in_key(const struct shape *shape, uint16_t column)
 {
-    bool in_primary = shape->primary_count == 0;
-    for (size_t i = 0; i < shape->primary_count; i++)
-        in_primary |= shape->primary[i] == column;
+    bool in_primary = shape->def.primary_count == 0;
+    for (size_t i = 0; i < shape->def.primary_count; i++)
+        in_primary |= shape->def.primary[i] == column;
     return in_primary ? spellings_of(&shape->columns[column]) : UNKNOWN_SPELLINGS;
 }
 
@@ -98,18 +98,18 @@ json_put_partition_key(struct encoder *encoder, const struct change *change,
 {
     const struct shape *shape = change->shapes[0];
     unsigned spellings = ONE_SPELLING;
-    for (size_t k = 0; k < shape->key_count; k++)
-        spellings |= spellings_in_key(shape, shape->key[k]);
+    for (size_t k = 0; k < shape->def.key_count; k++)
+        spellings |= spellings_in_key(shape, shape->def.key[k]);
     if (spellings == ONE_SPELLING)
         return WC_OK;
 
     uint16_t key[WF_MAX_COLUMNS];
     struct shape narrowed = *shape;
-    narrowed.key = key;
-    narrowed.key_count = 0;
-    for (size_t k = 0; k < shape->key_count; k++)
-        if (spellings_in_key(shape, shape->key[k]) != UNKNOWN_SPELLINGS)
-            key[narrowed.key_count++] = shape->key[k];
+    narrowed.def.key = key;
+    narrowed.def.key_count = 0;
+    for (size_t k = 0; k < shape->def.key_count; k++)
+        if (spellings_in_key(shape, shape->def.key[k]) != UNKNOWN_SPELLINGS)
+            key[narrowed.def.key_count++] = shape->def.key[k];
     size_t start = out->len;
     WC_TRY(json_put_key(encoder, &narrowed, row, change->old_row, out));
     normalize(out, start, spellings);

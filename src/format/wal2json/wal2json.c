@@ -21,11 +21,11 @@ enum { COLUMN_HEAD = PIECE_PLAN + 1, COLUMN_TAIL };
 static enum style
 style_of(const struct format_choice *choice, const struct column *column)
 {
-    if (column->type_oid == BOOL_OID)
+    if (column->def->type_oid == BOOL_OID)
         return BOOLEAN;
-    if (column->type_oid == BYTEA_OID)
+    if (column->def->type_oid == BYTEA_OID)
         return BYTES;
-    if (is_number_oid(column->type_oid) && !choice->options[NUMBERS_AS_STRINGS])
+    if (is_number_oid(column->def->type_oid) && !choice->options[NUMBERS_AS_STRINGS])
         return NUMBER;
     return text_class(column) > WF_TEXT_VERBATIM ? PLAIN_STRING : STRING;
 }
@@ -35,9 +35,9 @@ put_name_and_type(const bool *options, const struct column *column, struct wc_bu
 {
     const struct column_details *details = column->details;
     PUT_LITERAL(out, "{\"name\":");
-    wf_json_put_string(out, wc_bytes_of(column->name));
+    wf_json_put_string(out, wc_bytes_of(column->def->name));
     if (options[INCLUDE_TYPES]) {
-        const char *type = details ? details->full_type : column->declared_type;
+        const char *type = details ? details->full_type : column->def->type;
         if (options[INCLUDE_DOMAIN_DATA_TYPE] && details && details->domain_base)
             type = details->domain_base;
         PUT_LITERAL(out, ",\"type\":");
@@ -48,7 +48,7 @@ put_name_and_type(const bool *options, const struct column *column, struct wc_bu
             wf_json_put_string(out, wc_bytes_of(type));
     }
     if (options[INCLUDE_TYPE_OIDS])
-        wc_buf_printf(out, ",\"typeoid\":%d", (int32_t)column->type_oid);
+        wc_buf_printf(out, ",\"typeoid\":%d", (int32_t)column->def->type_oid);
 }
 
 static void
@@ -56,9 +56,9 @@ put_column_tail(const bool *options, const struct column *column, struct wc_buf 
 {
     const char *expression = column->details ? column->details->default_text : NULL;
     if (options[INCLUDE_NOT_NULL])
-        wc_buf_printf(out, ",\"optional\":%s", column->not_null ? "false" : "true");
+        wc_buf_printf(out, ",\"optional\":%s", column->def->not_null ? "false" : "true");
     if (options[INCLUDE_COLUMN_POSITIONS])
-        wc_buf_printf(out, ",\"position\":%u", column->number);
+        wc_buf_printf(out, ",\"position\":%u", column->def->number);
     /* The plugin escapes nothing in it. */
     if (options[INCLUDE_DEFAULT] && expression)
         wc_buf_printf(out, ",\"default\":\"%s\"", expression);
@@ -75,7 +75,7 @@ unserved_option(const bool *options, const struct column *column)
     if (options[INCLUDE_DEFAULT] && (!details || details->gap))
         return INCLUDE_DEFAULT;
     if (options[INCLUDE_DOMAIN_DATA_TYPE] && options[INCLUDE_TYPES] &&
-        column->type_oid != column->type->oid && !(details && details->domain_base))
+        column->def->type_oid != column->type->oid && !(details && details->domain_base))
         return INCLUDE_DOMAIN_DATA_TYPE;
     return -1;
 }
@@ -93,9 +93,9 @@ static void
 put_primary_key(const bool *options, const struct shape *shape, struct wc_buf *out)
 {
     PUT_LITERAL(out, ",\"pk\":[");
-    for (size_t i = 0; i < shape->column_count; i++) {
+    for (size_t i = 0; i < shape->def.column_count; i++) {
         const struct column *column = &shape->columns[i];
-        if (is_among(i, shape->primary, shape->primary_count) &&
+        if (is_among(i, shape->def.primary, shape->def.primary_count) &&
             !(column->details && column->details->in_deferrable_primary)) {
             put_name_and_type(options, column, out);
             PUT_LITERAL(out, "},");
@@ -108,12 +108,12 @@ static void
 prepare(const struct format_choice *choice, struct shape *shape)
 {
     struct table_plan plan = {.ops = wal2json_table_ops(choice, shape)};
-    bool is_keyed = shape->identity != IDENTITY_FULL && shape->key_count > 0;
-    for (size_t i = 0; i < shape->column_count; i++) {
+    bool is_keyed = shape->def.identity != IDENTITY_FULL && shape->def.key_count > 0;
+    for (size_t i = 0; i < shape->def.column_count; i++) {
         struct column *column = &shape->columns[i];
-        if (!column->name)
+        if (!column->def->name)
             continue;
-        struct column_plan own = {!is_keyed || is_among(i, shape->key, shape->key_count)};
+        struct column_plan own = {!is_keyed || is_among(i, shape->def.key, shape->def.key_count)};
         column->style = style_of(choice, column);
         pieces_start(&column->label, &own, sizeof own);
         put_name_and_type(choice->options, column, &column->label);
@@ -129,10 +129,10 @@ prepare(const struct format_choice *choice, struct shape *shape)
     pieces_start(label, &plan, sizeof plan);
     if (choice->options[INCLUDE_SCHEMAS]) {
         PUT_LITERAL(label, ",\"schema\":");
-        wf_json_put_string(label, wc_bytes_of(shape->schema));
+        wf_json_put_string(label, wc_bytes_of(shape->def.schema));
     }
     PUT_LITERAL(label, ",\"table\":");
-    wf_json_put_string(label, wc_bytes_of(shape->name));
+    wf_json_put_string(label, wc_bytes_of(shape->def.name));
     piece_end(label, TABLE_NAMES);
     if (choice->options[INCLUDE_PK])
         put_primary_key(choice->options, shape, label);
@@ -173,9 +173,9 @@ static enum wc_status
 put_row(struct encoder *encoder, const struct shape *shape, const struct wf_datum *row,
         bool as_identity, struct wc_buf *out)
 {
-    for (size_t i = 0; i < shape->column_count; i++) {
+    for (size_t i = 0; i < shape->def.column_count; i++) {
         const struct column *column = &shape->columns[i];
-        if (!column->name || row[i].form == WF_EXTERNAL ||
+        if (!column->def->name || row[i].form == WF_EXTERNAL ||
             (as_identity && !((const struct column_plan *)plan_of(&column->label))->in_identity))
             continue;
         put_piece(out, &column->label, COLUMN_HEAD);
@@ -268,7 +268,7 @@ put_row_change(struct encoder *encoder, const struct change *change, struct wc_b
         return WC_OK;
     if (WC_UNLIKELY(plan->untold))
         return refuse_option(encoder, plan->untold);
-    if (change->op != CHANGE_INSERT && !change->old_row && shape->key_count == 0) {
+    if (change->op != CHANGE_INSERT && !change->old_row && shape->def.key_count == 0) {
         if (is_first_time(&shape->label, 0))
             warn_once(shape,
                       "it has no replica identity, so as in wal2json its updates and deletes "

@@ -80,15 +80,15 @@ keep_labels(struct table *table, const struct catalog *catalog, const struct wf_
 }
 
 static void
-add_default(struct table *table, const struct catalog *catalog, const struct column *column,
-            struct column_details *details)
+add_default(struct table *table, struct type_pool *pool, const struct catalog *catalog,
+            const struct column *column, struct column_details *details)
 {
-    struct row key = {.catalog = PG_ATTRDEF, .n = {table->shape.oid, column->number}};
+    struct row key = {.catalog = PG_ATTRDEF, .n = {table->shape.def.oid, column->def->number}};
     const struct row *stored = catalog_find_key(catalog, &key);
-    if (!stored || column->generated)
+    if (!stored || column->def->generated)
         return;
     struct wc_buf text = {0};
-    if (put_expression(table->types, catalog, (const char *)stored->value.ptr, &text))
+    if (put_expression(pool, catalog, (const char *)stored->value.ptr, &text))
         details->default_text = table_keep_buf(table, &text);
     else
         details->gap = "its default is an expression that walcap cannot print";
@@ -131,29 +131,29 @@ find_indexes(const struct catalog *catalog, uint32_t table)
 }
 
 void
-table_add_details(struct table *table, const struct catalog *catalog)
+table_add_details(struct table *table, struct type_pool *pool, const struct catalog *catalog)
 {
     struct shape *shape = &table->shape;
-    struct row_list rows = catalog_parts(catalog, PG_ATTRIBUTE, shape->oid);
+    struct row_list rows = catalog_parts(catalog, PG_ATTRIBUTE, shape->def.oid);
     struct column_details *all = table_keep(table, wc_alloc(rows.count * sizeof *all));
-    struct indexes indexes = find_indexes(catalog, shape->oid);
+    struct indexes indexes = find_indexes(catalog, shape->def.oid);
     for (size_t i = 0; i < rows.count; i++) {
         struct column *column = &shape->columns[i];
         struct column_details *details = &all[i];
-        if (!column->name)
+        if (!column->def->name)
             continue;
         column->details = details;
         details->full_type = details->root_type =
-            keep_type(table, catalog, column->type_oid, rows.rows[i]->n[ATTRIBUTE_TYPMOD]);
+            keep_type(table, catalog, column->def->type_oid, rows.rows[i]->n[ATTRIBUTE_TYPMOD]);
         details->labels = keep_labels(table, catalog, column->type);
-        details->in_deferrable_primary = place_in(indexes.deferrable_primary, column->number);
+        details->in_deferrable_primary = place_in(indexes.deferrable_primary, column->def->number);
         if (!catalog_facts(catalog)->has_details) {
             details->gap = "the stored catalog is of an earlier walcap, which kept neither "
                            "defaults nor what domains add ('walcap reset' reads them)";
             continue;
         }
-        details->unique_place = place_in(indexes.first_unique, column->number);
-        add_domains(table, catalog, column->type_oid, details);
-        add_default(table, catalog, column, details);
+        details->unique_place = place_in(indexes.first_unique, column->def->number);
+        add_domains(table, catalog, column->def->type_oid, details);
+        add_default(table, pool, catalog, column, details);
     }
 }

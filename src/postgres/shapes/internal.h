@@ -3,24 +3,12 @@
 
 #include "shapes.h"
 
-struct shapes {
-    struct shapes_config config;
-    struct converter converter;
-    uint64_t generation;
-    struct cached_table *tables;
-    struct type_pool *types;
+/* The types as of one state of the catalog. The tables of that time hold its memory. */
+struct type_pool {
+    const struct settings *settings;
+    struct pooled_type *types;
+    struct arena *memory;
 };
-
-/* Notes memory to be freed by allocations_free, and returns it. */
-void *allocations_add(struct wc_buf *allocations, void *memory);
-void allocations_free(struct wc_buf *allocations);
-
-/* Each hands memory over to the table, and returns it. table_keep_buf leaves text empty. */
-void *table_keep(struct table *table, void *memory);
-char *table_keep_buf(struct table *table, struct wc_buf *text);
-
-/* Sets the shape's pattern from utf8_schema and utf8_name. */
-void table_set_pattern(struct table *table);
 
 /* Sets the shape's types from its columns. */
 void table_add_types(struct table *table, const struct catalog *catalog);
@@ -30,7 +18,7 @@ struct row_list table_sorted_labels(struct table *table, const struct catalog *c
                                     uint32_t type);
 
 /* Sets each column's details. */
-void table_add_details(struct table *table, const struct catalog *catalog);
+void table_add_details(struct table *table, struct type_pool *pool, const struct catalog *catalog);
 
 /* As format_type, with the modifiers of the extensions that walcap decodes too. */
 void put_full_type(const struct catalog *catalog, uint32_t oid, int32_t typmod, struct wc_buf *out);
@@ -42,23 +30,14 @@ WC_MUST_CHECK bool put_expression(struct type_pool *pool, const struct catalog *
 /* Without the columns that it only includes. */
 size_t index_width(const struct row *index);
 
-/* The family of a built-in type, or FAMILY_OTHER. */
-enum type_family family_of_oid(uint32_t oid);
-
-/* The types as of one state of the catalog, which the tables of that time share. */
-struct type_pool {
-    size_t holders;
-    const struct settings *settings;
-    struct pooled_type *types;
-    struct wc_buf allocations;
-};
-
 const struct wf_type *type_pool_get(struct type_pool *pool, const struct catalog *catalog,
                                     uint32_t oid);
 
 /* What the column has in rows that are older than it. */
 struct wf_missing type_pool_missing(struct type_pool *pool, const struct catalog *catalog,
                                     const struct row *column);
+
+/* Forgets the types, and leaves memory NULL. */
 void type_pool_release(struct type_pool *pool);
 
 bool type_needs_names(const struct wf_type *type);

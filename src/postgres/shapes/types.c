@@ -9,30 +9,14 @@ struct pooled_type {
     UT_hash_handle hh;
 };
 
-void *
-allocations_add(struct wc_buf *allocations, void *memory)
-{
-    wc_buf_put(allocations, &memory, sizeof memory);
-    return memory;
-}
-
-void
-allocations_free(struct wc_buf *allocations)
-{
-    for (size_t at = 0; at < allocations->len; at += sizeof(void *))
-        free(*(void **)(allocations->ptr + at));
-    wc_buf_free(allocations);
-}
-
 static void
 add_labels(struct type_pool *pool, struct row_list rows, struct wf_type *type)
 {
-    struct wf_label *labels =
-        allocations_add(&pool->allocations, wc_alloc(rows.count * sizeof *labels));
+    struct wf_label *labels = arena_keep(pool->memory, wc_alloc(rows.count * sizeof *labels));
     for (size_t i = 0; i < rows.count; i++)
         labels[i] = (struct wf_label){
             rows.rows[i]->n[ROW_PART],
-            allocations_add(&pool->allocations, wc_strdup(rows.rows[i]->name)),
+            arena_keep(pool->memory, wc_strdup(rows.rows[i]->name)),
         };
     type->labels = labels;
     type->label_count = rows.count;
@@ -69,9 +53,9 @@ type_pool_missing(struct type_pool *pool, const struct catalog *catalog, const s
     struct wc_error err;
     struct wc_buf text = {0};
     if (print_missing(pool, catalog, column, &text, &err) == WC_OK)
-        return (struct wf_missing){.text = allocations_add(&pool->allocations, wc_buf_text(&text))};
+        return (struct wf_missing){.text = arena_keep(pool->memory, wc_buf_text(&text))};
     wc_buf_free(&text);
-    struct wc_error *kept = allocations_add(&pool->allocations, wc_alloc(sizeof err));
+    struct wc_error *kept = arena_keep(pool->memory, wc_alloc(sizeof err));
     *kept = err;
     return (struct wf_missing){.error = kept};
 }
@@ -80,12 +64,9 @@ static void
 add_fields(struct type_pool *pool, const struct catalog *catalog, struct row_list rows,
            struct wf_type *type)
 {
-    struct wf_storage *storage =
-        allocations_add(&pool->allocations, wc_alloc(rows.count * sizeof *storage));
-    const struct wf_type **types =
-        allocations_add(&pool->allocations, wc_alloc(rows.count * sizeof *types));
-    struct wf_missing *missing =
-        allocations_add(&pool->allocations, wc_alloc(rows.count * sizeof *missing));
+    struct wf_storage *storage = arena_keep(pool->memory, wc_alloc(rows.count * sizeof *storage));
+    const struct wf_type **types = arena_keep(pool->memory, wc_alloc(rows.count * sizeof *types));
+    struct wf_missing *missing = arena_keep(pool->memory, wc_alloc(rows.count * sizeof *missing));
     for (size_t i = 0; i < rows.count; i++) {
         const uint32_t *field = rows.rows[i]->n;
         storage[i] = catalog_storage(field[ATTRIBUTE_LEN], field[ATTRIBUTE_ALIGN]);
@@ -138,12 +119,12 @@ type_pool_get(struct type_pool *pool, const struct catalog *catalog, uint32_t oi
     if (pooled)
         return &pooled->type;
 
-    pooled = allocations_add(&pool->allocations, wc_alloc(sizeof *pooled));
+    pooled = arena_keep(pool->memory, wc_alloc(sizeof *pooled));
     pooled->type.oid = oid;
     HASH_ADD(hh, pool->types, type.oid, sizeof oid, pooled);
     struct wc_buf name = {0};
     catalog_put_type(catalog, oid, NULL, &name);
-    pooled->type.name = allocations_add(&pool->allocations, wc_buf_text(&name));
+    pooled->type.name = arena_keep(pool->memory, wc_buf_text(&name));
     if (row)
         describe(pool, catalog, row, &pooled->type);
     return &pooled->type;
@@ -152,11 +133,9 @@ type_pool_get(struct type_pool *pool, const struct catalog *catalog, uint32_t oi
 void
 type_pool_release(struct type_pool *pool)
 {
-    if (!pool || --pool->holders > 0)
-        return;
     HASH_CLEAR(hh, pool->types);
-    allocations_free(&pool->allocations);
-    free(pool);
+    arena_release(pool->memory);
+    pool->memory = NULL;
 }
 
 static const struct wf_type *

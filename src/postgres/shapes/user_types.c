@@ -16,7 +16,7 @@ spell(const struct listing *listing, uint32_t oid, int32_t typmod)
 {
     struct wc_buf text = {0};
     catalog_put_type(listing->catalog, oid, &typmod, &text);
-    return table_keep_buf(listing->table, &text);
+    return wc_buf_text(&text);
 }
 
 static bool
@@ -56,7 +56,7 @@ table_sorted_labels(struct table *table, const struct catalog *catalog, uint32_t
 static void
 add_members(struct listing *listing, struct row_list rows, struct type_def *type)
 {
-    type->members = table_keep(listing->table, wc_alloc(rows.count * sizeof *type->members));
+    type->members = wc_alloc(rows.count * sizeof *type->members);
     for (size_t i = 0; i < rows.count; i++) {
         const struct row *row = rows.rows[i];
         bool is_attribute = row->catalog == PG_ATTRIBUTE;
@@ -64,7 +64,7 @@ add_members(struct listing *listing, struct row_list rows, struct type_def *type
             continue;
         struct type_member *member = &type->members[type->member_count++];
         member->number = row->n[ROW_PART];
-        member->name = table_keep(listing->table, wc_strdup(row->name));
+        member->name = wc_strdup(row->name);
         if (is_attribute) {
             list_type(listing, row->n[ATTRIBUTE_TYPE]);
             member->type =
@@ -117,8 +117,8 @@ list_type(struct listing *listing, uint32_t oid)
     const char *schema = catalog_schema_name(listing->catalog, row);
     struct type_def type = {
         .oid = oid,
-        .schema = table_keep(listing->table, wc_strdup(schema ? schema : "")),
-        .name = table_keep(listing->table, wc_strdup(row->name)),
+        .schema = wc_strdup(schema ? schema : ""),
+        .name = wc_strdup(row->name),
         .spelled = spell(listing, oid, -1),
     };
     add_insides(listing, row, &type);
@@ -129,9 +129,10 @@ void
 table_add_types(struct table *table, const struct catalog *catalog)
 {
     struct listing listing = {.table = table, .catalog = catalog};
-    for (size_t i = 0; i < table->shape.column_count; i++)
-        if (column_has_values(&table->shape.columns[i]))
-            list_type(&listing, table->shape.columns[i].type_oid);
-    table->shape.type_count = listing.types.len / sizeof *table->shape.types;
-    table->shape.types = table_keep(table, listing.types.ptr);
+    struct table_def *def = &table->shape.def;
+    for (size_t i = 0; i < def->column_count; i++)
+        if (table->shape.columns[i].has_values)
+            list_type(&listing, def->columns[i].type_oid);
+    def->type_count = listing.types.len / sizeof *def->types;
+    def->types = (void *)listing.types.ptr;
 }

@@ -3,6 +3,7 @@
 #define WALCAP_SOURCE_KAFKA_EVENT_H
 
 #include "model/definition.h"
+#include "walcap/change.h"
 
 enum { EVENT_DEEPEST = 16, EVENT_MOST_COLUMNS = 4096, EVENT_LARGEST_SCHEMA = 16 << 20 };
 

@@ -109,13 +109,13 @@ is_boolean(const struct column *column)
 static bool
 place(const struct shape *shape, const struct members *members, struct wf_datum *row)
 {
-    size_t count = shape->column_count;
+    size_t count = shape->def.column_count;
     for (size_t i = 0; i < count; i++)
         row[i].form = WF_ABSENT;
     for (size_t i = 0, at = 0; i < members->count; i++) {
         const struct member *member = &members->items[i];
         size_t tried = 0;
-        for (; tried < count && !is_named(shape->columns[at].name, member->name); tried++)
+        for (; tried < count && !is_named(shape->def.columns[at].name, member->name); tried++)
             at = at + 1 < count ? at + 1 : 0;
         if (tried == count || row[at].form != WF_ABSENT ||
             (member->is_boolean && !is_boolean(&shape->columns[at])))
@@ -129,16 +129,16 @@ place(const struct shape *shape, const struct members *members, struct wf_datum 
 static bool
 fits(struct layouts *layouts, const struct shape *shape, const struct event *event, bool keyed)
 {
-    if (event->row.present &&
-        (event->row.count != shape->column_count || !place(shape, &event->row, layouts->new_row)))
+    if (event->row.present && (event->row.count != shape->def.column_count ||
+                               !place(shape, &event->row, layouts->new_row)))
         return false;
     if (event->op == CHANGE_INSERT)
         return true;
-    if (shape->key_is_unique != keyed || shape->key_count != event->key.count ||
+    if (shape->def.key_is_unique != keyed || shape->def.key_count != event->key.count ||
         !place(shape, &event->key, layouts->old_row))
         return false;
-    for (size_t i = 0; i < shape->key_count; i++)
-        if (layouts->old_row[shape->key[i]].form == WF_ABSENT)
+    for (size_t i = 0; i < shape->def.key_count; i++)
+        if (layouts->old_row[shape->def.key[i]].form == WF_ABSENT)
             return false;
     return true;
 }
@@ -249,9 +249,9 @@ place_rows(struct layouts *layouts, struct layout *layout, struct event event, b
 static bool
 key_is_kept(const struct layouts *layouts, const struct shape *shape)
 {
-    for (size_t i = 0; i < shape->key_count; i++) {
-        const struct wf_datum *old = &layouts->old_row[shape->key[i]];
-        const struct wf_datum *new = &layouts->new_row[shape->key[i]];
+    for (size_t i = 0; i < shape->def.key_count; i++) {
+        const struct wf_datum *old = &layouts->old_row[shape->def.key[i]];
+        const struct wf_datum *new = &layouts->new_row[shape->def.key[i]];
         if (old->form != new->form || !wc_bytes_equal(old->bytes, new->bytes))
             return false;
     }
@@ -278,7 +278,7 @@ layouts_make_change(struct layouts *layouts, const struct event *event, bool key
     WC_TRY(place_rows(layouts, layout, *event, keyed, err));
     const struct shape *shape = layout->shape;
     out->new_row = event->op == CHANGE_DELETE ? NULL : layouts->new_row;
-    for (size_t i = 0; i < shape->column_count; i++) {
+    for (size_t i = 0; i < shape->def.column_count; i++) {
         if (event->op == CHANGE_INSERT && layouts->new_row[i].form == WF_EXTERNAL)
             return wc_fail(err, WC_CORRUPT,
                            "it inserts a row of %s without column %s, and the rekey that had the "

@@ -68,7 +68,7 @@ deliver_row(void *context, const struct wf_datum *old_row, const struct wf_datum
 static enum wc_status
 announce_if_pending(struct reader *reader, const struct shape *shape, struct wc_error *err)
 {
-    enum birth birth = pending_create_take(&reader->pending_create, shape->name);
+    enum birth birth = pending_create_take(&reader->pending_create, shape->def.name);
     struct change creation = {
         .op = CHANGE_SCHEMA,
         .flags = birth == BIRTH_POSSIBLE ? CHANGE_LOOSE : 0,

@@ -3,6 +3,7 @@
 #define WALCAP_SOURCE_PGLOGICAL_LOGICAL_H
 
 #include "engine/source_type.h"
+#include "postgres/server.h"
 
 extern const struct source_type pglogical_source;
 

@@ -2,6 +2,7 @@
 #ifndef WALCAP_SOURCE_PGLOGICAL_PUBLISHER_H
 #define WALCAP_SOURCE_PGLOGICAL_PUBLISHER_H
 
+#include "postgres/server.h"
 #include "walcap/source.h"
 
 struct publisher {

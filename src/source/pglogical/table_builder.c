@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <uthash.h>
 
+#include "format/format.h"
 #include "model/selection.h"
+#include "postgres/shapes/shapes.h"
 
 /* A relation that exists only in our copy of the catalog, to have any columns' types spelled. */
 static const uint32_t PATTERN_OID = UINT32_MAX;
@@ -105,7 +107,7 @@ read_catalog(struct table_builder *table_builder, struct wc_error *err)
                             &table_builder->catalog, err));
     table_builder->shapes = shapes_new(&(struct shapes_config){
         table_builder->catalog, publisher->settings, table_builder->converter->encoding,
-        details ? feed_format(table_builder->feed) : NULL});
+        format_planner(details ? feed_format(table_builder->feed) : NULL)});
     return pg_query(source, "COMMIT", NULL, NULL, err);
 }
 

@@ -82,9 +82,9 @@ place_row(struct translator *translator, const struct shape *shape, uint64_t lsn
     const struct pgoutput_message *message = &translator->message;
     bool long_floats = translator->publisher->server.version->number < 120000;
     size_t count = 0;
-    for (size_t i = 0; i < shape->column_count; i++) {
+    for (size_t i = 0; i < shape->def.column_count; i++) {
         const struct column *column = &shape->columns[i];
-        bool has_value = column_has_values(column) && count++ < message->count;
+        bool has_value = column->has_values && count++ < message->count;
         row[i] = has_value ? sent[count - 1] : (struct wf_datum){.form = WF_NULL};
         if (row[i].form != WF_TEXT)
             continue;

@@ -67,11 +67,11 @@ check_place(void *context, size_t *place) /* NOLINT(readability-non-const-parame
 static void
 demand_copy(struct probe *probe, const struct table *table)
 {
-    struct copy_entry *entry = copy_record_by_oid(probe->record, table->shape.oid);
+    struct copy_entry *entry = copy_record_by_oid(probe->record, table->shape.def.oid);
     if (!entry)
         entry = copy_record_enter(
             probe->record, NULL,
-            &(struct table_def){.schema = "", .name = "", .oid = table->shape.oid});
+            &(struct table_def){.schema = "", .name = "", .oid = table->shape.def.oid});
     entry->done = false;
     entry->replaces = entry->was_empty;
     probe->found++;
@@ -84,7 +84,7 @@ demand_copy(struct probe *probe, const struct table *table)
 static bool
 is_new_shape(struct probe *probe, const struct table *table)
 {
-    size_t *number = name_map_at_oid(&probe->numbers, table->shape.oid);
+    size_t *number = name_map_at_oid(&probe->numbers, table->shape.def.oid);
     if (*number == 0) {
         wc_buf_put(&probe->shapes, &(struct table *){NULL}, sizeof(struct table *));
         *number = probe->shapes.len / sizeof(struct table *);
@@ -103,7 +103,7 @@ observe(struct snapshot_filter *filter, const struct table *table,
         const struct transaction *transaction)
 {
     struct probe *probe = (struct probe *)filter;
-    const struct copy_entry *entry = copy_record_by_oid(probe->record, table->shape.oid);
+    const struct copy_entry *entry = copy_record_by_oid(probe->record, table->shape.def.oid);
     if ((entry && !entry->done) || probe->real->withholds(probe->real, table, transaction) ||
         !is_new_shape(probe, table))
         return true;

@@ -26,7 +26,7 @@ withholds(struct snapshot_filter *filter, const struct table *table,
 {
     const struct copy_filter *self = (struct copy_filter *)filter;
     return has_seen(self, &self->record->header, transaction) ||
-           has_seen(self, copy_record_by_oid(self->record, table->shape.oid), transaction);
+           has_seen(self, copy_record_by_oid(self->record, table->shape.def.oid), transaction);
 }
 
 static enum wc_status

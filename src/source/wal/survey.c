@@ -30,7 +30,7 @@ found(const struct survey *survey, enum finding_kind kind, char *problem, char *
 static void
 check_types(const struct survey *survey, const struct shape *shape)
 {
-    for (size_t i = 0; i < shape->column_count; i++) {
+    for (size_t i = 0; i < shape->def.column_count; i++) {
         const struct wf_type *type = type_without_decoder(shape->columns[i].type);
         if (!type)
             continue;
@@ -66,7 +66,7 @@ check_table(void *context, const struct row *relation)
     if (relation_is_not_heap(relation))
         found(survey, FINDING_UNLOGGED, wc_format("%s " NOT_HEAP_WARNING, name),
               wc_strdup("check that its changes come out, or store it as heap"));
-    bool keyless = table->shape.key_count == 0 && table->shape.identity != IDENTITY_FULL;
+    bool keyless = table->shape.def.key_count == 0 && table->shape.def.identity != IDENTITY_FULL;
     if (relation->n[CLASS_KIND] == 'r' && keyless)
         found(survey, FINDING_NO_KEY, wc_format("updates and deletes of %s carry no key", name),
               wc_format("give it a primary key that is not deferrable, or run: ALTER TABLE %s "

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/files.h"
-#include "postgres/shapes/shapes.h"
+#include "model/selection.h"
 
 static void
 free_all(struct wc_buf *pointers)
@@ -82,10 +82,8 @@ plan_refuse(struct plan *plan, const char *format, ...)
 void
 plan_demand_copy(struct plan *plan, const struct table_def *table, const char *why)
 {
-    struct table *named = table_from_def(table, NULL);
     struct wc_buf word = {0};
-    shell_word_put(&word, named->shape.pattern);
-    table_release(named);
+    pattern_put_word(&word, table);
     const char *pattern = plan_keep(plan, wc_buf_text(&word));
     const struct command *command = plan->db && plan->settings ? plan->settings->command : NULL;
     /* A slot or a topic keeps the change, so a new copy alone would end at the same stop. */

@@ -3,6 +3,7 @@
 #define WALCAP_SQL_DDL_SCHEMA_H
 
 #include "sql/db.h"
+#include "walcap/change.h"
 
 /* What only the source can tell. Zeroed where there is no PostgreSQL source to ask. */
 struct schema_source {

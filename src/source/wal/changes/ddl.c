@@ -97,8 +97,8 @@ warn_of_selection(const struct decoder *decoder, const struct table *table)
 static bool
 has_generated_column(const struct shape *shape)
 {
-    for (size_t i = 0; i < shape->column_count; i++)
-        if (shape->columns[i].generated)
+    for (size_t i = 0; i < shape->def.column_count; i++)
+        if (shape->def.columns[i].generated)
             return true;
     return false;
 }
@@ -119,10 +119,10 @@ is_news(const struct decoder *decoder, const struct touched *touched, const stru
 static void
 mark_new_links(const struct decoder *decoder, struct table *table)
 {
-    struct ancestor *ancestors = (struct ancestor *)table->shape.ancestors;
-    for (size_t i = 0; i < table->shape.ancestor_count; i++) {
+    struct ancestor *ancestors = (struct ancestor *)table->shape.def.ancestors;
+    for (size_t i = 0; i < table->shape.def.ancestor_count; i++) {
         const struct touched *below =
-            find_touched(decoder, i > 0 ? ancestors[i - 1].oid : table->shape.oid);
+            find_touched(decoder, i > 0 ? ancestors[i - 1].oid : table->shape.def.oid);
         if (below && below->link_xid != 0 && ancestors[i].link_xid == 0)
             ancestors[i].link_xid = below->link_xid;
     }
@@ -214,7 +214,7 @@ enum wc_status
 ddl_start_reload(struct decoder *decoder, struct table *table, bool as_changes,
                  struct wc_error *err)
 {
-    struct touched *touched = make_touched(decoder, table->shape.oid);
+    struct touched *touched = make_touched(decoder, table->shape.def.oid);
     bool due = as_changes && !touched->refilled && !decoder->config.choice->format->follows_plugin;
     touched->refilled = true;
     if (!due || !table->captured)
@@ -233,7 +233,7 @@ ddl_start_reload(struct decoder *decoder, struct table *table, bool as_changes,
 enum wc_status
 ddl_file_emptied(struct decoder *decoder, struct table *table, struct wc_error *err)
 {
-    const struct touched *touched = find_touched(decoder, table->shape.oid);
+    const struct touched *touched = find_touched(decoder, table->shape.def.oid);
     return touched && touched->has_new_file ? emit_emptying(decoder, table, 0, err) : WC_OK;
 }
 
@@ -345,7 +345,8 @@ loses_untold_value(const struct decoder *decoder, const struct row *before, cons
         after->n[ATTRIBUTE_MISSING] != MISSING_NULL || after->n[ATTRIBUTE_DROPPED])
         return false;
     const struct touched *touched = find_touched(decoder, before->n[ROW_OID]);
-    return touched && touched->before && touched->before->shape.column_count < before->n[ROW_PART];
+    return touched && touched->before &&
+           touched->before->shape.def.column_count < before->n[ROW_PART];
 }
 
 /* Whether a replica that is told only of the table's two ends could misread this step. */
@@ -361,9 +362,10 @@ needs_own_event(const struct decoder *decoder, const struct row *before, const s
                (row_changes_name(before, after) ||
                 before->n[ATTRIBUTE_TYPE] != after->n[ATTRIBUTE_TYPE]);
     const struct shape *shape = &touched->before->shape;
-    for (size_t i = 0; i < shape->column_count && (!before || row_changes_name(before, after)); i++)
-        if (shape->columns[i].name && strcmp(shape->columns[i].name, after->name) == 0)
-            return shape->columns[i].number != after->n[ROW_PART];
+    for (size_t i = 0; i < shape->def.column_count && (!before || row_changes_name(before, after));
+         i++)
+        if (shape->def.columns[i].name && strcmp(shape->def.columns[i].name, after->name) == 0)
+            return shape->def.columns[i].number != after->n[ROW_PART];
     return false;
 }
 

@@ -100,15 +100,15 @@ touch_if_built_on(void *context, const struct row *relation)
     const struct table *table =
         may_be ? ddl_table_now(renaming->decoder, relation->n[ROW_OID]) : NULL;
     bool is = false;
-    for (size_t i = 0; table && i < table->shape.type_count; i++)
+    for (size_t i = 0; table && i < table->shape.def.type_count; i++)
         is |= belongs_to(renaming->renamed,
-                         catalog_find(catalog, PG_TYPE, table->shape.types[i].oid));
-    for (size_t i = 0; table && i < table->shape.ancestor_count; i++)
+                         catalog_find(catalog, PG_TYPE, table->shape.def.types[i].oid));
+    for (size_t i = 0; table && i < table->shape.def.ancestor_count; i++)
         is |= is_renamed(renaming->renamed,
-                         catalog_find(catalog, PG_CLASS, table->shape.ancestors[i].oid));
-    for (size_t i = 0; table && i < table->shape.inherited_count; i++)
+                         catalog_find(catalog, PG_CLASS, table->shape.def.ancestors[i].oid));
+    for (size_t i = 0; table && i < table->shape.def.inherited_count; i++)
         is |= is_renamed(renaming->renamed,
-                         catalog_find(catalog, PG_CLASS, table->shape.inherited[i].oid));
+                         catalog_find(catalog, PG_CLASS, table->shape.def.inherited[i].oid));
     if (is)
         ddl_touch(renaming->decoder, relation->n[ROW_OID], false);
 }

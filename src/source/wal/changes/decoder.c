@@ -16,8 +16,8 @@ decoder_new(const struct decoder_config *config)
     decoder->transactions = transactions_new(config->settings->memory_limit, config->spill_dir);
     decoder->previous_lsn = catalog_last_commit(config->catalog);
     if (config->pipeline)
-        decoder->shapes = shapes_new(&(struct shapes_config){config->catalog, config->settings,
-                                                             config->encoding, config->choice});
+        decoder->shapes = shapes_new(&(struct shapes_config){
+            config->catalog, config->settings, config->encoding, format_planner(config->choice)});
     return decoder;
 }
 

@@ -56,7 +56,7 @@ resolve(struct decoder *decoder, struct target *target)
     else if (decoder->config.router && !rewritten && strcmp(relation->name, ROUTE_TABLE) == 0)
         target->kind = TARGET_ROUTE;
     /* For a plugin's format the whole catalog goes back to the time of each row. */
-    if (target->kind == TARGET_TABLE && target->table->shape.key_count == 0 && !as_plugin)
+    if (target->kind == TARGET_TABLE && target->table->shape.def.key_count == 0 && !as_plugin)
         target->keyed = shapes_get_formerly_keyed(decoder->shapes, relation, &target->keyed_until);
 }
 
@@ -87,10 +87,10 @@ table_of_row(struct decoder *decoder, const struct target *target, const struct 
     struct wc_buf *oids = &decoder->keyed_oids;
     bool was_locked = false;
     for (size_t at = 0; at < oids->len; at += sizeof(uint32_t))
-        was_locked |= wc_load_u32(oids->ptr + at) == target->table->shape.oid;
+        was_locked |= wc_load_u32(oids->ptr + at) == target->table->shape.def.oid;
     bool is_earlier = item->lsn < target->keyed_until;
     if (is_earlier && !was_locked)
-        field_put_u32(oids, target->table->shape.oid);
+        field_put_u32(oids, target->table->shape.def.oid);
     bool is_identified =
         is_earlier || item->second_len > 0 || (was_locked && item->flags & ITEM_HEAP_ONLY);
     return is_identified ? target->keyed : target->table;
@@ -102,7 +102,7 @@ is_below_logical(const struct decoder *decoder, const struct shape *shape, const
 {
     if (item->kind != ITEM_DELETE)
         return item->first_len == 0;
-    return item->second_len == 0 && !decoder->logical_seen && shape->key_count > 0;
+    return item->second_len == 0 && !decoder->logical_seen && shape->def.key_count > 0;
 }
 
 static enum wc_status
@@ -175,7 +175,7 @@ has_foreign_pages(const struct decoder *decoder, const struct target *target)
 {
     return target->kind == TARGET_TABLE &&
            relation_is_not_heap(
-               catalog_find(decoder->config.catalog, PG_CLASS, target->table->shape.oid));
+               catalog_find(decoder->config.catalog, PG_CLASS, target->table->shape.def.oid));
 }
 
 static enum wc_status

@@ -70,8 +70,8 @@ toast_choose(struct toast *toast, const struct shape *shape, struct wc_bytes wal
     toast->chosen.len = 0;
     toast->chosen_count = 0;
     WC_TRY(wf_tuple_parse(wal_tuple, &tuple, err));
-    WC_TRY(wf_tuple_split(&tuple, shape->storage, shape->column_count, toast->columns, err));
-    for (size_t i = 0; i < shape->column_count; i++)
+    WC_TRY(wf_tuple_split(&tuple, shape->storage, shape->def.column_count, toast->columns, err));
+    for (size_t i = 0; i < shape->def.column_count; i++)
         if (toast->columns[i].form == WF_EXTERNAL)
             choose(toast, wf_external_parse(toast->columns[i].bytes).value_oid);
     return WC_OK;

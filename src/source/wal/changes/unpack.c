@@ -65,9 +65,9 @@ expand_row(const struct packed *entry, bool is_new, struct wf_datum *row, struct
     if (expanded->cap > KEPT_SIZE)
         wc_buf_free(expanded);
     expanded->len = 0;
-    for (size_t i = 0; i < shape->column_count; i++) {
+    for (size_t i = 0; i < shape->def.column_count; i++) {
         size_t start = expanded->len;
-        if (!shape->columns[i].name)
+        if (!shape->def.columns[i].name)
             row[i].form = WF_NULL;
         if ((row[i].form == WF_EXTERNAL && is_new &&
              attach_toasted(entry, &row[i], err) != WC_OK) ||
@@ -77,7 +77,7 @@ expand_row(const struct packed *entry, bool is_new, struct wf_datum *row, struct
             row[i].bytes.len = expanded->len - start;
     }
     size_t offset = 0;
-    for (size_t i = 0; i < shape->column_count; i++) {
+    for (size_t i = 0; i < shape->def.column_count; i++) {
         if (row[i].form == WF_COMPRESSED) {
             row[i] = (struct wf_datum){{expanded->ptr + offset, row[i].bytes.len}, WF_PLAIN};
             offset += row[i].bytes.len;
@@ -96,10 +96,10 @@ split_row(struct unpacker *unpacker, const struct packed *entry, bool is_new,
     if (wal_tuple.len == 0)
         return WC_OK;
     WC_TRY(wf_tuple_parse(wal_tuple, &tuple, err));
-    if (WC_UNLIKELY(tuple.column_count > shape->column_count))
+    if (WC_UNLIKELY(tuple.column_count > shape->def.column_count))
         return wc_fail(err, WC_CORRUPT, "the row has %u columns, and the catalog only %zu",
-                       tuple.column_count, shape->column_count);
-    WC_TRY(wf_tuple_split(&tuple, shape->storage, shape->column_count, row, err));
+                       tuple.column_count, shape->def.column_count);
+    WC_TRY(wf_tuple_split(&tuple, shape->storage, shape->def.column_count, row, err));
     *(is_new ? &out->new_row : &out->old_row) = row;
     *(is_new ? &out->new_oid : &out->old_oid) = tuple.oid;
     for (size_t i = 0; i < tuple.column_count; i++)

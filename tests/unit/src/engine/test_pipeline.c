@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "base/entries.h"
 #include "engine/pipeline.h"
 
 /* A stand-in source: each packed u64 is a transaction of one line, or with FAULTY a failure. */

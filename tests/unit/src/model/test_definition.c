@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "postgres/shapes/shapes.h"
+#include "model/table.h"
 
 static const struct {
     const char *type;
@@ -56,7 +56,7 @@ END_TEST
 START_TEST(a_definition_survives_being_a_shape)
 {
     struct table_def *def = table_of(spellings[_i].type);
-    struct table *table = table_from_def(def, NULL);
+    struct table *table = table_from_def(def);
     struct table_def *again = table_def_from_shape(&table->shape, NULL);
     ck_assert(table_def_equal(def, again));
     ck_assert_str_eq(table->shape.quoted_name, "\"user\".\"a*\"");

@@ -7,7 +7,7 @@
 #include "../../../unit.h"
 #include "destination/sql/apply.h"
 #include "destination/sql/record.h"
-#include "postgres/shapes/shapes.h"
+#include "model/table.h"
 
 enum { WIDTH = 3 };
 
@@ -34,7 +34,8 @@ digits_table(const char *name, bool keyed)
         column_def_set_type(&def->columns[i], "integer");
         def->key[i] = (uint16_t)i;
     }
-    struct table *table = table_from_def(def, &(struct format_choice){.format = &apply_format});
+    struct table *table =
+        format_prepare(&(struct format_choice){.format = &apply_format}, table_from_def(def));
     table_def_free(def);
     return table;
 }
@@ -60,7 +61,7 @@ put_digits(const struct table *table, const char *before, const char *after, uns
     for (size_t side = 0; side < 2; side++) {
         for (size_t i = 0; texts[side] && i < WIDTH; i++) {
             const char *digit = &texts[side][i];
-            if (side == 0 && i >= shape->key_count)
+            if (side == 0 && i >= shape->def.key_count)
                 digit = "n";
             rows[side][i] = (struct wf_datum){{(const uint8_t *)digit, 1},
                                               *digit == 'n'   ? WF_NULL
