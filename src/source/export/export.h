@@ -1,4 +1,4 @@
-/* A copy by way of gzipped files in a directory or a bucket. docs/guide/managed-postgresql.md has
+/* A copy by way of gzipped files in a directory or a bucket. docs/reference/copy.md has
  * their layout. */
 #ifndef WALCAP_SOURCE_EXPORT_EXPORT_H
 #define WALCAP_SOURCE_EXPORT_EXPORT_H
