@@ -30,17 +30,6 @@ http_header(const struct http_request *request, const char *name)
     return NULL;
 }
 
-static void
-enter(struct http_connection *connection, enum http_state state)
-{
-    connection->state = state;
-    http_server_renew(connection);
-    if (state == AWAITING_ROOM || state == REPLYING)
-        bufferevent_disable(connection->stream, EV_READ);
-    else
-        bufferevent_enable(connection->stream, EV_READ);
-}
-
 void
 http_reply(struct http_request *request, int code, const char *content_type, struct wc_bytes body)
 {
@@ -59,7 +48,7 @@ http_reply(struct http_request *request, int code, const char *content_type, str
                         code == HTTP_STATUS_UNAUTHORIZED ? "WWW-Authenticate: Bearer\r\n" : "");
     if (parser->method != HTTP_HEAD)
         evbuffer_add(output, body.ptr, body.len);
-    enter(connection, REPLYING);
+    http_connection_enter(connection, REPLYING);
     http_server_drop_body(connection);
 }
 
@@ -182,7 +171,7 @@ on_headers(http_parser *parser)
     if (expectation && strcasecmp(expectation, "100-continue") == 0 && connection->body_unread)
         evbuffer_add_printf(bufferevent_get_output(connection->stream),
                             "HTTP/1.1 100 Continue\r\n\r\n");
-    enter(connection, READING_BODY);
+    http_connection_enter(connection, READING_BODY);
     return GO_ON;
 }
 
@@ -233,7 +222,7 @@ on_readable(struct bufferevent *stream, void *context)
                      (len = evbuffer_get_length(input)) > 0;) {
         if (connection->body.len >= BODY_STEP && !connection->room_held &&
             !http_server_take_room(connection)) {
-            enter(connection, AWAITING_ROOM);
+            http_connection_enter(connection, AWAITING_ROOM);
             return;
         }
         const char *bytes = (const char *)evbuffer_pullup(input, -1);
@@ -250,7 +239,7 @@ await_request(struct http_connection *connection)
     http_parser_init(&connection->parser, HTTP_REQUEST);
     connection->parser.data = connection;
     connection->target.len = connection->headers.len = 0;
-    enter(connection, READING_HEADERS);
+    http_connection_enter(connection, READING_HEADERS);
 }
 
 static void
@@ -261,7 +250,7 @@ on_written(struct bufferevent *stream, void *context)
         return;
     if (connection->closes) {
         shutdown(bufferevent_getfd(stream), SHUT_WR);
-        enter(connection, LINGERING);
+        http_connection_enter(connection, LINGERING);
     } else {
         await_request(connection);
     }
@@ -284,15 +273,6 @@ http_connection_start(struct http_connection *connection)
 {
     bufferevent_setcb(connection->stream, on_readable, on_written, on_event, connection);
     await_request(connection);
-}
-
-void
-http_connection_resume(struct http_connection *connection)
-{
-    enter(connection, READING_BODY);
-    /* The rest of its body may have been read already. The caller is amid another request. */
-    bufferevent_trigger(connection->stream, EV_READ,
-                        BEV_TRIG_IGNORE_WATERMARKS | BEV_TRIG_DEFER_CALLBACKS);
 }
 
 void

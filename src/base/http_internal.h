@@ -47,16 +47,20 @@ struct http_server {
     size_t room;                         /* bytes that further bodies may take */
 };
 
+/* http_connection.c */
+
 /* Starts to read from connection->stream. */
 void http_connection_start(struct http_connection *connection);
 
 /* Its time is up. May close it. */
 void http_connection_expire(struct http_connection *connection);
 
-/* Goes on with one that was given the room that it awaited. */
-void http_connection_resume(struct http_connection *connection);
+/* http_limits.c */
 
 void http_connection_close(struct http_connection *connection);
+
+/* Sets its state, and reads from it or not, as that state needs. */
+void http_connection_enter(struct http_connection *connection, enum http_state state);
 
 /* It has made progress, and gets the whole timeout again. */
 void http_server_renew(struct http_connection *connection);

@@ -1,4 +1,4 @@
-/* The HTTP server's listener, and the limits that its connections share. */
+/* The HTTP server's listener: accepts clients, and counts their time. */
 #include <errno.h>
 #include <event2/bufferevent_ssl.h>
 #include <netdb.h>
@@ -11,84 +11,14 @@
 #include "log.h"
 
 enum {
-    MOST_STRANGERS = 128,
-    MOST_ADMITTED = 256,
+    MOST_UNADMITTED = 128,
     LONGEST_BODIES_AT_ONCE = 4,
 };
 
 static const struct timeval one_second = {.tv_sec = 1};
 
-void
-http_connection_close(struct http_connection *connection)
-{
-    DL_DELETE(connection->server->connections, connection);
-    http_server_drop_body(connection);
-    bufferevent_free(connection->stream);
-    wc_buf_free(&connection->target);
-    wc_buf_free(&connection->headers);
-    free(connection);
-}
-
-void
-http_server_renew(struct http_connection *connection)
-{
-    struct http_server *server = connection->server;
-    connection->seconds_left = (server->config.timeout_ms + 999) / 1000;
-    DL_DELETE(server->connections, connection);
-    DL_APPEND(server->connections, connection);
-}
-
-void
-http_server_admit(struct http_connection *connection)
-{
-    if (connection->admitted)
-        return;
-    size_t count = 0;
-    struct http_connection *stalest = NULL;
-    for (struct http_connection *other = connection->server->connections; other;
-         other = other->next)
-        if (other->admitted && count++ == 0)
-            stalest = other;
-    if (count >= MOST_ADMITTED)
-        http_connection_close(stalest);
-    connection->admitted = true;
-}
-
-static struct http_connection *
-first_awaiting_room(const struct http_server *server)
-{
-    struct http_connection *connection = server->connections;
-    while (connection && connection->state != AWAITING_ROOM)
-        connection = connection->next;
-    return connection;
-}
-
-bool
-http_server_take_room(struct http_connection *connection)
-{
-    struct http_server *server = connection->server;
-    const struct http_connection *first = first_awaiting_room(server);
-    if ((first && first != connection) || connection->room_wanted > server->room)
-        return false;
-    connection->room_held = connection->room_wanted;
-    server->room -= connection->room_held;
-    return true;
-}
-
-void
-http_server_drop_body(struct http_connection *connection)
-{
-    struct http_server *server = connection->server;
-    wc_buf_free(&connection->body);
-    server->room += connection->room_held;
-    connection->room_held = 0;
-    for (struct http_connection *next;
-         (next = first_awaiting_room(server)) && http_server_take_room(next);)
-        http_connection_resume(next);
-}
-
 static size_t
-count_strangers(const struct http_server *server, const struct in6_addr *peer)
+count_unadmitted(const struct http_server *server, const struct in6_addr *peer)
 {
     size_t count = 0;
     for (const struct http_connection *each = server->connections; each; each = each->next)
@@ -98,13 +28,13 @@ count_strangers(const struct http_server *server, const struct in6_addr *peer)
 
 /* The stalest of the address that has the most, so that a flood from there displaces itself. */
 static void
-close_a_stranger(struct http_server *server)
+close_one_unadmitted(struct http_server *server)
 {
     struct http_connection *chosen = NULL;
     size_t most = 0;
-    for (struct http_connection *each = server->connections; each && most <= MOST_STRANGERS / 2;
+    for (struct http_connection *each = server->connections; each && most <= MOST_UNADMITTED / 2;
          each = each->next) {
-        size_t count = each->admitted ? 0 : count_strangers(server, &each->peer);
+        size_t count = each->admitted ? 0 : count_unadmitted(server, &each->peer);
         if (count > most) {
             most = count;
             chosen = each;
@@ -146,13 +76,13 @@ on_client(evutil_socket_t listener, short what, void *context)
     if (fd < 0) {
         /* The client stays in the queue, so without a pause the loop would spin. */
         if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
-            close_a_stranger(server);
+            close_one_unadmitted(server);
             event_del(server->on_client);
         }
         return;
     }
-    if (count_strangers(server, NULL) >= MOST_STRANGERS)
-        close_a_stranger(server);
+    if (count_unadmitted(server, NULL) >= MOST_UNADMITTED)
+        close_one_unadmitted(server);
 
     struct http_connection *connection = wc_alloc(sizeof *connection);
     connection->server = server;

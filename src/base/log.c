@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "json_writer.h"
 #include "printable.h"
 #include "signals.h"
 
@@ -53,18 +54,23 @@ put_line(struct wc_buf *line, enum log_level level, const char *message)
         return;
     }
 
+    wc_buf_putc(line, '{');
     if (config.format == LOG_JSON) {
-        wc_buf_puts(line, "{\"time\":\"");
+        json_key(line, "time");
+        wc_buf_putc(line, '"');
         put_time(line, now);
-        wc_buf_printf(line, "\",\"level\":\"%s\"", levels[level].name);
+        wc_buf_putc(line, '"');
+        json_string(line, "level", levels[level].name);
     } else {
-        wc_buf_printf(line, "{\"timestamp\":{\"seconds\":%lld,\"nanos\":%ld},\"severity\":\"%s\"",
-                      (long long)now.tv_sec, now.tv_nsec, levels[level].severity);
+        json_open(line, "timestamp", '{');
+        json_integer(line, "seconds", now.tv_sec);
+        json_integer(line, "nanos", now.tv_nsec);
+        json_close(line, '}');
+        json_string(line, "severity", levels[level].severity);
     }
     if (config.node >= 0)
-        wc_buf_printf(line, ",\"node\":%" PRId64, config.node);
-    wc_buf_puts(line, ",\"message\":");
-    printable_put_json(line, message);
+        json_integer(line, "node", config.node);
+    json_string(line, "message", message);
     wc_buf_puts(line, "}\n");
 }
 

@@ -1,7 +1,5 @@
 #include "printable.h"
 
-#include "walfmt/json.h"
-
 /* The length of the UTF-8 character at text; 0 if there is none. */
 static size_t
 character_len(const uint8_t *text)
@@ -66,14 +64,4 @@ void
 printable_put_line(struct wc_buf *out, const char *text)
 {
     put_cleaned(out, text, false);
-}
-
-void
-printable_put_json(struct wc_buf *out, const char *text)
-{
-    struct wc_buf valid = {0};
-    wc_buf_reserve(&valid, strlen(text));
-    printable_put_utf8(&valid, text);
-    wf_json_put_string(out, wc_buf_bytes(&valid));
-    wc_buf_free(&valid);
 }

@@ -19,7 +19,4 @@ void printable_put_utf8(struct wc_buf *out, const char *text);
 /* The same, and with a space for each control character. */
 void printable_put_line(struct wc_buf *out, const char *text);
 
-/* The same as a JSON string, where control characters are escaped. */
-void printable_put_json(struct wc_buf *out, const char *text);
-
 #endif

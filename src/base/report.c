@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "position.h"
 #include "printable.h"
 
 enum { COLUMN_GAP = 2, LINE_MAX_BYTES = 4096 };
@@ -115,85 +114,4 @@ report_put_table(struct wc_buf *out, struct report_table *table)
     free(widths);
     free(table->cells);
     *table = (struct report_table){0};
-}
-
-static void
-put_key(struct wc_buf *out, const char *key)
-{
-    if (out->len > 0 && !strchr("{[", out->ptr[out->len - 1]))
-        wc_buf_putc(out, ',');
-    if (key)
-        wc_buf_printf(out, "\"%s\":", key);
-}
-
-void
-report_open(struct wc_buf *out, const char *key, char bracket)
-{
-    put_key(out, key);
-    wc_buf_putc(out, bracket);
-}
-
-void
-report_close(struct wc_buf *out, char bracket)
-{
-    wc_buf_putc(out, bracket);
-}
-
-void
-report_null(struct wc_buf *out, const char *key)
-{
-    put_key(out, key);
-    wc_buf_puts(out, "null");
-}
-
-void
-report_text(struct wc_buf *out, const char *key, const char *text)
-{
-    if (!text || !*text) {
-        report_null(out, key);
-        return;
-    }
-    report_string(out, key, text);
-}
-
-void
-report_string(struct wc_buf *out, const char *key, const char *text)
-{
-    put_key(out, key);
-    printable_put_json(out, text);
-}
-
-void
-report_lsn(struct wc_buf *out, const char *key, uint64_t lsn)
-{
-    report_text(out, key, lsn ? lsn_name(lsn).text : NULL);
-}
-
-void
-report_number(struct wc_buf *out, const char *key, double number)
-{
-    if (!isfinite(number)) {
-        report_null(out, key);
-        return;
-    }
-    put_key(out, key);
-    wc_buf_printf(out, "%.*f", number == floor(number) ? 0 : 3, number);
-}
-
-void
-report_integer(struct wc_buf *out, const char *key, int64_t number)
-{
-    if (number < 0) {
-        report_null(out, key);
-        return;
-    }
-    put_key(out, key);
-    wc_buf_put_int(out, number);
-}
-
-void
-report_bool(struct wc_buf *out, const char *key, bool value)
-{
-    put_key(out, key);
-    wc_buf_puts(out, value ? "true" : "false");
 }

@@ -1,10 +1,10 @@
-/* The pieces that reports are made of: amounts for people, tables, and JSON. */
+/* The pieces that reports are made of: amounts for people, and tables. */
 #ifndef WALCAP_BASE_REPORT_H
 #define WALCAP_BASE_REPORT_H
 
 #include <math.h>
 
-#include "walfmt/buf.h"
+#include "json_writer.h"
 
 /* An amount that cannot be known is NAN. JSON has null for it, and a table has "-". */
 
@@ -36,16 +36,5 @@ WC_PRINTF(2, 3) void report_cell(struct report_table *table, const char *format,
 
 /* Appends the table with its columns lined up, and frees it. */
 void report_put_table(struct wc_buf *out, struct report_table *table);
-
-/* JSON on one line. A key is NULL in an array and at the top; commas are seen to. */
-void report_open(struct wc_buf *out, const char *key, char bracket);
-void report_close(struct wc_buf *out, char bracket);
-void report_null(struct wc_buf *out, const char *key);
-void report_text(struct wc_buf *out, const char *key, const char *text); /* null if empty */
-void report_string(struct wc_buf *out, const char *key, const char *text);
-void report_lsn(struct wc_buf *out, const char *key, uint64_t lsn); /* null if 0 */
-void report_number(struct wc_buf *out, const char *key, double number);
-void report_integer(struct wc_buf *out, const char *key, int64_t number); /* null if negative */
-void report_bool(struct wc_buf *out, const char *key, bool value);
 
 #endif

@@ -52,10 +52,10 @@ print_lags(const struct lags *lags, const struct settings *settings)
 {
     struct wc_buf out = {0};
     if (settings->json) {
-        report_open(&out, NULL, '[');
+        json_open(&out, NULL, '[');
         for (size_t i = 0; i < lags->count; i++)
             lag_put_json(&out, NULL, &lags->items[i]);
-        report_close(&out, ']');
+        json_close(&out, ']');
     } else {
         struct report_table table;
         report_headings(&table, headings, ARRAY_LEN(headings));

@@ -59,16 +59,16 @@ static void
 put_json(struct wc_buf *out, const struct connections *connections, const struct slot_view *views,
          size_t count)
 {
-    report_open(out, NULL, '[');
+    json_open(out, NULL, '[');
     for (const struct slot_view *view = views; view < views + count; view++) {
         const struct node *owner = connections_owner(connections, view->name);
-        report_open(out, NULL, '{');
-        report_text(out, "slot", view->name);
+        json_open(out, NULL, '{');
+        json_text(out, "slot", view->name);
         slot_view_put_json(out, view);
-        report_integer(out, "node", owner ? owner->id : -1);
-        report_close(out, '}');
+        json_count(out, "node", owner ? owner->id : -1);
+        json_close(out, '}');
     }
-    report_close(out, ']');
+    json_close(out, ']');
 }
 
 enum wc_status

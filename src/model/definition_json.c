@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "walfmt/json.h"
+#include "base/json_writer.h"
 
 enum { MOST_COLUMNS = 4096 };
 
@@ -24,17 +24,7 @@ require(struct walk *walk, bool sound, const char *name)
 static yajl_val
 find(const struct walk *walk, const char *name)
 {
-    return name ? yajl_tree_get(walk->in, (const char *[]){name, NULL}, yajl_t_any) : walk->in;
-}
-
-static void
-put_name(struct walk *walk, const char *name)
-{
-    uint8_t last = walk->out->ptr[walk->out->len - 1];
-    if (last != '{' && last != '[')
-        wc_buf_putc(walk->out, ',');
-    if (name)
-        wc_buf_printf(walk->out, "\"%s\":", name);
+    return name ? json_get(walk->in, name, yajl_t_any) : walk->in;
 }
 
 static void
@@ -45,8 +35,7 @@ walk_text(struct walk *walk, const char *name, char **text)
         require(walk, !value || YAJL_IS_STRING(value), name ? name : "labels");
         *text = YAJL_IS_STRING(value) ? wc_strdup(value->u.string) : NULL;
     } else if (*text) {
-        put_name(walk, name);
-        wf_json_put_string(walk->out, wc_bytes_of(*text));
+        json_bytes(walk->out, name, wc_bytes_of(*text));
     }
 }
 
@@ -61,8 +50,7 @@ static int64_t
 walk_number(struct walk *walk, const char *name, int64_t number, int64_t least, int64_t most)
 {
     if (walk->out) {
-        put_name(walk, name);
-        wc_buf_put_int(walk->out, number);
+        json_integer(walk->out, name, number);
         return number;
     }
     yajl_val value = find(walk, name);
@@ -78,8 +66,7 @@ walk_flag(struct walk *walk, const char *name, bool *flag)
         yajl_val value = find(walk, name);
         *flag = YAJL_IS_TRUE(value);
     } else if (*flag) {
-        put_name(walk, name);
-        wc_buf_puts(walk->out, "true");
+        json_bool(walk->out, name, true);
     }
 }
 
@@ -95,15 +82,14 @@ walk_array(struct walk *walk, const char *name, void *items, size_t *count, size
         *count = YAJL_IS_ARRAY(array) ? array->u.array.len : 0;
         items = wc_alloc(*count * size);
     } else if (*count > 0) {
-        put_name(walk, name);
-        wc_buf_putc(walk->out, '[');
+        json_open(walk->out, name, '[');
     }
     for (size_t i = 0; i < *count; i++) {
         walk->in = array ? array->u.array.values[i] : NULL;
         walk_item(walk, (char *)items + i * size);
     }
     if (walk->out && *count > 0)
-        wc_buf_putc(walk->out, ']');
+        json_close(walk->out, ']');
     walk->in = parent;
     return items;
 }
@@ -114,17 +100,15 @@ walk_array(struct walk *walk, const char *name, void *items, size_t *count, size
 static void
 open_item(struct walk *walk)
 {
-    if (walk->out) {
-        put_name(walk, NULL);
-        wc_buf_putc(walk->out, '{');
-    }
+    if (walk->out)
+        json_open(walk->out, NULL, '{');
 }
 
 static void
 close_item(struct walk *walk)
 {
     if (walk->out)
-        wc_buf_putc(walk->out, '}');
+        json_close(walk->out, '}');
 }
 
 static void

@@ -2,8 +2,7 @@
 #ifndef WALCAP_MODEL_DEFINITION_JSON_H
 #define WALCAP_MODEL_DEFINITION_JSON_H
 
-#include <yajl/yajl_tree.h>
-
+#include "base/json_reader.h"
 #include "definition.h"
 
 /* NULL is null. */

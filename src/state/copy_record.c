@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <uthash.h>
 
+#include "base/json_reader.h"
 #include "base/position.h"
 #include "model/definition_json.h"
 #include "postgres/pg.h"
@@ -176,7 +177,7 @@ take_traits(struct copy_entry *entry, const char *traits, struct wc_error *err)
     const char *json = strchr(traits, '\n');
     if (!json)
         return WC_OK;
-    yajl_val pair = yajl_tree_parse(json, NULL, 0);
+    yajl_val pair = json_parse(json);
     enum wc_status status = YAJL_IS_ARRAY(pair) && pair->u.array.len == 2
                                 ? table_def_from_json(pair->u.array.values[0], &entry->def, err)
                                 : wc_fail(err, WC_CORRUPT, "its traits are damaged");

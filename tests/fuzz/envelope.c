@@ -5,7 +5,7 @@
 #include "targets.h"
 
 static enum wc_status
-convert(void *context, const struct member *value, struct wc_error *err)
+convert(void *context, const struct json_member *value, struct wc_error *err)
 {
     (void)context;
     static const enum type_family families[] = {FAMILY_TEXT,  FAMILY_NUMERIC, FAMILY_BOOL,
@@ -29,9 +29,9 @@ visit(void *context, const struct envelope *envelope, struct wc_error *err)
 {
     fuzz_require(strlen(envelope->stamp.text) == STAMP_LEN);
     if (envelope->key.len > 0)
-        fuzz_require(members_each(envelope->key, JSON_ARRAY, convert, context, err) == WC_OK);
+        fuzz_require(json_each(envelope->key, JSON_ARRAY, convert, context, err) == WC_OK);
     if (envelope->after.len > 0)
-        fuzz_require(members_each(envelope->after, JSON_OBJECT, convert, context, err) == WC_OK);
+        fuzz_require(json_each(envelope->after, JSON_OBJECT, convert, context, err) == WC_OK);
     return WC_OK;
 }
 

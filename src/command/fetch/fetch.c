@@ -45,22 +45,22 @@ summarize(const struct fetch *fetch, const struct copy_view *view, const char *c
     const struct settings *settings = fetch->job.settings;
     int64_t took_ms = clock_ms() - fetch->started_ms;
     struct wc_buf out = {0};
-    report_open(&out, NULL, '{');
-    report_text(&out, "message", "fetch complete");
-    report_text(&out, "type", "summary");
-    report_integer(&out, "node", source_id_node(&view->source_id, settings));
-    report_integer(&out, "num_tables", (int64_t)view->table_count);
-    report_open(&out, "tables", '[');
+    json_open(&out, NULL, '{');
+    json_text(&out, "message", "fetch complete");
+    json_text(&out, "type", "summary");
+    json_count(&out, "node", source_id_node(&view->source_id, settings));
+    json_count(&out, "num_tables", (int64_t)view->table_count);
+    json_open(&out, "tables", '[');
     for (size_t i = 0; i < view->table_count; i++) {
         char *name = wc_format("%s.%s", view->tables[i].def->schema, view->tables[i].def->name);
-        report_text(&out, NULL, name);
+        json_text(&out, NULL, name);
         free(name);
     }
-    report_close(&out, ']');
-    report_text(&out, "cdc_cursor", cursor);
-    report_integer(&out, "net_duration_ms", took_ms);
-    report_text(&out, "net_duration", report_time((double)took_ms / 1000).text);
-    report_close(&out, '}');
+    json_close(&out, ']');
+    json_text(&out, "cdc_cursor", cursor);
+    json_count(&out, "net_duration_ms", took_ms);
+    json_text(&out, "net_duration", report_time((double)took_ms / 1000).text);
+    json_close(&out, '}');
     if (fetch->job.choice && settings->destination->is_local && !settings->output) {
         fputs(wc_buf_text(&out), stderr);
         wc_buf_free(&out);

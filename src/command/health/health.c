@@ -194,20 +194,20 @@ static void
 put_json(struct wc_buf *out, const struct checkup *checkups, size_t count)
 {
     enum verdict verdict = worst_of(checkups, count);
-    report_open(out, NULL, '{');
-    report_text(out, "verdict", verdict_names[verdict]);
-    report_integer(out, "exit_code", verdict);
-    report_open(out, "errors", '[');
+    json_open(out, NULL, '{');
+    json_text(out, "verdict", verdict_names[verdict]);
+    json_count(out, "exit_code", verdict);
+    json_open(out, "errors", '[');
     for (size_t i = 0; i < count; i++)
         if (checkups[i].err.status != WC_OK)
-            report_text(out, NULL, checkups[i].err.message);
-    report_close(out, ']');
-    report_open(out, "slots", '[');
+            json_text(out, NULL, checkups[i].err.message);
+    json_close(out, ']');
+    json_open(out, "slots", '[');
     for (const struct checkup *checkup = checkups; checkup < checkups + count; checkup++)
         for (size_t i = 0; i < checkup->count; i++)
             health_put_json(out, &checkup->slots[i]);
-    report_close(out, ']');
-    report_close(out, '}');
+    json_close(out, ']');
+    json_close(out, '}');
 }
 
 static void

@@ -169,17 +169,17 @@ put_holder_json(struct wc_buf *out, const struct health *health)
 {
     const struct holder *holder = &health->holder;
     if (!health->slot.active_pid) {
-        report_null(out, "connection");
+        json_null(out, "connection");
         return;
     }
-    report_open(out, "connection", '{');
-    report_integer(out, "pid", health->slot.active_pid);
-    report_text(out, "application", holder->application);
-    report_text(out, "user", holder->user);
-    report_text(out, "address", holder->address);
-    report_text(out, "state", holder->state);
-    report_text(out, "since", holder->since);
-    report_close(out, '}');
+    json_open(out, "connection", '{');
+    json_count(out, "pid", health->slot.active_pid);
+    json_text(out, "application", holder->application);
+    json_text(out, "user", holder->user);
+    json_text(out, "address", holder->address);
+    json_text(out, "state", holder->state);
+    json_text(out, "since", holder->since);
+    json_close(out, '}');
 }
 
 static void
@@ -187,22 +187,22 @@ put_transaction_json(struct wc_buf *out, const char *key, const struct open_tran
 {
     static const char *const kinds[] = {NULL, "open", "prepared", "on_primary"};
     if (each->kind == TRANSACTION_NONE) {
-        report_null(out, key);
+        json_null(out, key);
         return;
     }
-    report_open(out, key, '{');
-    report_text(out, "kind", kinds[each->kind]);
-    report_bool(out, "pins_slot", each->pins_slot);
-    report_integer(out, "xid", each->xid);
-    report_integer(out, "xid_age", each->xid_age);
-    report_integer(out, "pid", each->pid ? each->pid : -1);
-    report_text(out, "gid_literal", each->gid);
-    report_text(out, "database", each->database);
-    report_text(out, "user", each->user);
-    report_text(out, "state", each->state);
-    report_number(out, "seconds", each->seconds);
-    report_text(out, "query", each->query);
-    report_close(out, '}');
+    json_open(out, key, '{');
+    json_text(out, "kind", kinds[each->kind]);
+    json_bool(out, "pins_slot", each->pins_slot);
+    json_count(out, "xid", each->xid);
+    json_count(out, "xid_age", each->xid_age);
+    json_count(out, "pid", each->pid ? each->pid : -1);
+    json_text(out, "gid_literal", each->gid);
+    json_text(out, "database", each->database);
+    json_text(out, "user", each->user);
+    json_text(out, "state", each->state);
+    json_number(out, "seconds", each->seconds);
+    json_text(out, "query", each->query);
+    json_close(out, '}');
 }
 
 static void
@@ -210,56 +210,56 @@ put_probe_json(struct wc_buf *out, const struct health *health)
 {
     const struct probe *probe = &health->probe;
     if (!probe->switched_at) {
-        report_null(out, "probe");
+        json_null(out, "probe");
         return;
     }
-    report_open(out, "probe", '{');
-    report_lsn(out, "switched_at", probe->switched_at);
-    report_bool(out, "slot_moved", probe->slot_moved);
+    json_open(out, "probe", '{');
+    json_lsn(out, "switched_at", probe->switched_at);
+    json_bool(out, "slot_moved", probe->slot_moved);
     if (health->owned)
-        report_bool(out, "position_moved", probe->position_moved);
+        json_bool(out, "position_moved", probe->position_moved);
     else
-        report_null(out, "position_moved");
-    report_number(out, "seconds", probe->seconds);
-    report_close(out, '}');
+        json_null(out, "position_moved");
+    json_number(out, "seconds", probe->seconds);
+    json_close(out, '}');
 }
 
 static void
 put_alarms_json(struct wc_buf *out, const struct health *health)
 {
-    report_open(out, "alarms", '[');
+    json_open(out, "alarms", '[');
     for (size_t i = 0; i < health->alarm_count; i++) {
         const struct alarm *alarm = &health->alarms[i];
-        report_open(out, NULL, '{');
-        report_text(out, "name", alarm->name);
-        report_text(out, "level", verdict_names[alarm->level]);
-        report_text(out, "problem", alarm->problem);
-        report_text(out, "remedy", alarm->remedy);
-        report_close(out, '}');
+        json_open(out, NULL, '{');
+        json_text(out, "name", alarm->name);
+        json_text(out, "level", verdict_names[alarm->level]);
+        json_text(out, "problem", alarm->problem);
+        json_text(out, "remedy", alarm->remedy);
+        json_close(out, '}');
     }
-    report_close(out, ']');
+    json_close(out, ']');
 }
 
 void
 health_put_json(struct wc_buf *out, const struct health *health)
 {
-    report_open(out, NULL, '{');
-    report_text(out, "slot", health->name);
-    report_text(out, "verdict", verdict_names[health->verdict]);
+    json_open(out, NULL, '{');
+    json_text(out, "slot", health->name);
+    json_text(out, "verdict", verdict_names[health->verdict]);
     put_alarms_json(out, health);
-    report_bool(out, "exists", health->exists);
+    json_bool(out, "exists", health->exists);
     if (health->exists) {
         slot_view_put_json(out, &health->slot);
-        report_number(out, "growth_bytes_per_second", health->growth);
+        json_number(out, "growth_bytes_per_second", health->growth);
     }
     put_holder_json(out, health);
     if (health->owned)
         lag_put_json(out, "node", &health->lag);
     else
-        report_null(out, "node");
-    report_bool(out, "passed_restart", health->passed_restart);
+        json_null(out, "node");
+    json_bool(out, "passed_restart", health->passed_restart);
     put_transaction_json(out, "oldest_transaction", &health->oldest);
     put_transaction_json(out, "pinning_transaction", &health->pinning);
     put_probe_json(out, health);
-    report_close(out, '}');
+    json_close(out, '}');
 }

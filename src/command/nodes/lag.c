@@ -51,29 +51,29 @@ void
 lag_put_json(struct wc_buf *out, const char *key, const struct lag *lag)
 {
     const struct node *node = &lag->node;
-    report_open(out, key, '{');
-    report_integer(out, "node", node->id);
-    report_text(out, "database", node->database);
-    report_text(out, "slot", node->slot);
-    report_text(out, "position",
-                position_name(node->timeline, node->position, node->segment_size).text);
-    report_text(out, "segment",
-                segment_name(node->timeline, node->position, node->segment_size).text);
-    report_integer(out, "offset", (int64_t)(node->position % node->segment_size));
-    report_lsn(out, "lsn", node->position);
-    report_integer(out, "timeline", node->timeline);
-    report_lsn(out, "restart_lsn", node->restart);
-    report_number(out, "delay", node->delay);
-    report_number(out, "bytes_behind", lag->bytes_behind);
-    report_number(out, "seconds_behind", lag->seconds_behind);
-    report_text(out, "last_write", node->updated_at);
-    report_number(out, "seconds_since_write", node->seconds_since_write);
-    report_bool(out, "stale", lag->stale);
+    json_open(out, key, '{');
+    json_count(out, "node", node->id);
+    json_text(out, "database", node->database);
+    json_text(out, "slot", node->slot);
+    json_text(out, "position",
+              position_name(node->timeline, node->position, node->segment_size).text);
+    json_text(out, "segment",
+              segment_name(node->timeline, node->position, node->segment_size).text);
+    json_count(out, "offset", (int64_t)(node->position % node->segment_size));
+    json_lsn(out, "lsn", node->position);
+    json_count(out, "timeline", node->timeline);
+    json_lsn(out, "restart_lsn", node->restart);
+    json_number(out, "delay", node->delay);
+    json_number(out, "bytes_behind", lag->bytes_behind);
+    json_number(out, "seconds_behind", lag->seconds_behind);
+    json_text(out, "last_write", node->updated_at);
+    json_number(out, "seconds_since_write", node->seconds_since_write);
+    json_bool(out, "stale", lag->stale);
     if (lag->holder == HOLDER_UNKNOWN)
-        report_null(out, "running");
+        json_null(out, "running");
     else
-        report_bool(out, "running", lag->holder == HOLDER_PRESENT);
+        json_bool(out, "running", lag->holder == HOLDER_PRESENT);
     if (lag->consistent_from != 0)
-        report_bool(out, "consistent", lag->consistent_from <= node->position);
-    report_close(out, '}');
+        json_bool(out, "consistent", lag->consistent_from <= node->position);
+    json_close(out, '}');
 }

@@ -63,23 +63,23 @@ slot_view_read(struct connections *connections, const char *name, struct slot_vi
 void
 slot_view_put_json(struct wc_buf *out, const struct slot_view *view)
 {
-    report_text(out, "type", view->physical ? "physical" : "logical");
-    report_text(out, "plugin", view->plugin);
-    report_bool(out, "active", view->active_pid != 0);
-    report_integer(out, "active_pid", view->active_pid ? view->active_pid : -1);
-    report_text(out, "inactive_since", view->inactive_since);
-    report_lsn(out, "restart_lsn", view->restart_lsn);
-    report_number(out, "retained_bytes", view->retained);
-    report_text(out, "wal_status", view->wal_status);
-    report_text(out, "invalidation_reason", view->invalidation_reason);
-    report_number(out, "room_bytes", view->room);
-    report_number(out, "max_slot_wal_keep_bytes", view->cap);
+    json_text(out, "type", view->physical ? "physical" : "logical");
+    json_text(out, "plugin", view->plugin);
+    json_bool(out, "active", view->active_pid != 0);
+    json_count(out, "active_pid", view->active_pid ? view->active_pid : -1);
+    json_text(out, "inactive_since", view->inactive_since);
+    json_lsn(out, "restart_lsn", view->restart_lsn);
+    json_number(out, "retained_bytes", view->retained);
+    json_text(out, "wal_status", view->wal_status);
+    json_text(out, "invalidation_reason", view->invalidation_reason);
+    json_number(out, "room_bytes", view->room);
+    json_number(out, "max_slot_wal_keep_bytes", view->cap);
     if (view->physical)
         return;
-    report_text(out, "database", view->database);
-    report_bool(out, "temporary", view->temporary);
-    report_bool(out, "two_phase", view->two_phase);
-    report_lsn(out, "confirmed_flush_lsn", view->confirmed_lsn);
-    report_number(out, "unconfirmed_bytes", view->unconfirmed);
-    report_number(out, "catalog_xmin_age", view->xmin_age);
+    json_text(out, "database", view->database);
+    json_bool(out, "temporary", view->temporary);
+    json_bool(out, "two_phase", view->two_phase);
+    json_lsn(out, "confirmed_flush_lsn", view->confirmed_lsn);
+    json_number(out, "unconfirmed_bytes", view->unconfirmed);
+    json_number(out, "catalog_xmin_age", view->xmin_age);
 }

@@ -35,18 +35,18 @@ print_checklist(const struct checklist *list, bool json)
     static const char *const outcomes[] = {"ok", "warning", "failed"};
     struct wc_buf out = {0};
     if (json) {
-        report_open(&out, NULL, '{');
-        report_bool(&out, "ready", list->counts[CHECK_FAILED] == 0);
-        report_open(&out, "checks", '[');
+        json_open(&out, NULL, '{');
+        json_bool(&out, "ready", list->counts[CHECK_FAILED] == 0);
+        json_open(&out, "checks", '[');
         for (const struct check *check = list->first; check; check = check->next) {
-            report_open(&out, NULL, '{');
-            report_text(&out, "check", check->name);
-            report_text(&out, "outcome", outcomes[check->outcome]);
-            report_text(&out, "message", check->message);
-            report_close(&out, '}');
+            json_open(&out, NULL, '{');
+            json_text(&out, "check", check->name);
+            json_text(&out, "outcome", outcomes[check->outcome]);
+            json_text(&out, "message", check->message);
+            json_close(&out, '}');
         }
-        report_close(&out, ']');
-        report_close(&out, '}');
+        json_close(&out, ']');
+        json_close(&out, '}');
     } else {
         for (const struct check *check = list->first; check; check = check->next)
             report_line(&out, "%-9s%-18s%s",

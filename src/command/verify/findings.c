@@ -12,10 +12,10 @@ enum { SHOWN_BYTES = 200 };
 static void
 open_finding(struct wc_buf *out, const char *message, const char *schema, const char *name)
 {
-    report_open(out, NULL, '{');
-    report_text(out, "message", message);
-    report_text(out, "table_schema", schema);
-    report_text(out, "table_name", name);
+    json_open(out, NULL, '{');
+    json_text(out, "message", message);
+    json_text(out, "table_schema", schema);
+    json_text(out, "table_name", name);
 }
 
 /* Adds the text of a finding that has no figures, and prints it. */
@@ -27,8 +27,8 @@ print_finding(const struct settings *settings, const char *message, const char *
     if (settings->json) {
         open_finding(&out, message, schema, name);
         if (detail)
-            report_text(&out, "detail", detail);
-        report_close(&out, '}');
+            json_text(&out, "detail", detail);
+        json_close(&out, '}');
     } else {
         report_line(&out, "%s.%s: %s%s%s", schema, name, message, detail ? ": " : "",
                     detail ? detail : "");
@@ -68,9 +68,9 @@ put_value(const struct comparison *comparison, size_t pair, struct wc_bytes fiel
     if (!comparison->settings->json)
         wc_buf_printf(out, text ? " %s='%s'" : " %s=%s", name, text ? text : "NULL");
     else if (text)
-        report_string(out, name, text);
+        json_string(out, name, text);
     else
-        report_null(out, name);
+        json_null(out, name);
     free(text);
 }
 
@@ -82,7 +82,7 @@ put_values(const struct comparison *comparison, const char *label, struct wc_byt
     struct fields fields = {.rest = row};
     struct fields others = {.rest = other ? *other : row};
     if (comparison->settings->json)
-        report_open(out, label, '{');
+        json_open(out, label, '{');
     else
         wc_buf_printf(out, "%s%s", out->len ? "; " : "", label);
     for (size_t i = 0; i < end; i++) {
@@ -92,7 +92,7 @@ put_values(const struct comparison *comparison, const char *label, struct wc_byt
             put_value(comparison, i, field, out);
     }
     if (comparison->settings->json)
-        report_close(out, '}');
+        json_close(out, '}');
 }
 
 static bool
@@ -113,7 +113,7 @@ static void
 end_row(const struct comparison *comparison, const char *message, struct wc_buf *out)
 {
     if (comparison->settings->json) {
-        report_close(out, '}');
+        json_close(out, '}');
         report_print(out);
         return;
     }
@@ -132,7 +132,7 @@ report_row_only_on(struct comparison *comparison, enum side side, struct wc_byte
     if (!begin_row(comparison, message, row, &out))
         return;
     if (comparison->settings->json)
-        report_integer(&out, "count", (int64_t)count);
+        json_count(&out, "count", (int64_t)count);
     else if (count > 1)
         wc_buf_printf(&out, "; %" PRIu64 " times", count);
     end_row(comparison, message, &out);
@@ -158,12 +158,12 @@ report_table_summary(const struct comparison *comparison)
     struct wc_buf out = {0};
     if (comparison->settings->json) {
         open_finding(&out, "table compared", comparison->schema, comparison->name);
-        report_integer(&out, "source_rows", (int64_t)comparison->rows[SOURCE]);
-        report_integer(&out, "target_rows", (int64_t)comparison->rows[TARGET]);
-        report_integer(&out, "missing", (int64_t)comparison->missing);
-        report_integer(&out, "extra", (int64_t)comparison->extra);
-        report_integer(&out, "differing", (int64_t)comparison->differing);
-        report_close(&out, '}');
+        json_count(&out, "source_rows", (int64_t)comparison->rows[SOURCE]);
+        json_count(&out, "target_rows", (int64_t)comparison->rows[TARGET]);
+        json_count(&out, "missing", (int64_t)comparison->missing);
+        json_count(&out, "extra", (int64_t)comparison->extra);
+        json_count(&out, "differing", (int64_t)comparison->differing);
+        json_close(&out, '}');
     } else if (comparison->named == 0) {
         report_line(&out, "%s.%s: %" PRIu64 " row%s, the same on both sides", comparison->schema,
                     comparison->name, comparison->rows[SOURCE],
@@ -183,11 +183,11 @@ report_verdict(const struct settings *settings, size_t tables, size_t differing)
 {
     struct wc_buf out = {0};
     if (settings->json) {
-        report_open(&out, NULL, '{');
-        report_text(&out, "message", "verification complete");
-        report_integer(&out, "tables", (int64_t)tables);
-        report_integer(&out, "differing_tables", (int64_t)differing);
-        report_close(&out, '}');
+        json_open(&out, NULL, '{');
+        json_text(&out, "message", "verification complete");
+        json_count(&out, "tables", (int64_t)tables);
+        json_count(&out, "differing_tables", (int64_t)differing);
+        json_close(&out, '}');
     } else if (differing == 0) {
         report_line(&out, "verification complete: no difference in %zu table%s", tables,
                     tables == 1 ? "" : "s");

@@ -1,8 +1,9 @@
 /* walcap dlq list, retry and purge. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <yajl/yajl_tree.h>
 
+#include "base/json_reader.h"
+#include "base/json_writer.h"
 #include "base/printable.h"
 #include "dlq.h"
 
@@ -55,13 +56,13 @@ with_dlq(const struct settings *settings, command_fn command, struct wc_error *e
     return status;
 }
 
-/* The table can be edited, so what is no longer JSON is shown as a string. */
-static void
-put_stored_json(struct wc_buf *out, const char *text)
+static bool
+is_json(const char *text)
 {
-    yajl_val parsed = yajl_tree_parse(text, NULL, 0);
-    (parsed ? printable_put_line : printable_put_json)(out, text);
+    yajl_val parsed = json_parse(text);
+    bool parses = parsed != NULL;
     yajl_tree_free(parsed);
+    return parses;
 }
 
 static enum wc_status
@@ -77,16 +78,20 @@ print_entry(void *context, const struct wf_datum *row, struct wc_error *err)
     struct wc_buf *out = &session->buffer;
     bool json = session->config.settings->json;
     out->len = 0;
+    if (json)
+        json_open(out, NULL, '{');
     for (size_t i = 0; i < COLUMNS; i++) {
         const char *text = (const char *)row[i].bytes.ptr;
+        /* The table can be edited, so a key or row that is no longer JSON is shown as a string. */
+        if (json && i > NODE && !((i == KEY || i == ROW) && is_json(text))) {
+            json_string(out, names[i], text);
+            continue;
+        }
         if (json)
-            wc_buf_printf(out, "%c\"%s\":", i ? ',' : '{', names[i]);
+            json_key(out, names[i]);
         else
             wc_buf_puts(out, before[i]);
-        if (!json || i <= NODE)
-            printable_put_line(out, text);
-        else
-            (i == KEY || i == ROW ? put_stored_json : printable_put_json)(out, text);
+        printable_put_line(out, text);
     }
     printf("%s%s\n", wc_buf_text(out), json ? "}" : "");
     session->count++;

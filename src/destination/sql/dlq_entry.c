@@ -1,10 +1,11 @@
 /* A queued change as JSON that people can read and correct: each value is a string, or null. */
 #include <stdlib.h>
-#include <yajl/yajl_tree.h>
 
+#include "base/json_reader.h"
+#include "base/json_writer.h"
 #include "dlq.h"
 #include "model/table.h"
-#include "walfmt/json.h"
+#include "postgres/shapes/shapes.h"
 
 static const struct op_name {
     const char *name;
@@ -26,16 +27,10 @@ entry_op(const struct record *record)
 static void
 put_member(const char *name, struct wf_datum value, struct wc_buf *out)
 {
-    if (value.form == WF_EXTERNAL)
-        return;
-    if (out->ptr[out->len - 1] != '{')
-        wc_buf_putc(out, ',');
-    wf_json_put_string(out, wc_bytes_of(name));
-    wc_buf_putc(out, ':');
     if (value.form == WF_NULL)
-        wc_buf_puts(out, "null");
-    else
-        wf_json_put_string(out, value.bytes);
+        json_null(out, name);
+    else if (value.form != WF_EXTERNAL)
+        json_bytes(out, name, value.bytes);
 }
 
 void
@@ -83,8 +78,8 @@ entry_put_types(const struct table_def *def, const char *mark, struct wc_buf *ou
 char *
 entry_mark(const char *types)
 {
-    yajl_val parsed = yajl_tree_parse(types, NULL, 0);
-    yajl_val member = yajl_tree_get(parsed, (const char *[]){"", NULL}, yajl_t_string);
+    yajl_val parsed = json_parse(types);
+    yajl_val member = json_get(parsed, "", yajl_t_string);
     char *mark = member ? wc_strdup(member->u.string) : NULL;
     yajl_tree_free(parsed);
     return mark;
@@ -104,7 +99,7 @@ parse(const char *json, const char *column, yajl_val *out, struct wc_error *err)
 {
     if (entry_has_nul(json))
         return wc_fail(err, WC_REJECTED, "%s has \\u0000; correct it in the queue's table", column);
-    *out = yajl_tree_parse(json, NULL, 0);
+    *out = json_parse(json);
     if (!YAJL_IS_OBJECT(*out))
         return wc_fail(err, WC_REJECTED, "%s is not a JSON object; correct it in the queue's table",
                        column);
@@ -119,7 +114,7 @@ read_values(yajl_val object, const struct table_def *def, struct wf_datum *row, 
     for (size_t i = 0; i < object->u.object.len; i++) {
         const char *name = object->u.object.keys[i];
         yajl_val value = object->u.object.values[i];
-        const char *text = YAJL_IS_NUMBER(value) ? YAJL_GET_NUMBER(value) : YAJL_GET_STRING(value);
+        const char *text = json_scalar(value);
         int place = table_def_find(def, name);
         if (place < 0 || (!text && !YAJL_IS_NULL(value)))
             return wc_fail(err, WC_REJECTED, "'%s' is %s; correct it in the queue's table", name,

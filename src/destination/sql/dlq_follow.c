@@ -2,13 +2,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <yajl/yajl_tree.h>
 
+#include "base/json_reader.h"
+#include "base/json_writer.h"
 #include "base/log.h"
 #include "base/position.h"
 #include "dlq.h"
 #include "postgres/pg.h"
-#include "walfmt/json.h"
 
 enum { ENTRIES_AT_ONCE = 100 };
 
@@ -71,13 +71,10 @@ object_print(const struct wc_buf *object, struct wc_buf *out)
     const struct member *members = members_of(object, &count);
     wc_buf_putc(out, '{');
     for (size_t i = 0; i < count; i++) {
-        wc_buf_puts(out, i ? "," : "");
-        wf_json_put_string(out, wc_bytes_of(members[i].name));
-        wc_buf_putc(out, ':');
         if (members[i].value)
-            wf_json_put_string(out, wc_bytes_of(members[i].value));
+            json_bytes(out, members[i].name, wc_bytes_of(members[i].value));
         else
-            wc_buf_puts(out, "null");
+            json_null(out, members[i].name);
     }
     wc_buf_putc(out, '}');
 }
@@ -231,12 +228,12 @@ static bool
 follow_object(const struct alteration *alteration, bool is_type, const char *json,
               struct wc_buf *object, size_t *old_count)
 {
-    yajl_val parsed = entry_has_nul(json) ? NULL : yajl_tree_parse(json, NULL, 0);
+    yajl_val parsed = entry_has_nul(json) ? NULL : json_parse(json);
     bool sound = YAJL_IS_OBJECT(parsed);
     *old_count = sound ? parsed->u.object.len : 0;
     for (size_t i = 0; i < *old_count && sound; i++) {
         yajl_val value = parsed->u.object.values[i];
-        const char *text = YAJL_IS_NUMBER(value) ? YAJL_GET_NUMBER(value) : YAJL_GET_STRING(value);
+        const char *text = json_scalar(value);
         sound = text || YAJL_IS_NULL(value);
         follow_member(alteration, is_type, parsed->u.object.keys[i], text, object);
     }

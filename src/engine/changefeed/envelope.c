@@ -41,12 +41,12 @@ struct reading {
 };
 
 static enum wc_status
-read_field(void *context, const struct member *member, struct wc_error *err)
+read_field(void *context, const struct json_member *member, struct wc_error *err)
 {
     struct reading *reading = context;
     struct envelope *envelope = reading->envelope;
     unsigned field = 0;
-    while (field < FIELDS && !member_is(member, fields[field].name))
+    while (field < FIELDS && !json_member_is(member, fields[field].name))
         field++;
     if (!(reading->allowed & 1U << field))
         return wc_fail(err, WC_CORRUPT,
@@ -80,7 +80,7 @@ read_fields(struct wc_bytes json, struct reading *reading, struct wc_error *err)
 {
     struct envelope *envelope = reading->envelope;
     envelope->topic[0] = 0;
-    WC_TRY(members_each(json, JSON_OBJECT, read_field, reading, err));
+    WC_TRY(json_each(json, JSON_OBJECT, read_field, reading, err));
     envelope->is_resolved = reading->seen & OF_RESOLVED;
     envelope->has_diff = reading->seen & 1U << BEFORE;
     envelope->key = reading->raw[KEY];
@@ -97,7 +97,7 @@ read_fields(struct wc_bytes json, struct reading *reading, struct wc_error *err)
 enum wc_status
 envelope_parse(struct wc_bytes json, struct envelope *out, struct wc_error *err)
 {
-    WC_TRY(members_check_text(json, err));
+    WC_TRY(json_check_text(json, err));
     return read_fields(json, &(struct reading){.allowed = OF_ROW | OF_RESOLVED, .envelope = out},
                        err);
 }
@@ -110,7 +110,7 @@ struct payload {
 };
 
 static enum wc_status
-read_row(void *context, const struct member *member, struct wc_error *err)
+read_row(void *context, const struct json_member *member, struct wc_error *err)
 {
     struct payload *payload = context;
     struct envelope envelope;
@@ -130,14 +130,14 @@ envelope_parse_body(struct wc_bytes json, envelope_fn visit, void *context, stru
         return WC_OK;
     struct envelope envelope;
     struct reading reading = {.allowed = OF_BATCH | OF_RESOLVED, .envelope = &envelope};
-    WC_TRY(members_check_text(json, err));
+    WC_TRY(json_check_text(json, err));
     WC_TRY(read_fields(json, &reading, err));
     if (envelope.is_resolved)
         return visit(context, &envelope, err);
 
     struct payload payload = {json.ptr, 0, visit, context};
     if (reading.raw[PAYLOAD].len > 0)
-        WC_TRY(members_each(reading.raw[PAYLOAD], JSON_ARRAY, read_row, &payload, err));
+        WC_TRY(json_each(reading.raw[PAYLOAD], JSON_ARRAY, read_row, &payload, err));
     char count[24];
     snprintf(count, sizeof count, "%zu", payload.count);
     if (reading.raw[LENGTH].len > 0 && !wc_bytes_equal(reading.raw[LENGTH], wc_bytes_of(count)))

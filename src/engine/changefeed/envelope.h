@@ -10,7 +10,7 @@
 #ifndef WALCAP_ENGINE_CHANGEFEED_ENVELOPE_H
 #define WALCAP_ENGINE_CHANGEFEED_ENVELOPE_H
 
-#include "members.h"
+#include "base/json_reader.h"
 #include "stamp.h"
 
 enum { TOPIC_SIZE = 512 };

@@ -8,27 +8,6 @@
 #include "values.h"
 #include "walfmt/crc.h"
 
-void
-placed_put(struct wc_buf *rows, const struct placed *row)
-{
-    const char *table = row->mutation.table;
-    field_put(rows, (struct wc_bytes){(const uint8_t *)row->place, strlen(row->place) + 1});
-    field_put(rows, (struct wc_bytes){(const uint8_t *)table, strlen(table) + 1});
-    field_put(rows, row->mutation.key);
-    field_put(rows, row->mutation.after);
-}
-
-struct placed
-placed_take(struct fields *rows)
-{
-    struct placed row;
-    row.place = (const char *)field_take(rows).ptr;
-    row.mutation.table = (const char *)field_take(rows).ptr;
-    row.mutation.key = field_take(rows);
-    row.mutation.after = field_take(rows);
-    return row;
-}
-
 /*
  * Keeps neighbouring keys of a table together. An initial scan is one transaction, and in the order
  * of its digests it would be written all over the staging table and the target.
@@ -171,7 +150,7 @@ changefeed_take(struct changefeed *changefeed, const char *partition, const char
     struct envelope envelope;
     WC_TRY(envelope_parse(value, &envelope, err));
     if (key.len > 0 && !envelope.is_resolved) {
-        if (members_check_text(key, err) != WC_OK)
+        if (json_check_text(key, err) != WC_OK)
             return wc_context(err, "its key");
         if (key.ptr[0] != '[')
             return wc_fail(err, WC_CORRUPT, "its key is %.*s, not a JSON array", EXCERPT(key));

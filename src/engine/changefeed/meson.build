@@ -4,7 +4,7 @@ walcap_sources += files(
   'immediate.c',
   'intake.c',
   'marks.c',
-  'members.c',
+  'placed.c',
   'resolve.c',
   'staging.c',
   'stamp.c',

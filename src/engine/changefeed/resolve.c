@@ -82,28 +82,6 @@ read_page(struct changefeed *changefeed, const struct range *range, struct page 
     return WC_OK;
 }
 
-void
-changefeed_begin(struct changefeed *changefeed, struct stamp stamp)
-{
-    struct transaction transaction = stamp_transaction(stamp);
-    transaction.lsn += transaction.lsn == changefeed->lsn;
-    changefeed->lsn = transaction.lsn;
-    feed_begin(changefeed->feed, transaction);
-}
-
-enum wc_status
-changefeed_hand_over(struct changefeed *changefeed, const struct placed *row, struct wc_error *err)
-{
-    const struct change *change;
-    if (tables_bind(changefeed->tables, &row->mutation, &change, err) == WC_OK)
-        return change ? feed_change(changefeed->feed, change, err) : WC_OK;
-    /* It fitted when it came, so the sender is not to blame. */
-    if (err->status == WC_CORRUPT)
-        err->status = WC_FAILED;
-    return wc_context(err, "the row with key %.*s at %.*s", EXCERPT(row->mutation.key), STAMP_LEN,
-                      row->place);
-}
-
 static enum wc_status
 commit(struct changefeed *changefeed, struct stamp stamp, struct wc_error *err)
 {

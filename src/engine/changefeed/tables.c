@@ -173,7 +173,7 @@ tables_find(struct tables *tables, const char *topic, const char **table, struct
 }
 
 static enum wc_status
-read_cell(struct tables *tables, size_t column, const struct member *value, struct cell *out,
+read_cell(struct tables *tables, size_t column, const struct json_member *value, struct cell *out,
           struct wc_error *err)
 {
     const struct column_def *def = &tables->current->def->columns[column];
@@ -192,20 +192,20 @@ text_of(const struct tables *tables, struct cell cell)
 
 /* column_count if there is none. */
 static size_t
-find_column(struct tables *tables, const struct member *member)
+find_column(struct tables *tables, const struct json_member *member)
 {
     const struct table_def *def = tables->current->def;
     size_t *guess = &tables->current->order[tables->member_count++ % def->column_count];
-    if (member_is(member, def->columns[*guess].name))
+    if (json_member_is(member, def->columns[*guess].name))
         return *guess;
     for (size_t i = 0; i < def->column_count; i++)
-        if (member_is(member, def->columns[i].name))
+        if (json_member_is(member, def->columns[i].name))
             return *guess = i;
     return def->column_count;
 }
 
 static enum wc_status
-read_column(void *context, const struct member *member, struct wc_error *err)
+read_column(void *context, const struct json_member *member, struct wc_error *err)
 {
     struct tables *tables = context;
     struct known *known = tables->current;
@@ -230,7 +230,7 @@ is_in_key(const struct table_def *def, size_t column)
 }
 
 static enum wc_status
-read_key_column(void *context, const struct member *member, struct wc_error *err)
+read_key_column(void *context, const struct json_member *member, struct wc_error *err)
 {
     struct tables *tables = context;
     size_t column = find_column(tables, member);
@@ -248,7 +248,7 @@ fail_key(struct wc_error *err)
 }
 
 static enum wc_status
-read_key_part(void *context, const struct member *member, struct wc_error *err)
+read_key_part(void *context, const struct json_member *member, struct wc_error *err)
 {
     struct tables *tables = context;
     const struct table_def *def = tables->current->def;
@@ -275,13 +275,13 @@ read_cells(struct tables *tables, const struct mutation *mutation, struct wc_err
     tables->texts.len = tables->member_count = 0;
     wc_buf_reserve(&tables->texts, 1);
     if (mutation->after.len > 0)
-        WC_TRY(members_each(mutation->after, JSON_OBJECT, read_column, tables, err));
+        WC_TRY(json_each(mutation->after, JSON_OBJECT, read_column, tables, err));
 
     tables->member_count = 0;
     if (mutation->key.len > 0 && mutation->key.ptr[0] == '{') {
-        WC_TRY(members_each(mutation->key, JSON_OBJECT, read_key_column, tables, err));
+        WC_TRY(json_each(mutation->key, JSON_OBJECT, read_key_column, tables, err));
     } else if (mutation->key.len > 0) {
-        WC_TRY(members_each(mutation->key, JSON_ARRAY, read_key_part, tables, err));
+        WC_TRY(json_each(mutation->key, JSON_ARRAY, read_key_part, tables, err));
         if (tables->member_count < def->primary_count)
             return fail_key(err);
     }

@@ -103,7 +103,7 @@ is_json(enum type_family family)
 }
 
 static enum wc_status
-put_scalar(enum type_family family, const struct member *value, struct wc_buf *out,
+put_scalar(enum type_family family, const struct json_member *value, struct wc_buf *out,
            struct wc_error *err)
 {
     bool exact = family == FAMILY_NUMERIC || (family >= FAMILY_INT2 && family <= FAMILY_INT8);
@@ -154,7 +154,7 @@ needs_quotes(struct wc_buf *text, char delimiter)
 }
 
 static enum wc_status
-put_element(void *context, const struct member *value, struct wc_error *err)
+put_element(void *context, const struct json_member *value, struct wc_error *err)
 {
     struct array *array = context;
     struct wc_buf *out = array->out;
@@ -183,14 +183,14 @@ put_array(const struct base_type *element, struct wc_bytes json, struct wc_buf *
 {
     struct array array = {.element = element, .out = out};
     wc_buf_putc(out, '{');
-    enum wc_status status = members_each(json, JSON_ARRAY, put_element, &array, err);
+    enum wc_status status = json_each(json, JSON_ARRAY, put_element, &array, err);
     wc_buf_putc(out, '}');
     wc_buf_free(&array.text);
     return status;
 }
 
 enum wc_status
-changefeed_value_put(const struct column_def *column, const struct member *value,
+changefeed_value_put(const struct column_def *column, const struct json_member *value,
                      struct wc_buf *out, struct wc_error *err)
 {
     if (column->family == FAMILY_ARRAY && value->kind == JSON_ARRAY)

@@ -3,13 +3,13 @@
 #ifndef WALCAP_ENGINE_CHANGEFEED_VALUES_H
 #define WALCAP_ENGINE_CHANGEFEED_VALUES_H
 
-#include "members.h"
+#include "base/json_reader.h"
 #include "model/definition.h"
 
 /* Appends the text of a value that is not JSON_NULL. What the type makes of it is not checked. */
 WC_MUST_CHECK enum wc_status changefeed_value_put(const struct column_def *column,
-                                                  const struct member *value, struct wc_buf *out,
-                                                  struct wc_error *err);
+                                                  const struct json_member *value,
+                                                  struct wc_buf *out, struct wc_error *err);
 
 /* Appends text as a quoted element of an array. */
 void array_put_quoted(struct wc_bytes text, struct wc_buf *out);

@@ -6,7 +6,7 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
-#include "engine/changefeed/members.h"
+#include "base/json_reader.h"
 
 #define BASE64_URL "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
 
@@ -171,12 +171,12 @@ jwt_public_key(const char *pem)
 }
 
 static enum wc_status
-read_header(void *context, const struct member *member, struct wc_error *err)
+read_header(void *context, const struct json_member *member, struct wc_error *err)
 {
     const struct algorithm **algorithm = context;
-    if (member_is(member, "crit"))
+    if (json_member_is(member, "crit"))
         return wc_fail(err, WC_REJECTED, "it needs extensions");
-    for (size_t i = 0; member_is(member, "alg") && i < ARRAY_LEN(algorithms); i++)
+    for (size_t i = 0; json_member_is(member, "alg") && i < ARRAY_LEN(algorithms); i++)
         if (wc_bytes_equal(member->text, wc_bytes_of(algorithms[i].name)))
             *algorithm = &algorithms[i];
     return WC_OK;
@@ -206,8 +206,8 @@ check_signature(const char *token, EVP_PKEY *const *keys, size_t key_count,
     const struct algorithm *algorithm = NULL;
     if (!take_base64(&rest, '.', &parts[HEADER]) || !take_base64(&rest, '.', &parts[CLAIMS]) ||
         !take_base64(&rest, 0, &parts[SIGNATURE]) ||
-        members_each(wc_buf_bytes(&parts[HEADER]), JSON_OBJECT, read_header, (void *)&algorithm,
-                     err) != WC_OK ||
+        json_each(wc_buf_bytes(&parts[HEADER]), JSON_OBJECT, read_header, (void *)&algorithm,
+                  err) != WC_OK ||
         !algorithm)
         return wc_fail(err, WC_REJECTED, "it is not a JWT signed with RS or ES 256, 384 or 512");
     struct wc_bytes text = {(const uint8_t *)token, (size_t)(strrchr(token, '.') - token)};

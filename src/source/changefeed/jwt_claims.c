@@ -1,12 +1,11 @@
 /* {"jti": ID, "iat": N, "exp": N, SCOPES_CLAIM: {"schemas": [[DATABASE, SCHEMA], ...]}} */
-#include <inttypes.h>
 #include <openssl/rand.h>
 #include <stdlib.h>
 #include <time.h>
 
+#include "base/json_reader.h"
+#include "base/json_writer.h"
 #include "jwt.h"
-#include "engine/changefeed/members.h"
-#include "walfmt/json.h"
 
 /* The name under which MOLT's replicator has it, so that its tokens are valid here. */
 #define SCOPES_CLAIM "https://github.com/cockroachdb/replicator"
@@ -19,11 +18,10 @@ put_scope(const char *scope, struct wc_buf *out, struct wc_error *err)
     if (len == 0 || !*schema || strchr(schema, '.'))
         return wc_fail(err, WC_USAGE,
                        "--allow must be DATABASE.SCHEMA, such as shop.public or *.*");
-    wc_buf_putc(out, '[');
-    wf_json_put_string(out, (struct wc_bytes){(const uint8_t *)scope, len});
-    wc_buf_putc(out, ',');
-    wf_json_put_string(out, wc_bytes_of(schema));
-    wc_buf_putc(out, ']');
+    json_open(out, NULL, '[');
+    json_bytes(out, NULL, (struct wc_bytes){(const uint8_t *)scope, len});
+    json_bytes(out, NULL, wc_bytes_of(schema));
+    json_close(out, ']');
     return WC_OK;
 }
 
@@ -35,16 +33,18 @@ jwt_put_claims(const struct string_list *allowed, int64_t lifetime_ms, struct wc
     if (RAND_bytes(id, sizeof id) != 1)
         return wc_fail(err, WC_FAILED, "OpenSSL has no random numbers for the token's id");
     int64_t now = time(NULL);
-    wc_buf_puts(out, "{\"jti\":\"");
-    wc_buf_put_hex(out, (struct wc_bytes){id, sizeof id});
-    wc_buf_printf(out, "\",\"iat\":%" PRId64, now);
+    struct wc_buf hex = {0};
+    wc_buf_put_hex(&hex, (struct wc_bytes){id, sizeof id});
+    json_open(out, NULL, '{');
+    json_bytes(out, "jti", wc_buf_bytes(&hex));
+    wc_buf_free(&hex);
+    json_integer(out, "iat", now);
     if (lifetime_ms > 0)
-        wc_buf_printf(out, ",\"exp\":%" PRId64, now + lifetime_ms / 1000);
-    wc_buf_puts(out, ",\"" SCOPES_CLAIM "\":{\"schemas\":[");
-    for (size_t i = 0; i < allowed->count; i++) {
-        wc_buf_put(out, ",", i > 0);
+        json_integer(out, "exp", now + lifetime_ms / 1000);
+    json_open(out, SCOPES_CLAIM, '{');
+    json_open(out, "schemas", '[');
+    for (size_t i = 0; i < allowed->count; i++)
         WC_TRY(put_scope(allowed->items[i], out, err));
-    }
     wc_buf_puts(out, "]}}");
     return WC_OK;
 }
@@ -55,13 +55,13 @@ struct reading {
 };
 
 static char *
-text_of(const struct member *member)
+text_of(const struct json_member *member)
 {
     return wc_format("%.*s", (int)member->text.len, (const char *)member->text.ptr);
 }
 
 static enum wc_status
-read_name(void *scopes, const struct member *member, struct wc_error *err)
+read_name(void *scopes, const struct json_member *member, struct wc_error *err)
 {
     if (member->kind != JSON_STRING)
         return wc_fail(err, WC_CORRUPT, "a schema's name is not a string");
@@ -72,11 +72,11 @@ read_name(void *scopes, const struct member *member, struct wc_error *err)
 }
 
 static enum wc_status
-read_scope(void *context, const struct member *member, struct wc_error *err)
+read_scope(void *context, const struct json_member *member, struct wc_error *err)
 {
     struct string_list *scopes = context;
     size_t before = scopes->count;
-    WC_TRY(members_each(member->raw, JSON_ARRAY, read_name, scopes, err));
+    WC_TRY(json_each(member->raw, JSON_ARRAY, read_name, scopes, err));
     if (scopes->count == before + 1)
         string_list_add(scopes, "*");
     if (scopes->count != before + 2)
@@ -85,15 +85,15 @@ read_scope(void *context, const struct member *member, struct wc_error *err)
 }
 
 static enum wc_status
-read_scopes(void *scopes, const struct member *member, struct wc_error *err)
+read_scopes(void *scopes, const struct json_member *member, struct wc_error *err)
 {
-    if (!member_is(member, "schemas"))
+    if (!json_member_is(member, "schemas"))
         return WC_OK;
-    return members_each(member->raw, JSON_ARRAY, read_scope, scopes, err);
+    return json_each(member->raw, JSON_ARRAY, read_scope, scopes, err);
 }
 
 static enum wc_status
-check_time(const struct member *member, bool is_end, int64_t now, struct wc_error *err)
+check_time(const struct json_member *member, bool is_end, int64_t now, struct wc_error *err)
 {
     if (member->kind != JSON_NUMBER)
         return wc_fail(err, WC_CORRUPT, "its exp or nbf is not a number");
@@ -106,14 +106,14 @@ check_time(const struct member *member, bool is_end, int64_t now, struct wc_erro
 }
 
 static enum wc_status
-read_claim(void *context, const struct member *member, struct wc_error *err)
+read_claim(void *context, const struct json_member *member, struct wc_error *err)
 {
     const struct reading *reading = context;
-    if (member_is(member, "exp") || member_is(member, "nbf"))
-        return check_time(member, member_is(member, "exp"), reading->now, err);
-    if (member_is(member, SCOPES_CLAIM))
-        return members_each(member->raw, JSON_OBJECT, read_scopes, &reading->claims->scopes, err);
-    if (member_is(member, "jti") && member->kind == JSON_STRING && member->text.len > 0) {
+    if (json_member_is(member, "exp") || json_member_is(member, "nbf"))
+        return check_time(member, json_member_is(member, "exp"), reading->now, err);
+    if (json_member_is(member, SCOPES_CLAIM))
+        return json_each(member->raw, JSON_OBJECT, read_scopes, &reading->claims->scopes, err);
+    if (json_member_is(member, "jti") && member->kind == JSON_STRING && member->text.len > 0) {
         free(reading->claims->id);
         reading->claims->id = text_of(member);
     }
@@ -124,7 +124,7 @@ enum wc_status
 jwt_read_claims(struct wc_bytes json, int64_t now, struct jwt_claims *out, struct wc_error *err)
 {
     *out = (struct jwt_claims){0};
-    if (members_each(json, JSON_OBJECT, read_claim, &(struct reading){out, now}, err) != WC_OK)
+    if (json_each(json, JSON_OBJECT, read_claim, &(struct reading){out, now}, err) != WC_OK)
         return err->status = WC_REJECTED;
     return out->id ? WC_OK : wc_fail(err, WC_REJECTED, "it has no jti to revoke it by");
 }

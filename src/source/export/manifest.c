@@ -1,13 +1,12 @@
 #include "manifest.h"
 
 #include <stdlib.h>
-#include <yajl/yajl_gen.h>
-#include <yajl/yajl_tree.h>
 
 #include "base/hex.h"
+#include "base/json_reader.h"
+#include "base/json_writer.h"
 
-/* Of the manifest and the files. The first release wrote this one, but gave only its own version.
- */
+/* The format of the manifest and the files. Release 0.1.0 wrote format 1 without saying so. */
 enum { FORMAT = 1 };
 #define FIRST_RELEASE "0.1.0"
 
@@ -57,68 +56,49 @@ manifest_release(struct manifest *manifest)
 }
 
 static void
-put_string(yajl_gen json, const char *text)
+put_text(struct wc_buf *json, const char *key, const char *text)
 {
-    yajl_gen_string(json, (const unsigned char *)text, strlen(text));
-}
-
-static void
-put_text(yajl_gen json, const char *key, const char *text)
-{
-    put_string(json, key);
-    put_string(json, text ? text : "");
-}
-
-static void
-put_number(yajl_gen json, const char *key, uint64_t number)
-{
-    put_string(json, key);
-    yajl_gen_integer(json, (long long)number);
+    json_bytes(json, key, wc_bytes_of(text ? text : ""));
 }
 
 /* The names are for other readers. walcap goes by the definition. */
 static void
-put_table(yajl_gen json, const struct exported_table *table)
+put_table(struct wc_buf *json, const struct exported_table *table)
 {
     struct wc_buf packed = {0};
     struct wc_buf hex = {0};
     table_def_pack(table->def, &packed);
     wc_buf_put_hex(&hex, wc_buf_bytes(&packed));
 
-    yajl_gen_map_open(json);
+    json_open(json, NULL, '{');
     put_text(json, "schema", table->def->schema);
     put_text(json, "table", table->def->name);
-    put_string(json, "columns");
-    yajl_gen_array_open(json);
+    json_open(json, "columns", '[');
     for (size_t i = 0; i < table->def->column_count; i++)
-        put_string(json, table->def->columns[i].name);
-    yajl_gen_array_close(json);
+        put_text(json, NULL, table->def->columns[i].name);
+    json_close(json, ']');
     put_text(json, "definition", wc_buf_text(&hex));
-    put_string(json, "parts");
-    yajl_gen_array_open(json);
+    json_open(json, "parts", '[');
     for (size_t i = 0; i < table->part_count; i++) {
-        yajl_gen_map_open(json);
+        json_open(json, NULL, '{');
         put_text(json, "file", table->parts[i].name);
-        put_number(json, "rows", table->parts[i].rows);
-        put_number(json, "bytes", table->parts[i].bytes);
-        put_number(json, "crc32", table->parts[i].crc32);
-        yajl_gen_map_close(json);
+        json_integer(json, "rows", (int64_t)table->parts[i].rows);
+        json_integer(json, "bytes", (int64_t)table->parts[i].bytes);
+        json_integer(json, "crc32", (int64_t)table->parts[i].crc32);
+        json_close(json, '}');
     }
-    yajl_gen_array_close(json);
-    yajl_gen_map_close(json);
+    json_close(json, ']');
+    json_close(json, '}');
     wc_buf_free(&packed);
     wc_buf_free(&hex);
 }
 
-enum wc_status
-manifest_write(struct store *store, const char *name, const struct manifest *manifest,
-               struct wc_error *err)
+static void
+put_manifest(struct wc_buf *json, const struct manifest *manifest)
 {
-    yajl_gen json = yajl_gen_alloc(NULL);
-    yajl_gen_config(json, yajl_gen_beautify, 1);
-    yajl_gen_map_open(json);
+    json_open(json, NULL, '{');
     put_text(json, "walcap", WALCAP_VERSION);
-    put_number(json, "format", FORMAT);
+    json_integer(json, "format", FORMAT);
     put_text(json, "id", manifest->id);
     put_text(json, "source", manifest->source_id.database);
     put_text(json, "slot", manifest->source_id.reader);
@@ -126,17 +106,24 @@ manifest_write(struct store *store, const char *name, const struct manifest *man
     put_text(json, "engine", manifest->is_postgresql ? "postgresql" : "mysql");
     put_text(json, "snapshot", manifest->snapshot);
     put_text(json, "cdc_cursor", manifest->cursor);
-    put_string(json, "tables");
-    yajl_gen_array_open(json);
+    json_open(json, "tables", '[');
     for (size_t i = 0; i < manifest->table_count; i++)
         put_table(json, &manifest->tables[i]);
-    yajl_gen_array_close(json);
-    yajl_gen_map_close(json);
+    json_close(json, ']');
+    json_close(json, '}');
+}
 
-    struct wc_bytes text;
-    yajl_gen_get_buf(json, &text.ptr, &text.len);
-    enum wc_status status = store_put(store, name, text, err);
-    yajl_gen_free(json);
+enum wc_status
+manifest_write(struct store *store, const char *name, const struct manifest *manifest,
+               struct wc_error *err)
+{
+    struct wc_buf json = {0};
+    struct wc_buf text = {0};
+    put_manifest(&json, manifest);
+    json_put_indented(&text, wc_buf_bytes(&json));
+    enum wc_status status = store_put(store, name, wc_buf_bytes(&text), err);
+    wc_buf_free(&json);
+    wc_buf_free(&text);
     return status;
 }
 
@@ -144,7 +131,7 @@ manifest_write(struct store *store, const char *name, const struct manifest *man
 static yajl_val
 member(yajl_val object, const char *key, yajl_type type, bool *sound)
 {
-    yajl_val value = yajl_tree_get(object, (const char *[]){key, NULL}, type);
+    yajl_val value = json_get(object, key, type);
     *sound &= value != NULL;
     return value;
 }
@@ -218,7 +205,7 @@ manifest_read(struct store *store, const char *name, struct manifest *out, struc
     *out = (struct manifest){0};
     enum wc_status status = export_get(store, name, &text, err);
     if (status == WC_OK) {
-        yajl_val object = yajl_tree_parse(wc_buf_text(&text), NULL, 0);
+        yajl_val object = json_parse(wc_buf_text(&text));
         if (take_manifest(object, out, err) != WC_OK)
             status = wc_context(err, "%s in %s", name, store_name(store));
         yajl_tree_free(object);

@@ -4,6 +4,7 @@
 #include <time.h>
 #include <yajl/yajl_parse.h>
 
+#include "base/json_reader.h"
 #include "base/position.h"
 #include "model/definition_json.h"
 
@@ -349,8 +350,8 @@ read_definitions(struct event_parser *parser, struct wc_error *err)
     if (parser->input.len > EVENT_LARGEST_SCHEMA)
         return wc_fail(err, WC_CORRUPT, "it is a schema change of more than 16 MiB");
     char *text = wc_format("%.*s", (int)parser->input.len, parser->input.ptr);
-    yajl_val tree = yajl_tree_parse(text, NULL, 0);
-    yajl_val pair = yajl_tree_get(tree, (const char *[]){"definitions", NULL}, yajl_t_array);
+    yajl_val tree = json_parse(text);
+    yajl_val pair = json_get(tree, "definitions", yajl_t_array);
     enum wc_status status = WC_OK;
     for (size_t i = 0; i < 2 && pair && pair->u.array.len == 2 && status == WC_OK; i++)
         status = table_def_from_json(pair->u.array.values[i], &defs[i], err);

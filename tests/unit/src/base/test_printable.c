@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "base/json_writer.h"
 #include "base/printable.h"
 
 static const struct {
@@ -23,7 +24,7 @@ START_TEST(text_becomes_one_valid_line)
     printable_put_line(&out, texts[_i].text);
     ck_assert_str_eq(wc_buf_text(&out), texts[_i].line);
     out.len = 0;
-    printable_put_json(&out, texts[_i].text);
+    json_string(&out, NULL, texts[_i].text);
     ck_assert_str_eq(wc_buf_text(&out), texts[_i].json);
     wc_buf_free(&out);
 }

@@ -47,7 +47,7 @@ struct converting {
 };
 
 static enum wc_status
-convert(void *context, const struct member *value, struct wc_error *err)
+convert(void *context, const struct json_member *value, struct wc_error *err)
 {
     struct converting *converting = context;
     return changefeed_value_put(&converting->column, value, &converting->text, err);
@@ -61,8 +61,7 @@ START_TEST(a_value_becomes_its_columns_text)
     struct wc_buf json = {0};
     struct wc_error err;
     wc_buf_printf(&json, "[%s]", values[_i].json);
-    ck_assert_int_eq(members_each(wc_buf_bytes(&json), JSON_ARRAY, convert, &converting, &err),
-                     WC_OK);
+    ck_assert_int_eq(json_each(wc_buf_bytes(&json), JSON_ARRAY, convert, &converting, &err), WC_OK);
     ck_assert_str_eq(wc_buf_text(&converting.text), values[_i].text);
     wc_buf_free(&converting.text);
     wc_buf_free(&json);

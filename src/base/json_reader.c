@@ -1,15 +1,15 @@
-#include "members.h"
+#include "json_reader.h"
 
 #include <stdlib.h>
 #include <yajl/yajl_parse.h>
 
-#include "base/printable.h"
+#include "printable.h"
 
 struct splitter {
     yajl_handle parser;
     struct wc_bytes json;
     enum json_kind kind;
-    member_fn visit;
+    json_member_fn visit;
     void *context;
     struct wc_error *err;
     enum wc_status status;
@@ -39,7 +39,8 @@ end_value(struct splitter *splitter, enum json_kind kind, const struct wc_bytes 
     while (json[start] <= ' ' || json[start] == ',' || json[start] == ':')
         start++;
     struct wc_bytes raw = {json + start, end - start};
-    struct member member = {wc_buf_bytes(&splitter->name), kind, raw, content ? *content : raw};
+    struct json_member member = {wc_buf_bytes(&splitter->name), kind, raw,
+                                 content ? *content : raw};
     splitter->start = end;
     splitter->status = splitter->visit(splitter->context, &member, splitter->err);
     return splitter->status == WC_OK;
@@ -160,8 +161,8 @@ is_closed(const struct splitter *splitter)
 }
 
 enum wc_status
-members_each(struct wc_bytes json, enum json_kind kind, member_fn visit, void *context,
-             struct wc_error *err)
+json_each(struct wc_bytes json, enum json_kind kind, json_member_fn visit, void *context,
+          struct wc_error *err)
 {
     struct splitter splitter = {
         .json = json, .kind = kind, .visit = visit, .context = context, .err = err};
@@ -190,7 +191,7 @@ half_at(struct wc_bytes json, size_t at)
 }
 
 enum wc_status
-members_check_text(struct wc_bytes json, struct wc_error *err)
+json_check_text(struct wc_bytes json, struct wc_error *err)
 {
     size_t valid = printable_utf8_len(json);
     if (valid < json.len)
