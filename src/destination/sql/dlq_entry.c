@@ -5,7 +5,6 @@
 #include "base/json_writer.h"
 #include "dlq.h"
 #include "model/table.h"
-#include "postgres/shapes/shapes.h"
 
 static const struct op_name {
     const char *name;

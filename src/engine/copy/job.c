@@ -1,54 +1,11 @@
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/signals.h"
 #include "engine/route.h"
 #include "pass.h"
 
-enum { TICK_EVERY_MS = 1000, MOST_VIEWS = 20 };
-
-size_t
-copy_workers(const struct settings *settings)
-{
-    return (size_t)(settings->copy.table_concurrency * settings->copy.export_concurrency);
-}
-
-enum wc_status
-copy_fail_stopped(struct wc_error *err)
-{
-    return wc_fail(err, WC_RETRY,
-                   "stopped before the copy was finished; the same command goes on with it");
-}
-
-enum wc_status
-pass_tick(struct pass *pass, struct wc_error *err)
-{
-    if (signals_stop_requested())
-        return copy_fail_stopped(err);
-    if (!pass->job->tick || clock_ms() < pass->ticked_ms + TICK_EVERY_MS)
-        return WC_OK;
-    pass->ticked_ms = clock_ms();
-    return pass->job->tick(pass->job, err);
-}
-
-void
-pass_finish_entry(const struct pass *pass, struct copy_entry *entry)
-{
-    entry->done = true;
-    entry->replaces = false;
-    text_replace(&entry->snapshot, pass->view->snapshot);
-    text_replace(&entry->cursor, pass->view->cursor);
-}
-
-void
-pass_report(const struct pass *pass, const struct work *work)
-{
-    pass->job->status->copy_tables++;
-    log_info("copied %s: %" PRIu64 " row%s", work->name, work->entry->rows,
-             work->entry->rows == 1 ? "" : "s");
-}
+enum { MOST_VIEWS = 20 };
 
 static enum wc_status
 run_pass(struct pass *pass, struct wc_error *err)

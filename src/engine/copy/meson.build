@@ -7,6 +7,7 @@ walcap_sources += files(
   'load.c',
   'names.c',
   'order.c',
+  'pass.c',
   'pg_moment.c',
   'pg_read.c',
   'pg_view.c',

@@ -36,8 +36,7 @@ struct pass {
     int64_t ticked_ms;
 };
 
-/* plan.c: records what is to be copied. */
-WC_MUST_CHECK enum wc_status pass_plan(struct pass *pass, struct wc_error *err);
+/* pass.c */
 
 /* Enters a table of the view as unfinished, and adds its work. entry may be NULL. */
 struct work *pass_add_work(struct pass *pass, const struct copy_table *table,
@@ -45,6 +44,19 @@ struct work *pass_add_work(struct pass *pass, const struct copy_table *table,
 
 /* The entry that tells of the destination's table for it; NULL if there is none. */
 struct copy_entry *pass_find_entry(const struct pass *pass, const struct table_def *def);
+
+WC_MUST_CHECK enum wc_status pass_tick(struct pass *pass, struct wc_error *err);
+
+/* Marks the entry as finished in this view. The caller stores it. */
+void pass_finish_entry(const struct pass *pass, struct copy_entry *entry);
+
+void pass_report(const struct pass *pass, const struct work *work);
+
+/* Whether the entry exists, and is not done as of this view. */
+bool pass_is_unfinished(const struct pass *pass, const struct copy_entry *entry);
+
+/* plan.c: records what is to be copied. */
+WC_MUST_CHECK enum wc_status pass_plan(struct pass *pass, struct wc_error *err);
 
 /* recall.c: defines the entries that the stream has passed. before is the last run's selection. */
 WC_MUST_CHECK enum wc_status pass_recall(struct pass *pass, const struct settings *before,
@@ -66,13 +78,6 @@ WC_MUST_CHECK enum wc_status pass_stream_emptying(struct pass *pass,
                                                   struct wc_error *err);
 WC_MUST_CHECK enum wc_status pass_stream_steps(struct pass *pass, struct copy_entry *const *entries,
                                                size_t count, struct wc_error *err);
-
-/* job.c */
-WC_MUST_CHECK enum wc_status pass_tick(struct pass *pass, struct wc_error *err);
-
-/* Marks the entry as finished in this view. The caller stores it. */
-void pass_finish_entry(const struct pass *pass, struct copy_entry *entry);
-void pass_report(const struct pass *pass, const struct work *work);
 
 /* prepare.c: makes, empties and binds the target's tables. */
 WC_MUST_CHECK enum wc_status pass_prepare_target(struct pass *pass, struct wc_error *err);

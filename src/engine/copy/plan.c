@@ -341,51 +341,12 @@ check_recopy(const struct pass *pass, struct wc_error *err)
     return WC_OK;
 }
 
-/* A reader of the log goes on from one cursor, so all tables must be of that one. */
-static bool
-is_unfinished(const struct pass *pass, const struct copy_entry *entry)
-{
-    return entry && (!entry->done || strcmp(entry->cursor, pass->view->cursor) != 0);
-}
-
 /* A first copy may have added to one table's rows before it stopped at those of another. */
 static bool
 kept_unwanted_rows(const struct copy_job *job, const struct copy_entry *entry)
 {
     return entry && entry->done && !entry->was_empty && !job->sink && !job->has_delivered &&
            strcmp(job->settings->copy.table_handling, "none") != 0;
-}
-
-/* Without a definition, an entry can only be taken to belong to its name. */
-struct copy_entry *
-pass_find_entry(const struct pass *pass, const struct table_def *def)
-{
-    struct copy_entry *named = copy_record_by_name(pass->job->record, def->schema, def->name);
-    struct copy_entry *own = copy_record_by_oid(pass->job->record, def->oid);
-    if (!pass->view->describe)
-        return named;
-    if (own && (own->def || !*own->name))
-        return own;
-    return named && !named->def ? named : NULL;
-}
-
-struct work *
-pass_add_work(struct pass *pass, const struct copy_table *table, struct copy_entry *entry)
-{
-    const struct copy_job *job = pass->job;
-    const struct table_def *def = table->def;
-    bool resumes = is_unfinished(pass, entry);
-    entry = copy_record_enter(job->record, entry, def);
-    if (!resumes) {
-        entry->rows = 0;
-        entry->replaces = false;
-    }
-    entry->done = false;
-    entry->begun |= job->has_delivered;
-    entry->replaces |= strcmp(job->settings->copy.table_handling, "none") != 0;
-    pass->works[pass->count] = (struct work){
-        .table = table, .entry = entry, .name = wc_format("%s.%s", def->schema, def->name)};
-    return &pass->works[pass->count++];
 }
 
 static void
@@ -397,8 +358,8 @@ consider(struct pass *pass, const struct copy_table *table, const struct setting
     struct copy_entry *entry = pass_find_entry(pass, def);
     bool again = (job->recopies && selection_matches(&job->settings->copy.recopy, def)) ||
                  kept_unwanted_rows(job, entry);
-    bool resumes =
-        is_unfinished(pass, entry) || is_unfinished(pass, copy_record_by_oid(record, def->oid));
+    bool resumes = pass_is_unfinished(pass, entry) ||
+                   pass_is_unfinished(pass, copy_record_by_oid(record, def->oid));
     bool joins = before ? !selection_takes(before, def) : job->wants_all && !record->header.begun;
     /* No stream will make a table that came between two tries. */
     joins |= !entry && job->settings->command->only_copies && job->settings->node < 0;

@@ -1,4 +1,5 @@
 walcap_sources += files(
+  'endpoints.c',
   'expander.c',
   'file.c',
   'jwt.c',

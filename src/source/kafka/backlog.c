@@ -57,7 +57,7 @@ route(struct consumer *consumer, struct partition *partition, const struct deliv
     enum topic_kind kind = event_is_walcaps(delivery->value) ? KIND_WALCAP : KIND_CHANGEFEED;
     if (kind != consumer->kind)
         WC_TRY(backlog_set_kind(consumer, kind, err));
-    return (kind == KIND_WALCAP ? replay_take : changefeeds_take)(consumer, partition, delivery,
+    return (kind == KIND_WALCAP ? intake_take : changefeeds_take)(consumer, partition, delivery,
                                                                   err);
 }
 

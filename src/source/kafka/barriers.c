@@ -59,7 +59,7 @@ check_topics(struct consumer *consumer, const struct partition *partition,
         bool own = strcmp(barrier->topics[i], partition->topic) == 0;
         belongs |= own;
         if (own && barrier->counts[i] != partition->siblings)
-            return replay_fail_on_new_partitions(partition, err);
+            return fail_on_new_partitions(partition, err);
     }
     if (!belongs)
         return wc_fail(err, WC_FAILED,
@@ -67,7 +67,7 @@ check_topics(struct consumer *consumer, const struct partition *partition,
                        "topic that walcap wrote",
                        barrier->topics[0]);
     for (size_t i = 0; i < barrier->topic_count; i++)
-        if (!group_reads(consumer, barrier->topics[i]))
+        if (!topics_include(consumer, barrier->topics[i]))
             return wc_fail(err, WC_FAILED,
                            "it renames a table, which takes both of its topics; add --topic %s",
                            barrier->topics[i]);
@@ -78,7 +78,7 @@ static enum wc_status
 look_at(struct consumer *consumer, const char *topic, int32_t number, struct cursor *out,
         struct wc_error *err)
 {
-    const struct partition *own = group_find(consumer, topic, number);
+    const struct partition *own = topics_find_partition(consumer, topic, number);
     if (own) {
         *out = own->cursor;
         return WC_OK;
@@ -161,7 +161,7 @@ await_other_tables(struct consumer *consumer, struct partition *partition,
                    const struct event *event, enum verdict *verdict, struct wc_error *err)
 {
     if (partition->listed <= partition->cursor.offset)
-        WC_TRY(group_list_ends(consumer, err));
+        WC_TRY(topics_list_ends(consumer, err));
     for (int i = 0; i < consumer->ends->cnt && *verdict == PASS; i++) {
         const rd_kafka_topic_partition_t *end = &consumer->ends->elems[i];
         struct cursor other;
@@ -201,19 +201,19 @@ lead(struct consumer *consumer, const struct event *event, bool had_rows, struct
 {
     if (event->op != CHANGE_SCHEMA || !(event->flags & CHANGE_SNAPSHOT) || event->definitions[0] ||
         !had_rows)
-        return replay_apply(consumer, event, true, err);
+        return changes_apply(consumer, event, true, err);
 
     struct event step = *event;
     struct partition *leader = consumer->current;
     step.flags |= CHANGE_LOOSE;
-    WC_TRY(replay_apply(consumer, &step, true, err));
+    WC_TRY(changes_apply(consumer, &step, true, err));
     /* The cursor still stands at the barrier, so after a crash both steps come again. */
     WC_TRY(cursor_commit(consumer, err));
     WC_TRY(cursor_flush(consumer, err));
     consumer->current = leader;
     step.op = CHANGE_TRUNCATE;
     step.flags = CHANGE_RELOAD;
-    return replay_apply(consumer, &step, true, err);
+    return changes_apply(consumer, &step, true, err);
 }
 
 static enum wc_status
@@ -262,7 +262,7 @@ barrier_take(struct consumer *consumer, struct partition *partition,
         return WC_OK;
     }
     partition->cursor.passed = barrier.stamp;
-    replay_note(partition, event);
+    changes_note(partition, event);
     WC_TRY(cursor_commit(consumer, err));
     for (size_t i = 0; i < 2; i++)
         if (event->definitions[i])

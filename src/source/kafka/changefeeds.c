@@ -11,13 +11,13 @@ static enum wc_status
 list_every_part(struct consumer *consumer, struct wc_error *err)
 {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(0);
-    enum wc_status status = group_list(consumer, list, err);
+    enum wc_status status = topics_list(consumer, list, err);
     for (int i = 0; i < list->cnt; i++) {
         char *part = wc_format("%s/%d", list->elems[i].topic, list->elems[i].partition);
         string_list_add(&consumer->every_part, part);
         free(part);
     }
-    consumer->applies = list->cnt > 0 && group_find(consumer, list->elems[0].topic, 0);
+    consumer->applies = list->cnt > 0 && topics_find_partition(consumer, list->elems[0].topic, 0);
     rd_kafka_topic_partition_list_destroy(list);
     return status;
 }

@@ -101,8 +101,9 @@ static enum wc_status
 take(struct consumer *consumer, const rd_kafka_message_t *message, struct wc_error *err)
 {
     struct partition *partition =
-        message->rkt ? group_find(consumer, rd_kafka_topic_name(message->rkt), message->partition)
-                     : NULL;
+        message->rkt
+            ? topics_find_partition(consumer, rd_kafka_topic_name(message->rkt), message->partition)
+            : NULL;
     if (message->err)
         return take_trouble(consumer, message, partition, err);
     if (!partition)

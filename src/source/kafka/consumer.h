@@ -1,6 +1,6 @@
 /*
  * The state of walcap kafka. consumer.c polls, group.c follows the group's assignment, and
- * backlog.c routes: walcap's json to replay.c and barriers.c, and CockroachDB's to changefeeds.c.
+ * backlog.c routes: walcap's json to intake.c and barriers.c, and CockroachDB's to changefeeds.c.
  */
 #ifndef WALCAP_SOURCE_KAFKA_CONSUMER_H
 #define WALCAP_SOURCE_KAFKA_CONSUMER_H
@@ -146,24 +146,32 @@ WC_MUST_CHECK enum wc_status cursor_flush(struct consumer *consumer, struct wc_e
 WC_MUST_CHECK enum wc_status cursor_take_up(struct consumer *consumer, struct partition *partition,
                                             struct wc_error *err);
 
+/* topics.c */
+
+/* NULL if it is another's. */
+struct partition *topics_find_partition(struct consumer *consumer, const char *topic,
+                                        int32_t number);
+
+/* Whether --topic names or matches it. */
+bool topics_include(const struct consumer *consumer, const char *topic);
+
+/* Fills out with every partition of those topics, in order of name and number. */
+WC_MUST_CHECK enum wc_status
+topics_list(struct consumer *consumer, rd_kafka_topic_partition_list_t *out, struct wc_error *err);
+
+/* Sets the consumer's ends anew. */
+WC_MUST_CHECK enum wc_status topics_list_ends(struct consumer *consumer, struct wc_error *err);
+
+/* Sets each offset of list to the first or the next one, as which says. */
+WC_MUST_CHECK enum wc_status topics_ask_offsets(struct consumer *consumer,
+                                                rd_kafka_topic_partition_list_t *list,
+                                                int64_t which, struct wc_error *err);
+
 /* group.c */
 
 WC_MUST_CHECK enum wc_status group_join(struct consumer *consumer, struct wc_error *err);
 void group_on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t code,
                         rd_kafka_topic_partition_list_t *list, void *opaque);
-
-/* NULL if it is another's. */
-struct partition *group_find(struct consumer *consumer, const char *topic, int32_t number);
-
-/* Whether --topic names or matches it. */
-bool group_reads(const struct consumer *consumer, const char *topic);
-
-/* Fills out with every partition of those topics, in order of name and number. */
-WC_MUST_CHECK enum wc_status group_list(struct consumer *consumer,
-                                        rd_kafka_topic_partition_list_t *out, struct wc_error *err);
-
-/* Sets the consumer's ends anew. */
-WC_MUST_CHECK enum wc_status group_list_ends(struct consumer *consumer, struct wc_error *err);
 
 /* Makes all durable, and tells the group the offsets, which only its monitoring uses. */
 WC_MUST_CHECK enum wc_status group_save(struct consumer *consumer, struct wc_error *err);
@@ -186,20 +194,21 @@ void backlog_drop(struct consumer *consumer, struct partition *partition);
 WC_MUST_CHECK enum wc_status backlog_set_kind(struct consumer *consumer, enum topic_kind kind,
                                               struct wc_error *err);
 
-/* replay.c and barriers.c. Each gives WC_DEFERRED at a barrier that must be offered again later. */
-
-WC_MUST_CHECK enum wc_status replay_take(struct consumer *consumer, struct partition *partition,
-                                         const struct delivery *delivery, struct wc_error *err);
+/* changes.c */
 
 /* Hands a row, truncate or schema change to the feed, as part of the current partition. */
-WC_MUST_CHECK enum wc_status replay_apply(struct consumer *consumer, const struct event *event,
-                                          bool keyed, struct wc_error *err);
+WC_MUST_CHECK enum wc_status changes_apply(struct consumer *consumer, const struct event *event,
+                                           bool keyed, struct wc_error *err);
 
 /* Moves the cursor past an event that is now in effect. */
-void replay_note(struct partition *partition, const struct event *event);
+void changes_note(struct partition *partition, const struct event *event);
 
-enum wc_status replay_fail_on_new_partitions(const struct partition *partition,
-                                             struct wc_error *err);
+enum wc_status fail_on_new_partitions(const struct partition *partition, struct wc_error *err);
+
+/* intake.c and barriers.c. Each gives WC_DEFERRED at a barrier that must be offered again later. */
+
+WC_MUST_CHECK enum wc_status intake_take(struct consumer *consumer, struct partition *partition,
+                                         const struct delivery *delivery, struct wc_error *err);
 
 WC_MUST_CHECK enum wc_status barrier_take(struct consumer *consumer, struct partition *partition,
                                           const struct delivery *delivery,

@@ -1,85 +1,9 @@
 /* Kafka's group decides who reads a partition, and the claim in the target who may apply it. */
-#include <regex.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "consumer.h"
-
-/* As librdkafka has it, a name that starts with ^ is a regular expression. */
-static bool
-matches(const char *wanted, const char *topic)
-{
-    regex_t pattern;
-    if (wanted[0] != '^' || regcomp(&pattern, wanted, REG_EXTENDED | REG_NOSUB) != 0)
-        return strcmp(wanted, topic) == 0;
-    bool found = regexec(&pattern, topic, 0, NULL, 0) == 0;
-    regfree(&pattern);
-    return found;
-}
-
-bool
-group_reads(const struct consumer *consumer, const char *topic)
-{
-    const struct string_list *wanted = &consumer->settings->kafka.topics;
-    for (size_t i = 0; i < wanted->count; i++)
-        if (matches(wanted->items[i], topic))
-            return true;
-    return false;
-}
-
-enum wc_status
-group_list(struct consumer *consumer, rd_kafka_topic_partition_list_t *out, struct wc_error *err)
-{
-    const struct rd_kafka_metadata *metadata;
-    rd_kafka_resp_err_t code = rd_kafka_metadata(consumer->client.handle, 1, NULL, &metadata,
-                                                 (int)consumer->settings->timeout_ms);
-    if (code)
-        return wc_fail(err, WC_RETRY, "cannot list Kafka's topics: %s", rd_kafka_err2str(code));
-    for (int i = 0; i < metadata->topic_cnt; i++)
-        if (group_reads(consumer, metadata->topics[i].topic))
-            rd_kafka_topic_partition_list_add_range(out, metadata->topics[i].topic, 0,
-                                                    metadata->topics[i].partition_cnt - 1);
-    rd_kafka_metadata_destroy(metadata);
-    rd_kafka_topic_partition_list_sort(out, NULL, NULL);
-    return WC_OK;
-}
-
-/* which is RD_KAFKA_OFFSET_BEGINNING or RD_KAFKA_OFFSET_END. */
-static enum wc_status
-ask_offsets(struct consumer *consumer, rd_kafka_topic_partition_list_t *list, int64_t which,
-            struct wc_error *err)
-{
-    for (int i = 0; i < list->cnt; i++)
-        list->elems[i].offset = which;
-    rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(consumer->client.handle, list,
-                                                          (int)consumer->settings->timeout_ms);
-    for (int i = 0; i < list->cnt && !code; i++)
-        code = list->elems[i].err;
-    if (code)
-        return wc_fail(err, WC_RETRY, "cannot list Kafka's offsets: %s", rd_kafka_err2str(code));
-    return WC_OK;
-}
-
-enum wc_status
-group_list_ends(struct consumer *consumer, struct wc_error *err)
-{
-    if (consumer->ends)
-        rd_kafka_topic_partition_list_destroy(consumer->ends);
-    rd_kafka_topic_partition_list_t *ends = consumer->ends = rd_kafka_topic_partition_list_new(0);
-    WC_TRY(group_list(consumer, ends, err));
-    rd_kafka_topic_partition_list_t *starts = rd_kafka_topic_partition_list_copy(ends);
-    enum wc_status status = ask_offsets(consumer, ends, RD_KAFKA_OFFSET_END, err);
-    if (status == WC_OK)
-        status = ask_offsets(consumer, starts, RD_KAFKA_OFFSET_BEGINNING, err);
-    for (int i = ends->cnt; i-- > 0;)
-        if (starts->elems[i].offset >= ends->elems[i].offset)
-            rd_kafka_topic_partition_list_del_by_idx(ends, i);
-    rd_kafka_topic_partition_list_destroy(starts);
-    for (struct partition *each = consumer->partitions; each; each = each->hh.next)
-        each->listed = each->received;
-    return status;
-}
 
 enum wc_status
 group_join(struct consumer *consumer, struct wc_error *err)
@@ -96,22 +20,6 @@ group_join(struct consumer *consumer, struct wc_error *err)
                        "that starts with ^",
                        rd_kafka_err2str(code));
     return WC_OK;
-}
-
-struct partition *
-group_find(struct consumer *consumer, const char *topic, int32_t number)
-{
-    struct partition *found = consumer->recent;
-    if (found && found->number == number && strcmp(found->topic, topic) == 0)
-        return found;
-    struct wc_buf *part = &consumer->text;
-    part->len = 0;
-    wc_buf_puts(part, topic);
-    wc_buf_putc(part, '/');
-    wc_buf_put_int(part, number);
-    HASH_FIND(hh, consumer->partitions, part->ptr, part->len, found);
-    consumer->recent = found;
-    return found;
 }
 
 static void
@@ -170,7 +78,7 @@ claim(struct consumer *consumer, rd_kafka_topic_partition_t *assigned, int32_t s
     WC_TRY(feed_claim(consumer->feed, partition->part, &stored, err));
     WC_TRY(cursor_parse(stored, cursor, err));
     if (cursor->partitions > 0 && cursor->partitions != siblings) {
-        replay_fail_on_new_partitions(partition, err);
+        fail_on_new_partitions(partition, err);
         return wc_context(err, "topic %s", partition->topic);
     }
     if (cursor->partitions != 0 && consumer->kind == KIND_UNKNOWN)
@@ -187,15 +95,17 @@ start_at_samples(struct consumer *consumer, rd_kafka_topic_partition_list_t *lis
 {
     rd_kafka_topic_partition_list_t *oldest = rd_kafka_topic_partition_list_new(0);
     for (int i = 0; i < list->cnt; i++)
-        if (group_find(consumer, list->elems[i].topic, list->elems[i].partition)
+        if (topics_find_partition(consumer, list->elems[i].topic, list->elems[i].partition)
                 ->cursor.sample.timestamp > 0)
             rd_kafka_topic_partition_list_add(oldest, list->elems[i].topic,
                                               list->elems[i].partition);
     enum wc_status status =
-        oldest->cnt > 0 ? ask_offsets(consumer, oldest, RD_KAFKA_OFFSET_BEGINNING, err) : WC_OK;
+        oldest->cnt > 0 ? topics_ask_offsets(consumer, oldest, RD_KAFKA_OFFSET_BEGINNING, err)
+                        : WC_OK;
     for (int i = 0; i < oldest->cnt && status == WC_OK; i++) {
         const rd_kafka_topic_partition_t *each = &oldest->elems[i];
-        const struct cursor *cursor = &group_find(consumer, each->topic, each->partition)->cursor;
+        const struct cursor *cursor =
+            &topics_find_partition(consumer, each->topic, each->partition)->cursor;
         if (each->offset <= cursor->sample.offset)
             rd_kafka_topic_partition_list_set_offset(list, each->topic, each->partition,
                                                      WC_MIN(cursor->sample.offset, cursor->offset));
@@ -236,7 +146,7 @@ rebalance(struct consumer *consumer, bool gains, rd_kafka_topic_partition_list_t
         return claim_all(consumer, list, err);
     for (int i = 0; i < list->cnt; i++) {
         struct partition *lost =
-            group_find(consumer, list->elems[i].topic, list->elems[i].partition);
+            topics_find_partition(consumer, list->elems[i].topic, list->elems[i].partition);
         if (lost)
             forget(consumer, lost);
     }

@@ -1,5 +1,6 @@
 walcap_sources += files(
   'absent.c',
+  'changes.c',
   'event.c',
 )
 
@@ -11,7 +12,8 @@ if optional['kafka']
     'consumer.c',
     'cursor.c',
     'group.c',
+    'intake.c',
     'layouts.c',
-    'replay.c',
+    'topics.c',
   )
 endif

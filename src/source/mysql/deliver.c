@@ -5,19 +5,6 @@
 #include "engine/destination.h"
 #include "reader.h"
 
-enum wc_status
-fail_in_table(const char *database, const char *name, struct wc_error *err)
-{
-    if (err->status == WC_RETRY)
-        return WC_RETRY;
-    struct wc_buf pattern = {0};
-    shell_word_put(&pattern, name);
-    wc_context(err, "table %s.%s", database, name);
-    wc_remedy(err, "to go on without the table, give --exclude-table %s", wc_buf_text(&pattern));
-    wc_buf_free(&pattern);
-    return err->status;
-}
-
 static enum wc_status
 offer_skip(const struct reader *reader, uint64_t lsn, struct wc_error *err)
 {
@@ -46,7 +33,7 @@ deliver_skips(const struct reader *reader)
     return false;
 }
 
-struct replay {
+struct delivery {
     struct reader *reader;
     const char *file;
     struct change change;
@@ -57,11 +44,11 @@ static enum wc_status
 deliver_row(void *context, const struct wf_datum *old_row, const struct wf_datum *new_row,
             struct wc_error *err)
 {
-    struct replay *replay = context;
-    replay->change.old_row = old_row;
-    replay->change.new_row = new_row;
-    enum wc_status status = feed_change(replay->reader->feed, &replay->change, err);
-    replay->feed_failed = status != WC_OK;
+    struct delivery *delivery = context;
+    delivery->change.old_row = old_row;
+    delivery->change.new_row = new_row;
+    enum wc_status status = feed_change(delivery->reader->feed, &delivery->change, err);
+    delivery->feed_failed = status != WC_OK;
     return status;
 }
 
@@ -81,8 +68,8 @@ announce_if_pending(struct reader *reader, const struct shape *shape, struct wc_
 static enum wc_status
 deliver_record(void *context, struct wc_bytes record, struct wc_error *err)
 {
-    struct replay *replay = context;
-    struct reader *reader = replay->reader;
+    struct delivery *delivery = context;
+    struct reader *reader = delivery->reader;
     struct held held;
     memcpy(&held, record.ptr, sizeof held);
     held.event.body = wc_bytes_after(record, sizeof held);
@@ -93,19 +80,19 @@ deliver_record(void *context, struct wc_bytes record, struct wc_error *err)
     WC_TRY(binlog_read_rows(&held.event, &rows, err));
     const struct shape *shape = &held.table->table->shape;
     WC_TRY(announce_if_pending(reader, shape, err));
-    replay->change = (struct change){
+    delivery->change = (struct change){
         .op = rows.op,
         .flags = rows.op == CHANGE_INSERT ? 0 : CHANGE_OLD_IS_WHOLE,
         .shapes = &shape,
         .shape_count = 1,
     };
     enum wc_status status =
-        images_read(&reader->images, &held.table->layout, &rows, deliver_row, replay, err);
-    replay->change.shapes = NULL;
-    if (status == WC_OK || status == WC_RETRY || replay->feed_failed)
+        images_read(&reader->images, &held.table->layout, &rows, deliver_row, delivery, err);
+    delivery->change.shapes = NULL;
+    if (status == WC_OK || status == WC_RETRY || delivery->feed_failed)
         return status;
     fail_in_table(reader->upstream.database, held.table->name, err);
-    wc_context(err, "%s at position %u", replay->file, held.offset);
+    wc_context(err, "%s at position %u", delivery->file, held.offset);
     return offer_skip(reader, deliver_lsn(reader), err);
 }
 
@@ -145,11 +132,11 @@ deliver_changes(struct reader *reader, const struct group *content, struct wc_er
                                  .time = start->time,
                              });
     if (content) {
-        struct replay replay = {
+        struct delivery delivery = {
             .reader = reader,
             .file = content->file ? content->file : wc_buf_text(&reader->dump.file),
         };
-        WC_TRY(spill_queue_each(&content->events, deliver_record, &replay, err));
+        WC_TRY(spill_queue_each(&content->events, deliver_record, &delivery, err));
     }
     gtid_set_add(&reader->delivered, &start->gtid);
     note_read(reader);

@@ -11,6 +11,7 @@ walcap_sources += files(
   'statement.c',
   'statement_alter.c',
   'statement_column.c',
+  'statement_effects.c',
   'type.c',
   'values.c',
 )

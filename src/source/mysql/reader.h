@@ -88,6 +88,9 @@ void groups_clear(struct reader *reader);
 
 /* statements.c */
 
+/* Adds the table's name before err's message, and the flag that leaves it out after. */
+enum wc_status fail_in_table(const char *database, const char *name, struct wc_error *err);
+
 /* out is at its first token, and borrows from the reader until the next call. */
 WC_MUST_CHECK enum wc_status statements_open(struct reader *reader, const struct event *event,
                                              struct statement *out, struct wc_error *err);
@@ -114,8 +117,5 @@ WC_MUST_CHECK enum wc_status deliver_cursor(struct reader *reader, struct wc_err
 /* The lsn that the open group is delivered with. */
 uint64_t deliver_lsn(const struct reader *reader);
 bool deliver_skips(const struct reader *reader);
-
-/* Adds the table's name before err's message, and the flag that leaves it out after. */
-enum wc_status fail_in_table(const char *database, const char *name, struct wc_error *err);
 
 #endif

@@ -1,53 +1,10 @@
 #include "statement.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "layout.h"
 #include "shape.h"
-
-void
-statement_add(struct statement *statement, enum effect_kind kind, struct table_def *before,
-              struct table_def *after)
-{
-    size_t count = ++statement->effect_count;
-    statement->effects = wc_realloc(statement->effects, count * sizeof *statement->effects);
-    statement->effects[count - 1] = (struct effect){kind, before, after, false};
-}
-
-void
-statement_free(struct statement *statement)
-{
-    for (size_t i = 0; i < statement->effect_count; i++) {
-        table_def_free(statement->effects[i].before);
-        table_def_free(statement->effects[i].after);
-    }
-    free(statement->effects);
-}
-
-static char *
-take_name(struct statement *statement)
-{
-    char *name = lexer_take_text(&statement->lexer);
-    for (char *at = name; statement->folds_names && *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return name;
-}
-
-struct table_def *
-statement_take_table(struct statement *statement)
-{
-    char *first = take_name(statement);
-    char *second = lexer_takes(&statement->lexer, ".") && !lexer_sees(&statement->lexer, "*")
-                       ? take_name(statement)
-                       : NULL;
-    struct table_def *table =
-        second ? shape_new(first, second) : shape_new(statement->database, first);
-    free(first);
-    free(second);
-    return table;
-}
 
 static void
 add_table(struct statement *statement, enum effect_kind kind)
@@ -268,7 +225,7 @@ statement_read(struct statement *statement)
     } else if (lexer_takes(lexer, "DROP DATABASE|DROP SCHEMA|CREATE OR REPLACE DATABASE|"
                                   "CREATE OR REPLACE SCHEMA")) {
         lexer_takes(lexer, "IF EXISTS");
-        char *name = take_name(statement);
+        char *name = statement_take_name(statement);
         statement_add(statement, EFFECT_DROP_DATABASE, shape_new(name, ""), NULL);
         free(name);
     }

@@ -48,6 +48,7 @@ void statement_free(struct statement *statement);
 /* Takes over before and after. */
 void statement_add(struct statement *statement, enum effect_kind kind, struct table_def *before,
                    struct table_def *after);
+char *statement_take_name(struct statement *statement); /* The caller frees it. */
 struct table_def *statement_take_table(struct statement *statement);
 
 /* After the table's name. */

@@ -2,10 +2,24 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/files.h"
 #include "base/log.h"
 #include "reader.h"
 
 enum { MOST_QUOTED = 700 };
+
+enum wc_status
+fail_in_table(const char *database, const char *name, struct wc_error *err)
+{
+    if (err->status == WC_RETRY)
+        return WC_RETRY;
+    struct wc_buf pattern = {0};
+    shell_word_put(&pattern, name);
+    wc_context(err, "table %s.%s", database, name);
+    wc_remedy(err, "to go on without the table, give --exclude-table %s", wc_buf_text(&pattern));
+    wc_buf_free(&pattern);
+    return err->status;
+}
 
 enum wc_status
 statements_open(struct reader *reader, const struct event *event, struct statement *out,

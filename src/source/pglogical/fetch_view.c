@@ -17,8 +17,6 @@
 #include "readiness.h"
 #include "state/copy_record.h"
 
-#define MARK "walcap fetch made slot "
-
 struct slot_copy {
     struct copy_view view;
     struct copy_view *tables;
@@ -42,7 +40,7 @@ leave_mark(struct slot_copy *self, struct wc_error *err)
 {
     static const char sql[] =
         "SELECT pg_has_role(pubowner, 'USAGE') AND"
-        " coalesce(obj_description(oid, 'pg_publication') LIKE '" MARK "%', true)"
+        " coalesce(obj_description(oid, 'pg_publication') LIKE '" FETCH_MARK "%', true)"
         " FROM pg_publication WHERE pubname::text = $1";
     struct publisher *publisher = &self->publisher;
     char may[2];
@@ -51,7 +49,7 @@ leave_mark(struct slot_copy *self, struct wc_error *err)
     if (*may != 't' || publisher->server.standby)
         return WC_OK;
     return run_and_free(&publisher->source,
-                        wc_format("COMMENT ON PUBLICATION %s IS '" MARK "%s at %s'",
+                        wc_format("COMMENT ON PUBLICATION %s IS '" FETCH_MARK "%s at %s'",
                                   wc_buf_text(&self->publication), publisher->slot,
                                   *self->cursor.text ? self->cursor.text : "?"),
                         NULL, err);
@@ -64,27 +62,13 @@ is_marked_and_unread(struct publisher *publisher, uint64_t confirmed, bool *ours
     static const char sql[] =
         "SELECT count(*) FROM pg_publication WHERE pubname::text = $1"
         " AND obj_description(oid, 'pg_publication')"
-        "  IN ('" MARK "' || $2 || ' at ?', '" MARK "' || $2 || ' at ' || $3)";
+        "  IN ('" FETCH_MARK "' || $2 || ' at ?', '" FETCH_MARK "' || $2 || ' at ' || $3)";
     struct position_text lsn = lsn_name(confirmed);
     char count[2];
     WC_TRY(pg_query_value(&publisher->source, sql,
                           PG_PARAMS(publisher->publication, publisher->slot, lsn.text), count,
                           sizeof count, err));
     *ours = *count != '0';
-    return WC_OK;
-}
-
-enum wc_status
-slot_is_from_fetch(struct publisher *publisher, bool *is, struct wc_error *err)
-{
-    static const char sql[] =
-        "SELECT count(*) FROM pg_publication WHERE pubname::text = $1 AND"
-        " strpos(obj_description(oid, 'pg_publication'), '" MARK "' || $2 || ' at ') = 1";
-    char count[2];
-    WC_TRY(pg_query_value(&publisher->source, sql,
-                          PG_PARAMS(publisher->publication, publisher->slot), count, sizeof count,
-                          err));
-    *is = *count != '0';
     return WC_OK;
 }
 

@@ -103,3 +103,17 @@ publisher_read_publication(struct publisher *publisher, struct publication *out,
     PQclear(row);
     return WC_OK;
 }
+
+enum wc_status
+slot_is_from_fetch(struct publisher *publisher, bool *is, struct wc_error *err)
+{
+    static const char sql[] =
+        "SELECT count(*) FROM pg_publication WHERE pubname::text = $1 AND"
+        " strpos(obj_description(oid, 'pg_publication'), '" FETCH_MARK "' || $2 || ' at ') = 1";
+    char count[2];
+    WC_TRY(pg_query_value(&publisher->source, sql,
+                          PG_PARAMS(publisher->publication, publisher->slot), count, sizeof count,
+                          err));
+    *is = *count != '0';
+    return WC_OK;
+}

@@ -48,4 +48,11 @@ WC_MUST_CHECK enum wc_status publisher_read_publication(struct publisher *publis
                                                         struct publication *out,
                                                         struct wc_error *err);
 
+/* How the comment starts that fetch puts on its publication. */
+#define FETCH_MARK "walcap fetch made slot "
+
+/* Whether the publication's comment says that fetch made the slot, with a copy. */
+WC_MUST_CHECK enum wc_status slot_is_from_fetch(struct publisher *publisher, bool *is,
+                                                struct wc_error *err);
+
 #endif

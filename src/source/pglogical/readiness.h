@@ -22,8 +22,4 @@ WC_MUST_CHECK enum wc_status readiness_find_start(struct publisher *publisher, s
 WC_MUST_CHECK enum wc_status readiness_check_no_gap(struct publisher *publisher, uint64_t position,
                                                     uint64_t *confirmed, struct wc_error *err);
 
-/* Whether the publication's comment says that fetch made the slot, with a copy. */
-WC_MUST_CHECK enum wc_status slot_is_from_fetch(struct publisher *publisher, bool *is,
-                                                struct wc_error *err);
-
 #endif

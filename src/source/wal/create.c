@@ -24,21 +24,6 @@ node_check_source(struct link *link, struct wc_error *err)
     return segments_check_dirs(&link->settings->wal_dirs, link->identity.system_id, err);
 }
 
-struct slot_request
-node_slot_request(struct link *link, const char *slot, const struct node *stored)
-{
-    return (struct slot_request){
-        .source = &link->source,
-        .state = link->state,
-        .server = &link->server,
-        .system_id = link->identity.system_id,
-        .node = link->settings->node,
-        .slot = slot,
-        .stored = stored,
-        .named = link->settings->slot != NULL,
-    };
-}
-
 enum wc_status
 node_await_slot(struct link *link, const char *name, struct slot *out, struct wc_error *err)
 {

@@ -7,6 +7,21 @@
 #include "base/position.h"
 #include "node.h"
 
+struct slot_request
+node_slot_request(struct link *link, const char *slot, const struct node *stored)
+{
+    return (struct slot_request){
+        .source = &link->source,
+        .state = link->state,
+        .server = &link->server,
+        .system_id = link->identity.system_id,
+        .node = link->settings->node,
+        .slot = slot,
+        .stored = stored,
+        .named = link->settings->slot != NULL,
+    };
+}
+
 enum wc_status
 node_offer_reset(int64_t id, const char *condition, struct wc_error *err)
 {

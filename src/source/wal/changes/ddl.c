@@ -4,54 +4,9 @@
  */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <uthash.h>
 
 #include "base/log.h"
-#include "ddl.h"
-
-/* What the transaction did to one table. */
-struct touched {
-    uint32_t oid;
-    bool changed;         /* it is among the decoder's changed_oids */
-    struct table *before; /* held while it is changed; NULL for a new table */
-    bool has_new_file;
-    uint32_t gets_file;  /* of the table that has taken its own, if they are to exchange them */
-    uint32_t rewrite_of; /* it is the transient table of a rewrite of that one */
-    uint32_t link_xid;   /* the subtransaction that has given it a parent */
-    bool lost_parent;
-    bool in_rewrite;
-    bool refilled; /* that rewrite has written something */
-    bool reloads;  /* a reload comes right after its schema event */
-    bool waits;    /* it is changed, but its event waits for a relative's rewrite to end */
-    UT_hash_handle hh;
-};
-
-static struct touched *
-find_touched(const struct decoder *decoder, uint32_t oid)
-{
-    struct touched *touched;
-    HASH_FIND(hh, decoder->touched, &oid, sizeof oid, touched);
-    return touched;
-}
-
-static struct touched *
-make_touched(struct decoder *decoder, uint32_t oid)
-{
-    struct touched *touched = find_touched(decoder, oid);
-    if (!touched) {
-        touched = wc_alloc(sizeof *touched);
-        touched->oid = oid;
-        HASH_ADD(hh, decoder->touched, oid, sizeof oid, touched);
-    }
-    return touched;
-}
-
-uint32_t
-ddl_rewrite_target(struct decoder *decoder, const struct row *relation)
-{
-    const struct touched *touched = find_touched(decoder, relation->n[ROW_OID]);
-    return touched ? touched->rewrite_of : 0;
-}
+#include "touched.h"
 
 static bool
 replicates(const struct decoder *decoder)
@@ -59,30 +14,6 @@ replicates(const struct decoder *decoder)
     /* walcap kafka may be at the other end of messages. */
     const struct format_choice *choice = decoder->config.choice;
     return choice->format->replicates_schema || choice->as_messages;
-}
-
-struct table *
-ddl_table_now(struct decoder *decoder, uint32_t oid)
-{
-    const struct row *relation = catalog_find(decoder->config.catalog, PG_CLASS, oid);
-    if (!relation || !relation_holds_rows(relation) || ddl_rewrite_target(decoder, relation))
-        return NULL;
-    return shapes_get(decoder->shapes, relation);
-}
-
-void
-ddl_touch(struct decoder *decoder, uint32_t oid, bool is_new)
-{
-    struct touched *touched = find_touched(decoder, oid);
-    if (decoder->config.choice->format->follows_plugin || (touched && touched->changed))
-        return;
-    struct table *before = ddl_table_now(decoder, oid);
-    if (!before && !is_new)
-        return;
-    touched = make_touched(decoder, oid);
-    touched->changed = true;
-    touched->before = before ? table_hold(before) : NULL;
-    field_put_u32(&decoder->changed_oids, oid);
 }
 
 static void
@@ -122,7 +53,7 @@ mark_new_links(const struct decoder *decoder, struct table *table)
     struct ancestor *ancestors = (struct ancestor *)table->shape.def.ancestors;
     for (size_t i = 0; i < table->shape.def.ancestor_count; i++) {
         const struct touched *below =
-            find_touched(decoder, i > 0 ? ancestors[i - 1].oid : table->shape.def.oid);
+            touched_find(decoder, i > 0 ? ancestors[i - 1].oid : table->shape.def.oid);
         if (below && below->link_xid != 0 && ancestors[i].link_xid == 0)
             ancestors[i].link_xid = below->link_xid;
     }
@@ -152,7 +83,7 @@ ddl_flush(struct decoder *decoder, struct wc_error *err)
 {
     for (size_t at = 0; at < decoder->changed_oids.len; at += sizeof(uint32_t)) {
         struct touched *touched =
-            make_touched(decoder, wc_load_u32(decoder->changed_oids.ptr + at));
+            touched_make(decoder, wc_load_u32(decoder->changed_oids.ptr + at));
         if (touched->waits)
             continue;
         WC_TRY(emit_schema(decoder, touched, err));
@@ -180,7 +111,7 @@ hold_back_relatives(struct decoder *decoder, uint32_t oid)
 {
     const struct catalog *catalog = decoder->config.catalog;
     for (size_t at = 0; at < decoder->changed_oids.len; at += sizeof(uint32_t)) {
-        struct touched *other = make_touched(decoder, wc_load_u32(decoder->changed_oids.ptr + at));
+        struct touched *other = touched_make(decoder, wc_load_u32(decoder->changed_oids.ptr + at));
         const struct table *now = ddl_table_now(decoder, other->oid);
         other->waits = other->oid != oid && other->before && now &&
                        strcmp(other->before->shape.quoted_name, now->shape.quoted_name) == 0 &&
@@ -195,7 +126,7 @@ end_waiting(struct decoder *decoder)
 {
     for (size_t at = 0; at < decoder->waiting_oids.len; at += sizeof(uint32_t)) {
         uint32_t oid = wc_load_u32(decoder->waiting_oids.ptr + at);
-        make_touched(decoder, oid)->waits = false;
+        touched_make(decoder, oid)->waits = false;
         field_put_u32(&decoder->changed_oids, oid);
     }
     decoder->waiting_oids.len = 0;
@@ -214,7 +145,7 @@ enum wc_status
 ddl_start_reload(struct decoder *decoder, struct table *table, bool as_changes,
                  struct wc_error *err)
 {
-    struct touched *touched = make_touched(decoder, table->shape.def.oid);
+    struct touched *touched = touched_make(decoder, table->shape.def.oid);
     bool due = as_changes && !touched->refilled && !decoder->config.choice->format->follows_plugin;
     touched->refilled = true;
     if (!due || !table->captured)
@@ -233,7 +164,7 @@ ddl_start_reload(struct decoder *decoder, struct table *table, bool as_changes,
 enum wc_status
 ddl_file_emptied(struct decoder *decoder, struct table *table, struct wc_error *err)
 {
-    const struct touched *touched = find_touched(decoder, table->shape.def.oid);
+    const struct touched *touched = touched_find(decoder, table->shape.def.oid);
     return touched && touched->has_new_file ? emit_emptying(decoder, table, 0, err) : WC_OK;
 }
 
@@ -251,14 +182,14 @@ target_of_new_table(const struct decoder *decoder, const struct row *relation)
 static void
 notice_new_table(struct decoder *decoder, const struct row *relation)
 {
-    struct touched *touched = make_touched(decoder, relation->n[ROW_OID]);
+    struct touched *touched = touched_make(decoder, relation->n[ROW_OID]);
     touched->has_new_file = true;
     touched->rewrite_of = target_of_new_table(decoder, relation);
     if (touched->rewrite_of == 0) {
         ddl_touch(decoder, relation->n[ROW_OID], true);
         return;
     }
-    struct touched *target = make_touched(decoder, touched->rewrite_of);
+    struct touched *target = touched_make(decoder, touched->rewrite_of);
     target->in_rewrite = true;
     target->refilled = false;
 }
@@ -273,8 +204,8 @@ exchanges_file(struct decoder *decoder, const struct row *before, const struct r
     struct wf_file file = {after->n[CLASS_TABLESPACE], decoder->database, after->n[CLASS_FILENODE]};
     const struct row *other = catalog_find_file(decoder->config.catalog, file);
     if (!other || other->n[CLASS_TABLESPACE] != file.tablespace)
-        return make_touched(decoder, after->n[ROW_OID])->gets_file == file.number;
-    make_touched(decoder, other->n[ROW_OID])->gets_file = before->n[CLASS_FILENODE];
+        return touched_make(decoder, after->n[ROW_OID])->gets_file == file.number;
+    touched_make(decoder, other->n[ROW_OID])->gets_file = before->n[CLASS_FILENODE];
     return true;
 }
 
@@ -282,7 +213,7 @@ static enum wc_status
 notice_new_file(struct decoder *decoder, const struct row *before, const struct row *after,
                 struct wc_error *err)
 {
-    struct touched *touched = make_touched(decoder, after->n[ROW_OID]);
+    struct touched *touched = touched_make(decoder, after->n[ROW_OID]);
     struct table *table = ddl_table_now(decoder, touched->oid);
     bool was_logged = before->n[CLASS_PERSISTENCE] == 'p';
     bool exchanges = exchanges_file(decoder, before, after);
@@ -315,7 +246,7 @@ notice_class(struct decoder *decoder, const struct row *before, const struct row
     const struct row *relation = before ? before : after;
     uint32_t target = ddl_rewrite_target(decoder, relation);
     if (target && !after) {
-        make_touched(decoder, target)->in_rewrite = false;
+        touched_make(decoder, target)->in_rewrite = false;
         end_waiting(decoder);
     }
     if (target || !relation_holds_rows(relation))
@@ -344,7 +275,7 @@ loses_untold_value(const struct decoder *decoder, const struct row *before, cons
     if (!before || !after || before->n[ATTRIBUTE_MISSING] == MISSING_NULL ||
         after->n[ATTRIBUTE_MISSING] != MISSING_NULL || after->n[ATTRIBUTE_DROPPED])
         return false;
-    const struct touched *touched = find_touched(decoder, before->n[ROW_OID]);
+    const struct touched *touched = touched_find(decoder, before->n[ROW_OID]);
     return touched && touched->before &&
            touched->before->shape.def.column_count < before->n[ROW_PART];
 }
@@ -353,7 +284,7 @@ loses_untold_value(const struct decoder *decoder, const struct row *before, cons
 static bool
 needs_own_event(const struct decoder *decoder, const struct row *before, const struct row *after)
 {
-    const struct touched *touched = after ? find_touched(decoder, after->n[ROW_OID]) : NULL;
+    const struct touched *touched = after ? touched_find(decoder, after->n[ROW_OID]) : NULL;
     if (!touched || !touched->changed)
         return false;
     /* A new partition takes its columns from the replica's parent, which is not yet altered. */
@@ -379,7 +310,7 @@ reaches_tables(const struct decoder *decoder, const struct row *before, const st
         return after->catalog == PG_ENUM ||
                (before && (after->catalog == PG_TYPE || after->catalog == PG_NAMESPACE));
     const struct row *relation = catalog_find(decoder->config.catalog, PG_CLASS, after->n[ROW_OID]);
-    const struct touched *touched = find_touched(decoder, after->n[ROW_OID]);
+    const struct touched *touched = touched_find(decoder, after->n[ROW_OID]);
     bool is_being_made = touched && (touched->rewrite_of || (touched->changed && !touched->before));
     return relation && relation->n[CLASS_PERSISTENCE] != 't' && !is_being_made;
 }
@@ -412,7 +343,7 @@ notice_for_replica(struct decoder *decoder, const struct row *before, const stru
 static enum wc_status
 notice_link(struct decoder *decoder, uint32_t oid, bool is_new, struct wc_error *err)
 {
-    struct touched *touched = make_touched(decoder, oid);
+    struct touched *touched = touched_make(decoder, oid);
     bool again = is_new && touched->lost_parent;
     touched->lost_parent = !is_new;
     return again ? ddl_flush(decoder, err) : WC_OK;
@@ -475,7 +406,7 @@ ddl_apply(struct decoder *decoder, const struct catalog_event *event, struct wc_
     if (decoder->delivering)
         WC_TRY(notice(decoder, before, after, err));
     if (decoder->delivering && !before && after->catalog == PG_INHERITS)
-        make_touched(decoder, after->n[ROW_OID])->link_xid = event->xid;
+        touched_make(decoder, after->n[ROW_OID])->link_xid = event->xid;
     WC_TRY(emit_await_readers(decoder, err));
     catalog_apply(decoder->config.catalog, before, after);
     return WC_OK;

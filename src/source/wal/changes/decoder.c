@@ -94,7 +94,7 @@ static enum wc_status
 commit_in_place(struct decoder *decoder, const struct wf_record *record, struct wc_error *err)
 {
     const struct wf_xact at_once = {.op = WF_XACT_COMMIT};
-    WC_TRY(replay_commit(decoder, &at_once, record, err));
+    WC_TRY(commit_deliver(decoder, &at_once, record, err));
     shadow_end(decoder->config.shadow, &at_once);
     return WC_OK;
 }
@@ -165,7 +165,7 @@ feed_xact(struct decoder *decoder, const struct wf_record *record, bool fresh, s
     if (fresh && xact.op == WF_XACT_COMMIT) {
         findings->commit_time = xact.time;
         if (!config->in_snapshot || !config->in_snapshot(config->context, &xact, record))
-            WC_TRY(replay_commit(decoder, &xact, record, err));
+            WC_TRY(commit_deliver(decoder, &xact, record, err));
     }
     if (fresh && xact.op != WF_XACT_PREPARE)
         shadow_end(config->shadow, &xact);
@@ -186,7 +186,7 @@ feed_message(struct decoder *decoder, const struct wf_record *record,
     if (!fresh)
         return WC_OK;
     decoder->findings.foreign_lsn = record->end;
-    return replay_lone_message(decoder, record, control, err);
+    return commit_lone_message(decoder, record, control, err);
 }
 
 static enum wc_status
@@ -211,7 +211,7 @@ keep_foreign(struct decoder *decoder, const struct wf_record *record, struct wf_
                         .row_count = record->rmgr,
                         .kind = ITEM_FOREIGN};
     WC_TRY(keep(decoder, record, &item, nothing, nothing, err));
-    return record->xid == 0 && fresh ? replay_lone_item(decoder, record, &item, err) : WC_OK;
+    return record->xid == 0 && fresh ? commit_lone_item(decoder, record, &item, err) : WC_OK;
 }
 
 /*
@@ -235,22 +235,6 @@ feed_foreign(struct decoder *decoder, const struct wf_record *record, bool fresh
             WC_TRY(keep_foreign(decoder, record, file, fresh, err));
     }
     return WC_OK;
-}
-
-enum wc_status
-decoder_fail_wal_level(uint64_t lsn, int64_t node, struct wc_error *err)
-{
-    wc_fail(err, WC_FAILED,
-            "wal_level was below logical at " LSN_FMT ", so the WAL there lacks rows, keys and "
-            "truncations",
-            LSN_ARGS(lsn));
-    if (node < 0)
-        return WC_FAILED;
-    return wc_remedy(err,
-                     "unless that is mended, run ALTER SYSTEM SET wal_level = logical on the "
-                     "primary and restart it; then start again from the present with: walcap reset "
-                     "--node %" PRId64,
-                     node);
 }
 
 static enum wc_status

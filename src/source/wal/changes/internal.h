@@ -57,7 +57,7 @@ struct decoder {
     bool logical_seen;     /* a record has shown that wal_level is logical */
     bool names_in_flight;  /* a worker may be reading the catalog */
 
-    /* Of the transaction being replayed. */
+    /* Of the transaction being delivered. */
     struct transaction transaction;
     uint64_t first_lsn;
     bool delivering;
@@ -76,9 +76,6 @@ struct decoder {
     struct wc_buf changed_oids; /* of the tables whose schema events are due */
     struct wc_buf waiting_oids; /* of those whose events wait for a rewrite to end */
 };
-
-/* decoder.c: the stop at WAL that is below wal_level=logical. node is negative if there is none. */
-enum wc_status decoder_fail_wal_level(uint64_t lsn, int64_t node, struct wc_error *err);
 
 /* emit.c */
 void emit_start(struct decoder *decoder, struct transaction transaction);
@@ -125,13 +122,17 @@ WC_MUST_CHECK enum wc_status ddl_file_emptied(struct decoder *decoder, struct ta
                                               struct wc_error *err);
 void ddl_end(struct decoder *decoder);
 
-/* replay.c */
-WC_MUST_CHECK enum wc_status replay_commit(struct decoder *decoder, const struct wf_xact *xact,
-                                           const struct wf_record *record, struct wc_error *err);
-WC_MUST_CHECK enum wc_status replay_lone_item(struct decoder *decoder,
+/* commit.c */
+
+/* The stop at WAL that is below wal_level=logical. node is negative if there is none. */
+enum wc_status decoder_fail_wal_level(uint64_t lsn, int64_t node, struct wc_error *err);
+
+WC_MUST_CHECK enum wc_status commit_deliver(struct decoder *decoder, const struct wf_xact *xact,
+                                            const struct wf_record *record, struct wc_error *err);
+WC_MUST_CHECK enum wc_status commit_lone_item(struct decoder *decoder,
                                               const struct wf_record *record,
                                               const struct item *item, struct wc_error *err);
-WC_MUST_CHECK enum wc_status replay_lone_message(struct decoder *decoder,
+WC_MUST_CHECK enum wc_status commit_lone_message(struct decoder *decoder,
                                                  const struct wf_record *record,
                                                  const struct wf_control *control,
                                                  struct wc_error *err);

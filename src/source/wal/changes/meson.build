@@ -1,9 +1,9 @@
 walcap_sources += files(
+  'commit.c',
   'ddl.c',
-  'ddl_reach.c',
   'decoder.c',
   'emit.c',
-  'replay.c',
   'toast.c',
+  'touched.c',
   'unpack.c',
 )

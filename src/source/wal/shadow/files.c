@@ -113,8 +113,17 @@ files_end(struct shadow *shadow, uint32_t xid, bool committed)
     }
 }
 
-static void
-follow_map(struct shadow *shadow, const struct wf_record *record, const struct wf_control *control)
+void
+files_discard(struct shadow *shadow, uint32_t xid)
+{
+    for (size_t i = shadow->file_count; i-- > shadow->followed;)
+        if (wf_xid_precedes(shadow->files[i].maker, xid))
+            retire(shadow, &shadow->files[i]);
+}
+
+void
+files_follow_map(struct shadow *shadow, const struct wf_record *record,
+                 const struct wf_control *control)
 {
     for (size_t at = 0; at + 8 <= control->map.pairs.len; at += 8) {
         enum catalog_id id = catalog_with_oid(wc_load_u32(control->map.pairs.ptr + at));
@@ -122,53 +131,5 @@ follow_map(struct shadow *shadow, const struct wf_record *record, const struct w
             promote(shadow, id, wc_load_u32(control->map.pairs.ptr + at + 4));
             shadow->rewritten_at = record->lsn;
         }
-    }
-}
-
-static bool
-set_full_page_writes(struct shadow *shadow, bool on)
-{
-    bool ceased = shadow->full_page_writes && !on;
-    shadow->files_unsaved |= shadow->full_page_writes != on;
-    shadow->full_page_writes = on;
-    return ceased;
-}
-
-bool
-shadow_expects_images(const struct shadow *shadow)
-{
-    return shadow->full_page_writes;
-}
-
-bool
-shadow_feed_control(struct shadow *shadow, const struct wf_record *record,
-                    const struct wf_control *control)
-{
-    switch (control->op) {
-    case WF_FULL_PAGE_WRITES:
-        return set_full_page_writes(shadow, control->full_page_writes);
-    case WF_CHECKPOINT:
-        /* A restart that turns them off writes no record of that. */
-        if (!control->checkpoint.full_page_writes)
-            return set_full_page_writes(shadow, false);
-        if (shadow->full_page_writes)
-            pages_trim(shadow, control->checkpoint.redo);
-        return false;
-    case WF_RUNNING_XACTS:
-        events_discard(shadow, control->oldest_running_xid);
-        for (size_t i = shadow->file_count; i-- > shadow->followed;)
-            if (wf_xid_precedes(shadow->files[i].maker, control->oldest_running_xid))
-                retire(shadow, &shadow->files[i]);
-        return false;
-    case WF_FILE_CREATE:
-        /* Another database can rewrite pg_authid, and its pg_class is not followed. */
-        if (control->file.database == 0 && record->xid != 0)
-            files_add(shadow, (struct file){0, control->file.number, PG_AUTHID, record->xid});
-        return false;
-    case WF_RELATION_MAP:
-        follow_map(shadow, record, control);
-        return false;
-    default:
-        return false;
     }
 }

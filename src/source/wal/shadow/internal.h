@@ -79,6 +79,11 @@ void files_notice_class(struct shadow *shadow, const struct row *relation,
                         const struct wf_record *record);
 void files_end(struct shadow *shadow, uint32_t xid, bool committed);
 
+/* Forgets the new files of the transactions older than xid, which a crash ended. */
+void files_discard(struct shadow *shadow, uint32_t xid);
+void files_follow_map(struct shadow *shadow, const struct wf_record *record,
+                      const struct wf_control *control);
+
 /* pages.c */
 struct page *page_find(struct shadow *shadow, struct page_key key);
 

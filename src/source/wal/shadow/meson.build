@@ -1,4 +1,5 @@
 walcap_sources += files(
+  'control.c',
   'events.c',
   'feed.c',
   'files.c',

@@ -1,4 +1,4 @@
-/* Replays a committed transaction: its rows and its catalog events together, in WAL order. */
+/* Delivers a committed transaction: its rows and its catalog events together, in WAL order. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -9,6 +9,22 @@ struct non_heap_search {
     struct shapes *shapes;
     const struct row *found;
 };
+
+enum wc_status
+decoder_fail_wal_level(uint64_t lsn, int64_t node, struct wc_error *err)
+{
+    wc_fail(err, WC_FAILED,
+            "wal_level was below logical at " LSN_FMT ", so the WAL there lacks rows, keys and "
+            "truncations",
+            LSN_ARGS(lsn));
+    if (node < 0)
+        return WC_FAILED;
+    return wc_remedy(err,
+                     "unless that is mended, run ALTER SYSTEM SET wal_level = logical on the "
+                     "primary and restart it; then start again from the present with: walcap reset "
+                     "--node %" PRId64,
+                     node);
+}
 
 static void
 look_for_non_heap(void *context, const struct row *relation)
@@ -142,8 +158,8 @@ blame(struct decoder *decoder, const struct table *table, struct wc_error *err)
 }
 
 static enum wc_status
-replay_rows(struct decoder *decoder, const struct target *target, const struct item *item,
-            struct wc_error *err)
+deliver_rows(struct decoder *decoder, const struct target *target, const struct item *item,
+             struct wc_error *err)
 {
     if (WC_UNLIKELY(target->kind == TARGET_UNKNOWN) && !decoder->skipping &&
         item->first_len + item->second_len > 0)
@@ -192,15 +208,15 @@ refuse_foreign(const struct decoder *decoder, const struct target *target, const
 }
 
 static enum wc_status
-replay_file_item(struct decoder *decoder, const struct target *target, const struct item *item,
-                 struct wc_error *err)
+deliver_file_item(struct decoder *decoder, const struct target *target, const struct item *item,
+                  struct wc_error *err)
 {
     switch (item->kind) {
     case ITEM_CONFIRM:
         if (decoder->unconfirmed.len == 0)
             return WC_OK;
         decoder->unconfirmed.len = 0;
-        return replay_rows(decoder, target, (const void *)decoder->unconfirmed.ptr, err);
+        return deliver_rows(decoder, target, (const void *)decoder->unconfirmed.ptr, err);
     case ITEM_FOREIGN:
         return refuse_foreign(decoder, target, item, err);
     case ITEM_IMAGES:
@@ -231,11 +247,11 @@ replay_file_item(struct decoder *decoder, const struct target *target, const str
             toast_forget(&decoder->toast);
         return WC_OK;
     }
-    return replay_rows(decoder, target, item, err);
+    return deliver_rows(decoder, target, item, err);
 }
 
 static enum wc_status
-replay_truncate(struct decoder *decoder, const struct item *item, struct wc_error *err)
+deliver_truncate(struct decoder *decoder, const struct item *item, struct wc_error *err)
 {
     struct wc_bytes oids = item_first(item);
     WC_TRY(ddl_flush(decoder, err));
@@ -263,17 +279,17 @@ replay_truncate(struct decoder *decoder, const struct item *item, struct wc_erro
 }
 
 static inline enum wc_status
-replay_item(struct decoder *decoder, const struct item *item, struct wc_error *err)
+deliver_item(struct decoder *decoder, const struct item *item, struct wc_error *err)
 {
     if (WC_UNLIKELY(item->kind == ITEM_TRUNCATE))
-        return replay_truncate(decoder, item, err) == WC_OK ? WC_OK : blame(decoder, NULL, err);
+        return deliver_truncate(decoder, item, err) == WC_OK ? WC_OK : blame(decoder, NULL, err);
     if (WC_UNLIKELY(item->kind == ITEM_MESSAGE)) {
         WC_TRY(ddl_flush(decoder, err));
         decoder->change_lsn = item->lsn + item->span;
         return emit_message(decoder, item_first(item), item_second(item), err);
     }
     const struct target *target = target_of(decoder, item);
-    if (replay_file_item(decoder, target, item, err) != WC_OK)
+    if (deliver_file_item(decoder, target, item, err) != WC_OK)
         return target->kind == TARGET_ROUTE ? err->status : blame(decoder, target->table, err);
     return WC_OK;
 }
@@ -287,7 +303,7 @@ travel(struct decoder *decoder, uint64_t lsn, struct wc_error *err)
 }
 
 static enum wc_status
-replay_in_order(struct decoder *decoder, const struct wf_xact *xact, struct wc_error *err)
+deliver_in_order(struct decoder *decoder, const struct wf_xact *xact, struct wc_error *err)
 {
     const struct catalog_event *events;
     size_t event_count = shadow_events(decoder->config.shadow, xact, &events);
@@ -318,7 +334,7 @@ replay_in_order(struct decoder *decoder, const struct wf_xact *xact, struct wc_e
         if (WC_UNLIKELY(travels))
             WC_TRY(travel(decoder, item ? item->lsn : UINT64_MAX, err));
         if (item)
-            WC_TRY(replay_item(decoder, item, err));
+            WC_TRY(deliver_item(decoder, item, err));
     } while (item);
 
     if (event_count > 0)
@@ -376,25 +392,25 @@ finish(struct decoder *decoder, enum wc_status status, struct wc_error *err)
 }
 
 enum wc_status
-replay_commit(struct decoder *decoder, const struct wf_xact *xact, const struct wf_record *record,
-              struct wc_error *err)
+commit_deliver(struct decoder *decoder, const struct wf_xact *xact, const struct wf_record *record,
+               struct wc_error *err)
 {
     bool as_plugin = decoder->config.pipeline && decoder->config.choice->format->follows_plugin;
     start(decoder, xact->xid, as_plugin ? xact->origin_time : xact->time, record);
     decoder->delivering &= xact->xid != 0;
-    return finish(decoder, replay_in_order(decoder, xact, err), err);
+    return finish(decoder, deliver_in_order(decoder, xact, err), err);
 }
 
 enum wc_status
-replay_lone_item(struct decoder *decoder, const struct wf_record *record, const struct item *item,
+commit_lone_item(struct decoder *decoder, const struct wf_record *record, const struct item *item,
                  struct wc_error *err)
 {
     start(decoder, 0, decoder->findings.commit_time, record);
-    return decoder->delivering ? finish(decoder, replay_item(decoder, item, err), err) : WC_OK;
+    return decoder->delivering ? finish(decoder, deliver_item(decoder, item, err), err) : WC_OK;
 }
 
 enum wc_status
-replay_lone_message(struct decoder *decoder, const struct wf_record *record,
+commit_lone_message(struct decoder *decoder, const struct wf_record *record,
                     const struct wf_control *control, struct wc_error *err)
 {
     start(decoder, 0, decoder->findings.commit_time, record);

@@ -1,5 +1,55 @@
-/* Finds the tables that a change of some other object reaches. */
-#include "ddl.h"
+#include "touched.h"
+
+struct touched *
+touched_find(const struct decoder *decoder, uint32_t oid)
+{
+    struct touched *touched;
+    HASH_FIND(hh, decoder->touched, &oid, sizeof oid, touched);
+    return touched;
+}
+
+struct touched *
+touched_make(struct decoder *decoder, uint32_t oid)
+{
+    struct touched *touched = touched_find(decoder, oid);
+    if (!touched) {
+        touched = wc_alloc(sizeof *touched);
+        touched->oid = oid;
+        HASH_ADD(hh, decoder->touched, oid, sizeof oid, touched);
+    }
+    return touched;
+}
+
+uint32_t
+ddl_rewrite_target(struct decoder *decoder, const struct row *relation)
+{
+    const struct touched *touched = touched_find(decoder, relation->n[ROW_OID]);
+    return touched ? touched->rewrite_of : 0;
+}
+
+struct table *
+ddl_table_now(struct decoder *decoder, uint32_t oid)
+{
+    const struct row *relation = catalog_find(decoder->config.catalog, PG_CLASS, oid);
+    if (!relation || !relation_holds_rows(relation) || ddl_rewrite_target(decoder, relation))
+        return NULL;
+    return shapes_get(decoder->shapes, relation);
+}
+
+void
+ddl_touch(struct decoder *decoder, uint32_t oid, bool is_new)
+{
+    struct touched *touched = touched_find(decoder, oid);
+    if (decoder->config.choice->format->follows_plugin || (touched && touched->changed))
+        return;
+    struct table *before = ddl_table_now(decoder, oid);
+    if (!before && !is_new)
+        return;
+    touched = touched_make(decoder, oid);
+    touched->changed = true;
+    touched->before = before ? table_hold(before) : NULL;
+    field_put_u32(&decoder->changed_oids, oid);
+}
 
 struct renaming {
     struct decoder *decoder;
