@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-/* Where iconv departs from the server: it joins a letter and its accent, or see narrow_signs. */
+/* How iconv differs from the server: it joins a letter and its accent, or widens two signs. */
 enum quirk { EXACT, COMPOSES, WIDENS };
 
 struct encoding {

@@ -1,7 +1,7 @@
 /*
  * An HTTP/1.1 server on the caller's event loop, with bounds on what clients can cost it. A client
- * is a stranger until its handler admits one of its requests. No body of a stranger's is kept, and
- * strangers take only each other's places.
+ * is unadmitted until the handler accepts one of its requests. The body of an unadmitted client is
+ * never kept, and such a client can only displace another unadmitted one.
  */
 #ifndef WALCAP_BASE_HTTP_H
 #define WALCAP_BASE_HTTP_H

@@ -26,7 +26,10 @@ count_unadmitted(const struct http_server *server, const struct in6_addr *peer)
     return count;
 }
 
-/* The stalest of the address that has the most, so that a flood from there displaces itself. */
+/*
+ * Closes the longest idle connection of the address that has the most, so that a flood from one
+ * address displaces only itself.
+ */
 static void
 close_one_unadmitted(struct http_server *server)
 {
@@ -59,7 +62,10 @@ open_stream(const struct http_server *server, int fd)
     return stream;
 }
 
-/* Accepts one client in a turn of the loop, so that each is heard before a crowd displaces it. */
+/*
+ * Accepts one client in each turn of the loop, so that its request is read before a flood of new
+ * connections can displace it.
+ */
 static void
 on_client(evutil_socket_t listener, short what, void *context)
 {
@@ -95,7 +101,10 @@ on_client(evutil_socket_t listener, short what, void *context)
     http_connection_start(connection);
 }
 
-/* Time is counted in these calls, so none runs out while the loop's thread does other work. */
+/*
+ * Timeouts are counted in calls of this timer and not by the clock, so that none expires while the
+ * loop's thread is busy with other work.
+ */
 static void
 on_second(evutil_socket_t fd, short what, void *context)
 {
@@ -189,7 +198,7 @@ http_server_close(struct http_server *server)
 {
     if (!server)
         return;
-    /* Else the room of one would go to the next, and queue a call that never comes. */
+    /* Otherwise closing one connection would resume another, whose callback would never run. */
     for (struct http_connection *each = server->connections; each; each = each->next)
         each->state = LINGERING;
     while (server->connections)

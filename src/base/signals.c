@@ -77,7 +77,7 @@ signals_install(int64_t grace_period_ms)
     sigfillset(&action.sa_mask);
     for (size_t i = 0; i < ARRAY_LEN(handled); i++)
         sigaction(handled[i], &action, NULL);
-    /* Both come with a failed write, which says more. */
+    /* The write that raises one of these signals fails too, with a better message. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 }
@@ -118,7 +118,7 @@ signals_wait(int64_t ms)
         return;
     eventfd_t count;
     eventfd_read(wake_event, &count);
-    /* Cleared last: a wake that this swallows came before the caller looks for work. */
+    /* The flag is cleared last: a wake that is lost here came before the caller looks for work. */
     atomic_exchange(&wake_pending, false);
 }
 

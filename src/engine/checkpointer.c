@@ -14,7 +14,7 @@ enum stage { IDLE, NOTED, REACHED };
 struct checkpointer {
     struct checkpointer_config config;
     struct bound_output output; /* at the checkpoint */
-    unsigned hangups;           /* those that have been answered */
+    unsigned hangups;           /* how many SIGHUPs have been handled */
     bool has_thread;
     pthread_t thread;
 

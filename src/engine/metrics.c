@@ -33,8 +33,8 @@ metrics_answer(struct http_request *request, const struct settings *settings,
     if (strcmp(request->method, "GET") != 0 && strcmp(request->method, "HEAD") != 0) {
         http_reply_text(request, HTTP_BADMETHOD, "use GET or HEAD");
     } else if (is_health) {
-        const char *ailment = metrics_ailment(settings, status);
-        http_reply_text(request, ailment ? HTTP_SERVUNAVAIL : HTTP_OK, ailment ? ailment : "OK");
+        const char *problem = metrics_health_problem(settings, status);
+        http_reply_text(request, problem ? HTTP_SERVUNAVAIL : HTTP_OK, problem ? problem : "OK");
     } else {
         struct wc_buf body = {0};
         metrics_put(&body, settings, status);

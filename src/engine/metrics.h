@@ -26,7 +26,7 @@ bool metrics_answer(struct http_request *request, const struct settings *setting
 void metrics_put(struct wc_buf *out, const struct settings *settings, const struct status *status);
 
 /* Why /healthz fails, or NULL. */
-const char *metrics_ailment(const struct settings *settings, const struct status *status);
+const char *metrics_health_problem(const struct settings *settings, const struct status *status);
 
 /* WAL that the source has flushed and the pipeline has not read; 0 while either is unknown. */
 uint64_t metrics_lag_bytes(const struct status *status);

@@ -39,7 +39,7 @@ delivered(const struct status *status)
 }
 
 const char *
-metrics_ailment(const struct settings *settings, const struct status *status)
+metrics_health_problem(const struct settings *settings, const struct status *status)
 {
     if (!status->connected)
         return "not connected to the source";
@@ -146,7 +146,8 @@ void
 metrics_put(struct wc_buf *out, const struct settings *settings, const struct status *status)
 {
     const struct figure figures[] = {
-        {"walcap_healthy", NULL, "1 while /healthz succeeds.", !metrics_ailment(settings, status)},
+        {"walcap_healthy", NULL, "1 while /healthz succeeds.",
+         !metrics_health_problem(settings, status)},
         {"walcap_connected", NULL, "1 while streaming from the source.", status->connected},
         {"walcap_lag_bytes", NULL, "WAL that the source has flushed and walcap has not read.",
          (double)metrics_lag_bytes(status)},

@@ -10,7 +10,7 @@ struct sessions {
     struct status *status;
     enum wc_status (*run_one)(struct sessions *sessions, struct wc_error *err);
 
-    /* For run_one to set. What was never reached is more likely mistyped than down. */
+    /* run_one sets this. A server that was never reached is more likely mistyped than down. */
     bool reached;
     bool started; /* before that, whatever fails after a request to stop is no failure */
 };

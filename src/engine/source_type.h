@@ -27,12 +27,10 @@ struct source_type {
     /* Whether fetch, verify and preflight mean this source. The first row that says so is taken. */
     bool (*recognises)(const struct settings *settings);
 
-    /* Adds preflight's checks, and returns whether --source may be connected to. Changes nothing.
-     */
+    /* Adds preflight's checks, and returns whether --source can be reached. Changes nothing. */
     bool (*check)(struct checklist *list, const struct settings *settings);
 
-    /* Refuses flags of fetch that contradict each other. Asked of every source, recognised or not.
-     */
+    /* Refuses flags of fetch that contradict each other. Every source is asked. */
     enum wc_status (*check_fetch_flags)(const struct settings *settings, struct wc_error *err);
 
     /* The selected tables as of one moment, for fetch. See copy/copy.h. */

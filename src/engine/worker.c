@@ -72,7 +72,7 @@ format_next(struct worker *worker, struct wc_bytes *packed, struct change *chang
     const struct format_choice *choice = &worker->encoder.choice;
     if (!worker->converter.needed || choice->format->converts_itself || choice->as_messages)
         return WC_OK;
-    /* A format that prints a binary message's bytes leaves nothing to convert them from. */
+    /* A format may print a binary message's bytes as they are, and those cannot be converted. */
     enum wc_status status =
         converter_convert(&worker->converter, &job->output, start, &job->failure);
     return change->flags & CHANGE_BINARY && worker->encoder.choice.format->follows_plugin ? WC_OK

@@ -90,11 +90,11 @@ read_holder(struct connections *connections, struct health *health, struct wc_er
     snprintf(pid, sizeof pid, "%d", health->slot.active_pid);
     WC_TRY(pg_query(&connections->source, HOLDER_SQL, PG_PARAMS(pid), &row, err));
     if (PQntuples(row) > 0) {
-        SITE_COPY(holder->user, row, 0, 0);
-        SITE_COPY(holder->application, row, 0, 1);
-        SITE_COPY(holder->address, row, 0, 2);
-        SITE_COPY(holder->state, row, 0, 3);
-        SITE_COPY(holder->since, row, 0, 4);
+        COPY_FIELD(holder->user, row, 0, 0);
+        COPY_FIELD(holder->application, row, 0, 1);
+        COPY_FIELD(holder->address, row, 0, 2);
+        COPY_FIELD(holder->state, row, 0, 3);
+        COPY_FIELD(holder->since, row, 0, 4);
     }
     PQclear(row);
     return WC_OK;
@@ -131,11 +131,11 @@ read_transaction(struct open_transaction *out, const PGresult *rows, int row)
         .pid = (int)pg_get_int(rows, row, PID),
         .seconds = connections_get_amount(rows, row, SECONDS),
     };
-    SITE_COPY(out->database, rows, row, DATABASE);
-    SITE_COPY(out->user, rows, row, USER);
-    SITE_COPY(out->state, rows, row, STATE);
-    SITE_COPY(out->gid, rows, row, GID);
-    SITE_COPY(out->query, rows, row, QUERY);
+    COPY_FIELD(out->database, rows, row, DATABASE);
+    COPY_FIELD(out->user, rows, row, USER);
+    COPY_FIELD(out->state, rows, row, STATE);
+    COPY_FIELD(out->gid, rows, row, GID);
+    COPY_FIELD(out->query, rows, row, QUERY);
 }
 
 static enum wc_status

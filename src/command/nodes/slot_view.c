@@ -32,12 +32,12 @@ read_row(struct slot_view *view, const PGresult *rows, int row, uint64_t wal_end
     };
     view->unconfirmed =
         view->confirmed_lsn ? connections_bytes_between(view->confirmed_lsn, wal_end) : NAN;
-    SITE_COPY(view->database, rows, row, DATABASE);
-    SITE_COPY(view->name, rows, row, NAME);
-    SITE_COPY(view->plugin, rows, row, PLUGIN);
-    SITE_COPY(view->inactive_since, rows, row, INACTIVE_SINCE);
-    SITE_COPY(view->wal_status, rows, row, WAL_STATUS);
-    SITE_COPY(view->invalidation_reason, rows, row, REASON);
+    COPY_FIELD(view->database, rows, row, DATABASE);
+    COPY_FIELD(view->name, rows, row, NAME);
+    COPY_FIELD(view->plugin, rows, row, PLUGIN);
+    COPY_FIELD(view->inactive_since, rows, row, INACTIVE_SINCE);
+    COPY_FIELD(view->wal_status, rows, row, WAL_STATUS);
+    COPY_FIELD(view->invalidation_reason, rows, row, REASON);
     view->invalidated = *view->invalidation_reason || strcmp(view->wal_status, "lost") == 0;
     if (view->restart_lsn && !view->invalidated)
         view->retained = connections_bytes_between(view->restart_lsn, wal_end);

@@ -214,7 +214,9 @@ file_sync(struct sink *sink, struct wc_error *err)
     return errno ? output_path_fail(err, "sync", file->path) : WC_OK;
 }
 
-/* A killed predecessor may take a moment to let go. A file system without locks is let pass. */
+/*
+ * A killed process may take a moment to release its lock. A file system without locks is accepted.
+ */
 static bool
 lock(int fd)
 {
@@ -245,7 +247,7 @@ open_path(struct file_sink *file, struct wc_error *err)
             return output_path_fail(err, "reopen", file->path);
     }
     file->size = lseek(file->fd, 0, SEEK_END);
-    /* Even of a file that was there: its maker may have been killed before doing so. */
+    /* An existing file's name is synced too: the run that made it may have been killed first. */
     if (file->size < 0 || !file_sync_name(file->path))
         return output_path_fail(err, "sync the directory of", file->path);
     return WC_OK;

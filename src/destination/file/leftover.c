@@ -44,7 +44,7 @@ may_start_with(const struct line *line, const char *mark, size_t len)
     return (line->len >= len || cut_short) && memcmp(line->head, mark, WC_MIN(line->len, len)) == 0;
 }
 
-/* What begin and commit lines share, every line of the format does. */
+/* The prefix that begin and commit lines have in common starts every line of the format. */
 static size_t
 shared_length(const struct line_marks *marks)
 {

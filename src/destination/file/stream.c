@@ -67,7 +67,7 @@ look_at_reader(struct stream_sink *stream)
     if (stream->sync_errno || marked == stream->taken || (!is_socket && !S_ISFIFO(stream->type)))
         return true;
 
-    /* In this order, a write in between can only make the reader seem further behind. */
+    /* Read in this order, a write in between can only make the reader seem further behind. */
     struct pollfd before = {.fd = stream->fd};
     struct pollfd after = before;
     poll(&before, 1, 0);

@@ -56,7 +56,7 @@ acks_serve(void *argument)
         rd_kafka_poll(handle, KAFKA_POLL_MS);
         bool fatal = rd_kafka_fatal_error(handle, reason, sizeof reason);
         if (fatal || producer->refusal.status) {
-            /* The report that tells which message it was may be yet to come. */
+            /* The delivery report that names the refused message may not have arrived yet. */
             while (rd_kafka_poll(handle, KAFKA_POLL_MS) > 0)
                 continue;
             if (!producer->refusal.status)

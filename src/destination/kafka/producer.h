@@ -50,7 +50,7 @@ struct patience {
     uint64_t acknowledged;
 };
 
-/* Whether to go on waiting: not after a refusal, nor through an outage when told to stop. */
+/* Fails after a broker's refusal, and during an outage once a stop is requested. */
 WC_MUST_CHECK enum wc_status acks_check(struct producer *producer, struct patience *patience,
                                         struct wc_error *err);
 

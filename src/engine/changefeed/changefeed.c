@@ -55,7 +55,9 @@ read_limit(const char *flag, const char *text, struct stamp *out, struct wc_erro
     return WC_OK;
 }
 
-/* Each mode's rows are what keeps a repeat from undoing a later change, and the other ignores them.
+/*
+ * With and without --immediate, different stored rows keep a repeat from undoing a later change,
+ * and each mode ignores those of the other.
  */
 static enum wc_status
 check_mode(struct changefeed *changefeed, struct wc_error *err)

@@ -50,7 +50,10 @@ place_of(struct changefeed *changefeed, struct stamp stamp, const struct change 
     return wc_buf_text(out);
 }
 
-/* What was applied before a partition counted is not gone back to, so its row would be lost. */
+/*
+ * Timestamps that were applied before a partition joined are not applied again, so a row of such a
+ * timestamp would be lost.
+ */
 static enum wc_status
 check_joined(struct changefeed *changefeed, const char *partition, struct stamp stamp,
              struct wc_error *err)
@@ -132,7 +135,7 @@ changefeed_add(struct changefeed *changefeed, const char *partition, const char 
         log_trace("dropped a repeated row of %s at %s", row.mutation.table, envelope->stamp.text);
         return WC_OK;
     }
-    /* Now, so that a row which does not fit is refused where it stands, and never acknowledged. */
+    /* The row is bound now, so that one which does not fit is refused before it is acknowledged. */
     const struct change *change;
     WC_TRY(tables_bind(changefeed->tables, &row.mutation, &change, err));
     row.place = place_of(changefeed, envelope->stamp, change);

@@ -37,7 +37,7 @@ changefeed_hand_over(struct changefeed *changefeed, const struct placed *row, st
     const struct change *change;
     if (tables_bind(changefeed->tables, &row->mutation, &change, err) == WC_OK)
         return change ? feed_change(changefeed->feed, change, err) : WC_OK;
-    /* It fitted when it came, so the sender is not to blame. */
+    /* The row fitted its table when it was received, so this is not the sender's fault. */
     if (err->status == WC_CORRUPT)
         err->status = WC_FAILED;
     return wc_context(err, "the row with key %.*s at %.*s", EXCERPT(row->mutation.key), STAMP_LEN,

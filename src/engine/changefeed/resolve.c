@@ -115,7 +115,7 @@ hand_over_some(struct changefeed *changefeed, struct stamp bound, struct page *p
     return commit(changefeed, bound, err);
 }
 
-/* In parts, so that no statement outlasts --timeout. */
+/* Deletes in parts, so that no statement outlasts --timeout. */
 static enum wc_status
 remove_staged(struct changefeed *changefeed, struct range range, struct wc_error *err)
 {
@@ -158,7 +158,7 @@ remove_applied(struct changefeed *changefeed, bool sweep, struct wc_error *err)
     return staging_run(staging, err);
 }
 
-/* Also notes from where on each partition counts. */
+/* The timestamp that all partitions have resolved. Also notes when each partition joined. */
 static struct stamp
 find_bound(struct changefeed *changefeed, const struct string_list *partitions)
 {

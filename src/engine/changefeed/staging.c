@@ -39,7 +39,10 @@ staging_connect(struct staging *staging, struct wc_error *err)
     log_debug("connected to the staging database");
     if (staging->dialect->engine != ENGINE_POSTGRESQL)
         return WC_OK;
-    /* A queue's statistics are always stale, and any other plan reads all of it for each page. */
+    /*
+     * The staging table's statistics are always stale, and any plan but an index scan would read
+     * the whole table for each page.
+     */
     return db_run(staging->db,
                   "SELECT set_config('enable_seqscan', 'off', false), "
                   "set_config('enable_bitmapscan', 'off', false)",

@@ -14,7 +14,7 @@ stamp_parse(struct wc_bytes text, struct stamp *out)
         return false;
     size_t nanos_len = (size_t)(dot - text.ptr);
     struct wc_bytes logical = wc_bytes_after(text, nanos_len + 1);
-    /* A shorter counter could be a fraction or a count, which only for 0 is the same. */
+    /* A counter with fewer digits could be a fraction or a count. Only 0 means the same as both. */
     if (nanos_len == 0 || nanos_len > NANOS_LEN ||
         (logical.len != LOGICAL_LEN && !wc_bytes_equal(logical, wc_bytes_of("0"))))
         return false;

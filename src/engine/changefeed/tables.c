@@ -319,7 +319,9 @@ variant_new(const struct tables *tables, const struct known *known)
     return variant;
 }
 
-/* Any variant serves a delete, and staying with the latest keeps the target's batches whole. */
+/*
+ * A delete needs only the key, so it keeps the last row's variant, and the target's batch goes on.
+ */
 static const struct variant *
 choose_variant(const struct tables *tables, struct known *known, bool deletes)
 {
@@ -377,7 +379,7 @@ tables_bind(struct tables *tables, const struct mutation *mutation, const struct
         return WC_OK;
     int64_t refresh_ms = tables->settings->apply.schema_refresh_ms;
     bool stale = refresh_ms > 0 && clock_ms() - known->described_ms >= refresh_ms;
-    /* A row that does not fit may fit what the table has become. */
+    /* The target's table may have been altered, so the row is tried against its new definition. */
     if (stale || read_cells(tables, mutation, err) != WC_OK) {
         WC_TRY(describe(tables, known, err));
         if (read_cells(tables, mutation, err) != WC_OK)

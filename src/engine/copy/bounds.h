@@ -20,7 +20,7 @@ WC_MUST_CHECK enum wc_status bounds_read(const struct pass *pass, struct bounds 
                                          struct wc_error *err);
 void bounds_release(struct bounds *bounds);
 
-/* How many of its ancestors, nearest first, it hangs from with the same bounds on both sides. */
+/* How many of a table's ancestors, nearest first, give it the same bounds on both sides. */
 size_t bounds_agreeing_levels(struct bounds *bounds, const struct table_def *def);
 
 #endif

@@ -78,7 +78,9 @@ WC_MUST_CHECK enum wc_status copy_refuse_meeting_tables(const struct copy_view *
 WC_MUST_CHECK enum wc_status copy_refuse_own_source(const struct settings *settings,
                                                     struct db *target, struct wc_error *err);
 
-/* The same for an import, which asks --source only if the export may be of the target. */
+/*
+ * The same for an import. It connects to --source only if the export may have come from the target.
+ */
 WC_MUST_CHECK enum wc_status copy_refuse_own_export(const struct settings *settings,
                                                     const struct copy_view *export,
                                                     struct db *target, struct wc_error *err);

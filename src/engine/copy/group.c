@@ -108,7 +108,7 @@ read_links(struct grouping *grouping, struct wc_error *err)
     const struct copy_job *job = grouping->pass->job;
     struct db *db = job->record->db;
     bool replica;
-    /* The destination may lack the source's keys now, and be given them after the copy. */
+    /* The source's foreign keys count too, since the user may add them to the destination later. */
     if (grouping->has_no_stream && job->open_view && job->record->count > grouping->pass->count)
         WC_TRY(links_read_source(job->settings, take_link, grouping, err));
     if (job->sink || !dialect_is_postgresql(db_dialect(db)))
@@ -236,10 +236,10 @@ static void
 choose_members(struct grouping *grouping)
 {
     const struct copy_job *job = grouping->pass->job;
-    /* No stream will follow the DDL that comes before these copies. */
+    /* No stream will deliver the DDL that came before these copies, so the copy must follow it. */
     bool takes_all_changed = (job->wants_all && !job->record->header.begun) ||
                              (grouping->has_no_stream && !job->has_delivered);
-    /* A finished table cannot be emptied under a checked key of one that stays. */
+    /* The target refuses to empty a table that another table's foreign key refers to. */
     bool empties_keys = false;
     for (size_t i = 0; i < grouping->pass->count && grouping->checks_keys; i++) {
         const struct copy_entry *entry = grouping->pass->works[i].entry;
@@ -258,7 +258,7 @@ choose_members(struct grouping *grouping)
     spread(grouping, true);
 }
 
-/* As when its table was dropped before its turn, and another has taken the name since. */
+/* This happens when a table was dropped before it was copied, and another has taken its name. */
 static bool
 was_never_copied(const struct copy_entry *entry)
 {

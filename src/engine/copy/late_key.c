@@ -36,7 +36,10 @@ late_key_postpone(struct db *db, struct work *work, struct wc_error *err)
         put_alter(db, target, &sql);
         wc_buf_puts(&sql, " DROP CONSTRAINT ");
         dialect_put_name(db_dialect(db), name, &sql);
-        /* In a transaction, whose mark keeps a node in the other direction from following it. */
+        /*
+         * A transaction carries the route's mark, which keeps a node in the other direction from
+         * copying this DDL back.
+         */
         status = db_begin(db, err);
         if (status == WC_OK)
             status = db_run(db, wc_buf_text(&sql), NULL, NULL, err);

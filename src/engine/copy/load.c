@@ -71,7 +71,7 @@ begin(struct shard *shard, struct wc_error *err)
     WC_TRY(db_begin(shard->db, err));
     if (db_dialect(shard->db)->engine != ENGINE_POSTGRESQL)
         return WC_OK;
-    /* A value that is unique only on the target makes one range wait for another for ever. */
+    /* With a unique key that only the target has, two ranges could wait for each other for ever. */
     if (shard->count > 1)
         WC_TRY(db_run(shard->db, "SET LOCAL lock_timeout = '10s'", NULL, NULL, err));
     return db_run(shard->db, "SET CONSTRAINTS ALL DEFERRED", NULL, NULL, err);
@@ -154,7 +154,7 @@ static enum wc_status
 load_table(struct lane *lane, struct work *work, struct wc_error *err)
 {
     const struct pass *pass = lane->loading->pass;
-    /* Among rows that were there before, walcap's own could not be told after a kill. */
+    /* After a kill, walcap could not tell its own rows from those that the table had before. */
     bool whole = work->needs_whole || !work->entry->was_empty ||
                  db_dialect(pass->job->record->db)->one_writer;
     size_t count =

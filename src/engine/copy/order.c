@@ -49,7 +49,10 @@ pass_order(struct pass *pass, struct db *db, struct wc_error *err)
     struct graph graph = {.pass = pass};
     enum wc_status status = db_query(db, edges_sql, NULL, take_edge, &graph, err);
     const struct edge *edges = (const void *)graph.edges.ptr;
-    /* Levels in or behind a cycle rise without end, and no other reaches the count of tables. */
+    /*
+     * The level of a table in a cycle of references, or dependent on one, rises without end. No
+     * other level reaches the number of tables.
+     */
     for (bool rose = true; rose;) {
         rose = false;
         for (size_t i = 0; i < graph.edges.len / sizeof *edges; i++) {

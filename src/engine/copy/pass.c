@@ -76,7 +76,7 @@ pass_add_work(struct pass *pass, const struct copy_table *table, struct copy_ent
     return &pass->works[pass->count++];
 }
 
-/* Without a definition, an entry can only be taken to belong to its name. */
+/* An entry without a stored definition can only be matched by its name. */
 struct copy_entry *
 pass_find_entry(const struct pass *pass, const struct table_def *def)
 {

@@ -42,7 +42,7 @@ struct pass {
 struct work *pass_add_work(struct pass *pass, const struct copy_table *table,
                            struct copy_entry *entry);
 
-/* The entry that tells of the destination's table for it; NULL if there is none. */
+/* The record's entry for the destination's copy of that table; NULL if there is none. */
 struct copy_entry *pass_find_entry(const struct pass *pass, const struct table_def *def);
 
 WC_MUST_CHECK enum wc_status pass_tick(struct pass *pass, struct wc_error *err);
@@ -82,7 +82,10 @@ WC_MUST_CHECK enum wc_status pass_stream_steps(struct pass *pass, struct copy_en
 /* prepare.c: makes, empties and binds the target's tables. */
 WC_MUST_CHECK enum wc_status pass_prepare_target(struct pass *pass, struct wc_error *err);
 
-/* late_key.c: of a table just made, of one made by an earlier try, and with the last rows. */
+/*
+ * late_key.c: postpone drops the key of a table that was just made, recall finds that an earlier
+ * try did so, and add makes the key with the last rows.
+ */
 WC_MUST_CHECK enum wc_status late_key_postpone(struct db *db, struct work *work,
                                                struct wc_error *err);
 void late_key_recall(const struct db *db, struct work *work);

@@ -1,4 +1,4 @@
-/* Takes a snapshot of which it can be told, for each commit in the WAL, whether it is seen. */
+/* Takes a snapshot that tells exactly which of the commits in the WAL it sees. */
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -12,7 +12,7 @@ enum { LOOK_EVERY_MS = 20, STILL_MS = 50, QUIET_MS = 500 };
 
 #define BEGIN_SQL "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 
-/* Says once what it waits for, if that takes a while. */
+/* A wait that logs its reason once, if it takes a while. */
 struct patience {
     int64_t since_ms;
     bool told;
@@ -61,7 +61,7 @@ await_commits(struct pg *source, struct wc_error *err)
     return status == WC_MISSING ? WC_OK : status;
 }
 
-/* An asynchronous commit is visible before a crash could no longer take it back. */
+/* An asynchronous commit is visible before it is flushed, and a crash could still undo it. */
 static enum wc_status
 await_flush(struct pg_view *self, uint64_t lsn, struct wc_error *err)
 {
@@ -174,7 +174,7 @@ pg_view_take_snapshot(struct pg_view *self, uint64_t not_before, struct wc_error
 enum wc_status
 pg_view_enter(const struct pg_view *self, struct pg *pg, struct wc_error *err)
 {
-    /* The server has made the name, of digits and dashes. */
+    /* The snapshot's name needs no quoting: the server made it, of digits and dashes. */
     char *sql = wc_format(BEGIN_SQL "; SET TRANSACTION SNAPSHOT '%s'", self->exported);
     enum wc_status status = pg_query(pg, sql, NULL, NULL, err);
     free(sql);

@@ -125,7 +125,10 @@ note_types(struct reading *reading, const struct table_def *def, struct wc_error
     for (const struct type_def *type = def->types; type < def->types + def->type_count; type++)
         if (type->kind == TYPE_ENUM || type->kind == TYPE_COMPOSITE || type->kind == TYPE_ROW)
             wc_buf_printf(oids, "%c%u", oids->len ? ',' : '{', type->oid);
-    /* The only reader never leaves its snapshot, so it could not see the present. */
+    /*
+     * With one reader there is no connection outside the snapshot, and only such a one sees the
+     * present.
+     */
     if (oids->len == 0 || reading->view->view.one_reader)
         return WC_OK;
     wc_buf_putc(oids, '}');
@@ -270,7 +273,7 @@ pg_view_read(struct copy_view *view, size_t worker, const struct copy_table *tab
         status = put_range(&reading, shard, shards, err);
     if (status == WC_OK) {
         status = stream_lines(&reading, take, context, err);
-        /* It may be in the middle of the COPY. */
+        /* The connection may be in the middle of the COPY. */
         if (status == WC_NEW_SNAPSHOT)
             pg_close(pg);
     }

@@ -93,7 +93,7 @@ is_new_filter(const char *before, const char *now)
     return now && !(before && strcmp(before, now) == 0);
 }
 
-/* By the flags and not by the record's tables, since the log has made and renamed tables since. */
+/* Compares the flags and not the record's tables, since the stream has made and renamed tables. */
 static bool
 may_take_fewer(const struct settings *before, const struct settings *now)
 {
@@ -341,7 +341,9 @@ check_recopy(const struct pass *pass, struct wc_error *err)
     return WC_OK;
 }
 
-/* A first copy may have added to one table's rows before it stopped at those of another. */
+/*
+ * A first copy may have added to one table's existing rows before another table's rows stopped it.
+ */
 static bool
 kept_unwanted_rows(const struct copy_job *job, const struct copy_entry *entry)
 {
@@ -400,7 +402,10 @@ larger_first(const void *left, const void *right)
     return a->bytes != b->bytes ? (a->bytes < b->bytes ? 1 : -1) : (a > b) - (a < b);
 }
 
-/* What is left pending is not in the view, and has no changes up to it. */
+/*
+ * A table that is still pending is not in the view: it is gone, and no earlier change of it is
+ * needed.
+ */
 static void
 finish_the_vanished(const struct pass *pass)
 {

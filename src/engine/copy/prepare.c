@@ -1,4 +1,7 @@
-/* Gives each table a place on the target, and removes only rows that are walcap's or given up. */
+/*
+ * Makes or finds each table on the target. Removes rows only if walcap wrote them, or a flag allows
+ * it.
+ */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -85,7 +88,7 @@ count_rows(struct db *db, const struct table_def *target, const struct copy_entr
 
 /*
  * The copy's snapshot withholds DDL, so a table that walcap made for another shape may have missed
- * some. It goes if its rows may.
+ * some. Such a table is dropped, if its rows may be removed.
  */
 static enum wc_status
 has_stale_definition(struct db *db, const struct work *work, bool *stale_definition,

@@ -40,7 +40,7 @@ recall_table(void *context, const struct row *relation)
     struct table_def *def = table_def_from_shape(&table->shape, &recall->converter);
     struct copy_entry *entry = copy_record_by_oid(record, def->oid);
     bool is_new = !entry || !*entry->name;
-    /* A copy that is ahead of the stream, and did not see the table, has taken its place. */
+    /* Whether a later copy, which did not see this table, has given its name to another table. */
     bool is_replaced =
         is_new ? is_ahead(recall, &record->header) ||
                      is_ahead(recall, copy_record_by_name(record, def->schema, def->name))

@@ -76,7 +76,7 @@ take_steps(const struct reshaping *reshaping, bool drops, struct wc_error *err)
     return WC_OK;
 }
 
-/* By the target's own definition, which binds whatever has become of the table. */
+/* Binds by the target's own definition, which fits whatever DDL has done to the source's table. */
 static enum wc_status
 bind_for_emptying(struct db *db, const struct table_def *def, struct wc_buf *bindings,
                   struct wc_error *err)
@@ -123,7 +123,7 @@ empty_on_target(const struct copy_job *job, struct copy_entry *const *entries, s
     return status;
 }
 
-/* Their rows would have to be converted, and may not fit the new shapes. */
+/* The tables are emptied first: their rows would have to be converted, and may not fit. */
 static enum wc_status
 empty_tables(const struct reshaping *reshaping, struct wc_error *err)
 {

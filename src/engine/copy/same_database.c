@@ -8,7 +8,7 @@
 #include "sql/db.h"
 #include "sql/replicas.h"
 
-/* Not the system identifier, which a clone shares. */
+/* The system identifier would not do, since a clone shares it. */
 static const char instance_sql[] =
     "SELECT extract(epoch FROM pg_postmaster_start_time())::text || ' ' || current_database()";
 

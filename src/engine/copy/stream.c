@@ -164,7 +164,10 @@ transaction_of(const struct copy_view *view)
                                 .time = clock_pg_micros()};
 }
 
-/* A Kafka consumer may have been given the table by hand, and passes over one that it lacks. */
+/*
+ * A Kafka consumer's target may have the table already, and the consumer skips a table that it
+ * lacks.
+ */
 static enum wc_status
 put_entry(struct streaming *streaming, enum change_op op, const struct copy_entry *entry,
           struct wc_error *err)

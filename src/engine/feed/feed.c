@@ -284,7 +284,10 @@ put_schema(struct feed *feed, struct change change, struct wc_error *err)
     bool after = is_captured(change.shapes[1]);
     if ((!before && !after) || feed_format(feed)->format->follows_plugin)
         return WC_OK;
-    /* A table's new shape shows with its next row, so an echo may bring the source's own DDL. */
+    /*
+     * pgoutput shows a table's new shape with its next row, so an echo may bring the source's own
+     * DDL.
+     */
     if (is_echo(feed, change.shapes[0]) || is_echo(feed, change.shapes[1])) {
         if (route_alters(feed->transaction.route))
             return WC_OK;
@@ -361,7 +364,7 @@ feed_flush(struct feed *feed, struct wc_error *err)
 
 /* Takes a checkpoint if one is due. */
 static enum wc_status
-look_around(struct feed *feed, struct wc_error *err)
+housekeep(struct feed *feed, struct wc_error *err)
 {
     int64_t now = clock_ms();
     feed->following->status->active_ms = now;
@@ -390,7 +393,7 @@ feed_commit(struct feed *feed, const char *part, const char *cursor, struct wc_e
         WC_TRY(put_commit(feed, part, cursor, err));
     set_text(&feed->committed.cursor, cursor);
     feed->unsaved = true;
-    return look_around(feed, err);
+    return housekeep(feed, err);
 }
 
 bool
@@ -403,13 +406,16 @@ feed_drop_empty(struct feed *feed)
 enum wc_status
 feed_idle(struct feed *feed, struct wc_error *err)
 {
-    /* Not settle: a pause in the input does not show that a file's tail is not still to come. */
+    /*
+     * The sink is not settled here: after a pause in the input, more of a file's tail may still
+     * come.
+     */
     WC_TRY(note_failure(feed, pipeline_drain(feed->pipeline, err)));
     if (feed->sink->claim)
         WC_TRY(note_failure(feed, feed->sink->flush(feed->sink, err)));
     feed->following->status->undelivered_time = 0;
     source_position_rest(&feed->source_position);
-    return look_around(feed, err);
+    return housekeep(feed, err);
 }
 
 const char *

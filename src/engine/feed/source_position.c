@@ -83,7 +83,7 @@ source_position_open(struct source_position *source_position, const struct setti
     *source_position = (struct source_position){
         .settings = settings,
         .stored = reads_log && (settings->state || to_file || has_no_other_place),
-        /* Not the target's part, since --state may name the target's database. */
+        /* The part differs from the target's, since --state may name the target's database. */
         .position_claim = {node, POSITION_PART, 0},
         .destination_claim = {node, DESTINATION_PART, 0},
         .destination = {.offset = -1},
@@ -93,7 +93,9 @@ source_position_open(struct source_position *source_position, const struct setti
         return WC_OK;
     WC_TRY(connect_state(source_position, err));
     enum wc_status status = create_state(source_position, err);
-    /* Every table, from a copy on: there is no gap to look for, and the slot has the position. */
+    /*
+     * With every table selected after a copy, there can be no gap, and the slot has the position.
+     */
     if (status != WC_OK && status != WC_RETRY && !settings->state && source->starts_at_copy &&
         destination_is_relay(settings->destination) && selection_takes_all(settings)) {
         db_close(source_position->db);
@@ -197,7 +199,7 @@ source_note_copy(const struct settings *settings, const struct source_id *source
     enum wc_status status = source_position_open(
         &source_position, settings, &(struct source){.source_id = *source_id}, true, err);
     if (status == WC_OK) {
-        /* A slot's changes need not go where its copy went. */
+        /* The changes of a slot may go to another destination than its copy did. */
         if (!source_id->reader[0] || source_position.destination.path[0])
             source_position.destination = *copied;
         source_position.position.cursor.len = 0;

@@ -232,7 +232,7 @@ prepare(struct objstore *objstore, struct wc_error *err)
     const char *name = store_name(objstore->store);
     if (strncmp(name, "file://", 7) == 0 && access(name + 7, F_OK) != 0)
         return wc_fail(err, WC_FAILED, "there is no directory %s; check --storage-url", name + 7);
-    /* Of a long name it is the end that tells changefeeds apart. */
+    /* A long name is cut at its start, since its end is what tells changefeeds apart. */
     struct source_id *source_id = &objstore->source.source_id;
     size_t excess = strlen(name) - WC_MIN(strlen(name), (size_t)SOURCE_ID_SIZE - 1);
     snprintf(source_id->database, SOURCE_ID_SIZE, "%s", name + excess);

@@ -29,7 +29,7 @@ resume(struct webhook *webhook, struct wc_error *err)
     return status;
 }
 
-/* Between two looks at the connections. *busy if there is more to apply. */
+/* The work between two turns of the event loop. Sets *busy if there is more to apply. */
 static enum wc_status
 work(struct webhook *webhook, bool *busy, struct wc_error *err)
 {

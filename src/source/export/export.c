@@ -132,7 +132,10 @@ keep_table(struct export *export, const struct copy_view *view, struct manifest 
             *whole->snapshot = '\0';
         log_info("%s.%s is already exported", def->schema, def->name);
     } else if (status == WC_OK || status == WC_CORRUPT) {
-        /* It must not vouch for the files that are about to be replaced. */
+        /*
+         * The table's manifest is removed first, since the files that it lists are about to be
+         * replaced.
+         */
         status = store_remove(export->store, name, err);
     }
     manifest_release(&earlier);
@@ -168,7 +171,7 @@ write_view(struct export *export, struct copy_view *view, struct wc_error *err)
     return status;
 }
 
-/* Opening a slot's view would make the slot anew, so that is asked another way. */
+/* Opening a slot's view would make the slot anew, so view_stands is asked instead. */
 static enum wc_status
 write_once(struct export *export, struct wc_error *err)
 {

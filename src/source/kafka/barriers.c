@@ -83,7 +83,7 @@ look_at(struct consumer *consumer, const char *topic, int32_t number, struct cur
         *out = own->cursor;
         return WC_OK;
     }
-    /* Whoever has it may be waiting to hear of this process's partitions. */
+    /* The process that has that partition may be waiting for this process's cursors. */
     WC_TRY(cursor_flush(consumer, err));
     struct sink_position stored = {0};
     char *part = wc_format("%s/%d", topic, number);
@@ -110,7 +110,7 @@ warn_of_wait(struct partition *partition, const char *topic, int32_t number)
 static bool
 is_later(const struct cursor *other, const struct cursor *own)
 {
-    /* One that has yet to follow past the last barrier is behind, whatever the clock did. */
+    /* A partition that has not passed the last barrier is behind, whatever its stamp says. */
     return other->waiting > own->waiting && other->waiting != own->passed;
 }
 
@@ -195,7 +195,7 @@ judge_as_follower(struct consumer *consumer, struct partition *partition,
     return WC_OK;
 }
 
-/* A new node's copy does not know that an earlier one has filled the table through this topic. */
+/* A new node's copy cannot know that an earlier node has filled the table through this topic. */
 static enum wc_status
 lead(struct consumer *consumer, const struct event *event, bool had_rows, struct wc_error *err)
 {

@@ -25,7 +25,9 @@ list_every_part(struct consumer *consumer, struct wc_error *err)
 static enum wc_status
 open_one(struct consumer *consumer, const char *name, struct changefeed **out, struct wc_error *err)
 {
-    /* Not a partition's own name, which is the part of its cursor. */
+    /*
+     * The name differs from the partition's own, which is the part that its cursor is stored under.
+     */
     char *part = wc_format("changefeed %s", name);
     enum wc_status status =
         changefeed_open(consumer->staging, consumer->feed, part, NULL, out, err);

@@ -28,7 +28,10 @@ next_offset(const struct partition *partition)
     return WC_MAX(partition->received, partition->cursor.offset);
 }
 
-/* The partition goes on at offset. A changefeed's may be compacted, which keeps each row's last. */
+/*
+ * The partition goes on at offset. A changefeed's topic may have gaps from compaction, which keeps
+ * each row's last message.
+ */
 static enum wc_status
 check_gap(struct consumer *consumer, struct partition *partition, int64_t offset,
           struct wc_error *err)
@@ -82,7 +85,10 @@ take_trouble(struct consumer *consumer, const rd_kafka_message_t *message,
             "same --strategy and properties",
             reason);
     default:
-        /* librdkafka may go on after a batch that it could not read. Starting over does not. */
+        /*
+         * librdkafka may skip a batch that it could not read, so the session starts over from the
+         * cursor.
+         */
         return wc_fail(err, WC_RETRY, "Kafka%s%s: %s", partition ? ", " : "",
                        partition ? partition->part : "", reason);
     }

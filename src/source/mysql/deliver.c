@@ -55,14 +55,14 @@ deliver_row(void *context, const struct wf_datum *old_row, const struct wf_datum
 static enum wc_status
 announce_if_pending(struct reader *reader, const struct shape *shape, struct wc_error *err)
 {
-    enum birth birth = pending_create_take(&reader->pending_create, shape->def.name);
+    enum creation pending = pending_create_take(&reader->pending_create, shape->def.name);
     struct change creation = {
         .op = CHANGE_SCHEMA,
-        .flags = birth == BIRTH_POSSIBLE ? CHANGE_LOOSE : 0,
+        .flags = pending == CREATION_POSSIBLE ? CHANGE_LOOSE : 0,
         .shapes = (const struct shape *[]){NULL, shape},
         .shape_count = 2,
     };
-    return birth == BIRTH_NONE ? WC_OK : feed_change(reader->feed, &creation, err);
+    return pending == CREATION_NONE ? WC_OK : feed_change(reader->feed, &creation, err);
 }
 
 static enum wc_status
@@ -143,7 +143,7 @@ deliver_changes(struct reader *reader, const struct group *content, struct wc_er
     return deliver_cursor(reader, err);
 }
 
-/* Waits for the target, so that what it says of the DDL can be told with the statement. */
+/* Waits for the target, so that an error of the DDL can be reported with its statement. */
 static enum wc_status
 deliver_ddl(struct reader *reader, const struct group *content, struct wc_error *err)
 {
@@ -183,7 +183,7 @@ deliver_group(struct reader *reader, const struct group *content, struct wc_erro
 
     gtid_set_add(&reader->delivered, &reader->group.start.gtid);
     note_read(reader);
-    /* Storing that a position was stored would go on for ever. */
+    /* Our own write of the position is not passed on, or each write would cause the next. */
     reader->cursor_lags = true;
     return reader->group.writes_state ? WC_OK : deliver_cursor(reader, err);
 }

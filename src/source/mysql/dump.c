@@ -16,7 +16,7 @@
 
 enum { COMMAND_DUMP_GTID = 0x1E, THROUGH_GTID = 4, FIRST_OFFSET = 4, HEARTBEAT_MS = 250 };
 
-/* The server ends the connection of any other reader that has the same. */
+/* The server ends the connection of any other reader that has the same server id. */
 static uint32_t
 replica_id(const struct settings *settings)
 {
@@ -104,7 +104,7 @@ dump_open(struct upstream *upstream, const struct gtid_set *after, struct dump *
 void
 dump_close(struct dump *dump)
 {
-    /* The server takes no further command there, not even a goodbye. */
+    /* A connection that sends the binlog takes no further command, not even COM_QUIT. */
     if (dump->db)
         mariadb_cancel(db_mysql(dump->db));
     db_close(dump->db);
@@ -149,7 +149,7 @@ dump_next(struct dump *dump, struct event *out, struct wc_error *err)
     if (len == 0 || mysql->net.read_pos[0] != 0)
         return wc_fail(err, WC_RETRY, "the source stopped sending its binlog");
 
-    /* Events that are made for the occasion have no place, nor have some of MariaDB 11.4. */
+    /* Artificial events have no position in a file, nor have some events of MariaDB 11.4. */
     struct wc_bytes bytes = {mysql->net.read_pos + 1, len - 1};
     uint32_t start = binlog_start(bytes);
     dump->offset = start > 0 ? start : dump->next_offset;

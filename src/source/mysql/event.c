@@ -143,7 +143,7 @@ read_mysql_gtid(struct wire *wire, struct group_start *start)
         start->time = pg_micros_of_unix((int64_t)micros);
 }
 
-/* The ones that end its first byte count its further bytes. */
+/* The number of trailing one bits in the first byte is the number of further bytes. */
 static uint64_t
 take_varlen(struct wire *wire)
 {

@@ -11,7 +11,7 @@ enum vendor { VENDOR_MYSQL, VENDOR_MARIADB };
 
 enum { UUID_SIZE = 16, GTID_TAG_MAX = 32 };
 
-/* What counts transactions. Unused bytes are zero. */
+/* What numbers transactions: a UUID and a tag, or a domain. Unused bytes are zero. */
 struct gtid_origin {
     uint8_t uuid[UUID_SIZE];
     char tag[GTID_TAG_MAX + 4];
@@ -48,7 +48,7 @@ bool gtid_set_covers(const struct gtid_set *set, const struct gtid_set *part);
 bool gtid_is_passed(const struct gtid_set *reached, const struct gtid_set *read,
                     const struct gtid *gtid);
 
-/* How many transactions it stands for with one more. That grows alike on each replica. */
+/* The number of transactions in the set with one more GTID. It grows alike on each replica. */
 uint64_t gtid_set_size_with(const struct gtid_set *set, const struct gtid *next);
 
 void gtid_set_put(const struct gtid_set *set, struct wc_buf *out);

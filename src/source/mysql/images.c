@@ -235,7 +235,7 @@ read_image(struct image *image, const struct layout *layout, struct wf_datum *ro
         }
     }
 
-    /* Only now does the text stay where it is. */
+    /* The pointers are set only now, since the buffer of text moves while it grows. */
     const uint8_t *at = (const uint8_t *)wc_buf_text(text);
     for (size_t i = 0; i < layout->field_count; at += row[i++].bytes.len)
         row[i].bytes.ptr = at;

@@ -1,4 +1,4 @@
-/* Splits a statement that the server has accepted into tokens. A copy of a lexer is a bookmark. */
+/* Splits a statement that the server has accepted into tokens. To look ahead, copy the lexer. */
 #ifndef WALCAP_SOURCE_MYSQL_LEXER_H
 #define WALCAP_SOURCE_MYSQL_LEXER_H
 

@@ -4,42 +4,42 @@
 
 /* The caller frees it. */
 static char *
-entry_of(const char *name, enum birth birth)
+entry_of(const char *name, enum creation pending)
 {
     struct wc_buf entry = {0};
-    wc_buf_putc(&entry, (char)birth);
+    wc_buf_putc(&entry, (char)pending);
     wc_buf_put_hex(&entry, wc_bytes_of(name));
     return wc_buf_text(&entry);
 }
 
 void
-pending_create_add(struct string_list *pending_create, const char *name, enum birth birth)
+pending_create_add(struct string_list *pending_create, const char *name, enum creation pending)
 {
-    if (birth == BIRTH_NONE)
+    if (pending == CREATION_NONE)
         return;
-    char *entry = entry_of(name, birth);
+    char *entry = entry_of(name, pending);
     string_list_add(pending_create, entry);
     free(entry);
 }
 
-enum birth
+enum creation
 pending_create_take(struct string_list *pending_create, const char *name)
 {
     if (pending_create->count == 0)
-        return BIRTH_NONE;
-    char *wanted = entry_of(name, BIRTH_CERTAIN);
+        return CREATION_NONE;
+    char *wanted = entry_of(name, CREATION_CERTAIN);
     size_t at = 0;
     while (at < pending_create->count && strcmp(pending_create->items[at] + 1, wanted + 1) != 0)
         at++;
     free(wanted);
     if (at == pending_create->count)
-        return BIRTH_NONE;
+        return CREATION_NONE;
 
-    enum birth birth =
-        pending_create->items[at][0] == BIRTH_CERTAIN ? BIRTH_CERTAIN : BIRTH_POSSIBLE;
+    enum creation pending =
+        pending_create->items[at][0] == CREATION_CERTAIN ? CREATION_CERTAIN : CREATION_POSSIBLE;
     free(pending_create->items[at]);
     pending_create->items[at] = pending_create->items[--pending_create->count];
-    return birth;
+    return pending;
 }
 
 void

@@ -4,7 +4,7 @@
  *
  * A cursor is the GTIDs that are delivered. While an XA transaction is prepared, a semicolon and
  * the GTIDs before it follow: a new run reads on from those, and keeps only what is prepared. After
- * a second semicolon come any tables of newborn.h.
+ * a second semicolon come any tables of pending_create.h.
  */
 #ifndef WALCAP_SOURCE_MYSQL_READER_H
 #define WALCAP_SOURCE_MYSQL_READER_H

@@ -1,6 +1,6 @@
 /*
- * Neither server can share a snapshot. So all readers start while nothing commits: by luck if that
- * can be shown afterwards, and else under a short lock.
+ * MySQL and MariaDB cannot share a snapshot, so all readers must start while nothing commits. That
+ * is first tried without a lock and checked afterwards, and then done under a short lock.
  */
 #include "snapshot.h"
 
@@ -124,7 +124,7 @@ explain_lock_failure(enum wc_status status, const char *privileges, struct wc_er
                : wc_remedy(err, "run GRANT %s ON *.* TO the user of --source", privileges);
 }
 
-/* Hosted servers deny the global lock. That of the tables also waits for open transactions. */
+/* Hosted servers deny the global lock. A lock of the tables also waits for open transactions. */
 static enum wc_status
 pause_writers(struct upstream *upstream, const struct snapshot *snapshot, struct wc_error *err)
 {

@@ -102,7 +102,7 @@ has_executed(const struct gtid_set *executed, const struct gtid_set *start)
     return covered;
 }
 
-/* A server sends its whole binlog to a reader that names only a stranger's transactions. */
+/* A server sends its whole binlog to a reader whose GTIDs are all from other servers. */
 static enum wc_status
 check_start(struct reader *reader, struct gtid_set *executed, struct wc_error *err)
 {
@@ -147,8 +147,8 @@ follow(struct reader *reader, const struct gtid_set *goal, struct wc_error *err)
         WC_TRY(dump_next(&reader->dump, &event, err));
         WC_TRY(groups_take(reader, &event, err));
         /*
-         * The server took the position, which may now be stored. And at each later file the one
-         * before may be purged, with the last write of the position in it.
+         * The server has accepted the position, so it can be stored. It is stored again at each new
+         * file, since the file before may be purged, with the last write of the position in it.
          */
         if (event.kind == EVENT_FORMAT && reader->cursor_lags) {
             WC_TRY(deliver_cursor(reader, err));

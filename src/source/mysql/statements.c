@@ -184,19 +184,19 @@ static bool
 follow_pending_create(struct reader *reader, const struct effect *effect, bool may_exist)
 {
     if (!effect->before && may_exist) {
-        enum birth earlier = pending_create_take(&reader->pending_create, effect->after->name);
+        enum creation earlier = pending_create_take(&reader->pending_create, effect->after->name);
         pending_create_add(&reader->pending_create, effect->after->name, earlier);
-        return earlier == BIRTH_NONE;
+        return earlier == CREATION_NONE;
     }
     if (!is_captured(reader, effect->before))
         return true;
-    enum birth birth = pending_create_take(&reader->pending_create, effect->before->name);
-    if (effect->kind == EFFECT_CREATE && birth == BIRTH_NONE)
-        birth = may_exist ? BIRTH_POSSIBLE : BIRTH_CERTAIN;
+    enum creation pending = pending_create_take(&reader->pending_create, effect->before->name);
+    if (effect->kind == EFFECT_CREATE && pending == CREATION_NONE)
+        pending = may_exist ? CREATION_POSSIBLE : CREATION_CERTAIN;
     const struct table_def *now = effect->kind == EFFECT_SCHEMA ? effect->after : effect->before;
     if (is_captured(reader, now))
-        pending_create_add(&reader->pending_create, now->name, birth);
-    return effect->kind != EFFECT_CREATE && birth != BIRTH_CERTAIN;
+        pending_create_add(&reader->pending_create, now->name, pending);
+    return effect->kind != EFFECT_CREATE && pending != CREATION_CERTAIN;
 }
 
 static enum wc_status

@@ -63,7 +63,7 @@ upstream_close(struct upstream *upstream)
     charsets_free(&upstream->charsets);
 }
 
-/* It has no host, so that the position is still found after a failover. */
+/* The source's id has no host in it, so that the position is still found after a failover. */
 struct source_id
 upstream_source_id(const struct upstream *upstream)
 {

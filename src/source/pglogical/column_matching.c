@@ -219,7 +219,7 @@ describe(const struct puzzle *puzzle, const uint32_t *numbers)
     return layout;
 }
 
-/* A new name that nothing vouches for, where an old one has gone. */
+/* A new name where an old one has gone, if the catalog does not show how that came about. */
 static const char *
 unexplained_name(const struct puzzle *puzzle, const struct layout *layout)
 {
@@ -279,8 +279,9 @@ rewritten_column(const struct puzzle *puzzle, const struct layout *layout)
 }
 
 /*
- * The earlier the table's file was seen, the more it tells of rewrites. So what was seen before is
- * kept if the file is the same, and also if the catalog has moved on while the shape has not.
+ * A rewrite is noticed by a change of the table's file, so the earliest sight of the file is worth
+ * most. It is kept if the file is the same, and also if the catalog has moved on while the shape
+ * has not.
  */
 static void
 keep_evidence(struct layout *layout, const struct layout *before)
@@ -307,7 +308,10 @@ layout_succeed(const struct layout *before, const struct pgoutput_message *relat
 {
     struct puzzle puzzle = {.before = before, .relation = relation, .present = present};
     puzzle.last_before = before && before->count ? before->columns[before->count - 1].number : 0;
-    /* A catalog that contradicts the message is no evidence. Without one there is always a way. */
+    /*
+     * A catalog that contradicts the message is ignored. Without the catalog, a numbering always
+     * exists.
+     */
     if (!solve(&puzzle)) {
         puzzle.present = NULL;
         solve(&puzzle);

@@ -72,7 +72,7 @@ is_marked_and_unread(struct publisher *publisher, uint64_t confirmed, bool *ours
     return WC_OK;
 }
 
-/* It would be refused later too, but by then the slot that guards it would be gone. */
+/* A finished copy would be refused later too, but by then its slot would have been dropped. */
 static enum wc_status
 refuse_finished_copy(const struct publisher *publisher, struct wc_error *err)
 {

@@ -12,7 +12,7 @@
 #include "layout_history.h"
 
 /* A table from one Relation message on. */
-struct era {
+struct version {
     struct relation *relation;
     struct table *table;
     struct table *before; /* of a schema change; NULL where the table is new */
@@ -24,7 +24,7 @@ struct relation {
     uint32_t oid;
     struct layout *layout; /* the last that was studied */
     bool unstored;
-    struct era era; /* the one in effect; without a table until this session has one */
+    struct version version; /* the one in effect; without a table until this session has one */
     UT_hash_handle hh;
 };
 
@@ -33,7 +33,7 @@ struct relations {
     struct feed *feed;
     struct table_builder *table_builder;
     struct relation *by_oid;
-    struct wc_buf coming; /* struct era */
+    struct wc_buf coming; /* struct version */
     size_t advanced;
     uint32_t visible_xid;
 };
@@ -75,18 +75,18 @@ relations_open(struct publisher *publisher, struct feed *feed, struct converter 
     return begun ? WC_OK : layout_history_begin(publisher, 0, remember, *out, err);
 }
 
-static struct era *
+static struct version *
 coming_eras(const struct relations *relations, size_t *count)
 {
-    *count = relations->coming.len / sizeof(struct era);
+    *count = relations->coming.len / sizeof(struct version);
     return (void *)relations->coming.ptr;
 }
 
 static void
-end_era(struct era *era)
+end_era(struct version *version)
 {
-    table_release(era->table);
-    table_release(era->before);
+    table_release(version->table);
+    table_release(version->before);
 }
 
 void
@@ -95,7 +95,7 @@ relations_free(struct relations *relations)
     if (!relations)
         return;
     size_t count;
-    struct era *eras = coming_eras(relations, &count);
+    struct version *eras = coming_eras(relations, &count);
     for (size_t i = relations->advanced; i < count; i++)
         end_era(&eras[i]);
     wc_buf_free(&relations->coming);
@@ -104,7 +104,7 @@ relations_free(struct relations *relations)
     HASH_CLEAR(hh, relations->by_oid);
     for (struct relation *next; relation; relation = next) {
         next = relation->hh.next;
-        end_era(&relation->era);
+        end_era(&relation->version);
         layout_free(relation->layout);
         free(relation);
     }
@@ -182,11 +182,11 @@ describe_doubt(const struct column_matching *column_matching)
 }
 
 static enum wc_status
-raise_doubt(const struct relations *relations, const struct era *era, uint64_t lsn,
+raise_doubt(const struct relations *relations, const struct version *version, uint64_t lsn,
             const char *doubt, struct wc_error *err)
 {
     const struct settings *settings = relations->publisher->settings;
-    const struct shape *shape = &era->table->shape;
+    const struct shape *shape = &version->table->shape;
     if (settings->destination->is_local || strcmp(settings->apply.on_ddl, "ignore") == 0) {
         log_warning("table %s has changed by the commit at " LSN_FMT ": %s", shape->log_name,
                     LSN_ARGS(lsn), doubt);
@@ -205,22 +205,22 @@ raise_doubt(const struct relations *relations, const struct era *era, uint64_t l
 
 /* known is what was remembered, and before is that unless it is newer than the commit. */
 static enum wc_status
-begin_era(struct relations *relations, const struct layout *known, const struct layout *before,
-          const struct column_matching *column_matching, const struct transaction *transaction,
-          struct era *era, struct wc_error *err)
+begin_version(struct relations *relations, const struct layout *known, const struct layout *before,
+              const struct column_matching *column_matching, const struct transaction *transaction,
+              struct version *version, struct wc_error *err)
 {
     uint64_t lsn = transaction->lsn;
     const struct route *route = transaction->route;
     const struct layout *layout = column_matching->layout;
     bool changed = before && !layout_same_shape(before, layout);
-    WC_TRY(table_builder_make(relations->table_builder, layout, lsn, &era->table, err));
+    WC_TRY(table_builder_make(relations->table_builder, layout, lsn, &version->table, err));
     if (changed)
-        WC_TRY(table_builder_make(relations->table_builder, before, 0, &era->before, err));
-    era->announces = !known || (changed && column_matching->doubt != DOUBT_COLUMNS &&
-                                column_matching->doubt != DOUBT_PUBLICATION);
+        WC_TRY(table_builder_make(relations->table_builder, before, 0, &version->before, err));
+    version->announces = !known || (changed && column_matching->doubt != DOUBT_COLUMNS &&
+                                    column_matching->doubt != DOUBT_PUBLICATION);
 
     /* A table that is gone by now may have been there all along. */
-    era->flags = !known && layout->filenode == 0 ? CHANGE_LOOSE : 0;
+    version->flags = !known && layout->filenode == 0 ? CHANGE_LOOSE : 0;
 
     bool is_older = known && !before;
     char *doubt = is_older ? NULL : describe_doubt(column_matching);
@@ -228,8 +228,8 @@ begin_era(struct relations *relations, const struct layout *known, const struct 
     if (!doubt && has_new_name && takes_another_name(relations, layout, lsn))
         doubt = wc_strdup("it has the name of an earlier table, which was dropped or renamed");
     bool target_made_it = route && route_alters(route) && route_is_echo(route, layout->schema);
-    enum wc_status status = doubt && era->table->captured && !target_made_it
-                                ? raise_doubt(relations, era, lsn, doubt, err)
+    enum wc_status status = doubt && version->table->captured && !target_made_it
+                                ? raise_doubt(relations, version, lsn, doubt, err)
                                 : WC_OK;
     free(doubt);
     return status;
@@ -267,14 +267,14 @@ relations_study(struct relations *relations, const struct transaction *transacti
     struct column_matching column_matching = layout_succeed(before, message, present);
     layout_free(present);
 
-    struct era era = {0};
+    struct version version = {0};
     bool is_new = !before || !packs_alike(before, column_matching.layout);
     enum wc_status status =
-        begin_era(relations, known, before, &column_matching, transaction, &era, err);
+        begin_version(relations, known, before, &column_matching, transaction, &version, err);
     remember(relations, column_matching.layout, err);
-    era.relation = find(relations, message->oid);
-    era.relation->unstored |= is_new;
-    wc_buf_put(&relations->coming, &era, sizeof era);
+    version.relation = find(relations, message->oid);
+    version.relation->unstored |= is_new;
+    wc_buf_put(&relations->coming, &version, sizeof version);
     return status;
 }
 
@@ -283,7 +283,7 @@ relations_store(struct relations *relations, uint64_t lsn, struct wc_error *err)
 {
     size_t era_count;
     size_t count = 0;
-    const struct era *eras = coming_eras(relations, &era_count);
+    const struct version *eras = coming_eras(relations, &era_count);
     struct layout **layouts = wc_alloc(era_count * sizeof *layouts);
     for (size_t i = 0; i < era_count; i++) {
         if (eras[i].relation->unstored)
@@ -302,9 +302,9 @@ void
 relations_advance(struct relations *relations)
 {
     size_t count;
-    struct era era = coming_eras(relations, &count)[relations->advanced++];
-    end_era(&era.relation->era);
-    era.relation->era = era;
+    struct version version = coming_eras(relations, &count)[relations->advanced++];
+    end_era(&version.relation->version);
+    version.relation->version = version;
     if (relations->advanced == count)
         relations->advanced = relations->coming.len = 0;
 }
@@ -314,17 +314,18 @@ enum wc_status
 relations_use(struct relations *relations, uint32_t oid, struct table **out, struct wc_error *err)
 {
     struct relation *relation = find(relations, oid);
-    *out = relation ? relation->era.table : NULL;
-    if (!*out || !relation->era.announces)
+    *out = relation ? relation->version.table : NULL;
+    if (!*out || !relation->version.announces)
         return WC_OK;
-    struct era *era = &relation->era;
-    const struct shape *shapes[] = {era->before ? &era->before->shape : NULL, &era->table->shape};
+    struct version *version = &relation->version;
+    const struct shape *shapes[] = {version->before ? &version->before->shape : NULL,
+                                    &version->table->shape};
     struct change change = {
         .op = CHANGE_SCHEMA,
-        .flags = era->flags,
+        .flags = version->flags,
         .shapes = shapes,
         .shape_count = ARRAY_LEN(shapes),
     };
-    era->announces = false;
+    version->announces = false;
     return feed_change(relations->feed, &change, err);
 }

@@ -55,7 +55,7 @@ report(struct pglogical *self, bool due, struct wc_error *err)
     if (moved)
         self->status->saved_lsn = self->confirmed = durable;
     self->reported_ms = now;
-    /* The same position again lets the slot's restart position follow. */
+    /* Reporting the same position again lets the server move the slot's restart position. */
     return stream_report(&self->stream, self->confirmed, asks, err);
 }
 
@@ -134,7 +134,9 @@ await_input(struct pglogical *self, struct wc_error *err)
     self->status->read_lsn = WC_MAX(self->decoded, self->translator.position);
     self->status->source_lsn = WC_MAX(self->status->source_lsn, self->stream.received);
 
-    /* The server sends each message alone, and waking us for each costs it as much as the rest. */
+    /*
+     * The server sends each message alone, and waking this process for each would double its work.
+     */
     if (!self->caught_up && self->fresh_bytes > 0 && self->fresh_bytes < SMALL_READ)
         usleep(GATHER_MICROS);
     self->fresh_bytes = 0;
@@ -146,7 +148,7 @@ await_input(struct pglogical *self, struct wc_error *err)
         self->resting = !ready;
         self->fed_ms = now;
     }
-    /* An old server tells how far it has come only after an answer to the last time that it did. */
+    /* An old server reports its position again only after its last report was answered. */
     WC_TRY(report(self, !ready && self->translator.until != UINT64_MAX, err));
     if (ready)
         self->heard_ms = now;

@@ -9,8 +9,8 @@
 enum { LOOK_EVERY_MS = 50, QUIET_MS = 200, REMIND_EVERY_MS = 60000 };
 
 /*
- * In this order, since a transaction that prepares shows in the second before it leaves the first.
- * Each gives a description of the oldest that is older than $1.
+ * The queries run in this order, since a transaction that prepares shows in the second one's view
+ * before it leaves the first one's. Each gives a description of the oldest that is older than $1.
  */
 static const char *const primary_sql[] = {
     "SELECT format('backend %s (transaction %s, user %s) to commit or roll back', pid, backend_xid,"

@@ -212,7 +212,7 @@ guard_from_checkpoint(struct link *link, const char *slot, uint64_t redo, struct
     return WC_OK;
 }
 
-/* Later attempts are wary: they wait for every transaction that is open now, and may seed. */
+/* Later attempts wait for every transaction that is open now, and may seed the shadow. */
 static enum wc_status
 try_start(struct attempt *attempt, const char *slot, bool wary, bool *seed, struct saved *out,
           struct wc_error *err)
@@ -222,7 +222,10 @@ try_start(struct attempt *attempt, const char *slot, bool wary, bool *seed, stru
     WC_TRY(find_checkpoint(link, &attempt->checkpoint, err));
     WC_TRY(waiting_fetch(&link->source, &waiting, err));
     wc_buf_free(&waiting.xids);
-    /* A commit from before the checkpoint may be waiting for a standby: the barrier outlasts it. */
+    /*
+     * A commit from before the checkpoint may still wait for a standby, so the barrier waits for
+     * it.
+     */
     if (slot && !waiting.possible)
         WC_TRY(guard_from_checkpoint(link, slot, attempt->checkpoint.redo, err));
 

@@ -135,9 +135,9 @@ discard_unsaved(struct capture *capture)
     capture->marked_ms = clock_ms();
 }
 
-/* All that is done now and then, between records. */
+/* The periodic work between records. */
 static enum wc_status
-look_around(struct capture *capture, struct wc_error *err)
+housekeep(struct capture *capture, struct wc_error *err)
 {
     struct status *status = capture->status;
     int64_t now = clock_ms();
@@ -191,7 +191,7 @@ await_wal(struct capture *capture, bool stalled, struct wc_error *err)
     bool caught_up = link && segments_passed(link->segments, keeper_flushed(link->keeper));
     if (caught_up)
         WC_TRY(flush_all(capture, err));
-    WC_TRY(look_around(capture, err));
+    WC_TRY(housekeep(capture, err));
     if (caught_up || stalled)
         WC_TRY(pipeline_drain(capture->pipeline, err));
 
@@ -274,7 +274,7 @@ read_records(struct capture *capture, struct wc_error *err)
             if (signals_stop_requested())
                 return WC_OK;
             note_backlog(capture);
-            WC_TRY(look_around(capture, err));
+            WC_TRY(housekeep(capture, err));
             next_look = record.end + LOOK_EVERY_BYTES;
         }
     }
@@ -316,7 +316,10 @@ conclude(struct capture *capture, enum wc_status status, struct wc_error *err)
         run->until_now && !signals_stop_requested() && !run->settings->max_changes;
     if (status == WC_OK && reached_present)
         capture->status->undelivered_time = 0;
-    /* A file may have commits of the old timeline, and the new one none yet to differ from them. */
+    /*
+     * A file may have commits of the old timeline, while the new timeline has none yet that would
+     * show the difference.
+     */
     if (status == WC_OK && reached_present && has_failed_over(capture))
         WC_TRY(flush_all(capture, err));
     /* A file may have the first part of the transaction that failed. */
@@ -341,7 +344,7 @@ reached_mark(void *context)
     checkpointer_reached(((struct capture *)context)->checkpointer);
 }
 
-/* A file is given again what it may have, and compares. */
+/* A file's sink gets again the commits that it may have, and compares them with the file. */
 static uint64_t
 already_delivered(const struct capture_config *config)
 {

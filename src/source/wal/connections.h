@@ -56,7 +56,7 @@ WC_MUST_CHECK enum wc_status connections_wal_end(struct connections *connections
                                                  struct wc_error *err);
 
 /* Fields of a text result, where NULL is empty or NAN. */
-#define SITE_COPY(array, result, row, column)                                                      \
+#define COPY_FIELD(array, result, row, column)                                                     \
     snprintf(array, sizeof(array), "%s", PQgetvalue(result, row, column))
 double connections_get_amount(const PGresult *result, int row, int column);
 

@@ -108,7 +108,9 @@ store_start(struct link *link, struct saved *saved, struct wc_error *err)
     return WC_OK;
 }
 
-/* A new node's slot begins without reserve, so that a start that is killed claims no WAL. */
+/*
+ * A new node's slot is made without reserving WAL, so that a start that is killed holds back none.
+ */
 static enum wc_status
 make_slot_durable(struct link *link, const struct node *node, struct wc_error *err)
 {

@@ -70,7 +70,7 @@ forget_stale_copy(struct delivery *delivery, const struct source_id *source, str
     WC_TRY(copy_record_forget(record, err));
     if (!delivery->run->settings->destination->is_database)
         return WC_OK;
-    /* Its rows are still there, and no new copy may add to them. */
+    /* The old copy's rows are still there, and a new copy must not add to them. */
     WC_TRY(copy_record_claim(record, err));
     record->exists = record->header.done = true;
     return copy_record_save(record, NULL, err);
@@ -123,7 +123,9 @@ refuse_target_behind(const struct delivery *delivery, bool is_own, uint64_t lsn,
                           "--table-handling truncate-if-exists");
 }
 
-/* Before a node's first change: the target's rows may be known to be of an earlier time. */
+/*
+ * Before a node's first change, refuses a target whose rows are known to be older than its start.
+ */
 static enum wc_status
 refuse_gap(const struct delivery *delivery, const struct source_id *source, uint64_t applied,
            struct wc_error *err)
@@ -176,8 +178,9 @@ prepare_target(struct delivery *delivery, const struct source_id *source, struct
         return status;
 
     /*
-     * The same target under another address goes on as it was. But any target has come as far as
-     * one that got nothing but its copy, including one that the node left long ago.
+     * A target that is reached under a new address goes on if it has the node's position. A target
+     * that got only the copy has no position to prove that by: it may be one that the node left
+     * long ago.
      */
     bool may_be_another = bound->offset == 0 && !bound_output_equal(bound, &delivery->wanted) &&
                           position.lsn <= delivery->node->position;
@@ -238,7 +241,7 @@ delivery_open(struct delivery *delivery, struct wc_error *err)
     else if (!bound_output_equal(&delivery->wanted, &delivery->node->destination))
         WC_TRY(forget_stale_copy(delivery, &source, err));
 
-    /* The rest of the file is then a killed copy's, which nothing gives again. */
+    /* The rest of the file then comes from a killed copy, and the WAL will not give it again. */
     for (size_t i = 0; i < delivery->record.count && settings->destination->is_local; i++)
         if (delivery->record.entries[i]->begun && !delivery->record.entries[i]->done)
             delivery->wanted.offset = -1;

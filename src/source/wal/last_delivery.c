@@ -43,7 +43,9 @@ last_delivery_write(const struct link *link, const char *recent_commits, struct 
     field_put_u32(&packed, witness.crc);
     field_put_u32(&packed, wf_crc(0, wc_buf_bytes(&packed)));
 
-    /* In place, which needs no room on a full disk. The CRC shows a write that was cut short. */
+    /*
+     * The file is written in place, which needs no room on a full disk. The CRC shows a torn write.
+     */
     char *path = path_of(link);
     int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (fd < 0 || !file_write_all(fd, wc_buf_bytes(&packed)))

@@ -31,7 +31,10 @@ link_connect(struct link *link, struct wc_error *err)
     WC_TRY(server_check_role(&link->server, err));
     if (settings->state)
         WC_TRY(pg_connect(link->state, "state", settings->state, settings->timeout_ms, err));
-    /* Under wal_level=minimal no replication connection is let in, for a reason less plain. */
+    /*
+     * Under wal_level=minimal the server refuses replication connections, with a less clear
+     * message.
+     */
     if (connect_replication(link, err) != WC_OK && err->status != WC_RETRY)
         WC_TRY(server_check_wal_level(&link->server, err));
     return link->history.count > 0 ? WC_OK : err->status;

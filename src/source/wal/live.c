@@ -137,7 +137,7 @@ capture_filtered(struct delivery *delivery, struct saved *saved, struct wc_error
     enum wc_status status = WC_OK;
     if (delivery->record.exists && !run->catching_up)
         status = copying_announce(delivery, filter ? filter->until : 0, err);
-    /* Only from there on are the tables all of one moment. */
+    /* The tables are consistent with each other only from that position on. */
     if (filter && run->until_now)
         run->until = WC_MAX(run->until, filter->until);
     if (status == WC_OK)

@@ -83,7 +83,7 @@ look_back_seed(const struct look_back *look, const struct link *link, struct wc_
                     LSN_ARGS(look->position));
         return WC_OK;
     }
-    /* The saver has the link's own connection. */
+    /* The checkpointer's thread is using the link's own connection. */
     struct pg source = {0};
     struct shadow *scratch = shadow_new_scratch(look->shadow);
     uint64_t redo = 0;

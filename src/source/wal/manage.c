@@ -73,7 +73,7 @@ reset(struct link *link, struct saved *saved, struct wc_error *err)
     WC_TRY(link_lock_node(link, err));
     WC_TRY(state_read_node(link->state, link->settings->node, &previous, err));
 
-    /* It may move to a cluster or database that has replaced its own, but to no other. */
+    /* A node may move to a cluster or database that has replaced its own, but to no other. */
     struct node moved = previous;
     if (strcmp(moved.database, link->server.database) == 0) {
         moved.system_id = link->identity.system_id;
@@ -154,7 +154,7 @@ drop_own_slot(struct link *link, const struct node *node, struct wc_error *err)
     return status == WC_MISSING ? WC_OK : status;
 }
 
-/* A node whose database was dropped is left to any other database of that cluster. */
+/* A node whose database was dropped may be managed from any other database of that cluster. */
 static enum wc_status
 captures_another_source(struct link *link, const struct node *node, bool *other,
                         struct wc_error *err)

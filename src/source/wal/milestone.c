@@ -21,7 +21,9 @@ delay_now(const struct milestone_store *store)
 enum wc_status
 milestone_save_delay(struct milestone_store *store, unsigned seconds, struct wc_error *err)
 {
-    /* One second is the usual time between two milestones, and no reason for another write. */
+    /*
+     * A delay of one second is normal between two milestones, so it does not cause another write.
+     */
     double delay = delay_now(store);
     if (store->node.delay == 0 && (delay == 0 || seconds < 2))
         return WC_OK;

@@ -46,7 +46,9 @@ struct footprint {
 WC_MUST_CHECK enum wc_status node_check_history(const struct link *link, struct footprint footprint,
                                                 struct wc_error *err);
 
-/* Also takes back a position that went, without effect, past where the history left its timeline.
+/*
+ * The same check for a node. If its position is past the end of its timeline, but nothing was
+ * delivered from there, the position is moved back.
  */
 WC_MUST_CHECK enum wc_status node_follow_history(struct link *link, struct node *node,
                                                  struct wc_error *err);

@@ -1,9 +1,9 @@
 /*
  * The copy chooses related tables by how they are at two moments. Only the WAL shows what came and
- * went in between: a name that was borrowed, a partition that was attached for a while, labels
- * that were exchanged and changed back. So where tables are of different snapshots, the WAL up to
- * the last one is read once without delivering. A table whose DDL would reach one that is already
- * past it is copied too.
+ * went in between: a name that was borrowed, a partition that was attached for a while, labels that
+ * were exchanged and changed back. So where tables are of different snapshots, the WAL up to the
+ * last one is read once without delivering. A table is copied too if its DDL would change another
+ * table whose copy is later than that DDL.
  */
 #include <stdlib.h>
 
@@ -80,7 +80,7 @@ demand_copy(struct probe *probe, const struct table *table)
              table->shape.log_name, LSN_ARGS(probe->transaction->lsn));
 }
 
-/* DDL gives a table a new struct, so its rows need no look of their own. */
+/* DDL gives a table a new struct, so comparing pointers is enough to see a new shape. */
 static bool
 is_new_shape(struct probe *probe, const struct table *table)
 {
@@ -125,7 +125,7 @@ discard(struct sink *sink, struct wc_bytes bytes, struct wc_error *err)
     return WC_OK;
 }
 
-/* With a run of its own, so that nothing counts as delivered. */
+/* Reads with a struct run of its own, so that nothing counts as delivered. */
 static enum wc_status
 read_wal(struct probe *probe, const struct delivery *delivery, struct saved *saved,
          struct wc_error *err)

@@ -108,7 +108,7 @@ check_own_slot(struct checklist *list, struct connections *connections, struct w
 
     enum wc_status status = slot_read(&connections->source, &connections->server, name, &slot, err);
     if (!node && *name && (status == WC_OK || status == WC_MISSING)) {
-        /* Without --node, a slot may as well be that of a node which exists. */
+        /* Without --node, the slot may belong to a node that exists. */
         struct slot_request request = connections_slot_request(connections, name);
         if (connections->settings->node >= 0 || !connections_owner(connections, name))
             WC_TRY(slot_check_free(&request, status == WC_OK ? &slot : NULL, err));

@@ -66,7 +66,7 @@ enum wc_status
 node_check_slot_flag(const struct link *link, const struct node *node, struct wc_error *err)
 {
     const char *given = link->settings->slot;
-    /* With the spare name, it may have left the slot that --slot names to another node. */
+    /* A node that uses its spare slot name may have left the slot of --slot to another node. */
     if (!given || strcmp(given, node->slot) == 0 ||
         strcmp(slot_spare_name(node->id, node->database_oid).text, node->slot) == 0)
         return WC_OK;
@@ -133,7 +133,7 @@ node_follow_history(struct link *link, struct node *node, struct wc_error *err)
     if (link->server.standby || node->position <= link->identity.flushed)
         return WC_OK;
 
-    /* That was as of connecting, and the node has since been started, or waited for. */
+    /* The server's position was read when connecting, and it may have moved on since. */
     uint64_t present;
     WC_TRY(server_select_lsn(&link->source, server_present_sql(&link->server), &present, err));
     if (node->position <= present)

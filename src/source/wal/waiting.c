@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* A row of NULL says that the setting matches, even when no transaction is open. */
+/* The query gives a row of NULL if the setting matches walcap, even when no transaction is open. */
 static const char unfinished_sql[] =
     "SELECT code FROM (SELECT backend_xid::text::int8 * 2 FROM pg_stat_activity"
     "  UNION SELECT transaction::text::int8 * 2 + 1 FROM pg_prepared_xacts UNION SELECT NULL)"

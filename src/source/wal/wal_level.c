@@ -4,7 +4,9 @@
 #include "commands.h"
 #include "walfmt/level.h"
 
-/* So that a start and a preflight stay quick. The run itself checks whatever lies beyond. */
+/*
+ * The search is limited, so that a start and a preflight stay quick. The run checks all later WAL.
+ */
 enum { RECENT_SEGMENTS = 4, WAIT_MS = 100 };
 
 /* Sets *last to the last level that a record between two positions shows, if any does. */
@@ -73,7 +75,7 @@ wal_level_probe(const struct settings *settings, struct server *server, struct w
         server->wal_level_unknown = link.server.wal_level_unknown;
         *err = failure;
     }
-    /* What keeps it from reading the WAL at all is for other checks to name. */
+    /* Other checks report why the WAL cannot be read at all. */
     status = link.segments ? status : WC_OK;
     link_close(&link);
     return status;

@@ -15,7 +15,9 @@ witness_is_in_doubt(struct link *link, const struct node *node, bool *in_doubt,
 {
     struct slot slot = {0};
     enum wc_status status = slot_read(&link->source, &link->server, node->slot, &slot, err);
-    /* A slot that stands where the node left it shows the same server, unless it is a standby's. */
+    /*
+     * A slot that is where the node left it shows that the server is the same, except on a standby.
+     */
     bool is_kept = node->witness.lsn / node->segment_size >= node->restart / node->segment_size;
     *in_doubt = slot.restart_lsn != node->restart || (node->timeline > 1 && is_kept);
     return status == WC_MISSING ? WC_OK : status;
@@ -57,14 +59,16 @@ refuse(const struct link *link, uint32_t timeline, uint64_t lsn, const char *who
 enum wc_status
 witness_check(struct link *link, struct witness witness, uint64_t until, struct wc_error *err)
 {
-    /* What lies past the end of its timeline is for the history to judge. */
+    /* A witness past the end of its timeline is left to the check of the history. */
     if (witness.lsn == 0 || witness.lsn >= timeline_end(&link->history, witness.timeline))
         return WC_OK;
     bool is_there = witness.end <= keeper_flushed(link->keeper);
     if (!is_there && link->server.standby && until < witness.end)
         return WC_OK;
 
-    /* A primary had flushed it before the node read it, and so will not get it later. */
+    /*
+     * The record was flushed before the node read it, so a primary that lacks it will never get it.
+     */
     struct witness found = {0};
     enum wc_status status = is_there || link->server.standby
                                 ? read_witness(link, witness.lsn, witness.end, &found, err)
@@ -107,7 +111,7 @@ witness_check_target(struct link *link, struct db *target, const struct node *no
         uint64_t begin = history->items[i - 1].end;
         if (begin < node->position || begin == history->items[i].end)
             continue;
-        /* What cannot be read stops the run when it gets there, with its own remedy. */
+        /* WAL that cannot be read stops the run when the reader gets there, with its own remedy. */
         struct witness first;
         enum wc_status status = read_witness(link, begin, UINT64_MAX, &first, err);
         if (status == WC_OK)

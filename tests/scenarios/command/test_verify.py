@@ -125,7 +125,7 @@ def test_cut_over(db, cluster, walcap):
     verify(walcap, other.dsn)
     for n in range(2):
         db.sql(f"SET synchronous_commit = off; INSERT INTO log VALUES ({n}, 'last')")
-        (standing,) = json.loads(walcap.command("position", "--wait", "--json").text)
-        assert standing["consistent"]
+        (lag,) = json.loads(walcap.command("position", "--wait", "--json").text)
+        assert lag["consistent"]
         verify(walcap, other.dsn)
     process.stop()

@@ -148,7 +148,9 @@ emit_rows(struct decoder *decoder, struct table *table, const struct item *item,
     return WC_OK;
 }
 
-/* Errors of the pipeline are about another change, or about none. */
+/*
+ * Adds the change to the error, unless the pipeline failed: that is about another change, or none.
+ */
 static enum wc_status
 blame(struct decoder *decoder, const struct table *table, struct wc_error *err)
 {

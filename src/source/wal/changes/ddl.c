@@ -11,7 +11,7 @@
 static bool
 replicates(const struct decoder *decoder)
 {
-    /* walcap kafka may be at the other end of messages. */
+    /* Messages may be read by walcap kafka, which applies schema changes. */
     const struct format_choice *choice = decoder->config.choice;
     return choice->format->replicates_schema || choice->as_messages;
 }
@@ -46,7 +46,9 @@ is_news(const struct decoder *decoder, const struct touched *touched, const stru
             (has_generated_column(after) || relation->n[CLASS_PERSISTENCE] != 'p'));
 }
 
-/* A target asks the source for a partition's bounds, and must know that they are still these. */
+/*
+ * A target asks the source for a partition's bounds, and must know whether they have changed since.
+ */
 static void
 mark_new_links(const struct decoder *decoder, struct table *table)
 {
@@ -268,7 +270,10 @@ notice_class(struct decoder *decoder, const struct row *before, const struct row
     return WC_OK;
 }
 
-/* A rewrite takes a new column's value for older rows from the catalog before any event had it. */
+/*
+ * A rewrite removes from the catalog the value that a new column has in older rows, perhaps before
+ * any event has carried it.
+ */
 static bool
 loses_untold_value(const struct decoder *decoder, const struct row *before, const struct row *after)
 {
@@ -280,7 +285,7 @@ loses_untold_value(const struct decoder *decoder, const struct row *before, cons
            touched->before->shape.def.column_count < before->n[ROW_PART];
 }
 
-/* Whether a replica that is told only of the table's two ends could misread this step. */
+/* Whether a target could misread this step, if it saw only the table's first and last shape. */
 static bool
 needs_own_event(const struct decoder *decoder, const struct row *before, const struct row *after)
 {

@@ -158,7 +158,10 @@ feed_xact(struct decoder *decoder, const struct wf_record *record, bool fresh, s
     }
     if (fresh && decoder->own_xids[xact.xid % OWN_XIDS] != xact.xid)
         findings->foreign_lsn = record->end;
-    /* A timeline that lacks this rollback can still commit the rows that it drops here. */
+    /*
+     * After a failover to a timeline without this rollback, the rows that it drops could still
+     * commit.
+     */
     if (fresh && xact.op == WF_XACT_ABORT && xact.was_prepared &&
         (xact.database == 0 || xact.database == decoder->database))
         findings->effect = record->end;

@@ -26,7 +26,10 @@ put_entry(struct batch *batch, struct packed entry, struct wc_bytes first, struc
 {
     size_t size =
         wc_align(sizeof entry + first.len + second.len + third.len, _Alignof(struct packed));
-    /* Field by field: a copy of the whole would wait for the stores that have just made it. */
+    /*
+     * Copied field by field, since one wide load would stall on the stores that have just filled
+     * it.
+     */
     struct packed *placed = (void *)wc_buf_reserve(&batch->packed, size);
     placed->size = size;
     placed->shape = entry.shape;

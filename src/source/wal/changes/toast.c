@@ -32,7 +32,10 @@ toast_add_chunk(struct toast *toast, struct wc_bytes wal_tuple, struct wc_error 
         wc_buf_put(&toast->values, &value, sizeof value);
     } else if (toast->values.len == 0 ||
                value_at(toast, toast->last).value_oid != value.value_oid) {
-        /* Its start was given up, so no row will ask for it. One that does is an error. */
+        /*
+         * The value's first chunks were discarded, so no row should ask for it. One that does is an
+         * error.
+         */
         return WC_OK;
     }
     wc_buf_put(&toast->values, chunk[DATA].bytes.ptr, chunk[DATA].bytes.len);

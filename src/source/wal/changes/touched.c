@@ -137,7 +137,7 @@ belongs_to(const struct row *row, const struct row *type)
     return is_renamed(row, type);
 }
 
-/* The first test spares most tables the making of a shape. */
+/* The test of the columns' types comes first, since it spares building a shape for most tables. */
 static void
 touch_if_built_on(void *context, const struct row *relation)
 {

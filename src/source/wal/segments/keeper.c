@@ -125,7 +125,10 @@ ping(struct keeper *keeper, struct wc_error *err)
     return stream_report(&keeper->stream, 0, true, err);
 }
 
-/* Sessions end first at a shutdown, which would then wait until we had received all the WAL. */
+/*
+ * At a shutdown the server ends SQL sessions first, and then waits for its walsenders. So the
+ * stream is closed as soon as the idle SQL connection ends.
+ */
 static enum wc_status
 check_sentinel(struct pg *sentinel, struct wc_error *err)
 {

@@ -135,7 +135,7 @@ fetch(struct segments *segments, struct spool_request *request, struct wc_error 
     uint64_t segment = page - page % segments->config.cluster.segment_size;
     if (segments->spooled_segment == segment) {
         enum wc_status status = keeper_read(keeper, request, err);
-        /* What the server has just removed, it may have just archived. */
+        /* A segment that the server has just removed may have just arrived in the archive. */
         if (status != WC_MISSING)
             return status;
     }
@@ -230,7 +230,7 @@ segments_seek(struct segments *segments, uint64_t lsn)
     segments->exhausted = false;
 }
 
-/* Takes a result of the reader, and goes past the files whose WAL merely ends early. */
+/* Takes a result of the reader, and skips files whose WAL just ends early. */
 static enum wc_status
 settle(struct segments *segments, enum wc_status status, struct wf_record *out,
        struct wc_error *err)
@@ -240,7 +240,7 @@ settle(struct segments *segments, enum wc_status status, struct wf_record *out,
         if (segments->spooled_segment) {
             wc_context(err, "the source's %s, offset %" PRIu64, name_of(segments, fault.lsn).text,
                        fault.lsn % segments->config.cluster.segment_size);
-            /* In case the fault is in our copy. */
+            /* The spool is fetched again, in case the damage is only in our copy of the WAL. */
             keeper_discard(segments->config.keeper);
             return fail_damaged(err);
         }

@@ -153,7 +153,7 @@ spool_release(struct spool *spool)
     return was_wanted;
 }
 
-/* With the lock held, takes in where the reader is. Returns whether that is news to the filler. */
+/* With the lock held, notes where the reader is. Returns whether the filler must be woken. */
 static bool
 follow_reader(struct spool *spool, const struct spool_request *request)
 {
@@ -300,7 +300,7 @@ publish(struct spool *spool, const struct extent *extent)
     if (shared->epoch == extent->epoch) {
         shared->end = extent->end;
         shared->write_errno = extent->write_errno;
-        /* The reader may have made room meanwhile, and would not do so again. */
+        /* The reader may have made room meanwhile, and would not wake the filler a second time. */
         bool has_room = extent->state == SPOOL_FULL && shared->start != extent->start;
         shared->state = has_room ? SPOOL_FILLING : extent->state;
     }

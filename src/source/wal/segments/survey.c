@@ -86,7 +86,7 @@ struct lookout {
     struct position_text *found;
 };
 
-/* A timeline that no history file tells of may well be the one that our WAL goes on in. */
+/* A timeline without a history file may still be the one that our WAL goes on in. */
 static bool
 may_continue(const struct segments_config *config, const char *dir, uint32_t timeline,
              uint64_t start)

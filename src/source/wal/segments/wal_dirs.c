@@ -118,7 +118,7 @@ static enum lack
 judge_gap(struct wal_dirs *dirs, uint64_t lsn, struct wc_error *err)
 {
     const struct wf_cluster *cluster = &dirs->config->cluster;
-    /* Its writer may be anywhere, and the server has the bytes for sure. */
+    /* The file may still be being written, and the server is sure to have the bytes. */
     if (dirs->config->keeper && wal_file_is_partial(dirs->file))
         return LACK_UNWRITTEN;
 

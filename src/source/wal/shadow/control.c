@@ -24,7 +24,7 @@ shadow_feed_control(struct shadow *shadow, const struct wf_record *record,
     case WF_FULL_PAGE_WRITES:
         return set_full_page_writes(shadow, control->full_page_writes);
     case WF_CHECKPOINT:
-        /* A restart that turns them off writes no record of that. */
+        /* A restart that turns full_page_writes off writes no record of the change. */
         if (!control->checkpoint.full_page_writes)
             return set_full_page_writes(shadow, false);
         if (shadow->full_page_writes)

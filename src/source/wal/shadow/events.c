@@ -216,7 +216,7 @@ shadow_end_search(struct shadow *shadow)
 
 /* Both lists are in WAL order. Only an update or a delete can be broken, and each has a record. */
 static void
-mend(struct shadow *shadow, struct pending *pending, const struct pending *source)
+repair_events(struct shadow *shadow, struct pending *pending, const struct pending *source)
 {
     struct fields own = {.rest = wc_buf_bytes(&pending->events)};
     struct fields others = {.rest = wc_buf_bytes(&source->events)};
@@ -249,7 +249,7 @@ void
 events_merge(struct shadow *shadow, const struct shadow *scratch)
 {
     for (const struct pending *source = scratch->pending; source; source = source->hh.next)
-        mend(shadow, make_pending(shadow, source->xid), source);
+        repair_events(shadow, make_pending(shadow, source->xid), source);
 }
 
 void

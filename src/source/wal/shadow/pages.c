@@ -212,7 +212,7 @@ pages_merge(struct shadow *shadow, struct shadow *from)
 {
     for (struct page *found = from->pages; found; found = found->hh.next) {
         struct page *page = page_find(shadow, found->key);
-        /* Two seeds are of different moments, and the older is of use sooner. */
+        /* Two seeds are of different moments. The older one is kept, since it is valid sooner. */
         if (page_is_empty(found) || (found->key.seeded && page && page->lsn != 0))
             continue;
         if (!page)

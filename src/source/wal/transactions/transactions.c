@@ -132,7 +132,10 @@ transactions_add(struct transactions *all, uint32_t xid, const struct item *item
     struct wc_buf *items = &make_part(all, xid, item->lsn)->items;
     size_t size = wc_align(sizeof *item + first.len + second.len, _Alignof(struct item));
     size_t cap = items->cap;
-    /* Field by field: a copy of the whole would wait for the stores that have just made it. */
+    /*
+     * Copied field by field, since one wide load would stall on the stores that have just filled
+     * it.
+     */
     struct item *placed = (void *)wc_buf_reserve(items, size);
     placed->lsn = item->lsn;
     placed->first_len = (uint32_t)first.len;
