@@ -2,11 +2,9 @@
 
 #include "destination/sql/apply.h"
 #include "engine/copy/job.h"
-#include "source/changefeed/source.h"
-#include "source/kafka/source.h"
-#include "source/mysql/source.h"
 #include "source/pglogical/logical.h"
 #include "source/wal/commands.h"
+#include "sources.h"
 
 /* Flags that several commands take together. Each list ends with a space. */
 #define SELECTING "table exclude-table "
@@ -37,12 +35,9 @@ const struct command commands[] = {
         .flags = SELECTING FORMATTING DECODING PRODUCING APPLYING SERVING COPYING
         "source slot target change-destination until peek spool-size memory-limit "
         "timeout heartbeat target-is-clone snapshot",
+        .source = &wal_source,
         .serve = capture_run,
-        .is_service = true,
         .takes_service_settings = true,
-        .can_recopy = true,
-        .uses_walsender = true,
-        .brings_cascades = true,
     },
     {
         .name = "init",
@@ -52,7 +47,6 @@ const struct command commands[] = {
         .flags =
             SELECTING "source state slot catalog wal-dir work-dir spool-size timeout grace-period",
         .run = node_init,
-        .catches_signals = true,
     },
     {
         .name = "reset",
@@ -62,7 +56,6 @@ const struct command commands[] = {
         .required = "node",
         .flags = SELECTING "source state slot wal-dir work-dir spool-size timeout grace-period",
         .run = node_reset,
-        .catches_signals = true,
     },
     {
         .name = "drop",
@@ -82,7 +75,6 @@ const struct command commands[] = {
         "unknown-types encoding from until max-changes skip-lsn work-dir memory-limit"
         " jobs grace-period progress-interval",
         .serve = capture_decode,
-        .is_offline = true,
     },
     {
         .name = "position",
@@ -188,7 +180,6 @@ const struct command commands[] = {
         .required = "target",
         .flags = "node target-schema timeout dlq-table-name id",
         .run = dlq_retry,
-        .brings_cascades = true,
     },
     {
         .name = "dlq purge",
@@ -216,11 +207,6 @@ const struct command commands[] = {
         "node source slot target change-destination until timeout target-is-clone "
         "standby-timeout",
         .source = &pglogical_source,
-        .is_service = true,
-        .follows_fetch = true,
-        .uses_walsender = true,
-        .reads_publication = true,
-        .brings_cascades = true,
     },
     {
         .name = "mylogical",
@@ -232,8 +218,6 @@ const struct command commands[] = {
         "node target change-destination until timeout default-gtid-set "
         "replication-process-id",
         .source = &mysql_source,
-        .is_service = true,
-        .follows_fetch = true,
     },
     {
         .name = "kafka",
@@ -245,9 +229,6 @@ const struct command commands[] = {
         "node until timeout kafka-property strategy skip-offset accept-gaps "
         "sasl-mechanism sasl-user sasl-password max-timestamp",
         .source = &kafka_source,
-        .is_service = true,
-        .reads_topics = true,
-        .stages_changes = true,
     },
     {
         .name = "objstore",
@@ -258,9 +239,6 @@ const struct command commands[] = {
         .flags = SELECTING APPLYING SERVING STAGING CHANGEFEEDS TLS_CLIENT
         "node until timeout max-timestamp partition-format fetch-delay",
         .source = &objstore_source,
-        .is_service = true,
-        .stages_changes = true,
-        .has_anonymous_source = true,
     },
     {
         .name = "start",
@@ -271,9 +249,6 @@ const struct command commands[] = {
         "node timeout tls-certificate tls-private-key bind-addr tls-self-signed "
         "disable-tls disable-authentication key-refresh",
         .source = &webhook_source,
-        .is_service = true,
-        .stages_changes = true,
-        .has_anonymous_source = true,
     },
     {
         .name = "make-jwt",

@@ -7,7 +7,9 @@
 #include "base/signals.h"
 #include "commands.h"
 #include "config/help.h"
+#include "config/names.h"
 #include "destinations.h"
+#include "engine/source_type.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -27,7 +29,7 @@ start_log(const struct settings *settings, struct wc_error *err)
     const char *path = settings->command->checks_log_only ? NULL : settings->log_destination;
     struct log_config config = {
         .level = (enum log_level)(LOG_INFO + WC_MIN(settings->verbose, LOG_TRACE - LOG_INFO)),
-        .timestamps = settings->command->is_service || path,
+        .timestamps = settings->command->source || path,
         .node = settings->node,
         .path = path && strcmp(path, "stderr") != 0 ? path : NULL,
     };
@@ -59,7 +61,7 @@ dispatch(const struct settings *settings)
     const struct command *command = settings->command;
     if (command->judge)
         return command->judge(settings);
-    if (command->catches_signals)
+    if (setting_applies(setting_find("grace-period"), command))
         signals_install(settings->grace_period_ms);
     enum wc_status status = (command->run ? command->run : command_serve)(settings, &err);
     return status == WC_OK ? EXIT_SUCCESS : fail(settings, status, &err);
@@ -93,6 +95,8 @@ main(int argc, char **argv)
     enum wc_status secured = secure_standard_files(&err);
     /* Loaded either way, as the exit status of a failure depends on the command. */
     enum wc_status loaded = settings_load(&settings, commands, argc - 1, argv + 1, environ, &err);
+    if (settings.command && settings.command->source)
+        settings.source_traits = settings.command->source->traits;
     destination_choose(&settings, destinations);
     int exit_status = secured == WC_OK && loaded == WC_OK ? dispatch(&settings)
                                                           : fail(&settings, err.status, &err);

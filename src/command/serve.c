@@ -1,4 +1,4 @@
-/* What the commands that deliver share: signals, metrics and the progress display. */
+/* What the commands that deliver share: the metrics and the progress display. */
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -33,8 +33,7 @@ refuse_journal(const struct settings *settings, struct wc_error *err)
 static enum wc_status
 fail_if_cut_short(const struct settings *settings, struct wc_error *err)
 {
-    bool has_an_end =
-        settings->until || settings->changefeed.max_timestamp || settings->command->is_offline;
+    bool has_an_end = settings->until || settings->changefeed.max_timestamp || settings->catalog;
     if (!has_an_end || !signals_stop_requested())
         return WC_OK;
     return wc_fail(err, WC_FAILED,
@@ -50,8 +49,7 @@ command_serve(const struct settings *settings, struct wc_error *err)
     struct metrics *metrics = NULL;
     struct progress *progress = NULL;
 
-    signals_install(settings->grace_period_ms);
-    enum wc_status result = command->is_service ? refuse_journal(settings, err) : WC_OK;
+    enum wc_status result = command->source ? refuse_journal(settings, err) : WC_OK;
     if (result == WC_OK)
         result = metrics_start(settings, &status, &metrics, err);
     if (result == WC_OK)

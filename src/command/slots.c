@@ -252,7 +252,7 @@ drop(struct connections *connections, const char *name, struct wc_error *err)
                        "slot %s is active (pid %d); stop what uses it, or pass --force to end that "
                        "connection; once it is dropped, %s",
                        name, slot.active_pid, consequence.text);
-    /* Before any connection is ended in vain. */
+    /* Checked first, so that --force ends no connection for a drop that will fail. */
     WC_TRY(server_check_role(&connections->server, err));
     WC_TRY(connections->settings->force ? drop_by_force(connections, name, err)
                                         : slot_drop(&connections->source, name, err));

@@ -1,20 +1,4 @@
-/* The table of sources. Each is defined in its own folder under src/source/. */
 #include "sources.h"
-
-/* The first row that recognises the settings is taken, and wal_source recognises all. */
-// clang-format off
-#define SOURCES(ROW) \
-    ROW(export_source) \
-    ROW(mysql_source) \
-    ROW(pglogical_source) \
-    ROW(kafka_source) \
-    ROW(objstore_source) \
-    ROW(webhook_source) \
-    ROW(wal_source)
-// clang-format on
-
-#define DECLARE(name) extern const struct source_type name;
-SOURCES(DECLARE)
 
 #define ADDRESS(name) &name,
 static const struct source_type *const sources[] = {SOURCES(ADDRESS)};

@@ -1,8 +1,23 @@
-/* Finds the source of a command that works with several, in the table of sources. */
+/* The table of sources. Each is defined in its own folder under src/source/. */
 #ifndef WALCAP_COMMAND_SOURCES_H
 #define WALCAP_COMMAND_SOURCES_H
 
 #include "engine/source_type.h"
+
+/* The first row that recognises the settings is taken, and wal_source recognises all. */
+// clang-format off
+#define SOURCES(ROW) \
+    ROW(export_source) \
+    ROW(mysql_source) \
+    ROW(pglogical_source) \
+    ROW(kafka_source) \
+    ROW(objstore_source) \
+    ROW(webhook_source) \
+    ROW(wal_source)
+// clang-format on
+
+#define DECLARE(name) extern const struct source_type name;
+SOURCES(DECLARE)
 
 /* The source that reads the database of --source. Never NULL. */
 const struct source_type *sources_find_origin(const struct settings *settings);

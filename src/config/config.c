@@ -48,7 +48,7 @@ file_load(const char *path, struct wc_buf *text, struct wc_error *err)
     return WC_OK;
 }
 
-/* Text copied from a web page has no-break spaces. Those after a quote may be meant. */
+/* Text copied from a web page has no-break spaces. Those after a quote are left alone. */
 static void
 make_spaces_plain(char *line)
 {
@@ -130,7 +130,7 @@ section_parse(const char *section, int64_t *node, struct wc_error *err)
                    without_secret(section));
 }
 
-/* With settings NULL, only checks the value. An empty one takes back a key for all nodes. */
+/* With settings NULL, only checks the value. An empty value restores the default. */
 static enum wc_status
 entry_apply(const struct entry *entry, struct settings *settings, struct wc_error *err)
 {

@@ -63,7 +63,7 @@ read_word(struct arguments *args, const char *word, struct wc_error *err)
     struct settings *settings = args->settings;
     const struct setting *last = args->last_flag;
 
-    /* What follows a DSN may be the rest of it, so it is never repeated. */
+    /* A word after a DSN may be part of its password, so no message repeats it. */
     if (last && last->kind == KIND_DSN && (settings->command || strchr(word, '=')))
         return wc_fail(err, WC_USAGE,
                        "unexpected argument after the value of --%s; put quotes around a "
@@ -156,7 +156,7 @@ read_flag(struct arguments *args, const char *flag, struct wc_error *err)
     const char *equals = strchr(text, '=');
     char *name = wc_format("%.*s", (int)strcspn(text, "="), text);
 
-    /* A whole name is looked for after one dash too, lest -output be taken for -o utput. */
+    /* A long name is tried after one dash too, so that -output is not read as -o utput. */
     const struct setting *setting = setting_find(name);
     enum wc_status status = WC_OK;
     if (setting)

@@ -16,8 +16,8 @@
 enum { DEFAULT_JOBS_MAX = 4 };
 
 /*
- * Scripts and orchestrators put variables of their own under the prefix, so most are let pass. But
- * to ignore a misspelt target or choice of tables would send rows where the user did not want them.
+ * Scripts and orchestrators put variables of their own under the prefix, so most are ignored. But
+ * ignoring a misspelt target or choice of tables would send rows where the user did not want them.
  * A flag wins over the variable anyway, and a command that needs a node asks for one.
  */
 static enum wc_status
@@ -92,7 +92,7 @@ config_find(void)
     return access(SYSTEM_CONFIG, F_OK) == 0 ? wc_strdup(SYSTEM_CONFIG) : NULL;
 }
 
-/* A look at a node must not write into its output or its log, nor want its port. */
+/* A command that inspects a node must not write its output or its log, or bind its port. */
 static void
 leave_service_alone(struct settings *settings)
 {

@@ -6,6 +6,7 @@ walcap_sources += files(
   'molt.c',
   'names.c',
   'remedy.c',
+  'slot_name.c',
   'table.c',
   'value.c',
 )

@@ -6,13 +6,13 @@
 
 bool names_match(const char *typed, const char *name);
 
-/* How many slips of the hand turn name into typed. */
+/* The edit distance: how many typing mistakes turn name into typed. */
 int names_distance(const char *typed, const char *name);
 
 /* By name or alias. NULL when there is none. */
 const struct setting *setting_find(const char *typed);
 
-/* Among the settings of command, or with NULL among all. */
+/* The setting whose name is nearest, among those of command, or among all if that is NULL. */
 const struct setting *setting_nearest(const char *typed, const struct command *command);
 
 /* What a message may repeat of something typed: nothing, if it may be part of a DSN's password. */

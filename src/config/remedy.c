@@ -10,7 +10,7 @@ remedy_fetch_again(const struct settings *settings, struct wc_error *err)
     struct wc_buf flags = {0};
     if (settings->node >= 0)
         wc_buf_printf(&flags, " --node %" PRId64, settings->node);
-    if (settings->command->reads_publication) {
+    if (settings->logical.publication_name) {
         wc_buf_printf(&flags, " --pglogical-replication-slot-name %s --pglogical-publication-name ",
                       settings->slot ? settings->slot : DEFAULT_LOGICAL_SLOT);
         shell_word_put(&flags, settings->logical.publication_name);

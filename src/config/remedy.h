@@ -1,4 +1,4 @@
-/* Advice that stops of several layers share. */
+/* A remedy that errors of several layers share. */
 #ifndef WALCAP_CONFIG_REMEDY_H
 #define WALCAP_CONFIG_REMEDY_H
 
@@ -6,7 +6,7 @@
 
 #define DEFAULT_LOGICAL_SLOT "replicator"
 
-/* For pglogical or mylogical: adds the fetch that replaces a SQL target's rows and position. */
+/* Adds to err the walcap fetch that replaces a SQL target's rows and position. */
 enum wc_status remedy_fetch_again(const struct settings *settings, struct wc_error *err);
 
 #endif

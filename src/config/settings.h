@@ -11,6 +11,7 @@
 #include "config/declared/kafka.h"
 #include "config/declared/logical.h"
 #include "config/declared/mysql.h"
+#include "source_traits.h"
 
 /* Where a value came from. A later origin beats an earlier one. */
 enum origin { FROM_DEFAULT, FROM_FILE, FROM_NODE_SECTION, FROM_VARIABLE, FROM_FLAG };
@@ -24,7 +25,7 @@ struct settings {
     char *state;
     char *slot;
     struct string_list wal_dirs;
-    char *catalog;
+    char *catalog; /* a command that delivers changes reads it in place of a server */
     char *work_dir;
     int64_t spool_size;
     int64_t memory_limit;
@@ -72,7 +73,7 @@ struct settings {
 
     bool probe;
     int64_t probe_timeout_ms;
-    /* Of these, 0 turns the check off. */
+    /* A threshold of 0 turns its check off. */
     int64_t sample_ms;
     int64_t stale_after_ms;
     int64_t warn_retained;
@@ -92,7 +93,10 @@ struct settings {
     const struct command *command; /* NULL until the command line has named one */
     uint8_t origins[SETTINGS_MAX];
 
-    /* Set by main: what --output or --target names, and all that there are. */
+    /* Set by main: the traits of the command's source. */
+    struct source_traits source_traits;
+
+    /* Set by main: the destination that --output or --target names, and the table of all. */
     const struct destination *destination;
     const struct destination *const *destinations;
 
@@ -111,8 +115,8 @@ WC_MUST_CHECK enum wc_status settings_load(struct settings *out, const struct co
 void settings_release(struct settings *settings);
 
 /*
- * What position and slot health look at. That is settings itself, unless only the config file's
- * sections say where to connect: then it is the settings of each section's node.
+ * The settings of each node that a command with surveys_nodes covers. That is settings itself,
+ * unless only the config file's sections say where to connect. Then there is one for each section.
  */
 const struct settings *settings_each(const struct settings *settings, size_t *count);
 

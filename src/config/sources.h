@@ -1,10 +1,10 @@
-/* The places that settings come from. */
+/* Reads settings from the command line and from the config file. */
 #ifndef WALCAP_CONFIG_SOURCES_H
 #define WALCAP_CONFIG_SOURCES_H
 
 #include "table.h"
 
-/* Also finds the command. */
+/* Stores the flags, and sets settings->command from the other words. */
 WC_MUST_CHECK enum wc_status flags_read(struct settings *settings, const struct command *commands,
                                         int argc, char *const *argv, struct wc_error *err);
 

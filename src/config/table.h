@@ -22,7 +22,7 @@ enum setting_trait {
     NOT_IN_FILE = 2,
     NOT_IN_ENVIRONMENT = 4,
     FLAG_ONLY = NOT_IN_FILE | NOT_IN_ENVIRONMENT,
-    /* The running service holds it, so of the config file's value other commands make no use. */
+    /* The config file's value is for the running service, and other commands ignore it. */
     OF_SERVICE = 8,
     CHOOSES_TABLES = 16,
 };

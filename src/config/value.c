@@ -8,7 +8,7 @@
 #include <strings.h>
 
 #include "names.h"
-#include "postgres/slot.h"
+#include "slot_name.h"
 #include "walfmt/buf.h"
 
 #define DIGITS "0123456789"
@@ -83,7 +83,7 @@ quantity_parse(const char *text, const struct unit *units, int64_t *out)
         at += len + strspn(at + len, " ");
     } while (*at);
 
-    /* Leaves room to add a clock to it. A tiny amount must not round to 0, which means off. */
+    /* Leaves room to add the current time. A tiny amount must not round to 0, which means off. */
     if (total > 0x1p60)
         return false;
     *out = total > 0 && total < 1 ? 1 : llround(total);

@@ -201,7 +201,7 @@ progress_start(const struct settings *settings, const struct status *status, str
     *progress = (struct progress){
         .status = status,
         .bar = may_draw_bar(settings),
-        .offline = settings->command->is_offline,
+        .offline = settings->catalog != NULL,
         .interval_ms = settings->progress_interval_ms,
         .stop_event = signals_event_new(),
     };

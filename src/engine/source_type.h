@@ -17,6 +17,8 @@ typedef enum wc_status (*reads_beyond_fn)(const struct settings *settings,
                                           struct wc_error *err);
 
 struct source_type {
+    struct source_traits traits;
+
     /* For the command that follows its changes. Connects and checks, but changes nothing. */
     enum wc_status (*open)(const struct settings *settings, struct status *status,
                            struct source **out, struct wc_error *err);

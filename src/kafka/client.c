@@ -122,7 +122,7 @@ client_ping(struct client *client, int wait_ms)
     return true;
 }
 
-/* Earlier versions send their nonce twice, which Kafka 4 answers as it does a wrong password. */
+/* Old versions of librdkafka repeat SCRAM's nonce, which Kafka 4 treats as a wrong password. */
 static bool
 sends_faulty_scram(const struct client *client)
 {

@@ -16,18 +16,19 @@ enum { KAFKA_POLL_MS = 100 };
 struct property {
     const char *name;
     const char *value; /* NULL leaves librdkafka's default */
-    bool fixed;        /* walcap's promises rest on it, so no user may set it */
+    bool fixed;        /* walcap's guarantees depend on it, so no user may set it */
 };
 
-/* librdkafka's opaque. Its error callback runs in whichever one thread calls rd_kafka_poll. */
+/* librdkafka's opaque pointer is this. Its error callback runs in whichever one thread calls
+ * rd_kafka_poll. */
 struct client {
     rd_kafka_t *handle;
     const struct settings *settings;
     struct status *status;
     char *brokers;
     bool reached;
-    bool lost_all;           /* at some time since */
-    struct wc_error trouble; /* the last that librdkafka told of */
+    bool lost_all;           /* every broker was down at some time after that */
+    struct wc_error trouble; /* the last error that librdkafka reported */
     int64_t warned_ms;
 };
 
@@ -50,7 +51,7 @@ int64_t client_number(const struct client *client, const char *property);
 WC_MUST_CHECK enum wc_status client_count_partitions(struct client *client, const char *topic,
                                                      int32_t *count, struct wc_error *err);
 
-/* As Java's client chooses it, so that topics can be joined with those of other producers. */
+/* A key's partition as Java's client chooses it, so that topics of both can be joined. */
 static inline int32_t
 partition_of(struct wc_bytes key, int32_t count)
 {

@@ -30,18 +30,6 @@ slot_read(struct pg *source, const struct server *server, const char *name, stru
     return found ? WC_OK : wc_fail(err, WC_MISSING, "the source has no slot \"%s\"", name);
 }
 
-enum wc_status
-slot_check_name(const char *name, struct wc_error *err)
-{
-    size_t len = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_");
-    if (len > 0 && len < SLOT_NAME_SIZE && name[len] == '\0')
-        return WC_OK;
-    return wc_fail(err, WC_USAGE,
-                   "\"%s\" cannot name a slot; use 1 to %d lower-case letters, digits and "
-                   "underscores",
-                   name, SLOT_NAME_SIZE - 1);
-}
-
 static bool
 failed_with(const struct pg *source, const char *sqlstate)
 {

@@ -2,9 +2,8 @@
 #ifndef WALCAP_POSTGRES_SLOT_H
 #define WALCAP_POSTGRES_SLOT_H
 
+#include "config/slot_name.h"
 #include "server.h"
-
-enum { SLOT_NAME_SIZE = 64 };
 
 struct slot {
     bool physical;
@@ -35,9 +34,6 @@ slot_is_unclaimed(const struct slot *slot)
 /* WC_MISSING when there is no such slot. */
 WC_MUST_CHECK enum wc_status slot_read(struct pg *source, const struct server *server,
                                        const char *name, struct slot *out, struct wc_error *err);
-
-/* WC_USAGE unless PostgreSQL allows the name, which then needs no escaping. */
-WC_MUST_CHECK enum wc_status slot_check_name(const char *name, struct wc_error *err);
 
 /* With reserve it keeps WAL from the last checkpoint's start; else, and on 9.5, once it is used. */
 WC_MUST_CHECK enum wc_status slot_create(struct pg *source, const struct server *server,

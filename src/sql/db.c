@@ -63,8 +63,8 @@ db_open(const char *label, const char *uri, const struct settings *settings, str
     const struct command *command = settings->command;
     struct db_request request = {label, uri, .timeout_ms = settings->timeout_ms};
     request.only_looks = command->creates_no_database;
-    request.holds_changes = command->stages_changes || strcmp(label, "target") == 0;
-    request.replicates = command->uses_walsender;
+    request.holds_changes = settings->source_traits.stages_changes || strcmp(label, "target") == 0;
+    request.replicates = settings->source_traits.uses_walsender;
     request.source = settings->source;
     if (strcmp(label, "target") == 0) {
         request.schema = settings->target_schema;

@@ -28,7 +28,7 @@ node_number_take(struct db *db, const char *label, const struct settings *settin
     enum wc_status status = node_number_check(db, label, settings->node, source, err);
     if (status != WC_MISSING)
         return status == WC_REJECTED ? err->status = WC_FAILED : status;
-    if (settings->command->has_anonymous_source)
+    if (settings->source_traits.is_anonymous)
         return WC_OK;
     WC_TRY(position_table_create(db, err));
     return position_table_note(db, settings->node, NODE_NUMBER_PART, source->database, err);

@@ -22,7 +22,7 @@ struct store *directory_open(const char *path);
 WC_MUST_CHECK enum wc_status s3_open(const char *location, const struct settings *settings,
                                      struct store **out, struct wc_error *err);
 
-/* Of these, prefix is empty or ends in a slash, and token may be NULL. */
+/* A parsed s3:// URL. prefix is empty or ends in a slash, and token may be NULL. */
 struct s3_address {
     char *bucket;
     char *prefix;

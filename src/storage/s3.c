@@ -165,7 +165,7 @@ may_pass(long http, const char *code)
     return http >= 500 || http == 429 || http == 408;
 }
 
-/* Only an error's code is told, since the rest of it can quote the request's token. */
+/* Only an error's code is reported, since the rest of it can quote the request's token. */
 static enum wc_status
 judge_reply(struct s3 *s3, struct wc_error *err)
 {
@@ -205,7 +205,7 @@ fail_transfer(const struct s3 *s3, CURLcode code, struct wc_error *err)
     }
 }
 
-/* *lost if no whole reply came. */
+/* Sends the request once. Sets *lost if no complete reply came. */
 static enum wc_status
 attempt(struct s3 *s3, const char *method, const struct wc_bytes *body, bool *lost,
         struct wc_error *err)
@@ -243,7 +243,7 @@ request(struct s3 *s3, const char *method, const char *name, const struct wc_byt
         struct wc_error cause;
         s3->err = err;
         enum wc_status status = attempt(s3, method, body, &lost, &cause);
-        /* A failure of take's is no reason to ask S3 again, whatever its kind. */
+        /* A failure of the callback is never retried, whatever its status. */
         WC_TRY(s3->taken);
         if (status == WC_OK)
             return WC_OK;
@@ -259,7 +259,7 @@ request(struct s3 *s3, const char *method, const char *name, const struct wc_byt
                              "--timeout",
                              retries + 1);
 
-        /* Partly by chance, so that workers which were turned away together do not return so. */
+        /* Jitter, so that workers which were refused together do not all retry together. */
         int64_t wait_ms = backoff_ms / 2 + clock_pg_micros() % (backoff_ms / 2);
         log_warning("%s; trying again in %.1f s", err->message, (double)wait_ms / 1000);
         if (!signals_sleep(wait_ms))

@@ -9,7 +9,7 @@ struct store;
 
 /*
  * url is a path, file://PATH, or s3://BUCKET/PREFIX with keys and endpoint in its query or AWS_*.
- * Touches nothing. Of every later call, WC_RETRY is a failure that may pass.
+ * It does no I/O. From the calls below, WC_RETRY means a temporary failure.
  */
 WC_MUST_CHECK enum wc_status store_open(const char *url, const struct settings *settings,
                                         struct store **out, struct wc_error *err);

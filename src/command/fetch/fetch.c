@@ -1,4 +1,4 @@
-/* walcap fetch: the copy alone. */
+/* walcap fetch: copies the tables, and follows no changes. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -38,7 +38,7 @@ open_view(struct copy_job *job, struct copy_view **out, struct wc_error *err)
     return source->open_view(settings, out, err);
 }
 
-/* On stderr where stdout has the rows. */
+/* Prints the summary, on stderr if the rows go to stdout. */
 static void
 summarize(const struct fetch *fetch, const struct copy_view *view, const char *cursor)
 {
@@ -100,7 +100,7 @@ copy_to_stream(struct fetch *fetch, struct copy_view *view, struct wc_error *err
     return WC_OK;
 }
 
-/* A finished copy stands, unless a flag asks for its rows to go. */
+/* A finished copy is kept, unless a flag asks to replace its rows. */
 static enum wc_status
 judge_earlier_copy(struct fetch *fetch, const struct copy_view *view, struct wc_error *err)
 {
@@ -234,7 +234,7 @@ copy_fetch(const struct settings *settings, struct status *status, struct wc_err
         fetch.job.choice = &fetch.choice;
     if (fetch.source->open_view_as)
         fetch.job.open_view = open_view;
-    /* Shapes from the catalog are prepared as the view opens. */
+    /* Opening the view prepares its tables for the format, which needs the database's name. */
     if (fetch.job.choice && fetch.job.open_view)
         WC_TRY(name_database(&fetch, database, sizeof database, err));
     WC_TRY(sessions_run(&fetch.sessions, err));

@@ -1,4 +1,4 @@
-/* The evidence. Every query here works without pg_monitor, and then only tells less. */
+/* Gathers the evidence on slots. Without pg_monitor every query still works, but shows less. */
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -186,7 +186,7 @@ switch_wal(struct connections *connections, uint64_t *lsn, struct wc_error *err)
                      connections->server.role);
 }
 
-/* Whether there is nothing more to wait for. */
+/* Returns whether the probe has nothing more to wait for. */
 static bool
 probe_update(struct health *health, int64_t started)
 {

@@ -13,7 +13,7 @@ struct checkup {
 };
 
 struct checkups {
-    struct checkup *items; /* never moved once a site is open, as that points into its checkup */
+    struct checkup *items; /* never moved once connected, since the connections point into it */
     size_t count;
 };
 

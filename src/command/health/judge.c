@@ -102,7 +102,7 @@ remedy_for_backlog(const struct health *health)
     return remedy_for_slowness(health);
 }
 
-/* Whether the slot is still of any use. */
+/* Returns false if the slot is missing or can no longer be used. */
 static bool
 judge_existence(struct health *health)
 {
@@ -200,7 +200,7 @@ judge_node(struct health *health, const struct server *server, const struct sett
                               "walcap reset --node %" PRId64 ", and make a new copy of the data",
                               server->standby ? "on the primary, " : "", lag->node.id));
 
-    /* Of a node that does not run, these would only repeat that. */
+    /* For a node that is not running, the alarms below would only repeat that. */
     if (!health->slot.active_pid)
         return;
     enum verdict level =

@@ -12,8 +12,8 @@
 enum { LOOK_EVERY_MS = 50, FIRST_WORD_MS = 1000, REMIND_EVERY_MS = 10000 };
 
 /*
- * Its own commit has the WAL flushed, and is something new for the node to store its position
- * after, which an idle one does only at its heartbeat.
+ * This commits a transaction of its own. That flushes the WAL, and makes an idle node store its
+ * position, which it would otherwise do only at its next heartbeat.
  */
 static enum wc_status
 read_goal(struct connections *connections, uint64_t *goal, struct wc_error *err)

@@ -3,7 +3,7 @@
 #include "base/position.h"
 #include "base/signals.h"
 
-/* A node at work writes its row within this time of a commit, and the row is this much WAL. */
+/* A running node writes its row within this time of a commit. That write makes this much WAL. */
 enum { ROW_DUE_SECONDS = 3, OWN_WAL_BYTES = 64 << 10 };
 enum { SECOND_LOOKS = 3, SECOND_LOOK_MS = 30 };
 
@@ -16,7 +16,7 @@ lag_of(const struct node *node, uint64_t wal_end, int64_t stale_after_ms)
         .bytes_behind = wal_end ? connections_bytes_between(node->position, wal_end) : NAN,
         .seconds_behind = node->delay,
     };
-    /* The stored delay stopped with the node, and a commit may have come at any time since. */
+    /* The stored delay is as old as the row, and a commit may have come at any time since. */
     if (lag.stale && lag.bytes_behind != 0)
         lag.seconds_behind += node->seconds_since_write;
     return lag;

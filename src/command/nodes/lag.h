@@ -17,7 +17,7 @@ struct lag {
 /* wal_end is 0 when it is not known. */
 struct lag lag_of(const struct node *node, uint64_t wal_end, int64_t stale_after_ms);
 
-/* Tells it whether something holds the node's slot, as the node does while it runs. */
+/* Records whether a connection holds the node's slot, as a running node's does. */
 void lag_set_holder(struct lag *lag, bool held);
 
 /* Whether something holds the node's slot. A node lets go of it for a moment now and then. */

@@ -74,7 +74,7 @@ put_value(const struct comparison *comparison, size_t pair, struct wc_bytes fiel
     free(text);
 }
 
-/* The columns from first up to end, less those that other has the same. */
+/* Appends the columns from first up to end, except those that are equal in other. */
 static void
 put_values(const struct comparison *comparison, const char *label, struct wc_bytes row,
            const struct wc_bytes *other, size_t first, size_t end, struct wc_buf *out)

@@ -1,4 +1,4 @@
-/* Past its share of the memory limit, it deals the rows by key into files, and matches each. */
+/* Rows beyond the memory limit are partitioned by key into files, which are matched in turn. */
 #include "matching.h"
 
 #include <stdlib.h>

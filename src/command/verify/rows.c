@@ -30,7 +30,7 @@ struct scan {
     EVP_MD_CTX *digest;
 };
 
-/* Returns the length of its key. */
+/* Appends the row, and returns the length of its key. */
 static size_t
 put_row(struct scan *scan, const struct wf_datum *values)
 {

@@ -39,7 +39,7 @@ connect_both(struct verifier *verifier, struct wc_error *err)
             continue;
         WC_TRY(db_open(side == SOURCE ? "source" : "target",
                        side == SOURCE ? settings->source : settings->target, settings, db, err));
-        /* A policy then gives an error, and not fewer rows. */
+        /* A row security policy then raises an error, and cannot silently hide rows. */
         if (db_dialect(*db)->engine == ENGINE_POSTGRESQL)
             WC_TRY(db_run(*db, "SET row_security = off", NULL, NULL, err));
     }
@@ -109,7 +109,7 @@ is_selected(const struct settings *settings, const char *schema, const char *tab
     return selection_takes_name(settings, schema, table) && !(queue && strcmp(queue, table) == 0);
 }
 
-/* PostgreSQL's are the copy's, where a parent's name selects its partitions. */
+/* For PostgreSQL it takes the copy's tables, so a parent's name selects its partitions. */
 static enum wc_status
 select_tables(struct verifier *verifier, const struct table_names *all, struct wc_error *err)
 {
@@ -163,7 +163,7 @@ has_counterpart(const struct db *target, const struct table_names *source, const
     return false;
 }
 
-/* By its columns, so that it need not be named. */
+/* A dead-letter queue is recognised by its columns, so that it need not be named. */
 static enum wc_status
 recognize_queue(struct db *db, const char *schema, const char *table, bool *is_queue,
                 struct wc_error *err)

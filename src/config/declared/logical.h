@@ -8,7 +8,7 @@ struct logical_settings {
     char *publication_name;
     int64_t standby_timeout_ms;
 
-    /* fetch's */
+    /* Of fetch. */
     char *replication_slot_name;
     char *fetch_publication_name;
     bool drop_and_recreate;

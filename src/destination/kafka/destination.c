@@ -10,7 +10,7 @@ static bool
 shares_flag(const struct settings *settings, const char *flag)
 {
     (void)flag;
-    return settings->command->reads_topics;
+    return settings->kafka.topics.count > 0;
 }
 
 #ifndef WITH_KAFKA

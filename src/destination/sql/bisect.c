@@ -206,7 +206,7 @@ stop_at(struct bisect *bisect, const struct aside *aside, struct wc_error *err)
             "%s; put the target right and start again, or have such rows queued with "
             "--dlq-table-name NAME",
             aside->cause);
-    if (bisect->connection->config->settings->command->can_recopy)
+    if (bisect->connection->config->settings->source_traits.can_recopy)
         remedy_recopy(err, "to copy the table again", aside->item.record->of.table->pattern);
     return fail_at(bisect, aside->item, err);
 }

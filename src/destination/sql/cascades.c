@@ -42,7 +42,7 @@ cascades_are_checked(const struct connection *connection)
     /* Other sources may bring a cascade's changes apart from their cause, or not at all. */
     return connection->style == FOLD_NOTHING &&
            db_dialect(connection->db)->engine == ENGINE_POSTGRESQL &&
-           connection->config->settings->command->brings_cascades;
+           connection->config->settings->source_traits.brings_cascades;
 }
 
 static enum wc_status

@@ -234,9 +234,9 @@ fail_missing(const struct connection *connection, const struct apply_table *tabl
     wc_fail(err, WC_FAILED, "the target has no table for it");
     const struct settings *settings = connection->config->settings;
     /* A table that is filled by itself would get the changes that wait in the log a second time. */
-    if (settings->command->follows_fetch)
+    if (settings->source_traits.follows_fetch)
         return remedy_fetch_again(settings, err);
-    if (!settings->command->can_recopy)
+    if (!settings->source_traits.can_recopy)
         return wc_remedy(err, "make and fill it, as walcap fetch does, and start again");
     wc_remedy(err, "if the target has had no copy yet, add --snapshot");
     return remedy_recopy(err, "to make and fill this table alone", table->pattern);

@@ -40,7 +40,7 @@ shares_flag(const struct settings *settings, const char *flag)
         return settings->command->only_copies;
     /* These two stop at a change that a relay's readers could not follow, unless told not to. */
     bool may_stop =
-        destination_is_relay(settings->destination) && (settings->command->follows_fetch);
+        destination_is_relay(settings->destination) && settings->source_traits.follows_fetch;
     return strcmp(flag, "on-ddl") == 0 && may_stop && strcmp(settings->apply.on_ddl, "ignore") == 0;
 }
 

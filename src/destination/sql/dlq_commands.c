@@ -208,7 +208,10 @@ dlq_list(const struct settings *settings, struct wc_error *err)
 enum wc_status
 dlq_retry(const struct settings *settings, struct wc_error *err)
 {
-    return with_dlq(settings, retry, err);
+    /* The queue does not say which source filled it, so the cascades of any change are checked. */
+    struct settings checked = *settings;
+    checked.source_traits.brings_cascades = true;
+    return with_dlq(&checked, retry, err);
 }
 
 enum wc_status

@@ -126,7 +126,7 @@ check_both(const struct settings *settings, struct db *source, struct db *target
         return WC_OK;
     if (hides)
         WC_TRY(refuse_unpublished(target, "target", "", err));
-    if (!settings->command->reads_publication ||
+    if (!settings->logical.publication_name ||
         PQserverVersion(db_pg(source)->conn) >= PGOUTPUT_SENDS_MESSAGES)
         return WC_OK;
     WC_TRY(holds(target, HAS_READER_SQL, &answer, err));
@@ -144,7 +144,7 @@ route_check_publications(const struct settings *settings, struct db *target, str
     WC_TRY(can_send_messages(target, &sends_messages, err));
     if (!sends_messages)
         WC_TRY(holds(target, "SELECT 1 WHERE " HAS_LOGICAL_READER, &hides, err));
-    if (!hides && !settings->command->reads_publication)
+    if (!hides && !settings->logical.publication_name)
         return WC_OK;
     struct db *source;
     WC_TRY(db_open("source", settings->source, settings, &source, err));

@@ -64,7 +64,7 @@ static enum wc_status
 keep_selection(const struct feed *feed, const struct bound_output *wanted, struct wc_error *err)
 {
     const struct settings *settings = feed->following->settings;
-    if (!settings->command->follows_fetch)
+    if (!settings->source_traits.follows_fetch)
         return WC_OK;
     /* Stdout has no name, and may have another reader in each run. */
     if (!settings->destination->is_database)

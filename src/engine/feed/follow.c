@@ -20,7 +20,7 @@ static enum wc_status
 check_both_ends(const struct sessions *sessions, struct wc_error *err)
 {
     const struct settings *settings = sessions->settings;
-    if (!settings->command->follows_fetch)
+    if (!settings->source_traits.follows_fetch)
         return sessions->started ? WC_OK : patterns_check_target(settings, err);
     if (!sessions->started)
         WC_TRY(patterns_check_source(settings, NULL, err));

@@ -77,7 +77,7 @@ source_position_open(struct source_position *source_position, const struct setti
                      const struct source *source, bool to_file, struct wc_error *err)
 {
     int64_t node = source_id_node(&source->source_id, settings);
-    bool reads_log = settings->command->follows_fetch || settings->command->only_copies;
+    bool reads_log = settings->source_traits.follows_fetch || settings->command->only_copies;
     bool has_no_other_place = destination_is_relay(settings->destination) ||
                               (!source->keeps_position && !settings->destination->is_database);
     *source_position = (struct source_position){

@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "base/signals.h"
 #include "engine/changefeed/intake.h"
+#include "engine/source_type.h"
 #include "file.h"
-#include "source.h"
 
 enum { PAGE_NAMES = 1000, LONGEST_REST_MS = 500 };
 
@@ -258,4 +258,7 @@ open_source(const struct settings *settings, struct status *status, struct sourc
     return WC_OK;
 }
 
-const struct source_type objstore_source = {.open = open_source};
+const struct source_type objstore_source = {
+    .traits = {.stages_changes = true, .is_anonymous = true},
+    .open = open_source,
+};

@@ -1,8 +1,8 @@
 #include "webhook.h"
 
 #include "base/log.h"
+#include "engine/source_type.h"
 #include "postgres/pg.h"
-#include "source.h"
 
 enum { TICK_US = 200000, LAST_REPLIES_US = 50000 };
 
@@ -173,4 +173,7 @@ open_source(const struct settings *settings, struct status *status, struct sourc
     return WC_OK;
 }
 
-const struct source_type webhook_source = {.open = open_source};
+const struct source_type webhook_source = {
+    .traits = {.stages_changes = true, .is_anonymous = true},
+    .open = open_source,
+};

@@ -1,6 +1,6 @@
 /* What a build without librdkafka has. */
 #include "kafka/absent.h"
-#include "source.h"
+#include "engine/source_type.h"
 
 #ifndef WITH_KAFKA
 
@@ -14,6 +14,9 @@ open_source(const struct settings *settings, struct status *status, struct sourc
     return kafka_fail_absent(err);
 }
 
-const struct source_type kafka_source = {.open = open_source};
+const struct source_type kafka_source = {
+    .traits = {.stages_changes = true},
+    .open = open_source,
+};
 
 #endif

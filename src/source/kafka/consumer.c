@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "engine/destination.h"
+#include "engine/source_type.h"
 #include "format/message.h"
-#include "source.h"
 #include "state/position_table.h"
 
 enum { TEND_EVERY_MS = 100, REPORT_EVERY_MS = 5000, SHORT_POLL_MS = 5, CLOCK_EVERY = 64 };
@@ -389,4 +389,7 @@ open_source(const struct settings *settings, struct status *status, struct sourc
     return WC_OK;
 }
 
-const struct source_type kafka_source = {.open = open_source};
+const struct source_type kafka_source = {
+    .traits = {.stages_changes = true},
+    .open = open_source,
+};

@@ -4,8 +4,6 @@
 
 #include "engine/source_type.h"
 
-extern const struct source_type mysql_source;
-
 WC_MUST_CHECK enum wc_status mysql_source_open(const struct settings *settings,
                                                struct status *status, struct source **out,
                                                struct wc_error *err);

@@ -75,6 +75,7 @@ open_view(const struct settings *settings, struct copy_view **out, struct wc_err
 }
 
 const struct source_type mysql_source = {
+    .traits = {.follows_fetch = true},
     .open = mysql_source_open,
     .reads_beyond = reads_beyond,
     .recognises = recognises,

@@ -5,8 +5,6 @@
 #include "engine/source_type.h"
 #include "postgres/server.h"
 
-extern const struct source_type pglogical_source;
-
 /* Makes fetch's slot and its publication, and views the tables where that slot starts. */
 WC_MUST_CHECK enum wc_status slot_view_open(const struct settings *settings, struct copy_view **out,
                                             struct wc_error *err);

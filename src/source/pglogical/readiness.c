@@ -73,7 +73,7 @@ check_target_generates(struct column_check *check, const struct layout *layout, 
 {
     const struct settings *settings = check->settings;
     struct table_def *def;
-    if (!settings->command->reads_publication || !settings->destination->is_database)
+    if (!settings->logical.publication_name || !settings->destination->is_database)
         return WC_OK;
     if (!check->target)
         WC_TRY(db_open("target", settings->target, settings, &check->target, err));

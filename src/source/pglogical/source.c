@@ -297,6 +297,7 @@ check_fetch_flags(const struct settings *settings, struct wc_error *err)
 }
 
 const struct source_type pglogical_source = {
+    .traits = {.follows_fetch = true, .uses_walsender = true, .brings_cascades = true},
     .open = open_source,
     .reads_beyond = slot_publishes_beyond,
     .recognises = recognises,

@@ -51,7 +51,7 @@ run_start(struct run *run, const struct settings *settings, struct status *statu
         .until = UINT64_MAX,
         .until_now = settings->until && strcasecmp(settings->until, "now") == 0,
     };
-    if (run->until_now && settings->command->is_offline)
+    if (run->until_now && settings->catalog)
         return wc_fail(err, WC_USAGE,
                        "--until now needs a server; leave it out to decode all the WAL");
     WC_TRY(destination_choose_format(settings, &run->choice, err));

@@ -38,6 +38,7 @@ open_view(const struct settings *settings, struct copy_view **out, struct wc_err
 }
 
 const struct source_type wal_source = {
+    .traits = {.can_recopy = true, .uses_walsender = true, .brings_cascades = true},
     .recognises = recognises,
     .check = check,
     .open_view = open_view,
