@@ -76,14 +76,14 @@ relations_open(struct publisher *publisher, struct feed *feed, struct converter 
 }
 
 static struct version *
-coming_eras(const struct relations *relations, size_t *count)
+coming_versions(const struct relations *relations, size_t *count)
 {
     *count = relations->coming.len / sizeof(struct version);
     return (void *)relations->coming.ptr;
 }
 
 static void
-end_era(struct version *version)
+end_version(struct version *version)
 {
     table_release(version->table);
     table_release(version->before);
@@ -95,16 +95,16 @@ relations_free(struct relations *relations)
     if (!relations)
         return;
     size_t count;
-    struct version *eras = coming_eras(relations, &count);
+    struct version *versions = coming_versions(relations, &count);
     for (size_t i = relations->advanced; i < count; i++)
-        end_era(&eras[i]);
+        end_version(&versions[i]);
     wc_buf_free(&relations->coming);
 
     struct relation *relation = relations->by_oid;
     HASH_CLEAR(hh, relations->by_oid);
     for (struct relation *next; relation; relation = next) {
         next = relation->hh.next;
-        end_era(&relation->version);
+        end_version(&relation->version);
         layout_free(relation->layout);
         free(relation);
     }
@@ -281,14 +281,14 @@ relations_study(struct relations *relations, const struct transaction *transacti
 enum wc_status
 relations_store(struct relations *relations, uint64_t lsn, struct wc_error *err)
 {
-    size_t era_count;
+    size_t version_count;
     size_t count = 0;
-    const struct version *eras = coming_eras(relations, &era_count);
-    struct layout **layouts = wc_alloc(era_count * sizeof *layouts);
-    for (size_t i = 0; i < era_count; i++) {
-        if (eras[i].relation->unstored)
-            layouts[count++] = eras[i].relation->layout;
-        eras[i].relation->unstored = false;
+    const struct version *versions = coming_versions(relations, &version_count);
+    struct layout **layouts = wc_alloc(version_count * sizeof *layouts);
+    for (size_t i = 0; i < version_count; i++) {
+        if (versions[i].relation->unstored)
+            layouts[count++] = versions[i].relation->layout;
+        versions[i].relation->unstored = false;
     }
     /* A target with one writer must have finished its own transaction. */
     enum wc_status status = count > 0 ? feed_flush(relations->feed, err) : WC_OK;
@@ -302,8 +302,8 @@ void
 relations_advance(struct relations *relations)
 {
     size_t count;
-    struct version version = coming_eras(relations, &count)[relations->advanced++];
-    end_era(&version.relation->version);
+    struct version version = coming_versions(relations, &count)[relations->advanced++];
+    end_version(&version.relation->version);
     version.relation->version = version;
     if (relations->advanced == count)
         relations->advanced = relations->coming.len = 0;
