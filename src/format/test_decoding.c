@@ -26,7 +26,7 @@ prepare(const struct format_choice *choice, struct shape *shape)
     wc_buf_printf(&shape->label, "table %s: ", shape->quoted_name);
     for (size_t i = 0; i < shape->def.column_count; i++) {
         struct column *column = &shape->columns[i];
-        if (column->def->name) {
+        if (!column->is_dropped) {
             wc_buf_printf(&column->label, " %s[%s]:", column->quoted_name, column->def->type_name);
             column->style = style_of(column);
         }
@@ -87,7 +87,7 @@ put_row(struct encoder *encoder, const struct shape *shape, const struct wf_datu
     for (size_t i = 0; i < shape->def.column_count; i++) {
         const struct column *column = &shape->columns[i];
         bool null = is_null(column, &row[i]);
-        if (!column->def->name || (null && skip_nulls))
+        if (column->is_dropped || (null && skip_nulls))
             continue;
         put_label(out, &column->label);
         if (null)

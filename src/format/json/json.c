@@ -17,7 +17,7 @@ prepare(const struct format_choice *choice, struct shape *shape)
     json_put_member(&shape->label, ",\"table\":", shape->def.name);
     for (size_t i = 0; i < shape->def.column_count; i++) {
         struct column *column = &shape->columns[i];
-        if (column->def->name) {
+        if (!column->is_dropped) {
             json_put_member(&column->label, "", column->def->name);
             wc_buf_putc(&column->label, ':');
             column->style = text_class(column);
@@ -89,12 +89,6 @@ json_put_key(struct encoder *encoder, const struct shape *shape, const struct wf
     return WC_OK;
 }
 
-static inline bool
-is_shown(const struct column *column)
-{
-    return column->def->name && !column->def->is_virtual;
-}
-
 static inline void
 put_oid(uint32_t oid, struct wc_buf *out)
 {
@@ -123,7 +117,7 @@ put_key(struct encoder *encoder, const struct change *change, struct wc_buf *out
     wc_buf_putc(out, '{');
     put_oid(change->old_oid, out);
     for (size_t i = 0; i < shape->def.column_count; i++)
-        if (is_shown(&shape->columns[i]) && row[i].form != WF_NULL)
+        if (shape->columns[i].has_values && row[i].form != WF_NULL)
             WC_TRY(put_column(encoder, &shape->columns[i], &row[i], out));
     close_list(out, '}');
     return WC_OK;
@@ -145,7 +139,7 @@ put_new_row(struct encoder *encoder, const struct change *change, struct wc_buf 
     put_oid(change->new_oid, out);
     for (size_t i = 0; i < shape->def.column_count; i++) {
         const struct wf_datum *value = &change->new_row[i];
-        if (!is_shown(&shape->columns[i]))
+        if (!shape->columns[i].has_values)
             continue;
         if (WC_UNLIKELY(value->form == WF_EXTERNAL)) {
             any_unchanged |= !old_has(change, i);
@@ -161,7 +155,7 @@ put_new_row(struct encoder *encoder, const struct change *change, struct wc_buf 
 
     PUT_LITERAL(out, ",\"unchanged\":[");
     for (size_t i = 0; i < shape->def.column_count; i++) {
-        if (shape->def.columns[i].name && change->new_row[i].form == WF_EXTERNAL &&
+        if (!shape->columns[i].is_dropped && change->new_row[i].form == WF_EXTERNAL &&
             !old_has(change, i)) {
             put_label(out, &shape->columns[i].label);
             out->ptr[out->len - 1] = ',';
@@ -182,7 +176,7 @@ put_rows(struct encoder *encoder, const struct change *change, struct wc_buf *ou
         PUT_LITERAL(out, ",\"old\":{");
         put_oid(change->old_oid, out);
         for (size_t i = 0; i < shape->def.column_count; i++)
-            if (is_shown(&shape->columns[i]))
+            if (shape->columns[i].has_values)
                 WC_TRY(put_column(encoder, &shape->columns[i], &change->old_row[i], out));
         close_list(out, '}');
     }
@@ -225,7 +219,7 @@ describe(struct encoder *encoder, const struct shape *shape, struct wc_buf *out)
     wc_buf_put(out, shape->label.ptr + 1, shape->label.len - 1);
     PUT_LITERAL(out, ",\"columns\":[");
     for (size_t i = 0; i < shape->def.column_count; i++)
-        if (shape->def.columns[i].name)
+        if (!shape->columns[i].is_dropped)
             WC_TRY(describe_column(encoder, &shape->columns[i], out));
     close_list(out, ']');
     json_put_member(out, ",\"identity\":", identities[shape->def.identity]);

@@ -111,7 +111,7 @@ prepare(const struct format_choice *choice, struct shape *shape)
     bool is_keyed = shape->def.identity != IDENTITY_FULL && shape->def.key_count > 0;
     for (size_t i = 0; i < shape->def.column_count; i++) {
         struct column *column = &shape->columns[i];
-        if (!column->def->name)
+        if (column->is_dropped)
             continue;
         struct column_plan own = {!is_keyed || is_among(i, shape->def.key, shape->def.key_count)};
         column->style = style_of(choice, column);
@@ -175,7 +175,7 @@ put_row(struct encoder *encoder, const struct shape *shape, const struct wf_datu
 {
     for (size_t i = 0; i < shape->def.column_count; i++) {
         const struct column *column = &shape->columns[i];
-        if (!column->def->name || row[i].form == WF_EXTERNAL ||
+        if (column->is_dropped || row[i].form == WF_EXTERNAL ||
             (as_identity && !((const struct column_plan *)plan_of(&column->label))->in_identity))
             continue;
         put_piece(out, &column->label, COLUMN_HEAD);

@@ -140,7 +140,7 @@ table_add_details(struct table *table, struct type_pool *pool, const struct cata
     for (size_t i = 0; i < rows.count; i++) {
         struct column *column = &shape->columns[i];
         struct column_details *details = &all[i];
-        if (!column->def->name)
+        if (column->is_dropped)
             continue;
         column->details = details;
         details->full_type = details->root_type =

@@ -67,7 +67,7 @@ expand_row(const struct packed *entry, bool is_new, struct wf_datum *row, struct
     expanded->len = 0;
     for (size_t i = 0; i < shape->def.column_count; i++) {
         size_t start = expanded->len;
-        if (!shape->def.columns[i].name)
+        if (shape->columns[i].is_dropped)
             row[i].form = WF_NULL;
         if ((row[i].form == WF_EXTERNAL && is_new &&
              attach_toasted(entry, &row[i], err) != WC_OK) ||
