@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "base/log.h"
-#include "internal.h"
+#include "encoder.h"
 
 static const struct format *const formats[] = {&json_format, &test_decoding_format,
                                                &wal2json_format, &debezium_format, &sql_format};

@@ -1,7 +1,7 @@
 /* --format sql: transactions of statements, as a target of that dialect would get them. */
 #include <stdlib.h>
 
-#include "internal.h"
+#include "encoder.h"
 #include "sql/binding.h"
 #include "sql/ddl/schema.h"
 

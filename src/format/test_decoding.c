@@ -1,5 +1,5 @@
 /* The output of the test_decoding plugin, with skip-empty-xacts. */
-#include "internal.h"
+#include "encoder.h"
 #include "walfmt/type_oids.h"
 
 enum { INCLUDE_XIDS, INCLUDE_TIMESTAMP };

@@ -4,7 +4,7 @@
 
 #include "apply.h"
 #include "base/entries.h"
-#include "format/internal.h"
+#include "format/encoder.h"
 #include "tables.h"
 
 static void

@@ -2,7 +2,7 @@
 #ifndef WALCAP_FORMAT_DEBEZIUM_DEBEZIUM_H
 #define WALCAP_FORMAT_DEBEZIUM_DEBEZIUM_H
 
-#include "format/internal.h"
+#include "format/encoder.h"
 
 enum {
     TOPIC_PREFIX,

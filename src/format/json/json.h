@@ -2,7 +2,7 @@
 #ifndef WALCAP_FORMAT_JSON_JSON_H
 #define WALCAP_FORMAT_JSON_JSON_H
 
-#include "format/internal.h"
+#include "format/encoder.h"
 
 /* Appends start as it is, and then text as a string. */
 void json_put_member(struct wc_buf *out, const char *start, const char *text);

@@ -2,7 +2,7 @@
 #ifndef WALCAP_FORMAT_WAL2JSON_WAL2JSON_H
 #define WALCAP_FORMAT_WAL2JSON_WAL2JSON_H
 
-#include "format/internal.h"
+#include "format/encoder.h"
 
 enum {
     FORMAT_VERSION,

@@ -1,6 +1,6 @@
 /* The default format: a JSON object a line. */
-#include "walfmt/json.h"
 #include "json.h"
+#include "walfmt/json.h"
 
 void
 json_put_member(struct wc_buf *out, const char *start, const char *text)
