@@ -1,5 +1,7 @@
 #include "table.h"
 
+#include "formats.h"
+
 const char *const topic_titles[TOPIC_COUNT] = {
     [TOPIC_CONNECTIONS] = "Connections",
     [TOPIC_TABLES] = "Choosing tables",
@@ -53,8 +55,7 @@ const struct setting setting_table[] = {
      "tried in order.",
      .traits = REPEATS},
 
-    {.name = "format", AT(format), KIND_CHOICE, TOPIC_OUTPUT,
-     "json|test_decoding|wal2json|debezium|sql",
+    {.name = "format", AT(format), KIND_CHOICE, TOPIC_OUTPUT, FORMAT_NAMES,
      "The output format.",
      .fallback = "json"},
     {.name = "option", AT(format_options), KIND_TEXT, TOPIC_OUTPUT, "NAME=VALUE",

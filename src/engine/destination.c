@@ -69,9 +69,14 @@ destination_choose_format(const struct settings *settings, struct format_choice 
     else
         WC_TRY(format_choose(settings, out, err));
     out->as_messages = destination->takes_messages;
-    if (out->as_messages && !out->format->makes_messages)
-        return wc_fail(err, WC_USAGE, "format %s cannot go to %s; use json or debezium",
-                       out->format->name, destination->title);
+    if (out->as_messages && !out->format->makes_messages) {
+        struct wc_buf others = {0};
+        format_list_for_messages(&others);
+        wc_fail(err, WC_USAGE, "format %s cannot go to %s; use %s", out->format->name,
+                destination->title, wc_buf_text(&others));
+        wc_buf_free(&others);
+        return WC_USAGE;
+    }
     return destination->check_settings ? destination->check_settings(settings, err) : WC_OK;
 }
 

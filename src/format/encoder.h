@@ -1,15 +1,10 @@
-#ifndef WALCAP_FORMAT_INTERNAL_H
-#define WALCAP_FORMAT_INTERNAL_H
+/* What formats are written with: labels made ahead of time, values as text, and warnings. */
+#ifndef WALCAP_FORMAT_ENCODER_H
+#define WALCAP_FORMAT_ENCODER_H
 
 #include <stdatomic.h>
 
 #include "format.h"
-
-extern const struct format json_format;
-extern const struct format test_decoding_format;
-extern const struct format wal2json_format;
-extern const struct format debezium_format;
-extern const struct format sql_format;
 
 /* Reads on, off and their like. */
 WC_MUST_CHECK bool parse_switch(const char *text, bool *value);

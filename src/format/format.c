@@ -1,27 +1,15 @@
-/* Chooses a format and its options, and holds what the formats share. */
-#include <pthread.h>
-#include <stdlib.h>
-#include <strings.h>
+/* Chooses a format and its options. */
+#include "format.h"
 
-#include "base/log.h"
+#include "config/formats.h"
 #include "encoder.h"
 
-static const struct format *const formats[] = {&json_format, &test_decoding_format,
-                                               &wal2json_format, &debezium_format, &sql_format};
+#define DECLARE(name) extern const struct format name##_format;
+#define ADDRESS(name) &name##_format,
 
-bool
-parse_switch(const char *text, bool *value)
-{
-    static const char *const words[] = {"0", "1", "off", "on",  "false", "true",
-                                        "f", "t", "no",  "yes", "n",     "y"};
-    for (size_t i = 0; i < ARRAY_LEN(words); i++) {
-        if (strcasecmp(text, words[i]) == 0) {
-            *value = i % 2;
-            return true;
-        }
-    }
-    return false;
-}
+EACH_FORMAT(DECLARE)
+
+static const struct format *const formats[] = {EACH_FORMAT(ADDRESS)};
 
 static enum wc_status
 set_option(struct format_choice *choice, const char *text, struct wc_error *err)
@@ -68,6 +56,18 @@ format_choose(const struct settings *settings, struct format_choice *out, struct
     return out->format->check ? out->format->check(out, err) : WC_OK;
 }
 
+void
+format_list_for_messages(struct wc_buf *out)
+{
+    const char *separator = "";
+    for (size_t i = 0; i < ARRAY_LEN(formats); i++) {
+        if (formats[i]->makes_messages) {
+            wc_buf_printf(out, "%s%s", separator, formats[i]->name);
+            separator = " or ";
+        }
+    }
+}
+
 static void
 prepare_shape(const void *context, struct shape *shape)
 {
@@ -89,74 +89,4 @@ format_planner(const struct format_choice *choice)
     if (!choice)
         return (struct shape_planner){0};
     return (struct shape_planner){choice->format->shows_details, prepare_shape, choice};
-}
-
-void
-encoder_release(struct encoder *encoder)
-{
-    if (encoder->own)
-        encoder->choice.format->release(encoder);
-    wf_printer_release(&encoder->printer);
-    wc_buf_free(&encoder->scratch);
-    wc_buf_free(&encoder->stamp);
-    for (size_t i = 0; i < ENCODER_SPARES; i++)
-        wc_buf_free(&encoder->spare[i]);
-}
-
-void
-pieces_start(struct wc_buf *label, const void *plan, size_t size)
-{
-    struct pieces pieces = {.bounds = {sizeof pieces}};
-    wc_buf_put(label, &pieces, sizeof pieces);
-    wc_buf_put(label, plan, size);
-    piece_end(label, PIECE_PLAN);
-}
-
-void
-piece_end(struct wc_buf *label, unsigned index)
-{
-    ((struct pieces *)(void *)label->ptr)->bounds[index + 1] = (uint32_t)label->len;
-}
-
-void
-warn_once(const struct shape *shape, const char *warning)
-{
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static struct string_list given;
-    char *line = wc_format("table %s: %s", shape->log_name, warning);
-    pthread_mutex_lock(&lock);
-    if (!string_list_has(&given, line)) {
-        string_list_add(&given, line);
-        log_warning("%s", line);
-    }
-    pthread_mutex_unlock(&lock);
-    free(line);
-}
-
-enum wc_status
-put_missing(struct encoder *encoder, const struct column *column, struct wc_buf *out)
-{
-    if (column->missing_error) {
-        *encoder->printer.err = *column->missing_error;
-        return column->missing_error->status;
-    }
-    wc_buf_puts(out, column->def->missing);
-    return WC_OK;
-}
-
-enum wc_status
-fail_for_unrepeated_key(struct encoder *encoder, const struct column *column)
-{
-    wc_fail(encoder->printer.err, WC_UNSUPPORTED,
-            "it identifies the row but is stored out of line, and this server's WAL does not "
-            "repeat it; upgrade the server, or use REPLICA IDENTITY FULL");
-    return fail_in_column(encoder, column);
-}
-
-enum wc_status
-fail_in_column(struct encoder *encoder, const struct column *column)
-{
-    if (encoder->printer.err->cause == WC_CAUSE_NO_DECODER)
-        wc_remedy(encoder->printer.err, "--unknown-types=hex prints its bytes");
-    return wc_context(encoder->printer.err, "column %s", column->quoted_name);
 }

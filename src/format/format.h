@@ -74,6 +74,9 @@ struct format_choice {
 WC_MUST_CHECK enum wc_status format_choose(const struct settings *settings,
                                            struct format_choice *out, struct wc_error *err);
 
+/* Appends the names of the formats that make messages, joined by "or". */
+void format_list_for_messages(struct wc_buf *out);
+
 /* Plans how a table from table_from_def is printed, and returns it. choice may be NULL. */
 struct table *format_prepare(const struct format_choice *choice, struct table *table);
 

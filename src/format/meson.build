@@ -1,4 +1,5 @@
 walcap_sources += files(
+  'encoder.c',
   'format.c',
   'message.c',
   'sql.c',
