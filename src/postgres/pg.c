@@ -274,3 +274,9 @@ pg_get_bool(const PGresult *result, int row, int column)
 {
     return PQgetvalue(result, row, column)[0] == 't';
 }
+
+bool
+pg_is_cockroachdb(const struct pg *pg)
+{
+    return PQparameterStatus(pg->conn, "crdb_version") != NULL;
+}

@@ -269,12 +269,6 @@ drop_first_host(PGconn *conn, struct target *target)
     return dropped;
 }
 
-bool
-pg_is_cockroachdb(const struct pg *pg)
-{
-    return PQparameterStatus(pg->conn, "crdb_version") != NULL;
-}
-
 static struct target
 beside_of(const struct pg *beside, struct target target)
 {

@@ -2,6 +2,7 @@ walfmt_sources += files(
   'array.c',
   'composite.c',
   'datetime.c',
+  'decoders.c',
   'geometric.c',
   'hstore.c',
   'json.c',

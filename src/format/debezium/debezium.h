@@ -103,7 +103,7 @@ extern const struct kind_definition debezium_kinds[KINDS];
     "{\"type\":\"" type "\",\"optional\":" #optional ",\"field\":\"" name "\"}"
 #define STRUCT(fields) "\"struct\",\"fields\":[" fields "]"
 
-/* debezium_types.c */
+/* types.c */
 struct mapping debezium_map(const struct format_choice *choice, const struct column *column);
 
 /* Each appends JSON, or nothing where the column has no such value. */
@@ -111,28 +111,33 @@ void debezium_put_default(const struct column *column, const struct converting *
 void debezium_put_zero(const struct converting *converting);
 void debezium_put_placeholder(const char *placeholder, const struct converting *converting);
 
-/* debezium_values.c */
-convert_fn debezium_convert, convert_boolean, convert_string, convert_bytea, convert_unknown,
-    convert_bits, convert_hstore, convert_point, convert_geometry, convert_vector,
-    convert_sparse_vector;
+/* values.c */
+convert_fn debezium_convert, convert_boolean, convert_bytea, convert_bits, convert_hstore,
+    convert_point, convert_geometry, convert_vector, convert_sparse_vector;
+
+/* strings.c */
+convert_fn convert_string, convert_unknown;
+
+/* Java's String.hashCode of UTF-8 text. */
+uint32_t debezium_java_hash(struct wc_bytes text);
 
 /* As Jackson escapes it, since the bytes of a key choose its partition. */
 void debezium_put_string(struct wc_buf *out, struct wc_bytes text, bool is_utf8);
 void debezium_put_ascii_string(struct wc_buf *out, struct wc_bytes utf8);
 void debezium_put_bytes(struct wc_buf *out, struct wc_bytes bytes);
 
-/* debezium_numbers.c */
+/* numbers.c */
 convert_fn convert_integer, convert_float, convert_rounded_float, convert_decimal,
     convert_variable_decimal, convert_decimal_string;
 
 /* Appends an amount of money as a plain number. */
 void debezium_plain_money(struct wc_bytes text, unsigned fraction_digits, struct wc_buf *out);
 
-/* debezium_times.c */
+/* times.c */
 convert_fn convert_date, convert_time, convert_zoned_time, convert_timestamp,
     convert_zoned_timestamp, convert_duration;
 
-/* debezium_plan.c: a shape's label and its columns' have these plans and pieces. */
+/* plan.c: a shape's label and its columns' have these plans and pieces. */
 struct table_plan {
     bool identity_has_key;
     bool differs_in_snapshot;
@@ -165,7 +170,7 @@ debezium_shows(const struct column *column, bool in_snapshot)
 void debezium_prepare(const struct format_choice *choice, struct shape *shape);
 void debezium_warn_of_columns(const struct shape *shape);
 
-/* debezium_schema.c: each appends what comes before a payload. */
+/* schema.c: each appends what comes before a payload. */
 void debezium_put_key_schema(const struct shape *shape, const char *topic, struct wc_bytes key,
                              struct wc_buf *out);
 void debezium_put_value_schema(const struct shape *shape, const char *topic, bool in_snapshot,
@@ -182,7 +187,7 @@ is_utf8(const struct encoder *encoder)
     return !encoder->converter || !encoder->converter->needed;
 }
 
-/* debezium_rows.c: row is one of the change's, or NULL. */
+/* rows.c: row is one of the change's, or NULL. */
 WC_MUST_CHECK enum wc_status debezium_put_row(struct encoder *encoder, const struct change *change,
                                               const struct wf_datum *row, struct wc_buf *out);
 
@@ -191,7 +196,7 @@ WC_MUST_CHECK enum wc_status debezium_make_key(struct encoder *encoder, const st
                                                const struct wf_datum *row, struct wc_buf *room,
                                                struct wc_bytes *key);
 
-/* debezium_options.c */
+/* options.c */
 enum wc_status debezium_check(struct format_choice *choice, struct wc_error *err);
 
 /* Takes the letter of an op. */

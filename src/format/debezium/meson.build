@@ -5,6 +5,7 @@ walcap_sources += files(
   'plan.c',
   'rows.c',
   'schema.c',
+  'strings.c',
   'times.c',
   'types.c',
   'values.c',

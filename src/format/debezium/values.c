@@ -1,119 +1,15 @@
-/* Strings, bytes and containers, from PostgreSQL's text to Debezium's JSON. */
+/* The kinds of values, and how bytes and containers go from PostgreSQL's text to Debezium's JSON.
+ */
 #include <stdlib.h>
 
 #include "debezium.h"
-#include "walfmt/base64.h"
-#include "walfmt/json.h"
 #include "walfmt/type_oids.h"
-
-enum { FIRST_OF_FOUR_BYTES = 0xF0, FIRST_SURROGATE = 0xD800, SECOND_SURROGATE = 0xDC00 };
-
-/* Takes a character, and gives its one or two units of UTF-16. */
-static size_t
-take_units(struct wc_bytes *text, uint32_t units[2])
-{
-    uint32_t code = text->ptr[0];
-    size_t len = WC_MIN(code < 0xC0 ? 1U : code < 0xE0 ? 2U : code < 0xF0 ? 3U : 4U, text->len);
-    code &= len > 1 ? 0xFFU >> (len + 1) : 0xFFU;
-    for (size_t i = 1; i < len; i++)
-        code = code << 6 | (text->ptr[i] & 0x3F);
-    *text = wc_bytes_after(*text, len);
-    units[0] = code <= UINT16_MAX ? code : FIRST_SURROGATE + ((code - 0x10000) >> 10);
-    units[1] = SECOND_SURROGATE + (code & 0x3FF);
-    return code <= UINT16_MAX ? 1 : 2;
-}
-
-static void
-put_unit(struct wc_buf *out, uint32_t unit)
-{
-    PUT_LITERAL(out, "\\u");
-    for (int shift = 12; shift >= 0; shift -= 4)
-        wc_buf_putc(out, "0123456789ABCDEF"[unit >> shift & 0xF]);
-}
-
-/* Jackson's hexadecimal digits are capitals, and it escapes the bytes from `least` on. */
-static void
-put_escaping(struct wc_buf *out, struct wc_bytes text, unsigned least)
-{
-    static const char specials[] = "\"\\\b\f\n\r\t";
-    wc_buf_putc(out, '"');
-    while (text.len > 0) {
-        uint8_t c = text.ptr[0];
-        const char *special = c == '\\' || c <= '"' ? memchr(specials, c, sizeof specials - 1) : 0;
-        if (!special && (c < ' ' || c >= least)) {
-            uint32_t units[2];
-            for (size_t i = 0, count = take_units(&text, units); i < count; i++)
-                put_unit(out, units[i]);
-            continue;
-        }
-        if (special)
-            wc_buf_putc(out, '\\');
-        wc_buf_putc(out, (char)(special ? "\"\\bfnrt"[special - specials] : c));
-        text = wc_bytes_after(text, 1);
-    }
-    wc_buf_putc(out, '"');
-}
-
-/* Whether a byte is a control character, or may start a character of four. */
-static inline bool
-may_be_escaped_unlike_postgresql(struct wc_bytes text)
-{
-    const uint64_t ones = UINT64_MAX / 0xFF;
-    size_t at = 0;
-    for (; at + sizeof(uint64_t) <= text.len; at += sizeof(uint64_t)) {
-        uint64_t word = wc_load_u64(text.ptr + at);
-        uint64_t controls = (word - ones * ' ') & ~word;
-        if ((controls | (word & word << 1 & word << 2 & word << 3)) & ones * 0x80)
-            return true;
-    }
-    for (; at < text.len; at++)
-        if (text.ptr[at] < ' ' || text.ptr[at] >= FIRST_OF_FOUR_BYTES)
-            return true;
-    return false;
-}
-
-void
-debezium_put_string(struct wc_buf *out, struct wc_bytes text, bool is_utf8)
-{
-    if (WC_UNLIKELY(may_be_escaped_unlike_postgresql(text)))
-        put_escaping(out, text, is_utf8 ? FIRST_OF_FOUR_BYTES : UINT8_MAX + 1);
-    else
-        wf_json_put_string(out, text);
-}
-
-void
-debezium_put_ascii_string(struct wc_buf *out, struct wc_bytes utf8)
-{
-    put_escaping(out, utf8, 0x80);
-}
-
-void
-debezium_put_bytes(struct wc_buf *out, struct wc_bytes bytes)
-{
-    wc_buf_putc(out, '"');
-    wf_put_base64(out, bytes);
-    wc_buf_putc(out, '"');
-}
 
 bool
 convert_boolean(const struct converting *converting, struct wc_bytes text)
 {
     bool is_true = text.len > 0 && (text.ptr[0] == 't' || text.ptr[0] == '1');
     wc_buf_puts(converting->out, is_true ? "true" : "false");
-    return true;
-}
-
-bool
-convert_string(const struct converting *converting, struct wc_bytes text)
-{
-    debezium_put_string(converting->out, text, converting->is_utf8);
-    return true;
-}
-
-bool
-convert_unknown(const struct converting *converting, struct wc_bytes text)
-{
-    debezium_put_bytes(converting->out, text);
     return true;
 }
 
@@ -198,16 +94,6 @@ sort_as_java(struct pair *pairs, size_t count)
         qsort(pairs, count, sizeof *pairs, compare_pairs);
 }
 
-static uint32_t
-java_hash(struct wc_bytes text)
-{
-    uint32_t hash = 0;
-    for (uint32_t units[2]; text.len > 0;)
-        for (size_t i = 0, count = take_units(&text, units); i < count; i++)
-            hash = hash * 31 + units[i];
-    return hash;
-}
-
 static void
 put_pair(struct wc_bytes text, struct wc_buf *room, struct wc_buf *out)
 {
@@ -234,7 +120,7 @@ convert_hstore(const struct converting *converting, struct wc_bytes text)
         room->len = 0;
         if (!take_quoted(&text, room) || !take_word(&text, "=>"))
             return false;
-        pair.rank = java_hash(wc_buf_bytes(room));
+        pair.rank = debezium_java_hash(wc_buf_bytes(room));
         if (!take_word(&text, "NULL") && !take_quoted(&text, room))
             return false;
         take_word(&text, ", ");
@@ -343,6 +229,71 @@ convert_sparse_vector(const struct converting *converting, struct wc_bytes text)
     wc_buf_putc(out, '}');
     return true;
 }
+
+#define SPATIAL STRUCT(FIELD("bytes", false, "wkb") "," FIELD("int32", true, "srid"))
+#define VECTOR(type) "\"array\",\"items\":{\"type\":\"" type "\",\"optional\":false}"
+#define DATA "io.debezium.data."
+#define TIME "io.debezium.time."
+#define CONNECT "org.apache.kafka.connect.data."
+#define EMPTY_COLLECTION "010700000000000000"
+
+/* clang-format off */
+const struct kind_definition debezium_kinds[KINDS] = {
+    [AS_BOOLEAN] = {"\"boolean\"", convert_boolean, "f", NULL, NULL},
+    [AS_INT16] = {"\"int16\"", convert_integer, "0", NULL, NULL},
+    [AS_INT32] = {"\"int32\"", convert_integer, "0", NULL, NULL},
+    [AS_INT64] = {"\"int64\"", convert_integer, "0", NULL, NULL},
+    [AS_FLOAT] = {"\"float\"", convert_float, "0", NULL, NULL},
+    [AS_DOUBLE] = {"\"double\"", convert_float, "0", NULL, NULL},
+    [AS_STRING] = {"\"string\"", convert_string, "", NULL, NULL},
+    [AS_JSON] = {"\"string\"", convert_string, "", DATA "Json", NULL},
+    [AS_UUID] = {"\"string\"", convert_string, "", DATA "Uuid", NULL},
+    [AS_XML] = {"\"string\"", convert_string, "", DATA "Xml", NULL},
+    [AS_LTREE] = {"\"string\"", convert_string, "", DATA "Ltree", NULL},
+    [AS_TSVECTOR] = {"\"string\"", convert_string, "", DATA "Tsvector", NULL},
+    [AS_ENUM] = {"\"string\"", convert_string, "", DATA "Enum", NULL},
+    [AS_HSTORE] = {"\"string\"", convert_hstore, "", DATA "Json", NULL},
+    [AS_BYTEA] = {"\"bytes\"", convert_bytea, "\\x", NULL, NULL},
+    [AS_UNKNOWN] = {"\"bytes\"", convert_unknown, "", NULL, NULL},
+    [AS_BITS] = {"\"bytes\"", convert_bits, "", DATA "Bits", NULL},
+    [AS_DECIMAL] = {"\"bytes\"", convert_decimal, "0", CONNECT "Decimal", NULL},
+    [AS_VARIABLE_DECIMAL] = {
+        STRUCT(FIELD("int32", false, "scale") "," FIELD("bytes", false, "value")),
+        convert_variable_decimal, "0", DATA "VariableScaleDecimal", "Variable scaled decimal"},
+    [AS_DECIMAL_DOUBLE] = {"\"double\"", convert_rounded_float, "0", NULL, NULL},
+    [AS_DECIMAL_STRING] = {"\"string\"", convert_decimal_string, "0", NULL, NULL},
+    [AS_DATE] = {"\"int32\"", convert_date, "1970-01-01", TIME "Date", NULL},
+    [AS_MILLI_TIME] = {"\"int32\"", convert_time, "00:00", TIME "Time", NULL},
+    [AS_MICRO_TIME] = {"\"int64\"", convert_time, "00:00", TIME "MicroTime", NULL},
+    [AS_ZONED_TIME] = {"\"string\"", convert_zoned_time, "00:00", TIME "ZonedTime", NULL},
+    [AS_MILLI_TIMESTAMP] = {"\"int64\"", convert_timestamp, "1970-01-01", TIME "Timestamp", NULL},
+    [AS_MICRO_TIMESTAMP] = {
+        "\"int64\"", convert_timestamp, "1970-01-01", TIME "MicroTimestamp", NULL},
+    [AS_ZONED_TIMESTAMP] = {
+        "\"string\"", convert_zoned_timestamp, "1970-01-01", TIME "ZonedTimestamp", NULL},
+    [AS_CONNECT_DATE] = {"\"int32\"", convert_date, "1970-01-01", CONNECT "Date", NULL},
+    [AS_CONNECT_TIME] = {"\"int32\"", convert_time, "00:00", CONNECT "Time", NULL},
+    [AS_CONNECT_TIMESTAMP] = {
+        "\"int64\"", convert_timestamp, "1970-01-01", CONNECT "Timestamp", NULL},
+    [AS_DURATION] = {"\"int64\"", convert_duration, "00:00", TIME "MicroDuration", NULL},
+    [AS_POINT] = {
+        STRUCT(FIELD("double", false, "x") "," FIELD("double", false, "y") ","
+               FIELD("bytes", true, "wkb") "," FIELD("int32", true, "srid")),
+        convert_point, "(0,0)", DATA "geometry.Point", "Geometry (POINT)"},
+    [AS_GEOMETRY] = {
+        SPATIAL, convert_geometry, EMPTY_COLLECTION, DATA "geometry.Geometry", "Geometry"},
+    [AS_GEOGRAPHY] = {
+        SPATIAL, convert_geometry, EMPTY_COLLECTION, DATA "geometry.Geography", "Geography"},
+    [AS_DOUBLE_VECTOR] = {VECTOR("double"), convert_vector, "[]", DATA "DoubleVector", NULL},
+    [AS_FLOAT_VECTOR] = {VECTOR("float"), convert_vector, "[]", DATA "FloatVector", NULL},
+    [AS_SPARSE_VECTOR] = {
+        STRUCT(FIELD("int16", false, "dimensions") ",{\"type\":\"map\","
+               "\"keys\":{\"type\":\"int16\",\"optional\":false},"
+               "\"values\":{\"type\":\"double\",\"optional\":false},"
+               "\"optional\":false,\"field\":\"vector\"}"),
+        convert_sparse_vector, "{}/0", DATA "SparseDoubleVector", "Sparse double vector"},
+};
+/* clang-format on */
 
 static bool
 convert_element(const struct converting *converting, struct wc_bytes text)

@@ -4,8 +4,7 @@
 
 #include "format/encoder.h"
 
-/* Appends start as it is, and then text as a string. */
-void json_put_member(struct wc_buf *out, const char *start, const char *text);
+void json_prepare(const struct format_choice *choice, struct shape *shape);
 
 /* An object of row's key columns. older, which may be NULL, has those that row left unchanged. */
 enum wc_status json_put_key(struct encoder *encoder, const struct shape *shape,

@@ -1,24 +1,24 @@
-/* The default format: a JSON object a line. */
+/* Prints a change as one line of the json format. */
 #include "json.h"
 #include "walfmt/json.h"
 
-void
-json_put_member(struct wc_buf *out, const char *start, const char *text)
+static void
+put_member(struct wc_buf *out, const char *start, const char *text)
 {
     wc_buf_puts(out, start);
     wf_json_put_string(out, wc_bytes_of(text));
 }
 
-static void
-prepare(const struct format_choice *choice, struct shape *shape)
+void
+json_prepare(const struct format_choice *choice, struct shape *shape)
 {
     (void)choice;
-    json_put_member(&shape->label, ",\"schema\":", shape->def.schema);
-    json_put_member(&shape->label, ",\"table\":", shape->def.name);
+    put_member(&shape->label, ",\"schema\":", shape->def.schema);
+    put_member(&shape->label, ",\"table\":", shape->def.name);
     for (size_t i = 0; i < shape->def.column_count; i++) {
         struct column *column = &shape->columns[i];
         if (!column->is_dropped) {
-            json_put_member(&column->label, "", column->def->name);
+            put_member(&column->label, "", column->def->name);
             wc_buf_putc(&column->label, ':');
             column->style = text_class(column);
         }
@@ -188,8 +188,8 @@ describe_column(struct encoder *encoder, const struct column *column, struct wc_
 {
     PUT_LITERAL(out, "{\"number\":");
     wc_buf_put_uint(out, column->def->number);
-    json_put_member(out, ",\"name\":", column->def->name);
-    json_put_member(out, ",\"type\":", column->def->type);
+    put_member(out, ",\"name\":", column->def->name);
+    put_member(out, ",\"type\":", column->def->type);
     if (column->def->typmod >= 0) {
         PUT_LITERAL(out, ",\"typmod\":");
         wc_buf_put_int(out, column->def->typmod);
@@ -222,10 +222,10 @@ describe(struct encoder *encoder, const struct shape *shape, struct wc_buf *out)
         if (!shape->columns[i].is_dropped)
             WC_TRY(describe_column(encoder, &shape->columns[i], out));
     close_list(out, ']');
-    json_put_member(out, ",\"identity\":", identities[shape->def.identity]);
+    put_member(out, ",\"identity\":", identities[shape->def.identity]);
     PUT_LITERAL(out, ",\"key\":[");
     for (size_t i = 0; i < shape->def.key_count; i++)
-        json_put_member(out, i ? "," : "", shape->columns[shape->def.key[i]].def->name);
+        put_member(out, i ? "," : "", shape->columns[shape->def.key[i]].def->name);
     PUT_LITERAL(out, "]}");
     return WC_OK;
 }
@@ -365,17 +365,3 @@ json_put_line(struct encoder *encoder, const struct change *change, struct wc_bu
     PUT_LITERAL(out, "}\n");
     return WC_OK;
 }
-
-static enum wc_status
-put(struct encoder *encoder, const struct change *change, struct wc_buf *out)
-{
-    return (encoder->choice.as_messages ? json_put_messages : json_put_line)(encoder, change, out);
-}
-
-const struct format json_format = {
-    .name = "json",
-    .marks = {"{\"op\":\"begin\"", "{\"op\":\"commit\"", "{\"op\":\"message\",\"lsn\""},
-    .makes_messages = true,
-    .prepare = prepare,
-    .put = put,
-};

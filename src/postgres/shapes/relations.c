@@ -62,3 +62,10 @@ is_repack_work_table(const struct catalog *catalog, const char *schema, const ch
         catalog_each_relation(catalog, look_for_repack_view, &search);
     return search.found;
 }
+
+size_t
+index_width(const struct row *index)
+{
+    size_t count = index->list.len / sizeof(uint32_t);
+    return index->n[INDEX_KEY_COUNT] != 0 ? WC_MIN(count, index->n[INDEX_KEY_COUNT]) : count;
+}

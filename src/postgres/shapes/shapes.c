@@ -19,18 +19,6 @@ struct shapes {
     struct type_pool types;
 };
 
-struct wf_printer
-shapes_printer(const struct catalog *catalog, const struct settings *settings)
-{
-    return (struct wf_printer){
-        .version = catalog_facts(catalog)->version,
-        .money = &catalog_facts(catalog)->money,
-        .unknown_as_hex = settings->unknown_types && strcmp(settings->unknown_types, "hex") == 0,
-        .object_name = catalog_put_object,
-        .catalog = catalog,
-    };
-}
-
 static void
 add_column(struct shapes *shapes, struct table *table, size_t index, const struct row *row)
 {
@@ -83,13 +71,6 @@ key_index(const struct catalog *catalog, const struct table_def *def)
         if (is_key(indexes.rows[i], def))
             return indexes.rows[i];
     return NULL;
-}
-
-size_t
-index_width(const struct row *index)
-{
-    size_t count = index->list.len / sizeof(uint32_t);
-    return index->n[INDEX_KEY_COUNT] != 0 ? WC_MIN(count, index->n[INDEX_KEY_COUNT]) : count;
 }
 
 static bool

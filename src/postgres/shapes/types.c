@@ -9,6 +9,18 @@ struct pooled_type {
     UT_hash_handle hh;
 };
 
+struct wf_printer
+shapes_printer(const struct catalog *catalog, const struct settings *settings)
+{
+    return (struct wf_printer){
+        .version = catalog_facts(catalog)->version,
+        .money = &catalog_facts(catalog)->money,
+        .unknown_as_hex = settings->unknown_types && strcmp(settings->unknown_types, "hex") == 0,
+        .object_name = catalog_put_object,
+        .catalog = catalog,
+    };
+}
+
 static void
 add_labels(struct type_pool *pool, struct row_list rows, struct wf_type *type)
 {
@@ -171,4 +183,45 @@ bool
 type_needs_names(const struct wf_type *type)
 {
     return find_within(type, prints_names) != NULL;
+}
+
+/* PostGIS packs 21 bits of SRID, 6 of kind, and a bit each for Z and M. */
+static void
+put_spatial_modifier(int32_t typmod, struct wc_buf *out)
+{
+    static const char *const kinds[] = {"Geometry",       "Point",
+                                        "LineString",     "Polygon",
+                                        "MultiPoint",     "MultiLineString",
+                                        "MultiPolygon",   "GeometryCollection",
+                                        "CircularString", "CompoundCurve",
+                                        "CurvePolygon",   "MultiCurve",
+                                        "MultiSurface",   "PolyhedralSurface",
+                                        "Triangle",       "Tin"};
+    int32_t srid = ((typmod & 0x0FFFFF00) - (typmod & 0x10000000)) / 256;
+    if (typmod == 0)
+        return;
+    wc_buf_printf(out, "(%s%s%s", kinds[(typmod >> 2) % ARRAY_LEN(kinds)], typmod & 2 ? "Z" : "",
+                  typmod & 1 ? "M" : "");
+    if (srid != 0)
+        wc_buf_printf(out, ",%d", srid);
+    wc_buf_putc(out, ')');
+}
+
+void
+put_full_type(const struct catalog *catalog, uint32_t oid, int32_t typmod, struct wc_buf *out)
+{
+    if (catalog_put_type(catalog, oid, &typmod, out) || typmod < 0)
+        return;
+    bool is_array = out->ptr[out->len - 1] == ']';
+    const struct row *type = catalog_find(catalog, PG_TYPE, oid);
+    if (is_array) {
+        out->len -= strlen("[]");
+        type = catalog_find(catalog, PG_TYPE, type->n[TYPE_ELEMENT]);
+    }
+    if (type && (strcmp(type->name, "geometry") == 0 || strcmp(type->name, "geography") == 0))
+        put_spatial_modifier(typmod, out);
+    else
+        wc_buf_printf(out, "(%d)", typmod);
+    if (is_array)
+        wc_buf_puts(out, "[]");
 }
