@@ -9,7 +9,7 @@
 
 #include "engine/changefeed/changefeed.h"
 #include "kafka/client.h"
-#include "layouts.h"
+#include "row_builder.h"
 
 #define START_OVER                                                                                 \
     "copy the tables to new topics, with a new node's run --snapshot --topic-prefix NAME, and "    \

@@ -3,7 +3,7 @@
 #define WALCAP_SOURCE_MYSQL_IMAGES_H
 
 #include "event.h"
-#include "layout.h"
+#include "table_map.h"
 
 /* Zeroed at first, and reused from event to event. */
 struct image_reader {

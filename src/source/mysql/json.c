@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "layout.h"
+#include "table_map.h"
 #include "values.h"
 #include "walfmt/floats.h"
 #include "walfmt/json.h"

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "layout.h"
 #include "shape.h"
+#include "table_map.h"
 
 static void
 add_table(struct statement *statement, enum effect_kind kind)

@@ -4,7 +4,7 @@
 
 #include <uthash.h>
 
-#include "layout.h"
+#include "table_map.h"
 #include "upstream.h"
 
 struct mapped_table {

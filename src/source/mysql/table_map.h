@@ -1,6 +1,6 @@
 /* How a table's rows are stored, as a table map tells it. */
-#ifndef WALCAP_SOURCE_MYSQL_LAYOUT_H
-#define WALCAP_SOURCE_MYSQL_LAYOUT_H
+#ifndef WALCAP_SOURCE_MYSQL_TABLE_MAP_H
+#define WALCAP_SOURCE_MYSQL_TABLE_MAP_H
 
 #include "charset.h"
 #include "gtid.h"

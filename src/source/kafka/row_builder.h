@@ -1,6 +1,6 @@
 /* Turns an event's named values into rows, by the types of the target's own tables. */
-#ifndef WALCAP_SOURCE_KAFKA_LAYOUTS_H
-#define WALCAP_SOURCE_KAFKA_LAYOUTS_H
+#ifndef WALCAP_SOURCE_KAFKA_ROW_BUILDER_H
+#define WALCAP_SOURCE_KAFKA_ROW_BUILDER_H
 
 #include "event.h"
 #include "sql/db.h"

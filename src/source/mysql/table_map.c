@@ -1,4 +1,4 @@
-#include "layout.h"
+#include "table_map.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "layouts.h"
+#include "row_builder.h"
 
 #include <stdlib.h>
 #include <uthash.h>
