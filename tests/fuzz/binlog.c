@@ -11,7 +11,7 @@ enum { MOST_EVENTS = 200 };
 struct walk {
     enum vendor vendor;
     struct charsets charsets;
-    struct layout layout;
+    struct row_metadata metadata;
     struct image_reader images;
     struct gtid_set gtids;
     struct wc_buf scratch;
@@ -34,7 +34,7 @@ check_row(void *context, const struct wf_datum *old_row, const struct wf_datum *
 {
     const struct walk *walk = context;
     (void)err;
-    for (size_t i = 0; i < walk->layout.field_count; i++) {
+    for (size_t i = 0; i < walk->metadata.field_count; i++) {
         fuzz_require(!old_row || printable_is_utf8(old_row[i].bytes));
         fuzz_require(!new_row || printable_is_utf8(new_row[i].bytes));
     }
@@ -46,10 +46,10 @@ take_table_map(struct walk *walk, const struct event *event, struct wc_error *er
 {
     struct table_map map;
     WC_TRY(table_map_parse(event->body, &map, err));
-    binlog_layout_free(&walk->layout);
-    WC_TRY(binlog_layout_parse(map.columns, walk->vendor, &walk->charsets, &walk->layout, err));
-    if (walk->layout.described)
-        table_def_free(binlog_layout_define(&walk->layout, map.database, map.name));
+    row_metadata_free(&walk->metadata);
+    WC_TRY(row_metadata_parse(map.columns, walk->vendor, &walk->charsets, &walk->metadata, err));
+    if (walk->metadata.described)
+        table_def_free(row_metadata_define(&walk->metadata, map.database, map.name));
     return WC_OK;
 }
 
@@ -58,9 +58,9 @@ take_rows(struct walk *walk, const struct event *event, struct wc_error *err)
 {
     struct rows rows;
     WC_TRY(binlog_read_rows(event, &rows, err));
-    if (!walk->layout.described || !rows.whole || rows.column_count != walk->layout.field_count)
+    if (!walk->metadata.described || !rows.whole || rows.column_count != walk->metadata.field_count)
         return WC_CORRUPT;
-    return images_read(&walk->images, &walk->layout, &rows, check_row, walk, err);
+    return images_read(&walk->images, &walk->metadata, &rows, check_row, walk, err);
 }
 
 static enum wc_status
@@ -151,7 +151,7 @@ FUZZ_TARGET(binlog)
     struct wc_error err;
     enum wc_status status = take_events(&walk, input, &err);
     charsets_free(&walk.charsets);
-    binlog_layout_free(&walk.layout);
+    row_metadata_free(&walk.metadata);
     image_reader_free(&walk.images);
     gtid_set_free(&walk.gtids);
     wc_buf_free(&walk.scratch);

@@ -1,6 +1,6 @@
 /*
- * What the decoders share. Each file ends with a table of its own, and describes layouts from
- * after the varlena header. Alignment inside a value assumes that header has four bytes.
+ * What the decoders share. Each file ends with a table of its own, and describes a value's bytes
+ * from after the varlena header. Alignment inside a value assumes that header has four bytes.
  */
 #ifndef WALFMT_VALUES_DECODER_H
 #define WALFMT_VALUES_DECODER_H

@@ -1,4 +1,4 @@
-/* The types with a plain layout: integers, floats, strings, addresses and identifiers. */
+/* The types with no inner structure: integers, floats, strings, addresses and identifiers. */
 #include "decoder.h"
 
 WF_PRINT_FN(print_bool)

@@ -73,7 +73,7 @@ WC_MUST_CHECK enum wc_status catalog_learn_money(struct catalog *catalog, struct
 enum wc_status catalog_fail_damaged(struct wc_error *err);
 
 /* Where this server's tuples of one catalog hold a row's members; -1 for nowhere. */
-struct layout {
+struct attribute_map {
     size_t count; /* of the leading columns, which have them all */
     size_t width; /* of all columns */
     struct wf_storage storage[64];
@@ -84,11 +84,11 @@ struct layout {
     bool oid_in_header[ROW_NUMBERS];
 };
 
-WC_MUST_CHECK enum wc_status layout_learn(const struct catalog *catalog, enum catalog_id id,
-                                          struct layout *out, struct wc_error *err);
+WC_MUST_CHECK enum wc_status attribute_map_learn(const struct catalog *catalog, enum catalog_id id,
+                                                 struct attribute_map *out, struct wc_error *err);
 
 /* The caller frees *out. */
-WC_MUST_CHECK enum wc_status row_from_tuple(const struct layout *layout, enum catalog_id id,
+WC_MUST_CHECK enum wc_status row_from_tuple(const struct attribute_map *map, enum catalog_id id,
                                             struct wc_bytes wal_tuple, struct row **out,
                                             struct wc_error *err);
 

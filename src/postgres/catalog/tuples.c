@@ -1,4 +1,4 @@
-/* Turns a catalog's tuple into a row, by the layout that the server's own pg_attribute gives. */
+/* Turns a catalog's tuple into a row, by the positions that the server's own pg_attribute gives. */
 #include "internal.h"
 #include "walfmt/type_oids.h"
 
@@ -6,11 +6,11 @@
 enum { VECTOR_TYPE_AT = 8, VECTOR_DATA_AT = 20, NAME_SIZE = 64 };
 
 static int
-position_of(struct row_list columns, const char *name, struct layout *layout)
+position_of(struct row_list columns, const char *name, struct attribute_map *map)
 {
     for (size_t i = 0; name && i < columns.count; i++) {
         if (strcmp(columns.rows[i]->name, name) == 0) {
-            layout->count = WC_MAX(layout->count, i + 1);
+            map->count = WC_MAX(map->count, i + 1);
             return (int)i;
         }
     }
@@ -18,15 +18,15 @@ position_of(struct row_list columns, const char *name, struct layout *layout)
 }
 
 enum wc_status
-layout_learn(const struct catalog *catalog, enum catalog_id id, struct layout *out,
-             struct wc_error *err)
+attribute_map_learn(const struct catalog *catalog, enum catalog_id id, struct attribute_map *out,
+                    struct wc_error *err)
 {
     const struct catalog_definition *definition = &catalog_definitions[id];
     struct row_list columns = catalog_parts(catalog, PG_ATTRIBUTE, definition->oid);
     if (columns.count == 0 || columns.count > ARRAY_LEN(out->storage))
         return catalog_fail_damaged(err);
 
-    *out = (struct layout){.width = columns.count};
+    *out = (struct attribute_map){.width = columns.count};
     for (size_t i = 0; i < columns.count; i++)
         out->storage[i] =
             catalog_storage(columns.rows[i]->n[ATTRIBUTE_LEN], columns.rows[i]->n[ATTRIBUTE_ALIGN]);
@@ -106,30 +106,30 @@ take_value(struct wf_datum value, struct row *row, struct wc_buf room[2], struct
 }
 
 enum wc_status
-row_from_tuple(const struct layout *layout, enum catalog_id id, struct wc_bytes wal_tuple,
+row_from_tuple(const struct attribute_map *map, enum catalog_id id, struct wc_bytes wal_tuple,
                struct row **out, struct wc_error *err)
 {
     struct wf_tuple tuple;
-    struct wf_datum columns[ARRAY_LEN(layout->storage)];
+    struct wf_datum columns[ARRAY_LEN(map->storage)];
     WC_TRY(wf_tuple_parse(wal_tuple, &tuple, err));
-    WC_TRY(wf_tuple_split(&tuple, layout->storage, layout->count, columns, err));
+    WC_TRY(wf_tuple_split(&tuple, map->storage, map->count, columns, err));
 
     char name[NAME_SIZE] = "";
-    if (layout->name >= 0 && columns[layout->name].form == WF_PLAIN)
-        memcpy(name, columns[layout->name].bytes.ptr,
-               WC_MIN(columns[layout->name].bytes.len, sizeof name - 1));
+    if (map->name >= 0 && columns[map->name].form == WF_PLAIN)
+        memcpy(name, columns[map->name].bytes.ptr,
+               WC_MIN(columns[map->name].bytes.len, sizeof name - 1));
     struct row row = {.catalog = id, .name = name};
     for (size_t i = 0; i < ROW_NUMBERS; i++)
-        row.n[i] = layout->oid_in_header[i]  ? tuple.oid
-                   : layout->numbers[i] >= 0 ? number_of(columns[layout->numbers[i]])
-                                             : 0;
+        row.n[i] = map->oid_in_header[i]  ? tuple.oid
+                   : map->numbers[i] >= 0 ? number_of(columns[map->numbers[i]])
+                                          : 0;
 
     struct wc_buf room[3] = {0};
-    if (layout->list >= 0)
-        put_vector(columns[layout->list], &room[2]);
+    if (map->list >= 0)
+        put_vector(columns[map->list], &room[2]);
     row.list = wc_buf_bytes(&room[2]);
     enum wc_status status =
-        layout->value >= 0 ? take_value(columns[layout->value], &row, room, err) : WC_OK;
+        map->value >= 0 ? take_value(columns[map->value], &row, room, err) : WC_OK;
     if (status == WC_OK)
         *out = row_copy(&row);
     for (size_t i = 0; i < ARRAY_LEN(room); i++)

@@ -34,22 +34,22 @@ fail_at(const struct objstore *objstore, const char *name, struct wc_error *err)
     return wc_context(err, "%s/%s", store_name(objstore->store), name);
 }
 
-/* Names sort by time only among those of one layout. */
+/* Names sort by time only among those of one partition format. */
 static enum wc_status
 classify(const struct objstore *objstore, const char *name, struct file_name *out,
          struct wc_error *err)
 {
-    static const char *const layouts[] = {"flat", "daily", "hourly"};
-    const char *layout = objstore->settings->changefeed.partition_format;
+    static const char *const formats[] = {"flat", "daily", "hourly"};
+    const char *format = objstore->settings->changefeed.partition_format;
     if (file_name_parse(name, out, err) != WC_OK)
         return fail_at(objstore, name, err);
-    bool known = out->folders < ARRAY_LEN(layouts);
-    if (out->kind == FILE_FOREIGN || (known && strcmp(layouts[out->folders], layout) == 0))
+    bool known = out->folders < ARRAY_LEN(formats);
+    if (out->kind == FILE_FOREIGN || (known && strcmp(formats[out->folders], format) == 0))
         return WC_OK;
     wc_fail(err, WC_FAILED,
             "it is not where --partition-format %s puts files; give the changefeed's "
             "partition_format, and the --storage-url that it alone writes to",
-            layout);
+            format);
     return fail_at(objstore, name, err);
 }
 

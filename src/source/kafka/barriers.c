@@ -266,7 +266,7 @@ barrier_take(struct consumer *consumer, struct partition *partition,
     WC_TRY(cursor_commit(consumer, err));
     for (size_t i = 0; i < 2; i++)
         if (event->definitions[i])
-            layouts_forget(consumer->layouts, event->definitions[i]);
+            row_builder_forget(consumer->row_builder, event->definitions[i]);
     /* The next row's table is looked up in the target, and other processes wait for this. */
     return leads ? cursor_flush(consumer, err) : WC_OK;
 }

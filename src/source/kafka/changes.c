@@ -73,7 +73,7 @@ changes_apply(struct consumer *consumer, const struct event *event, bool keyed,
         return WC_OK;
     if (event->op == CHANGE_SCHEMA)
         return apply_schema(consumer, event, err);
-    WC_TRY(layouts_make_change(consumer->layouts, event, keyed, &change, err));
+    WC_TRY(row_builder_make_change(consumer->row_builder, event, keyed, &change, err));
     if (event->op == CHANGE_TRUNCATE)
         change.flags = event->flags & (CHANGE_RELOAD | CHANGE_RESTART_IDENTITY);
     return change.shape_count > 0 ? hand_over(consumer, event, &change, err) : WC_OK;

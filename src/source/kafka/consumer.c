@@ -256,14 +256,14 @@ consumer_read(struct source *source, struct feed *feed, struct wc_error *err)
     struct consumer *consumer = (struct consumer *)source;
     struct wc_error later;
     consumer->feed = feed;
-    consumer->layouts = layouts_new(consumer->target, feed);
+    consumer->row_builder = row_builder_new(consumer->target, feed);
     enum wc_status status = consume(consumer, err);
     /* What came before a bad message is kept. */
     if (status != WC_OK && !consumer->feed_failed && cursor_commit(consumer, &later) != WC_OK)
         log_warning("could not save the progress up to the failure: %s", later.message);
     changefeeds_close(consumer);
     group_forget_all(consumer);
-    layouts_free(consumer->layouts);
+    row_builder_free(consumer->row_builder);
     consumer->feed = NULL;
     /* The group gave up on this process while it was silent. It may join again. */
     if (status == WC_FAILED && err->cause == WC_CAUSE_TAKEN_OVER)

@@ -93,7 +93,7 @@ struct consumer {
     struct wc_buf text;
 
     struct event_parser *parser;
-    struct layouts *layouts;
+    struct row_builder *row_builder;
     struct partition *current; /* its cursor has moved, and the feed does not know yet */
     bool begun;                /* so has a transaction, of this LSN */
     uint64_t begun_lsn;

@@ -140,8 +140,8 @@ rebalance(struct consumer *consumer, bool gains, rd_kafka_topic_partition_list_t
     changefeeds_close(consumer);
     consumer->assigned = gains;
     /* A table may change while another process has its partitions. */
-    layouts_free(consumer->layouts);
-    consumer->layouts = layouts_new(consumer->target, consumer->feed);
+    row_builder_free(consumer->row_builder);
+    consumer->row_builder = row_builder_new(consumer->target, consumer->feed);
     if (gains)
         return claim_all(consumer, list, err);
     for (int i = 0; i < list->cnt; i++) {

@@ -6,7 +6,7 @@
 #include "base/files.h"
 
 /* A table with the columns that its last event had, in their order in the target. */
-struct layout {
+struct known_table {
     struct wc_buf name;          /* schema, NUL, table, NUL */
     struct table_def *described; /* NULL if it is not captured */
     struct table *table;
@@ -14,54 +14,54 @@ struct layout {
     UT_hash_handle hh;
 };
 
-struct layouts {
+struct row_builder {
     struct db *target;
     struct feed *feed;
-    struct layout *known;
+    struct known_table *tables;
     struct wc_buf name;
     struct wf_datum old_row[EVENT_MOST_COLUMNS];
     struct wf_datum new_row[EVENT_MOST_COLUMNS];
 };
 
 static void
-layout_free(struct layout *layout)
+known_table_free(struct known_table *known)
 {
-    wc_buf_free(&layout->name);
-    table_def_free(layout->described);
-    if (layout->table)
-        table_release(layout->table);
-    free(layout);
+    wc_buf_free(&known->name);
+    table_def_free(known->described);
+    if (known->table)
+        table_release(known->table);
+    free(known);
 }
 
-static struct layout *
-find(struct layouts *layouts, struct wc_bytes schema, struct wc_bytes table)
+static struct known_table *
+find(struct row_builder *builder, struct wc_bytes schema, struct wc_bytes table)
 {
-    struct layout *layout;
-    layouts->name.len = 0;
-    wc_buf_put(&layouts->name, schema.ptr, schema.len);
-    wc_buf_putc(&layouts->name, 0);
-    wc_buf_put(&layouts->name, table.ptr, table.len);
-    wc_buf_putc(&layouts->name, 0);
-    HASH_FIND(hh, layouts->known, layouts->name.ptr, layouts->name.len, layout);
-    return layout;
+    struct known_table *known;
+    builder->name.len = 0;
+    wc_buf_put(&builder->name, schema.ptr, schema.len);
+    wc_buf_putc(&builder->name, 0);
+    wc_buf_put(&builder->name, table.ptr, table.len);
+    wc_buf_putc(&builder->name, 0);
+    HASH_FIND(hh, builder->tables, builder->name.ptr, builder->name.len, known);
+    return known;
 }
 
 /* Of the name that find has just missed. WC_MISSING if the target lacks a selected table. */
 static enum wc_status
-describe(struct layouts *layouts, struct layout **out, struct wc_error *err)
+describe(struct row_builder *builder, struct known_table **out, struct wc_error *err)
 {
-    struct table_def bare = {.schema = (char *)layouts->name.ptr};
+    struct table_def bare = {.schema = (char *)builder->name.ptr};
     struct table_def *def = NULL;
     bare.name = bare.schema + strlen(bare.schema) + 1;
     enum wc_status status = db_describe(
-        layouts->target, db_schema_for(layouts->target, bare.schema), bare.name, &def, err);
+        builder->target, db_schema_for(builder->target, bare.schema), bare.name, &def, err);
     if (status != WC_OK && status != WC_MISSING)
         return status;
     if (def) {
         text_replace(&def->schema, bare.schema);
         text_replace(&def->name, bare.name);
     }
-    struct table *table = feed_table(layouts->feed, def ? def : &bare);
+    struct table *table = feed_table(builder->feed, def ? def : &bare);
     bool captured = table->captured;
     if (captured && !def) {
         struct wc_buf word = {0};
@@ -75,12 +75,12 @@ describe(struct layouts *layouts, struct layout **out, struct wc_error *err)
         return status;
     }
     *out = wc_alloc(sizeof **out);
-    **out =
-        (struct layout){.described = captured ? def : NULL, .table = table, .shape = &table->shape};
+    **out = (struct known_table){
+        .described = captured ? def : NULL, .table = table, .shape = &table->shape};
     if (!captured)
         table_def_free(def);
-    wc_buf_put(&(*out)->name, layouts->name.ptr, layouts->name.len);
-    HASH_ADD_KEYPTR(hh, layouts->known, (*out)->name.ptr, (*out)->name.len, *out);
+    wc_buf_put(&(*out)->name, builder->name.ptr, builder->name.len);
+    HASH_ADD_KEYPTR(hh, builder->tables, (*out)->name.ptr, (*out)->name.len, *out);
     return WC_OK;
 }
 
@@ -127,26 +127,26 @@ place(const struct shape *shape, const struct members *members, struct wf_datum 
 }
 
 static bool
-fits(struct layouts *layouts, const struct shape *shape, const struct event *event, bool keyed)
+fits(struct row_builder *builder, const struct shape *shape, const struct event *event, bool keyed)
 {
     if (event->row.present && (event->row.count != shape->def.column_count ||
-                               !place(shape, &event->row, layouts->new_row)))
+                               !place(shape, &event->row, builder->new_row)))
         return false;
     if (event->op == CHANGE_INSERT)
         return true;
     if (shape->def.key_is_unique != keyed || shape->def.key_count != event->key.count ||
-        !place(shape, &event->key, layouts->old_row))
+        !place(shape, &event->key, builder->old_row))
         return false;
     for (size_t i = 0; i < shape->def.key_count; i++)
-        if (layouts->old_row[shape->def.key[i]].form == WF_ABSENT)
+        if (builder->old_row[shape->def.key[i]].form == WF_ABSENT)
             return false;
     return true;
 }
 
 static enum wc_status
-check_columns(const struct layout *layout, const struct members *members, struct wc_error *err)
+check_columns(const struct known_table *known, const struct members *members, struct wc_error *err)
 {
-    const struct table_def *def = layout->described;
+    const struct table_def *def = known->described;
     for (size_t i = 0; i < members->count; i++) {
         struct wc_bytes name = members->items[i].name;
         size_t at = 0;
@@ -156,7 +156,7 @@ check_columns(const struct layout *layout, const struct members *members, struct
             return wc_fail(err, WC_FAILED,
                            "the target's table for %s has no column \"%.*s\"; add it there with "
                            "ALTER TABLE, and run walcap again",
-                           layout->shape->log_name, (int)WC_MIN(name.len, 256), name.ptr);
+                           known->shape->log_name, (int)WC_MIN(name.len, 256), name.ptr);
     }
     return WC_OK;
 }
@@ -185,10 +185,11 @@ choose_key(struct table_def *def, const struct table_def *described, const struc
 }
 
 static void
-lay_out(struct layouts *layouts, struct layout *layout, const struct event *event, bool keyed)
+lay_out(struct row_builder *builder, struct known_table *known, const struct event *event,
+        bool keyed)
 {
     /* def borrows the texts of whole's columns. */
-    struct table_def *whole = table_def_copy(layout->described);
+    struct table_def *whole = table_def_copy(known->described);
     struct table_def def = *whole;
     def.columns = wc_alloc(whole->column_count * sizeof *def.columns);
     def.key = wc_alloc(whole->column_count * sizeof *def.key);
@@ -205,9 +206,9 @@ lay_out(struct layouts *layouts, struct layout *layout, const struct event *even
             def.columns[def.column_count++] = *column;
     }
     choose_key(&def, whole, event, keyed);
-    table_release(layout->table);
-    layout->table = feed_table(layouts->feed, &def);
-    layout->shape = &layout->table->shape;
+    table_release(known->table);
+    known->table = feed_table(builder->feed, &def);
+    known->shape = &known->table->shape;
     free(def.columns);
     free(def.key);
     free(def.primary);
@@ -226,32 +227,32 @@ drop_oid(const struct table_def *def, struct members *members)
 }
 
 static enum wc_status
-place_rows(struct layouts *layouts, struct layout *layout, struct event event, bool keyed,
+place_rows(struct row_builder *builder, struct known_table *known, struct event event, bool keyed,
            struct wc_error *err)
 {
-    drop_oid(layout->described, &event.row);
-    drop_oid(layout->described, &event.key);
+    drop_oid(known->described, &event.row);
+    drop_oid(known->described, &event.key);
     if (event.op != CHANGE_INSERT && event.key.count == 0)
         return wc_fail(err, WC_FAILED,
                        "a change of %s does not tell which row it means; give the source's table a "
                        "primary key or REPLICA IDENTITY FULL, and copy it again",
-                       layout->shape->log_name);
-    if (fits(layouts, layout->shape, &event, keyed))
+                       known->shape->log_name);
+    if (fits(builder, known->shape, &event, keyed))
         return WC_OK;
-    WC_TRY(check_columns(layout, &event.row, err));
-    WC_TRY(check_columns(layout, &event.key, err));
-    lay_out(layouts, layout, &event, keyed);
-    if (!fits(layouts, layout->shape, &event, keyed))
+    WC_TRY(check_columns(known, &event.row, err));
+    WC_TRY(check_columns(known, &event.key, err));
+    lay_out(builder, known, &event, keyed);
+    if (!fits(builder, known->shape, &event, keyed))
         return wc_fail(err, WC_CORRUPT, "it has a column twice, or one in its key alone");
     return WC_OK;
 }
 
 static bool
-key_is_kept(const struct layouts *layouts, const struct shape *shape)
+key_is_kept(const struct row_builder *builder, const struct shape *shape)
 {
     for (size_t i = 0; i < shape->def.key_count; i++) {
-        const struct wf_datum *old = &layouts->old_row[shape->def.key[i]];
-        const struct wf_datum *new = &layouts->new_row[shape->def.key[i]];
+        const struct wf_datum *old = &builder->old_row[shape->def.key[i]];
+        const struct wf_datum *new = &builder->new_row[shape->def.key[i]];
         if (old->form != new->form || !wc_bytes_equal(old->bytes, new->bytes))
             return false;
     }
@@ -259,70 +260,70 @@ key_is_kept(const struct layouts *layouts, const struct shape *shape)
 }
 
 enum wc_status
-layouts_make_change(struct layouts *layouts, const struct event *event, bool keyed,
-                    struct change *out, struct wc_error *err)
+row_builder_make_change(struct row_builder *builder, const struct event *event, bool keyed,
+                        struct change *out, struct wc_error *err)
 {
-    struct layout *layout = find(layouts, event->schema, event->table);
-    enum wc_status status = layout ? WC_OK : describe(layouts, &layout, err);
+    struct known_table *known = find(builder, event->schema, event->table);
+    enum wc_status status = known ? WC_OK : describe(builder, &known, err);
     *out = (struct change){.op = event->op};
     /* A copy that was killed cannot tell whether the table has gone out, and empties it anyway. */
     if (status == WC_MISSING && event->op == CHANGE_TRUNCATE && event->flags & CHANGE_SNAPSHOT)
         return WC_OK;
     if (status != WC_OK)
         return status == WC_MISSING ? err->status = WC_FAILED : status;
-    out->shapes = &layout->shape;
-    out->shape_count = layout->described ? 1 : 0;
-    if (!layout->described || event->op == CHANGE_TRUNCATE)
+    out->shapes = &known->shape;
+    out->shape_count = known->described ? 1 : 0;
+    if (!known->described || event->op == CHANGE_TRUNCATE)
         return WC_OK;
 
-    WC_TRY(place_rows(layouts, layout, *event, keyed, err));
-    const struct shape *shape = layout->shape;
-    out->new_row = event->op == CHANGE_DELETE ? NULL : layouts->new_row;
+    WC_TRY(place_rows(builder, known, *event, keyed, err));
+    const struct shape *shape = known->shape;
+    out->new_row = event->op == CHANGE_DELETE ? NULL : builder->new_row;
     for (size_t i = 0; i < shape->def.column_count; i++) {
-        if (event->op == CHANGE_INSERT && layouts->new_row[i].form == WF_EXTERNAL)
+        if (event->op == CHANGE_INSERT && builder->new_row[i].form == WF_EXTERNAL)
             return wc_fail(err, WC_CORRUPT,
                            "it inserts a row of %s without column %s, and the rekey that had the "
                            "old row is gone; copy the table again",
                            shape->log_name, shape->columns[i].quoted_name);
-        if (layouts->old_row[i].form == WF_ABSENT)
-            layouts->old_row[i].form = WF_NULL;
+        if (builder->old_row[i].form == WF_ABSENT)
+            builder->old_row[i].form = WF_NULL;
     }
     if (event->op == CHANGE_INSERT ||
-        (event->op == CHANGE_UPDATE && keyed && key_is_kept(layouts, shape)))
+        (event->op == CHANGE_UPDATE && keyed && key_is_kept(builder, shape)))
         return WC_OK;
-    out->old_row = layouts->old_row;
+    out->old_row = builder->old_row;
     out->flags = keyed ? 0 : CHANGE_OLD_IS_WHOLE;
     return WC_OK;
 }
 
 void
-layouts_forget(struct layouts *layouts, const struct table_def *table)
+row_builder_forget(struct row_builder *builder, const struct table_def *table)
 {
-    struct layout *layout = find(layouts, wc_bytes_of(table->schema), wc_bytes_of(table->name));
-    if (layout) {
-        HASH_DEL(layouts->known, layout);
-        layout_free(layout);
+    struct known_table *known = find(builder, wc_bytes_of(table->schema), wc_bytes_of(table->name));
+    if (known) {
+        HASH_DEL(builder->tables, known);
+        known_table_free(known);
     }
 }
 
-struct layouts *
-layouts_new(struct db *target, struct feed *feed)
+struct row_builder *
+row_builder_new(struct db *target, struct feed *feed)
 {
-    struct layouts *layouts = wc_alloc(sizeof *layouts);
-    layouts->target = target;
-    layouts->feed = feed;
-    return layouts;
+    struct row_builder *builder = wc_alloc(sizeof *builder);
+    builder->target = target;
+    builder->feed = feed;
+    return builder;
 }
 
 void
-layouts_free(struct layouts *layouts)
+row_builder_free(struct row_builder *builder)
 {
-    struct layout *layout = layouts->known;
-    HASH_CLEAR(hh, layouts->known);
-    for (struct layout *next; layout; layout = next) {
-        next = layout->hh.next;
-        layout_free(layout);
+    struct known_table *known = builder->tables;
+    HASH_CLEAR(hh, builder->tables);
+    for (struct known_table *next; known; known = next) {
+        next = known->hh.next;
+        known_table_free(known);
     }
-    wc_buf_free(&layouts->name);
-    free(layouts);
+    wc_buf_free(&builder->name);
+    free(builder);
 }

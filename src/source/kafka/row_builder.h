@@ -6,21 +6,21 @@
 #include "sql/db.h"
 #include "walcap/source.h"
 
-struct layouts;
+struct row_builder;
 
 /* Borrows both. */
-struct layouts *layouts_new(struct db *target, struct feed *feed);
-void layouts_free(struct layouts *layouts);
+struct row_builder *row_builder_new(struct db *target, struct feed *feed);
+void row_builder_free(struct row_builder *builder);
 
 /*
  * Makes the change for a row or a truncate, which is lent until the next call. Its shape_count is
  * 0 if the table is not captured. keyed says whether the event's key is unique.
  */
-WC_MUST_CHECK enum wc_status layouts_make_change(struct layouts *layouts, const struct event *event,
-                                                 bool keyed, struct change *out,
-                                                 struct wc_error *err);
+WC_MUST_CHECK enum wc_status row_builder_make_change(struct row_builder *builder,
+                                                     const struct event *event, bool keyed,
+                                                     struct change *out, struct wc_error *err);
 
 /* After a schema change: the target is asked again. */
-void layouts_forget(struct layouts *layouts, const struct table_def *table);
+void row_builder_forget(struct row_builder *builder, const struct table_def *table);
 
 #endif

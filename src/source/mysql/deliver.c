@@ -87,7 +87,7 @@ deliver_record(void *context, struct wc_bytes record, struct wc_error *err)
         .shape_count = 1,
     };
     enum wc_status status =
-        images_read(&reader->images, &held.table->layout, &rows, deliver_row, delivery, err);
+        images_read(&reader->images, &held.table->metadata, &rows, deliver_row, delivery, err);
     delivery->change.shapes = NULL;
     if (status == WC_OK || status == WC_RETRY || delivery->feed_failed)
         return status;

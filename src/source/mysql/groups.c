@@ -158,7 +158,7 @@ check_rows(const struct reader *reader, const struct event *event, const struct 
     if (!use || !use->table || !use->table->table)
         return WC_OK;
 
-    if (rows.column_count != use->table->layout.field_count)
+    if (rows.column_count != use->table->metadata.field_count)
         wc_fail(err, WC_CORRUPT, "malformed rows event: its columns are not its table map's");
     else if (!rows.whole)
         wc_fail(err, WC_UNSUPPORTED,

@@ -213,13 +213,13 @@ put_value(struct image *image, const struct field *field, size_t index)
 }
 
 static enum wc_status
-read_image(struct image *image, const struct layout *layout, struct wf_datum *row)
+read_image(struct image *image, const struct row_metadata *metadata, struct wf_datum *row)
 {
-    struct wc_bytes nulls = wire_bytes(image->wire, (layout->field_count + 7) / 8);
+    struct wc_bytes nulls = wire_bytes(image->wire, (metadata->field_count + 7) / 8);
     struct wc_buf *text = image->text;
     text->len = image->json_index = 0;
-    for (size_t i = 0; i < layout->field_count; i++) {
-        const struct field *field = &layout->fields[i];
+    for (size_t i = 0; i < metadata->field_count; i++) {
+        const struct field *field = &metadata->fields[i];
         size_t start = text->len;
         bool is_null = bitmap_has(nulls, i);
         enum wc_status status = is_null ? WC_OK : put_value(image, field, i);
@@ -237,7 +237,7 @@ read_image(struct image *image, const struct layout *layout, struct wf_datum *ro
 
     /* The pointers are set only now, since the buffer of text moves while it grows. */
     const uint8_t *at = (const uint8_t *)wc_buf_text(text);
-    for (size_t i = 0; i < layout->field_count; at += row[i++].bytes.len)
+    for (size_t i = 0; i < metadata->field_count; at += row[i++].bytes.len)
         row[i].bytes.ptr = at;
     return WC_OK;
 }
@@ -250,8 +250,8 @@ take_partial_bits(struct wire *wire, size_t json_count)
 }
 
 enum wc_status
-images_read(struct image_reader *reader, const struct layout *layout, const struct rows *rows,
-            row_fn take, void *context, struct wc_error *err)
+images_read(struct image_reader *reader, const struct row_metadata *metadata,
+            const struct rows *rows, row_fn take, void *context, struct wc_error *err)
 {
     struct wire wire = {.rest = rows->images};
     if (rows->compressed) {
@@ -259,7 +259,7 @@ images_read(struct image_reader *reader, const struct layout *layout, const stru
         WC_TRY(binlog_inflate(rows->images, &reader->images, err));
         wire.rest = wc_buf_bytes(&reader->images);
     }
-    size_t count = layout->field_count;
+    size_t count = metadata->field_count;
     struct wf_datum *values = (void *)wc_buf_reserve(&reader->values, 2 * count * sizeof *values);
     struct wf_datum *old_row = rows->op == CHANGE_INSERT ? NULL : values;
     struct wf_datum *new_row = rows->op == CHANGE_DELETE ? NULL : values + count;
@@ -270,12 +270,12 @@ images_read(struct image_reader *reader, const struct layout *layout, const stru
         image.partial.len = 0;
         image.text = &reader->texts[0];
         if (old_row)
-            WC_TRY(read_image(&image, layout, old_row));
+            WC_TRY(read_image(&image, metadata, old_row));
         if (rows->partial_json)
             image.partial = take_partial_bits(&wire, image.json_index);
         image.text = &reader->texts[1];
         if (new_row)
-            WC_TRY(read_image(&image, layout, new_row));
+            WC_TRY(read_image(&image, metadata, new_row));
         WC_TRY(take(context, old_row, new_row, err));
     }
     return WC_OK;

@@ -18,8 +18,9 @@ struct image_reader {
 typedef enum wc_status (*row_fn)(void *context, const struct wf_datum *old_row,
                                  const struct wf_datum *new_row, struct wc_error *err);
 
-/* rows are whole, and have the layout's count of columns. */
-WC_MUST_CHECK enum wc_status images_read(struct image_reader *reader, const struct layout *layout,
+/* rows are whole, and have the metadata's count of columns. */
+WC_MUST_CHECK enum wc_status images_read(struct image_reader *reader,
+                                         const struct row_metadata *metadata,
                                          const struct rows *rows, row_fn take, void *context,
                                          struct wc_error *err);
 void image_reader_free(struct image_reader *reader);

@@ -170,7 +170,7 @@ take_field(uint8_t type, struct wire *wire, struct field *out)
 
 /* The optional metadata has lists with an entry for each field of some kinds. */
 struct describer {
-    struct layout *layout;
+    struct row_metadata *metadata;
     struct charsets *charsets;
     struct wc_bytes lists[METADATA_TYPES];
 };
@@ -188,8 +188,8 @@ read_signs(const struct describer *describer)
                        1U << FIELD_DOUBLE | 1U << FIELD_DECIMAL;
     struct wc_bytes signs = describer->lists[METADATA_SIGNS];
     size_t count = 0;
-    for (size_t i = 0; i < describer->layout->field_count; i++) {
-        struct field *field = &describer->layout->fields[i];
+    for (size_t i = 0; i < describer->metadata->field_count; i++) {
+        struct field *field = &describer->metadata->fields[i];
         if (is_among(field, numbers))
             field->is_unsigned = bitmap_has(signs, count++ ^ 7); /* from each byte's top */
     }
@@ -205,8 +205,8 @@ read_collations(const struct describer *describer, unsigned kinds, struct wc_byt
     struct wire wire = {.rest = has_usual ? usual_list : full_list};
     uint64_t usual = has_usual ? wire_packed(&wire) : 0;
     uint64_t index = 0;
-    for (size_t i = 0; i < describer->layout->field_count; i++) {
-        struct field *field = &describer->layout->fields[i];
+    for (size_t i = 0; i < describer->metadata->field_count; i++) {
+        struct field *field = &describer->metadata->fields[i];
         if (!is_among(field, kinds))
             continue;
         struct wire ahead = wire;
@@ -243,8 +243,8 @@ read_labels(const struct describer *describer, struct wc_error *err)
     struct wire sets = {.rest = describer->lists[METADATA_SET_LABELS]};
     struct wc_buf text = {0};
     enum wc_status status = WC_OK;
-    for (size_t i = 0; i < describer->layout->field_count && status == WC_OK; i++) {
-        struct field *field = &describer->layout->fields[i];
+    for (size_t i = 0; i < describer->metadata->field_count && status == WC_OK; i++) {
+        struct field *field = &describer->metadata->fields[i];
         if (field->kind == FIELD_ENUM || field->kind == FIELD_SET)
             status = read_labels_of(field, field->kind == FIELD_ENUM ? &enums : &sets, &text, err);
         if (status != WC_OK)
@@ -258,11 +258,11 @@ static bool
 read_names(const struct describer *describer)
 {
     struct wire wire = {.rest = describer->lists[METADATA_NAMES]};
-    for (size_t i = 0; i < describer->layout->field_count; i++) {
+    for (size_t i = 0; i < describer->metadata->field_count; i++) {
         struct wc_bytes name = wire_counted(&wire);
         if (name.len == 0 || memchr(name.ptr, 0, name.len) || !printable_is_utf8(name))
             return false;
-        describer->layout->fields[i].name = wc_format("%.*s", (int)name.len, name.ptr);
+        describer->metadata->fields[i].name = wc_format("%.*s", (int)name.len, name.ptr);
     }
     return true;
 }
@@ -270,15 +270,15 @@ read_names(const struct describer *describer)
 static bool
 read_primary_key(const struct describer *describer)
 {
-    struct layout *layout = describer->layout;
+    struct row_metadata *metadata = describer->metadata;
     bool prefixed = describer->lists[METADATA_PREFIXED_PRIMARY_KEY].len > 0;
     struct wire wire = {
         .rest = describer->lists[prefixed ? METADATA_PREFIXED_PRIMARY_KEY : METADATA_PRIMARY_KEY]};
     while (wire.rest.len > 0) {
         uint64_t index = wire_packed(&wire);
-        if (index >= layout->shown_count || layout->primary_count == layout->field_count)
+        if (index >= metadata->shown_count || metadata->primary_count == metadata->field_count)
             return false;
-        layout->primary[layout->primary_count++] = (uint16_t)index;
+        metadata->primary[metadata->primary_count++] = (uint16_t)index;
         if (prefixed)
             wire_packed(&wire);
     }
@@ -296,15 +296,15 @@ is_hidden_hash(const struct field *field)
 static enum wc_status
 describe(const struct describer *describer, enum vendor vendor, struct wc_error *err)
 {
-    struct layout *layout = describer->layout;
+    struct row_metadata *metadata = describer->metadata;
     const struct wc_bytes *lists = describer->lists;
     unsigned strings = 1U << FIELD_CHAR | 1U << FIELD_VARCHAR | 1U << FIELD_BLOB |
                        1U << (vendor == VENDOR_MARIADB ? FIELD_GEOMETRY : FIELD_VECTOR);
     if (!read_names(describer))
         return malformed("names of columns", err);
-    while (vendor == VENDOR_MARIADB && layout->shown_count > 1 &&
-           is_hidden_hash(&layout->fields[layout->shown_count - 1]))
-        layout->shown_count--;
+    while (vendor == VENDOR_MARIADB && metadata->shown_count > 1 &&
+           is_hidden_hash(&metadata->fields[metadata->shown_count - 1]))
+        metadata->shown_count--;
     if (!read_signs(describer))
         return malformed("signs", err);
     if (!read_collations(describer, strings, lists[METADATA_USUAL_COLLATION],
@@ -314,27 +314,27 @@ describe(const struct describer *describer, enum vendor vendor, struct wc_error 
         return malformed("collations", err);
     if (!read_primary_key(describer))
         return malformed("primary key", err);
-    layout->described = true;
+    metadata->described = true;
     return read_labels(describer, err);
 }
 
 /* A type for each column, the metadata that those have, a bitmap of nullability, and lists. */
 enum wc_status
-binlog_layout_parse(struct wc_bytes columns, enum vendor vendor, struct charsets *charsets,
-                    struct layout *out, struct wc_error *err)
+row_metadata_parse(struct wc_bytes columns, enum vendor vendor, struct charsets *charsets,
+                   struct row_metadata *out, struct wc_error *err)
 {
     struct wire wire = {.rest = columns};
     struct wc_bytes types = wire_counted(&wire);
-    struct wire metadata = {.rest = wire_counted(&wire)};
+    struct wire of_types = {.rest = wire_counted(&wire)};
     struct wc_bytes nullable = wire_bytes(&wire, (types.len + 7) / 8);
-    struct describer describer = {.layout = out, .charsets = charsets};
+    struct describer describer = {.metadata = out, .charsets = charsets};
     while (wire.rest.len > 0) {
         uint64_t type = wire_uint(&wire, 1);
         struct wc_bytes list = wire_counted(&wire);
         if (type < METADATA_TYPES)
             describer.lists[type] = list;
     }
-    *out = (struct layout){0};
+    *out = (struct row_metadata){0};
     if (wire.broken || types.len == 0 || types.len > MAX_FIELDS)
         return malformed("length", err);
 
@@ -342,7 +342,7 @@ binlog_layout_parse(struct wc_bytes columns, enum vendor vendor, struct charsets
     out->fields = wc_alloc(types.len * sizeof *out->fields);
     out->primary = wc_alloc(types.len * sizeof *out->primary);
     for (size_t i = 0; i < types.len; i++) {
-        if (!take_field(types.ptr[i], &metadata, &out->fields[i]))
+        if (!take_field(types.ptr[i], &of_types, &out->fields[i]))
             return wc_fail(err, WC_UNSUPPORTED,
                            "column %zu has type %u, which is unknown or a format from before MySQL "
                            "5.6 and MariaDB 10.1; give it the present one by ALTER TABLE ... "
@@ -350,20 +350,20 @@ binlog_layout_parse(struct wc_bytes columns, enum vendor vendor, struct charsets
                            i + 1, types.ptr[i]);
         out->fields[i].nullable = bitmap_has(nullable, i);
     }
-    if (metadata.broken || metadata.rest.len > 0)
+    if (of_types.broken || of_types.rest.len > 0)
         return malformed("types", err);
     return describer.lists[METADATA_NAMES].len > 0 ? describe(&describer, vendor, err) : WC_OK;
 }
 
 void
-binlog_layout_free(struct layout *layout)
+row_metadata_free(struct row_metadata *metadata)
 {
-    for (size_t i = 0; i < layout->field_count; i++) {
-        string_list_free(&layout->fields[i].labels);
-        free(layout->fields[i].name);
+    for (size_t i = 0; i < metadata->field_count; i++) {
+        string_list_free(&metadata->fields[i].labels);
+        free(metadata->fields[i].name);
     }
-    free(layout->fields);
-    free(layout->primary);
+    free(metadata->fields);
+    free(metadata->primary);
 }
 
 /* As information_schema spells it, without display widths. */
@@ -415,18 +415,18 @@ put_type(const struct field *field, struct wc_buf *out)
 }
 
 struct table_def *
-binlog_layout_define(const struct layout *layout, const char *database, const char *name)
+row_metadata_define(const struct row_metadata *metadata, const char *database, const char *name)
 {
     struct table_def *def = shape_new(database, name);
     struct wc_buf type = {0};
-    for (size_t i = 0; i < layout->shown_count; i++) {
+    for (size_t i = 0; i < metadata->shown_count; i++) {
         type.len = 0;
-        put_type(&layout->fields[i], &type);
-        struct column_def *column = shape_add_column(def, layout->fields[i].name);
+        put_type(&metadata->fields[i], &type);
+        struct column_def *column = shape_add_column(def, metadata->fields[i].name);
         mysql_column_set_type(column, wc_buf_text(&type));
-        column->not_null = !layout->fields[i].nullable;
+        column->not_null = !metadata->fields[i].nullable;
     }
     wc_buf_free(&type);
-    shape_set_key(def, layout->primary, layout->primary_count);
+    shape_set_key(def, metadata->primary, metadata->primary_count);
     return def;
 }

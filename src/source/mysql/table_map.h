@@ -46,7 +46,7 @@ struct field {
     char *name;
 };
 
-struct layout {
+struct row_metadata {
     size_t field_count;
     size_t shown_count; /* those after them are the server's own */
     struct field *fields;
@@ -67,13 +67,13 @@ WC_MUST_CHECK enum wc_status table_map_parse(struct wc_bytes body, struct table_
                                              struct wc_error *err);
 
 /* Takes a table map's columns. Free out even after a failure. */
-WC_MUST_CHECK enum wc_status binlog_layout_parse(struct wc_bytes columns, enum vendor vendor,
-                                                 struct charsets *charsets, struct layout *out,
-                                                 struct wc_error *err);
-void binlog_layout_free(struct layout *layout);
+WC_MUST_CHECK enum wc_status row_metadata_parse(struct wc_bytes columns, enum vendor vendor,
+                                                struct charsets *charsets, struct row_metadata *out,
+                                                struct wc_error *err);
+void row_metadata_free(struct row_metadata *metadata);
 
-/* Of a layout that is described. */
-struct table_def *binlog_layout_define(const struct layout *layout, const char *database,
-                                       const char *name);
+/* Of metadata that is described. */
+struct table_def *row_metadata_define(const struct row_metadata *metadata, const char *database,
+                                      const char *name);
 
 #endif

@@ -10,7 +10,7 @@ mapped_table_free(struct mapped_table *mapped)
 {
     if (mapped->table)
         table_release(mapped->table);
-    binlog_layout_free(&mapped->layout);
+    row_metadata_free(&mapped->metadata);
     wc_buf_free(&mapped->columns);
     free(mapped->name);
     free(mapped);
@@ -25,10 +25,10 @@ is_binary(const struct field *field, uint32_t length)
 
 /* columns has names and types in turn. One that was renamed since is found by its place. */
 static const char *
-present_type(const struct layout *layout, size_t index, const struct string_list *columns)
+present_type(const struct row_metadata *metadata, size_t index, const struct string_list *columns)
 {
     for (size_t i = 0; i < columns->count; i += 2)
-        if (strcmp(columns->items[i], layout->fields[index].name) == 0)
+        if (strcmp(columns->items[i], metadata->fields[index].name) == 0)
             return columns->items[i + 1];
     return 2 * index < columns->count ? columns->items[2 * index + 1] : "";
 }
@@ -36,16 +36,16 @@ present_type(const struct layout *layout, size_t index, const struct string_list
 static enum wc_status
 find_plugin_types(struct upstream *upstream, struct mapped_table *mapped, struct wc_error *err)
 {
-    struct layout *layout = &mapped->layout;
+    struct row_metadata *metadata = &mapped->metadata;
     struct string_list columns = {0};
     enum wc_status status =
         upstream_list(upstream->db,
                       "SELECT column_name, data_type FROM information_schema.columns WHERE "
                       "table_schema = $1 AND table_name = $2 ORDER BY ordinal_position",
                       PG_PARAMS(upstream->database, mapped->name), 2, &columns, err);
-    for (size_t i = 0; i < layout->shown_count; i++) {
-        struct field *field = &layout->fields[i];
-        const char *type = present_type(layout, i, &columns);
+    for (size_t i = 0; i < metadata->shown_count; i++) {
+        struct field *field = &metadata->fields[i];
+        const char *type = present_type(metadata, i, &columns);
         if (is_binary(field, UUID_SIZE) && strcmp(type, "uuid") == 0)
             field->kind = FIELD_UUID;
         else if (is_binary(field, 16) && strcmp(type, "inet6") == 0)
@@ -79,13 +79,14 @@ consult_catalog(struct upstream *upstream, struct mapped_table *mapped, bool *is
 
 /* Whether a YEAR has a bit among the signs is certain only from this version on. */
 static enum wc_status
-check_signs(const struct upstream *upstream, const struct layout *layout, struct wc_error *err)
+check_signs(const struct upstream *upstream, const struct row_metadata *metadata,
+            struct wc_error *err)
 {
     static const char certain[] = "8.0.29";
     if (strverscmp(upstream_variable(upstream, "version"), certain) >= 0)
         return WC_OK;
-    for (size_t i = 0; i < layout->field_count; i++)
-        if (layout->fields[i].kind == FIELD_YEAR)
+    for (size_t i = 0; i < metadata->field_count; i++)
+        if (metadata->fields[i].kind == FIELD_YEAR)
             return wc_fail(err, WC_UNSUPPORTED,
                            "after its YEAR column, this server's binlog does not tell for sure "
                            "which numbers are unsigned; upgrade it to MySQL %s, and " COPY_REMEDY,
@@ -97,19 +98,19 @@ static enum wc_status
 build(struct tables *tables, struct mapped_table *mapped, struct wc_error *err)
 {
     struct upstream *upstream = tables->upstream;
-    WC_TRY(binlog_layout_parse(wc_buf_bytes(&mapped->columns), upstream->vendor,
-                               &upstream->charsets, &mapped->layout, err));
-    if (!mapped->layout.described)
+    WC_TRY(row_metadata_parse(wc_buf_bytes(&mapped->columns), upstream->vendor, &upstream->charsets,
+                              &mapped->metadata, err));
+    if (!mapped->metadata.described)
         return wc_fail(err, WC_UNSUPPORTED,
                        "its rows were logged without the names of their columns; keep "
                        "binlog_row_metadata at FULL, and " COPY_REMEDY);
-    WC_TRY(check_signs(upstream, &mapped->layout, err));
+    WC_TRY(check_signs(upstream, &mapped->metadata, err));
     bool is_sequence = false;
     if (upstream->vendor == VENDOR_MARIADB)
         WC_TRY(consult_catalog(upstream, mapped, &is_sequence, err));
     if (!is_sequence) {
         struct table_def *def =
-            binlog_layout_define(&mapped->layout, upstream->database, mapped->name);
+            row_metadata_define(&mapped->metadata, upstream->database, mapped->name);
         mapped->table = feed_table(tables->feed, def);
         table_def_free(def);
     }

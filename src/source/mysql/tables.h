@@ -10,7 +10,7 @@
 struct mapped_table {
     char *name;
     struct wc_buf columns; /* of its table map */
-    struct layout layout;
+    struct row_metadata metadata;
     struct table *table; /* NULL for one of MariaDB's sequences */
     struct mapped_table *next_retired;
     UT_hash_handle hh;

@@ -303,8 +303,8 @@ keep_evidence(struct layout *layout, const struct layout *before)
 }
 
 struct column_matching
-layout_succeed(const struct layout *before, const struct pgoutput_message *relation,
-               const struct layout *present)
+layout_match_columns(const struct layout *before, const struct pgoutput_message *relation,
+                     const struct layout *present)
 {
     struct puzzle puzzle = {.before = before, .relation = relation, .present = present};
     puzzle.last_before = before && before->count ? before->columns[before->count - 1].number : 0;

@@ -83,8 +83,8 @@ struct column_matching {
 };
 
 /* The layout that a Relation message stands for. before and present may be NULL. */
-struct column_matching layout_succeed(const struct layout *before,
-                                      const struct pgoutput_message *relation,
-                                      const struct layout *present);
+struct column_matching layout_match_columns(const struct layout *before,
+                                            const struct pgoutput_message *relation,
+                                            const struct layout *present);
 
 #endif

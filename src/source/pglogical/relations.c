@@ -264,7 +264,7 @@ relations_study(struct relations *relations, const struct transaction *transacti
     const struct relation *relation = find(relations, message->oid);
     const struct layout *known = relation ? relation->layout : NULL;
     const struct layout *before = known && known->since < transaction->lsn ? known : NULL;
-    struct column_matching column_matching = layout_succeed(before, message, present);
+    struct column_matching column_matching = layout_match_columns(before, message, present);
     layout_free(present);
 
     struct version version = {0};

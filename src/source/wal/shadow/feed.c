@@ -67,7 +67,8 @@ static void
 put_index_tuple(const struct shadow *shadow, const struct wf_heap *heap, struct wc_buf *out)
 {
     enum { COLUMNS_AT = 24 };
-    const uint8_t header[] = {(uint8_t)shadow->layouts[PG_INDEX].count, 0, 0, 0, COLUMNS_AT, 0};
+    const uint8_t header[] = {
+        (uint8_t)shadow->attribute_maps[PG_INDEX].count, 0, 0, 0, COLUMNS_AT, 0};
     wc_buf_put(out, header, sizeof header);
     wc_buf_put(out, heap->new_tuple.ptr, heap->new_tuple.len);
 }
@@ -79,7 +80,7 @@ read_row(struct shadow *shadow, enum catalog_id id, struct place place, struct r
 {
     struct wc_bytes tuple = page_get(page_find(shadow, place.page), place.offset);
     *row = NULL;
-    return tuple.len ? row_from_tuple(&shadow->layouts[id], id, tuple, row, err) : WC_OK;
+    return tuple.len ? row_from_tuple(&shadow->attribute_maps[id], id, tuple, row, err) : WC_OK;
 }
 
 static bool

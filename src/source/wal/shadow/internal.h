@@ -50,7 +50,7 @@ struct shadow {
     struct catalog *catalog;
     uint32_t database;
     enum catalog_id followed; /* how many catalogs */
-    struct layout layouts[CATALOGS];
+    struct attribute_map attribute_maps[CATALOGS];
 
     struct file *files;
     size_t file_count;

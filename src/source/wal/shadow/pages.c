@@ -147,7 +147,7 @@ is_role(const struct shadow *shadow, struct wc_bytes tuple)
     struct wf_tuple parsed;
     struct wc_error ignored;
     return wf_tuple_parse(tuple, &parsed, &ignored) == WC_OK &&
-           parsed.column_count == shadow->layouts[PG_AUTHID].width;
+           parsed.column_count == shadow->attribute_maps[PG_AUTHID].width;
 }
 
 enum wc_status

@@ -31,7 +31,7 @@ static enum wc_status
 finish(struct shadow *shadow, enum wc_status status, struct shadow **out, struct wc_error *err)
 {
     for (enum catalog_id id = 0; id < shadow->followed && status == WC_OK; id++)
-        status = layout_learn(shadow->catalog, id, &shadow->layouts[id], err);
+        status = attribute_map_learn(shadow->catalog, id, &shadow->attribute_maps[id], err);
     if (status == WC_OK)
         *out = shadow;
     else
@@ -65,7 +65,7 @@ shadow_new_scratch(const struct shadow *shadow)
 {
     struct shadow *scratch = shadow_new(shadow->catalog);
     scratch->original = shadow;
-    memcpy(scratch->layouts, shadow->layouts, sizeof scratch->layouts);
+    memcpy(scratch->attribute_maps, shadow->attribute_maps, sizeof scratch->attribute_maps);
     for (size_t i = 0; i < shadow->file_count; i++)
         files_add(scratch, shadow->files[i]);
     scratch->full_page_writes = shadow->full_page_writes;

@@ -41,7 +41,7 @@ succeed(const char *before_letters, const char *sent, const char *present_letter
     }
     struct layout *before = layout_of(before_letters);
     struct layout *present = layout_of(present_letters);
-    struct column_matching column_matching = layout_succeed(before, &relation, present);
+    struct column_matching column_matching = layout_match_columns(before, &relation, present);
     memset(found, 0, MOST);
     for (size_t i = 0; i < column_matching.layout->count; i++) {
         const struct layout_column *column = &column_matching.layout->columns[i];
