@@ -14,7 +14,7 @@ struct column_details {
     const char *root_type;    /* the one under all domains, with the modifiers that hold */
     const char *labels;       /* of an enum or an array of one, in their order, joined by commas */
     const char *default_text; /* as pg_get_expr prints it; NULL for none */
-    const char *gap;          /* why its default or its domain cannot be told; else NULL */
+    const char *gap;          /* why its default cannot be printed; else NULL */
     bool domain_not_null;
     bool in_deferrable_primary;
     uint16_t unique_place; /* from 1, in the unique index whose name sorts first; else 0 */

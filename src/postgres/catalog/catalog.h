@@ -25,9 +25,6 @@ struct catalog_facts {
     uint32_t encoding_id;
     char encoding[32];
     struct wf_money_format money;
-
-    /* It has what struct column_details needs. Early catalogs have none. */
-    bool has_details;
 };
 
 struct catalog;
@@ -50,9 +47,6 @@ void catalog_save(struct catalog *catalog, struct wc_buf *out);
 void catalog_free(struct catalog *catalog);
 
 const struct catalog_facts *catalog_facts(const struct catalog *catalog);
-
-/* How many of enum catalog_id it follows. */
-enum catalog_id catalog_followed(const struct catalog *catalog);
 
 /* A position that is stored with it; 0 until one is set. */
 uint64_t catalog_last_commit(const struct catalog *catalog);

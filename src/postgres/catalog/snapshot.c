@@ -163,7 +163,6 @@ catalog_snapshot(struct pg *source, const struct server *server, enum catalog_sc
     struct catalog *catalog = wc_alloc(sizeof *catalog);
     catalog->facts.version = server->version;
     catalog->facts.database = server->database_oid;
-    catalog->facts.has_details = true;
     if (read_all(catalog, source, scope, err) != WC_OK) {
         catalog_free(catalog);
         return wc_context(err, "reading the catalog");

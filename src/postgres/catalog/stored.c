@@ -36,7 +36,7 @@ put_facts(const struct catalog *catalog, struct wc_buf *out)
     field_put(out, wc_bytes_of(catalog->keywords));
     field_put(out, wc_bytes_of(catalog->money_samples[0]));
     field_put(out, wc_bytes_of(catalog->money_samples[1]));
-    field_put_u32(out, catalog->facts.has_details);
+    field_put_u32(out, 1); /* unused, but part of the stored format */
     field_close(out, opened);
 }
 
@@ -79,12 +79,6 @@ catalog_set_last_commit(struct catalog *catalog, uint64_t lsn)
     catalog->last_commit = lsn;
 }
 
-enum catalog_id
-catalog_followed(const struct catalog *catalog)
-{
-    return catalog->facts.has_details ? CATALOGS : PG_ATTRDEF;
-}
-
 static char *
 take_text(struct fields *fields)
 {
@@ -104,7 +98,7 @@ load_facts(struct catalog *catalog, struct fields *value)
     catalog->keywords = take_text(value);
     catalog->money_samples[0] = take_text(value);
     catalog->money_samples[1] = take_text(value);
-    catalog->facts.has_details = fields_remain(value) && field_take_u32(value);
+    value->broken |= field_take_u32(value) != 1;
 }
 
 static void

@@ -106,11 +106,6 @@ table_add_details(struct table *table, struct type_pool *pool, const struct cata
             keep_type(table, catalog, column->def->type_oid, rows.rows[i]->n[ATTRIBUTE_TYPMOD]);
         details->labels = keep_labels(table, catalog, column->type);
         details->in_deferrable_primary = place_in(indexes.deferrable_primary, column->def->number);
-        if (!catalog_facts(catalog)->has_details) {
-            details->gap = "the stored catalog is of an earlier walcap, which kept neither "
-                           "defaults nor what domains add ('walcap reset' reads them)";
-            continue;
-        }
         details->unique_place = place_in(indexes.first_unique, column->def->number);
         add_domains(table, catalog, column->def->type_oid, details);
         add_default(table, pool, catalog, column, details);

@@ -1,5 +1,5 @@
 /* A copy by way of gzipped files in a directory or a bucket. docs/reference/copy.md has
- * their layout. */
+ * their names and contents. */
 #ifndef WALCAP_SOURCE_EXPORT_EXPORT_H
 #define WALCAP_SOURCE_EXPORT_EXPORT_H
 

@@ -13,7 +13,7 @@ if optional['kafka']
     'cursor.c',
     'group.c',
     'intake.c',
-    'layouts.c',
+    'row_builder.c',
     'topics.c',
   )
 endif

@@ -29,15 +29,14 @@ def test_recorded_wal(decode, fixture, output_format):
     assert decode(fixture, "--format", output_format).text == expected
 
 
-def test_a_catalog_without_defaults_serves_all_else(decode):
-    """The recorded catalogs are of the time before walcap followed pg_attrdef."""
-    inserts = unpacked("15", "expected.test_decoding").count(b": INSERT:")
-    assert decode("15", "--format", "wal2json").text.count('{"action":"I"') == inserts
-    refused = decode("15", "--format", "wal2json", "-o", "include-default", expect=1)
-    assert "the stored catalog is of an earlier walcap" in refused.log
-    run = decode("15", "--format", "debezium", "-o", "decimal.handling.mode=string")
+@pytest.mark.parametrize("fixture", VERSIONS)
+def test_a_catalog_file_serves_the_formats_that_show_defaults(decode, fixture):
+    inserts = unpacked(fixture, "expected.test_decoding").count(b": INSERT:")
+    run = decode(fixture, "--format", "wal2json", "-o", "include-default")
+    assert run.text.count('{"action":"I"') == inserts
+    run = decode(fixture, "--format", "debezium", "-o", "decimal.handling.mode=string")
     assert run.text.count('"op":"c"') >= inserts
-    assert run.log.count("table public.kinds: a column goes without a default") == 1
+    assert "a column goes without a default" not in run.log
 
 
 @pytest.mark.parametrize(("magic", "name"), [(0xD07E, "D07E"), (0xD1FF, "D1FF")])

@@ -49,7 +49,6 @@ enum { FILE_FILTER_BITS = 1024 };
 struct shadow {
     struct catalog *catalog;
     uint32_t database;
-    enum catalog_id followed; /* how many catalogs */
     struct attribute_map attribute_maps[CATALOGS];
 
     struct file *files;
