@@ -4,7 +4,7 @@
 #include "internal.h"
 #include "model/copy_text.h"
 #include "sql/postgresql/connection.h"
-#include "sql/postgresql/money.h"
+#include "money.h"
 #include "value.h"
 
 enum { LOAD_ROWS = 1000 };

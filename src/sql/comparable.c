@@ -1,6 +1,6 @@
 /* One spelling for a value, whichever of two columns of different types holds it. */
 #include "reading.h"
-#include "sql/postgresql/money.h"
+#include "money.h"
 #include "value.h"
 
 struct pair {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "reading.h"
-#include "sql/postgresql/money.h"
+#include "money.h"
 #include "value.h"
 #include "walfmt/floats.h"
 

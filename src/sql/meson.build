@@ -7,6 +7,7 @@ walcap_sources += files(
   'fields.c',
   'literal.c',
   'literal_write.c',
+  'money.c',
   'printed.c',
   'reading.c',
   'statements.c',

@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "sql/postgresql/money.h"
+#include "money.h"
 #include "storing.h"
 
 enum { MOST_SECOND_DIGITS = 6, NAME_BYTES = 63, SHOWN_BYTES = 60 };

@@ -3,12 +3,8 @@ walcap_sources += files(
   'conversion.c',
   'create.c',
   'follow.c',
-  'foreign_keys.c',
   'labels.c',
   'partial.c',
-  'partitions.c',
   'plan.c',
   'sequences.c',
-  'triggers.c',
-  'types.c',
 )

@@ -1,5 +1,5 @@
 walcap_sources += files(
-  'alter.c',
+  'ddl.c',
   'replica.c',
   'types.c',
 )

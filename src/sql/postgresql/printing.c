@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "connection.h"
-#include "money.h"
+#include "sql/money.h"
 #include "sql/value.h"
 
 /* Money, composites and ranges at any depth of each column, with the types that they consist of. */

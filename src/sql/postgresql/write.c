@@ -8,7 +8,7 @@
 
 #include "connection.h"
 #include "model/copy_text.h"
-#include "money.h"
+#include "sql/money.h"
 #include "sql/value.h"
 
 /* With fewer rows than this, COPY's second round trip costs more than it saves. */

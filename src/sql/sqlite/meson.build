@@ -1,6 +1,6 @@
 walcap_sources += files(
   'affinity.c',
-  'alter.c',
+  'ddl.c',
 )
 
 if optional['sqlite']

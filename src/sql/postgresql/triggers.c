@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "internal.h"
+#include "sql/ddl/internal.h"
 #include "postgres/pg.h"
 
 /* Each gives what it is, its name, its table, and whether a replica's role would silence it. */

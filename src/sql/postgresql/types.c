@@ -1,7 +1,7 @@
 /* Gives a PostgreSQL target the source's enums, domains, composites, ranges and extensions. */
 #include <stdlib.h>
 
-#include "internal.h"
+#include "sql/ddl/internal.h"
 
 enum { ADDS_LABELS_IN_TRANSACTIONS = 120000, HAS_MULTIRANGES = 140000 };
 

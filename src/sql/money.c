@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
-#include "sql/reading.h"
-#include "sql/value.h"
+#include "reading.h"
+#include "value.h"
 
 enum { UNKNOWN_PLACES = -1, LEAST_GROUP_DIGITS = 3 };
 

@@ -4,7 +4,7 @@
  */
 #include <stdlib.h>
 
-#include "internal.h"
+#include "sql/ddl/internal.h"
 
 enum { HAS_PARTITIONS = 100000, HAS_PARTITIONED_KEYS = 110000 };
 

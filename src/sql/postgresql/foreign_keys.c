@@ -3,7 +3,7 @@
  * remembered by OIDs and column numbers, since the reload's own DDL may rename its parts.
  */
 #include "base/log.h"
-#include "internal.h"
+#include "sql/ddl/internal.h"
 
 /* How the definition of the key k starts. NULL if one of its columns is gone. */
 #define COLUMNS_SQL(table, numbers)                                                                \

@@ -2,10 +2,10 @@
  * A server prints and reads money by its own lc_monetary: $1.234,50 is not even the same amount to
  * all that accept it. What walcap carries is the amount, as a cast to numeric gives it.
  */
-#ifndef WALCAP_SQL_POSTGRESQL_MONEY_H
-#define WALCAP_SQL_POSTGRESQL_MONEY_H
+#ifndef WALCAP_SQL_MONEY_H
+#define WALCAP_SQL_MONEY_H
 
-#include "sql/internal.h"
+#include "internal.h"
 
 #define SAME_LOCALE_REMEDY "give the target the source's lc_monetary"
 
