@@ -74,7 +74,7 @@ list_database(struct db *db, struct table_names *names, struct wc_error *err)
 {
     static const char parents_sql[] = "SELECT nspname, relname FROM pg_class c JOIN pg_namespace n"
                                       " ON n.oid = relnamespace WHERE relkind = 'p'";
-    if (db_dialect(db)->engine == ENGINE_POSTGRESQL)
+    if (db_dialect(db)->has_inheritance)
         WC_TRY(db_query(db, parents_sql, NULL, add_row, names, err));
     return db_list_tables(db, add_table, names, err);
 }
@@ -86,9 +86,8 @@ table_names_add_source(struct table_names *names, const struct settings *setting
     struct db *db;
     struct pg source = {0};
     WC_TRY(db_open("source", settings->source, settings, &db, err));
-    enum wc_status status = db_dialect(db)->engine == ENGINE_POSTGRESQL
-                                ? list_postgresql(settings, &source, names, err)
-                                : list_database(db, names, err);
+    enum wc_status status = db_dialect(db)->has_wal ? list_postgresql(settings, &source, names, err)
+                                                    : list_database(db, names, err);
     pg_close(&source);
     db_close(db);
     return status;

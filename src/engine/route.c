@@ -125,7 +125,7 @@ system_id_of_old(struct pg *pg, const char *dsn)
 enum wc_status
 router_identify_target(struct router *router, struct db *target, struct wc_error *err)
 {
-    if (db_dialect(target)->engine != ENGINE_POSTGRESQL || router->settings->apply.target_is_clone)
+    if (!db_dialect(target)->has_wal || router->settings->apply.target_is_clone)
         return WC_OK;
     struct pg *pg = db_pg(target);
     char oid[16];

@@ -9,56 +9,31 @@ enum { OPTION_DIALECT, OPTION_REPLICA_ROLE, OPTION_SKIP_GENERATED };
 enum { SPARE_OLD, SPARE_NEW, SPARE_TEXT };
 enum { KEPT_BINDINGS = 256 };
 
-/* Each transaction sets up its session, so that a reader may start at any of them. */
-static const struct flavour {
-    const char *name;
-    enum engine engine;
-    const char *session;
-} flavours[] = {
-    {"postgresql", ENGINE_POSTGRESQL,
-     " SET client_encoding = 'UTF8'; SET LOCAL search_path = pg_catalog, public;"
-     " SET LOCAL TimeZone = 'GMT'; SET LOCAL IntervalStyle = 'postgres';"
-     " SET LOCAL extra_float_digits = 3; SET LOCAL array_nulls = on;"
-     " SET LOCAL xmloption = content; SET LOCAL statement_timeout = 0; SET CONSTRAINTS ALL "
-     "DEFERRED;"},
-    /* DDL commits there; without autocommit, the statements after it still wait for COMMIT. */
-    {"mysql", ENGINE_MYSQL,
-     " SET NAMES utf8mb4, autocommit = 0, time_zone = '+00:00', foreign_key_checks = 0,"
-     " sql_safe_updates = 0, sql_auto_is_null = 0, completion_type = 'NO_CHAIN',"
-     " sql_mode = '" MYSQL_STRICT_MODE "';"},
-    {"sqlite", ENGINE_SQLITE, ""},
-};
-
 /* An encoder's bindings, each at the place of its shape's serial number. */
 struct kept {
     uint64_t serial;
     struct binding *binding;
 };
 
-static const struct flavour *
-flavour_of(const struct format_choice *choice)
-{
-    for (size_t i = 0; i < ARRAY_LEN(flavours); i++)
-        if (strcmp(flavours[i].name, choice->texts[OPTION_DIALECT]) == 0)
-            return &flavours[i];
-    return NULL;
-}
-
 static const struct dialect *
 dialect_for(const struct encoder *encoder)
 {
-    return dialect_of(flavour_of(&encoder->choice)->engine);
+    return dialect_for_script(encoder->choice.texts[OPTION_DIALECT]);
 }
 
 static enum wc_status
 check(struct format_choice *choice, struct wc_error *err)
 {
-    const struct flavour *flavour = flavour_of(choice);
-    if (!flavour)
-        return wc_fail(err, WC_USAGE,
-                       "-o dialect=%s: the value must be postgresql, mysql or sqlite",
-                       choice->texts[OPTION_DIALECT]);
-    if (choice->options[OPTION_REPLICA_ROLE] && flavour->engine != ENGINE_POSTGRESQL)
+    const struct dialect *dialect = dialect_for_script(choice->texts[OPTION_DIALECT]);
+    if (!dialect) {
+        struct wc_buf ids = {0};
+        dialect_put_script_ids(&ids);
+        wc_fail(err, WC_USAGE, "-o dialect=%s: the value must be %s", choice->texts[OPTION_DIALECT],
+                wc_buf_text(&ids));
+        wc_buf_free(&ids);
+        return WC_USAGE;
+    }
+    if (choice->options[OPTION_REPLICA_ROLE] && !dialect->has_replica_role)
         return wc_fail(err, WC_USAGE, "-o replica-role is only for dialect=postgresql");
     return WC_OK;
 }
@@ -193,7 +168,7 @@ put_truncate(struct encoder *encoder, const struct change *change, struct wc_buf
     wc_buf_puts(out, truncates ? "SET CONSTRAINTS ALL IMMEDIATE; " : "");
     for (size_t i = 0; i < change->shape_count; i++) {
         wc_buf_puts(out, !truncates ? "DELETE FROM " : i == 0 ? "TRUNCATE " : ", ");
-        wc_buf_puts(out, dialect->engine == ENGINE_POSTGRESQL ? "ONLY " : "");
+        wc_buf_puts(out, dialect->has_inheritance ? "ONLY " : "");
         dialect_put_table(dialect, change->shapes[i]->utf8_schema, change->shapes[i]->utf8_name,
                           out);
         wc_buf_puts(out, truncates ? "" : ";\n");
@@ -232,7 +207,7 @@ put(struct encoder *encoder, const struct change *change, struct wc_buf *out)
     switch (change->op) {
     case CHANGE_BEGIN:
         PUT_LITERAL(out, "BEGIN;");
-        wc_buf_puts(out, flavour_of(&encoder->choice)->session);
+        wc_buf_puts(out, dialect_for(encoder)->script_session);
         if (encoder->choice.options[OPTION_REPLICA_ROLE])
             PUT_LITERAL(out, " SET LOCAL session_replication_role = replica;");
         put_identity(change, out);

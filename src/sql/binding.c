@@ -3,7 +3,6 @@
 
 #include "internal.h"
 #include "model/copy_text.h"
-#include "sql/postgresql/connection.h"
 #include "money.h"
 #include "value.h"
 
@@ -18,7 +17,7 @@ is_in(const uint16_t *indexes, size_t count, size_t index)
     return false;
 }
 
-/* MySQL and SQLite ignore the case of a column's name. */
+/* An exact match goes before one that differs in case, which some engines accept. */
 static const struct column_def *
 find_column(const struct binding *binding, const char *name)
 {
@@ -28,7 +27,7 @@ find_column(const struct binding *binding, const char *name)
         const struct column_def *column = &target->columns[i];
         if (strcmp(column->name, name) == 0)
             return column;
-        if (!dialect_is_postgresql(binding->dialect) && strcasecmp(column->name, name) == 0 &&
+        if (binding->dialect->ignores_case && strcasecmp(column->name, name) == 0 &&
             table_def_find(binding->source, column->name) < 0)
             alike = column;
     }
@@ -147,7 +146,7 @@ binding_assume(const struct dialect *dialect, const struct table_def *source, bo
     }
     struct binding *binding = wc_alloc(sizeof *binding);
     *binding = (struct binding){dialect, table_def_copy(source), target,
-                                .is_plain = dialect->engine == ENGINE_POSTGRESQL};
+                                .is_plain = dialect->has_inheritance};
     struct wc_error impossible;
     match_columns(binding, &impossible);
     return binding;
@@ -289,6 +288,14 @@ binding_write(const struct binding *binding, struct db *db, enum write_op op,
     return write_checked(binding, db, write, matched, err);
 }
 
+enum wc_status
+binding_count_written(const struct binding *binding, struct db *db,
+                      const struct row_change *changes, size_t count, size_t *written,
+                      struct wc_error *err)
+{
+    return db->driver->count_written(binding, db, changes, count, written, err);
+}
+
 static bool
 loads_by_copy(const struct binding *binding)
 {
@@ -298,10 +305,7 @@ loads_by_copy(const struct binding *binding)
 enum wc_status
 binding_load_begin(const struct binding *binding, struct db *db, struct wc_error *err)
 {
-    if (!loads_by_copy(binding))
-        return WC_OK;
-    WC_TRY(postgresql_admit_triggers(binding, db, true, err));
-    return postgresql_copy_begin(binding, db, err);
+    return loads_by_copy(binding) ? db->driver->load_begin(binding, db, err) : WC_OK;
 }
 
 struct load {
@@ -332,7 +336,7 @@ binding_load(const struct binding *binding, struct db *db, struct wc_bytes lines
              struct wc_error *err)
 {
     if (loads_by_copy(binding))
-        return postgresql_copy_put(db, lines, err);
+        return db->driver->load(db, lines, err);
     struct load *load = wc_alloc(sizeof *load);
     load->values = wc_alloc(LOAD_ROWS * binding->source->column_count * sizeof *load->values);
     enum wc_status status = insert_lines(binding, db, lines, load, err);
@@ -346,10 +350,7 @@ binding_load(const struct binding *binding, struct db *db, struct wc_bytes lines
 enum wc_status
 binding_load_end(const struct binding *binding, struct db *db, struct wc_error *err)
 {
-    if (!loads_by_copy(binding))
-        return WC_OK;
-    WC_TRY(postgresql_copy_end(db, NULL, err));
-    return postgresql_admit_triggers(binding, db, false, err);
+    return loads_by_copy(binding) ? db->driver->load_end(binding, db, err) : WC_OK;
 }
 
 enum wc_status

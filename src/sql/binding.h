@@ -43,7 +43,7 @@ WC_MUST_CHECK enum wc_status binding_write(const struct binding *binding, struct
                                            enum write_op op, const struct row_change *changes,
                                            size_t count, size_t *matched, struct wc_error *err);
 
-/* For PostgreSQL: how many of the rows that these changes find were written by this transaction. */
+/* If the dialect counts_writes: how many of these changes' rows this transaction has written. */
 WC_MUST_CHECK enum wc_status binding_count_written(const struct binding *binding, struct db *db,
                                                    const struct row_change *changes, size_t count,
                                                    size_t *written, struct wc_error *err);

@@ -1,6 +1,6 @@
 /* One spelling for a value, whichever of two columns of different types holds it. */
-#include "reading.h"
 #include "money.h"
+#include "reading.h"
 #include "value.h"
 
 struct pair {

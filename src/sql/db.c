@@ -1,9 +1,10 @@
-/* Chooses the driver for a URI, and does what is the same for all of them. */
+/* The part of a connection that is the same for every driver. */
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 
 #include "internal.h"
+#include "replicas.h"
 
 enum { NO_COLUMN = UINT16_MAX };
 
@@ -21,68 +22,12 @@ socket_keep_alive(int fd)
         setsockopt(fd, options[i].level, options[i].name, &options[i].value, sizeof(int));
 }
 
-enum engine
-db_engine_of(const char *uri)
+void
+db_identify(struct db *db, const struct db_request *request, const char *product)
 {
-    if (has_prefix(uri, "mysql://") || has_prefix(uri, "mariadb://"))
-        return ENGINE_MYSQL;
-    return has_prefix(uri, "sqlite:") ? ENGINE_SQLITE : ENGINE_POSTGRESQL;
-}
-
-const char *
-db_sqlite_path(const char *uri)
-{
-    return uri + strlen(has_prefix(uri, "sqlite://") ? "sqlite://" : "sqlite:");
-}
-
-static enum wc_status
-open_driver(const struct db_request *request, struct db **out, struct wc_error *err)
-{
-    enum engine engine = db_engine_of(request->uri);
-    if (engine == ENGINE_POSTGRESQL)
-        return postgresql_open(request, out, err);
-#ifdef WITH_MYSQL
-    if (engine == ENGINE_MYSQL)
-        return mysql_open(request, out, err);
-#endif
-#ifdef WITH_SQLITE
-    if (engine == ENGINE_SQLITE)
-        return sqlite_open(request, out, err);
-#endif
-    const char *feature = engine == ENGINE_MYSQL ? "mysql" : "sqlite";
-    return wc_fail(err, WC_FAILED,
-                   "--%s needs the %s feature, which this walcap was built without; build it with "
-                   "-D%s=enabled",
-                   request->label, feature, feature);
-}
-
-enum wc_status
-db_open(const char *label, const char *uri, const struct settings *settings, struct db **out,
-        struct wc_error *err)
-{
-    const struct command *command = settings->command;
-    struct db_request request = {label, uri, .timeout_ms = settings->timeout_ms};
-    request.only_looks = command->creates_no_database;
-    request.holds_changes = settings->source_traits.stages_changes || strcmp(label, "target") == 0;
-    request.replicates = settings->source_traits.uses_walsender;
-    request.source = settings->source;
-    if (strcmp(label, "target") == 0) {
-        request.schema = settings->target_schema;
-        request.schema_flag = "target-schema";
-    } else if (strcmp(label, "state") == 0) {
-        request.schema = settings->changefeed.staging_schema;
-        request.schema_flag = "staging-schema";
-    }
-    struct db *db = NULL;
-    enum wc_status status = open_driver(&request, &db, err);
-    if (status != WC_OK) {
-        db_close(db);
-        return status;
-    }
-    db->only_read = command->compares_target || strcmp(label, "source") == 0;
-    db->statement_limit = (size_t)settings->apply.statement_cache_size;
-    *out = db;
-    return WC_OK;
+    for (const struct dialect *const *row = request->dialects; *row; row++)
+        if ((*row)->driver == db->driver && has_prefix(product, (*row)->name))
+            db->dialect = *row;
 }
 
 void
@@ -105,6 +50,18 @@ const struct dialect *
 db_dialect(const struct db *db)
 {
     return db->dialect;
+}
+
+struct pg *
+db_pg(struct db *db)
+{
+    return db->pg;
+}
+
+bool
+db_is_duplicate(struct db *db, const struct wc_error *err)
+{
+    return db->driver->is_duplicate(db, err);
 }
 
 bool
@@ -287,4 +244,19 @@ db_scan(struct db *db, const struct table_def *table, const char *where, db_row_
         void *context, struct wc_error *err)
 {
     return db->driver->scan(db, table, where, take, context, err);
+}
+
+enum wc_status
+db_answers_agree(struct db *source, const char *source_sql, struct db *target,
+                 const char *target_sql, bool *agree, struct wc_error *err)
+{
+    char *ours = NULL;
+    char *theirs = NULL;
+    enum wc_status status = db_query_value(source, source_sql, NULL, &ours, err);
+    if (status == WC_OK)
+        status = db_query_value(target, target_sql, NULL, &theirs, err);
+    *agree = ours && theirs && strcmp(ours, theirs) == 0;
+    free(ours);
+    free(theirs);
+    return status;
 }

@@ -20,11 +20,16 @@ WC_MUST_CHECK enum wc_status db_open(const char *label, const char *uri,
                                      const struct settings *settings, struct db **out,
                                      struct wc_error *err);
 
-/* By the URI's scheme alone, so never CockroachDB or MariaDB. */
-enum engine db_engine_of(const char *uri);
+/* What preflight reports of a database. The caller frees both, also after a failure. */
+struct db_verdict {
+    char *summary;
+    char *durability_warning; /* NULL if a commit outlasts a crash */
+};
 
-/* The file of a sqlite: URI. */
-const char *db_sqlite_path(const char *uri);
+/* Connects, and fails with a remedy unless walcap may make tables there. Changes nothing. */
+WC_MUST_CHECK enum wc_status db_check_access(const char *label, const char *uri,
+                                             const struct settings *settings,
+                                             struct db_verdict *out, struct wc_error *err);
 
 /* Rolls back what is open. Safe on NULL. */
 void db_close(struct db *db);
@@ -33,6 +38,9 @@ const struct dialect *db_dialect(const struct db *db);
 
 /* Whether it must be closed and opened again. */
 bool db_is_lost(const struct db *db);
+
+/* Whether err, of the last statement, says that another row has the same unique values. */
+bool db_is_duplicate(struct db *db, const struct wc_error *err);
 
 /* The connection underneath; NULL for an engine that libpq does not reach. */
 struct pg *db_pg(struct db *db);

@@ -1,29 +1,109 @@
-/* What differs between SQL engines, as text: no connection is needed. */
+/* All that differs between SQL engines. Each defines a struct dialect in its own folder. */
 #ifndef WALCAP_SQL_DIALECT_H
 #define WALCAP_SQL_DIALECT_H
 
 #include "model/definition.h"
 
-enum engine { ENGINE_POSTGRESQL, ENGINE_COCKROACHDB, ENGINE_MYSQL, ENGINE_MARIADB, ENGINE_SQLITE };
+struct cell;
+struct db;
+struct db_verdict;
+struct storing;
 
-/* Under this sql_mode, MySQL refuses what does not fit, and keeps a 0 in a serial column. */
-#define MYSQL_STRICT_MODE "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION"
-
+/* A member that is left out is false or NULL, which means that the engine lacks the feature. */
 struct dialect {
-    enum engine engine;
-    const char *name;
+    const char *id;   /* for -o dialect, and of its build option if it has one */
+    const char *name; /* for messages */
+
+    /* How its URIs start. Left out where another engine's URIs reach it: see db_identify. */
+    const char *schemes[2];
+
+    const struct driver *driver;               /* internal.h; NULL in a build without its library */
+    const struct ddl_dialect *ddl;             /* ddl/dialect.h */
+    const struct statement_syntax *statements; /* literal_write.h, if it writes that way */
+    const struct replica_probe *replicas;      /* replicas.h, if it can be a source too */
+
+    /* For preflight: fails unless walcap can write there. db is NULL for a file yet to be made. */
+    enum wc_status (*check_access)(struct db *db, const char *label, const char *uri,
+                                   struct db_verdict *out, struct wc_error *err);
+
+    /* The database. */
+    bool is_file;    /* which is made when it is first opened */
+    bool one_writer; /* a second connection that writes would only wait */
+    bool uses_libpq;
+    bool has_wal;    /* PostgreSQL's, with its slots, standbys, snapshots and system identifier */
+    bool has_binlog; /* MySQL's */
+
+    /* Names. */
     bool has_schemas;
+    bool ignores_case;       /* of columns' names, and on some servers of tables' */
+    bool ignores_table_case; /* on every server */
+    const char *schema_sql;  /* gives a row if the schema $1 exists */
+    void (*put_name)(const char *name, struct wc_buf *out);
+
+    /* Tables and transactions. */
     bool transactional_ddl;      /* else DDL commits the open transaction */
     bool transactional_truncate; /* else a table is emptied with DELETE */
-    bool one_writer;             /* a second connection that writes would only wait */
-    const char *key_text_type;   /* of walcap's own tables: text in a key, */
-    const char *long_text_type;  /* and text of any length */
-    const char *exact_collation; /* MySQL's, under which only the same text is equal */
+    bool has_inheritance;        /* and partitions, so ONLY and tableoid */
+    bool has_ctid;               /* the address of a row, which tells equal rows apart */
+    bool has_row_security;
+    bool has_replica_role;     /* session_replication_role */
+    bool has_planner_settings; /* enable_seqscan and the like */
+    bool has_wait_events;      /* pg_stat_activity and pg_locks show who waits */
+    bool checks_foreign_keys;  /* in walcap's sessions too; pg_constraint lists them */
+    bool defers_constraints;
+    bool counts_writes;      /* of the open transaction, by table, so that cascades show */
+    bool overrides_identity; /* with OVERRIDING SYSTEM VALUE */
+    bool loads_in_bulk;      /* COPY and arrays beat VALUES, and a key is best built afterwards */
+
+    /* Types and values. */
+    bool reads_postgresql_text; /* of any value, and has PostgreSQL's built-in types or most */
+    bool keeps_source_types;    /* a column gets the very type of its source, a user's own too */
+
+    /* As dialect_put_type. */
+    void (*put_type)(const struct dialect *dialect, const struct column_def *column,
+                     size_t key_width, struct wc_buf *out);
+
+    /* Describes a column as the driver would, had it been made with put_type's text. */
+    void (*set_type)(struct column_def *column, const char *type);
+
+    /* Fills the cell. Gives NULL, or why the column cannot hold the value. See storing.h. */
+    const char *(*store)(const struct storing *it, struct wc_bytes text);
+    void (*put_string)(struct wc_bytes text, struct wc_buf *out);
+    void (*put_real)(double value, struct wc_buf *out); /* unless reads_postgresql_text */
+    void (*put_default_real)(double value,
+                             struct wc_buf *out); /* if a DEFAULT needs another form */
+
+    /* walcap's own tables. */
+    const char *key_text_type;     /* text in a key */
+    const char *long_text_type;    /* text of any length */
+    const char *serial_key_type;   /* a primary key that numbers the rows */
+    const char *exact_collation;   /* follows a text type, so that it compares byte by byte */
+    const char *byte_order;        /* follows text that would else sort by the database's locale */
+    const char *own_table_options; /* follows the columns of CREATE TABLE */
+    const char *dlq_tables_sql;    /* names the dead-letter queues in the schema $1 */
+
+    /* Ends an INSERT: where the key is taken, it sets that column, or with NULL does nothing. */
+    void (*put_on_conflict)(const char *key, const char *column, struct wc_buf *out);
+
+    /* What follows each BEGIN of --format sql. NULL if that format lacks this dialect. */
+    const char *script_session;
 };
 
-const struct dialect *dialect_of(enum engine engine);
-bool dialect_is_postgresql(const struct dialect *dialect); /* or CockroachDB */
-bool dialect_is_mysql(const struct dialect *dialect);      /* or MariaDB */
+/* The engine that the URI's scheme names; PostgreSQL for any other text, and for NULL. */
+const struct dialect *dialect_for_uri(const char *uri);
+
+/* For --format sql. NULL if it has no dialect of that id. */
+const struct dialect *dialect_for_script(const char *id);
+
+/* Appends the ids that dialect_for_script knows, as in "a, b or c". */
+void dialect_put_script_ids(struct wc_buf *out);
+
+/* A text member of a dialect, or "" where that is left out. */
+static inline const char *
+clause_or_none(const char *clause)
+{
+    return clause ? clause : "";
+}
 
 /* Each appends quoted text. schema is left out if it is NULL or the engine has none. */
 void dialect_put_name(const struct dialect *dialect, const char *name, struct wc_buf *out);

@@ -16,7 +16,12 @@ struct write {
     bool unless_there; /* of an insert: only the rows whose key is not taken */
 };
 
+struct db_request;
+
+/* An engine's connection. Most members do the work of the db_ function of their name. */
 struct driver {
+    /* Sets *out even when it fails, for the caller to close. */
+    enum wc_status (*open)(const struct db_request *request, struct db **out, struct wc_error *err);
     void (*close)(struct db *db);
 
     /* take and matched may be NULL. */
@@ -26,6 +31,7 @@ struct driver {
     enum wc_status (*commit)(struct db *db, struct wc_error *err);
     void (*rollback)(struct db *db);
     enum wc_status (*act_as_replica)(struct db *db, bool *done, struct wc_error *err);
+    bool (*is_duplicate)(struct db *db, const struct wc_error *err);
     void (*free_statement)(struct db *db, void *handle); /* NULL if it prepares none */
 
     /* Adds the columns and the primary key to a table that has its names. */
@@ -42,12 +48,24 @@ struct driver {
                             size_t *matched, struct wc_error *err);
     enum wc_status (*empty)(const struct binding *const *bindings, size_t count, struct db *db,
                             struct wc_error *err);
+
+    /* For bindings that bind has marked takes_copy, these take lines of COPY's text as they are. */
+    enum wc_status (*load_begin)(const struct binding *binding, struct db *db,
+                                 struct wc_error *err);
+    enum wc_status (*load)(struct db *db, struct wc_bytes lines, struct wc_error *err);
+    enum wc_status (*load_end)(const struct binding *binding, struct db *db, struct wc_error *err);
+
+    /* Where the dialect counts_writes: see binding_count_written. */
+    enum wc_status (*count_written)(const struct binding *binding, struct db *db,
+                                    const struct row_change *changes, size_t count, size_t *written,
+                                    struct wc_error *err);
 };
 
 struct db {
     const struct driver *driver;
     const struct dialect *dialect;
     const char *label;
+    struct pg *pg; /* NULL unless the dialect uses_libpq */
     char *name;
     char *only_schema; /* that all tables go to; NULL where each keeps its source's */
     char *own_schema;
@@ -67,17 +85,35 @@ struct db_request {
     const char *schema; /* as [DATABASE.]SCHEMA, or NULL */
     const char *schema_flag;
     int64_t timeout_ms;
-    bool only_looks;    /* so that no file is made */
-    bool holds_changes; /* the source lets go of what is committed there */
-    bool replicates;    /* the command has a replication connection to PostgreSQL */
-    const char *source; /* and this is its DSN */
+    bool only_looks;               /* so that no file is made */
+    bool holds_changes;            /* the source lets go of what is committed there */
+    bool replicates;               /* the command has a replication connection to PostgreSQL */
+    const char *source;            /* and this is its DSN */
+    const struct dialect *dialect; /* by the URI */
+    const struct dialect *const *dialects; /* all of them, and then NULL */
 };
 
-/* Each sets *out even when it fails, for the caller to close. */
-enum wc_status postgresql_open(const struct db_request *request, struct db **out,
-                               struct wc_error *err);
-enum wc_status mysql_open(const struct db_request *request, struct db **out, struct wc_error *err);
-enum wc_status sqlite_open(const struct db_request *request, struct db **out, struct wc_error *err);
+/*
+ * For a driver that serves several engines, once it has connected: gives db the dialect whose name
+ * starts product, which is what the server calls itself.
+ */
+void db_identify(struct db *db, const struct db_request *request, const char *product);
+
+/* escapes gives the letter that follows a backslash in place of a byte; it may be NULL. */
+void put_quoted(struct wc_bytes text, uint8_t quote, const char *escapes, struct wc_buf *out);
+
+/* Whether set, which has a place for each byte, marks one of text. */
+bool has_any_byte(struct wc_bytes text, const char *set);
+
+/* The usual choices for a dialect's put_name and put_on_conflict. */
+void put_in_double_quotes(const char *name, struct wc_buf *out);
+void put_in_backticks(const char *name, struct wc_buf *out);
+void put_on_conflict(const char *key, const char *column, struct wc_buf *out);
+
+/* A dialect's dlq_tables_sql, where information_schema is quick. */
+#define STANDARD_DLQ_TABLES_SQL                                                                    \
+    "SELECT table_name FROM information_schema.columns"                                            \
+    " WHERE table_schema = $1 AND column_name = 'new_key_digest'"
 
 /* False for a NULL text. */
 static inline bool
@@ -151,7 +187,7 @@ struct binding {
     size_t column_count;
     bool loads_as_is; /* a source's lines need neither a check nor a change */
 
-    /* CockroachDB's: the columns that tell twins apart, as it has no ctid. */
+    /* The columns that tell equal rows apart, where the engine has no ctid. */
     char *row_id;
 
     /* PostgreSQL's. */
@@ -173,12 +209,6 @@ bool binding_gives(const struct bound_column *column, const struct row_change *c
 /* Appends in parentheses the columns that like gives, or all written ones. Nothing for none. */
 void binding_put_columns(const struct binding *binding, const struct row_change *like,
                          struct wc_buf *out);
-
-/* Writing and emptying for MySQL and SQLite, in statements that spell out their values. */
-enum wc_status literal_write(const struct binding *binding, struct db *db,
-                             const struct write *write, size_t *matched, struct wc_error *err);
-enum wc_status literal_empty(const struct binding *const *bindings, size_t count, struct db *db,
-                             struct wc_error *err);
 
 /* Whether an update gives the column a new value. One that the key has already is not new. */
 bool binding_sets(const struct bound_column *column, const struct row_change *change);

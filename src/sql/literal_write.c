@@ -1,6 +1,4 @@
-/* Changes as statements that spell out their values: for MySQL, SQLite and --format sql. */
-#include "internal.h"
-#include "value.h"
+#include "literal_write.h"
 
 struct speller {
     const struct binding *binding;
@@ -8,6 +6,12 @@ struct speller {
     struct wc_buf *sql;
     struct wc_error *err;
 };
+
+static const struct statement_syntax *
+syntax_of(const struct binding *binding)
+{
+    return binding->dialect->statements;
+}
 
 static enum wc_status
 store(const struct speller *it, const struct bound_column *column, const struct wf_datum *row,
@@ -53,32 +57,6 @@ put_pattern(const struct speller *it, const char *pattern, const struct bound_co
     }
 }
 
-static bool
-is_keyless(const struct binding *binding)
-{
-    return !binding->source->key_is_unique || binding->source->key_count == 0;
-}
-
-/* A collation may ignore case and trailing spaces, so text is compared twice: to find, and exactly.
- */
-static const char *
-equality_for(const struct binding *binding, const struct bound_column *column,
-             const struct cell *cell)
-{
-    enum type_family family = column->target->family;
-    if (dialect_is_postgresql(binding->dialect)) {
-        bool is_exact = family >= FAMILY_BOOL && family <= FAMILY_INT8;
-        return is_exact || !is_keyless(binding) ? "@ = ?" : "@::text COLLATE \"C\" = ?::#::text";
-    }
-    if (binding->dialect->engine == ENGINE_SQLITE)
-        return cell->kind == CELL_TEXT ? "@ = ? AND @ COLLATE BINARY = ?" : "@ = ?";
-    if (family == FAMILY_JSON)
-        return "CAST(JSON_EXTRACT(@, '$') AS BINARY) = CAST(JSON_EXTRACT(?, '$') AS BINARY)";
-    if (family == FAMILY_TEXT || family == FAMILY_VARCHAR)
-        return "@ = ? AND CAST(CONVERT(@ USING utf8mb4) AS BINARY) = CAST(? AS BINARY)";
-    return "@ = ?";
-}
-
 static enum wc_status
 put_condition(const struct speller *it, const struct wf_datum *row)
 {
@@ -90,14 +68,11 @@ put_condition(const struct speller *it, const struct wf_datum *row)
         wc_buf_puts(it->sql, put++ > 0 ? " AND " : " WHERE ");
         struct cell cell = {0};
         if (row[column->index].form == WF_NULL) {
-            /* To PostgreSQL, a composite of NULLs is NULL too. */
-            put_pattern(it,
-                        dialect_is_postgresql(binding->dialect) ? "@::text IS NULL" : "@ IS NULL",
-                        column, &cell);
+            put_pattern(it, syntax_of(binding)->is_null, column, &cell);
             continue;
         }
         WC_TRY(store(it, column, row, &cell));
-        put_pattern(it, equality_for(binding, column, &cell), column, &cell);
+        put_pattern(it, syntax_of(binding)->equality(binding, column, &cell), column, &cell);
     }
     return WC_OK;
 }
@@ -110,40 +85,20 @@ put_table(const struct speller *it, const char *before)
     wc_buf_puts(it->sql, it->binding->quoted);
 }
 
-/* SQLite has three names for it, and a column may have taken any. */
-static const char *
-row_id_of(const struct binding *binding)
-{
-    static const char *const names[] = {"rowid", "_rowid_", "oid"};
-    if (dialect_is_postgresql(binding->dialect))
-        return "ctid";
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        bool is_taken = false;
-        for (size_t j = 0; j < binding->target->column_count; j++)
-            is_taken |= strcasecmp(binding->target->columns[j].name, names[i]) == 0;
-        if (!is_taken)
-            return names[i];
-    }
-    return NULL;
-}
-
-/* Finds the row, or one of its twins. */
+/* Finds the row, or one of several that are equal. */
 static enum wc_status
 put_where(const struct speller *it, const struct wf_datum *row)
 {
     const struct binding *binding = it->binding;
-    if (!is_keyless(binding) || binding->target->primary_count > 0)
+    if (!binding_is_keyless(binding) || binding->target->primary_count > 0)
         return put_condition(it, row);
-    if (dialect_is_mysql(binding->dialect)) {
+    if (!syntax_of(binding)->row_id) {
         WC_TRY(put_condition(it, row));
         wc_buf_puts(it->sql, " LIMIT 1");
         return WC_OK;
     }
-    const char *row_id = row_id_of(binding);
-    if (!row_id)
-        return wc_fail(it->err, WC_REJECTED,
-                       "columns named rowid, _rowid_ and oid leave SQLite no way to tell rows "
-                       "apart; rename one");
+    const char *row_id;
+    WC_TRY(syntax_of(binding)->row_id(binding, &row_id, it->err));
     const char *const pieces[] = {" WHERE ", row_id, " = (SELECT ", row_id};
     for (size_t i = 0; i < ARRAY_LEN(pieces); i++)
         wc_buf_puts(it->sql, pieces[i]);
@@ -180,46 +135,41 @@ put_values(const struct speller *it, const char *open, const struct row_change *
 static enum wc_status
 put_insert(const struct speller *it, const struct row_change *change, bool unless_there)
 {
-    const struct dialect *dialect = it->binding->dialect;
-    /* A table of SQLite may itself ask to replace or ignore rows. */
-    wc_buf_puts(it->sql,
-                dialect->engine == ENGINE_SQLITE ? "INSERT OR ABORT INTO " : "INSERT INTO ");
+    const struct statement_syntax *syntax = syntax_of(it->binding);
+    wc_buf_puts(it->sql, syntax->insert);
     wc_buf_puts(it->sql, it->binding->quoted);
     if (!gives_any(it->binding, change)) {
-        wc_buf_puts(it->sql, dialect_is_mysql(dialect) ? " VALUES ()" : " DEFAULT VALUES");
+        wc_buf_puts(it->sql, syntax->no_values);
         return WC_OK;
     }
     binding_put_columns(it->binding, change, it->sql);
-    wc_buf_puts(it->sql, dialect->engine == ENGINE_POSTGRESQL ? " OVERRIDING SYSTEM VALUE" : "");
+    wc_buf_puts(it->sql,
+                it->binding->dialect->overrides_identity ? " OVERRIDING SYSTEM VALUE" : "");
     if (!unless_there)
         return put_values(it, " VALUES (", change, ")");
-    WC_TRY(put_values(it, " SELECT ", change, dialect_is_mysql(dialect) ? " FROM DUAL" : ""));
+    WC_TRY(put_values(it, " SELECT ", change, clause_or_none(syntax->no_table)));
     put_table(it, " WHERE NOT EXISTS (SELECT 1 FROM ");
     WC_TRY(put_condition(it, change->new_row));
     wc_buf_putc(it->sql, ')');
     return WC_OK;
 }
 
-/*
- * MySQL would stamp a column ON UPDATE that is not set, so it gets all. Where nothing is new, a
- * connection still sets a column to itself, to learn whether the row is there.
- */
 static enum wc_status
 put_update(const struct speller *it, const struct row_change *change)
 {
     const struct binding *binding = it->binding;
     size_t start = it->sql->len, assigned = 0;
-    put_table(it, binding->dialect->engine == ENGINE_SQLITE ? "UPDATE OR ABORT " : "UPDATE ");
+    put_table(it, syntax_of(binding)->update);
     const struct bound_column *any = NULL;
     for (size_t i = 0; i < binding->column_count; i++) {
         const struct bound_column *column = &binding->columns[i];
         any = column->is_written ? column : any;
-        if (!(dialect_is_mysql(binding->dialect) ? binding_gives : binding_sets)(column, change))
+        if (!(syntax_of(binding)->sets_all_columns ? binding_gives : binding_sets)(column, change))
             continue;
         put_pattern(it, assigned++ > 0 ? ", @ = " : " SET @ = ", column, NULL);
         WC_TRY(put_value(it, column, change->new_row));
     }
-    if (assigned == 0 && (!any || dialect_is_postgresql(binding->dialect))) {
+    if (assigned == 0 && (!any || syntax_of(binding)->skips_empty_updates)) {
         it->sql->len = start;
         return WC_OK;
     }
@@ -246,7 +196,7 @@ binding_put_statement(const struct binding *binding, enum write_op op,
                       struct wc_error *err)
 {
     struct speller it = {binding, scratch, out, err};
-    if (op != WRITE_UPSERT || is_keyless(binding)) {
+    if (op != WRITE_UPSERT || binding_is_keyless(binding)) {
         op = op == WRITE_UPSERT ? WRITE_INSERT : op;
         WC_TRY(binding_check(binding, op, change, err));
         return put_change(&it, op, change, false);
@@ -298,7 +248,6 @@ literal_write(const struct binding *binding, struct db *db, const struct write *
     return send_statements(db, db->sql.len, matched, err);
 }
 
-/* Foreign keys are off in these engines' sessions, so no other table changes. */
 enum wc_status
 literal_empty(const struct binding *const *bindings, size_t count, struct db *db,
               struct wc_error *err)

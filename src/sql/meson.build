@@ -4,6 +4,7 @@ walcap_sources += files(
   'comparable.c',
   'db.c',
   'dialect.c',
+  'engines.c',
   'fields.c',
   'literal.c',
   'literal_write.c',
@@ -15,6 +16,7 @@ walcap_sources += files(
   'value.c',
 )
 
+subdir('cockroachdb')
 subdir('ddl')
 subdir('mysql')
 subdir('postgresql')

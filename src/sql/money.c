@@ -7,13 +7,6 @@
 
 enum { UNKNOWN_PLACES = -1, LEAST_GROUP_DIGITS = 3 };
 
-bool
-column_is_money(const struct column_def *column)
-{
-    const char *type = column->element.name ? column->element.name : column->base.name;
-    return !column->native_type && type && strcmp(type, "money") == 0;
-}
-
 /* Every locale prints all digits of the stored integer, and a minus or parentheses for its sign. */
 static int64_t
 units_of(struct wc_bytes text)

@@ -9,9 +9,6 @@
 
 #define SAME_LOCALE_REMEDY "give the target the source's lc_monetary"
 
-/* Single amounts, or arrays of them. */
-bool column_is_money(const struct column_def *column);
-
 /* Sets out to the source's money or number, or array of them, as the binding's target prints it. */
 WC_MUST_CHECK enum wc_status money_convert(const struct binding *binding,
                                            const struct bound_column *column, struct wc_bytes text,

@@ -44,6 +44,8 @@ store_scratch(const struct storing *it, enum cell_kind kind)
 
 const char *store_truth(const struct storing *it, struct wc_bytes text, enum cell_kind kind);
 const char *store_bytes(const struct storing *it, struct wc_bytes text);
-const char *store_in_sqlite(const struct storing *it, struct wc_bytes text);
+
+/* A dialect's store, for an engine whose columns hold only values of their type. */
+const char *store_by_type(const struct storing *it, struct wc_bytes text);
 
 #endif

@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "money.h"
 #include "storing.h"
 
 enum { MOST_SECOND_DIGITS = 6, NAME_BYTES = 63, SHOWN_BYTES = 60 };
@@ -33,7 +32,7 @@ static const char *
 store_other_than_digits(const struct storing *it, struct wc_bytes text)
 {
     bool is_special = is(text, "NaN") || is(text, "Infinity") || is(text, "-Infinity");
-    return is_special && dialect_is_postgresql(it->dialect) ? NULL : NO_SUCH_VALUE;
+    return is_special && it->dialect->reads_postgresql_text ? NULL : NO_SUCH_VALUE;
 }
 
 static const char *
@@ -88,7 +87,7 @@ second_digits(const struct column_def *target)
 static const char *
 store_moment(const struct storing *it, struct wc_bytes text)
 {
-    bool is_postgresql = dialect_is_postgresql(it->dialect);
+    bool is_postgresql = it->dialect->reads_postgresql_text;
     bool has_date =
         it->to == FAMILY_DATE || it->to == FAMILY_TIMESTAMP || it->to == FAMILY_TIMESTAMPTZ;
     bool has_zone = is_postgresql && (it->to == FAMILY_TIMETZ || it->to == FAMILY_TIMESTAMPTZ);
@@ -233,7 +232,7 @@ store_bytes(const struct storing *it, struct wc_bytes text)
         text = wc_buf_bytes(it->scratch);
     }
     set_cell(it, CELL_HEX, text);
-    if (dialect_is_postgresql(it->dialect))
+    if (it->dialect->reads_postgresql_text)
         return NULL;
     if (!is_hex(text))
         return NO_SUCH_VALUE;
@@ -262,7 +261,7 @@ store_bits(const struct storing *it, struct wc_bytes text)
 {
     if (it->from == FAMILY_BOOL)
         return store_truth(it, text, CELL_BITS);
-    if (dialect_is_postgresql(it->dialect))
+    if (it->dialect->reads_postgresql_text)
         return it->target->precision > 0 && text.len > (size_t)it->target->precision ? CUT : NULL;
     it->cell->kind = CELL_BITS;
     for (size_t i = 0; i < text.len; i++)
@@ -320,7 +319,7 @@ store_by_family(const struct storing *it, struct wc_bytes text)
     case FAMILY_BYTEA:
         return store_bytes(it, text);
     case FAMILY_INTERVAL:
-        return dialect_is_postgresql(it->dialect) ? store_interval(it, text)
+        return it->dialect->reads_postgresql_text ? store_interval(it, text)
                                                   : store_moment(it, text);
     case FAMILY_DATE:
     case FAMILY_TIME:
@@ -373,6 +372,12 @@ store_array(const struct storing *it, struct wc_bytes text)
     return reason;
 }
 
+const char *
+store_by_type(const struct storing *it, struct wc_bytes text)
+{
+    return it->to == FAMILY_ARRAY ? store_array(it, text) : store_scalar(it, text);
+}
+
 enum wc_status
 value_refuse(const struct dialect *dialect, const struct column_def *target, struct wc_bytes text,
              const char *reason, struct wc_error *err)
@@ -407,8 +412,6 @@ value_store(const struct dialect *dialect, const struct column_def *source,
     set_cell(&it, CELL_TEXT, text);
     if (column_is_money(source) && column_is_money(target))
         out->kind = CELL_MONEY;
-    const char *reason = dialect->engine == ENGINE_SQLITE ? store_in_sqlite(&it, text)
-                         : it.to == FAMILY_ARRAY          ? store_array(&it, text)
-                                                          : store_scalar(&it, text);
+    const char *reason = dialect->store(&it, text);
     return reason ? value_refuse(dialect, target, text, reason, err) : WC_OK;
 }

@@ -4,8 +4,7 @@
 
 #include "dialect.h"
 
-/* For PostgreSQL and CockroachDB, the bytes are the text to send, but for CELL_MONEY: see money.h.
- */
+/* Where the dialect reads_postgresql_text, the bytes are the text to send, but for CELL_MONEY. */
 enum cell_kind { CELL_TEXT, CELL_NUMBER, CELL_REAL, CELL_BITS, CELL_HEX, CELL_MONEY };
 
 struct cell {
@@ -63,8 +62,11 @@ int truth_of(struct wc_bytes text);
 void put_as_bytea(enum type_family family, const struct column_def *target, struct wc_bytes text,
                   struct wc_buf *out);
 
-/* Sets the type of a column of SQLite to the nearest of PostgreSQL's. */
-void sqlite_column_set_type(struct column_def *column, const char *declared);
+/* Single amounts, or arrays of them. */
+bool column_is_money(const struct column_def *column);
+
+/* Whether the first len bytes of type are one of the names, in any case. */
+bool type_is_among(const char *type, size_t len, const char *const *names, size_t count);
 
 /* Appends to table the column that walcap would make for source. */
 void add_mapped_column(const struct dialect *dialect, const struct column_def *source,

@@ -32,10 +32,10 @@ static enum wc_status
 create_schema(struct db *db, struct wc_error *err)
 {
     char *found = NULL;
-    if (!db_pg(db))
+    if (!db_dialect(db)->has_schemas)
         return WC_OK;
-    WC_TRY(db_query_value(db, "SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = $1",
-                          PG_PARAMS(db_own_schema(db)), &found, err));
+    WC_TRY(
+        db_query_value(db, db_dialect(db)->schema_sql, PG_PARAMS(db_own_schema(db)), &found, err));
     if (found) {
         free(found);
         return WC_OK;
@@ -57,10 +57,7 @@ own_table_create(struct db *db, const char *name, const char *columns, struct wc
     struct wc_buf sql = {0};
     wc_buf_puts(&sql, "CREATE TABLE IF NOT EXISTS ");
     own_table_put(db, name, &sql);
-    wc_buf_printf(&sql, " (%s)%s", columns,
-                  dialect_is_mysql(db_dialect(db))
-                      ? " ENGINE=InnoDB CHARSET=utf8mb4 COLLATE=utf8mb4_bin"
-                      : "");
+    wc_buf_printf(&sql, " (%s)%s", columns, clause_or_none(db_dialect(db)->own_table_options));
     /* Processes that start together can collide in the catalog on the schema, and on the table. */
     for (int tries = 0; tries < 3 && status != WC_OK && status != WC_RETRY; tries++) {
         status = create_schema(db, err);

@@ -7,7 +7,7 @@ find_on_target(const struct comparison *comparison, const char *name)
 {
     const struct table_def *target = comparison->defs[TARGET];
     int found = table_def_find(target, name);
-    if (dialect_is_postgresql(db_dialect(comparison->dbs[TARGET])))
+    if (!db_dialect(comparison->dbs[TARGET])->ignores_case)
         return found;
     for (size_t i = 0; found < 0 && i < target->column_count; i++)
         found = strcasecmp(target->columns[i].name, name) == 0 ? (int)i : -1;
@@ -31,7 +31,7 @@ compare_pair(struct comparison *comparison, struct pair pair)
     const char *source_type = source->native_type ? source->native_type : source->type;
     const char *target_type = target->native_type ? target->native_type : target->type;
     if (db_dialect(comparison->dbs[SOURCE]) == db_dialect(comparison->dbs[TARGET]) &&
-        db_dialect(comparison->dbs[SOURCE])->engine == ENGINE_POSTGRESQL &&
+        db_dialect(comparison->dbs[SOURCE])->keeps_source_types &&
         strcmp(without_schema(source_type), without_schema(target_type)) != 0)
         report_definition(comparison, "column %s is %s, and on the target %s", source->name,
                           source_type, target_type);

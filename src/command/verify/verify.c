@@ -40,7 +40,7 @@ connect_both(struct verifier *verifier, struct wc_error *err)
         WC_TRY(db_open(side == SOURCE ? "source" : "target",
                        side == SOURCE ? settings->source : settings->target, settings, db, err));
         /* A row security policy then raises an error, and cannot silently hide rows. */
-        if (db_dialect(*db)->engine == ENGINE_POSTGRESQL)
+        if (db_dialect(*db)->has_row_security)
             WC_TRY(db_run(*db, "SET row_security = off", NULL, NULL, err));
     }
     return WC_OK;
@@ -116,7 +116,7 @@ select_tables(struct verifier *verifier, const struct table_names *all, struct w
     const struct settings *settings = verifier->verification->settings;
     struct table_names *selected = &verifier->verification->selected;
     const struct source_type *source = sources_find_origin(settings);
-    if (!source->open_view_as || db_dialect(verifier->dbs[SOURCE])->engine != ENGINE_POSTGRESQL) {
+    if (!source->open_view_as || !db_dialect(verifier->dbs[SOURCE])->has_wal) {
         for (size_t i = 0; i < all->tables.count; i++)
             if (is_selected(settings, all->schemas.items[i], all->tables.items[i]))
                 add_name(selected, all->schemas.items[i], all->tables.items[i]);

@@ -120,15 +120,6 @@ queues_refused(const struct bisect *bisect)
     return bisect->connection->config->queues_refused;
 }
 
-static bool
-is_duplicate(struct db *db, const struct wc_error *err)
-{
-    const struct pg *pg = db_pg(db);
-    if (pg)
-        return strcmp(pg->sqlstate, "23505") == 0 || strcmp(pg->sqlstate, "23P01") == 0;
-    return strstr(err->message, "Duplicate entry") || strstr(err->message, "UNIQUE constraint");
-}
-
 /* Writes all that are not held, or none. With WC_OK, *refusal says which, and err why. */
 static enum wc_status
 try_rows(struct bisect *bisect, struct items rows, enum write_pass pass, enum wc_status *refusal,
@@ -151,7 +142,7 @@ try_rows(struct bisect *bisect, struct items rows, enum write_pass pass, enum wc
         status = write_rows(connection, items_in(&free_rows), pass, err);
         if (status == WC_OK && bisect->strict)
             status = connection_check(connection, err);
-        bisect->met_duplicate |= status == WC_REJECTED && is_duplicate(connection->db, err);
+        bisect->met_duplicate |= status == WC_REJECTED && db_is_duplicate(connection->db, err);
         status = connection_unsave(connection, status, &usable, err);
     }
     wc_buf_free(&free_rows);

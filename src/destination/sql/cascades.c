@@ -40,8 +40,7 @@ bool
 cascades_are_checked(const struct connection *connection)
 {
     /* Other sources may bring a cascade's changes apart from their cause, or not at all. */
-    return connection->style == FOLD_NOTHING &&
-           db_dialect(connection->db)->engine == ENGINE_POSTGRESQL &&
+    return connection->style == FOLD_NOTHING && db_dialect(connection->db)->counts_writes &&
            connection->config->settings->source_traits.brings_cascades;
 }
 

@@ -57,11 +57,12 @@ describe(struct connection *connection, struct wc_error *err)
     if (connection->described)
         return WC_OK;
     string_list_free(&connection->cascades);
-    if (!connection->replica && db_pg(connection->db))
+    bool checks_keys = !connection->replica && db_dialect(connection->db)->checks_foreign_keys;
+    if (checks_keys)
         WC_TRY(db_query(connection->db, CASCADES_SQL, NULL, take_cascade, connection, err));
-    connection->style = connection->replica || !db_pg(connection->db) ? FOLD_FREELY
-                        : connection->cascades.count                  ? FOLD_NOTHING
-                                                                      : FOLD_FOR_REFERENCES;
+    connection->style = !checks_keys                 ? FOLD_FREELY
+                        : connection->cascades.count ? FOLD_NOTHING
+                                                     : FOLD_FOR_REFERENCES;
     connection->described = true;
     connection->described_ms = clock_ms();
     return WC_OK;
@@ -141,7 +142,7 @@ connection_mark(struct connection *connection, const char *mark, struct wc_error
 static bool
 defers(const struct connection *connection)
 {
-    return !connection->replica && db_dialect(connection->db)->engine == ENGINE_POSTGRESQL;
+    return !connection->replica && db_dialect(connection->db)->defers_constraints;
 }
 
 static enum wc_status
@@ -174,7 +175,7 @@ connection_may_block(struct connection *connection)
 {
     struct wc_error err;
     char *waiter = NULL;
-    bool may = db_dialect(connection->db)->engine != ENGINE_POSTGRESQL ||
+    bool may = !db_dialect(connection->db)->has_wait_events ||
                db_query_value(connection->db, "SELECT 1 FROM pg_locks WHERE NOT granted LIMIT 1",
                               NULL, &waiter, &err) != WC_OK ||
                waiter;

@@ -197,8 +197,7 @@ static enum wc_status
 suspend_foreign_keys(struct walk *walk, const struct record *record, struct wc_error *err)
 {
     struct connection *connection = walk->connection;
-    if (!(record->flags & CHANGE_RELOAD) || connection->replica ||
-        db_dialect(connection->db)->engine != ENGINE_POSTGRESQL)
+    if (!(record->flags & CHANGE_RELOAD) || connection->replica)
         return WC_OK;
     size_t count;
     const union table_ref *tables = record_tables(record, &count);

@@ -81,10 +81,7 @@ dlq_create(struct connection *connection, struct wc_error *err)
         "row_key %s NOT NULL, row_values %s NOT NULL, error %s NOT NULL, "
         "column_types %s NOT NULL, key_is_unique integer NOT NULL, key_digest bigint NOT NULL, "
         "new_key_digest bigint NOT NULL, UNIQUE (key_digest, id), UNIQUE (new_key_digest, id)",
-        db_pg(connection->db)              ? "bigserial PRIMARY KEY"
-        : dialect->engine == ENGINE_SQLITE ? "integer PRIMARY KEY AUTOINCREMENT"
-                                           : "bigint AUTO_INCREMENT PRIMARY KEY",
-        text, text, text, text, text, text);
+        dialect->serial_key_type, text, text, text, text, text, text);
     enum wc_status status =
         own_table_create(connection->db, settings->apply.dlq_table_name, columns, err);
     free(columns);
@@ -117,25 +114,12 @@ take_name(void *names, const struct wf_datum *row, struct wc_error *err)
     return WC_OK;
 }
 
-/* A queue is known by its columns, so none is forgotten, whichever release made it. */
+/* A queue is known by its columns, so it is found under any name. */
 static enum wc_status
 list_queues(struct db *db, struct string_list *names, struct wc_error *err)
 {
-    const struct dialect *dialect = db_dialect(db);
-    if (dialect->engine == ENGINE_SQLITE)
-        return db_query(db,
-                        "SELECT name FROM sqlite_master WHERE type = 'table'"
-                        " AND sql LIKE '%UNIQUE (new_key_digest, id)%'",
-                        NULL, take_name, names, err);
-    return db_query(db,
-                    dialect->engine == ENGINE_POSTGRESQL
-                        ? "SELECT relname FROM pg_class c JOIN pg_attribute ON attrelid = c.oid"
-                          " JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1"
-                          " AND attname = 'new_key_digest' AND relkind = 'r'"
-                          " AND has_table_privilege(c.oid, 'SELECT')"
-                        : "SELECT table_name FROM information_schema.columns"
-                          " WHERE table_schema = $1 AND column_name = 'new_key_digest'",
-                    PG_PARAMS(db_own_schema(db)), take_name, names, err);
+    return db_query(db, db_dialect(db)->dlq_tables_sql, PG_PARAMS(db_own_schema(db)), take_name,
+                    names, err);
 }
 
 /* candidate's settings name the queue. */
@@ -177,7 +161,8 @@ dlq_of_node(struct db *db, const struct settings *settings, int64_t node, char *
         uint64_t found = 0;
         candidate.apply.dlq_table_name = queues.items[i];
         /* Some engines fold the case of a table's name. */
-        bool is_chosen = chosen && (db_pg(db) ? strcmp : strcasecmp)(chosen, queues.items[i]) == 0;
+        bool is_chosen = chosen && (db_dialect(db)->ignores_case ? strcasecmp : strcmp)(
+                                       chosen, queues.items[i]) == 0;
         if (!is_chosen)
             status = has_changes(db, &candidate, node, &found, err);
         if (found && chosen)

@@ -49,7 +49,7 @@ route_mark_transactions(struct db *db, const char *mark, struct wc_error *err)
     bool sends_message;
     db_start_transactions_with(db, NULL);
     /* Below that level no node can read the target. */
-    if (mark && db_dialect(db)->engine == ENGINE_POSTGRESQL)
+    if (mark && db_dialect(db)->has_wal)
         WC_TRY(holds(db, "SELECT 1 WHERE current_setting('wal_level') = 'logical'", &is_readable,
                      err));
     if (!is_readable)
@@ -120,7 +120,7 @@ check_both(const struct settings *settings, struct db *source, struct db *target
            struct wc_error *err)
 {
     bool answer = false;
-    if (db_dialect(source)->engine == ENGINE_POSTGRESQL)
+    if (db_dialect(source)->has_wal)
         WC_TRY(holds(source, IS_TARGET_SQL, &answer, err));
     if (!answer)
         return WC_OK;
@@ -139,7 +139,7 @@ route_check_publications(const struct settings *settings, struct db *target, str
 {
     bool sends_messages;
     bool hides = false;
-    if (db_dialect(target)->engine != ENGINE_POSTGRESQL)
+    if (!db_dialect(target)->has_wal)
         return WC_OK;
     WC_TRY(can_send_messages(target, &sends_messages, err));
     if (!sends_messages)

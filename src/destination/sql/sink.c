@@ -249,7 +249,7 @@ prepare_target(struct connection *connection, void *context, struct wc_error *er
     const struct dialect *dialect = db_dialect(connection->db);
     self->one_writer = dialect->one_writer;
     self->registry.one_schema = !dialect->has_schemas || settings->target_schema;
-    self->registry.ignores_case = dialect->engine == ENGINE_SQLITE;
+    self->registry.ignores_case = dialect->ignores_table_case;
     WC_TRY(position_table_create(connection->db, err));
     if (self->sink.router) {
         WC_TRY(router_identify_target(self->sink.router, connection->db, err));

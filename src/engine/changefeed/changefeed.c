@@ -14,7 +14,7 @@ create_tables(struct staging *staging, struct wc_error *err)
         return WC_OK;
     const char *key = staging->dialect->key_text_type;
     const char *text = staging->dialect->long_text_type;
-    const char *by_bytes = staging->dialect->engine == ENGINE_POSTGRESQL ? " COLLATE \"C\"" : "";
+    const char *by_bytes = clause_or_none(staging->dialect->byte_order);
     WC_TRY(
         staging_create(staging, MARKS_TABLE,
                        wc_format("feed bigint NOT NULL, nodeid bigint NOT NULL, name %s NOT NULL, "

@@ -247,9 +247,8 @@ changefeed_store(struct changefeed *changefeed, struct wc_error *err)
     WC_TRY(staging_connect(staging, err));
     WC_TRY(db_begin(staging->db, err));
     for (struct fields rows = {wc_buf_bytes(&changefeed->pending), false}; fields_remain(&rows);)
-        WC_TRY(staging->dialect->engine == ENGINE_POSTGRESQL
-                   ? insert_arrays(changefeed, &rows, err)
-                   : insert_values(changefeed, &rows, err));
+        WC_TRY(staging->dialect->loads_in_bulk ? insert_arrays(changefeed, &rows, err)
+                                               : insert_values(changefeed, &rows, err));
     changefeed->pending.len = 0;
     WC_TRY(marks_save(changefeed, err));
     return db_commit(staging->db, err);

@@ -37,7 +37,7 @@ staging_connect(struct staging *staging, struct wc_error *err)
                    settings, &staging->db, err));
     staging->dialect = db_dialect(staging->db);
     log_debug("connected to the staging database");
-    if (staging->dialect->engine != ENGINE_POSTGRESQL)
+    if (!staging->dialect->has_planner_settings)
         return WC_OK;
     /*
      * The staging table's statistics are always stale, and any plan but an index scan would read
@@ -115,15 +115,7 @@ staging_put(struct staging *staging, struct wc_bytes text)
 void
 staging_put_conflict(struct staging *staging, const char *key, const char *column)
 {
-    struct wc_buf *sql = &staging->sql;
-    if (dialect_is_mysql(staging->dialect) && column)
-        wc_buf_printf(sql, " ON DUPLICATE KEY UPDATE %s = VALUES(%s)", column, column);
-    else if (dialect_is_mysql(staging->dialect))
-        wc_buf_puts(sql, " ON DUPLICATE KEY UPDATE feed = feed");
-    else if (column)
-        wc_buf_printf(sql, " ON CONFLICT (%s) DO UPDATE SET %s = excluded.%s", key, column, column);
-    else
-        wc_buf_printf(sql, " ON CONFLICT (%s) DO NOTHING", key);
+    staging->dialect->put_on_conflict(key, column, &staging->sql);
 }
 
 enum wc_status

@@ -47,7 +47,7 @@ bounds_read(const struct pass *pass, struct bounds *out, struct wc_error *err)
     struct db *target = job->record->db;
     bounds_release(out);
     if (job->sink || !pass->view->is_postgresql || !has_partition(job->record) ||
-        db_dialect(target)->engine != ENGINE_POSTGRESQL ||
+        !db_dialect(target)->has_inheritance ||
         PQserverVersion(db_pg(target)->conn) < HAS_PARTITIONS)
         return WC_OK;
     out->db = target;

@@ -111,7 +111,7 @@ read_links(struct grouping *grouping, struct wc_error *err)
     /* The source's foreign keys count too, since the user may add them to the destination later. */
     if (grouping->has_no_stream && job->open_view && job->record->count > grouping->pass->count)
         WC_TRY(links_read_source(job->settings, take_link, grouping, err));
-    if (job->sink || !dialect_is_postgresql(db_dialect(db)))
+    if (job->sink || !db_dialect(db)->checks_foreign_keys)
         return WC_OK;
     WC_TRY(db_act_as_replica(db, &replica, err));
     grouping->checks_keys = !replica;

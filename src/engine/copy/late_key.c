@@ -8,7 +8,7 @@
 static bool
 has_plain_key(const struct db *db, const struct table_def *def)
 {
-    return db_dialect(db)->engine == ENGINE_POSTGRESQL && !def->parent_name &&
+    return db_dialect(db)->loads_in_bulk && !def->parent_name &&
            def->identity == IDENTITY_DEFAULT && def->primary_count > 0 &&
            def->key_count == def->primary_count;
 }

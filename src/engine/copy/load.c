@@ -69,7 +69,7 @@ begin(struct shard *shard, struct wc_error *err)
         WC_TRY(route_mark_transactions(shard->db, shard->loading->pass->job->mark, err));
     }
     WC_TRY(db_begin(shard->db, err));
-    if (db_dialect(shard->db)->engine != ENGINE_POSTGRESQL)
+    if (!db_dialect(shard->db)->defers_constraints)
         return WC_OK;
     /* With a unique key that only the target has, two ranges could wait for each other for ever. */
     if (shard->count > 1)

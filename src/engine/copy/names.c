@@ -33,7 +33,7 @@ name_map_at(struct name_map *map, const char *schema, const char *name)
     if (dialect)
         schema = dialect->has_schemas ? db_schema_for(map->db, schema) : "";
     char *key = wc_format("%zu %s%s", strlen(schema), schema, name);
-    for (char *at = key; *at && dialect && dialect->engine == ENGINE_SQLITE; at++)
+    for (char *at = key; *at && dialect && dialect->ignores_table_case; at++)
         if (*at >= 'A' && *at <= 'Z')
             *at += 'a' - 'A';
     return place_of(map, key);

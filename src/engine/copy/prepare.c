@@ -24,8 +24,7 @@ compare_names(const void *left, const void *right, void *context)
     int order = dialect->has_schemas
                     ? strcmp(db_schema_for(db, a->schema), db_schema_for(db, b->schema))
                     : 0;
-    return order ? order
-                 : (dialect->engine == ENGINE_SQLITE ? strcasecmp : strcmp)(a->name, b->name);
+    return order ? order : (dialect->ignores_table_case ? strcasecmp : strcmp)(a->name, b->name);
 }
 
 enum wc_status
@@ -72,7 +71,7 @@ count_rows(struct db *db, const struct table_def *target, const struct copy_entr
     wc_buf_puts(&sql, "SELECT count(*) FROM (SELECT 1 FROM ");
     dialect_put_table(db_dialect(db), target->schema, target->name, &sql);
     /* Not ONLY, which would find nothing in a partitioned table. */
-    if (db_dialect(db)->engine == ENGINE_POSTGRESQL)
+    if (db_dialect(db)->has_inheritance)
         wc_buf_printf(&sql,
                       " WHERE tableoid = %1$u OR (SELECT relkind = 'p' FROM pg_class"
                       " WHERE oid = %1$u)",
@@ -238,5 +237,5 @@ pass_prepare_target(struct pass *pass, struct wc_error *err)
         db_rollback(db);
         return status;
     }
-    return !replica && dialect_is_postgresql(db_dialect(db)) ? pass_order(pass, db, err) : WC_OK;
+    return !replica && db_dialect(db)->checks_foreign_keys ? pass_order(pass, db, err) : WC_OK;
 }

@@ -1,46 +1,8 @@
 /* A source that is its own target would be emptied, fed its own changes, or found equal. */
-#include <inttypes.h>
-#include <stdlib.h>
-#include <unistd.h>
-
-#include "base/clock.h"
 #include "copy.h"
 #include "sql/db.h"
+#include "sql/postgresql/standby.h"
 #include "sql/replicas.h"
-
-/* The system identifier would not do, since a clone shares it. */
-static const char instance_sql[] =
-    "SELECT extract(epoch FROM pg_postmaster_start_time())::text || ' ' || current_database()";
-
-static enum wc_status
-answers_agree(struct db *source, const char *source_sql, struct db *target, const char *target_sql,
-              bool *agree, struct wc_error *err)
-{
-    char *ours = NULL;
-    char *theirs = NULL;
-    enum wc_status status = db_query_value(source, source_sql, NULL, &ours, err);
-    if (status == WC_OK)
-        status = db_query_value(target, target_sql, NULL, &theirs, err);
-    *agree = ours && theirs && strcmp(ours, theirs) == 0;
-    free(ours);
-    free(theirs);
-    return status;
-}
-
-/* Only the same server sees a named lock. */
-static enum wc_status
-share_a_lock(struct db *source, struct db *target, bool *shared, struct wc_error *err)
-{
-    char *name = wc_format("CONCAT('walcap %d %" PRId64 " ', CRC32(DATABASE()))", (int)getpid(),
-                           clock_pg_micros());
-    char *take = wc_format("SELECT GET_LOCK(%s, 0) = 1", name);
-    char *look = wc_format("SELECT (IS_USED_LOCK(%s) IS NOT NULL) OR NULL", name);
-    enum wc_status status = answers_agree(source, take, target, look, shared, err);
-    free(name);
-    free(take);
-    free(look);
-    return status;
-}
 
 static bool
 keeps_a_schema(const struct copy_view *view, const struct db *target)
@@ -74,46 +36,39 @@ refuse_same_database(struct wc_error *err)
 }
 
 static enum wc_status
-refuse_primary(bool is_mysql, struct wc_error *err)
+refuse_primary(const struct replica_probe *probe, struct wc_error *err)
 {
     return wc_fail(
         err, WC_FAILED,
         "--target leads to the source's own tables, as the source is a %s and the target appears "
         "to be its primary; name another database there. If the target is %s",
-        is_mysql ? "replica" : "standby",
-        is_mysql ? "not that, give the real primary as --source, with a user who may see its "
-                   "replica status"
-                 : "a clone, let it show that: run CHECKPOINT on it, and a few seconds later "
-                   "SELECT txid_current() on the real primary");
+        probe->replica_word, probe->remedy);
 }
 
 enum wc_status
 copy_refuse_own_source(const struct settings *settings, struct db *target, struct wc_error *err)
 {
-    bool from_mysql = settings->source && db_engine_of(settings->source) == ENGINE_MYSQL;
-    bool to_postgresql = db_dialect(target)->engine == ENGINE_POSTGRESQL;
-    if (from_mysql ? !dialect_is_mysql(db_dialect(target)) : !to_postgresql)
+    const struct replica_probe *probe = db_dialect(target)->replicas;
+    if (!probe || probe != dialect_for_uri(settings->source)->replicas)
         return WC_OK;
     struct db *source;
     bool same = false;
     bool replicates = false;
     WC_TRY(db_open("source", settings->source, settings, &source, err));
     enum wc_status status = WC_OK;
-    if (from_mysql || db_dialect(source)->engine == ENGINE_POSTGRESQL) {
-        status = from_mysql ? share_a_lock(source, target, &same, err)
-                            : answers_agree(source, instance_sql, target, instance_sql, &same, err);
+    if (db_dialect(source)->replicas == probe) {
+        status = probe->are_same(source, target, &same, err);
         if (status == WC_OK && !same)
-            status = (from_mysql ? mysql_may_be_replica_of
-                                 : pg_may_be_standby_of)(source, target, &replicates, err);
+            status = probe->may_replicate(source, target, &replicates, err);
     }
     db_close(source);
     WC_TRY(status);
     bool meets = same || replicates;
-    if (meets && to_postgresql && settings->target_schema)
+    if (meets && db_dialect(target)->has_schemas && settings->target_schema)
         WC_TRY(has_table_in_place(settings, target, &meets, err));
     if (!meets)
         return WC_OK;
-    return same ? refuse_same_database(err) : refuse_primary(from_mysql, err);
+    return same ? refuse_same_database(err) : refuse_primary(probe, err);
 }
 
 /* A clone passes for the original here, as it has the same identifiers. */
@@ -121,9 +76,9 @@ static enum wc_status
 may_be_origin_of(const struct copy_view *export, struct db *db, bool *may, struct wc_error *err)
 {
     *may = false;
-    if (dialect_is_mysql(db_dialect(db)) && strcmp(export->database_name, db_own_schema(db)) == 0)
-        return mysql_is_origin_of(db, export->cursor, may, err);
-    if (db_dialect(db)->engine != ENGINE_POSTGRESQL)
+    if (db_dialect(db)->has_binlog && strcmp(export->database_name, db_own_schema(db)) == 0)
+        return db_dialect(db)->replicas->is_origin_of(db, export->cursor, may, err);
+    if (!db_dialect(db)->has_wal)
         return WC_OK;
     struct pg_lineage lineage;
     struct source_id own;
@@ -149,7 +104,7 @@ copy_refuse_own_export(const struct settings *settings, const struct copy_view *
         struct db *source;
         bool is_related = true;
         WC_TRY(db_open("source", settings->source, settings, &source, err));
-        enum wc_status status = db_dialect(target)->engine == ENGINE_POSTGRESQL
+        enum wc_status status = db_dialect(target)->has_wal
                                     ? may_be_origin_of(export, source, &is_related, err)
                                     : WC_OK;
         db_close(source);

@@ -5,7 +5,7 @@
 static bool
 recognises(const struct settings *settings)
 {
-    return settings->source && db_engine_of(settings->source) == ENGINE_MYSQL;
+    return dialect_for_uri(settings->source)->has_binlog;
 }
 
 struct joiner_search {

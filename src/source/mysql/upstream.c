@@ -5,6 +5,7 @@
 
 #include "model/selection.h"
 #include "postgres/pg.h"
+#include "sql/mysql/dialect.h"
 
 struct listing {
     size_t width;
@@ -31,7 +32,7 @@ upstream_list(struct db *db, const char *sql, const char *const *params, size_t 
 enum wc_status
 upstream_connect(const struct settings *settings, struct db **out, struct wc_error *err)
 {
-    if (db_engine_of(settings->source) != ENGINE_MYSQL)
+    if (!dialect_for_uri(settings->source)->has_binlog)
         return wc_fail(err, WC_USAGE,
                        "--source is not a URI of MySQL or MariaDB; write it as "
                        "mysql://USER:PASSWORD@HOST:PORT/DATABASE");
@@ -43,7 +44,7 @@ upstream_open(const struct settings *settings, struct upstream *out, struct wc_e
 {
     *out = (struct upstream){.settings = settings};
     WC_TRY(upstream_connect(settings, &out->db, err));
-    out->vendor = db_dialect(out->db)->engine == ENGINE_MARIADB ? VENDOR_MARIADB : VENDOR_MYSQL;
+    out->vendor = mysql_is_mariadb(db_dialect(out->db)) ? VENDOR_MARIADB : VENDOR_MYSQL;
     out->database = wc_strdup(db_own_schema(out->db));
     return upstream_list(
         out->db,

@@ -247,7 +247,7 @@ preflight_state(struct checklist *list, struct connections *connections)
     struct pg *state = NULL;
     struct wc_error err;
     const struct settings *settings = connections->settings;
-    bool is_postgresql = db_engine_of(settings->state) == ENGINE_POSTGRESQL;
+    bool is_postgresql = dialect_for_uri(settings->state)->uses_libpq;
     enum wc_status status = is_postgresql ? connections_state(connections, &state, &err) : WC_OK;
     if (!is_postgresql || (settings->state && status == WC_OK && pg_is_cockroachdb(state))) {
         database_check(list, "state", settings->state, settings);

@@ -4,15 +4,6 @@
 
 #include "internal.h"
 
-const struct column_def *
-column_by_number(const struct table_def *table, uint16_t number)
-{
-    for (size_t i = 0; i < table->column_count; i++)
-        if (table->columns[i].number == number)
-            return &table->columns[i];
-    return NULL;
-}
-
 static const struct column_def *
 by_name(const struct table_def *table, const char *name)
 {
@@ -23,7 +14,8 @@ by_name(const struct table_def *table, const char *name)
 /* Which names the target's columns have. */
 enum naming { NAMED_EITHER_WAY, NAMED_AS_BEFORE, NAMED_AS_AFTER };
 
-/* Where one name stands for two columns, only the other names can tell how far the target is. */
+/* Where a name passes to another column, only the other names show whether the target has changed.
+ */
 static enum naming
 naming_of(struct plan *plan, const struct schema_change *change, const struct table_def *target)
 {
@@ -48,13 +40,14 @@ naming_of(struct plan *plan, const struct schema_change *change, const struct ta
         return is_before ? NAMED_AS_BEFORE : NAMED_AS_AFTER;
     /* To drop and add a column once more does no harm, but to swap two does. */
     if (plan->db && (is_before || (renames && change->alone)))
-        plan->doubt = "its columns exchange names, so walcap cannot see whether the target has the "
-                      "change; pass that transaction alone, with --on-ddl ignore and its position "
-                      "as --until";
+        plan->manual_reason =
+            "its columns exchange names, so walcap cannot see whether the target has the "
+            "change; pass that transaction alone, with --on-ddl ignore and its position "
+            "as --until";
     return NAMED_AS_BEFORE;
 }
 
-/* The first word of a MySQL or SQLite type and its modifiers, but no integer's display width. */
+/* The first word of a native type and its modifiers, but no integer's display width. */
 static const char *
 normal_type(struct plan *plan, const char *type)
 {
@@ -69,26 +62,11 @@ normal_type(struct plan *plan, const char *type)
     return normal;
 }
 
-static bool
-has_type(struct plan *plan, const struct column_def *target, const char *type)
+bool
+has_native_type(struct plan *plan, const struct column_def *target, const char *type)
 {
-    if (!plan->db)
-        return false;
-    if (!dialect_is_postgresql(plan->dialect))
-        return same(normal_type(plan, target->native_type ? target->native_type : target->type),
-                    normal_type(plan, type));
-    if (plan_is_for(plan, ENGINE_POSTGRESQL) && same(target->type, type))
-        return true;
-    struct table_def *wanted = wc_alloc(sizeof *wanted);
-    wanted->columns = wc_alloc(sizeof *wanted->columns);
-    wanted->column_count = 1;
-    column_def_set_type(wanted->columns, type);
-    bool has = !plan_is_for(plan, ENGINE_POSTGRESQL) &&
-               same(wanted->columns->base.name, target->base.name) &&
-               wanted->columns->precision == target->precision &&
-               wanted->columns->scale == target->scale;
-    table_def_free(wanted);
-    return has;
+    return same(normal_type(plan, target->native_type ? target->native_type : target->type),
+                normal_type(plan, type));
 }
 
 static bool
@@ -110,69 +88,29 @@ is_retyped(const struct column_def *before, const struct column_def *after)
            (after->type_oid < FIRST_USER_TYPE && !same(before->type, after->type));
 }
 
-/*
- * A MySQL statement does not tell a column's old type, and SQLite's TEXT does not either. But a
- * value that is spelled as the new type prints it has stayed the same. That does not hold for
- * numbers and bits, as an ENUM becomes the number of its label.
- */
-static bool
-is_spelled_as_after(struct plan *plan, const struct alteration *alteration, const struct step *step)
-{
-    const struct column_def *after = step->after;
-    if (!plan->db || !plan_is_for(plan, ENGINE_SQLITE) || !after->native_type || step->type)
-        return false;
-    const char *name = plan_name(plan, step->target->name);
-    const char *test = NULL, *fraction = NULL;
-    if (after->family == FAMILY_DATE) {
-        test = plan_text(plan, "date(%1$s, '+0 days') IS %1$s", name);
-    } else if (after->family == FAMILY_UUID) {
-        test = plan_text(plan,
-                         "%1$s LIKE '________-____-____-____-____________' AND "
-                         "length(replace(%1$s, '-', '')) = 32"
-                         " AND %1$s NOT GLOB '*[^-0-9a-f]*'",
-                         name);
-    } else if (after->family == FAMILY_INTERVAL) {
-        test = plan_text(plan, "%s GLOB '[0-9][0-9]:[0-5][0-9]:[0-5][0-9]*'", name);
-        fraction = plan_text(plan, "substr(%s, 9)", name);
-    } else if (after->family == FAMILY_TIMESTAMP || after->family == FAMILY_TIMESTAMPTZ) {
-        const char *zone = after->family == FAMILY_TIMESTAMPTZ ? "+00" : "";
-        test = plan_text(plan,
-                         "datetime(substr(%1$s, 1, 19), '+0 days') IS substr(%1$s, 1, 19) AND %1$s "
-                         "LIKE '%%%2$s'",
-                         name, zone);
-        fraction =
-            plan_text(plan, "substr(%1$s, 20, length(%1$s) - %2$zu)", name, 19 + strlen(zone));
-    }
-    if (fraction)
-        test = plan_text(plan,
-                         "%1$s AND (%2$s = '' OR %2$s GLOB '.*[1-9]' AND %2$s NOT GLOB '.*[^0-9]*' "
-                         "AND length(%2$s) <= %3$d)",
-                         test, fraction, after->precision + 1);
-    return test && !target_has_row(plan, alteration->table,
-                                   plan_text(plan, "%s IS NOT NULL AND NOT (%s)", name, test));
-}
-
 static void
 find_new_type(struct plan *plan, const struct alteration *alteration, struct step *step)
 {
     const struct schema_change *change = alteration->change;
+    const struct ddl_dialect *ddl = plan->dialect->ddl;
     bool retyped = is_retyped(step->before, step->after);
-    if (!retyped && dialect_is_postgresql(plan->dialect))
+    if (!retyped && plan->dialect->reads_postgresql_text)
         return;
     const char *type = column_type(plan, change->after, step->after);
-    bool differs = plan_is_for(plan, ENGINE_POSTGRESQL) || change->flags & CHANGE_PARTIAL ||
+    bool differs = plan->dialect->keeps_source_types || change->flags & CHANGE_PARTIAL ||
                    !same(column_type(plan, change->before, step->before), type);
-    if (differs && !has_type(plan, step->target, type))
+    if (differs && !(plan->db && ddl->has_type(plan, step->target, type)))
         step->type = type;
     if (!retyped || (differs && !step->type) || change->flags & CHANGE_PARTIAL ||
         conversion_keeps_values(plan, step->before, step->after) ||
-        !has_values(plan, alteration, step) || is_spelled_as_after(plan, alteration, step))
+        !has_values(plan, alteration, step) ||
+        (ddl->values_fit_new_type && ddl->values_fit_new_type(plan, alteration, step)))
         return;
     const char *why = plan_text(
         plan, "column %s went from %s to %s, and its new values do not come with the change",
         plan_name(plan, step->after->name), step->before->type, step->after->type);
     if (step->type)
-        plan->doubt = plan_text(plan, "%s, so convert them as the source did", why);
+        plan->manual_reason = plan_text(plan, "%s, so convert them as the source did", why);
     else
         plan_demand_copy(plan, change->after, why);
 }
@@ -181,26 +119,15 @@ find_new_type(struct plan *plan, const struct alteration *alteration, struct ste
 static bool
 generates_otherwise(struct plan *plan, const struct alteration *alteration, const struct step *step)
 {
-    static const char sql[] = "SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = "
-                              "$1::oid AND adnum = $2::int2";
+    const struct ddl_dialect *ddl = plan->dialect->ddl;
     enum { SETS_EXPRESSIONS = 170000 };
     if (!step->target->generated || step->target->is_virtual || !step->before->generated ||
         !plan->db)
         return false;
     if (!step->after->generated)
         return true;
-    if (!(alteration->change->flags & CHANGE_RELOAD) || source_version(plan) < SETS_EXPRESSIONS)
-        return false;
-    if (!dialect_is_postgresql(plan->dialect))
-        return false;
-    struct answer theirs =
-        ask_source(plan, sql,
-                   PG_PARAMS(plan_text(plan, "%u", alteration->change->after->oid),
-                             plan_text(plan, "%u", step->after->number)));
-    struct answer ours = ask_target(plan, 1, sql,
-                                    PG_PARAMS(plan_text(plan, "%u", alteration->target->oid),
-                                              plan_text(plan, "%u", step->target->number)));
-    return theirs.count == 0 || ours.count == 0 || !same(theirs.rows[0][0], ours.rows[0][0]);
+    return alteration->change->flags & CHANGE_RELOAD && source_version(plan) >= SETS_EXPRESSIONS &&
+           ddl->expression_differs && ddl->expression_differs(plan, alteration, step);
 }
 
 static void
@@ -313,10 +240,9 @@ const char *
 added_column(struct plan *plan, const struct step *step)
 {
     const char *fill = "";
-    /* MySQL's long types and SQLite's casts need an expression. */
     if (step->fill)
         fill = plan_text(plan,
-                         !dialect_is_postgresql(plan->dialect) && type_is_long(step->type)
+                         plan->dialect->ddl->long_default_is_expression && type_is_long(step->type)
                              ? " DEFAULT (%s)"
                              : " DEFAULT %s",
                          step->fill);
@@ -376,26 +302,21 @@ plan_columns(struct plan *plan, const struct schema_change *change, const struct
     fill_added_columns(plan, &alteration);
 
     size_t planned = plan->statements.count;
-    if (dialect_is_postgresql(plan->dialect))
-        postgresql_alter(plan, &alteration);
-    else if (dialect_is_mysql(plan->dialect))
-        mysql_alter(plan, &alteration);
-    else
-        sqlite_alter(plan, &alteration);
+    plan->dialect->ddl->alter(plan, &alteration);
     if (change->flags & CHANGE_RELOAD && plan->statements.count > planned &&
-        !asks_postgresql(plan) && (!plan->db || target_has_row(plan, alteration.table, "1 = 1")))
+        (!plan->db || (!plan->dialect->ddl->empties_on_demand &&
+                       target_has_row(plan, alteration.table, "1 = 1"))))
         plan_add_to(plan, &plan->emptying, "DELETE FROM %s%s",
-                    plan_is_for(plan, ENGINE_POSTGRESQL) ? "ONLY " : "", alteration.table);
+                    plan->dialect->has_inheritance ? "ONLY " : "", alteration.table);
 }
 
 /* Whether names that differ only in the case of their letters are one table here. */
 static bool
 are_one_name(struct plan *plan, const char *a, const char *b)
 {
-    if (strcasecmp(a, b) != 0 || plan->dialect->has_schemas)
-        return false;
-    return plan_is_for(plan, ENGINE_SQLITE) ||
-           target_has_row(plan, "DUAL", "@@lower_case_table_names <> 0");
+    const struct ddl_dialect *ddl = plan->dialect->ddl;
+    return strcasecmp(a, b) == 0 && (plan->dialect->ignores_table_case ||
+                                     (ddl->ignores_table_case && ddl->ignores_table_case(plan)));
 }
 
 static void
@@ -412,15 +333,10 @@ plan_rename(struct plan *plan, const struct table_def *target, const struct tabl
         plan_move(plan, "TABLE", target->schema, target->name, schema, after->name);
         return;
     }
-    if (are_one_name(plan, from, to)) {
-        if (!plan_is_for(plan, ENGINE_SQLITE) ||
-            target_has_row(plan, "sqlite_master",
-                           plan_text(plan, "name = %s", plan_string(plan, after->name))))
-            return;
-        plan_add(plan, "ALTER TABLE %s RENAME TO walcap_renamed", from);
-        from = "walcap_renamed";
-    }
-    plan_add(plan, "ALTER TABLE %s RENAME TO %s", from, to);
+    if (!are_one_name(plan, from, to))
+        plan_add(plan, "ALTER TABLE %s RENAME TO %s", from, to);
+    else if (plan->dialect->ddl->change_case)
+        plan->dialect->ddl->change_case(plan, from, to, after->name);
 }
 
 /* Under its old name, or else its new one. */
@@ -460,23 +376,24 @@ has_same_key(const struct table_def *a, const struct table_def *b)
 void
 plan_alteration(struct plan *plan, const struct schema_change *change)
 {
+    const struct ddl_dialect *ddl = plan->dialect->ddl;
     const struct table_def *target = find_target(plan, change->before, change->after);
     if (change->before->column_count == 0 && change->after->column_count > 0 &&
-        !(change->flags & CHANGE_PARTIAL) && !dialect_is_postgresql(plan->dialect) &&
-        (!target || !plan->db)) {
+        !(change->flags & CHANGE_PARTIAL) && ddl->needs_a_column && (!target || !plan->db)) {
         plan_creation(plan, change->after, false);
         return;
     }
     if (!target)
         return;
-    plan_types(plan, change->before, change->after);
+    if (ddl->follow_types)
+        ddl->follow_types(plan, change->before, change->after);
     plan_relabelling(plan, change, target);
     bool is_detached = plan_detachment(plan, change, target);
-    is_detached |= postgresql_disinherit(plan, target, change->after->oid);
     plan_columns(plan, change, target, is_detached);
     plan_rename(plan, target, change->after);
     plan_lineage(plan, change->before, change->after, target);
-    plan_unused_types(plan, change->before, change->after);
+    if (ddl->drop_unused_types)
+        ddl->drop_unused_types(plan, change->before, change->after);
 
     const char *index = key_index_statement(plan, change->after);
     if (index && !has_same_key(change->before, change->after))

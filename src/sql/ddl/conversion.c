@@ -59,7 +59,7 @@ bool
 conversion_keeps_values(const struct plan *plan, const struct column_def *before,
                         const struct column_def *after)
 {
-    if (!plan_is_for(plan, ENGINE_SQLITE) && only_gains_places(before, after))
+    if (!plan->dialect->ddl->keeps_decimals_as_text && only_gains_places(before, after))
         return true;
     if (same(before->base.name, after->base.name))
         return before->family == FAMILY_CHAR
@@ -74,7 +74,7 @@ conversion_keeps_values(const struct plan *plan, const struct column_def *before
     if (before->family == FAMILY_BIT && after->family == FAMILY_VARBIT)
         return true;
     if (is_named(before, "cidr") && is_named(after, "inet"))
-        return plan_is_for(plan, ENGINE_POSTGRESQL);
+        return plan->dialect->keeps_source_types;
     bool is_text_already = is_string(before) || is_integer(before->family) ||
                            before->family == FAMILY_ENUM || before->family == FAMILY_UUID ||
                            is_named(before, "xml");

@@ -8,8 +8,7 @@ plan_schema(struct plan *plan, const char *schema)
 {
     /* Even IF NOT EXISTS needs the right to make schemas. */
     if (plan->dialect->has_schemas && (plan->db || !same(schema, "public")) &&
-        ask_target(plan, 1, "SELECT 1 FROM pg_namespace WHERE nspname = $1", PG_PARAMS(schema))
-                .count == 0)
+        ask_target(plan, 1, plan->dialect->schema_sql, PG_PARAMS(schema)).count == 0)
         plan_add(plan, "CREATE SCHEMA IF NOT EXISTS %s", plan_name(plan, schema));
 }
 
@@ -54,7 +53,7 @@ is_in_primary(const struct table_def *table, size_t index)
     return false;
 }
 
-/* Only such a key identifies no row under these identities. One statement may repeat its values. */
+/* Under these replica identities, a primary key that does not identify rows must be deferrable. */
 static bool
 has_deferrable_primary(const struct table_def *table)
 {
@@ -66,7 +65,7 @@ const char *
 primary_key_clause(struct plan *plan, const struct table_def *table)
 {
     bool defers = has_deferrable_primary(table);
-    if (table->primary_count == 0 || (defers && !plan_is_for(plan, ENGINE_POSTGRESQL)))
+    if (table->primary_count == 0 || (defers && !plan->dialect->defers_constraints))
         return NULL;
     return plan_text(plan, "PRIMARY KEY (%s)%s",
                      plan_names(plan, table, table->primary, table->primary_count),
@@ -80,7 +79,7 @@ column_type(struct plan *plan, const struct table_def *table, const struct colum
         "SELECT substring(format_type(oid, $2::int) FROM '\\([^\"]*$') FROM pg_type"
         " WHERE oid = $1::oid";
     /* Only an extension's own code can spell its modifiers. */
-    if (column->typmod >= 0 && plan_is_for(plan, ENGINE_POSTGRESQL)) {
+    if (column->typmod >= 0 && plan->dialect->keeps_source_types) {
         struct answer spelled = ask_source(plan, sql,
                                            PG_PARAMS(plan_text(plan, "%u", column->type_oid),
                                                      plan_text(plan, "%d", column->typmod)));
@@ -99,15 +98,14 @@ column_type(struct plan *plan, const struct table_def *table, const struct colum
 const char *
 key_index_statement(struct plan *plan, const struct table_def *table)
 {
-    enum { MYSQL_PREFIX = 64 };
+    const struct ddl_dialect *ddl = plan->dialect->ddl;
     bool is_primary = table->key_count == table->primary_count;
     const char *names = NULL;
     for (size_t i = 0; i < table->key_count; i++) {
         const struct column_def *column = &table->columns[table->key[i]];
         const char *name = plan_name(plan, column->name);
-        if (dialect_is_mysql(plan->dialect) &&
-            strncmp(column_type(plan, table, column), "LONG", 4) == 0)
-            name = plan_text(plan, "%s(%d)", name, MYSQL_PREFIX);
+        if (ddl->index_part)
+            name = ddl->index_part(plan, name, column_type(plan, table, column));
         names = plan_join(plan, names, name);
         is_primary &= is_in_primary(table, table->key[i]);
     }
@@ -116,7 +114,7 @@ key_index_statement(struct plan *plan, const struct table_def *table)
     /* Not unique, so that it rejects nothing once the source has dropped its own. */
     const char *about = plan_text(plan, "%u %s %s", table->oid, plan_table_for(plan, table), names);
     return plan_text(plan, "CREATE INDEX %swalcap_key_%08x ON %s (%s)",
-                     dialect_is_mysql(plan->dialect) ? "" : "IF NOT EXISTS ",
+                     ddl->lacks_index_if_not_exists ? "" : "IF NOT EXISTS ",
                      wf_crc(0, wc_bytes_of(about)), plan_table_for(plan, table), names);
 }
 
@@ -159,18 +157,11 @@ note_what_is_left_out(struct plan *plan, const struct table_def *table)
                 list ? ", leaving out " : "", list ? list : "");
 }
 
-/* The kind of the target's relation of that name, as pg_class has it; else 0. */
 static char
 relation_kind(struct plan *plan, const struct table_def *table)
 {
-    static const char sql[] =
-        "SELECT relkind FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
-        " WHERE nspname = $1 AND relname = $2";
-    if (!dialect_is_postgresql(plan->dialect))
-        return 0;
-    struct answer kind =
-        ask_target(plan, 1, sql, PG_PARAMS(plan_schema_for(plan, table->schema), table->name));
-    return kind.count > 0 ? *kind.rows[0][0] : '\0';
+    const struct ddl_dialect *ddl = plan->dialect->ddl;
+    return ddl->relation_kind ? ddl->relation_kind(plan, table) : '\0';
 }
 
 const char *
@@ -190,6 +181,7 @@ column_list(struct plan *plan, const struct table_def *table, const struct answe
 void
 plan_creation(struct plan *plan, const struct table_def *table, bool may_exist)
 {
+    const struct ddl_dialect *ddl = plan->dialect->ddl;
     const char *quoted = plan_table_for(plan, table);
     if (relation_kind(plan, table) == 'm')
         plan_refuse(
@@ -198,23 +190,23 @@ plan_creation(struct plan *plan, const struct table_def *table, bool may_exist)
             "with --exclude-table and refresh it there, or, for walcap to keep it as a table, "
             "run on the target: DROP MATERIALIZED VIEW %s;",
             plan_log_name(plan, table), quoted);
-    if (table->column_count == 0 &&
-        (dialect_is_mysql(plan->dialect) || plan_is_for(plan, ENGINE_SQLITE))) {
+    if (table->column_count == 0 && ddl->needs_a_column) {
         plan_add_to(plan, &plan->notes, "%s has no columns, so %s gets it only with its first",
                     plan_log_name(plan, table), plan->dialect->name);
         return;
     }
     plan_schema(plan, plan_schema_for(plan, table->schema));
-    plan_types(plan, NULL, table);
+    if (ddl->follow_types)
+        ddl->follow_types(plan, NULL, table);
     if (!plan_partition(plan, table)) {
         const char *primary = primary_key_clause(plan, table);
         const char *parts = column_list(plan, table, NULL);
         plan_add(plan, "CREATE TABLE %s%s (%s%s%s)%s", may_exist ? "IF NOT EXISTS " : "", quoted,
                  parts, primary ? ", " : "", primary ? primary : "",
-                 dialect_is_mysql(plan->dialect) ? " ENGINE=InnoDB" : "");
+                 clause_or_none(ddl->table_options));
     }
     const char *index = key_index_statement(plan, table);
-    if (index && !(may_exist && dialect_is_mysql(plan->dialect)))
+    if (index && !(may_exist && ddl->lacks_index_if_not_exists))
         plan_add(plan, "%s", index);
     note_what_is_left_out(plan, table);
 }
@@ -233,8 +225,8 @@ plan_drop(struct plan *plan, const struct table_def *table)
                     "if they may, run on the target: DROP TABLE %s;",
                     plan_log_name(plan, table), plan_table_for(plan, table));
     }
-    if (target && dialect_is_postgresql(plan->dialect))
-        postgresql_drop_referrers(plan, target);
+    if (target && plan->dialect->ddl->drop_referrers)
+        plan->dialect->ddl->drop_referrers(plan, target);
     plan_add(plan, "DROP %s %s",
              kind == 'm' ? "MATERIALIZED VIEW"
              : plan->db  ? "TABLE"

@@ -4,22 +4,12 @@
 #include "base/log.h"
 #include "internal.h"
 
-/* Keeps two connections from making one schema or type at once. The key is "walcap" in ASCII. */
-#define LOCK_SQL "SELECT pg_advisory_xact_lock(131260313985392)"
-
-static void
-run(struct plan *plan, const char *sql)
-{
-    if (plan->status == WC_OK)
-        plan->status = db_run(plan->db, sql, NULL, NULL, plan->err);
-}
-
 static void
 run_list(struct plan *plan, const struct string_list *list, size_t from, size_t to)
 {
     for (size_t i = from; i < to && plan->status == WC_OK; i++) {
         log_debug("on the target: %s", list->items[i]);
-        run(plan, list->items[i]);
+        plan_run(plan, list->items[i]);
     }
 }
 
@@ -27,7 +17,7 @@ static void
 mark(struct plan *plan)
 {
     if (plan->dialect->transactional_ddl)
-        run(plan, "SAVEPOINT walcap_ddl");
+        plan_run(plan, "SAVEPOINT walcap_ddl");
 }
 
 /* Takes back all since mark if any of it failed. */
@@ -73,11 +63,11 @@ tidy(struct plan *plan)
     }
 }
 
-/* PostgreSQL checks foreign keys anew, so its rows stay until the reload if they can. */
+/* DDL may check foreign keys again, so where it can, the table keeps its rows until the reload. */
 static void
 execute(struct plan *plan)
 {
-    bool may_keep_rows = plan_is_for(plan, ENGINE_POSTGRESQL);
+    bool may_keep_rows = plan->dialect->ddl->empties_on_demand;
     attempt(plan, !may_keep_rows);
     if (may_keep_rows && plan->emptying.count > 0 && plan->status != WC_OK &&
         plan->status != WC_RETRY) {
@@ -87,31 +77,18 @@ execute(struct plan *plan)
     tidy(plan);
 }
 
-static bool
-is_in_transaction(const struct plan *plan)
-{
-    return plan_is_for(plan, ENGINE_POSTGRESQL) &&
-           PQtransactionStatus(db_pg(plan->db)->conn) != PQTRANS_IDLE;
-}
-
-/* The names of types are spelled for this search path. */
+/* Returns what leave is to run. */
 static const char *
 enter(struct plan *plan)
 {
-    if (!dialect_is_postgresql(plan->dialect))
-        return NULL;
-    struct answer path = ask_target(plan, 1, "SHOW search_path", NULL);
-    run(plan, "SET search_path = pg_catalog, public");
-    return path.count > 0 ? path.rows[0][0] : NULL;
+    return plan->dialect->ddl->enter ? plan->dialect->ddl->enter(plan) : NULL;
 }
 
 static enum wc_status
-leave(struct plan *plan, const char *path)
+leave(struct plan *plan, const char *restore)
 {
     struct wc_error err;
-    if (path && !db_is_lost(plan->db) &&
-        db_run(plan->db, "SELECT set_config('search_path', $1, false)", PG_PARAMS(path), NULL,
-               &err) != WC_OK &&
+    if (restore && !db_is_lost(plan->db) && db_run(plan->db, restore, NULL, NULL, &err) != WC_OK &&
         plan->status == WC_OK) {
         *plan->err = err;
         plan->status = err.status;
@@ -146,9 +123,10 @@ end(struct plan *plan)
 static void
 execute_alone(struct plan *plan)
 {
-    /* Where a label can be added in a transaction it is, so that a route's mark comes with it. */
-    bool is_wrapped =
-        plan_is_for(plan, ENGINE_POSTGRESQL) && PQserverVersion(db_pg(plan->db)->conn) >= 120000;
+    /* An early statement gets a transaction where it can, so that the route's mark comes with it.
+     */
+    const struct ddl_dialect *ddl = plan->dialect->ddl;
+    bool is_wrapped = ddl->wraps_early_statements && ddl->wraps_early_statements(plan->db);
     for (size_t i = 0; i < plan->early_count && plan->status == WC_OK; i++) {
         if (is_wrapped)
             begin(plan);
@@ -207,23 +185,24 @@ carry_out(struct db *db, const struct table_def *table, const struct schema_sour
 {
     struct plan plan = {
         .dialect = db_dialect(db), .db = db, .source = source, .err = err, .runs = true};
-    const char *path = enter(&plan);
-    bool is_own = plan_is_for(&plan, ENGINE_POSTGRESQL) && !is_in_transaction(&plan);
+    const char *restore = enter(&plan);
+    const struct ddl_dialect *ddl = plan.dialect->ddl;
+    bool is_own = ddl->lock_sql && !ddl->is_in_transaction(db);
     if (is_own)
         begin(&plan);
-    if (plan_is_for(&plan, ENGINE_POSTGRESQL))
-        run(&plan, LOCK_SQL);
+    if (ddl->lock_sql)
+        plan_run(&plan, ddl->lock_sql);
     make_plan(&plan, table);
     plan.early_count = 0;
-    if (plan.status == WC_OK && plan.doubt)
-        stop(&plan, plan.doubt);
+    if (plan.status == WC_OK && plan.manual_reason)
+        stop(&plan, plan.manual_reason);
     if (plan.status == WC_OK && plan.statements.count > 0) {
         execute(&plan);
         stop_if_refused(&plan);
     }
     if (is_own)
         end(&plan);
-    return leave(&plan, path);
+    return leave(&plan, restore);
 }
 
 /* Another connection may have made it meanwhile. */
@@ -327,7 +306,8 @@ plan_change(struct plan *plan, const struct schema_change *change)
         plan_alteration(plan, change);
     } else {
         plan_unused_ancestors(plan, change->before);
-        plan_unused_types(plan, change->before, NULL);
+        if (plan->dialect->ddl->drop_unused_types)
+            plan->dialect->ddl->drop_unused_types(plan, change->before, NULL);
         plan_drop(plan, change->before);
     }
 }
@@ -336,7 +316,7 @@ static void
 follow(struct plan *plan, const struct schema_change *change)
 {
     bool has_work = plan->statements.count > 0;
-    bool stops = has_work && (!plan->runs || plan->doubt);
+    bool stops = has_work && (!plan->runs || plan->manual_reason);
     if (!plan->runs)
         string_list_free(&plan->tidying);
     if (plan->status != WC_OK || (!has_work && plan->tidying.count == 0))
@@ -344,7 +324,8 @@ follow(struct plan *plan, const struct schema_change *change)
     if (!change->alone && (stops || plan->early_count > 0 || !plan->dialect->transactional_ddl)) {
         plan->status = WC_RUN_ALONE;
     } else if (stops) {
-        stop(plan, plan->doubt ? plan->doubt : "it changes its shape, and --on-ddl is stop");
+        stop(plan, plan->manual_reason ? plan->manual_reason
+                                       : "it changes its shape, and --on-ddl is stop");
     } else if (change->alone) {
         execute_alone(plan);
         stop_if_refused(plan);
@@ -358,7 +339,7 @@ schema_follow(struct db *db, const struct schema_change *change, const struct se
               const struct schema_source *source, struct wc_error *err)
 {
     const char *mode = settings->apply.on_ddl ? settings->apply.on_ddl : "apply";
-    /* No setting makes up for rows that never come. */
+    /* A table that joins the selection lacks its older rows, whatever --on-ddl says. */
     if (same(mode, "ignore") && !joins(change))
         return WC_OK;
     struct plan plan = {.dialect = db_dialect(db),
@@ -367,7 +348,7 @@ schema_follow(struct db *db, const struct schema_change *change, const struct se
                         .source = source,
                         .err = err,
                         .runs = same(mode, "apply")};
-    const char *path = enter(&plan);
+    const char *restore = enter(&plan);
     bool is_marked = !change->alone && plan.status == WC_OK;
     if (is_marked)
         mark(&plan);
@@ -384,7 +365,7 @@ schema_follow(struct db *db, const struct schema_change *change, const struct se
         plan.status = WC_RUN_ALONE;
     else if (plan.status != WC_OK)
         wc_context(err, "table %s", name);
-    return leave(&plan, path);
+    return leave(&plan, restore);
 }
 
 enum wc_status

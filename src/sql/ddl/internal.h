@@ -1,7 +1,8 @@
+/* The planner's functions, for its own files and for the engines' DDL. */
 #ifndef WALCAP_SQL_DDL_INTERNAL_H
 #define WALCAP_SQL_DDL_INTERNAL_H
 
-#include "plan.h"
+#include "dialect.h"
 
 /* create.c */
 
@@ -34,25 +35,46 @@ bool is_selected(const struct plan *plan, const struct ancestor *names, size_t c
 /* The same for a table of the source, by the ancestors that it has there now. */
 bool is_selected_on_source(struct plan *plan, const char *schema, const char *name);
 
-/* types.c: only PostgreSQL itself is given the users' types. before may be NULL. */
-void plan_types(struct plan *plan, const struct table_def *before, const struct table_def *after);
+/* lookup.c */
 
-/* Drops those that neither database has a use for any more. after may be NULL. */
-void plan_unused_types(struct plan *plan, const struct table_def *before,
-                       const struct table_def *after);
+/* NULL if it has none. */
+const struct column_def *column_by_number(const struct table_def *table, uint16_t number);
 
-/* Each gives NULL where there is none; what it looks in may be NULL too. */
+/* Likewise; what these look in may be NULL too. */
 const struct type_def *type_by_oid(const struct table_def *table, uint32_t oid);
 const struct type_member *member_by_number(const struct type_def *type, uint32_t number);
 
 /* Whether values of the type so spelled can hold one of wanted. */
 bool type_holds(const struct table_def *table, const char *spelled, const struct type_def *wanted);
 
+/* One column, under the name that it has on the target until the plan renames it. */
+struct label_site {
+    const struct table_def *source;
+    const struct table_def *target;
+    const struct column_def *column;
+    const char *table;
+    const char *name;
+};
+
 /* labels.c: rewrites the rows that keep a changed enum or composite as text. */
 void plan_relabelling(struct plan *plan, const struct schema_change *change,
                       const struct table_def *target);
 
-/* partitions.c */
+/* ancestors.c */
+
+/* The target's table for a source's ancestor, quoted. */
+const char *quoted_ancestor(struct plan *plan, const struct ancestor *ancestor);
+
+/* before may be NULL. */
+bool has_same_ancestors(const struct table_def *before, const struct table_def *after);
+
+/* Whether the ancestor has the name of target, which may be NULL. */
+bool takes_name_of(struct plan *plan, const struct ancestor *ancestor,
+                   const struct table_def *target);
+
+/* Fails the plan, as the target has an ordinary table under the name of the table's parent. */
+void refuse_plain_parent(struct plan *plan, const struct table_def *table,
+                         const struct ancestor *parent);
 
 /* Makes the table as a partition, and its ancestors. False if it is to stand alone. */
 bool plan_partition(struct plan *plan, const struct table_def *table);
@@ -100,8 +122,6 @@ struct alteration {
 };
 
 void plan_partial_alteration(struct plan *plan, const struct schema_change *change);
-/* NULL if it has none. */
-const struct column_def *column_by_number(const struct table_def *table, uint16_t number);
 
 void plan_alteration(struct plan *plan, const struct schema_change *change);
 
@@ -112,7 +132,10 @@ void plan_columns(struct plan *plan, const struct schema_change *change,
 /* Whether its new name is one that another column has until it is renamed. */
 bool takes_name_of_other(const struct alteration *alteration, const struct step *step);
 
-/* Whether MySQL takes a default for it only as an expression. */
+/* A has_type for an engine whose columns are described with a native_type. */
+bool has_native_type(struct plan *plan, const struct column_def *target, const char *type);
+
+/* Whether it is a type of text, bytes or JSON without a length. */
 bool type_is_long(const char *type);
 
 /* For ADD COLUMN. */
@@ -125,26 +148,5 @@ bool fill_is_momentary(const struct step *step);
 bool conversion_keeps_values(const struct plan *plan, const struct column_def *before,
                              const struct column_def *after);
 bool conversion_is_implicit(const struct column_def *from, const struct column_def *to);
-
-/* One file for each family of engines. */
-void postgresql_alter(struct plan *plan, const struct alteration *alteration);
-void mysql_alter(struct plan *plan, const struct alteration *alteration);
-void sqlite_alter(struct plan *plan, const struct alteration *alteration);
-
-/*
- * No event tells of NO INHERIT, and a change must not reach a table that the source has set free.
- * Without source_oid, frees all its children. Returns whether the table leaves a parent.
- */
-bool postgresql_disinherit(struct plan *plan, const struct table_def *target, uint32_t source_oid);
-
-/* Frees the table of the foreign keys, views and children that refer to it. */
-void postgresql_drop_referrers(struct plan *plan, const struct table_def *target);
-
-/* The topmost partitioned table above that one, or else itself, quoted. */
-const char *postgresql_root(struct plan *plan, const struct table_def *target);
-
-/* The column's definition with that type, and what else it has now. */
-const char *mysql_redefine(struct plan *plan, const struct table_def *target,
-                           const struct column_def *column, const char *type);
 
 #endif

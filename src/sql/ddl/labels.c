@@ -1,65 +1,24 @@
 /* Follows changes of enums and composites where the target keeps their values as text. */
 #include "internal.h"
 
-/* One column, under the name that it has on the target until the plan renames it. */
-struct site {
-    const struct table_def *source;
-    const struct table_def *target;
-    const struct column_def *column;
-    const char *table;
-    const char *name;
-};
-
 static bool
-may_have_row(struct plan *plan, const struct site *site, const char *condition)
+may_have_row(struct plan *plan, const struct label_site *site, const char *condition)
 {
     return !plan->db || target_has_row(plan, site->table, condition);
 }
 
 /* The column as text that compares exactly. */
 static const char *
-exact_text(struct plan *plan, const struct site *site)
+exact_text(struct plan *plan, const struct label_site *site)
 {
-    return plan_text(plan, "CAST(%s AS %s)", site->name,
-                     dialect_is_mysql(plan->dialect) ? "BINARY" : "text");
-}
-
-/* For an ENUM that the user gave a CockroachDB target. A label that is renamed stays. */
-static void
-add_cockroachdb_labels(struct plan *plan, const struct site *site, const struct type_def *type)
-{
-    for (size_t i = 0; site->column->family == FAMILY_ENUM && i < type->member_count; i++)
-        if (!string_list_has(&site->column->labels, type->members[i].name))
-            plan_add(plan, "ALTER TYPE %s ADD VALUE IF NOT EXISTS %s", site->column->type,
-                     plan_string(plan, type->members[i].name));
-}
-
-/* Likewise for MySQL, which lists the labels in the column's type. */
-static void
-add_mysql_labels(struct plan *plan, const struct site *site, const struct type_def *type)
-{
-    const char *native = site->column->native_type;
-    if (!native || strncasecmp(native, "enum(", strlen("enum(")) != 0)
-        return;
-    native += strlen("enum(");
-    const char *has = plan_text(plan, ",%.*s,", (int)strlen(native) - 1, native);
-    const char *lacking = NULL;
-    for (size_t i = 0; i < type->member_count; i++) {
-        const char *label = plan_string(plan, type->members[i].name);
-        if (!strstr(has, plan_text(plan, ",%s,", label)))
-            lacking = plan_join(plan, lacking, label);
-    }
-    if (lacking)
-        plan_add(plan, "ALTER TABLE %s MODIFY COLUMN %s %s", site->table, site->name,
-                 mysql_redefine(plan, site->target, site->column,
-                                plan_text(plan, "ENUM(%s%s)", has + 1, lacking)));
+    return plan_text(plan, "CAST(%s AS %s)", site->name, plan->dialect->ddl->exact_text_type);
 }
 
 static void
-rename_label(struct plan *plan, const struct site *site, const char *old, const char *label)
+rename_label(struct plan *plan, const struct label_site *site, const char *old, const char *label)
 {
     /* Unless the target's enum has both, renaming its label has done it. */
-    if (plan_is_for(plan, ENGINE_POSTGRESQL) && site->column->family == FAMILY_ENUM &&
+    if (plan->dialect->keeps_source_types && site->column->family == FAMILY_ENUM &&
         !string_list_has(&site->column->labels, label))
         return;
     const char *condition =
@@ -70,13 +29,12 @@ rename_label(struct plan *plan, const struct site *site, const char *old, const 
 }
 
 static void
-refuse_nested_label(struct plan *plan, const struct site *site, const char *old)
+refuse_nested_label(struct plan *plan, const struct label_site *site, const char *old)
 {
     /* Quotes and backslashes are escaped anew at each depth. */
     const char *part = plan_text(plan, "%.*s", (int)strcspn(old, "\"\\"), old);
-    const char *condition =
-        plan_text(plan, "%s(%s, %s) > 0", dialect_is_postgresql(plan->dialect) ? "strpos" : "instr",
-                  exact_text(plan, site), plan_string(plan, part));
+    const char *condition = plan_text(plan, "%s(%s, %s) > 0", plan->dialect->ddl->find_function,
+                                      exact_text(plan, site), plan_string(plan, part));
     if (may_have_row(plan, site, condition))
         plan_demand_copy(
             plan, site->source,
@@ -96,10 +54,10 @@ has_same_members(const struct type_def *a, const struct type_def *b)
 }
 
 static void
-follow_type(struct plan *plan, const struct site *site, const struct column_def *source,
+follow_type(struct plan *plan, const struct label_site *site, const struct column_def *source,
             const struct type_def *old, const struct type_def *type)
 {
-    bool is_text = !plan_is_for(plan, ENGINE_POSTGRESQL) || site->column->family == FAMILY_TEXT ||
+    bool is_text = !plan->dialect->keeps_source_types || site->column->family == FAMILY_TEXT ||
                    site->column->family == FAMILY_VARCHAR ||
                    site->column->element.family == FAMILY_TEXT;
     if (type->kind != TYPE_ENUM) {
@@ -114,10 +72,8 @@ follow_type(struct plan *plan, const struct site *site, const struct column_def 
         return;
     }
     bool is_whole = source->family == FAMILY_ENUM;
-    if (is_whole && plan->db && plan_is_for(plan, ENGINE_COCKROACHDB))
-        add_cockroachdb_labels(plan, site, type);
-    if (is_whole && plan->db && dialect_is_mysql(plan->dialect))
-        add_mysql_labels(plan, site, type);
+    if (is_whole && plan->db && plan->dialect->ddl->add_labels)
+        plan->dialect->ddl->add_labels(plan, site, type);
     for (size_t i = 0; i < type->member_count; i++) {
         const struct type_member *was = member_by_number(old, type->members[i].number);
         if (!was || same(was->name, type->members[i].name) || (!plan->db && !is_text))
@@ -137,9 +93,9 @@ follow_column(struct plan *plan, const struct schema_change *change, const struc
     int at = was ? table_def_find(target, was->name) : -1;
     if (at < 0)
         return;
-    const struct site site = {change->after, target, &target->columns[at],
-                              plan_table(plan, target->schema, target->name),
-                              plan_name(plan, was->name)};
+    const struct label_site site = {change->after, target, &target->columns[at],
+                                    plan_table(plan, target->schema, target->name),
+                                    plan_name(plan, was->name)};
     for (size_t i = 0; i < change->after->type_count; i++) {
         const struct type_def *type = &change->after->types[i];
         const struct type_def *old = type_by_oid(change->before, type->oid);

@@ -284,3 +284,10 @@ target_table(struct plan *plan, const char *schema, const char *name)
     wc_buf_put(&plan->defs, &table, sizeof table);
     return table;
 }
+
+void
+plan_run(struct plan *plan, const char *sql)
+{
+    if (plan->status == WC_OK)
+        plan->status = db_run(plan->db, sql, NULL, NULL, plan->err);
+}

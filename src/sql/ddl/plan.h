@@ -23,7 +23,7 @@ struct plan {
     struct string_list tidying;  /* to run afterwards; these may fail */
     struct string_list notes;    /* to log once it has run */
     size_t early_count;          /* the first statements, which must commit before the rest */
-    const char *doubt;           /* why only the user may run them; else NULL */
+    const char *manual_reason;   /* why only the user may run them; else NULL */
 
     struct pg source_pg;
     struct wc_buf allocations;
@@ -32,6 +32,9 @@ struct plan {
 };
 
 void plan_release(struct plan *plan);
+
+/* Runs a statement on the target now, unless the plan has failed. */
+void plan_run(struct plan *plan, const char *sql);
 
 /* Text that these return lasts as long as the plan. */
 void *plan_keep(struct plan *plan, void *memory);
@@ -104,19 +107,6 @@ static inline bool
 same(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;
-}
-
-static inline bool
-plan_is_for(const struct plan *plan, enum engine engine)
-{
-    return plan->dialect->engine == engine;
-}
-
-/* Whether it is PostgreSQL itself, and can be asked. */
-static inline bool
-asks_postgresql(const struct plan *plan)
-{
-    return plan->db && plan_is_for(plan, ENGINE_POSTGRESQL);
 }
 
 #endif

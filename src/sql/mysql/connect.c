@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "dialect.h"
 #include "sql/internal.h"
 #include "tls.h"
 

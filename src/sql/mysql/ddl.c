@@ -1,5 +1,9 @@
-/* ALTER TABLE for MySQL and MariaDB: one statement, so that a kill leaves all of it or none. */
+/* The DDL of MySQL and MariaDB. */
+#include <inttypes.h>
+
+#include "dialect.h"
 #include "sql/ddl/internal.h"
+#include "sql/ddl/sequences.h"
 
 enum {
     KEPT_TYPE,
@@ -16,7 +20,7 @@ static const char *
 default_clause(struct plan *plan, const char *const *kept, const char *type)
 {
     const char *value = kept[KEPT_DEFAULT];
-    bool is_mariadb = plan_is_for(plan, ENGINE_MARIADB);
+    bool is_mariadb = mysql_is_mariadb(plan->dialect);
     if (!is_true(kept[KEPT_HAS_DEFAULT]) || (is_mariadb && same(value, "NULL")))
         return "";
     if (is_mariadb || strncasecmp(value, "CURRENT_TIMESTAMP", strlen("CURRENT_TIMESTAMP")) == 0)
@@ -54,13 +58,6 @@ redefine(struct plan *plan, const struct table_def *target, const struct column_
                      *kept[KEPT_COMMENT] ? plan_string(plan, kept[KEPT_COMMENT]) : "");
 }
 
-const char *
-mysql_redefine(struct plan *plan, const struct table_def *target, const struct column_def *column,
-               const char *type)
-{
-    return redefine(plan, target, column, type, column->not_null, true);
-}
-
 /* NULL if there is nothing to do. */
 static const char *
 clause_for(struct plan *plan, const struct alteration *alteration, const struct step *step)
@@ -81,8 +78,9 @@ clause_for(struct plan *plan, const struct alteration *alteration, const struct 
                : NULL;
 }
 
-void
-mysql_alter(struct plan *plan, const struct alteration *alteration)
+/* In one statement, so that a kill leaves all of it or none. */
+static void
+alter_table(struct plan *plan, const struct alteration *alteration)
 {
     const char *clauses = alteration->drops_primary ? "DROP PRIMARY KEY" : NULL;
     for (size_t i = 0; i < alteration->count; i++) {
@@ -101,3 +99,89 @@ mysql_alter(struct plan *plan, const struct alteration *alteration)
                      step->after->not_null ? "DROP DEFAULT" : "SET DEFAULT NULL");
     }
 }
+
+/* MySQL lists the labels in the column's type. */
+static void
+add_labels(struct plan *plan, const struct label_site *site, const struct type_def *type)
+{
+    const char *native = site->column->native_type;
+    if (!native || strncasecmp(native, "enum(", strlen("enum(")) != 0)
+        return;
+    native += strlen("enum(");
+    const char *has = plan_text(plan, ",%.*s,", (int)strlen(native) - 1, native);
+    const char *lacking = NULL;
+    for (size_t i = 0; i < type->member_count; i++) {
+        const char *label = plan_string(plan, type->members[i].name);
+        if (!strstr(has, plan_text(plan, ",%s,", label)))
+            lacking = plan_join(plan, lacking, label);
+    }
+    if (lacking)
+        plan_add(plan, "ALTER TABLE %s MODIFY COLUMN %s %s", site->table, site->name,
+                 redefine(plan, site->target, site->column,
+                          plan_text(plan, "ENUM(%s%s)", has + 1, lacking), site->column->not_null,
+                          true));
+}
+
+/* A long column can be indexed only by its first bytes. */
+static const char *
+index_part(struct plan *plan, const char *name, const char *type)
+{
+    enum { PREFIX_LENGTH = 64 };
+    return strncmp(type, "LONG", 4) == 0 ? plan_text(plan, "%s(%d)", name, PREFIX_LENGTH) : name;
+}
+
+static bool
+ignores_table_case(struct plan *plan)
+{
+    return target_has_row(plan, "DUAL", "@@lower_case_table_names <> 0");
+}
+
+static struct answer
+list_counters(struct plan *plan)
+{
+    static const char sql[] =
+        "SELECT c.table_name, column_name, coalesce(auto_increment, 1) - 1 FROM "
+        "information_schema.columns c"
+        " JOIN information_schema.tables t ON t.table_schema = DATABASE() AND t.table_name = "
+        "c.table_name"
+        " WHERE c.table_schema = DATABASE() AND extra LIKE '%auto_increment%'";
+    /* MySQL would else answer from a cache that is up to a day old. */
+    if (!mysql_is_mariadb(plan->dialect))
+        ask_target(plan, 0, "SET information_schema_stats_expiry = 0", NULL);
+    return ask_target(plan, COUNTER_WIDTH, sql, NULL);
+}
+
+static void
+move_counter(struct plan *plan, const char *table, int64_t last)
+{
+    plan_run(plan, plan_text(plan, "ALTER TABLE %s AUTO_INCREMENT = %" PRId64,
+                             plan_name(plan, table), last + 1));
+}
+
+static void
+set_counter(struct sequence_setter *setter, const char *const *row)
+{
+    counter_set(setter, row, move_counter);
+}
+
+/* Cascades are not listed, since walcap's sessions turn them off. */
+static const char TRIGGERS_SQL[] =
+    "SELECT 'trigger', trigger_name, event_object_table, false FROM information_schema.triggers"
+    " WHERE trigger_schema = DATABASE() ORDER BY 3, 2";
+
+const struct ddl_dialect mysql_ddl = {
+    .alter = alter_table,
+    .has_type = has_native_type,
+    .list_sequences = list_counters,
+    .set_sequence = set_counter,
+    .exact_text_type = "BINARY",
+    .find_function = "instr",
+    .table_options = " ENGINE=InnoDB",
+    .needs_a_column = true,
+    .lacks_index_if_not_exists = true,
+    .long_default_is_expression = true,
+    .index_part = index_part,
+    .ignores_table_case = ignores_table_case,
+    .add_labels = add_labels,
+    .triggers_sql = TRIGGERS_SQL,
+};

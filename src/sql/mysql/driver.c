@@ -6,7 +6,8 @@
 
 #include "base/log.h"
 #include "connect.h"
-#include "sql/internal.h"
+#include "dialect.h"
+#include "sql/literal_write.h"
 #include "types.h"
 
 struct mysql {
@@ -269,29 +270,6 @@ close_connection(struct db *db)
     wc_buf_free(&self->bound);
 }
 
-static const struct driver driver = {
-    .close = close_connection,
-    .run = run,
-    .begin = begin,
-    .commit = commit,
-    .rollback = rollback,
-    .act_as_replica = act_as_replica,
-    .describe = describe,
-    .tables_sql = "SELECT table_schema, table_name FROM information_schema.tables"
-                  " WHERE table_schema = DATABASE() AND table_type <> 'VIEW'"
-                  " AND table_type <> 'SEQUENCE' ORDER BY 2",
-    .scan = scan,
-    .bind = bind_table,
-    .write = literal_write,
-    .empty = literal_empty,
-};
-
-MYSQL *
-db_mysql(struct db *db)
-{
-    return db->driver == &driver ? self_of(db)->connection : NULL;
-}
-
 /* A database is MySQL's schema. Of DATABASE.public, the second part says nothing here. */
 static enum wc_status
 choose_database(struct mysql *self, const struct db_request *request, struct wc_error *err)
@@ -320,19 +298,26 @@ choose_database(struct mysql *self, const struct db_request *request, struct wc_
     return WC_OK;
 }
 
-enum wc_status
-mysql_open(const struct db_request *request, struct db **out, struct wc_error *err)
+static bool
+is_duplicate(struct db *db, const struct wc_error *err)
+{
+    (void)db;
+    return strstr(err->message, "Duplicate entry") != NULL;
+}
+
+static enum wc_status
+open_database(const struct db_request *request, struct db **out, struct wc_error *err)
 {
     struct mysql *self = wc_alloc(sizeof *self);
     struct db *db = *out = &self->db;
-    *self = (struct mysql){{&driver, .label = request->label},
+    *self = (struct mysql){{&mysql_driver, request->dialect, .label = request->label},
                            .uri = wc_strdup(request->uri),
                            .timeout_ms = request->timeout_ms,
                            .packet_limit = SIZE_MAX};
     WC_TRY(mysql_connect_uri(db->label, self->uri, self->timeout_ms, &self->connection, err));
     MYSQL *connection = self->connection;
     mysql_optionsv(connection, MARIADB_OPT_IO_WAIT, await_socket);
-    db->dialect = dialect_of(mariadb_connection(connection) ? ENGINE_MARIADB : ENGINE_MYSQL);
+    db_identify(db, request, mariadb_connection(connection) ? "MariaDB" : "MySQL");
 
     /* A target that was made read-only stays so. */
     if (strcmp(db->label, "target") != 0)
@@ -347,4 +332,29 @@ mysql_open(const struct db_request *request, struct db **out, struct wc_error *e
             ? wc_format("mysql://unix(%s)/%s", connection->unix_socket, db->own_schema)
             : wc_format("mysql://%s:%u/%s", connection->host, connection->port, db->own_schema);
     return WC_OK;
+}
+
+const struct driver mysql_driver = {
+    .open = open_database,
+    .close = close_connection,
+    .run = run,
+    .begin = begin,
+    .commit = commit,
+    .rollback = rollback,
+    .act_as_replica = act_as_replica,
+    .is_duplicate = is_duplicate,
+    .describe = describe,
+    .tables_sql = "SELECT table_schema, table_name FROM information_schema.tables"
+                  " WHERE table_schema = DATABASE() AND table_type <> 'VIEW'"
+                  " AND table_type <> 'SEQUENCE' ORDER BY 2",
+    .scan = scan,
+    .bind = bind_table,
+    .write = literal_write,
+    .empty = literal_empty,
+};
+
+MYSQL *
+db_mysql(struct db *db)
+{
+    return db->driver == &mysql_driver ? self_of(db)->connection : NULL;
 }

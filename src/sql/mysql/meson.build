@@ -1,5 +1,7 @@
 walcap_sources += files(
+  'access.c',
   'ddl.c',
+  'dialect.c',
   'replica.c',
   'types.c',
 )

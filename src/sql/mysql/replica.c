@@ -1,12 +1,16 @@
 /* Tells whether a MySQL or MariaDB source replicates from the target. */
+#include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "base/clock.h"
+#include "dialect.h"
 #include "sql/replicas.h"
 
 static bool
 is_mariadb(const struct db *db)
 {
-    return db_dialect(db)->engine == ENGINE_MARIADB;
+    return mysql_is_mariadb(db_dialect(db));
 }
 
 /* MariaDB's domain-server-sequence. */
@@ -41,8 +45,8 @@ has_logged(const char *state, const struct mariadb_gtid *wanted)
 }
 
 /* Unrelated servers may have one server_id, so MariaDB must have logged that far as well. */
-enum wc_status
-mysql_is_origin_of(struct db *db, const char *gtids, bool *is, struct wc_error *err)
+static enum wc_status
+is_origin_of(struct db *db, const char *gtids, bool *is, struct wc_error *err)
 {
     char *own = NULL;
     WC_TRY(db_query_value(db,
@@ -96,8 +100,8 @@ read_channels(struct db *source, struct db *target, struct channels *out, struct
     return status == WC_OK || status == WC_RETRY ? status : WC_MISSING;
 }
 
-enum wc_status
-mysql_may_be_replica_of(struct db *source, struct db *target, bool *may, struct wc_error *err)
+static enum wc_status
+may_be_replica_of(struct db *source, struct db *target, bool *may, struct wc_error *err)
 {
     *may = false;
     if (strcmp(db_own_schema(source), db_own_schema(target)) != 0)
@@ -115,7 +119,31 @@ mysql_may_be_replica_of(struct db *source, struct db *target, bool *may, struct 
     WC_TRY(db_query_value(
         source, is_mariadb(source) ? "SELECT @@gtid_slave_pos" : "SELECT @@GLOBAL.gtid_executed",
         NULL, &replicated, err));
-    status = mysql_is_origin_of(target, replicated ? replicated : "", may, err);
+    status = is_origin_of(target, replicated ? replicated : "", may, err);
     free(replicated);
     return status;
 }
+
+/* Only the same server sees a named lock. */
+static enum wc_status
+share_a_lock(struct db *source, struct db *target, bool *shared, struct wc_error *err)
+{
+    char *name = wc_format("CONCAT('walcap %d %" PRId64 " ', CRC32(DATABASE()))", (int)getpid(),
+                           clock_pg_micros());
+    char *take = wc_format("SELECT GET_LOCK(%s, 0) = 1", name);
+    char *look = wc_format("SELECT (IS_USED_LOCK(%s) IS NOT NULL) OR NULL", name);
+    enum wc_status status = db_answers_agree(source, take, target, look, shared, err);
+    free(name);
+    free(take);
+    free(look);
+    return status;
+}
+
+const struct replica_probe mysql_replicas = {
+    .are_same = share_a_lock,
+    .may_replicate = may_be_replica_of,
+    .is_origin_of = is_origin_of,
+    .replica_word = "replica",
+    .remedy = "not that, give the real primary as --source, with a user who may see its "
+              "replica status",
+};

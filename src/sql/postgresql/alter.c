@@ -1,5 +1,5 @@
 /* ALTER TABLE for PostgreSQL and CockroachDB, where a column may belong to a table's parent. */
-#include "sql/ddl/internal.h"
+#include "ddl.h"
 
 /* The table and those above it, the topmost first, with what each has of one column. */
 static const char ABOVE_SQL[] =
@@ -21,6 +21,13 @@ enum {
     ABOVE_WIDTH
 };
 
+/* Whether the target can be asked about inheritance, and what else only such a catalog has. */
+static bool
+asks_catalog(const struct plan *plan)
+{
+    return plan->db && plan->dialect->has_inheritance;
+}
+
 static const char *
 oid_of(struct plan *plan, const struct table_def *target)
 {
@@ -30,7 +37,7 @@ oid_of(struct plan *plan, const struct table_def *target)
 static struct answer
 tables_above(struct plan *plan, const struct table_def *target, const char *column)
 {
-    if (!asks_postgresql(plan))
+    if (!asks_catalog(plan))
         return (struct answer){0};
     return ask_target(plan, ABOVE_WIDTH, ABOVE_SQL, PG_PARAMS(oid_of(plan, target), column));
 }
@@ -61,7 +68,7 @@ owner_of(struct plan *plan, const struct alteration *alteration, const struct co
     return alteration->table;
 }
 
-/* Those of partitions go with their parent's. */
+/* Drops the foreign keys that refer to a table. A partition's copy goes with its parent's. */
 static void
 drop_referrers(struct plan *plan, const char *oid, const char *condition, const char *value)
 {
@@ -90,14 +97,14 @@ drop_views(struct plan *plan, const char *table, const char *column)
         " ON c.oid = ev_class JOIN pg_namespace n ON n.oid = relnamespace LEFT JOIN pg_attribute"
         " ON attrelid = refobjid AND attnum = refobjsubid WHERE relkind IN ('v', 'm')"
         " AND c.oid <> down.oid AND $2 IN ('', attname) ORDER BY 1, 2";
-    if (!asks_postgresql(plan))
+    if (!asks_catalog(plan))
         return;
     struct answer views = ask_target(plan, 3, sql, PG_PARAMS(table, column));
     for (size_t i = 0; i < views.count; i++) {
         const char *view = plan_table(plan, views.rows[i][0], views.rows[i][1]);
         plan_add(plan, "DROP %sVIEW IF EXISTS %s CASCADE",
                  is_true(views.rows[i][2]) ? "MATERIALIZED " : "", view);
-        plan->doubt = plan_text(
+        plan->manual_reason = plan_text(
             plan, "the target's view %s is in the way of a change, and walcap drops no view", view);
     }
 }
@@ -111,7 +118,7 @@ postgresql_disinherit(struct plan *plan, const struct table_def *target, uint32_
         " AND $1::oid IN (inhrelid, inhparent)";
     static const char is_free_sql[] =
         "SELECT 1 FROM pg_class WHERE oid = $1::oid AND oid NOT IN (SELECT %s FROM pg_inherits)";
-    if (!asks_postgresql(plan))
+    if (!asks_catalog(plan))
         return false;
     struct answer links = ask_target(plan, 3, links_sql, PG_PARAMS(oid_of(plan, target)));
     bool leaves_parent = false;
@@ -137,7 +144,7 @@ postgresql_drop_referrers(struct plan *plan, const struct table_def *target)
     drop_views(plan, plan_table(plan, target->schema, target->name), "");
     drop_referrers(plan, oid_of(plan, target), "conrelid <> confrelid", NULL);
     /* The keys that refer to its parent hold on to a partition until it is detached. */
-    if (asks_postgresql(plan) && target->parent_name &&
+    if (asks_catalog(plan) && target->parent_name &&
         ask_target(plan, 1, sql, PG_PARAMS(oid_of(plan, target))).count > 0)
         plan_add(plan, "ALTER TABLE %s DETACH PARTITION %s",
                  plan_table(plan, target->parent_schema, target->parent_name),
@@ -197,7 +204,8 @@ drop_column(struct plan *plan, const struct alteration *alteration, const struct
     }
 }
 
-/* Events are of partitions. With ONLY, a parent takes NOT NULL once the last of them has it. */
+/* Changes are reported by partition. With ONLY, a parent takes NOT NULL once the last of them has
+ * it. */
 static void
 pass_not_null_up(struct plan *plan, const struct alteration *alteration, const struct step *step)
 {
@@ -206,7 +214,7 @@ pass_not_null_up(struct plan *plan, const struct alteration *alteration, const s
         " WHERE leaf.attrelid = $1::oid AND leaf.attnum = $2::int2 AND up.attrelid = $3::oid"
         " AND up.attnotnull";
     const struct table_def *table = alteration->change->after;
-    for (size_t i = 0; asks_postgresql(plan) && i < table->ancestor_count; i++) {
+    for (size_t i = 0; asks_catalog(plan) && i < table->ancestor_count; i++) {
         const struct ancestor *up = &table->ancestors[i];
         if (ask_source(plan, sql,
                        PG_PARAMS(oid_of(plan, table), plan_text(plan, "%u", step->after->number),
@@ -244,7 +252,7 @@ retype(struct plan *plan, const struct alteration *alteration, const struct step
                                   owner_of(plan, alteration, step->target), name);
     drop_views(plan, owner_of(plan, alteration, step->target), step->target->name);
     bool is_implicit =
-        plan_is_for(plan, ENGINE_POSTGRESQL) && conversion_is_implicit(step->target, step->after);
+        plan->dialect->keeps_source_types && conversion_is_implicit(step->target, step->after);
     if (is_implicit || (step->target->generated && plan->db)) {
         plan_add(plan, "%s TYPE %s", alter, step->type);
         return;
@@ -266,12 +274,12 @@ retype(struct plan *plan, const struct alteration *alteration, const struct step
 }
 
 static void
-stop_generating(struct plan *plan, const struct alteration *alteration, const struct step *step)
+stop_generating(struct plan *plan, const struct alteration *alteration, const struct step *step,
+                const char *word)
 {
     const char *name = plan_name(plan, step->target->name);
     plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s DROP %s",
-             owner_of(plan, alteration, step->target), name,
-             plan_is_for(plan, ENGINE_POSTGRESQL) ? "EXPRESSION" : "STORED");
+             owner_of(plan, alteration, step->target), name, word);
     if (step->after->generated)
         plan_add_to(plan, &plan->notes,
                     "the source computes column %s of %s in another way now, so the target takes "
@@ -374,7 +382,7 @@ alter_column(struct plan *plan, const struct alteration *alteration, const struc
         " AND to_jsonb(a) ->> 'attidentity' <> ''";
     /* The source can only have done this to a column that was no identity any more. */
     bool is_integer = step->after->family >= FAMILY_INT2 && step->after->family <= FAMILY_INT8;
-    if (asks_postgresql(plan) &&
+    if (asks_catalog(plan) &&
         ((step->type && !is_integer) || (step->changes_null && !step->after->not_null)) &&
         ask_target(plan, 1, sql, PG_PARAMS(oid_of(plan, alteration->target), step->target->name))
                 .count > 0)
@@ -386,36 +394,13 @@ alter_column(struct plan *plan, const struct alteration *alteration, const struc
         change_null(plan, alteration, step);
 }
 
-/* CockroachDB has no table without a primary key, and replaces one in a single statement. */
-static void
-replace_cockroachdb_key(struct plan *plan, const struct alteration *alteration)
-{
-    static const char sql[] =
-        "SELECT conname FROM pg_constraint WHERE conrelid = $1::oid AND contype = 'p'";
-    const char *drop = "";
-    if (alteration->drops_primary) {
-        struct answer key = ask_target(plan, 1, sql, PG_PARAMS(oid_of(plan, alteration->target)));
-        drop = plan_text(
-            plan, " DROP CONSTRAINT %s%s",
-            plan_name(plan, key.count > 0 ? key.rows[0][0]
-                                          : plan_text(plan, "%s_pkey", alteration->target->name)),
-            alteration->new_primary ? "," : "");
-    }
-    plan_add(plan, "ALTER TABLE %s%s%s%s", alteration->table, drop,
-             alteration->new_primary ? " ADD " : "",
-             alteration->new_primary ? alteration->new_primary : "");
-}
-
 void
-postgresql_alter(struct plan *plan, const struct alteration *alteration)
+postgresql_alter_columns(struct plan *plan, const struct alteration *alteration,
+                         const char *generation_word)
 {
-    size_t planned = plan->statements.count;
-    bool is_cockroachdb = plan_is_for(plan, ENGINE_COCKROACHDB);
-    if (alteration->drops_primary && !is_cockroachdb)
-        drop_primary(plan, alteration);
     for (size_t i = 0; i < alteration->count; i++)
         if (alteration->steps[i].stops_generating)
-            stop_generating(plan, alteration, &alteration->steps[i]);
+            stop_generating(plan, alteration, &alteration->steps[i], generation_word);
     for (size_t i = 0; i < alteration->count; i++) {
         const struct step *step = &alteration->steps[i];
         if (step->target && step->after)
@@ -427,12 +412,19 @@ postgresql_alter(struct plan *plan, const struct alteration *alteration)
     for (size_t i = 0; i < alteration->count; i++)
         if (!alteration->steps[i].target)
             add_column(plan, alteration, &alteration->steps[i]);
-    if (is_cockroachdb && (alteration->drops_primary || alteration->new_primary))
-        replace_cockroachdb_key(plan, alteration);
-    else if (alteration->new_primary)
+}
+
+void
+postgresql_alter(struct plan *plan, const struct alteration *alteration)
+{
+    size_t planned = plan->statements.count;
+    if (alteration->drops_primary)
+        drop_primary(plan, alteration);
+    postgresql_alter_columns(plan, alteration, "EXPRESSION");
+    if (alteration->new_primary)
         plan_add(plan, "ALTER TABLE %s ADD %s", alteration->table, alteration->new_primary);
 
-    if (!(alteration->change->flags & CHANGE_RELOAD) || !asks_postgresql(plan))
+    if (!(alteration->change->flags & CHANGE_RELOAD) || !asks_catalog(plan))
         return;
     if (plan->statements.count > planned)
         plan_emptying(plan, alteration, reach_of(plan, alteration));
@@ -441,4 +433,20 @@ postgresql_alter(struct plan *plan, const struct alteration *alteration)
             plan, "pg_class",
             plan_text(plan, "oid = %u AND relpersistence = 'u'", alteration->target->oid)))
         plan_add(plan, "ALTER TABLE %s SET LOGGED", alteration->table);
+}
+
+bool
+postgresql_expression_differs(struct plan *plan, const struct alteration *alteration,
+                              const struct step *step)
+{
+    static const char sql[] = "SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = "
+                              "$1::oid AND adnum = $2::int2";
+    struct answer theirs =
+        ask_source(plan, sql,
+                   PG_PARAMS(plan_text(plan, "%u", alteration->change->after->oid),
+                             plan_text(plan, "%u", step->after->number)));
+    struct answer ours = ask_target(plan, 1, sql,
+                                    PG_PARAMS(plan_text(plan, "%u", alteration->target->oid),
+                                              plan_text(plan, "%u", step->target->number)));
+    return theirs.count == 0 || ours.count == 0 || !same(theirs.rows[0][0], ours.rows[0][0]);
 }

@@ -150,13 +150,12 @@ bind_table(void *context, const struct wf_datum *row, struct wc_error *err)
 {
     (void)err;
     struct binding *binding = context;
-    /* CockroachDB has no inheritance, and only its admins may COPY. */
-    bool is_postgresql = binding->dialect->engine == ENGINE_POSTGRESQL;
-    binding->is_plain = is_postgresql && field_is_true(&row[TABLE_IS_PLAIN]);
-    for (size_t i = 0; i < binding->column_count && is_postgresql; i++)
+    const struct dialect *dialect = binding->dialect;
+    binding->is_plain = dialect->has_inheritance && field_is_true(&row[TABLE_IS_PLAIN]);
+    for (size_t i = 0; i < binding->column_count && dialect->loads_in_bulk; i++)
         binding->takes_copy |=
             binding->columns[i].is_written && field_is_true(&row[TABLE_TAKES_COPY]);
-    binding->fires = is_postgresql && field_is_true(&row[TABLE_FIRES]);
+    binding->fires = dialect->has_replica_role && field_is_true(&row[TABLE_FIRES]);
     binding->is_referenced = field_is_true(&row[TABLE_IS_REFERENCED]);
     return WC_OK;
 }
@@ -190,7 +189,7 @@ bind_column(void *context, const struct wf_datum *row, struct wc_error *err)
     (void)err;
     struct binding *binding = context;
     const char *name = field_text(&row[COLUMN_NAME]);
-    if (binding->dialect->engine == ENGINE_COCKROACHDB && field_number(&row[COLUMN_PRIMARY_PLACE]))
+    if (!binding->dialect->has_ctid && field_number(&row[COLUMN_PRIMARY_PLACE]))
         add_to_row_id(binding, name);
     for (size_t i = 0; i < binding->column_count; i++) {
         struct bound_column *column = &binding->columns[i];

@@ -132,9 +132,9 @@ stream_rows(struct postgresql *self, db_row_fn take, void *context, struct wc_er
     return taken == WC_OK ? status : taken;
 }
 
-static enum wc_status
-run(struct db *db, const char *sql, const char *const *params, db_row_fn take, void *context,
-    uint64_t *matched, struct wc_error *err)
+enum wc_status
+postgresql_run(struct db *db, const char *sql, const char *const *params, db_row_fn take,
+               void *context, uint64_t *matched, struct wc_error *err)
 {
     struct postgresql *self = self_of(db);
     log_trace("to the %s: %s", db->label, sql);
@@ -153,8 +153,8 @@ run(struct db *db, const char *sql, const char *const *params, db_row_fn take, v
     return WC_OK;
 }
 
-static void
-free_statement(struct db *db, void *name)
+void
+postgresql_free_statement(struct db *db, void *name)
 {
     wc_buf_printf(&self_of(db)->deallocations, "DEALLOCATE %s;", (char *)name);
     free(name);
@@ -216,7 +216,7 @@ postgresql_execute(struct db *db, const struct wc_buf *params, size_t count, siz
 enum wc_status
 postgresql_allow_scans(struct db *db, bool allow, struct wc_error *err)
 {
-    if (db->dialect->engine != ENGINE_POSTGRESQL)
+    if (!db->dialect->has_planner_settings)
         return WC_OK;
     return db_run(db, allow ? PLANNER_SQL("on") : PLANNER_SQL("off"), NULL, NULL, err);
 }
@@ -277,16 +277,16 @@ postgresql_copy_end(struct db *db, size_t *matched, struct wc_error *err)
     return end_copy(self_of(db), NULL, matched, err);
 }
 
-static enum wc_status
-begin(struct db *db, struct wc_error *err)
+enum wc_status
+postgresql_begin(struct db *db, struct wc_error *err)
 {
     self_of(db)->has_fired = false;
-    bool has_planner = db->dialect->engine == ENGINE_POSTGRESQL;
+    bool has_planner = db->dialect->has_planner_settings;
     return db_run(db, has_planner ? "BEGIN;" PLANNER_SQL("off") : "BEGIN", NULL, NULL, err);
 }
 
-static enum wc_status
-commit(struct db *db, struct wc_error *err)
+enum wc_status
+postgresql_commit(struct db *db, struct wc_error *err)
 {
     /* The server would answer with a rollback, and call that a success. */
     if (PQtransactionStatus(self_of(db)->pg.conn) == PQTRANS_INERROR)
@@ -294,8 +294,8 @@ commit(struct db *db, struct wc_error *err)
     return db_run(db, self_of(db)->has_fired ? OWN_PATH_SQL "; COMMIT" : "COMMIT", NULL, NULL, err);
 }
 
-static void
-rollback(struct db *db)
+void
+postgresql_rollback(struct db *db)
 {
     struct postgresql *self = self_of(db);
     struct wc_error ignored;
@@ -305,54 +305,30 @@ rollback(struct db *db)
         db->lost |= db_run(db, "ROLLBACK", NULL, NULL, &ignored) != WC_OK;
 }
 
-static enum wc_status
-act_as_replica(struct db *db, bool *done, struct wc_error *err)
+enum wc_status
+postgresql_act_as_replica(struct db *db, bool *done, struct wc_error *err)
 {
     *done = false;
-    if (db->dialect->engine == ENGINE_POSTGRESQL) {
-        enum wc_status status =
-            db_run(db, "SET session_replication_role = replica", NULL, NULL, err);
-        if (status != WC_OK && !has_prefix(self_of(db)->pg.sqlstate, "42501"))
-            return status;
-    }
+    if (!db->dialect->has_replica_role)
+        return WC_OK;
+    enum wc_status status = db_run(db, "SET session_replication_role = replica", NULL, NULL, err);
+    if (status != WC_OK && !has_prefix(self_of(db)->pg.sqlstate, "42501"))
+        return status;
     /* A role that may not set it may have been given it by ALTER ROLE. */
     char *role = NULL;
-    if (db->dialect->engine == ENGINE_POSTGRESQL)
-        WC_TRY(db_query_value(db, "SHOW session_replication_role", NULL, &role, err));
+    WC_TRY(db_query_value(db, "SHOW session_replication_role", NULL, &role, err));
     *done = role && strcmp(role, "replica") == 0;
     free(role);
     return WC_OK;
 }
 
-static void
-close_connection(struct db *db)
+void
+postgresql_close(struct db *db)
 {
     struct postgresql *self = self_of(db);
     pg_close(&self->pg);
     free(self->dsn);
     wc_buf_free(&self->deallocations);
-}
-
-static const struct driver driver = {
-    .close = close_connection,
-    .run = run,
-    .begin = begin,
-    .commit = commit,
-    .rollback = rollback,
-    .act_as_replica = act_as_replica,
-    .free_statement = free_statement,
-    .describe = postgresql_describe,
-    .tables_sql = POSTGRESQL_TABLES_SQL,
-    .scan = postgresql_scan,
-    .bind = postgresql_bind,
-    .write = postgresql_write,
-    .empty = postgresql_empty,
-};
-
-struct pg *
-db_pg(struct db *db)
-{
-    return db->driver == &driver ? &self_of(db)->pg : NULL;
 }
 
 /* A second connection tells a long statement from a dead server or network. */
@@ -366,7 +342,7 @@ is_at_work(struct pg *pg)
         return has_prefix(probe.sqlstate, "53300"); /* too busy to ask; keepalives remain */
     char wait[64] = "";
     enum wc_status status = WC_OK;
-    if (self->db.dialect->engine == ENGINE_POSTGRESQL)
+    if (self->db.dialect->has_wait_events)
         status = pg_query_value(&probe,
                                 "SELECT coalesce(to_jsonb(a) ->> 'wait_event_type', '')"
                                 " FROM pg_stat_activity a"
@@ -401,7 +377,8 @@ choose_schemas(struct postgresql *self, const struct db_request *request, struct
                        "%s; give SCHEMA or %s.SCHEMA",
                        request->schema_flag, wanted, db->label, database, database);
     db->only_schema = wc_strdup(wanted);
-    /* The position stays where it is, and else where a command without the flag finds it. */
+    /* Prefer the schema that has the position table, then public, where it is found without the
+     * flag. */
     if (strcmp(db->label, "target") == 0)
         WC_TRY(db_query_value(db,
                               "SELECT nspname FROM pg_namespace n WHERE nspname IN ('public', $1)"
@@ -452,7 +429,8 @@ postgresql_open(const struct db_request *request, struct db **out, struct wc_err
 {
     struct postgresql *self = wc_alloc(sizeof *self);
     struct pg *pg = &self->pg;
-    self->db = (struct db){&driver, dialect_of(ENGINE_POSTGRESQL), .label = request->label};
+    self->db =
+        (struct db){request->dialect->driver, request->dialect, .label = request->label, .pg = pg};
     self->dsn = request->uri ? dsn_for(request->uri) : NULL;
     *out = &self->db;
     WC_TRY(pg_connect(pg, request->label, self->dsn, request->timeout_ms, err));
@@ -460,9 +438,8 @@ postgresql_open(const struct db_request *request, struct db **out, struct wc_err
 
     char version[32];
     WC_TRY(pg_query_value(pg, "SELECT version()", NULL, version, sizeof version, err));
-    if (has_prefix(version, "CockroachDB"))
-        self->db.dialect = dialect_of(ENGINE_COCKROACHDB);
-    else if (request->holds_changes)
+    db_identify(&self->db, request, version);
+    if (self->db.dialect->has_wal && request->holds_changes)
         WC_TRY(choose_durability(pg, request, err));
     snprintf(self->backend, sizeof self->backend, "%d", pg->backend_pid);
     pg->is_at_work = is_at_work;

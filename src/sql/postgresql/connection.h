@@ -33,6 +33,21 @@ enum wc_status postgresql_read_back(const struct binding *binding, struct db *db
 enum wc_status postgresql_describe_money(struct db *db, struct table_def *table,
                                          struct wc_error *err);
 
+/* The members of the driver. */
+enum wc_status postgresql_open(const struct db_request *request, struct db **out,
+                               struct wc_error *err);
+void postgresql_close(struct db *db);
+enum wc_status postgresql_run(struct db *db, const char *sql, const char *const *params,
+                              db_row_fn take, void *context, uint64_t *matched,
+                              struct wc_error *err);
+enum wc_status postgresql_begin(struct db *db, struct wc_error *err);
+enum wc_status postgresql_commit(struct db *db, struct wc_error *err);
+void postgresql_rollback(struct db *db);
+enum wc_status postgresql_act_as_replica(struct db *db, bool *done, struct wc_error *err);
+void postgresql_free_statement(struct db *db, void *name);
+enum wc_status postgresql_count_written(const struct binding *binding, struct db *db,
+                                        const struct row_change *changes, size_t count,
+                                        size_t *written, struct wc_error *err);
 extern const char POSTGRESQL_TABLES_SQL[];
 enum wc_status postgresql_describe(struct db *db, struct table_def *table, struct wc_error *err);
 enum wc_status postgresql_scan(struct db *db, const struct table_def *table, const char *where,

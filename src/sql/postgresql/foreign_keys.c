@@ -3,7 +3,7 @@
  * remembered by OIDs and column numbers, since the reload's own DDL may rename its parts.
  */
 #include "base/log.h"
-#include "sql/ddl/internal.h"
+#include "ddl.h"
 
 /* How the definition of the key k starts. NULL if one of its columns is gone. */
 #define COLUMNS_SQL(table, numbers)                                                                \
@@ -42,46 +42,31 @@ static const char RESTORING_SQL[] =
     " AND EXISTS (SELECT FROM pg_index WHERE indrelid = k.confrelid AND indisunique"
     "  AND indkey::int2[] @> k.confkey)";
 
-static void
-run(struct plan *plan, const char *sql)
+void
+postgresql_suspend_foreign_keys(struct plan *plan, const struct table_def *table,
+                                struct string_list *dropped)
 {
-    if (plan->status == WC_OK)
-        plan->status = db_run(plan->db, sql, NULL, NULL, plan->err);
-}
-
-enum wc_status
-schema_suspend_foreign_keys(struct db *db, const struct table_def *table,
-                            struct string_list *dropped, struct wc_error *err)
-{
-    struct plan plan = {.dialect = db_dialect(db), .db = db, .err = err};
     const struct table_def *target =
-        target_table(&plan, plan_schema_for(&plan, table->schema), table->name);
+        target_table(plan, plan_schema_for(plan, table->schema), table->name);
     struct answer keys = {0};
     if (target)
-        keys = ask_target(&plan, 2, REFERRING_SQL, PG_PARAMS(plan_text(&plan, "%u", target->oid)));
+        keys = ask_target(plan, 2, REFERRING_SQL, PG_PARAMS(plan_text(plan, "%u", target->oid)));
     for (size_t i = 0; i < keys.count; i++) {
-        log_info("for the time of the reload of %s: %s", plan_log_name(&plan, table),
+        log_info("for the time of the reload of %s: %s", plan_log_name(plan, table),
                  keys.rows[i][0]);
-        run(&plan, keys.rows[i][0]);
+        plan_run(plan, keys.rows[i][0]);
         string_list_add(dropped, keys.rows[i][1]);
     }
-    enum wc_status status = plan.status;
-    plan_release(&plan);
-    return status;
 }
 
-enum wc_status
-schema_restore_foreign_keys(struct db *db, const struct string_list *dropped, struct wc_error *err)
+void
+postgresql_restore_foreign_keys(struct plan *plan, const struct string_list *dropped)
 {
-    struct plan plan = {.dialect = db_dialect(db), .db = db, .err = err};
     for (size_t i = 0; i < dropped->count; i++) {
-        struct answer key = ask_target(&plan, 2, RESTORING_SQL, PG_PARAMS(dropped->items[i]));
+        struct answer key = ask_target(plan, 2, RESTORING_SQL, PG_PARAMS(dropped->items[i]));
         for (size_t at = 0; key.count > 0 && at < 2; at++)
-            run(&plan, key.rows[0][at]);
+            plan_run(plan, key.rows[0][at]);
     }
-    if (plan.status != WC_OK)
-        wc_context(err, "making a foreign key again after a reload");
-    enum wc_status status = plan.status;
-    plan_release(&plan);
-    return status;
+    if (plan->status != WC_OK)
+        wc_context(plan->err, "making a foreign key again after a reload");
 }

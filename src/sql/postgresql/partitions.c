@@ -1,40 +1,12 @@
 /*
- * Each partition's rows go to a table of its own name. On PostgreSQL those tables are attached to
- * their parents as on the source, which alone knows the keys and bounds.
+ * Attaches the target's tables to their parents as on the source, which alone knows the partition
+ * keys and bounds.
  */
 #include <stdlib.h>
 
-#include "sql/ddl/internal.h"
-
-enum { HAS_PARTITIONS = 100000, HAS_PARTITIONED_KEYS = 110000 };
-
-/* A table of the target, under the name that it has before the plan. */
-struct relation {
-    char kind; /* 0 if it is not there */
-    const char *oid;
-    const char *schema;
-    const char *name;
-    const char *parent; /* its OID; empty if it is no partition */
-    const char *parent_name;
-    bool has_children;
-    bool has_one_child;
-};
+#include "empty_parents.h"
 
 static const struct relation NO_RELATION = {.oid = "", .parent = ""};
-
-/* One of the table's ancestors, and how the level below hangs from it. */
-struct level {
-    const struct ancestor *source;
-    struct relation target;
-    const char *quoted;
-    const char *model; /* the OID of the nearest that is there, whose checks it has; or NULL */
-    const char *bound; /* NULL if the level below is attached already */
-    const char *key;   /* NULL if it is there already */
-    bool has_primary;
-    bool is_updated; /* by the plan, so that the target's description of it is out of date */
-    bool gains_primary;
-    bool loses_primary;
-};
 
 static struct relation
 find_relation(struct plan *plan, const char *schema, const char *name)
@@ -60,12 +32,6 @@ find_ancestor(struct plan *plan, const struct ancestor *ancestor)
     return find_relation(plan, plan_schema_for(plan, ancestor->schema), ancestor->name);
 }
 
-static const char *
-quoted_ancestor(struct plan *plan, const struct ancestor *ancestor)
-{
-    return plan_table(plan, plan_schema_for(plan, ancestor->schema), ancestor->name);
-}
-
 /* table may be NULL. */
 static const struct ancestor *
 ancestor_by_oid(const struct table_def *table, uint32_t oid)
@@ -84,31 +50,6 @@ above(const struct table_def *table, const struct ancestor *below)
     return at < table->ancestor_count ? &table->ancestors[at] : NULL;
 }
 
-static bool
-has_same_ancestors(const struct table_def *before, const struct table_def *after)
-{
-    bool is_same = before && before->ancestor_count == after->ancestor_count;
-    for (size_t i = 0; is_same && i < after->ancestor_count; i++)
-        is_same = before->ancestors[i].oid == after->ancestors[i].oid;
-    return is_same;
-}
-
-/* Its rows may be a partition's only copy, if the source has renamed it in a change yet to come. */
-static void
-refuse_plain_parent(struct plan *plan, const struct table_def *table, const struct ancestor *parent)
-{
-    const char *quoted = quoted_ancestor(plan, parent);
-    const char *remedy =
-        target_has_row(plan, quoted, "1 = 1")
-            ? "that table has rows, so rename it: to its new name if the source has renamed it"
-            : plan_text(plan, "%srename that table, or run on the target: DROP TABLE %s;",
-                        asks_postgresql(plan) ? "partition it as on the source, " : "", quoted);
-    plan_refuse(plan,
-                "%s is a partition, so its rows go to a table of its own name, and the target's %s "
-                "would lack them; %s",
-                plan_log_name(plan, table), quoted, remedy);
-}
-
 /* A key of plain columns, by their numbers in one of the partitions. */
 static const char PLAIN_KEY_SQL[] =
     "SELECT CASE partstrat WHEN 'h' THEN 'HASH' WHEN 'l' THEN 'LIST' ELSE 'RANGE' END, leaf.attnum"
@@ -119,7 +60,7 @@ static const char PLAIN_KEY_SQL[] =
     " LEFT JOIN pg_attribute leaf ON leaf.attrelid = $2::oid AND leaf.attname = own.attname"
     " WHERE partrelid = $1::oid ORDER BY place";
 
-/* The source's own text has the columns' present names, and waits for its locks on the table. */
+/* pg_get_partkeydef is the last resort: it has the columns' newest names, and waits for locks. */
 static const char *
 partition_key(struct plan *plan, const struct table_def *table, const struct level *level)
 {
@@ -140,7 +81,7 @@ partition_key(struct plan *plan, const struct table_def *table, const struct lev
     return key.count > 0 && *key.rows[0][0] ? key.rows[0][0] : NULL;
 }
 
-/* Returns whether the source still has them so. If not, a later event will say what it has. */
+/* Returns whether the child is still attached so on the source. If not, a later event will tell. */
 static bool
 ask_for_link(struct plan *plan, const struct table_def *table, uint32_t child, struct level *level)
 {
@@ -181,38 +122,19 @@ note_loose_end(struct plan *plan, const struct table_def *table, const struct le
                                      : "only the source knows its bounds");
 }
 
-/* A table that is turned into a partition often leaves its name to its new parent. */
 static bool
-takes_name_of(struct plan *plan, const struct ancestor *ancestor, const struct table_def *target)
+is_partitioned_ancestor(struct plan *plan, const struct table_def *target,
+                        const struct table_def *table)
 {
-    return target &&
-           same(quoted_ancestor(plan, ancestor), plan_table(plan, target->schema, target->name));
-}
-
-bool
-is_parent_of(struct plan *plan, const struct table_def *target, const struct table_def *table)
-{
-    for (size_t i = 0; asks_postgresql(plan) && i < table->ancestor_count; i++)
+    for (size_t i = 0; i < table->ancestor_count; i++)
         if (takes_name_of(plan, &table->ancestors[i], target))
             return find_ancestor(plan, &table->ancestors[i]).kind == 'p';
     return false;
 }
 
-/* relhassubclass outlasts the last partition, and so tells such a parent from one made ahead. */
-static bool
-has_lost_partitions(struct plan *plan, const char *root)
-{
-    static const char sql[] =
-        "WITH RECURSIVE down(oid) AS (SELECT $1::regclass::oid"
-        " UNION SELECT inhrelid FROM down JOIN pg_inherits ON inhparent = down.oid)"
-        " SELECT 1 FROM down JOIN pg_class c ON c.oid = down.oid WHERE relhassubclass"
-        " AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid) LIMIT 1";
-    return ask_target(plan, 1, sql, PG_PARAMS(root)).count > 0;
-}
-
 /* No ALTER TABLE changes a partition key, or the type of a column in it. */
 static bool
-has_outworn_key(struct plan *plan, const struct table_def *table, const struct level *level)
+has_stale_key(struct plan *plan, const struct table_def *table, const struct level *level)
 {
     static const char sql[] =
         "SELECT translate(pg_get_partkeydef(partrelid), '\"', '') = translate($2, '\"', ''),"
@@ -251,7 +173,7 @@ find_levels(struct plan *plan, const struct table_def *before, const struct tabl
             (struct level){now, find_ancestor(plan, now), .quoted = quoted_ancestor(plan, now)};
         if (takes_name_of(plan, now, target))
             levels[i].target = NO_RELATION;
-        if (!was && has_outworn_key(plan, table, &levels[i])) {
+        if (!was && has_stale_key(plan, table, &levels[i])) {
             plan_add(plan, "DROP TABLE %s", levels[i].quoted);
             levels[i].target = NO_RELATION;
         }
@@ -316,27 +238,6 @@ attach(struct plan *plan, const struct level *parent, const struct relation *chi
     plan_add(plan, "ALTER TABLE %s ATTACH PARTITION %s %s", parent->quoted, quoted, parent->bound);
 }
 
-/* Its own partitions may be stricter than it is. By number, since the names may be newer. */
-static struct answer
-nullable_columns(struct plan *plan, const struct table_def *table, const struct level *level)
-{
-    static const char sql[] =
-        "SELECT up.attname, leaf.attnum FROM pg_attribute up LEFT JOIN pg_attribute leaf"
-        " ON leaf.attrelid = $2::oid AND leaf.attname = up.attname"
-        " WHERE up.attrelid = $1::oid AND NOT up.attnotnull";
-    struct answer nullable = ask_source(
-        plan, sql,
-        PG_PARAMS(plan_text(plan, "%u", level->source->oid), plan_text(plan, "%u", table->oid)));
-    for (size_t i = 0; i < nullable.count; i++) {
-        const char **row = nullable.rows[i];
-        const struct column_def *column =
-            column_by_number(table, (uint16_t)strtol(row[1], NULL, 10));
-        if (*row[1])
-            row[0] = column ? column->name : "";
-    }
-    return nullable;
-}
-
 static void
 make_ancestors(struct plan *plan, const struct table_def *table, const struct level *levels,
                size_t count)
@@ -363,50 +264,6 @@ make_ancestors(struct plan *plan, const struct table_def *table, const struct le
     }
 }
 
-static bool
-is_vacant(struct plan *plan, const char *root)
-{
-    static const char sql[] =
-        "WITH RECURSIVE down(oid) AS (SELECT $1::regclass::oid"
-        " UNION SELECT inhrelid FROM down JOIN pg_inherits ON inhparent = down.oid)"
-        " SELECT 1 FROM down JOIN pg_class c ON c.oid = down.oid WHERE relkind <> 'p' LIMIT 1";
-    return ask_target(plan, 1, sql, PG_PARAMS(root)).count == 0;
-}
-
-static void
-update_vacant_column(struct plan *plan, const struct table_def *table, const char *root,
-                     const struct column_def *stale)
-{
-    int at = table_def_find(table, stale->name);
-    const char *name = plan_name(plan, stale->name);
-    if (at < 0) {
-        if (!stale->is_virtual)
-            plan_add(plan, "ALTER TABLE %s DROP COLUMN %s", root, name);
-        return;
-    }
-    const char *type = column_type(plan, table, &table->columns[at]);
-    if (!same(stale->type, type))
-        plan_add(plan,
-                 "ALTER TABLE %s ALTER COLUMN %s DROP DEFAULT, ALTER COLUMN %s TYPE %s USING NULL",
-                 root, name, name, type);
-}
-
-static void
-add_missing_columns(struct plan *plan, const struct table_def *table,
-                    const struct table_def *parent)
-{
-    const char *root = postgresql_root(plan, parent);
-    for (size_t i = 0; i < table->column_count; i++) {
-        const struct column_def *column = &table->columns[i];
-        struct step step = {.after = column,
-                            .fill = column->missing ? plan_string(plan, column->missing) : NULL};
-        if (table_def_find(parent, column->name) >= 0)
-            continue;
-        step.type = column_type(plan, table, column);
-        plan_add(plan, "ALTER TABLE %s ADD COLUMN %s", root, added_column(plan, &step));
-    }
-}
-
 /* The nearest of the levels that is on the target, or else the topmost. */
 static const struct level *
 model_of(const struct level *levels, size_t count)
@@ -417,120 +274,9 @@ model_of(const struct level *levels, size_t count)
     return model;
 }
 
-static const struct table_def *
-describe_level(struct plan *plan, const struct level *level)
-{
-    return level->key ? NULL : target_table(plan, level->target.schema, level->target.name);
-}
-
-/* From the top down, since each statement reaches the levels below. */
-static void
-update_not_null(struct plan *plan, const struct table_def *table, const struct level *levels,
-                size_t count)
-{
-    bool *is_passed_down = plan_keep(plan, wc_alloc(table->column_count * sizeof *is_passed_down));
-    for (size_t i = count; i-- > 0;) {
-        const struct table_def *parent = describe_level(plan, &levels[i]);
-        struct answer nullable = nullable_columns(plan, table, &levels[i]);
-        for (size_t c = 0; parent && c < table->column_count; c++) {
-            const struct column_def *column = &table->columns[c];
-            int at = table_def_find(parent, column->name);
-            bool has = at < 0 ? column->not_null : parent->columns[at].not_null;
-            bool wants = column->not_null && !answer_has(&nullable, column->name);
-            is_passed_down[c] |= has != wants;
-            if (is_passed_down[c])
-                plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s %s NOT NULL", levels[i].quoted,
-                         plan_name(plan, column->name), wants ? "SET" : "DROP");
-        }
-    }
-}
-
-/* Drops a primary key that the source's parent has no more. Returns the one to add, or NULL. */
-static const char *
-update_primary(struct plan *plan, const struct table_def *table, struct level *level,
-               const struct table_def *parent)
-{
-    static const char sql[] =
-        "SELECT (SELECT conname FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p')"
-        " FROM pg_class c WHERE oid = $1::oid";
-    struct answer theirs =
-        ask_source(plan, sql, PG_PARAMS(plan_text(plan, "%u", level->source->oid)));
-    struct answer ours = ask_target(plan, 1, sql, PG_PARAMS(level->target.oid));
-    if (theirs.count == 0 || ours.count == 0 ||
-        PQserverVersion(db_pg(plan->db)->conn) < HAS_PARTITIONED_KEYS)
-        return NULL;
-    const char *wanted = *theirs.rows[0][0] ? primary_key_clause(plan, table) : NULL;
-    if (parent->primary_count == 0)
-        return wanted;
-    if (wanted && same(plan_names(plan, parent, parent->primary, parent->primary_count),
-                       plan_names(plan, table, table->primary, table->primary_count)))
-        return NULL;
-    plan_add(plan, "ALTER TABLE %s DROP CONSTRAINT %s CASCADE", level->quoted,
-             plan_name(plan, ours.rows[0][0]));
-    level->loses_primary = !wanted;
-    return wanted;
-}
-
-/* The levels hang from each other on the target already. */
-static void
-update_tree(struct plan *plan, const struct table_def *table, struct level *levels, size_t count)
-{
-    struct level *top = &levels[count - 1];
-    const struct table_def *parent = describe_level(plan, top);
-    const char *root = parent ? postgresql_root(plan, parent) : NULL;
-    if (!root || !is_vacant(plan, root))
-        return;
-    /* What a copy finds made ahead is as the user wants it. */
-    bool was_used = has_lost_partitions(plan, root);
-    if (!was_used && !plan->settings) {
-        add_missing_columns(plan, table, parent);
-        return;
-    }
-    const char *primary =
-        was_used && !*top->target.parent ? update_primary(plan, table, top, parent) : NULL;
-    for (size_t i = 0; i < parent->column_count; i++)
-        update_vacant_column(plan, table, root, &parent->columns[i]);
-    add_missing_columns(plan, table, parent);
-    update_not_null(plan, table, levels, count);
-    if (primary)
-        plan_add(plan, "ALTER TABLE %s ADD %s", top->quoted, primary);
-    for (size_t i = 0; i < count; i++) {
-        levels[i].is_updated = true;
-        levels[i].loses_primary = top->loses_primary;
-        levels[i].gains_primary = primary != NULL;
-    }
-}
-
-/* Events are of partitions, so a parent has missed what happened while it had none. */
-static void
-update_vacant_parents(struct plan *plan, const struct table_def *table, struct level *levels,
-                      size_t count)
-{
-    for (size_t from = 0, to; from < count; from = to) {
-        for (to = from + 1; to < count && !levels[to].bound;)
-            to++;
-        if (levels[from].bound && !levels[from].key)
-            update_tree(plan, table, &levels[from], to - from);
-    }
-}
-
 static bool
-has_no_namesake_of_parent(struct plan *plan, const struct table_def *table,
-                          const struct table_def *target)
+create_partition(struct plan *plan, const struct table_def *table)
 {
-    for (size_t i = 0; !asks_postgresql(plan) && i < table->ancestor_count; i++)
-        if (!takes_name_of(plan, &table->ancestors[i], target) &&
-            target_table(plan, plan_schema_for(plan, table->ancestors[i].schema),
-                         table->ancestors[i].name))
-            refuse_plain_parent(plan, table, &table->ancestors[i]);
-    return plan->status == WC_OK;
-}
-
-bool
-plan_partition(struct plan *plan, const struct table_def *table)
-{
-    if (!has_no_namesake_of_parent(plan, table, NULL) || !asks_postgresql(plan))
-        return false;
     struct level *levels = find_levels(plan, NULL, table, NULL);
     size_t count = find_links(plan, table, &NO_RELATION, levels);
     if (count == 0)
@@ -538,7 +284,7 @@ plan_partition(struct plan *plan, const struct table_def *table)
 
     const struct level *model = model_of(levels, count);
     const struct table_def *parent = describe_level(plan, model);
-    update_vacant_parents(plan, table, levels, count);
+    update_empty_parents(plan, table, levels, count);
     if (parent)
         add_missing_columns(plan, table, parent);
     make_ancestors(plan, table, levels, count);
@@ -562,62 +308,10 @@ plan_partition(struct plan *plan, const struct table_def *table)
     return true;
 }
 
-static bool
-detach_if_left(struct plan *plan, const struct relation *child, const struct ancestor *was,
-               const struct ancestor *now)
+static void
+drop_unused_ancestors(struct plan *plan, const struct table_def *table)
 {
-    if (!was || (now && now->oid == was->oid) || !*child->parent ||
-        !same(child->parent_name, quoted_ancestor(plan, was)))
-        return false;
-    plan_add(plan, "ALTER TABLE %s DETACH PARTITION %s", child->parent_name,
-             plan_table(plan, child->schema, child->name));
-    return true;
-}
-
-bool
-plan_detachment(struct plan *plan, const struct schema_change *change,
-                const struct table_def *target)
-{
-    const struct table_def *before = change->before, *after = change->after;
-    if (!asks_postgresql(plan) || has_same_ancestors(before, after))
-        return false;
-    for (size_t i = 0; i < before->ancestor_count; i++) {
-        const struct ancestor *now = ancestor_by_oid(after, before->ancestors[i].oid);
-        struct relation ancestor = find_ancestor(plan, &before->ancestors[i]);
-        if (now)
-            detach_if_left(plan, &ancestor, above(before, &before->ancestors[i]),
-                           above(after, now));
-    }
-    struct relation leaf = find_relation(plan, target->schema, target->name);
-    bool detaches = detach_if_left(plan, &leaf, above(before, NULL), above(after, NULL));
-    if (detaches)
-        plan_unused_ancestors(plan, before);
-    return detaches;
-}
-
-void
-plan_lineage(struct plan *plan, const struct table_def *before, const struct table_def *after,
-             const struct table_def *target)
-{
-    bool is_new = !has_same_ancestors(before, after);
-    if ((is_new && !has_no_namesake_of_parent(plan, after, target)) || !asks_postgresql(plan) ||
-        after->ancestor_count == 0)
-        return;
-    struct level *levels = find_levels(plan, before, after, target);
-    if (!is_new)
-        return;
-    struct relation leaf = find_relation(plan, target->schema, target->name);
-    size_t count = find_links(plan, after, &leaf, levels);
-    update_vacant_parents(plan, after, levels, count);
-    make_ancestors(plan, after, levels, count);
-    if (count > 0 && levels->bound)
-        attach(plan, levels, &leaf, plan_table_for(plan, after));
-}
-
-void
-plan_unused_ancestors(struct plan *plan, const struct table_def *table)
-{
-    if (!asks_postgresql(plan) || !has_source(plan) || table->ancestor_count == 0)
+    if (!has_source(plan) || table->ancestor_count == 0)
         return;
     struct relation below = find_relation(plan, plan_schema_for(plan, table->schema), table->name);
     for (size_t i = 0; i < table->ancestor_count; i++) {
@@ -633,13 +327,75 @@ plan_unused_ancestors(struct plan *plan, const struct table_def *table)
     }
 }
 
-bool
-plan_drop_of_empty_parent(struct plan *plan, const struct table_def *table)
+static bool
+detach_if_left(struct plan *plan, const struct relation *child, const struct ancestor *was,
+               const struct ancestor *now)
 {
-    if (!asks_postgresql(plan))
+    if (!was || (now && now->oid == was->oid) || !*child->parent ||
+        !same(child->parent_name, quoted_ancestor(plan, was)))
         return false;
+    plan_add(plan, "ALTER TABLE %s DETACH PARTITION %s", child->parent_name,
+             plan_table(plan, child->schema, child->name));
+    return true;
+}
+
+static bool
+detach_from_old_parents(struct plan *plan, const struct schema_change *change,
+                        const struct table_def *target)
+{
+    const struct table_def *before = change->before, *after = change->after;
+    if (has_same_ancestors(before, after))
+        return false;
+    for (size_t i = 0; i < before->ancestor_count; i++) {
+        const struct ancestor *now = ancestor_by_oid(after, before->ancestors[i].oid);
+        struct relation ancestor = find_ancestor(plan, &before->ancestors[i]);
+        if (now)
+            detach_if_left(plan, &ancestor, above(before, &before->ancestors[i]),
+                           above(after, now));
+    }
+    struct relation leaf = find_relation(plan, target->schema, target->name);
+    bool detaches = detach_if_left(plan, &leaf, above(before, NULL), above(after, NULL));
+    if (detaches)
+        drop_unused_ancestors(plan, before);
+    return detaches;
+}
+
+static void
+attach_to_parents(struct plan *plan, const struct table_def *before, const struct table_def *after,
+                  const struct table_def *target)
+{
+    struct level *levels = find_levels(plan, before, after, target);
+    if (has_same_ancestors(before, after))
+        return;
+    struct relation leaf = find_relation(plan, target->schema, target->name);
+    size_t count = find_links(plan, after, &leaf, levels);
+    update_empty_parents(plan, after, levels, count);
+    make_ancestors(plan, after, levels, count);
+    if (count > 0 && levels->bound)
+        attach(plan, levels, &leaf, plan_table_for(plan, after));
+}
+
+static bool
+drop_empty_parent(struct plan *plan, const struct table_def *table)
+{
     struct relation found = find_relation(plan, plan_schema_for(plan, table->schema), table->name);
     if (found.kind == 'p' && !found.has_children)
         plan_add(plan, "DROP TABLE %s", plan_table_for(plan, table));
     return found.kind == 'p' && !found.has_children;
 }
+
+static bool
+detach(struct plan *plan, const struct schema_change *change, const struct table_def *target)
+{
+    bool is_detached = detach_from_old_parents(plan, change, target);
+    return postgresql_disinherit(plan, target, change->after->oid) || is_detached;
+}
+
+const struct partition_planner postgresql_partitions = {
+    .create = create_partition,
+    .is_parent_of = is_partitioned_ancestor,
+    .detach = detach,
+    .attach = attach_to_parents,
+    .drop_unused_ancestors = drop_unused_ancestors,
+    .drop_empty_parent = drop_empty_parent,
+};

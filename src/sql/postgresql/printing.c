@@ -143,7 +143,7 @@ postgresql_bind_printing(struct db *db, struct binding *binding, struct wc_error
         column->is_read_back = may_respell(column);
         has_own_types |= column->target->family != FAMILY_ENUM && !scalar_of(column->target)->oid;
     }
-    if (!has_own_types || db->dialect->engine != ENGINE_POSTGRESQL)
+    if (!has_own_types || !db->dialect->keeps_source_types)
         return WC_OK;
     char *oid = wc_format("%u", binding->target->oid);
     enum wc_status status = db_query(db, PARTS_SQL, PG_PARAMS(oid), mark_part, binding, err);

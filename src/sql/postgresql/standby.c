@@ -3,12 +3,13 @@
  * not decide: a standby shows a new one only some time after a failover, and a clone that was
  * started from a disk snapshot keeps the old one. So a clone must show that the two have parted.
  */
+#include "standby.h"
+
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/signals.h"
 #include "postgres/pg.h"
-#include "sql/replicas.h"
 
 enum { PAUSE_MS = 100, RECONNECT_MS = 2000, PATIENCE_MS = 10000 };
 enum { HAS_CONTROL_FUNCTIONS = 90600, SAYS_WAL = 100000 };
@@ -174,8 +175,8 @@ are_related(struct db *source, const struct pg_lineage *ours, struct db *target,
            strcmp(PQdb(db_pg(source)->conn), PQdb(db_pg(target)->conn)) == 0;
 }
 
-enum wc_status
-pg_may_be_standby_of(struct db *source, struct db *target, bool *may, struct wc_error *err)
+static enum wc_status
+may_be_standby_of(struct db *source, struct db *target, bool *may, struct wc_error *err)
 {
     struct pg_lineage ours, theirs;
     *may = false;
@@ -190,3 +191,21 @@ pg_may_be_standby_of(struct db *source, struct db *target, bool *may, struct wc_
     *may = !parted;
     return WC_OK;
 }
+
+/* The system identifier would not do, since a clone shares it. */
+static const char instance_sql[] =
+    "SELECT extract(epoch FROM pg_postmaster_start_time())::text || ' ' || current_database()";
+
+static enum wc_status
+are_same(struct db *source, struct db *target, bool *same, struct wc_error *err)
+{
+    return db_answers_agree(source, instance_sql, target, instance_sql, same, err);
+}
+
+const struct replica_probe postgresql_replicas = {
+    .are_same = are_same,
+    .may_replicate = may_be_standby_of,
+    .replica_word = "standby",
+    .remedy = "a clone, let it show that: run CHECKPOINT on it, and a few seconds later "
+              "SELECT txid_current() on the real primary",
+};

@@ -1,51 +1,16 @@
 /* Finds what would act on a row a second time, after the source's own has. */
 #include <stdlib.h>
 
-#include "base/log.h"
-#include "sql/ddl/internal.h"
+#include "ddl.h"
 #include "postgres/pg.h"
 
-/* Each gives what it is, its name, its table, and whether a replica's role would silence it. */
-static const char POSTGRESQL_SQL[] =
+const char POSTGRESQL_TRIGGERS_SQL[] =
     "WITH session AS (SELECT current_setting('session_replication_role') = 'replica' AS replica)"
     " SELECT 'trigger', tgname, tgrelid::regclass::text, false FROM pg_trigger, session"
     " WHERE NOT tgisinternal AND (tgenabled = 'A' OR tgenabled = 'R' AND replica)"
     " UNION ALL SELECT 'cascade', conname, conrelid::regclass::text, true"
     " FROM pg_constraint, session WHERE contype = 'f' AND NOT replica"
     " AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd')) ORDER BY 3, 1, 2";
-
-static const char COCKROACHDB_SQL[] =
-    "SELECT 'trigger', tgname::text, tgrelid::regclass::text, false FROM pg_trigger"
-    " WHERE NOT tgisinternal UNION ALL SELECT 'cascade', conname::text, conrelid::regclass::text,"
-    " false FROM pg_constraint WHERE contype = 'f'"
-    " AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd')) ORDER BY 3, 1, 2";
-
-/* Any session can turn off MySQL's cascades, and SQLite's cascades and triggers. */
-static const char MYSQL_SQL[] =
-    "SELECT 'trigger', trigger_name, event_object_table, false FROM information_schema.triggers"
-    " WHERE trigger_schema = DATABASE() ORDER BY 3, 2";
-
-enum wc_status
-schema_warn_of_triggers(struct db *db, struct wc_error *err)
-{
-    struct plan plan = {.dialect = db_dialect(db), .db = db, .err = err};
-    if (plan_is_for(&plan, ENGINE_SQLITE))
-        return WC_OK;
-    const char *sql = dialect_is_mysql(plan.dialect)          ? MYSQL_SQL
-                      : plan_is_for(&plan, ENGINE_POSTGRESQL) ? POSTGRESQL_SQL
-                                                              : COCKROACHDB_SQL;
-    struct answer found = ask_target(&plan, 4, sql, NULL);
-    for (size_t i = 0; i < found.count; i++)
-        log_warning("%s %s on the target's %s will fire for changes that the source's own has "
-                    "acted on already; drop it until the cut-over%s",
-                    found.rows[i][0], found.rows[i][1], found.rows[i][2],
-                    is_true(found.rows[i][3])
-                        ? ", or let the target's role set session_replication_role"
-                        : "");
-    enum wc_status status = plan.status;
-    plan_release(&plan);
-    return status;
-}
 
 static void
 remedy_replica_role(struct db *db, const char *role, struct wc_error *err)
@@ -74,29 +39,24 @@ static const char UNSILENCED_SQL[] =
     "  UNION ALL SELECT ev_class, 'RULE', rulename FROM pg_rewrite WHERE ev_enabled = 'O')"
     " AS found(owner, what, name) ON owner = id ORDER BY 1";
 
-enum wc_status
-schema_refuse_triggers(struct db *db, const struct table_def *target, struct wc_error *err)
+void
+postgresql_refuse_triggers(struct plan *plan, const struct table_def *target)
 {
-    struct plan plan = {.dialect = db_dialect(db), .db = db, .err = err};
-    if (!plan_is_for(&plan, ENGINE_POSTGRESQL))
-        return WC_OK;
     char *oid = wc_format("%u", target->oid);
-    struct answer found = ask_target(&plan, 2, UNSILENCED_SQL, PG_PARAMS(oid));
-    enum wc_status status = plan.status;
-    if (status == WC_OK && found.count > 0) {
+    struct answer found = ask_target(plan, 2, UNSILENCED_SQL, PG_PARAMS(oid));
+    if (plan->status == WC_OK && found.count > 0) {
         struct wc_buf statements = {0};
         for (size_t i = 0; i < found.count; i++)
             wc_buf_printf(&statements, "%s %s", i > 0 ? ";" : "", found.rows[i][0]);
-        status = wc_fail(err, WC_FAILED,
-                         "the target's triggers or rules would act on its rows a second time, as "
-                         "this role may not set session_replication_role");
-        remedy_replica_role(db, found.rows[0][1], err);
-        wc_remedy(err, "or turn them off until the cut-over:%s", wc_buf_text(&statements));
+        plan->status =
+            wc_fail(plan->err, WC_FAILED,
+                    "the target's triggers or rules would act on its rows a second time, as "
+                    "this role may not set session_replication_role");
+        remedy_replica_role(plan->db, found.rows[0][1], plan->err);
+        wc_remedy(plan->err, "or turn them off until the cut-over:%s", wc_buf_text(&statements));
         wc_buf_free(&statements);
     }
     free(oid);
-    plan_release(&plan);
-    return status;
 }
 
 /* A partition's copy of a key goes with its parent's. */
@@ -110,46 +70,38 @@ static const char CASCADING_SQL[] =
     " AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd'))"
     " AND coalesce(to_jsonb(k) ->> 'conparentid', '0') = '0' HAVING count(*) > 0";
 
-enum wc_status
-schema_refuse_cascades(struct db *db, const char *oids, struct wc_error *err)
+void
+postgresql_refuse_cascades(struct plan *plan, const char *oids)
 {
-    struct plan plan = {.dialect = db_dialect(db), .db = db, .err = err};
-    struct answer found = ask_target(&plan, 3, CASCADING_SQL, PG_PARAMS(oids));
-    enum wc_status status = plan.status;
-    if (status == WC_OK && found.count == 0) {
-        status = wc_fail(err, WC_RETRY, "the target's foreign keys changed while walcap wrote");
-    } else if (status == WC_OK) {
-        status = wc_fail(
-            err, WC_FAILED,
+    struct answer found = ask_target(plan, 3, CASCADING_SQL, PG_PARAMS(oids));
+    if (plan->status == WC_OK && found.count == 0) {
+        plan->status =
+            wc_fail(plan->err, WC_RETRY, "the target's foreign keys changed while walcap wrote");
+    } else if (plan->status == WC_OK) {
+        plan->status = wc_fail(
+            plan->err, WC_FAILED,
             "the target's foreign keys would cascade to rows of %s in a way that the source's "
             "changes do not match, as this role may not set session_replication_role",
             found.rows[0][0]);
-        remedy_replica_role(db, found.rows[0][1], err);
-        wc_remedy(err, "or drop them until the cut-over: %s", found.rows[0][2]);
+        remedy_replica_role(plan->db, found.rows[0][1], plan->err);
+        wc_remedy(plan->err, "or drop them until the cut-over: %s", found.rows[0][2]);
     }
-    plan_release(&plan);
-    return status;
 }
 
-enum wc_status
-schema_blame_policies(struct db *db, const struct table_def *target, struct wc_error *err)
+void
+postgresql_blame_policies(struct plan *plan, const struct table_def *target)
 {
-    struct plan plan = {.dialect = db_dialect(db), .db = db, .err = err};
-    if (!plan_is_for(&plan, ENGINE_POSTGRESQL))
-        return WC_OK;
-    struct answer found = ask_target(&plan, 2,
+    struct answer found = ask_target(plan, 2,
                                      "SELECT quote_ident(current_user), $1::oid::regclass"
                                      " WHERE row_security_active($1::oid)",
-                                     PG_PARAMS(plan_text(&plan, "%u", target->oid)));
-    enum wc_status status = plan.status;
-    if (status == WC_OK && found.count > 0) {
-        status = wc_fail(err, WC_REJECTED,
-                         "the target's row-level security may hide that row from this role");
-        wc_remedy(err, "have a superuser run there: ALTER ROLE %s BYPASSRLS", found.rows[0][0]);
-        wc_remedy(err,
+                                     PG_PARAMS(plan_text(plan, "%u", target->oid)));
+    if (plan->status == WC_OK && found.count > 0) {
+        plan->status = wc_fail(plan->err, WC_REJECTED,
+                               "the target's row-level security may hide that row from this role");
+        wc_remedy(plan->err, "have a superuser run there: ALTER ROLE %s BYPASSRLS",
+                  found.rows[0][0]);
+        wc_remedy(plan->err,
                   "or turn it off until the cut-over: ALTER TABLE %s DISABLE ROW LEVEL SECURITY",
                   found.rows[0][1]);
     }
-    plan_release(&plan);
-    return status;
 }

@@ -1,49 +1,9 @@
 /* Gives a PostgreSQL target the source's enums, domains, composites, ranges and extensions. */
 #include <stdlib.h>
 
-#include "sql/ddl/internal.h"
+#include "ddl.h"
 
-enum { ADDS_LABELS_IN_TRANSACTIONS = 120000, HAS_MULTIRANGES = 140000 };
-
-const struct type_def *
-type_by_oid(const struct table_def *table, uint32_t oid)
-{
-    for (size_t i = 0; table && i < table->type_count; i++)
-        if (table->types[i].oid == oid)
-            return &table->types[i];
-    return NULL;
-}
-
-const struct type_member *
-member_by_number(const struct type_def *type, uint32_t number)
-{
-    for (size_t i = 0; type && i < type->member_count; i++)
-        if (type->members[i].number == number)
-            return &type->members[i];
-    return NULL;
-}
-
-static bool
-spells(const char *spelled, const char *name)
-{
-    size_t len = name ? strlen(name) : 0;
-    return name && strncmp(spelled, name, len) == 0 && (!spelled[len] || same(spelled + len, "[]"));
-}
-
-bool
-type_holds(const struct table_def *table, const char *spelled, const struct type_def *wanted)
-{
-    for (size_t i = 0; spelled && i < table->type_count; i++) {
-        const struct type_def *type = &table->types[i];
-        if (!spells(spelled, type->spelled) && !spells(spelled, type->multirange))
-            continue;
-        bool holds = type == wanted || type_holds(table, type->base, wanted);
-        for (size_t at = 0; at < type->member_count && !holds; at++)
-            holds = type_holds(table, type->members[at].type, wanted);
-        return holds;
-    }
-    return false;
-}
+enum { HAS_MULTIRANGES = 140000 };
 
 /* A type as the target has it. */
 struct found_type {
@@ -344,16 +304,18 @@ plan_type(struct plan *plan, const struct table_def *before, const struct table_
 }
 
 void
-plan_types(struct plan *plan, const struct table_def *before, const struct table_def *after)
+postgresql_follow_types(struct plan *plan, const struct table_def *before,
+                        const struct table_def *after)
 {
-    for (size_t i = 0; plan_is_for(plan, ENGINE_POSTGRESQL) && i < after->type_count; i++)
+    for (size_t i = 0; i < after->type_count; i++)
         plan_type(plan, before, after, &after->types[i]);
 }
 
 void
-plan_unused_types(struct plan *plan, const struct table_def *before, const struct table_def *after)
+postgresql_drop_unused_types(struct plan *plan, const struct table_def *before,
+                             const struct table_def *after)
 {
-    for (size_t i = before->type_count; asks_postgresql(plan) && has_source(plan) && i-- > 0;) {
+    for (size_t i = before->type_count; plan->db && has_source(plan) && i-- > 0;) {
         const struct type_def *type = &before->types[i];
         if (type->kind != TYPE_OPAQUE && type->kind != TYPE_ROW && !type_by_oid(after, type->oid) &&
             ask_source(plan, "SELECT 1 FROM pg_type WHERE oid = $1::oid",

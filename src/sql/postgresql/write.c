@@ -184,8 +184,8 @@ put_row_text(const struct set *set, bool of_table, struct wc_buf *sql)
         else if (set->uses[i].finds)
             wc_buf_printf(sql, ", v.k%zu::%s", i, column->target->type);
     }
-    wc_buf_puts(sql, set->db->dialect->engine == ENGINE_POSTGRESQL ? ")::text COLLATE \"C\""
-                                                                   : ")::text");
+    wc_buf_puts(sql, ")::text");
+    wc_buf_puts(sql, clause_or_none(set->db->dialect->byte_order));
 }
 
 /* Pairs the nth change that has some old row with the nth of the table's rows that are like it. */
@@ -277,8 +277,7 @@ insert_rows(const struct set *set, size_t *matched, struct wc_error *err)
     binding_put_columns(binding, set->write.changes, sql);
     bool overrides = false;
     for (size_t i = 0; i < binding->column_count; i++)
-        overrides |=
-            binding->columns[i].is_identity && binding->dialect->engine == ENGINE_POSTGRESQL;
+        overrides |= binding->columns[i].is_identity && binding->dialect->overrides_identity;
     wc_buf_puts(sql, overrides ? " OVERRIDING SYSTEM VALUE SELECT" : " SELECT");
     for (size_t i = 0, put = 0; i < binding->column_count; i++) {
         if (!set->uses[i].is_set)
@@ -351,8 +350,7 @@ static enum wc_status
 replace_rows(const struct set *set, size_t *matched, struct wc_error *err)
 {
     const struct binding *binding = set->binding;
-    if ((binding->is_referenced && !set->db->is_replica) ||
-        binding->dialect->engine != ENGINE_POSTGRESQL)
+    if ((binding->is_referenced && !set->db->is_replica) || !binding->dialect->overrides_identity)
         return refuse_new_identity(set, err);
     struct wc_buf *sql = start_statement(set, true);
     struct wc_buf names = {0};
@@ -510,9 +508,9 @@ set_release(struct set *set)
 }
 
 enum wc_status
-binding_count_written(const struct binding *binding, struct db *db,
-                      const struct row_change *changes, size_t count, size_t *written,
-                      struct wc_error *err)
+postgresql_count_written(const struct binding *binding, struct db *db,
+                         const struct row_change *changes, size_t count, size_t *written,
+                         struct wc_error *err)
 {
     struct write write = {WRITE_DELETE, changes, .count = count};
     struct set set = set_of(binding, db, &write);

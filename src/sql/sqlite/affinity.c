@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "dialect.h"
 #include "sql/storing.h"
 
 enum affinity { AFFINITY_NONE, AFFINITY_TEXT, AFFINITY_NUMERIC, AFFINITY_REAL };
@@ -98,7 +99,7 @@ store_sqlite_text(const struct storing *it, struct wc_bytes text, enum affinity 
 }
 
 const char *
-store_in_sqlite(const struct storing *it, struct wc_bytes text)
+sqlite_store(const struct storing *it, struct wc_bytes text)
 {
     enum affinity affinity = rule_for(it->target->native_type)->affinity;
     if (it->from == FAMILY_BYTEA || it->to == FAMILY_BYTEA)

@@ -1,7 +1,10 @@
-/* ALTER TABLE for SQLite, which makes a table anew to change a type, a NOT NULL or a key. */
+/* The DDL of SQLite, which makes a table anew to change a type, a NOT NULL or a key. */
 #include <ctype.h>
+#include <inttypes.h>
 
+#include "dialect.h"
 #include "sql/ddl/internal.h"
+#include "sql/ddl/sequences.h"
 
 /* The first of the words that is outside quotes in sql; else NULL. */
 static const char *
@@ -157,10 +160,11 @@ remake(struct plan *plan, const struct alteration *alteration, bool renames,
     if (index)
         plan_add_to(plan, &plan->tidying, "%s", index);
     if (feature)
-        plan->doubt = plan_text(plan,
-                                "SQLite must make the table anew, and walcap cannot repeat all "
-                                "that it has (%s), so add that",
-                                feature);
+        plan->manual_reason =
+            plan_text(plan,
+                      "SQLite must make the table anew, and walcap cannot repeat all "
+                      "that it has (%s), so add that",
+                      feature);
 }
 
 static void
@@ -187,7 +191,7 @@ alter_in_place(struct plan *plan, const struct alteration *alteration)
             plan_add(plan, "%s ADD COLUMN %s", alter, added_column(plan, &alteration->steps[i]));
 }
 
-/* The source changes no row for this, but their text has a zone or no longer has one. */
+/* Between timestamp and timestamptz the source rewrites no row, but the text gains or loses +00. */
 static void
 reprint_timestamps(struct plan *plan, const struct alteration *alteration, const struct step *step)
 {
@@ -207,8 +211,8 @@ reprint_timestamps(struct plan *plan, const struct alteration *alteration, const
                  alteration->table, name, name, stale);
 }
 
-void
-sqlite_alter(struct plan *plan, const struct alteration *alteration)
+static void
+alter_table(struct plan *plan, const struct alteration *alteration)
 {
     bool remakes = alteration->drops_primary || alteration->new_primary;
     bool renames = false;
@@ -228,3 +232,100 @@ sqlite_alter(struct plan *plan, const struct alteration *alteration)
         alter_in_place(plan, alteration);
     string_list_free(&dropped);
 }
+
+/*
+ * A MySQL statement does not tell a column's old type, and SQLite's TEXT does not either. But a
+ * value that is spelled as the new type prints it has stayed the same. That does not hold for
+ * numbers and bits, as an ENUM becomes the number of its label.
+ */
+static bool
+is_spelled_as_after(struct plan *plan, const struct alteration *alteration, const struct step *step)
+{
+    const struct column_def *after = step->after;
+    if (!plan->db || !after->native_type || step->type)
+        return false;
+    const char *name = plan_name(plan, step->target->name);
+    const char *test = NULL, *fraction = NULL;
+    if (after->family == FAMILY_DATE) {
+        test = plan_text(plan, "date(%1$s, '+0 days') IS %1$s", name);
+    } else if (after->family == FAMILY_UUID) {
+        test = plan_text(plan,
+                         "%1$s LIKE '________-____-____-____-____________' AND "
+                         "length(replace(%1$s, '-', '')) = 32"
+                         " AND %1$s NOT GLOB '*[^-0-9a-f]*'",
+                         name);
+    } else if (after->family == FAMILY_INTERVAL) {
+        test = plan_text(plan, "%s GLOB '[0-9][0-9]:[0-5][0-9]:[0-5][0-9]*'", name);
+        fraction = plan_text(plan, "substr(%s, 9)", name);
+    } else if (after->family == FAMILY_TIMESTAMP || after->family == FAMILY_TIMESTAMPTZ) {
+        const char *zone = after->family == FAMILY_TIMESTAMPTZ ? "+00" : "";
+        test = plan_text(plan,
+                         "datetime(substr(%1$s, 1, 19), '+0 days') IS substr(%1$s, 1, 19) AND %1$s "
+                         "LIKE '%%%2$s'",
+                         name, zone);
+        fraction =
+            plan_text(plan, "substr(%1$s, 20, length(%1$s) - %2$zu)", name, 19 + strlen(zone));
+    }
+    if (fraction)
+        test = plan_text(plan,
+                         "%1$s AND (%2$s = '' OR %2$s GLOB '.*[1-9]' AND %2$s NOT GLOB '.*[^0-9]*' "
+                         "AND length(%2$s) <= %3$d)",
+                         test, fraction, after->precision + 1);
+    return test && !target_has_row(plan, alteration->table,
+                                   plan_text(plan, "%s IS NOT NULL AND NOT (%s)", name, test));
+}
+
+/* To SQLite the new name is taken by the table itself, so it goes by way of another. */
+static void
+change_case(struct plan *plan, const char *from, const char *to, const char *name)
+{
+    if (target_has_row(plan, "sqlite_master",
+                       plan_text(plan, "name = %s", plan_string(plan, name))))
+        return;
+    plan_add(plan, "ALTER TABLE %s RENAME TO walcap_renamed", from);
+    plan_add(plan, "ALTER TABLE walcap_renamed RENAME TO %s", to);
+}
+
+static struct answer
+list_counters(struct plan *plan)
+{
+    static const char sql[] =
+        "SELECT m.name, c.name, coalesce((SELECT seq FROM sqlite_sequence s WHERE s.name = "
+        "m.name), 0)"
+        " FROM sqlite_master m, pragma_table_info(m.name) c"
+        " WHERE m.type = 'table' AND m.sql LIKE '%AUTOINCREMENT%' AND c.pk = 1";
+    bool counts = target_has_row(plan, "sqlite_master", "name = 'sqlite_sequence'");
+    return counts ? ask_target(plan, COUNTER_WIDTH, sql, NULL) : (struct answer){0};
+}
+
+static void
+move_counter(struct plan *plan, const char *table, int64_t last)
+{
+    ask_target(plan, 0,
+               "INSERT INTO sqlite_sequence SELECT $1, 0 WHERE $1 NOT IN (SELECT name FROM "
+               "sqlite_sequence)",
+               PG_PARAMS(table));
+    ask_target(plan, 0, "UPDATE sqlite_sequence SET seq = CAST($2 AS INTEGER) WHERE name = $1",
+               PG_PARAMS(table, plan_text(plan, "%" PRId64, last)));
+}
+
+static void
+set_counter(struct sequence_setter *setter, const char *const *row)
+{
+    counter_set(setter, row, move_counter);
+}
+
+/* It has no triggers_sql, since walcap's sessions turn off both triggers and cascades. */
+const struct ddl_dialect sqlite_ddl = {
+    .alter = alter_table,
+    .has_type = has_native_type,
+    .list_sequences = list_counters,
+    .set_sequence = set_counter,
+    .exact_text_type = "text",
+    .find_function = "instr",
+    .needs_a_column = true,
+    .long_default_is_expression = true, /* a string may be spelled as a cast */
+    .keeps_decimals_as_text = true,
+    .change_case = change_case,
+    .values_fit_new_type = is_spelled_as_after,
+};

@@ -5,7 +5,8 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "sql/internal.h"
+#include "dialect.h"
+#include "sql/literal_write.h"
 #include "sql/value.h"
 #include "walfmt/floats.h"
 
@@ -184,29 +185,21 @@ close_file(struct db *db)
     sqlite3_close(self_of(db)->file);
 }
 
-static const struct driver driver = {
-    .close = close_file,
-    .run = run,
-    .begin = begin,
-    .commit = commit,
-    .rollback = rollback,
-    .act_as_replica = act_as_replica,
-    .describe = describe,
-    .tables_sql = "SELECT 'main', name FROM sqlite_master"
-                  " WHERE type = 'table' AND name NOT GLOB 'sqlite_*' ORDER BY name",
-    .scan = scan,
-    .write = literal_write,
-    .empty = literal_empty,
-};
+static bool
+is_duplicate(struct db *db, const struct wc_error *err)
+{
+    (void)db;
+    return strstr(err->message, "UNIQUE constraint") != NULL;
+}
 
-enum wc_status
-sqlite_open(const struct db_request *request, struct db **out, struct wc_error *err)
+static enum wc_status
+open_database(const struct db_request *request, struct db **out, struct wc_error *err)
 {
     struct sqlite *self = wc_alloc(sizeof *self);
     struct db *db = *out = &self->db;
-    *db = (struct db){&driver, dialect_of(ENGINE_SQLITE), request->label,
+    *db = (struct db){&sqlite_driver, request->dialect, request->label,
                       .only_schema = wc_strdup("main"), .own_schema = wc_strdup("main")};
-    const char *path = db_sqlite_path(request->uri);
+    const char *path = sqlite_path(request->uri);
     if (!*path || strcmp(path, ":memory:") == 0 || has_prefix(path, "file:"))
         return wc_fail(err, WC_USAGE, "--%s names no file; write sqlite:FILE", db->label);
     if (request->schema && strcmp(request->schema, "main") != 0 &&
@@ -238,3 +231,20 @@ sqlite_open(const struct db_request *request, struct db **out, struct wc_error *
         db, "PRAGMA synchronous = FULL; PRAGMA foreign_keys = OFF; PRAGMA cache_size = -16384",
         NULL, NULL, err);
 }
+
+const struct driver sqlite_driver = {
+    .open = open_database,
+    .close = close_file,
+    .run = run,
+    .begin = begin,
+    .commit = commit,
+    .rollback = rollback,
+    .act_as_replica = act_as_replica,
+    .is_duplicate = is_duplicate,
+    .describe = describe,
+    .tables_sql = "SELECT 'main', name FROM sqlite_master"
+                  " WHERE type = 'table' AND name NOT GLOB 'sqlite_*' ORDER BY name",
+    .scan = scan,
+    .write = literal_write,
+    .empty = literal_empty,
+};

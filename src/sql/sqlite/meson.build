@@ -1,6 +1,7 @@
 walcap_sources += files(
   'affinity.c',
   'ddl.c',
+  'dialect.c',
 )
 
 if optional['sqlite']

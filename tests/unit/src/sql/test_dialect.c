@@ -4,6 +4,9 @@
 
 #include "sql/dialect.h"
 
+extern const struct dialect postgresql_dialect, cockroachdb_dialect, mysql_dialect, mariadb_dialect,
+    sqlite_dialect;
+
 #define EXACT " CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin"
 
 static struct table_def *
@@ -20,27 +23,27 @@ table_of(const char *first_type, const char *second_type)
 }
 
 static const struct {
-    enum engine engine;
+    const struct dialect *dialect;
     const char *source;
     const char *native;
     size_t key_width;
     const char *target;
 } types[] = {
-    {ENGINE_MARIADB, "numeric(10,2)", NULL, 0, "DECIMAL(10,2)"},
-    {ENGINE_MARIADB, "numeric(3,-2)", NULL, 0, "DECIMAL(5,0)"},
-    {ENGINE_MARIADB, "numeric(2,5)", NULL, 0, "DECIMAL(5,5)"},
-    {ENGINE_MARIADB, "numeric", NULL, 0, "LONGTEXT" EXACT},
-    {ENGINE_MARIADB, "text", NULL, 2, "VARCHAR(384)" EXACT},
-    {ENGINE_MARIADB, "character varying(300)", NULL, 0, "LONGTEXT" EXACT},
-    {ENGINE_MARIADB, "character varying(300)", NULL, 1, "VARCHAR(300)" EXACT},
-    {ENGINE_MARIADB, "bytea", "blob", 3, "VARBINARY(1024)"},
-    {ENGINE_MARIADB, "bigint", "int unsigned", 1, "int unsigned"},
-    {ENGINE_MARIADB, "text", "enum('a')", 0, "enum('a')" EXACT},
-    {ENGINE_SQLITE, "numeric(10,2)", NULL, 0, "TEXT"},
-    {ENGINE_COCKROACHDB, "integer", NULL, 0, "int4"},
-    {ENGINE_COCKROACHDB, "timestamp(3) with time zone", NULL, 0, "timestamp(3) with time zone"},
-    {ENGINE_COCKROACHDB, "json", NULL, 0, "text"},
-    {ENGINE_COCKROACHDB, "cidr[]", NULL, 0, "text"},
+    {&mariadb_dialect, "numeric(10,2)", NULL, 0, "DECIMAL(10,2)"},
+    {&mariadb_dialect, "numeric(3,-2)", NULL, 0, "DECIMAL(5,0)"},
+    {&mariadb_dialect, "numeric(2,5)", NULL, 0, "DECIMAL(5,5)"},
+    {&mariadb_dialect, "numeric", NULL, 0, "LONGTEXT" EXACT},
+    {&mariadb_dialect, "text", NULL, 2, "VARCHAR(384)" EXACT},
+    {&mariadb_dialect, "character varying(300)", NULL, 0, "LONGTEXT" EXACT},
+    {&mariadb_dialect, "character varying(300)", NULL, 1, "VARCHAR(300)" EXACT},
+    {&mariadb_dialect, "bytea", "blob", 3, "VARBINARY(1024)"},
+    {&mariadb_dialect, "bigint", "int unsigned", 1, "int unsigned"},
+    {&mariadb_dialect, "text", "enum('a')", 0, "enum('a')" EXACT},
+    {&sqlite_dialect, "numeric(10,2)", NULL, 0, "TEXT"},
+    {&cockroachdb_dialect, "integer", NULL, 0, "int4"},
+    {&cockroachdb_dialect, "timestamp(3) with time zone", NULL, 0, "timestamp(3) with time zone"},
+    {&cockroachdb_dialect, "json", NULL, 0, "text"},
+    {&cockroachdb_dialect, "cidr[]", NULL, 0, "text"},
 };
 
 START_TEST(a_type_is_mapped_to_one_that_holds_it)
@@ -48,7 +51,7 @@ START_TEST(a_type_is_mapped_to_one_that_holds_it)
     struct table_def *table = table_of(types[_i].source, "text");
     table->columns->native_type = types[_i].native ? wc_strdup(types[_i].native) : NULL;
     struct wc_buf out = {0};
-    dialect_put_type(dialect_of(types[_i].engine), table->columns, types[_i].key_width, &out);
+    dialect_put_type(types[_i].dialect, table->columns, types[_i].key_width, &out);
     ck_assert_str_eq(wc_buf_text(&out), types[_i].target);
     wc_buf_free(&out);
     table_def_free(table);
@@ -56,24 +59,24 @@ START_TEST(a_type_is_mapped_to_one_that_holds_it)
 END_TEST
 
 static const struct {
-    enum engine engine;
+    const struct dialect *dialect;
     const char *type;
     struct wc_bytes value;
     const char *literal; /* NULL if it is refused */
 } literals[] = {
-    {ENGINE_POSTGRESQL, "text", UNIT_BYTES("it's\\\n"), "E'it''s\\\\\\n'"},
-    {ENGINE_MYSQL, "text", UNIT_BYTES("'\0\032\\"), "'''\\0\\Z\\\\'"},
-    {ENGINE_SQLITE, "text", UNIT_BYTES("a\0"), "(CAST(X'6100' AS TEXT))"},
-    {ENGINE_SQLITE, "double precision", UNIT_BYTES("-1.25"), "-1.25000000000000000e+00"},
-    {ENGINE_SQLITE, "real", UNIT_BYTES("0.100000001"), "1.00000000000000006e-01"},
-    {ENGINE_SQLITE, "bytea", UNIT_BYTES("\\x0' OR '"), NULL},
-    {ENGINE_MYSQL, "integer", UNIT_BYTES("1 OR 1"), NULL},
-    {ENGINE_MYSQL, "numeric(5,0)", UNIT_BYTES("1e999999999999999999999"), NULL},
-    {ENGINE_MYSQL, "numeric(5,3)", UNIT_BYTES("-12.5e-2"), "-0.125"},
-    {ENGINE_MYSQL, "timestamp with time zone", UNIT_BYTES("2020-01-02T03:04:05.60Z"),
+    {&postgresql_dialect, "text", UNIT_BYTES("it's\\\n"), "E'it''s\\\\\\n'"},
+    {&mysql_dialect, "text", UNIT_BYTES("'\0\032\\"), "'''\\0\\Z\\\\'"},
+    {&sqlite_dialect, "text", UNIT_BYTES("a\0"), "(CAST(X'6100' AS TEXT))"},
+    {&sqlite_dialect, "double precision", UNIT_BYTES("-1.25"), "-1.25000000000000000e+00"},
+    {&sqlite_dialect, "real", UNIT_BYTES("0.100000001"), "1.00000000000000006e-01"},
+    {&sqlite_dialect, "bytea", UNIT_BYTES("\\x0' OR '"), NULL},
+    {&mysql_dialect, "integer", UNIT_BYTES("1 OR 1"), NULL},
+    {&mysql_dialect, "numeric(5,0)", UNIT_BYTES("1e999999999999999999999"), NULL},
+    {&mysql_dialect, "numeric(5,3)", UNIT_BYTES("-12.5e-2"), "-0.125"},
+    {&mysql_dialect, "timestamp with time zone", UNIT_BYTES("2020-01-02T03:04:05.60Z"),
      "'2020-01-02 03:04:05.6'"},
-    {ENGINE_MYSQL, "timestamp with time zone", UNIT_BYTES("2020-01-02 03:04:05+00:30"), NULL},
-    {ENGINE_MYSQL, "time without time zone", UNIT_BYTES("03:04:05.1234567"), NULL},
+    {&mysql_dialect, "timestamp with time zone", UNIT_BYTES("2020-01-02 03:04:05+00:30"), NULL},
+    {&mysql_dialect, "time without time zone", UNIT_BYTES("03:04:05.1234567"), NULL},
 };
 
 START_TEST(a_value_is_spelled_exactly_or_refused)
@@ -81,7 +84,7 @@ START_TEST(a_value_is_spelled_exactly_or_refused)
     struct table_def *table = table_of(literals[_i].type, "text");
     struct wc_buf out = {0};
     struct wc_error err;
-    enum wc_status status = dialect_put_value(dialect_of(literals[_i].engine), table->columns, NULL,
+    enum wc_status status = dialect_put_value(literals[_i].dialect, table->columns, NULL,
                                               literals[_i].value, &out, &err);
     ck_assert_int_eq(status, literals[_i].literal ? WC_OK : WC_REJECTED);
     ck_assert_str_eq(wc_buf_text(&out), literals[_i].literal ? literals[_i].literal : "");

@@ -1,0 +1,4 @@
+walcap_sources += files(
+  'ddl.c',
+  'dialect.c',
+)

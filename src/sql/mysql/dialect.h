@@ -1,0 +1,23 @@
+/* The parts of the dialects of MySQL and MariaDB. */
+#ifndef WALCAP_SQL_MYSQL_DIALECT_H
+#define WALCAP_SQL_MYSQL_DIALECT_H
+
+#include "sql/db.h"
+
+/* Under this sql_mode, MySQL refuses what does not fit, and keeps a 0 in a serial column. */
+#define MYSQL_STRICT_MODE "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION"
+
+extern const struct driver mysql_driver; /* only in a build with the mysql feature */
+extern const struct ddl_dialect mysql_ddl;
+extern const struct replica_probe mysql_replicas;
+
+enum wc_status mysql_check_access(struct db *db, const char *label, const char *uri,
+                                  struct db_verdict *out, struct wc_error *err);
+
+static inline bool
+mysql_is_mariadb(const struct dialect *dialect)
+{
+    return strcmp(dialect->id, "mariadb") == 0;
+}
+
+#endif

@@ -1,0 +1,45 @@
+/* The driver of every engine that libpq reaches. */
+#include "connection.h"
+
+static bool
+is_duplicate(struct db *db, const struct wc_error *err)
+{
+    (void)err;
+    return strcmp(db->pg->sqlstate, "23505") == 0 || strcmp(db->pg->sqlstate, "23P01") == 0;
+}
+
+static enum wc_status
+load_begin(const struct binding *binding, struct db *db, struct wc_error *err)
+{
+    WC_TRY(postgresql_admit_triggers(binding, db, true, err));
+    return postgresql_copy_begin(binding, db, err);
+}
+
+static enum wc_status
+load_end(const struct binding *binding, struct db *db, struct wc_error *err)
+{
+    WC_TRY(postgresql_copy_end(db, NULL, err));
+    return postgresql_admit_triggers(binding, db, false, err);
+}
+
+const struct driver postgresql_driver = {
+    .open = postgresql_open,
+    .close = postgresql_close,
+    .run = postgresql_run,
+    .begin = postgresql_begin,
+    .commit = postgresql_commit,
+    .rollback = postgresql_rollback,
+    .act_as_replica = postgresql_act_as_replica,
+    .is_duplicate = is_duplicate,
+    .free_statement = postgresql_free_statement,
+    .describe = postgresql_describe,
+    .tables_sql = POSTGRESQL_TABLES_SQL,
+    .scan = postgresql_scan,
+    .bind = postgresql_bind,
+    .write = postgresql_write,
+    .empty = postgresql_empty,
+    .load_begin = load_begin,
+    .load = postgresql_copy_put,
+    .load_end = load_end,
+    .count_written = postgresql_count_written,
+};
