@@ -15,7 +15,7 @@ struct transaction {
     uint64_t previous_lsn; /* of the transaction that was delivered before it */
     uint16_t origin;       /* the number of its replication origin */
 
-    const struct route *route; /* of one that walcap applied to the source; else NULL */
+    const struct route *route; /* where it came from, if a walcap node applied it; else NULL */
 };
 
 enum change_op {
@@ -32,15 +32,14 @@ enum change_op {
 enum change_flag {
     CHANGE_CASCADE = 1,
     CHANGE_RESTART_IDENTITY = 2,
-    CHANGE_RELOAD = 4,       /* a truncate that all rows follow; a schema change that one follows */
+    CHANGE_RELOAD = 4,       /* a truncate that all rows follow, or a schema change before one */
     CHANGE_OLD_IS_WHOLE = 8, /* else the old row has only the key, and NULL for the rest */
     CHANGE_UNBRACKETED = 16, /* a commit that no begin came before */
     CHANGE_BINARY = 32,      /* a message whose content is not text */
-    CHANGE_SNAPSHOT = 64,    /* of the copy: its begin, reload, rows and commit */
-    CHANGE_LOOSE =
-        128, /* an insert whose row may be there already, or a delete whose row may not */
-    CHANGE_JOINS = 256,  /* a schema change that makes a table captured, without its rows */
-    CHANGE_LEAVES = 512, /* one after which it is no longer captured */
+    CHANGE_SNAPSHOT = 64,    /* a begin, reload, row or commit of the copy */
+    CHANGE_LOOSE = 128,      /* an insert's row may exist already; a delete's may not */
+    CHANGE_JOINS = 256,      /* a schema change that makes a table captured, without its rows */
+    CHANGE_LEAVES = 512,     /* one after which it is no longer captured */
 
     /* Rows of the copy: the first and last of a table, and of all. */
     CHANGE_FIRST_OF_TABLE = 1024,
@@ -71,8 +70,8 @@ struct change {
     const struct wf_datum *new_row;
     uint32_t old_oid; /* of each row, in a table WITH OIDS; else 0 */
     uint32_t new_oid;
-    struct wc_bytes prefix;  /* a message's; of a commit, the part that its cursor is of */
-    struct wc_bytes content; /* a message's; of a commit, its cursor, or empty where lsn is that */
+    struct wc_bytes prefix;  /* a message's prefix; for a commit, the part that its cursor is for */
+    struct wc_bytes content; /* a message's content; a commit's cursor, or empty if that is lsn */
 };
 
 #endif

@@ -6,8 +6,7 @@
 
 #include "walfmt/buf.h"
 
-/* The destination that a node is bound to, and how far its output had got at the node's position.
- */
+/* The destination that a node is bound to, and the end of its output at the stored position. */
 struct bound_output {
     char path[PATH_MAX]; /* empty while none is bound */
     char format[32];
@@ -19,44 +18,49 @@ struct bound_output {
 struct sink_position {
     uint64_t lsn;
     uint32_t timeline;
-    struct wc_buf cursor; /* of a source whose lsn is no place to go on from */
+    struct wc_buf cursor; /* where to resume, for a source that cannot resume at an lsn */
 };
 
-/* Only sync runs beside the other calls, which come one at a time though from any thread. */
+/*
+ * sync and awaits_reader may run during any other call. The other calls come one at a time, but
+ * from any thread.
+ */
 struct sink {
     /* Takes the next output, which may end within a transaction but never within a line. */
     enum wc_status (*write)(struct sink *sink, struct wc_bytes bytes, struct wc_error *err);
 
-    /* The output so far ends with a whole transaction: sets out's offset and check to there. */
+    /* Called at the end of a transaction. Sets out's offset and check to the output's end. */
     void (*mark)(struct sink *sink, struct bound_output *out);
 
     /* Makes durable all that came before the last mark. After a failure it never succeeds. */
     enum wc_status (*sync)(struct sink *sink, struct wc_error *err);
 
     /*
-     * Between transactions, when the source has no more for now: so whatever an earlier run left
-     * beyond this point is not in the WAL. Cheap when there is nothing.
+     * Called between transactions, when the source has no more for now. Output that an earlier run
+     * left beyond this point is then known not to be in the WAL. Cheap when there is none.
      */
     enum wc_status (*settle)(struct sink *sink, struct wc_error *err);
 
     /*
-     * Between transactions, after a mark was synced and saved. The caller then saves another.
-     * WC_DEFERRED while an earlier run's output is still being compared: ask again later.
+     * Opens the output again, as after a rotation. Called between transactions, after a mark was
+     * synced and saved; the caller then saves another. WC_DEFERRED while an earlier run's output is
+     * still being compared: ask again later.
      */
     enum wc_status (*reopen)(struct sink *sink, struct wc_error *err);
 
     /*
-     * The four below may be NULL. Whether sync would still have to wait for the output's reader,
-     * after giving that one some time. Runs beside the other calls, as sync does.
+     * The next four may be NULL. This one waits up to patience_ms for the output's reader, and
+     * tells whether sync would still have to wait for it.
      */
     bool (*awaits_reader)(struct sink *sink, int64_t patience_ms);
 
-    /* Between transactions: a sink that gathers stops waiting. */
+    /* Called between transactions. A sink that collects batches sends what it has. */
     enum wc_status (*flush)(struct sink *sink, struct wc_error *err);
 
     /*
-     * Of a sink that keeps the deciding position. Makes this process the only one that can move
-     * that part of it, and gives it: all zeros if there is none. Its mark's offset is the lsn.
+     * For a sink that stores the position itself. Makes this process the only one that can move
+     * that part of the position, and gives it: all zeros if none is stored. Such a sink's mark sets
+     * offset to the lsn.
      */
     enum wc_status (*claim)(struct sink *sink, const char *part, struct sink_position *out,
                             struct wc_error *err);
@@ -70,7 +74,7 @@ struct sink {
     /* After a restart it drops what it already has. Other sinks may get it again. */
     bool exactly_once;
 
-    /* Tells changes that came from this sink's own database. NULL if none can: see route.h. */
+    /* Recognises changes that came from this sink's own database, or NULL: see engine/route.h. */
     struct router *router;
 };
 
@@ -83,7 +87,10 @@ sink_nothing_to_do(struct sink *sink, struct wc_error *err)
     return WC_OK;
 }
 
-/* How a format's lines start, so that a file's tail can be told from a stranger's text. */
+/*
+ * How a format's lines start, so that the tail of a file can be told from text that walcap did not
+ * write.
+ */
 struct line_marks {
     const char *begin;
     const char *commit;

@@ -39,8 +39,9 @@ WC_MUST_CHECK enum wc_status feed_claim(struct feed *feed, const char *part, con
                                         struct wc_error *err);
 
 /*
- * Whether the target has a copy of this database that left no position for this reader. Kafka and a
- * file keep no record of one, so any topic counts as a copy, and without a slot any byte does.
+ * Whether the target has a copy of this database that stored no position for this reader. Kafka and
+ * files keep no record of a copy. There any topic counts as one, and so does any byte in the file
+ * if the source has no slot.
  */
 WC_MUST_CHECK enum wc_status feed_finds_unguarded_copy(struct feed *feed, bool *found,
                                                        struct wc_error *err);
@@ -54,7 +55,7 @@ struct table *feed_table(struct feed *feed, const struct table_def *def);
 /* The format that shapes from a catalog must be prepared for. */
 const struct format_choice *feed_format(const struct feed *feed);
 
-/* The destination's, or NULL: see route.h. */
+/* The destination's router, or NULL: see engine/route.h. */
 struct router *feed_router(const struct feed *feed);
 
 /* transaction's lsn identifies it, and differs from its predecessor's. Its xid is not 0. */
@@ -72,7 +73,7 @@ WC_MUST_CHECK enum wc_status feed_change(struct feed *feed, const struct change 
 WC_MUST_CHECK enum wc_status feed_commit(struct feed *feed, const char *part, const char *cursor,
                                          struct wc_error *err);
 
-/* Ends a transaction that has delivered nothing, and leaves the position. Else false. */
+/* Ends the transaction without moving the position. False if it has delivered a change. */
 bool feed_drop_empty(struct feed *feed);
 
 /* Between transactions, before waiting for input and then at least every second. */

@@ -61,13 +61,13 @@ enum wc_cause {
     WC_CAUSE_NO_FREE_SLOT,      /* max_replication_slots is used up, or is 0 */
     WC_CAUSE_STATEMENT_POOLING, /* a pooler in statement mode has refused a transaction */
     WC_CAUSE_NEEDS_GRANT,       /* a privilege is missing, and the message has the GRANT */
-    WC_CAUSE_BAD_TRANSACTION,   /* one cannot be delivered, and the message offers --skip-lsn */
+    WC_CAUSE_BAD_TRANSACTION,   /* an undeliverable one; the message offers --skip-lsn */
 };
 
 struct wc_error {
     enum wc_status status;
     enum wc_cause cause; /* wc_context and wc_remedy keep it */
-    char message[2048]; /* one line: the cause, then the remedy */
+    char message[2048];  /* one line: the cause, then the remedy */
 };
 
 /* Fills in err, with WC_CAUSE_OTHER, and returns status. */

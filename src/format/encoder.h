@@ -11,7 +11,10 @@ WC_MUST_CHECK bool parse_switch(const char *text, bool *value);
 
 #define PUT_LITERAL(out, text) wc_buf_put(out, text, sizeof(text) - 1)
 
-/* Labels are short and every buffer has slack, so one copy of a fixed size does for most. */
+/*
+ * A label is text that a format's prepare made for a shape or a column. Labels are short and every
+ * buffer has slack, so one copy of a fixed size does for most.
+ */
 static inline void
 put_label(struct wc_buf *out, const struct wc_buf *label)
 {
@@ -25,7 +28,10 @@ put_label(struct wc_buf *out, const struct wc_buf *label)
     out->len += label->len;
 }
 
-/* A label of several pieces: this, a struct of the format's own, and then texts. */
+/*
+ * A label can hold several pieces. It then starts with struct pieces, followed by a struct of the
+ * format's own, which is piece PIECE_PLAN, and then by texts.
+ */
 enum { PIECE_PLAN, MOST_PIECES = 13 };
 
 struct pieces {
@@ -35,7 +41,7 @@ struct pieces {
 
 void pieces_start(struct wc_buf *label, const void *plan, size_t size);
 
-/* What was appended since the piece before is that piece. */
+/* Ends the piece of that index, which is all that was appended since the piece before. */
 void piece_end(struct wc_buf *label, unsigned index);
 
 static inline const void *
@@ -58,7 +64,7 @@ put_piece(struct wc_buf *out, const struct wc_buf *label, unsigned index)
     put_label(out, &(struct wc_buf){.ptr = (uint8_t *)bytes.ptr, .len = bytes.len});
 }
 
-/* Logs it unless this process has. Too slow for each row, so ask is_first_time before. */
+/* Logs the warning once in a process. Too slow for each row, so ask is_first_time before. */
 void warn_once(const struct shape *shape, const char *warning);
 
 /* Whether this is the first call with that label of pieces and that number, which is below 32. */

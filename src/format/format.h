@@ -1,4 +1,4 @@
-/* Formats turn changes into output, and know no source. */
+/* Formats turn changes into output, and know no source. config/formats.h lists them. */
 #ifndef WALCAP_FORMAT_FORMAT_H
 #define WALCAP_FORMAT_FORMAT_H
 
@@ -27,12 +27,12 @@ struct format {
 
     bool makes_messages; /* it honours as_messages */
 
-    /* As logical decoding: names as of the row, and neither reloads nor schema changes. */
+    /* It prints as a decoding plugin does: names as of each row, no reloads or schema changes. */
     bool follows_plugin;
 
     bool truncates_parents; /* a truncate names partitioned tables too, which hold no rows */
 
-    /* As test_decoding of old versions, where a message alone does not bring a begin. */
+    /* Only a row brings a begin, and not a message, as in test_decoding of old versions. */
     bool begins_at_row;
 
     /* Its output is not one text, so it converts each piece with the encoder's converter. */
@@ -44,8 +44,8 @@ struct format {
      */
     bool replicates_schema;
 
-    bool shows_details;      /* of columns */
-    bool shows_previous_lsn; /* of transactions, which must then outlast a restart */
+    bool shows_details;      /* it needs each column's details */
+    bool shows_previous_lsn; /* it needs previous_lsn, which must then outlast a restart */
 
     /* Refuses options that make no sense, and fits the marks to them. May be NULL. */
     enum wc_status (*check)(struct format_choice *choice, struct wc_error *err);
@@ -56,7 +56,7 @@ struct format {
     /* On failure the printer's err is set, and out may have part of a line. */
     enum wc_status (*put)(struct encoder *encoder, const struct change *change, struct wc_buf *out);
 
-    /* Frees the encoder's own, for a format that sets it. */
+    /* Frees encoder->own, for a format that sets it. */
     void (*release)(struct encoder *encoder);
 };
 
@@ -90,7 +90,7 @@ struct encoder {
     struct converter *converter;
     struct wc_buf scratch;
     struct wc_buf spare[ENCODER_SPARES]; /* for the format's own use */
-    struct wc_buf stamp;                 /* what each line of one transaction has */
+    struct wc_buf stamp;                 /* the text that all lines of one transaction share */
     uint64_t stamp_lsn;
     void *own; /* the format's */
 };

@@ -9,7 +9,7 @@ enum { OPTION_DIALECT, OPTION_REPLICA_ROLE, OPTION_SKIP_GENERATED };
 enum { SPARE_OLD, SPARE_NEW, SPARE_TEXT };
 enum { KEPT_BINDINGS = 256 };
 
-/* An encoder's bindings, each at the place of its shape's serial number. */
+/* An encoder keeps a binding for each shape, and finds it by the shape's serial number. */
 struct kept {
     uint64_t serial;
     struct binding *binding;
@@ -74,7 +74,7 @@ binding_for(struct encoder *encoder, const struct shape *shape)
     return kept->binding;
 }
 
-/* Appends the row's text to one spare, and its values, as yet without addresses, to another. */
+/* Appends the row's text to SPARE_TEXT, and its values to values. Their pointers are set later. */
 static enum wc_status
 print_row(struct encoder *encoder, const struct change *change, const struct wf_datum *row,
           struct wc_buf *values)

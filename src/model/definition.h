@@ -61,8 +61,8 @@ struct column_def {
     bool not_null;
     bool generated;       /* the engine computes it */
     bool is_virtual;      /* computed when it is read; only in a shape or a target's table */
-    char *missing;        /* the text that rows older than the column have, or NULL */
-    bool missing_unknown; /* they have a value whose text is not to be had */
+    char *missing;        /* its text in rows that are older than the column, or NULL */
+    bool missing_unknown; /* those rows have a value, but its text is not known */
 
     uint32_t type_oid; /* as declared, so a domain's own; 0 where only its name is known */
     char *type_name;   /* without modifiers */

@@ -124,7 +124,7 @@ walk_index(struct walk *walk, void *item)
     *index = (uint16_t)walk_number(walk, NULL, *index, 0, MOST_COLUMNS);
 }
 
-/* The type under a domain gives the family, and the column's own spelling then takes its place. */
+/* Reading sets the family from the type under any domains, then restores the declared type. */
 static void
 walk_column_type(struct walk *walk, struct column_def *column)
 {
@@ -243,7 +243,7 @@ table_def_put_json(const struct table_def *def, struct wc_buf *out)
         wc_buf_puts(out, "null");
         return;
     }
-    struct table_def *copy = table_def_copy(def); /* The walk stores what it has written. */
+    struct table_def *copy = table_def_copy(def); /* The walk assigns to every member. */
     wc_buf_putc(out, '{');
     walk_table(&(struct walk){.out = out}, copy);
     wc_buf_putc(out, '}');

@@ -209,7 +209,7 @@ spelled(const char *text, bool in_lower_case)
     return copy;
 }
 
-/* The place of the first name that it matches, or else their count. */
+/* The index of the first name that the pattern matches, or the count of names if none does. */
 static size_t
 find_match(const struct table_names *names, match_fn matches, const char *pattern, bool any_case)
 {

@@ -23,7 +23,7 @@ bool selection_patterns_take(const struct settings *settings, const struct table
 /* Whether one of these patterns, written as for --table, matches the table or an ancestor. */
 bool selection_matches(const struct string_list *patterns, const struct table_def *table);
 
-/* A filter that is no regular expression matches nothing, so commands ask this first. */
+/* Fails for a filter that is not a regular expression, which would silently match nothing. */
 WC_MUST_CHECK enum wc_status selection_check_filters(const struct settings *settings,
                                                      struct wc_error *err);
 
@@ -31,7 +31,7 @@ WC_MUST_CHECK enum wc_status selection_check_filters(const struct settings *sett
 struct table_names {
     struct string_list schemas;
     struct string_list tables;
-    bool in_any_schema; /* they are a target's, which need not have the source's schemas */
+    bool in_any_schema; /* ignore schemas, as a target's may differ from the source's */
 };
 
 void table_names_add(struct table_names *names, const char *schema, const char *name);
@@ -43,9 +43,9 @@ void table_names_free(struct table_names *names);
 #define UNMATCHED_REMEDY "check its spelling and letter case, unless the table comes later"
 
 /*
- * Reports each pattern and filter that matches none of names; one that excludes may match one of
- * extra instead, which may be NULL. It is a mistake if it selects, or if only its letter case keeps
- * it from matching.
+ * Reports each pattern and filter that matches none of names. One that excludes tables may match
+ * one of extra instead, which may be NULL. is_mistake is set for one that selects tables, or that
+ * would match but for its letter case.
  */
 void selection_find_unmatched(const struct settings *settings, const struct table_names *names,
                               const struct table_names *extra,

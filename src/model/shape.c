@@ -46,7 +46,7 @@ same_text(const char *a, const char *b)
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
-/* The value for older rows goes when a rewrite stores it in them, which changes nothing. */
+/* Ignores the missing value: a rewrite stores it in the rows and clears it, which is no change. */
 static bool
 columns_equal(const struct column_def *a, const struct column_def *b)
 {
@@ -69,7 +69,7 @@ shapes_equal(const struct shape *a, const struct shape *b)
     return true;
 }
 
-/* Without the values for older rows, for the same reason. */
+/* The definition without its columns' missing values, which a rewrite clears. */
 static struct table_def *
 lasting_def(const struct shape *shape)
 {

@@ -1,6 +1,7 @@
 /*
- * A table's definition at one time, with the plan by which its rows are read and printed. Changes
- * refer to shapes, and a shape never changes once one has. table.h makes and frees them.
+ * A shape is a table's definition at one time, with the plan by which its rows are read and
+ * printed. Changes refer to shapes, and a shape never changes once one has. table.h makes and frees
+ * them.
  */
 #ifndef WALCAP_MODEL_SHAPE_H
 #define WALCAP_MODEL_SHAPE_H
@@ -69,10 +70,10 @@ struct shape_planner {
  */
 struct table_def *table_def_from_shape(const struct shape *shape, struct converter *converter);
 
-/* Whether a schema change would show nothing between them. */
+/* Whether the names, columns and key are the same, so that no schema change is to be printed. */
 bool shapes_equal(const struct shape *a, const struct shape *b);
 
-/* The same, for a format that replicates the schema. */
+/* Compares types, the primary key and parents too, for a format that replicates the schema. */
 bool shapes_define_the_same(const struct shape *a, const struct shape *b);
 
 #endif

@@ -8,7 +8,7 @@ enum { SOURCE_ID_SIZE = 256 };
 
 /* What is read. The node's number is derived from it, unless --node is given. */
 struct source_id {
-    char database[SOURCE_ID_SIZE]; /* the same for the copy of it and for each reader of its log */
+    char database[SOURCE_ID_SIZE]; /* the same for a copy and for each reader of the log */
     char reader[SOURCE_ID_SIZE];   /* the slot or group, where there can be several; else empty */
 };
 

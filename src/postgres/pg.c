@@ -17,7 +17,7 @@ enum { LEAVING_MS = 1000 };
 void
 pg_close(struct pg *pg)
 {
-    /* A pooler need not clean up after a client. It does close a backend that is not idle. */
+    /* A pooler may pass an idle backend on with our settings and locks. It closes any other. */
     if (pg->is_pooled && PQtransactionStatus(pg->conn) == PQTRANS_IDLE) {
         struct pg leaving = {pg->conn, pg->label, .timeout_ms = LEAVING_MS};
         struct wc_error err;
@@ -115,7 +115,7 @@ pg_flush(struct pg *pg, struct wc_error *err)
     return unsent == 0 ? WC_OK : pg_fail_lost(pg, err);
 }
 
-/* Connection faults, rollbacks, an operator's intervention, and a passing lack of resources. */
+/* These may pass: connection faults, rollbacks, an operator's intervention, lack of resources. */
 static bool
 may_heal(const char *sqlstate)
 {

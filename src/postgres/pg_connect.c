@@ -43,7 +43,7 @@ dsn_is_sound(const char *dsn)
         return true;
     PQconninfoOption *options = PQconninfoParse(dsn, NULL);
     bool sound = options && !uri_splits_password(dsn);
-    /* As after "user= password=x" or "host=h;password=x". */
+    /* A mistake such as "user= password=x" or "host=h;password=x" puts it in another value. */
     for (const PQconninfoOption *option = options; sound && option->keyword; option++)
         if (option->val && option->dispchar[0] != '*' && strcasestr(option->val, "password="))
             sound = false;
@@ -79,7 +79,7 @@ read_account(struct pg *pg, struct wc_buf *account)
     free(lines);
 }
 
-/* As SQL and pg_hba.conf both read it. The caller frees the result. */
+/* Quotes a name so that both SQL and pg_hba.conf read it. The caller frees the result. */
 static char *
 quoted(const char *name)
 {
@@ -123,7 +123,7 @@ advise_on_privilege(const struct pg *pg, bool replication, struct wc_error *err)
     return err->status;
 }
 
-/* What only the text of a refusal tells, and not its SQLSTATE. */
+/* The refusals that only their text tells apart, and not their SQLSTATE. */
 enum refusal {
     OTHER_REFUSAL,
     BAD_OPTION,
@@ -223,7 +223,7 @@ attempt(struct pg *pg, const struct target *target, bool *silent, struct wc_erro
                                   NULL};
     pg->conn = PQconnectStartParams(keywords, values, true);
     PQsetNoticeReceiver(pg->conn, log_notice, (void *)pg->label);
-    /* Only so does libpq tell a refusal's SQLSTATE, and messages may be in any language. */
+    /* Only verbose errors give a refusal's SQLSTATE, and their text may be in any language. */
     PQsetErrorVerbosity(pg->conn, PQERRORS_VERBOSE);
 
     bool was_stopping = signals_stop_requested();
@@ -258,7 +258,7 @@ drop_first_host(PGconn *conn, struct target *target)
         for (int part = 0; comma && part < ADDRESS_PARTS; part++) {
             if (strcmp(option->keyword, ADDRESS_KEYWORDS[part]) != 0)
                 continue;
-            /* An empty value would override nothing. */
+            /* libpq ignores an empty value, so name the default port. */
             const char *others = comma[1] || part != PORT ? comma + 1 : "5432";
             free(target->address[part]);
             target->address[part] = wc_strdup(others);

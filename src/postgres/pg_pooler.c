@@ -16,7 +16,7 @@
 
 enum { ATTEMPTS = 5, FULL_POOL_MS = 2000 };
 
-/* The session has the server's defaults yet. */
+/* The session still has the server's defaults, so override them for one transaction. */
 #define FOR_NOW                                                                                    \
     "SET LOCAL transaction_isolation = 'read committed'; SET LOCAL statement_timeout = 0;"
 
@@ -100,7 +100,7 @@ take_turns(struct client *one, struct client *two, struct wc_error *err)
     WC_TRY(end(one, err));
     if (PQtransactionStatus(two->pg->conn) != PQTRANS_ACTIVE)
         WC_TRY(send_begin(two, err));
-    /* A full pool lets a client wait only while no backend is free, so the first's is not. */
+    /* A client waits only while no backend is free, so the first client has kept its backend. */
     if (!answers_soon(two->pg)) {
         WC_TRY(begin(one, err));
         return end(one, err);

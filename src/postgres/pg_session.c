@@ -33,7 +33,9 @@ static const struct {
     {"sql_inheritance = on", .before = 100000},
     {"default_with_oids = off", .before = 120000},
 
-    /* How values are read and printed. GMT needs no zone files. For money, see target/money.c. */
+    /*
+     * How values are read and printed. GMT needs no zone files. sql/postgresql/money.c has money.
+     */
     {.assignment = "DateStyle = 'ISO, MDY'"},
     {.assignment = "TimeZone = 'GMT'"},
     {.assignment = "timezone_abbreviations = 'Default'"},
@@ -87,7 +89,7 @@ pg_session_set_up(struct pg *pg, bool is_replication, struct wc_error *err)
     if (pg_is_cockroachdb(pg))
         return pg_query(pg, COCKROACHDB_SQL, NULL, NULL, err);
 
-    /* These two go alone, as a message runs under the limits that it began with. */
+    /* These two go alone, since a query string runs under the limits that held at its start. */
     int version = PQserverVersion(pg->conn);
     if (version >= 170000)
         WC_TRY(pg_query_unhurried(pg, "SET transaction_timeout = 0", NULL, err));
@@ -98,7 +100,7 @@ pg_session_set_up(struct pg *pg, bool is_replication, struct wc_error *err)
     for (size_t i = 0; i < ARRAY_LEN(settings); i++)
         if (version >= settings[i].since && (!settings[i].before || version < settings[i].before))
             wanted[count++] = settings[i].assignment;
-    /* This one has no conversion, and is refused later with a remedy. */
+    /* MULE_INTERNAL has no conversion to UTF-8, and is refused later with a remedy. */
     const char *encoding = PQparameterStatus(pg->conn, "server_encoding");
     if (!encoding || strcmp(encoding, "MULE_INTERNAL") != 0)
         wanted[count++] = "client_encoding = 'UTF8'";

@@ -30,7 +30,7 @@ stream_open(struct stream *stream, uint32_t timeline, uint64_t lsn, struct wc_er
     PGresult *result;
     enum wc_status status = pg_query(stream->pg, wc_buf_text(&command), NULL, &result, err);
     wc_buf_free(&command);
-    /* Someone may hold the slot, or have dropped or invalidated it: the next session sees to it. */
+    /* The slot may be in use, dropped or invalidated. The next session checks which. */
     if (status != WC_OK)
         return err->status = WC_RETRY;
 
@@ -160,9 +160,9 @@ queue_report(struct stream *stream, uint64_t written, uint64_t flushed, bool wan
 }
 
 /*
- * A shutdown waits until our flush position is all that was sent, and a synchronous commit may
- * wait for it too. With a flush position of 0, the first goes by what was written and the second
- * passes us over. So that is what the server is always left with.
+ * The last report always has a flush position of 0. A server that shuts down waits until a client
+ * has flushed all that was sent, but with 0 it goes by the written position. And a synchronous
+ * commit does not count a client that reports 0 as its standby.
  */
 enum wc_status
 stream_report(struct stream *stream, uint64_t restart, bool wants_reply, struct wc_error *err)

@@ -13,7 +13,7 @@ struct server {
     char role[256]; /* quoted for SQL */
     bool standby;
     bool wal_level_logical; /* of a standby, its primary's */
-    bool wal_level_unknown; /* a standby would not tell that, so it is taken to be logical */
+    bool wal_level_unknown; /* the standby did not tell it, so logical is assumed */
     bool full_page_writes;
     bool may_replicate;
 };
@@ -22,7 +22,7 @@ struct server {
 WC_MUST_CHECK enum wc_status server_describe(struct pg *source, struct server *out,
                                              struct wc_error *err);
 
-/* Each fails with the statement that fixes it. */
+/* The error of each check names the statement that fixes it. */
 WC_MUST_CHECK enum wc_status server_check_wal_level(const struct server *server,
                                                     struct wc_error *err);
 WC_MUST_CHECK enum wc_status server_check_role(const struct server *server, struct wc_error *err);

@@ -13,9 +13,9 @@ struct slot {
 };
 
 /*
- * Where a node that is not stored yet holds its slot to keep the WAL from lsn: one byte before.
- * Records start at multiples of 8, so no other reader stands there, and the slot of a start that
- * was killed can be told from one whose reader will come back.
+ * The position at which a node that is not stored yet holds its slot, to keep the WAL from lsn: one
+ * byte before. Records start at multiples of 8, so no other reader stands there. A slot left by a
+ * killed first start can thus be told from one whose reader will come back.
  */
 static inline uint64_t
 slot_provisional_lsn(uint64_t lsn)
@@ -23,7 +23,7 @@ slot_provisional_lsn(uint64_t lsn)
     return lsn - 1;
 }
 
-/* Whether no reader can be counting on it: it keeps no WAL, or only a start's. */
+/* Whether no reader can depend on the slot: it keeps no WAL, or is at a provisional position. */
 static inline bool
 slot_is_unclaimed(const struct slot *slot)
 {

@@ -17,7 +17,7 @@ void visibility_parse(const char *text, struct visibility *out);
 /* xid is that of a top-level transaction that committed. */
 bool visibility_sees(const struct visibility *visibility, uint32_t xid);
 
-/* Its text is "TIMELINE BEFORE AFTER", and then the visibility unless the positions say all. */
+/* As text it is "TIMELINE BEFORE AFTER", then the visibility unless the positions suffice. */
 struct snapshot {
     uint32_t timeline; /* 0 if unknown */
     uint64_t before;   /* where the WAL ended just before it was taken, */
@@ -32,7 +32,7 @@ void snapshot_release(struct snapshot *snapshot);
 
 bool snapshot_sees(const struct snapshot *snapshot, uint32_t xid, uint64_t commit_end);
 
-/* Of two snapshots' texts: whether it is certain that no transaction ended between them. */
+/* Takes two snapshots as text. True if it is certain that no transaction ended between them. */
 bool snapshots_see_alike(const char *a, const char *b);
 
 #endif

@@ -19,7 +19,7 @@ put_infinity(struct wc_buf *out, bool negative)
     return WC_OK;
 }
 
-/* Years start in March here, which puts the leap day last. The calendar repeats every 400. */
+/* Years start in March here, so the leap day is last. The calendar repeats every 400 years. */
 static inline uint8_t *
 write_date(uint8_t *at, int64_t days, bool *before_christ)
 {

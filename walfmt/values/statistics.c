@@ -31,7 +31,7 @@ print_items(struct wf_printer *printer, const struct wf_type *type, struct wc_by
         double figure = wf_load_float8(item);
         if (dependencies)
             wc_buf_printf(out, "%f", figure);
-        else /* The server casts to int, which on x86 makes this of what does not fit. */
+        else /* The server casts to int, which on x86 gives INT32_MIN for what does not fit. */
             wc_buf_put_int(out, figure >= 0 && figure <= INT32_MAX ? (int32_t)figure : INT32_MIN);
     }
     wc_buf_putc(out, '}');

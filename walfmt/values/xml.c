@@ -92,7 +92,7 @@ WF_PRINT_FN(print_xml)
         }
         wc_buf_puts(out, "\"?>");
     } else {
-        /* The server drops it even where no declaration came before. */
+        /* The server drops a leading newline even where no declaration came before. */
         take_word(&value, "\n");
     }
     wc_buf_put(out, value.ptr, value.len);

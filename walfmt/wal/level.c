@@ -41,7 +41,7 @@ wf_record_level(const struct wf_record *record)
             return level_at(record, CHECKPOINT_LEVEL_AT);
         return WF_LEVEL_UNKNOWN;
     case WF_RM_HEAP2:
-        /* At logical, and only there, one of these comes before each change of a catalog. */
+        /* Only at logical does a NEW_CID record come before each change of a catalog. */
         return (record->info & OP_MASK) == NEW_CID ? WF_LEVEL_LOGICAL : WF_LEVEL_UNKNOWN;
     case WF_RM_XACT:
         return (record->info & OP_MASK) == COMMIT ? level_of_commit(record) : WF_LEVEL_UNKNOWN;

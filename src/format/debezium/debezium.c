@@ -4,7 +4,10 @@
 #include "base/clock.h"
 #include "format/message.h"
 
-/* The release whose events these are. walcap's own would change a file's tail at an upgrade. */
+/*
+ * The Debezium release whose events these are. With walcap's own version here, output made again
+ * after an upgrade would differ from the tail of the file.
+ */
 #define FOLLOWED_VERSION "3.6.1.Final"
 #define LINE_START "{\"topic\":\""
 #define MICROS_FROM_1970_TO_2000 INT64_C(946684800000000)
@@ -12,7 +15,7 @@
 enum { SPARE_KEY = CONVERTING_ROOMS, SPARE_OLD_KEY, SPARE_VALUE, SPARES };
 _Static_assert((int)SPARES <= (int)ENCODER_SPARES, "an encoder has too few spare buffers");
 
-/* What the events of a transaction share, around what they do not. */
+/* The pieces of text that all events of a transaction share. */
 enum {
     STAMP_OPENING = PIECE_PLAN + 1,
     STAMP_DATABASE,
@@ -58,7 +61,7 @@ make_stamp(struct encoder *encoder, const struct transaction *transaction)
     PUT_LITERAL(stamp, ",\"snapshot\":\"");
     piece_end(stamp, STAMP_OPENING);
 
-    /* The name is in UTF-8 already, and the line may yet be converted. */
+    /* The name is in UTF-8 already. Escaping it to ASCII keeps it from being converted twice. */
     PUT_LITERAL(stamp, "\",\"db\":");
     debezium_put_ascii_string(stamp, wc_bytes_of(choice->database ? choice->database : ""));
     /* A message that stands alone counts as its own commit. */

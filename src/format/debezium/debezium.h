@@ -68,7 +68,7 @@ struct mapping {
     enum kind kind;
     uint32_t oid; /* of the type under any domains */
     bool is_array;
-    bool marks_unchanged; /* as far as being an array goes, it has a placeholder */
+    bool marks_unchanged; /* false for an array that has no placeholder */
     char delimiter;
     int32_t precision; /* digits, bits or fractional digits of a second; -1 if open */
     int32_t scale;
@@ -191,7 +191,7 @@ is_utf8(const struct encoder *encoder)
 WC_MUST_CHECK enum wc_status debezium_put_row(struct encoder *encoder, const struct change *change,
                                               const struct wf_datum *row, struct wc_buf *out);
 
-/* Makes it in room. Without a row, or for a table without a key, it is null. */
+/* Builds the key in room. Without a row, or for a table without a key, it is null. */
 WC_MUST_CHECK enum wc_status debezium_make_key(struct encoder *encoder, const struct change *change,
                                                const struct wf_datum *row, struct wc_buf *room,
                                                struct wc_bytes *key);

@@ -4,7 +4,7 @@
 #include "debezium.h"
 #include "walfmt/floats.h"
 
-/* Its digits are whole and then fraction. */
+/* A decimal number, as its digits before and after the point. */
 struct number {
     bool negative;
     struct wc_bytes whole;

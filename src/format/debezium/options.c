@@ -13,7 +13,7 @@ refuse(const struct format_choice *choice, int option, const char *wanted, struc
                    choice->format->options[option].name, choice->texts[option], wanted);
 }
 
-/* words have " or " between them. */
+/* Requires the option to be one of words, which have " or " between them. */
 static enum wc_status
 check_word(const struct format_choice *choice, int option, const char *words, struct wc_error *err)
 {
@@ -41,7 +41,7 @@ settle_prefix(struct format_choice *choice, struct wc_error *err)
     return WC_OK;
 }
 
-/* Each side follows schemas.enable unless it is given itself. */
+/* The options for keys and for values follow schemas.enable unless they are given. */
 static enum wc_status
 settle_schemas(struct format_choice *choice, int option, struct wc_error *err)
 {
@@ -89,6 +89,6 @@ debezium_check(struct format_choice *choice, struct wc_error *err)
 bool
 debezium_skips(const struct format_choice *choice, char op)
 {
-    /* No operation has a letter of "none". */
+    /* "none" matches nothing, as none of its letters is an operation's. */
     return strchr(choice->texts[SKIPPED_OPERATIONS], op) != NULL;
 }

@@ -8,7 +8,9 @@
 
 enum { NO_ARRAYS = 1, MARKS_ARRAYS = 2 };
 
-/* A default is read only for the types that have `computed`, which stands for a function's result.
+/*
+ * computed is the text that stands for a default that calls a function. A type without it gets no
+ * default at all.
  */
 static const struct known_type {
     const char *name;

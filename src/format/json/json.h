@@ -6,7 +6,7 @@
 
 void json_prepare(const struct format_choice *choice, struct shape *shape);
 
-/* An object of row's key columns. older, which may be NULL, has those that row left unchanged. */
+/* Appends an object of row's key columns. Unchanged TOASTed values come from older, if given. */
 enum wc_status json_put_key(struct encoder *encoder, const struct shape *shape,
                             const struct wf_datum *row, const struct wf_datum *older,
                             struct wc_buf *out);

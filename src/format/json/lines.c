@@ -260,7 +260,7 @@ put_message(const struct change *change, struct wc_buf *out)
     }
 }
 
-/* The copy may have the LSN of a commit. */
+/* Tells transactions apart. The copy may have the same LSN as a commit, so its LSN is inverted. */
 static inline uint64_t
 stamp_key(const struct change *change)
 {
@@ -283,7 +283,7 @@ make_stamp(struct encoder *encoder, const struct change *change)
     wc_buf_putc(stamp, '"');
     if (change->flags & CHANGE_SNAPSHOT)
         PUT_LITERAL(stamp, ",\"snapshot\":true");
-    /* No begin goes with a message to tell its time. */
+    /* A broker gets no begin, so each message carries the time. */
     if (encoder->choice.as_messages && transaction->xid) {
         PUT_LITERAL(stamp, ",\"time\":\"");
         wf_rfc3339_print(transaction->time, stamp);

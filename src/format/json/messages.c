@@ -7,7 +7,7 @@
 /* The spare buffer that holds a message's parts until they are framed. */
 enum { PARTS };
 
-/* Where a part is in it, since it moves as it grows. */
+/* A part's offsets in that buffer. Pointers would not last, as the buffer moves when it grows. */
 struct span {
     size_t start;
     size_t end;
@@ -166,7 +166,8 @@ put_schema(struct encoder *encoder, const struct change *change, struct wc_buf *
     parts->len--; /* the closing brace */
     if (change->flags & CHANGE_RELOAD)
         PUT_LITERAL(parts, ",\"reload\":true");
-    if (change->flags & CHANGE_LOOSE && !(change->flags & CHANGE_PARTIAL)) /* else it has that */
+    if (change->flags & CHANGE_LOOSE &&
+        !(change->flags & CHANGE_PARTIAL)) /* the line of a partial change has it already */
         PUT_LITERAL(parts, ",\"loose\":true");
     if (change->flags & CHANGE_JOINS)
         PUT_LITERAL(parts, ",\"joins\":true");

@@ -67,7 +67,7 @@ is_idle_fraction(const uint8_t *at, const uint8_t *end)
     return true;
 }
 
-/* On the whole text, as it does no harm where keys that differ share a partition. */
+/* Works on the key's whole text. That may give different keys one partition, which is harmless. */
 static void
 normalize(struct wc_buf *text, size_t start, unsigned spellings)
 {
@@ -82,7 +82,7 @@ normalize(struct wc_buf *text, size_t start, unsigned spellings)
                 at++;
             continue;
         }
-        /* Case beyond ASCII is the locale's affair, and some of it folds to these two letters. */
+        /* The locale decides case beyond ASCII, and folds some of it to i and k: drop them all. */
         bool is_left_out = (spellings & ANY_CASE && (c >= 0x80 || c == 'i' || c == 'k')) ||
                            (spellings & ANY_ZERO && c == '-') ||
                            (spellings & ANY_PADDING && c == ' ');

@@ -42,7 +42,7 @@ list_has(const char *list, struct wc_bytes wanted)
     return false;
 }
 
-/* The word's length if no dot in it is unquoted. */
+/* The index of the word's first unquoted dot, or its length if it has none. */
 static size_t
 dot_in(struct wc_bytes word)
 {
@@ -108,7 +108,7 @@ wal2json_passes_origin(const struct format_choice *choice, uint16_t origin)
     return true;
 }
 
-/* What the word should have been; NULL if it is that. */
+/* NULL for a word that suits the option; else what was expected, for the error. */
 static const char *
 judge_word(int option, struct wc_bytes word)
 {
@@ -140,7 +140,10 @@ check_list(const struct format_choice *choice, int option, struct wc_error *err)
     return WC_OK;
 }
 
-/* A line that might belong to a whole transaction is never cut from a file. */
+/*
+ * How a line starts that stands outside any transaction. Where the options leave that unclear, the
+ * mark matches more lines, so that a line of a complete transaction is never cut from a file.
+ */
 static const char *
 lone_mark(const bool *options)
 {

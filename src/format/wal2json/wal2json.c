@@ -7,7 +7,7 @@ enum style { STRING, PLAIN_STRING, NUMBER, BOOLEAN, BYTES };
 
 struct table_plan {
     unsigned ops;
-    const struct column *untold; /* the options ask for something of it that is not known */
+    const struct column *untold; /* the options ask for a detail of it that is not known */
 };
 
 struct column_plan {

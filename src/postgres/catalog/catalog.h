@@ -29,7 +29,9 @@ struct catalog_facts {
 
 struct catalog;
 
-/* An outline is quicker to read. It has the shapes of the users' tables, but cannot decode. */
+/*
+ * An outline is quicker to read. It describes the users' tables, but is too little to decode WAL.
+ */
 enum catalog_scope { CATALOG_WHOLE, CATALOG_OUTLINE };
 
 /* Reads it in the transaction that source has open. */
@@ -37,7 +39,7 @@ WC_MUST_CHECK enum wc_status catalog_snapshot(struct pg *source, const struct se
                                               enum catalog_scope scope, struct catalog **out,
                                               struct wc_error *err);
 
-/* Passes over the entries that are not its own. */
+/* Reads what catalog_save wrote, and skips entries of other kinds. */
 WC_MUST_CHECK enum wc_status catalog_load(struct wc_bytes entries, struct catalog **out,
                                           struct wc_error *err);
 
@@ -52,7 +54,7 @@ const struct catalog_facts *catalog_facts(const struct catalog *catalog);
 uint64_t catalog_last_commit(const struct catalog *catalog);
 void catalog_set_last_commit(struct catalog *catalog, uint64_t lsn);
 
-/* Differs after any change. Rows that were lent before are then void. */
+/* A number that changes with the catalog. Rows that were lent before a change are invalid. */
 uint64_t catalog_generation(const struct catalog *catalog);
 
 /* The rows of one catalog with one OID, by their part. */
@@ -77,9 +79,10 @@ void catalog_each_relation(const struct catalog *catalog,
 void catalog_apply(struct catalog *catalog, const struct row *before, const struct row *after);
 
 /*
- * A schema, type or label can be renamed while another transaction uses it, so the catalog keeps
- * such changes: catalog_seal dates those applied since its last call, catalog_travel shows the
- * names as of lsn (UINT64_MAX for the present), and catalog_forget gives up the past before lsn.
+ * A schema, type or label can be renamed while another transaction uses it, so the catalog keeps a
+ * history of such changes. catalog_seal gives a commit's LSN to those applied since its last call.
+ * catalog_travel shows the names as of lsn, or with UINT64_MAX the present ones. catalog_forget
+ * drops the history before lsn.
  */
 void catalog_seal(struct catalog *catalog, uint64_t commit_lsn);
 void catalog_travel(struct catalog *catalog, uint64_t lsn);
@@ -88,7 +91,7 @@ void catalog_forget(struct catalog *catalog, uint64_t lsn);
 /* Whether anything was renamed after lsn. */
 bool catalog_renamed_since(const struct catalog *catalog, uint64_t lsn);
 
-/* Likewise kept: the table's key index as it was before it became invalid at *until; else NULL. */
+/* From that history: the table's key index before it became invalid at *until; else NULL. */
 const struct row *catalog_former_key(const struct catalog *catalog, uint32_t table,
                                      uint64_t *until);
 

@@ -48,7 +48,7 @@ const struct catalog_definition catalog_definitions[CATALOGS] = {
     [PG_COLLATION] = {3456, "pg_collation", .name = "collname", .numbers = {
         [ROW_OID] = {"oid"}, [ROW_NAMESPACE] = {"collnamespace"},
         [COLLATION_ENCODING] = {"collencoding"}}},
-    /* The view, since any role may read that. */
+    /* Read through pg_roles, since only a superuser may read pg_authid. */
     [PG_AUTHID] = {1260, "pg_roles", .name = "rolname", .numbers = {{"oid"}}},
     [PG_ATTRDEF] = {2604, "pg_attrdef", .value = {"adbin"}, .numbers = {{"adrelid"}, {"adnum"}}},
 };

@@ -11,7 +11,7 @@ history_add(struct catalog *catalog, uint64_t lsn, const struct row *key, struct
     catalog->history[catalog->history_count++] = (struct swap){lsn, row_copy(key), other};
 }
 
-/* As DROP INDEX CONCURRENTLY does first, while transactions go on using the index. */
+/* The first step of DROP INDEX CONCURRENTLY, during which transactions still use the index. */
 static bool
 invalidates_key(const struct row *old, const struct row *after)
 {
@@ -19,7 +19,7 @@ invalidates_key(const struct row *old, const struct row *after)
            (old->n[INDEX_IDENTITY] || old->n[INDEX_PRIMARY]);
 }
 
-/* Any other change waits for the transactions that use the object. */
+/* Whether the change can commit while other transactions use the object. Most wait for those. */
 static bool
 takes_no_lock(const struct catalog *catalog, const struct row *old, const struct row *after)
 {

@@ -24,7 +24,7 @@ enum { LANGUAGE_INTERNAL = 12, LANGUAGE_C = 13 };
 
 enum { BY_NAME, BY_NUMBER };
 
-/* A swap of the row with key's key: it holds whichever version is not in the catalog now. */
+/* A step of the history. other is the version of key's row that is not in the catalog now. */
 struct swap {
     uint64_t lsn;
     struct row *key;
@@ -47,11 +47,11 @@ struct catalog {
     struct swap *history; /* oldest first */
     size_t history_count;
     size_t history_sealed;
-    size_t history_shown; /* those from here up to the sealed count are undone */
+    size_t history_shown; /* steps from here up to history_sealed are undone */
     bool history_unsaved;
 };
 
-/* Takes row, which may be NULL, for the one with key's key. The caller frees what it returns. */
+/* Replaces the row that has key's key with row, which may be NULL. The caller frees the old one. */
 struct row *catalog_exchange(struct catalog *catalog, const struct row *key, struct row *row);
 
 /* The next row of that name after previous, or with NULL the first. */
@@ -74,7 +74,7 @@ enum wc_status catalog_fail_damaged(struct wc_error *err);
 
 /* Where this server's tuples of one catalog hold a row's members; -1 for nowhere. */
 struct attribute_map {
-    size_t count; /* of the leading columns, which have them all */
+    size_t count; /* of the leading columns, which hold all the members */
     size_t width; /* of all columns */
     struct wf_storage storage[64];
     int numbers[ROW_NUMBERS];

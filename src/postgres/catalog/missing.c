@@ -82,7 +82,10 @@ put_array(const struct catalog *catalog, const struct row *element, struct field
     return true;
 }
 
-/* An object identifier, or with element an array of those or of labels. */
+/*
+ * Asks the server for the binary form of an object identifier or, with element, of an array of
+ * those or of enum labels.
+ */
 static enum wc_status
 put_as_sent(const struct catalog *catalog, struct pg *source, const struct row *column,
             const struct row *element, struct wc_buf *out, struct wc_error *err)
@@ -107,7 +110,7 @@ put_as_sent(const struct catalog *catalog, struct pg *source, const struct row *
     return WC_OK;
 }
 
-/* Puts nothing where only the text can be had. */
+/* Appends the value's stored bytes, or nothing if they cannot be worked out. */
 static enum wc_status
 put_stored(const struct catalog *catalog, struct pg *source, const struct row *column,
            struct wc_buf *out, struct wc_error *err)

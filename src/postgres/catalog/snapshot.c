@@ -1,4 +1,7 @@
-/* Reads the present catalog over SQL. Only plain SELECTs: helper functions see newer state. */
+/*
+ * Reads the present catalog over SQL. It uses only plain SELECTs, because functions such as
+ * format_type see a newer state than the snapshot.
+ */
 #include <endian.h>
 #include <stdio.h>
 #include <stdlib.h>

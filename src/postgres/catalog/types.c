@@ -36,7 +36,7 @@ catalog_element(const struct catalog *catalog, const struct row *type)
     }
 }
 
-/* As a whole value within the text of a container, and not as a part of a longer word. */
+/* Whether label is a whole value in the text of a container, and not part of a longer word. */
 static bool
 mentions(const char *text, const char *label)
 {

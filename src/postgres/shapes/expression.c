@@ -63,7 +63,7 @@ number(const char *node, const char *name)
     return (uint32_t)strtoll(field(node, name), NULL, 10);
 }
 
-/* A list's node of that place, or the empty text. */
+/* The node at that index of a list, or the empty text. */
 static const char *
 item(const char *list, size_t place)
 {
@@ -165,7 +165,7 @@ put_constant(struct printing *printing, const char *node, bool with_type)
         put_cast(printing, type, typmod);
 }
 
-/* As an argument it shows its implicit conversions, which chose the function. */
+/* An argument shows its implicit conversions, since they decide which function is called. */
 static void put_node(struct printing *printing, const char *node, bool as_argument);
 
 static void
@@ -317,7 +317,7 @@ put_if_conversion(struct printing *printing, const char *node, bool as_argument)
     return true;
 }
 
-/* The same for those that are a word and a list. Some kinds have gained EXPR in their name. */
+/* False for a node that is not a keyword with a list. Newer versions add EXPR to some kinds. */
 static bool
 put_if_construct(struct printing *printing, const char *node)
 {

@@ -27,7 +27,7 @@ void put_full_type(const struct catalog *catalog, uint32_t oid, int32_t typmod, 
 WC_MUST_CHECK bool put_expression(struct type_pool *pool, const struct catalog *catalog,
                                   const char *tree, struct wc_buf *out);
 
-/* Without the columns that it only includes. */
+/* The number of key columns, without those of INCLUDE. */
 size_t index_width(const struct row *index);
 
 const struct wf_type *type_pool_get(struct type_pool *pool, const struct catalog *catalog,

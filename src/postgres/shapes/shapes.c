@@ -54,7 +54,7 @@ add_column(struct shapes *shapes, struct table *table, size_t index, const struc
     column->missing_error = missing.error;
 }
 
-/* As the server chooses it: a deferrable or unfinished index identifies nothing. */
+/* Whether the index is the replica identity. A deferrable or unfinished one never is. */
 static bool
 is_key(const struct row *index, const struct table_def *def)
 {
@@ -134,7 +134,7 @@ has_ancestor(const struct wc_buf *list, uint32_t oid)
     return false;
 }
 
-/* Each once, as two parents may have one parent. */
+/* Lists each ancestor once, though two parents may share a parent. */
 static void
 list_ancestors(const struct catalog *catalog, uint32_t oid, bool partitioned, struct wc_buf *list)
 {

@@ -18,7 +18,7 @@ struct shapes;
 struct shapes *shapes_new(const struct shapes_config *config);
 void shapes_free(struct shapes *shapes);
 
-/* Lent until the next call after the catalog changes, or held from table_hold to table_release. */
+/* The table is lent until the first call after the catalog changes. table_hold keeps it longer. */
 struct table *shapes_get(struct shapes *shapes, const struct row *relation);
 
 /* Likewise, with the key of catalog_former_key, which sets *until. NULL if it had none. */
