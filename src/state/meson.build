@@ -5,7 +5,8 @@ walcap_sources += files(
   'lock.c',
   'node.c',
   'node_number.c',
+  'node_tables.c',
   'owners.c',
   'position_table.c',
-  'tables.c',
+  'staging.c',
 )

@@ -3,8 +3,9 @@
 #define WALCAP_ENGINE_CHANGEFEED_INTAKE_H
 
 #include "base/entries.h"
+#include "changefeed.h"
 #include "envelope.h"
-#include "staging.h"
+#include "state/staging.h"
 #include "tables.h"
 
 /*

@@ -6,7 +6,6 @@ walcap_sources += files(
   'marks.c',
   'placed.c',
   'resolve.c',
-  'staging.c',
   'stamp.c',
   'tables.c',
   'values.c',

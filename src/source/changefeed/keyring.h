@@ -3,7 +3,7 @@
 #define WALCAP_SOURCE_CHANGEFEED_KEYRING_H
 
 #include "jwt.h"
-#include "engine/changefeed/staging.h"
+#include "state/staging.h"
 
 /* All zeros is one that was never read. */
 struct keyring {

@@ -1,8 +1,8 @@
 /* The connection to the staging database, and the tables in its schema. */
-#ifndef WALCAP_ENGINE_CHANGEFEED_STAGING_H
-#define WALCAP_ENGINE_CHANGEFEED_STAGING_H
+#ifndef WALCAP_STATE_STAGING_H
+#define WALCAP_STATE_STAGING_H
 
-#include "changefeed.h"
+#include "engine/changefeed/changefeed.h"
 #include "sql/db.h"
 
 #define STAGED_TABLE "bus_push_staged"
