@@ -9,10 +9,11 @@
 #ifndef WALCAP_ENGINE_ROUTE_H
 #define WALCAP_ENGINE_ROUTE_H
 
+#include "model/own_tables.h"
 #include "sql/db.h"
 #include "walcap/source.h"
 
-#define ROUTE_TABLE "bus_push_position"
+#define ROUTE_TABLE POSITION_TABLE
 
 /* The prefix of the message, and how a mark's text starts. */
 #define ROUTE_PREFIX "walcap.route"

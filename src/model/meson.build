@@ -1,7 +1,9 @@
 walcap_sources += files(
+  'array_text.c',
   'copy_text.c',
   'definition.c',
   'definition_json.c',
+  'own_tables.c',
   'selection.c',
   'shape.c',
   'source_id.c',

@@ -6,22 +6,7 @@
 #include <stdlib.h>
 
 #include "base/files.h"
-
-/* A new table of state must be added here, or else a second node would deliver its rows. */
-static const char *const own_tables[] = {
-    "bus_push_capture",         "bus_push_catalog",  "bus_push_copy",  "bus_push_jwt_public_keys",
-    "bus_push_jwt_revoked_ids", "bus_push_layout",   "bus_push_marks", "bus_push_position",
-    "bus_push_staged",          "bus_push_versions",
-};
-
-bool
-is_own_table(const char *name)
-{
-    for (size_t i = 0; i < ARRAY_LEN(own_tables); i++)
-        if (strcmp(name, own_tables[i]) == 0)
-            return true;
-    return false;
-}
+#include "own_tables.h"
 
 void
 pattern_put_literal(struct wc_buf *out, const char *name)

@@ -52,9 +52,6 @@ void selection_find_unmatched(const struct settings *settings, const struct tabl
                               void (*report)(void *context, const char *problem, bool is_mistake),
                               void *context);
 
-/* Whether walcap keeps state in a table of that name. --target-schema can put one in any schema. */
-bool is_own_table(const char *name);
-
 /* Whether it is another node's dead-letter queue, whose rows would mix with a target's own. */
 bool is_dlq_for_target(const struct settings *settings, const struct table_def *table);
 

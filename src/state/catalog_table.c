@@ -81,24 +81,6 @@ state_catalog_write(struct pg *state, int64_t id, struct wc_bytes entries, struc
     return status;
 }
 
-/* No kind of catalog entry starts with it. */
-#define CONSISTENT_KEY "C"
-
-enum wc_status
-state_save_consistent(struct pg *state, struct node *node, uint64_t lsn, struct wc_error *err)
-{
-    uint64_t stored;
-    WC_TRY(state_read_consistent(state, node->id, &stored, err));
-    if (stored == lsn || (lsn == 0 && stored <= node->position))
-        return WC_OK;
-    struct wc_buf entry = {0};
-    field_put(&entry, wc_bytes_of(CONSISTENT_KEY));
-    field_put(&entry, wc_bytes_of(lsn_name(lsn).text));
-    enum wc_status status = state_save(state, node, wc_buf_bytes(&entry), err);
-    wc_buf_free(&entry);
-    return status;
-}
-
 enum wc_status
 state_read_consistent(struct pg *state, int64_t id, uint64_t *lsn, struct wc_error *err)
 {

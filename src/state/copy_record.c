@@ -7,9 +7,8 @@
 #include "base/json_reader.h"
 #include "base/position.h"
 #include "model/definition_json.h"
+#include "own_table.h"
 #include "postgres/pg.h"
-
-#define TABLE "bus_push_copy"
 
 enum { FORMAT_VERSION = 1 };
 
@@ -184,7 +183,8 @@ take_traits(struct copy_entry *entry, const char *traits, struct wc_error *err)
     if (status == WC_OK)
         status = table_def_from_json(pair->u.array.values[1], &entry->next_def, err);
     yajl_tree_free(pair);
-    return status == WC_OK ? WC_OK : wc_context(err, "entry %" PRId64 " of " TABLE, entry->number);
+    return status == WC_OK ? WC_OK
+                           : wc_context(err, "entry %" PRId64 " of " COPY_TABLE, entry->number);
 }
 
 static enum wc_status
@@ -193,8 +193,9 @@ take_entry(void *context, const struct wf_datum *row, struct wc_error *err)
     struct copy_record *record = context;
     if (strtol(field_text(&row[VERSION]), NULL, 10) != FORMAT_VERSION)
         return wc_fail(err, WC_FAILED,
-                       TABLE " is in format version %s, and this walcap reads version %d; upgrade "
-                             "walcap",
+                       COPY_TABLE
+                       " is in format version %s, and this walcap reads version %d; upgrade "
+                       "walcap",
                        field_text(&row[VERSION]), FORMAT_VERSION);
     int64_t number = strtoll(field_text(&row[NUMBER]), NULL, 10);
     struct copy_entry *entry = number == 0 ? &record->header : add_entry(record, "", "");
@@ -219,7 +220,7 @@ statement(const struct db *db, const char *before, const char *after)
 {
     struct wc_buf sql = {0};
     wc_buf_puts(&sql, before);
-    own_table_put(db, TABLE, &sql);
+    own_table_put(db, COPY_TABLE, &sql);
     wc_buf_puts(&sql, after);
     return wc_buf_text(&sql);
 }
@@ -239,7 +240,7 @@ static enum wc_status
 select_entries(struct db *db, const char *condition, const char *const *params, db_row_fn take,
                void *context, struct wc_error *err)
 {
-    enum wc_status status = own_table_find(db, TABLE, err);
+    enum wc_status status = own_table_find(db, COPY_TABLE, err);
     if (status != WC_OK)
         return status == WC_MISSING ? WC_OK : status;
     char *sql = statement(db, "SELECT " COLUMNS ", nodeid FROM ", condition);
@@ -299,7 +300,7 @@ copy_record_claim(struct copy_record *record, struct wc_error *err)
         "%1$s, table_oid bigint, source_snapshot %1$s, source_cursor %1$s, row_count "
         "bigint, made_for bigint, traits %1$s, format_version integer, PRIMARY KEY (nodeid, entry)",
         text);
-    enum wc_status status = own_table_create(record->db, TABLE, columns, err);
+    enum wc_status status = own_table_create(record->db, COPY_TABLE, columns, err);
     free(columns);
     WC_TRY(status);
     WC_TRY(position_table_create(record->db, err));

@@ -4,25 +4,27 @@
 
 #include "position_table.h"
 
-/* Its texts are never NULL. */
+/*
+ * A row of the table. There is one for each copied table, and a header for the node as a whole,
+ * which gives some fields another meaning. The texts are never NULL.
+ */
 struct copy_entry {
     int64_t number;
-    char *schema; /* of the header, the source's provenance */
-    char *name;   /* of the header, the --table and --exclude-table of the last run */
+    char *schema; /* in the header, the source's id */
+    char *name;   /* in the header, the --table and --exclude-table of the last run */
     uint32_t oid;
     char *snapshot; /* the header's is for the tables that have no entry */
     char *cursor;
     uint64_t rows;     /* that walcap has committed */
     uint32_t made_for; /* a digest of the shape that walcap made the target's table for; else 0 */
-    bool done;         /* of the header, that the first copy is */
-    bool begun; /* the destination may have rows of it; of the header, a first copy is asked for */
-    bool replaces; /* the user has asked for the target's rows to go */
+    bool done;         /* in the header, the first copy is finished */
+    bool begun;    /* the destination may have rows of it; in the header, a copy was asked for */
+    bool replaces; /* the user asked to replace the target's rows */
     bool was_empty;
     bool gone;    /* the source has dropped the table, or renamed it out of the selection */
-    bool checked; /* of the header: no DDL between the snapshots reaches a table of a later one */
+    bool checked; /* in the header, no DDL between two snapshots affects a table of the later */
 
-    /* The table as the destination has it, until the stream passes the snapshot; NULL if unknown.
-     */
+    /* The destination's table, until the stream passes the snapshot. NULL if unknown. */
     struct table_def *def;
     struct table_def *next_def; /* what def is being altered to, which a kill may have cut short */
 };
@@ -42,10 +44,10 @@ WC_MUST_CHECK enum wc_status copy_record_load(struct db *db, int64_t node, struc
                                               struct wc_error *err);
 void copy_record_release(struct copy_record *record);
 
-/* Makes this process the only one that can write it, and loads it again. */
+/* Makes this process the only one that can write the record, and loads it again. */
 WC_MUST_CHECK enum wc_status copy_record_claim(struct copy_record *record, struct wc_error *err);
 
-/* Empties it, and the stored one. */
+/* Empties the record, and removes its stored rows. */
 WC_MUST_CHECK enum wc_status copy_record_forget(struct copy_record *record, struct wc_error *err);
 
 /* Whether a table or the first copy is unfinished. */

@@ -149,7 +149,7 @@ state_load(struct pg *state, int64_t id, struct saved *out, struct wc_error *err
     bool is_denied = status != WC_OK && strcmp(state->sqlstate, "42501") == 0;
     status = finish(state, status, err);
     if (is_denied && state->conn)
-        WC_TRY(state_check(state, true, err)); /* which names the GRANT */
+        WC_TRY(state_check(state, true, err)); /* its error names the missing GRANT */
     return status;
 }
 
@@ -244,4 +244,19 @@ state_create_node(struct pg *state, const struct saved *saved, struct wc_error *
 {
     WC_TRY(pg_query(state, "BEGIN", NULL, NULL, err));
     return finish(state, replace_node(state, saved, err), err);
+}
+
+enum wc_status
+state_save_consistent(struct pg *state, struct node *node, uint64_t lsn, struct wc_error *err)
+{
+    uint64_t stored;
+    WC_TRY(state_read_consistent(state, node->id, &stored, err));
+    if (stored == lsn || (lsn == 0 && stored <= node->position))
+        return WC_OK;
+    struct wc_buf entry = {0};
+    field_put(&entry, wc_bytes_of(CONSISTENT_KEY));
+    field_put(&entry, wc_bytes_of(lsn_name(lsn).text));
+    enum wc_status status = state_save(state, node, wc_buf_bytes(&entry), err);
+    wc_buf_free(&entry);
+    return status;
 }

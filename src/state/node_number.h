@@ -8,7 +8,7 @@
 #include "position_table.h"
 #include "walcap/source.h"
 
-/* The part of bus_push_position that has it. */
+/* The part of bus_push_position that names the source. */
 #define NODE_NUMBER_PART "source"
 
 /* WC_MISSING if no source has the number in db, and WC_REJECTED if another has. */

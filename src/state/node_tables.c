@@ -1,4 +1,4 @@
-/* Makes the bus_push_* tables, and tells whether they may be used. */
+/* Defines bus_push_capture and bus_push_catalog, and tells whether they may be used. */
 #include <inttypes.h>
 #include <stdio.h>
 

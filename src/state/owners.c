@@ -72,7 +72,7 @@ static const char trusted_sql[] =
     " JOIN pg_roles r ON r.oid = c.relowner WHERE n.nspname = 'public'"
     " AND c.relname = 'bus_push_capture' AND (r.rolsuper OR r.rolreplication)";
 
-/* A database that cannot be read only leaves an owner unnamed. */
+/* A database that cannot be read is skipped, so an owner there goes unnamed. */
 static void
 visit(const struct pg *source, const char *database, struct neighbours *out)
 {

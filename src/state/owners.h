@@ -1,7 +1,7 @@
 /*
- * Whose a physical slot is. Slots belong to the cluster and record no owner, while a node's row is
- * in one database, or on another server. So a slot that keeps WAL counts as someone else's unless
- * the node's own row names it, and the cluster's databases are searched to say whose.
+ * Finds a physical slot's owner. Slots belong to the cluster and record no owner, while a node's
+ * row is in one database, or on another server. So a slot that keeps WAL counts as someone else's
+ * unless the node's own row names it, and the cluster's databases are searched to say whose.
  */
 #ifndef WALCAP_STATE_OWNERS_H
 #define WALCAP_STATE_OWNERS_H
@@ -31,7 +31,7 @@ struct neighbours {
 WC_MUST_CHECK enum wc_status neighbours_read(struct pg *source, struct neighbours *out,
                                              struct wc_error *err);
 
-/* What leads to another database of the server that source reached. The caller frees it. */
+/* A DSN for another database of the server that source is connected to. The caller frees it. */
 char *neighbour_dsn(const struct pg *source, const char *database);
 
 /* A node, stored or about to be, and the slot that it has or wants. */
@@ -42,7 +42,7 @@ struct slot_request {
     uint64_t system_id; /* 0 when it is not known */
     int64_t node;
     const char *slot;
-    const struct node *stored; /* its row, which is no rival, nor is a copy of it; or NULL */
+    const struct node *stored; /* its row or NULL; that row and copies of it are ignored */
     bool named;                /* the user gave --slot */
 };
 
@@ -51,7 +51,7 @@ WC_MUST_CHECK enum wc_status slot_find_owner(const struct slot_request *request,
                                              struct neighbour *out, struct wc_error *err);
 
 /*
- * Whether a node that does not have the slot yet may take it: fails with the ways out if it is
+ * Whether a node that does not have the slot yet may take it: fails, with a remedy, if it is
  * another node's, or keeps WAL for a reader unknown. found is NULL when there is no such slot.
  */
 WC_MUST_CHECK enum wc_status slot_check_free(const struct slot_request *request,

@@ -6,69 +6,10 @@
 #include <sys/random.h>
 
 #include "base/position.h"
+#include "own_table.h"
 #include "postgres/pg.h"
 
-#define TABLE "bus_push_position"
-
 enum { FORMAT_VERSION = 1 };
-
-void
-own_table_put(const struct db *db, const char *name, struct wc_buf *out)
-{
-    dialect_put_table(db_dialect(db), db_own_schema(db), name, out);
-}
-
-enum wc_status
-own_table_find(struct db *db, const char *name, struct wc_error *err)
-{
-    struct table_def *table = NULL;
-    enum wc_status status = db_describe(db, db_own_schema(db), name, &table, err);
-    table_def_free(table);
-    return status;
-}
-
-/* IF NOT EXISTS asks for the right to create even where there is nothing to do. */
-static enum wc_status
-create_schema(struct db *db, struct wc_error *err)
-{
-    char *found = NULL;
-    if (!db_dialect(db)->has_schemas)
-        return WC_OK;
-    WC_TRY(
-        db_query_value(db, db_dialect(db)->schema_sql, PG_PARAMS(db_own_schema(db)), &found, err));
-    if (found) {
-        free(found);
-        return WC_OK;
-    }
-    struct wc_buf sql = {0};
-    wc_buf_puts(&sql, "CREATE SCHEMA IF NOT EXISTS ");
-    dialect_put_name(db_dialect(db), db_own_schema(db), &sql);
-    enum wc_status status = db_run(db, wc_buf_text(&sql), NULL, NULL, err);
-    wc_buf_free(&sql);
-    return status;
-}
-
-enum wc_status
-own_table_create(struct db *db, const char *name, const char *columns, struct wc_error *err)
-{
-    enum wc_status status = own_table_find(db, name, err);
-    if (status != WC_MISSING)
-        return status;
-    struct wc_buf sql = {0};
-    wc_buf_puts(&sql, "CREATE TABLE IF NOT EXISTS ");
-    own_table_put(db, name, &sql);
-    wc_buf_printf(&sql, " (%s)%s", columns, clause_or_none(db_dialect(db)->own_table_options));
-    /* Processes that start together can collide in the catalog on the schema, and on the table. */
-    for (int tries = 0; tries < 3 && status != WC_OK && status != WC_RETRY; tries++) {
-        status = create_schema(db, err);
-        if (status == WC_OK)
-            status = db_run(db, wc_buf_text(&sql), NULL, NULL, err);
-    }
-    if (status != WC_OK && status != WC_RETRY)
-        wc_remedy(err, "grant the right to create tables, or run: %s", wc_buf_text(&sql));
-    wc_buf_free(&sql);
-    return status == WC_OK ? WC_OK : wc_context(err, "cannot make %s", name);
-}
 
 enum wc_status
 position_table_create(struct db *db, struct wc_error *err)
@@ -80,7 +21,7 @@ position_table_create(struct db *db, struct wc_error *err)
                   "timeline bigint NOT NULL, source_cursor %s NOT NULL, unfinished %s NOT NULL, "
                   "PRIMARY KEY (nodeid, part)",
                   dialect->key_text_type, dialect->long_text_type, dialect->long_text_type);
-    enum wc_status status = own_table_create(db, TABLE, columns, err);
+    enum wc_status status = own_table_create(db, POSITION_TABLE, columns, err);
     free(columns);
     return status;
 }
@@ -91,7 +32,7 @@ statement(const struct db *db, const char *start, const char *middle, int64_t no
 {
     struct wc_buf sql = {0};
     wc_buf_puts(&sql, start);
-    own_table_put(db, TABLE, &sql);
+    own_table_put(db, POSITION_TABLE, &sql);
     wc_buf_printf(&sql, "%s%" PRId64 "%s", middle, node, end);
     return wc_buf_text(&sql);
 }
@@ -121,12 +62,13 @@ take_row(void *context, const struct wf_datum *row, struct wc_error *err)
         text[i] = row[i].form == WF_NULL ? "" : (const char *)row[i].bytes.ptr;
     if (strtol(text[VERSION], NULL, 10) != FORMAT_VERSION)
         return wc_fail(err, WC_FAILED,
-                       TABLE " has a position of format '%s', and this walcap reads %d; run the "
-                             "version of walcap that wrote it",
+                       POSITION_TABLE
+                       " has a position of format '%s', and this walcap reads %d; run the "
+                       "version of walcap that wrote it",
                        text[VERSION], FORMAT_VERSION);
     if (!lsn_parse(text[LSN], &stored->position->lsn))
         return wc_fail(err, WC_FAILED,
-                       TABLE " has '%s' where an LSN belongs; put back what walcap wrote",
+                       POSITION_TABLE " has '%s' where an LSN belongs; put back what walcap wrote",
                        text[LSN]);
     stored->writes = strtoll(text[WRITES], NULL, 10);
     stored->position->timeline = (uint32_t)strtoul(text[TIMELINE], NULL, 10);
@@ -208,11 +150,11 @@ position_table_read(struct db *db, int64_t node, const char *part, struct sink_p
 {
     struct stored stored = {.position = out};
     *out = (struct sink_position){0};
-    WC_TRY(own_table_find(db, TABLE, err));
+    WC_TRY(own_table_find(db, POSITION_TABLE, err));
     WC_TRY(read_row(db, node, part, &stored, err));
     return stored.writes > 0
                ? WC_OK
-               : wc_fail(err, WC_MISSING, TABLE " has no position of node %" PRId64, node);
+               : wc_fail(err, WC_MISSING, POSITION_TABLE " has no position of node %" PRId64, node);
 }
 
 static enum wc_status
@@ -220,7 +162,7 @@ fail_void(const struct claim *claim, struct wc_error *err)
 {
     wc_fail(err, WC_FAILED,
             "another process has taken over node %" PRId64 "%s%s on the target, or its row "
-            "in " TABLE " was changed; this one applies nothing more",
+            "in " POSITION_TABLE " was changed; this one applies nothing more",
             claim->node, *claim->part ? ", part " : "", claim->part);
     return wc_caused_by(err, WC_CAUSE_TAKEN_OVER);
 }
@@ -283,7 +225,8 @@ position_table_advance(struct db *db, const struct claim *claim, int64_t writes,
 {
     uint64_t matched = 0;
     WC_TRY(write_row(db, claim, writes, position, unfinished, &matched, err));
-    return matched == 1 ? WC_OK : wc_fail(err, WC_MISSING, "the row in " TABLE " has changed");
+    return matched == 1 ? WC_OK
+                        : wc_fail(err, WC_MISSING, "the row in " POSITION_TABLE " has changed");
 }
 
 static enum wc_status
@@ -314,9 +257,33 @@ position_table_recall(struct db *db, const struct claim *claim, struct position_
 enum wc_status
 position_table_forget(struct db *db, int64_t node, struct wc_error *err)
 {
-    enum wc_status status = own_table_find(db, TABLE, err);
+    enum wc_status status = own_table_find(db, POSITION_TABLE, err);
     if (status != WC_OK)
         return status == WC_MISSING ? WC_OK : status;
     return run_and_free(db, statement(db, "DELETE FROM ", " WHERE nodeid = ", node, ""), NULL, NULL,
                         err);
+}
+
+char *
+position_table_forget_note_sql(const struct db *db, int64_t node, const char *part)
+{
+    char *end = wc_format(" AND part = '%s';", part);
+    char *sql = statement(db, "DELETE FROM ", " WHERE nodeid = ", node, end);
+    free(end);
+    return sql;
+}
+
+/* No node has the number -1, and the backend's number keeps batches from waiting for each other. */
+void
+position_table_put_transient_row(const struct db *db, const char *text, struct wc_buf *sql)
+{
+    wc_buf_puts(sql, "INSERT INTO ");
+    own_table_put(db, POSITION_TABLE, sql);
+    wc_buf_printf(sql,
+                  " (nodeid, part, format_version, token, writes, lsn, timeline, source_cursor,"
+                  " unfinished) VALUES (-1, pg_backend_pid()::text, %d, 0, 0, '0/0', 0, '%s', '');"
+                  " DELETE FROM ",
+                  FORMAT_VERSION, text);
+    own_table_put(db, POSITION_TABLE, sql);
+    wc_buf_puts(sql, " WHERE nodeid = -1 AND part = pg_backend_pid()::text");
 }

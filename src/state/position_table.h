@@ -2,18 +2,12 @@
 #ifndef WALCAP_STATE_POSITION_TABLE_H
 #define WALCAP_STATE_POSITION_TABLE_H
 
+#include "model/own_tables.h"
 #include "sql/db.h"
 #include "walcap/sink.h"
 
 /* Makes the table if it is missing. Outside a transaction. */
 WC_MUST_CHECK enum wc_status position_table_create(struct db *db, struct wc_error *err);
-
-/* Likewise another of walcap's own tables. columns is the SQL between the brackets. */
-WC_MUST_CHECK enum wc_status own_table_create(struct db *db, const char *name, const char *columns,
-                                              struct wc_error *err);
-
-/* WC_MISSING when db lacks that one of walcap's own tables. */
-WC_MUST_CHECK enum wc_status own_table_find(struct db *db, const char *name, struct wc_error *err);
 
 /*
  * A process's right to move one position. After a later claim, this one
@@ -41,8 +35,7 @@ WC_MUST_CHECK enum wc_status position_table_write(struct db *db, const struct cl
                                                   const struct sink_position *position,
                                                   struct wc_error *err);
 
-/* Stores a text under a part of its own, which position_table_read gives as the cursor. Outside a
- * transaction. */
+/* Outside a transaction: stores a text as the cursor of a part, for position_table_read. */
 WC_MUST_CHECK enum wc_status position_table_note(struct db *db, int64_t node, const char *part,
                                                  const char *text, struct wc_error *err);
 
@@ -67,7 +60,13 @@ WC_MUST_CHECK enum wc_status position_table_advance(struct db *db, const struct 
 WC_MUST_CHECK enum wc_status position_table_forget(struct db *db, int64_t node,
                                                    struct wc_error *err);
 
-/* Appends the quoted name of one of walcap's own tables. */
-void own_table_put(const struct db *db, const char *name, struct wc_buf *out);
+/* The statement that removes a node's note, for a message to print. The caller frees it. */
+char *position_table_forget_note_sql(const struct db *db, int64_t node, const char *part);
+
+/*
+ * Appends statements for PostgreSQL that insert a row whose cursor is text, and delete it again, so
+ * that only readers of the WAL see it. text has no quote and no backslash.
+ */
+void position_table_put_transient_row(const struct db *db, const char *text, struct wc_buf *sql);
 
 #endif

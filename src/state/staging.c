@@ -4,7 +4,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "state/position_table.h"
+#include "database.h"
+#include "own_table.h"
+#include "staging_sql.h"
 
 static enum wc_status
 add_first(void *values, const struct wf_datum *row, struct wc_error *err)
@@ -31,10 +33,7 @@ staging_connect(struct staging *staging, struct wc_error *err)
     if (staging->db)
         return WC_OK;
     staging->opened_ms = staging->used_ms;
-    /* The label chooses the schema: --staging-schema, or the target's own. */
-    bool apart = settings->state || settings->changefeed.staging_schema;
-    WC_TRY(db_open(apart ? "state" : "target", settings->state ? settings->state : settings->target,
-                   settings, &staging->db, err));
+    WC_TRY(state_open_staging(settings, &staging->db, err));
     staging->dialect = db_dialect(staging->db);
     log_debug("connected to the staging database");
     if (!staging->dialect->has_planner_settings)

@@ -1,4 +1,4 @@
-/* The bus_push_* tables. */
+/* bus_push_capture and bus_push_catalog: the state of a node that reads raw WAL. */
 #ifndef WALCAP_STATE_STATE_H
 #define WALCAP_STATE_STATE_H
 
@@ -9,7 +9,7 @@
 
 enum { STATE_FORMAT_VERSION = 1 };
 
-/* Ends every row of bus_push_capture, so that in the WAL any node's writes differ from load. */
+/* Ends every row of bus_push_capture, so that a reader of the WAL can recognise these writes. */
 #define STATE_SIGNATURE "walcap progress"
 
 /*
@@ -40,7 +40,7 @@ struct node {
 
     int64_t generation; /* counts the writes, so that a row that went back in time is noticed */
     struct bound_output destination;
-    uint64_t effect;          /* the last record that a change of timeline could not take back */
+    uint64_t effect;          /* the last record whose effect a new timeline cannot undo */
     char recent_commits[512]; /* the last ones delivered, as "XID@LSN XID@LSN" */
     struct witness witness;   /* the last commit or abort that was read, of any database */
 
@@ -97,7 +97,7 @@ WC_MUST_CHECK enum wc_status state_save_consistent(struct pg *state, struct node
 WC_MUST_CHECK enum wc_status state_read_consistent(struct pg *state, int64_t id, uint64_t *lsn,
                                                    struct wc_error *err);
 
-/* Whether it has a bus_push_copy, in which a node that delivers to a stream records its copy. */
+/* Whether bus_push_copy exists. A node without a SQL target records its copy there. */
 WC_MUST_CHECK enum wc_status state_has_copies(struct pg *state, bool *has, struct wc_error *err);
 
 WC_MUST_CHECK enum wc_status state_drop_node(struct pg *state, int64_t id, struct wc_error *err);

@@ -354,7 +354,8 @@ delivery_attempt(struct delivery *delivery, struct wc_error *err)
     delivery->dlq_in_use = walk.bisect.dlq_in_use;
     WC_TRY(status);
     if (delivery->dlq_in_use)
-        WC_TRY(dlq_count(connection, &delivery->queue_length, err));
+        WC_TRY(dlq_table_count(dlq_of(connection), connection->config->node,
+                               &delivery->queue_length, err));
     return delivery_commit(delivery, err);
 }
 

@@ -1,7 +1,6 @@
 #include "dlq.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -10,130 +9,13 @@
 #include "base/log.h"
 #include "base/position.h"
 #include "base/printable.h"
-#include "postgres/pg.h"
-#include "state/position_table.h"
 
 enum { KEYS_AT_ONCE = 2000 };
 
-char *
-dlq_statement(const struct db *db, const struct settings *settings, const char *format, ...)
+struct dlq_table
+dlq_of(const struct connection *connection)
 {
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        abort();
-    va_end(arguments);
-
-    struct wc_buf sql = {0};
-    size_t before = strcspn(text, "@");
-    wc_buf_put(&sql, text, before);
-    own_table_put(db, settings->apply.dlq_table_name, &sql);
-    wc_buf_puts(&sql, text + before + 1);
-    free(text);
-    return wc_buf_text(&sql);
-}
-
-enum wc_status
-dlq_run(struct db *db, char *sql, const char *const *params, uint64_t *matched,
-        struct wc_error *err)
-{
-    enum wc_status status = db_run(db, sql, params, matched, err);
-    free(sql);
-    return status;
-}
-
-enum wc_status
-dlq_query(struct db *db, char *sql, const char *const *params, db_row_fn take, void *context,
-          struct wc_error *err)
-{
-    enum wc_status status = db_query(db, sql, params, take, context, err);
-    free(sql);
-    return status;
-}
-
-enum wc_status
-dlq_check(struct db *db, const struct settings *settings, struct wc_error *err)
-{
-    const char *name = settings->apply.dlq_table_name;
-    struct table_def *table;
-    WC_TRY(db_describe(db, db_own_schema(db), name, &table, err));
-    bool is_ours =
-        table_def_find(table, "key_digest") >= 0 && table_def_find(table, "column_types") >= 0;
-    table_def_free(table);
-    return is_ours ? WC_OK
-                   : wc_fail(err, WC_FAILED,
-                             "the target's table %s is not a queue that walcap made; give "
-                             "--dlq-table-name a name that is free, and walcap makes the table",
-                             name);
-}
-
-/* The two unique constraints are the one way to ask every engine for an index. */
-enum wc_status
-dlq_create(struct connection *connection, struct wc_error *err)
-{
-    const struct settings *settings = connection->config->settings;
-    const struct dialect *dialect = db_dialect(connection->db);
-    const char *text = dialect->long_text_type;
-    char *columns = wc_format(
-        "id %s, nodeid bigint NOT NULL, queued_at varchar(32) NOT NULL, lsn varchar(17) NOT NULL, "
-        "table_schema %s NOT NULL, table_name %s NOT NULL, op varchar(16) NOT NULL, "
-        "row_key %s NOT NULL, row_values %s NOT NULL, error %s NOT NULL, "
-        "column_types %s NOT NULL, key_is_unique integer NOT NULL, key_digest bigint NOT NULL, "
-        "new_key_digest bigint NOT NULL, UNIQUE (key_digest, id), UNIQUE (new_key_digest, id)",
-        dialect->serial_key_type, text, text, text, text, text, text);
-    enum wc_status status =
-        own_table_create(connection->db, settings->apply.dlq_table_name, columns, err);
-    free(columns);
-    return status == WC_OK ? dlq_check(connection->db, settings, err) : status;
-}
-
-static enum wc_status
-take_number(void *number, const struct wf_datum *row, struct wc_error *err)
-{
-    (void)err;
-    *(uint64_t *)number = strtoull((const char *)row[0].bytes.ptr, NULL, 10);
-    return WC_OK;
-}
-
-enum wc_status
-dlq_count(struct connection *connection, uint64_t *count, struct wc_error *err)
-{
-    const struct apply_config *config = connection->config;
-    return dlq_query(connection->db,
-                     dlq_statement(connection->db, config->settings,
-                                   "SELECT count(*) FROM @ WHERE nodeid = %" PRId64, config->node),
-                     NULL, take_number, count, err);
-}
-
-static enum wc_status
-take_name(void *names, const struct wf_datum *row, struct wc_error *err)
-{
-    (void)err;
-    string_list_add(names, field_text(&row[0]));
-    return WC_OK;
-}
-
-/* A queue is known by its columns, so it is found under any name. */
-static enum wc_status
-list_queues(struct db *db, struct string_list *names, struct wc_error *err)
-{
-    return db_query(db, db_dialect(db)->dlq_tables_sql, PG_PARAMS(db_own_schema(db)), take_name,
-                    names, err);
-}
-
-/* candidate's settings name the queue. */
-static enum wc_status
-has_changes(struct db *db, const struct settings *candidate, int64_t node, uint64_t *found,
-            struct wc_error *err)
-{
-    enum wc_status status = dlq_check(db, candidate, err);
-    if (status != WC_OK)
-        return status == WC_RETRY ? status : WC_OK;
-    return dlq_query(
-        db,
-        dlq_statement(db, candidate, "SELECT 1 FROM @ WHERE nodeid = %" PRId64 " LIMIT 1", node),
-        NULL, take_number, found, err);
+    return (struct dlq_table){connection->db, connection->config->settings->apply.dlq_table_name};
 }
 
 static enum wc_status
@@ -154,17 +36,15 @@ dlq_of_node(struct db *db, const struct settings *settings, int64_t node, char *
             struct wc_error *err)
 {
     struct string_list queues = {0};
-    struct settings candidate = *settings;
     const char *chosen = settings->apply.dlq_table_name;
-    enum wc_status status = list_queues(db, &queues, err);
+    enum wc_status status = dlq_tables_list(db, &queues, err);
     for (size_t i = 0; i < queues.count && status == WC_OK; i++) {
-        uint64_t found = 0;
-        candidate.apply.dlq_table_name = queues.items[i];
+        bool found = false;
         /* Some engines fold the case of a table's name. */
         bool is_chosen = chosen && (db_dialect(db)->ignores_case ? strcasecmp : strcmp)(
                                        chosen, queues.items[i]) == 0;
         if (!is_chosen)
-            status = has_changes(db, &candidate, node, &found, err);
+            status = dlq_table_has_node((struct dlq_table){db, queues.items[i]}, node, &found, err);
         if (found && chosen)
             status = refuse_second_dlq(queues.items[i], node, err);
         else if (found)
@@ -193,24 +73,26 @@ dlq_add(struct connection *connection, struct item item, const char *cause, stru
     wc_buf_put_uint(&texts[DIGEST], digest_of(record_key(record, KEY_BEFORE)));
     wc_buf_put_uint(&texts[NEW_DIGEST], digest_of(record_key(record, record_last_side(record))));
 
-    const char *params[TEXTS + 5] = {
-        [TEXTS] = lsn.text, def->schema, def->name, entry_op(record), NULL};
-    for (size_t i = 0; i < TEXTS; i++)
-        params[i] = wc_buf_text(&texts[i]);
-    enum wc_status status = dlq_run(
-        connection->db,
-        dlq_statement(connection->db, config->settings,
-                      "INSERT INTO @ (nodeid, queued_at, row_key, row_values, error, "
-                      "column_types, key_is_unique, key_digest, new_key_digest, lsn, "
-                      "table_schema, table_name, op) "
-                      "VALUES (%" PRId64 ", $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
-                      config->node),
-        params, NULL, err);
+    struct dlq_row row = {
+        .queued_at = wc_buf_text(&texts[TIME]),
+        .lsn = lsn.text,
+        .schema = def->schema,
+        .table = def->name,
+        .op = entry_op(record),
+        .key = wc_buf_text(&texts[KEY]),
+        .values = wc_buf_text(&texts[ROW]),
+        .error = wc_buf_text(&texts[ERROR]),
+        .types = wc_buf_text(&texts[TYPES]),
+        .key_is_unique = wc_buf_text(&texts[UNIQUE]),
+        .key_digest = wc_buf_text(&texts[DIGEST]),
+        .new_key_digest = wc_buf_text(&texts[NEW_DIGEST]),
+    };
+    enum wc_status status = dlq_table_add(dlq_of(connection), config->node, &row, err);
     if (status == WC_OK) {
         texts[KEY].len = 0;
         record_describe(record, &texts[KEY]);
         log_write(cause ? LOG_WARNING : LOG_DEBUG, "queueing the %s in %s: %s",
-                  wc_buf_text(&texts[KEY]), record->of.table->log_name, params[ERROR]);
+                  wc_buf_text(&texts[KEY]), record->of.table->log_name, row.error);
     }
     for (size_t i = 0; i < TEXTS; i++)
         wc_buf_free(&texts[i]);
@@ -233,22 +115,6 @@ take_found(void *context, const struct wf_datum *row, struct wc_error *err)
     return WC_OK;
 }
 
-static enum wc_status
-find_keys(struct connection *connection, const char *keys, struct finding *finding,
-          struct wc_error *err)
-{
-    static const char *const columns[] = {"key_digest", "new_key_digest"};
-    const struct apply_config *config = connection->config;
-    for (size_t i = 0; i < ARRAY_LEN(columns); i++)
-        WC_TRY(dlq_query(connection->db,
-                         dlq_statement(connection->db, config->settings,
-                                       "SELECT table_schema, table_name, %s FROM @ "
-                                       "WHERE nodeid = %" PRId64 " AND %s IN (%s)",
-                                       columns[i], config->node, columns[i], keys),
-                         NULL, take_found, finding, err));
-    return WC_OK;
-}
-
 enum wc_status
 dlq_find(struct connection *connection, struct items rows,
          void (*found)(void *context, struct row_name name), void *context, struct wc_error *err)
@@ -263,8 +129,9 @@ dlq_find(struct connection *connection, struct items rows,
             wc_buf_put_uint(&keys, digest_of(record_key(record, side)));
         }
         if (keys.len > 0 && (i + 1 == rows.count || (i + 1) % KEYS_AT_ONCE == 0)) {
-            status = find_keys(connection, wc_buf_text(&keys) + 1,
-                               &(struct finding){found, context}, err);
+            status = dlq_table_find_keys(dlq_of(connection), connection->config->node,
+                                         wc_buf_text(&keys) + 1, take_found,
+                                         &(struct finding){found, context}, err);
             keys.len = 0;
         }
     }

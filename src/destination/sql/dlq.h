@@ -7,6 +7,7 @@
 #define WALCAP_DESTINATION_SQL_DLQ_H
 
 #include "connection.h"
+#include "state/dlq_table.h"
 
 /* A row, by digests. */
 struct row_name {
@@ -14,8 +15,8 @@ struct row_name {
     uint64_t key;
 };
 
-/* Outside a transaction. Refuses a table of that name that walcap did not make. */
-WC_MUST_CHECK enum wc_status dlq_create(struct connection *connection, struct wc_error *err);
+/* The table that the connection's settings name. */
+struct dlq_table dlq_of(const struct connection *connection);
 
 /*
  * The node's queue, which the caller frees: the one that has changes of it, whether or not
@@ -23,10 +24,6 @@ WC_MUST_CHECK enum wc_status dlq_create(struct connection *connection, struct wc
  */
 WC_MUST_CHECK enum wc_status dlq_of_node(struct db *db, const struct settings *settings,
                                          int64_t node, char **name, struct wc_error *err);
-
-/* Of this node. */
-WC_MUST_CHECK enum wc_status dlq_count(struct connection *connection, uint64_t *count,
-                                       struct wc_error *err);
 
 /* cause is NULL for a change that only follows another. */
 WC_MUST_CHECK enum wc_status dlq_add(struct connection *connection, struct item item,
@@ -47,20 +44,6 @@ WC_MUST_CHECK enum wc_status dlq_follow(struct connection *connection, const str
                                         struct wc_error *err);
 
 /* The rest is for the queue's own files. */
-
-/* The statement's "@" stands for the queue's table. Callers free it. */
-char *dlq_statement(const struct db *db, const struct settings *settings, const char *format, ...)
-    WC_PRINTF(3, 4);
-
-/* As db_run and db_query, but they free sql. */
-WC_MUST_CHECK enum wc_status dlq_run(struct db *db, char *sql, const char *const *params,
-                                     uint64_t *matched, struct wc_error *err);
-WC_MUST_CHECK enum wc_status dlq_query(struct db *db, char *sql, const char *const *params,
-                                       db_row_fn take, void *context, struct wc_error *err);
-
-/* WC_MISSING when the target has no such table, and WC_FAILED when it is not a queue. */
-WC_MUST_CHECK enum wc_status dlq_check(struct db *db, const struct settings *settings,
-                                       struct wc_error *err);
 
 /* A queued change as it is stored. */
 struct entry_texts {

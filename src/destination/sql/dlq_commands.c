@@ -13,7 +13,7 @@ struct session {
     struct status status;
     struct apply_config config;
     struct connection connection;
-    char *chosen; /* the condition that --node and --id make */
+    struct dlq_filter filter;
     struct wc_buf buffer;
     uint64_t count;
 };
@@ -29,16 +29,10 @@ with_dlq(const struct settings *settings, command_fn command, struct wc_error *e
     struct session session = {.config.settings = settings};
     session.config.status = &session.status;
     session.connection.config = &session.config;
-    struct wc_buf chosen = {0};
-    wc_buf_puts(&chosen, "1 = 1");
-    if (settings->node >= 0)
-        wc_buf_printf(&chosen, " AND nodeid = %" PRId64, settings->node);
-    if (settings->apply.dlq_id > 0)
-        wc_buf_printf(&chosen, " AND id = %" PRId64, settings->apply.dlq_id);
-    session.chosen = wc_buf_text(&chosen);
+    session.filter = (struct dlq_filter){settings->node, settings->apply.dlq_id};
 
     enum wc_status status = connection_ready(&session.connection, 0, err);
-    if (status == WC_OK && dlq_check(session.connection.db, settings, err) != WC_OK)
+    if (status == WC_OK && dlq_table_check(dlq_of(&session.connection), err) != WC_OK)
         status = err->status != WC_MISSING
                      ? err->status
                      : wc_fail(err, WC_FAILED,
@@ -52,7 +46,6 @@ with_dlq(const struct settings *settings, command_fn command, struct wc_error *e
                          settings->apply.dlq_id);
     connection_close(&session.connection);
     wc_buf_free(&session.buffer);
-    wc_buf_free(&chosen);
     return status;
 }
 
@@ -101,14 +94,8 @@ print_entry(void *context, const struct wf_datum *row, struct wc_error *err)
 static enum wc_status
 list(struct session *session, struct wc_error *err)
 {
-    struct db *db = session->connection.db;
-    WC_TRY(dlq_query(db,
-                     dlq_statement(db, session->config.settings,
-                                   "SELECT id, nodeid, queued_at, lsn, table_schema, "
-                                   "table_name, op, row_key, row_values, error FROM @ "
-                                   "WHERE %s ORDER BY id",
-                                   session->chosen),
-                     NULL, print_entry, session, err));
+    WC_TRY(
+        dlq_table_read(dlq_of(&session->connection), session->filter, print_entry, session, err));
     if (!session->config.settings->json)
         printf("%" PRIu64 " queued\n", session->count);
     return WC_OK;
@@ -117,10 +104,7 @@ list(struct session *session, struct wc_error *err)
 static enum wc_status
 purge(struct session *session, struct wc_error *err)
 {
-    struct db *db = session->connection.db;
-    WC_TRY(dlq_run(
-        db, dlq_statement(db, session->config.settings, "DELETE FROM @ WHERE %s", session->chosen),
-        NULL, &session->count, err));
+    WC_TRY(dlq_table_remove(dlq_of(&session->connection), session->filter, &session->count, err));
     printf("%" PRIu64 " removed\n", session->count);
     return WC_OK;
 }
@@ -156,13 +140,8 @@ retry_some(struct session *session, int64_t *after, uint64_t *applied, struct wc
     struct wc_buf *ids = &session->buffer;
     ids->len = 0;
     struct next_entries next = {.ids = ids};
-    enum wc_status status =
-        dlq_query(connection->db,
-                  dlq_statement(connection->db, session->config.settings,
-                                "SELECT id, column_types FROM @ WHERE %s AND id > %" PRId64
-                                " ORDER BY id LIMIT %d",
-                                session->chosen, *after, IDS_AT_ONCE),
-                  NULL, take_id, &next, err);
+    enum wc_status status = dlq_table_read_ids(dlq_of(connection), session->filter, *after,
+                                               IDS_AT_ONCE, take_id, &next, err);
     if (status == WC_OK)
         status = connection_mark(connection, next.mark, err);
     free(next.mark);

@@ -358,15 +358,15 @@ take_fields(void *fields, const struct wf_datum *row, struct wc_error *err)
 static enum wc_status
 store_entry(struct connection *connection, char *const *entry, struct wc_error *err)
 {
-    return dlq_run(
-        connection->db,
-        dlq_statement(connection->db, connection->config->settings,
-                      "UPDATE @ SET row_key = $1, row_values = $2, column_types = $3, "
-                      "key_is_unique = $4, key_digest = $5, new_key_digest = $6 WHERE id = %s",
-                      entry[ID]),
-        PG_PARAMS(entry[KEY], entry[ROW], entry[TYPES], entry[UNIQUE], entry[DIGEST],
-                  entry[NEW_DIGEST]),
-        NULL, err);
+    struct dlq_row row = {
+        .key = entry[KEY],
+        .values = entry[ROW],
+        .types = entry[TYPES],
+        .key_is_unique = entry[UNIQUE],
+        .key_digest = entry[DIGEST],
+        .new_key_digest = entry[NEW_DIGEST],
+    };
+    return dlq_table_rewrite(dlq_of(connection), strtoll(entry[ID], NULL, 10), &row, err);
 }
 
 static enum wc_status
@@ -378,16 +378,8 @@ follow_columns(struct connection *connection, const struct alteration *alteratio
     for (int64_t after = 0, last = -1; after != last && status == WC_OK;) {
         struct string_list fields = {0};
         last = after;
-        status = dlq_query(
-            connection->db,
-            dlq_statement(connection->db, config->settings,
-                          "SELECT row_key, row_values, column_types, id, op, key_is_unique, "
-                          "key_digest, new_key_digest FROM @ WHERE nodeid = %" PRId64
-                          " AND table_schema = $1 AND table_name = $2 AND id > %" PRId64
-                          " ORDER BY id LIMIT %d",
-                          config->node, after, ENTRIES_AT_ONCE),
-            PG_PARAMS(alteration->before->schema, alteration->before->name), take_fields, &fields,
-            err);
+        status = dlq_table_read_by_table(dlq_of(connection), config->node, alteration->before,
+                                         after, ENTRIES_AT_ONCE, take_fields, &fields, err);
         for (size_t at = 0; at < fields.count && status == WC_OK; at += FIELDS) {
             after = strtoll(fields.items[at + ID], NULL, 10);
             if (follow_entry(alteration, &fields.items[at]))
@@ -399,16 +391,11 @@ follow_columns(struct connection *connection, const struct alteration *alteratio
 }
 
 static enum wc_status
-forget_table(struct db *db, const struct settings *settings, int64_t node,
-             const struct table_def *table, struct wc_error *err)
+forget_table(struct dlq_table dlq, int64_t node, const struct table_def *table,
+             struct wc_error *err)
 {
     uint64_t dropped = 0;
-    WC_TRY(dlq_run(db,
-                   dlq_statement(db, settings,
-                                 "DELETE FROM @ WHERE nodeid = %" PRId64
-                                 " AND table_schema = $1 AND table_name = $2",
-                                 node),
-                   PG_PARAMS(table->schema, table->name), &dropped, err));
+    WC_TRY(dlq_table_remove_by_table(dlq, node, table, &dropped, err));
     if (dropped > 0)
         log_info("%" PRIu64 " queued changes of %s.%s go with its rows", dropped, table->schema,
                  table->name);
@@ -419,12 +406,13 @@ enum wc_status
 dlq_forget_table(struct db *db, const struct settings *settings, int64_t node,
                  const struct table_def *table, struct wc_error *err)
 {
-    struct settings named = *settings;
-    WC_TRY(dlq_of_node(db, settings, node, &named.apply.dlq_table_name, err));
-    enum wc_status status = named.apply.dlq_table_name ? dlq_check(db, &named, err) : WC_MISSING;
+    char *name;
+    WC_TRY(dlq_of_node(db, settings, node, &name, err));
+    struct dlq_table dlq = {db, name};
+    enum wc_status status = name ? dlq_table_check(dlq, err) : WC_MISSING;
     if (status == WC_OK)
-        status = forget_table(db, &named, node, table, err);
-    free(named.apply.dlq_table_name);
+        status = forget_table(dlq, node, table, err);
+    free(name);
     return status == WC_MISSING ? WC_OK : status;
 }
 
@@ -436,14 +424,13 @@ dlq_follow(struct connection *connection, const struct record *event, struct wc_
     const union table_ref *tables = record_tables(event, &count);
     if (event->op == CHANGE_TRUNCATE) {
         for (size_t i = 0; i < count; i++)
-            WC_TRY(forget_table(connection->db, config->settings, config->node,
-                                tables[i].table->def, err));
+            WC_TRY(forget_table(dlq_of(connection), config->node, tables[i].table->def, err));
         return WC_OK;
     }
     const struct table_def *before = tables[0].table ? tables[0].table->def : NULL;
     const struct table_def *after = tables[1].table ? tables[1].table->def : NULL;
     if (before && !after)
-        return forget_table(connection->db, config->settings, config->node, before, err);
+        return forget_table(dlq_of(connection), config->node, before, err);
     if (!before)
         return WC_OK;
     WC_TRY(follow_columns(connection,
@@ -451,10 +438,5 @@ dlq_follow(struct connection *connection, const struct record *event, struct wc_
                           err));
     if (tables[0].table->name_digest == tables[1].table->name_digest)
         return WC_OK;
-    return dlq_run(connection->db,
-                   dlq_statement(connection->db, config->settings,
-                                 "UPDATE @ SET table_schema = $1, table_name = $2 WHERE "
-                                 "nodeid = %" PRId64 " AND table_schema = $3 AND table_name = $4",
-                                 config->node),
-                   PG_PARAMS(after->schema, after->name, before->schema, before->name), NULL, err);
+    return dlq_table_rename(dlq_of(connection), config->node, before, after, err);
 }

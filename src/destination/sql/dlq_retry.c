@@ -71,18 +71,12 @@ compare_links(const struct link *a, const struct link *b)
 static enum wc_status
 gather(struct chain *chain, size_t most, struct wc_error *err)
 {
-    struct db *db = chain->connection->db;
+    struct dlq_table dlq = dlq_of(chain->connection);
     for (size_t at = 0; at < chain->keys.len && HASH_COUNT(chain->links) <= most;
          at += sizeof(uint64_t)) {
         uint64_t key = wc_load_u64(chain->keys.ptr + at);
-        WC_TRY(dlq_query(
-            db,
-            dlq_statement(db, chain->connection->config->settings,
-                          "SELECT id, key_digest, new_key_digest FROM @ WHERE nodeid = %" PRId64
-                          " AND table_schema = $1 AND table_name = $2 AND (key_digest = %" PRIu64
-                          " OR new_key_digest = %" PRIu64 ") LIMIT %zu",
-                          chain->node, key, key, most + 1),
-            PG_PARAMS(chain->schema, chain->table), take_link, chain, err));
+        WC_TRY(dlq_table_read_by_key(dlq, chain->node, chain->schema, chain->table, key, most + 1,
+                                     take_link, chain, err));
     }
     HASH_SRT(hh, chain->links, compare_links);
     return WC_OK;
@@ -136,23 +130,16 @@ write_records(struct chain *chain, struct wc_error *err)
 static enum wc_status
 take_and_write(struct chain *chain, const char *ids, size_t count, struct wc_error *err)
 {
-    struct db *db = chain->connection->db;
-    const struct settings *settings = chain->connection->config->settings;
+    struct dlq_table dlq = dlq_of(chain->connection);
     uint64_t removed = 0;
     chain->records.len = 0;
     chain->fault.status = WC_OK;
-    WC_TRY(dlq_query(db,
-                     dlq_statement(db, settings,
-                                   "SELECT op, row_key, row_values, column_types, "
-                                   "key_is_unique FROM @ WHERE id IN (%s) ORDER BY id",
-                                   ids),
-                     NULL, take_entry, chain, err));
+    WC_TRY(dlq_table_read_by_ids(dlq, ids, take_entry, chain, err));
     if (chain->fault.status != WC_OK) {
         *err = chain->fault;
         return err->status;
     }
-    WC_TRY(dlq_run(db, dlq_statement(db, settings, "DELETE FROM @ WHERE id IN (%s)", ids), NULL,
-                   &removed, err));
+    WC_TRY(dlq_table_remove_by_ids(dlq, ids, &removed, err));
     if (removed != count)
         return wc_fail(err, WC_REJECTED, "another process is at this row's changes; try again");
     WC_TRY(write_records(chain, err));
@@ -229,14 +216,10 @@ take_start(void *context, const struct wf_datum *row, struct wc_error *err)
 static enum wc_status
 note_fault(struct chain *chain, int64_t id, struct wc_error *err)
 {
-    struct db *db = chain->connection->db;
+    struct dlq_table dlq = dlq_of(chain->connection);
     struct wc_buf text = {0};
     printable_put_line(&text, chain->fault.message);
-    enum wc_status status =
-        dlq_run(db,
-                dlq_statement(db, chain->connection->config->settings,
-                              "UPDATE @ SET error = $1 WHERE id = %" PRId64, id),
-                PG_PARAMS(wc_buf_text(&text)), NULL, err);
+    enum wc_status status = dlq_table_set_error(dlq, id, wc_buf_text(&text), err);
     wc_buf_free(&text);
     return status;
 }
@@ -265,13 +248,7 @@ dlq_retry_entries(struct connection *connection, int64_t id, uint64_t *applied,
                   struct wc_error *err)
 {
     struct chain chain = {.connection = connection};
-    enum wc_status status = dlq_query(
-        connection->db,
-        dlq_statement(connection->db, connection->config->settings,
-                      "SELECT id, key_digest, new_key_digest, nodeid, table_schema, table_name "
-                      "FROM @ WHERE id = %" PRId64,
-                      id),
-        NULL, take_start, &chain, err);
+    enum wc_status status = dlq_table_read_keys(dlq_of(connection), id, take_start, &chain, err);
     if (status == WC_OK)
         status = gather(&chain, INT32_MAX, err);
     if (status == WC_OK)

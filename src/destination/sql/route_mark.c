@@ -10,12 +10,6 @@ enum { PGOUTPUT_SENDS_MESSAGES = 140000 };
 /* A longer row would be compressed, and its readers take the text as it lies in the tuple. */
 enum { LONGEST_MARK = 1800 };
 
-/* No node has the number -1, and the backend's number keeps batches from waiting for each other. */
-#define INSERT_SQL                                                                                 \
-    "INSERT INTO %1$s (nodeid, part, format_version, token, writes, lsn, timeline, source_cursor," \
-    " unfinished) VALUES (-1, pg_backend_pid()::text, 1, 0, 0, '0/0', 0, '%2$s', '');"             \
-    " DELETE FROM %1$s WHERE nodeid = -1 AND part = pg_backend_pid()::text"
-
 /* Other consumers of the target see the message too, so it is sent only where one may need it. */
 #define MESSAGE_SQL                                                                                \
     "; SELECT pg_logical_emit_message(true, '" ROUTE_PREFIX "', '%s'::text)"                       \
@@ -59,20 +53,15 @@ route_mark_transactions(struct db *db, const char *mark, struct wc_error *err)
         return wc_fail(err, WC_FAILED,
                        "the changes come from too many schemas and databases to be told from "
                        "echoes; share the schemas among several nodes with --table");
-    struct wc_buf table = {0};
-    own_table_put(db, ROUTE_TABLE, &table);
     /* The mark of a queued change comes from a table that people edit. */
     int len = (int)strcspn(mark, "'\\");
     char *text = wc_format("%.*s", len, mark);
-    char *row = wc_format(INSERT_SQL, wc_buf_text(&table), text);
     struct wc_buf sql = {0};
-    wc_buf_puts(&sql, row);
+    position_table_put_transient_row(db, text, &sql);
     if (sends_message)
         wc_buf_printf(&sql, MESSAGE_SQL, text);
     db_start_transactions_with(db, wc_buf_text(&sql));
     wc_buf_free(&sql);
-    wc_buf_free(&table);
-    free(row);
     free(text);
     return WC_OK;
 }
@@ -91,7 +80,7 @@ static const char UNPUBLISHED_SQL[] =
 
 static const char HAS_READER_SQL[] =
     "SELECT 1 WHERE " HAS_LOGICAL_READER
-    " OR EXISTS (SELECT 1 FROM pg_class WHERE relname = 'bus_push_capture')"
+    " OR EXISTS (SELECT 1 FROM pg_class WHERE relname = '" CAPTURE_TABLE "')"
     " OR EXISTS (SELECT 1 FROM pg_replication_slots WHERE slot_name::text LIKE 'walcap%')";
 
 static const char IS_TARGET_SQL[] = "SELECT 1 FROM pg_class WHERE relname = '" ROUTE_TABLE "'";

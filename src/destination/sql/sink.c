@@ -177,7 +177,7 @@ claim_part(struct connection *connection, void *context, struct wc_error *err)
     WC_TRY(position_table_recall(connection->db, &part->claim, &part->step, err));
     part->resumed = unfinished_identity_in(wc_buf_text(&part->step.unfinished));
     if (connection->config->settings->apply.dlq_table_name)
-        WC_TRY(dlq_count(connection, &queue_length, err));
+        WC_TRY(dlq_table_count(dlq_of(connection), connection->config->node, &queue_length, err));
     schedule_note_dlq(claiming->self->schedule, queue_length);
     return WC_OK;
 }
@@ -259,7 +259,7 @@ prepare_target(struct connection *connection, void *context, struct wc_error *er
         WC_TRY(dlq_of_node(connection->db, settings, self->config.node, &self->dlq, err));
     self->settings.apply.dlq_table_name = self->dlq;
     if (self->config.queues_refused)
-        WC_TRY(dlq_create(connection, err));
+        WC_TRY(dlq_table_create(dlq_of(connection), err));
     return schema_warn_of_triggers(connection->db, err);
 }
 

@@ -8,45 +8,6 @@
 #define FORMAT_VERSION "1"
 
 static enum wc_status
-create_tables(struct staging *staging, struct wc_error *err)
-{
-    if (staging->has_tables)
-        return WC_OK;
-    const char *key = staging->dialect->key_text_type;
-    const char *text = staging->dialect->long_text_type;
-    const char *by_bytes = clause_or_none(staging->dialect->byte_order);
-    WC_TRY(
-        staging_create(staging, MARKS_TABLE,
-                       wc_format("feed bigint NOT NULL, nodeid bigint NOT NULL, name %s NOT NULL, "
-                                 "value %s NOT NULL, PRIMARY KEY (feed, name)",
-                                 key, text),
-                       err));
-    WC_TRY(staging_create(staging, STAGED_TABLE,
-                          wc_format("feed bigint NOT NULL, place %s%s NOT NULL, table_name %s NOT "
-                                    "NULL, row_key %s NOT NULL, row_after %s NOT NULL, "
-                                    "PRIMARY KEY (feed, place)",
-                                    key, by_bytes, text, text, text),
-                          err));
-    WC_TRY(staging_create(staging, VERSIONS_TABLE,
-                          wc_format("feed bigint NOT NULL, digest %s%s NOT NULL, updated %s%s NOT "
-                                    "NULL, PRIMARY KEY (feed, digest)",
-                                    key, by_bytes, key, by_bytes),
-                          err));
-    staging->has_tables = true;
-    return WC_OK;
-}
-
-enum wc_status
-changefeed_list(struct staging *staging, struct string_list *names, struct wc_error *err)
-{
-    WC_TRY(create_tables(staging, err));
-    WC_TRY(staging_connect(staging, err));
-    wc_buf_printf(staging_statement(staging, "SELECT value FROM", MARKS_TABLE),
-                  "WHERE nodeid = %" PRId64 " AND name = 'name'", staging->node);
-    return staging_list(staging, names, err);
-}
-
-static enum wc_status
 read_limit(const char *flag, const char *text, struct stamp *out, struct wc_error *err)
 {
     if (text && !stamp_parse(wc_bytes_of(text), out))
@@ -63,20 +24,15 @@ static enum wc_status
 check_mode(struct changefeed *changefeed, struct wc_error *err)
 {
     struct staging *staging = changefeed->staging;
-    struct wc_buf *sql = staging_statement(staging, "SELECT 1 FROM",
-                                           changefeed->immediate ? STAGED_TABLE : VERSIONS_TABLE);
-    wc_buf_puts(sql, "WHERE feed IN (SELECT feed FROM ");
-    dialect_put_table(staging->dialect, staging->schema, MARKS_TABLE, sql);
-    wc_buf_printf(sql, " WHERE nodeid = %" PRId64 ") LIMIT 1", staging->node);
-    struct string_list found = {0};
-    enum wc_status status = staging_list(staging, &found, err);
-    if (status == WC_OK && found.count > 0)
-        status = wc_fail(err, WC_FAILED,
-                         "node %" PRId64 " has unresolved rows from a run %s --immediate; run it "
-                         "that way until the source is quiet and they are resolved",
-                         staging->node, changefeed->immediate ? "without" : "with");
-    string_list_free(&found);
-    return status;
+    const char *other_modes = changefeed->immediate ? STAGED_TABLE : VERSIONS_TABLE;
+    bool found;
+    WC_TRY(changefeed_tables_have_rows(staging, other_modes, &found, err));
+    if (found)
+        return wc_fail(err, WC_FAILED,
+                       "node %" PRId64 " has unresolved rows from a run %s --immediate; run it "
+                       "that way until the source is quiet and they are resolved",
+                       staging->node, changefeed->immediate ? "without" : "with");
+    return WC_OK;
 }
 
 static enum wc_status
@@ -94,7 +50,7 @@ prepare(struct changefeed *changefeed, struct wc_error *err)
     if (changefeed->has_last)
         changefeed->last = stamp_before(changefeed->last);
 
-    WC_TRY(create_tables(changefeed->staging, err));
+    WC_TRY(changefeed_tables_create(changefeed->staging, err));
     WC_TRY(marks_load(changefeed, err));
     const char *format = mark_get(changefeed, "format", "");
     if (*format && strcmp(format, FORMAT_VERSION) != 0)

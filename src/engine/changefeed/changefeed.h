@@ -12,18 +12,10 @@
 #ifndef WALCAP_ENGINE_CHANGEFEED_CHANGEFEED_H
 #define WALCAP_ENGINE_CHANGEFEED_CHANGEFEED_H
 
+#include "state/staging.h"
 #include "walcap/source.h"
 
-struct staging;
 struct changefeed;
-
-/* Connects to the target and to the staging database. Changes nothing. */
-WC_MUST_CHECK enum wc_status staging_open(const struct settings *settings,
-                                          const struct source_id *source_id, struct staging **out,
-                                          struct wc_error *err);
-
-/* After its changefeeds. Safe on NULL. */
-void staging_close(struct staging *staging);
 
 /*
  * name tells a node's changefeeds apart, and is the feed's part. Its tables are in schema (NULL for
@@ -69,8 +61,5 @@ WC_MUST_CHECK enum wc_status changefeed_apply(struct changefeed *changefeed,
 
 /* Whether all before --max-timestamp is applied, so that the source can end. */
 bool changefeed_is_complete(const struct changefeed *changefeed);
-
-/* While waiting for input: gives up a connection past --staging-idle-time. */
-void staging_idle(struct staging *staging);
 
 #endif

@@ -3,14 +3,10 @@
  * remembered, so that a late repeat cannot undo it. That is stored first: the rows of a run that
  * dies before applying them come again, and pass because they are no older.
  */
-#include <inttypes.h>
 #include <stdlib.h>
 #include <uthash.h>
 
 #include "intake.h"
-
-/* Below what MySQL's planner will still look up by index. */
-enum { KEYS_AT_ONCE = 2000 };
 
 struct version {
     const char *digest;
@@ -58,50 +54,28 @@ take_version(void *versions, const struct wf_datum *row, struct wc_error *err)
 static enum wc_status
 load(struct changefeed *changefeed, struct version *versions, struct wc_error *err)
 {
-    struct staging *staging = changefeed->staging;
-    for (const struct version *next = versions; next;) {
-        struct wc_buf *sql =
-            staging_statement(staging, "SELECT digest, updated FROM", VERSIONS_TABLE);
-        wc_buf_printf(sql, "WHERE feed = %" PRId64 " AND digest IN (", changefeed->id);
-        for (int count = 0; next && count < KEYS_AT_ONCE; count++, next = next->hh.next) {
-            wc_buf_put(sql, ",", count > 0);
-            staging_put(staging, wc_bytes_of(next->digest));
-        }
-        wc_buf_putc(sql, ')');
-        WC_TRY(staging_query(staging, take_version, versions, err));
-    }
-    return WC_OK;
-}
-
-static const struct version *
-skip_stored(const struct version *version)
-{
-    while (version && stamp_compare(version->latest, version->stored) <= 0)
-        version = version->hh.next;
-    return version;
+    const char **digests = (const char **)wc_alloc(HASH_COUNT(versions) * sizeof *digests);
+    size_t count = 0;
+    for (const struct version *version = versions; version; version = version->hh.next)
+        digests[count++] = version->digest;
+    enum wc_status status = versions_table_read(changefeed->staging, changefeed->id, digests, count,
+                                                take_version, versions, err);
+    free((void *)digests);
+    return status;
 }
 
 static enum wc_status
 save(struct changefeed *changefeed, const struct version *versions, struct wc_error *err)
 {
-    struct staging *staging = changefeed->staging;
-    for (const struct version *next = skip_stored(versions); next;) {
-        struct wc_buf *sql = staging_statement(staging, "INSERT INTO", VERSIONS_TABLE);
-        const char *before = "(feed, digest, updated) VALUES (";
-        for (; next && sql->len < STATEMENT_SIZE; next = skip_stored(next->hh.next)) {
-            wc_buf_puts(sql, before);
-            wc_buf_put_int(sql, changefeed->id);
-            wc_buf_putc(sql, ',');
-            staging_put(staging, wc_bytes_of(next->digest));
-            wc_buf_putc(sql, ',');
-            staging_put(staging, wc_bytes_of(next->latest.text));
-            wc_buf_putc(sql, ')');
-            before = ",(";
-        }
-        staging_put_conflict(staging, "feed, digest", "updated");
-        WC_TRY(staging_run(staging, err));
-    }
-    return WC_OK;
+    struct text_pair *newer = wc_alloc(HASH_COUNT(versions) * sizeof *newer);
+    size_t count = 0;
+    for (const struct version *version = versions; version; version = version->hh.next)
+        if (stamp_compare(version->latest, version->stored) > 0)
+            newer[count++] = (struct text_pair){version->digest, version->latest.text};
+    enum wc_status status =
+        versions_table_write(changefeed->staging, changefeed->id, newer, count, err);
+    free(newer);
+    return status;
 }
 
 static enum wc_status

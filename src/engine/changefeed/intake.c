@@ -1,6 +1,5 @@
 /* Takes a changefeed's messages, and stores them in the staging schema. */
 #include <endian.h>
-#include <inttypes.h>
 #include <openssl/sha.h>
 
 #include "base/log.h"
@@ -169,10 +168,6 @@ changefeed_spill(struct changefeed *changefeed, struct wc_error *err)
     return changefeed->pending.len < BATCH_SIZE ? WC_OK : changefeed_store(changefeed, err);
 }
 
-#define STAGED_COLUMNS "(feed, place, table_name, row_key, row_after) "
-
-enum { STAGED_TEXTS = 4 };
-
 static void
 take_texts(struct fields *rows, struct wc_bytes texts[STAGED_TEXTS])
 {
@@ -181,59 +176,6 @@ take_texts(struct fields *rows, struct wc_bytes texts[STAGED_TEXTS])
     texts[1] = wc_bytes_of(row.mutation.table);
     texts[2] = row.mutation.key;
     texts[3] = row.mutation.after;
-}
-
-static enum wc_status
-insert_values(struct changefeed *changefeed, struct fields *rows, struct wc_error *err)
-{
-    struct staging *staging = changefeed->staging;
-    struct wc_buf *sql = staging_statement(staging, "INSERT INTO", STAGED_TABLE);
-    const char *before = STAGED_COLUMNS "VALUES (";
-    while (fields_remain(rows) && sql->len < STATEMENT_SIZE) {
-        struct wc_bytes texts[STAGED_TEXTS];
-        take_texts(rows, texts);
-        wc_buf_puts(sql, before);
-        wc_buf_put_int(sql, changefeed->id);
-        for (size_t i = 0; i < STAGED_TEXTS; i++) {
-            wc_buf_putc(sql, ',');
-            staging_put(staging, texts[i]);
-        }
-        wc_buf_putc(sql, ')');
-        before = ",(";
-    }
-    staging_put_conflict(staging, "feed, place", NULL);
-    return staging_run(staging, err);
-}
-
-/* PostgreSQL takes about as long to parse a row of VALUES as to insert it. */
-static enum wc_status
-insert_arrays(struct changefeed *changefeed, struct fields *rows, struct wc_error *err)
-{
-    struct wc_buf arrays[STAGED_TEXTS] = {0};
-    for (size_t all = rows->rest.len;
-         fields_remain(rows) && all - rows->rest.len < STATEMENT_SIZE;) {
-        struct wc_bytes texts[STAGED_TEXTS];
-        take_texts(rows, texts);
-        for (size_t i = 0; i < STAGED_TEXTS; i++) {
-            wc_buf_putc(&arrays[i], arrays[i].len ? ',' : '{');
-            array_put_quoted(texts[i], &arrays[i]);
-        }
-    }
-    const char *params[STAGED_TEXTS + 1] = {0};
-    for (size_t i = 0; i < STAGED_TEXTS; i++) {
-        wc_buf_putc(&arrays[i], '}');
-        params[i] = wc_buf_text(&arrays[i]);
-    }
-    struct staging *staging = changefeed->staging;
-    wc_buf_printf(staging_statement(staging, "INSERT INTO", STAGED_TABLE),
-                  STAGED_COLUMNS "SELECT %" PRId64
-                                 ", * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[])",
-                  changefeed->id);
-    staging_put_conflict(staging, "feed, place", NULL);
-    enum wc_status status = db_run(staging->db, wc_buf_text(&staging->sql), params, NULL, err);
-    for (size_t i = 0; i < STAGED_TEXTS; i++)
-        wc_buf_free(&arrays[i]);
-    return status == WC_OK ? WC_OK : wc_context(err, "staging");
 }
 
 enum wc_status
@@ -246,9 +188,8 @@ changefeed_store(struct changefeed *changefeed, struct wc_error *err)
     struct staging *staging = changefeed->staging;
     WC_TRY(staging_connect(staging, err));
     WC_TRY(db_begin(staging->db, err));
-    for (struct fields rows = {wc_buf_bytes(&changefeed->pending), false}; fields_remain(&rows);)
-        WC_TRY(staging->dialect->loads_in_bulk ? insert_arrays(changefeed, &rows, err)
-                                               : insert_values(changefeed, &rows, err));
+    struct fields rows = {wc_buf_bytes(&changefeed->pending), false};
+    WC_TRY(staged_table_insert(staging, changefeed->id, rows, take_texts, err));
     changefeed->pending.len = 0;
     WC_TRY(marks_save(changefeed, err));
     return db_commit(staging->db, err);

@@ -5,7 +5,7 @@
 #include "base/entries.h"
 #include "changefeed.h"
 #include "envelope.h"
-#include "state/staging.h"
+#include "state/changefeed_tables.h"
 #include "tables.h"
 
 /*
@@ -22,8 +22,8 @@ enum {
 /* After a timestamp, it sorts after all of that timestamp's places. */
 #define PAST_PLACES "~"
 
-/* How much is gathered for one statement, and for one transaction or read. */
-enum { STATEMENT_SIZE = 512 * 1024, BATCH_SIZE = 8 * 1024 * 1024 };
+/* How much is gathered for one transaction or read. */
+enum { BATCH_SIZE = 8 * 1024 * 1024 };
 
 struct placed {
     const char *place;
@@ -63,10 +63,6 @@ WC_MUST_CHECK enum wc_status changefeed_add(struct changefeed *changefeed, const
 
 /* Stores what was taken, if that is much. */
 WC_MUST_CHECK enum wc_status changefeed_spill(struct changefeed *changefeed, struct wc_error *err);
-
-/* The names of the node's changefeeds. */
-WC_MUST_CHECK enum wc_status changefeed_list(struct staging *staging, struct string_list *names,
-                                             struct wc_error *err);
 
 /* Applies until nothing that is resolved is left, or the feed is done. For one partition, "". */
 WC_MUST_CHECK enum wc_status changefeed_catch_up(struct changefeed *changefeed,

@@ -1,4 +1,3 @@
-#include <inttypes.h>
 #include <stdlib.h>
 #include <uthash.h>
 
@@ -72,9 +71,7 @@ marks_load(struct changefeed *changefeed, struct wc_error *err)
 {
     struct staging *staging = changefeed->staging;
     WC_TRY(staging_connect(staging, err));
-    wc_buf_printf(staging_statement(staging, "SELECT name, value FROM", MARKS_TABLE),
-                  "WHERE feed = %" PRId64, changefeed->id);
-    return staging_query(staging, take_mark, changefeed, err);
+    return marks_table_read(staging, changefeed->id, take_mark, changefeed, err);
 }
 
 bool
@@ -91,22 +88,17 @@ marks_save(struct changefeed *changefeed, struct wc_error *err)
 {
     if (!marks_changed(changefeed))
         return WC_OK;
-    struct staging *staging = changefeed->staging;
-    struct wc_buf *sql = staging_statement(staging, "INSERT INTO", MARKS_TABLE);
-    const char *before = "(feed, nodeid, name, value) VALUES";
+    struct text_pair *changed = wc_alloc(HASH_COUNT(changefeed->marks) * sizeof *changed);
+    size_t count = 0;
     for (struct mark *mark = changefeed->marks; mark; mark = mark->hh.next) {
-        if (!mark->changed)
-            continue;
-        wc_buf_printf(sql, "%s (%" PRId64 ", %" PRId64 ", ", before, changefeed->id, staging->node);
-        staging_put(staging, wc_bytes_of(mark->name));
-        wc_buf_putc(sql, ',');
-        staging_put(staging, wc_bytes_of(mark->value));
-        wc_buf_putc(sql, ')');
-        before = ",";
+        if (mark->changed)
+            changed[count++] = (struct text_pair){mark->name, mark->value};
         mark->changed = false;
     }
-    staging_put_conflict(staging, "feed, name", "value");
-    return staging_run(staging, err);
+    enum wc_status status =
+        marks_table_write(changefeed->staging, changefeed->id, changed, count, err);
+    free(changed);
+    return status;
 }
 
 void

@@ -2,7 +2,6 @@
  * Applies the staged rows that are resolved. The target's position says which it has, so they are
  * removed only afterwards, and a kill between the two leaves rows that are never read again.
  */
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "intake.h"
@@ -32,16 +31,10 @@ range_of(struct stamp after, struct stamp last)
     return range;
 }
 
-static struct wc_buf *
-statement_on(struct changefeed *changefeed, const char *verb, const struct range *range)
+static struct staged_range
+rows_in(const struct changefeed *changefeed, const struct range *range)
 {
-    struct staging *staging = changefeed->staging;
-    struct wc_buf *sql = staging_statement(staging, verb, STAGED_TABLE);
-    wc_buf_printf(sql, "WHERE feed = %" PRId64 " AND place > ", changefeed->id);
-    staging_put(staging, wc_bytes_of(range->after));
-    wc_buf_puts(sql, " AND place < ");
-    staging_put(staging, wc_bytes_of(range->before));
-    return sql;
+    return (struct staged_range){changefeed->id, range->after, range->before};
 }
 
 static enum wc_status
@@ -72,10 +65,8 @@ read_page(struct changefeed *changefeed, const struct range *range, struct page 
     page->rows.len = page->count = 0;
     page->cut = false;
     WC_TRY(staging_connect(changefeed->staging, err));
-    wc_buf_printf(
-        statement_on(changefeed, "SELECT place, table_name, row_key, row_after FROM", range),
-        " ORDER BY place LIMIT %zu", most);
-    WC_TRY(staging_query(changefeed->staging, take_staged, page, err));
+    WC_TRY(staged_table_read(changefeed->staging, rows_in(changefeed, range), most, take_staged,
+                             page, err));
     *ends = page->count < most && !page->cut;
     if (page->count > 0)
         changefeed->page_rows = WC_MAX(BATCH_SIZE / (page->rows.len / page->count), 1);
@@ -122,9 +113,8 @@ remove_staged(struct changefeed *changefeed, struct range range, struct wc_error
     for (bool more = true; more;) {
         struct range part = range;
         struct string_list end = {0};
-        wc_buf_printf(statement_on(changefeed, "SELECT place FROM", &range),
-                      " ORDER BY place LIMIT 1 OFFSET %d", REMOVED_AT_ONCE);
-        enum wc_status status = staging_list(changefeed->staging, &end, err);
+        enum wc_status status = staged_table_find_place(
+            changefeed->staging, rows_in(changefeed, &range), REMOVED_AT_ONCE, &end, err);
         more = end.count > 0;
         if (more) {
             snprintf(part.before, sizeof part.before, "%s", end.items[0]);
@@ -132,8 +122,7 @@ remove_staged(struct changefeed *changefeed, struct range range, struct wc_error
         }
         string_list_free(&end);
         WC_TRY(status);
-        statement_on(changefeed, "DELETE FROM", &part);
-        WC_TRY(staging_run(changefeed->staging, err));
+        WC_TRY(staged_table_remove(changefeed->staging, rows_in(changefeed, &part), err));
     }
     return WC_OK;
 }
@@ -152,10 +141,7 @@ remove_applied(struct changefeed *changefeed, bool sweep, struct wc_error *err)
     changefeed->swept = sweep;
     if (!changefeed->immediate)
         return remove_staged(changefeed, range, err);
-    wc_buf_printf(staging_statement(staging, "DELETE FROM", VERSIONS_TABLE),
-                  "WHERE feed = %" PRId64 " AND updated <= '%s'", changefeed->id,
-                  changefeed->applied.text);
-    return staging_run(staging, err);
+    return versions_table_remove(staging, changefeed->id, changefeed->applied.text, err);
 }
 
 /* The timestamp that all partitions have resolved. Also notes when each partition joined. */

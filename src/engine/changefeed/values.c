@@ -1,5 +1,7 @@
 #include "values.h"
 
+#include "model/array_text.h"
+
 /* More zeros than these stay an exponent, so that a short number cannot become a long one. */
 enum { MOST_ADDED_ZEROS = 100 };
 
@@ -119,20 +121,6 @@ put_scalar(enum type_family family, const struct json_member *value, struct wc_b
     else
         wc_buf_put(out, value->raw.ptr, value->raw.len);
     return WC_OK;
-}
-
-void
-array_put_quoted(struct wc_bytes text, struct wc_buf *out)
-{
-    uint8_t *at = wc_buf_reserve(out, 2 * text.len + 2);
-    *at++ = '"';
-    for (size_t i = 0; i < text.len; i++) {
-        if (text.ptr[i] == '"' || text.ptr[i] == '\\')
-            *at++ = '\\';
-        *at++ = text.ptr[i];
-    }
-    *at++ = '"';
-    wc_buf_end_at(out, at);
 }
 
 struct array {

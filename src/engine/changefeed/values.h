@@ -11,7 +11,4 @@ WC_MUST_CHECK enum wc_status changefeed_value_put(const struct column_def *colum
                                                   const struct json_member *value,
                                                   struct wc_buf *out, struct wc_error *err);
 
-/* Appends text as a quoted element of an array. */
-void array_put_quoted(struct wc_bytes text, struct wc_buf *out);
-
 #endif

@@ -266,16 +266,13 @@ refuse_wider(const struct settings *settings, struct db *db, int64_t node, const
             "destination would lack its changes until now; select the same tables",
             of_copy ? "copy" : "last run");
     remedy_fetch_again(settings, err);
-    struct wc_buf table = {0};
-    own_table_put(db, "bus_push_position", &table);
-    wc_remedy(err,
-              "or if those tables are up to date, run on the %s: DELETE FROM %s WHERE nodeid = "
-              "%" PRId64 " AND part = '%s';",
+    char *statement = position_table_forget_note_sql(db, node, SELECTION_PART);
+    wc_remedy(err, "or if those tables are up to date, run on the %s: %s",
               settings->destination->is_database ? "target"
               : settings->state                  ? "database of --state"
                                                  : "source",
-              wc_buf_text(&table), node, SELECTION_PART);
-    wc_buf_free(&table);
+              statement);
+    free(statement);
     return WC_FAILED;
 }
 

@@ -6,6 +6,7 @@
 #include "pass.h"
 #include "postgres/shapes/shapes.h"
 #include "postgres/snapshot.h"
+#include "state/database.h"
 #include "state/state.h"
 
 struct recall {
@@ -99,8 +100,7 @@ load_node(const struct copy_job *job, struct saved *saved, struct wc_error *err)
             return status == WC_OK ? WC_MISSING : status;
     }
     struct pg state = {0};
-    status = pg_connect(&state, "state", settings->state ? settings->state : settings->source,
-                        settings->timeout_ms, err);
+    status = state_connect(&state, settings, err);
     if (status == WC_OK)
         status = state_load(&state, settings->node, saved, err);
     pg_close(&state);

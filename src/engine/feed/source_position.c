@@ -6,6 +6,7 @@
 #include "engine/copy/copy.h"
 #include "engine/destination.h"
 #include "model/selection.h"
+#include "state/database.h"
 #include "state/node_number.h"
 #include "state/state.h"
 
@@ -21,8 +22,7 @@ connect_state(struct source_position *source_position, struct wc_error *err)
     if (source_position->db)
         return WC_OK;
     source_position->opened_ms = source_position->used_ms;
-    return db_open("state", settings->state ? settings->state : settings->source, settings,
-                   &source_position->db, err);
+    return state_open(settings, &source_position->db, err);
 }
 
 /* It is stored as a position: the offset plus one, the check, and "FORMAT PATH". */
@@ -157,12 +157,11 @@ source_takes_copy(const struct settings *settings, const struct source_id *sourc
                   const struct bound_output *copied, bool replaces, bool *takes,
                   struct wc_error *err)
 {
-    const char *state = settings->state ? settings->state : settings->source;
     *takes = false;
-    if (!state)
+    if (!state_dsn(settings))
         return WC_OK;
     struct db *db;
-    WC_TRY(db_open("state", state, settings, &db, err));
+    WC_TRY(state_open(settings, &db, err));
     int64_t node = source_id_node(source_id, settings);
     struct sink_position position = {0}, stored = {0};
     enum wc_status status = position_table_read(db, node, POSITION_PART, &position, err);

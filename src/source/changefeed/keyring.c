@@ -6,21 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/signals.h"
-
-#define KEYS_TABLE "bus_push_jwt_public_keys"
-#define REVOKED_TABLE "bus_push_jwt_revoked_ids"
-
-static enum wc_status
-create_tables(struct staging *staging, struct wc_error *err)
-{
-    const struct dialect *dialect = staging->dialect;
-    WC_TRY(staging_create(staging, KEYS_TABLE,
-                          wc_format("name %s NOT NULL PRIMARY KEY, public_key %s NOT NULL",
-                                    dialect->key_text_type, dialect->long_text_type),
-                          err));
-    return staging_create(staging, REVOKED_TABLE,
-                          wc_format("id %s NOT NULL PRIMARY KEY", dialect->key_text_type), err);
-}
+#include "state/jwt_tables.h"
 
 static enum wc_status
 take_key(void *context, const struct wf_datum *row, struct wc_error *err)
@@ -29,7 +15,8 @@ take_key(void *context, const struct wf_datum *row, struct wc_error *err)
     struct keyring *keyring = context;
     EVP_PKEY *key = jwt_public_key((const char *)row[1].bytes.ptr);
     if (!key) {
-        log_warning("the key '%s' in " KEYS_TABLE " is not a public key of RSA (2048 bits or more) "
+        log_warning("the key '%s' in " JWT_KEYS_TABLE
+                    " is not a public key of RSA (2048 bits or more) "
                     "or EC in PEM; store what openssl pkey -pubout prints",
                     (const char *)row[0].bytes.ptr);
         return WC_OK;
@@ -48,16 +35,13 @@ keyring_refresh(struct keyring *keyring, struct staging *staging, struct wc_erro
     if (!asked && clock_ms() - keyring->read_ms < staging->settings->changefeed.key_refresh_ms)
         return WC_OK;
     if (!keyring->was_read)
-        WC_TRY(create_tables(staging, err));
+        WC_TRY(jwt_tables_create(staging, err));
     keyring_release(keyring);
     *keyring = (struct keyring){.was_read = true, .read_ms = clock_ms(), .hangups = hangups};
-    WC_TRY(staging_connect(staging, err));
-    staging_statement(staging, "SELECT name, public_key FROM", KEYS_TABLE);
-    WC_TRY(staging_query(staging, take_key, keyring, err));
-    staging_statement(staging, "SELECT id FROM", REVOKED_TABLE);
-    WC_TRY(staging_list(staging, &keyring->revoked, err));
+    WC_TRY(jwt_tables_read(staging, take_key, keyring, &keyring->revoked, err));
     if (asked && keyring->key_count == 0)
-        log_warning("%s." KEYS_TABLE " has no key, so every request is refused; insert one, and "
+        log_warning("%s." JWT_KEYS_TABLE
+                    " has no key, so every request is refused; insert one, and "
                     "send SIGHUP",
                     staging->schema);
     log_write(asked ? LOG_INFO : LOG_DEBUG, "public keys: %zu, revoked tokens: %zu",

@@ -11,7 +11,7 @@ static enum wc_status
 resume(struct webhook *webhook, struct wc_error *err)
 {
     struct string_list names = {0};
-    enum wc_status status = changefeed_list(webhook->staging, &names, err);
+    enum wc_status status = changefeed_tables_list(webhook->staging, &names, err);
     for (size_t i = 0; status == WC_OK && i < names.count; i++) {
         struct route route;
         struct changefeed *changefeed;

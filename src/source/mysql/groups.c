@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/log.h"
+#include "model/own_tables.h"
 #include "model/selection.h"
 #include "reader.h"
 #include "wire.h"

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/position.h"
+#include "state/database.h"
 
 /* 9.5 tells it only to a replication connection, which a monitoring role cannot make. */
 static void
@@ -45,11 +46,8 @@ connections_close(struct connections *connections)
 enum wc_status
 connections_state(struct connections *connections, struct pg **out, struct wc_error *err)
 {
-    const struct settings *settings = connections->settings;
-    *out = settings->state ? &connections->own_state : &connections->source;
-    if (!settings->state || connections->own_state.conn)
-        return WC_OK;
-    return pg_connect(&connections->own_state, "state", settings->state, settings->timeout_ms, err);
+    return state_connect_beside(&connections->source, &connections->own_state,
+                                connections->settings, out, err);
 }
 
 enum wc_status
@@ -107,15 +105,15 @@ enum wc_status
 connections_fail_no_node(const struct connections *connections, struct wc_error *err)
 {
     int64_t id = connections->settings->node;
+    const struct pg *state =
+        STATE_BESIDE(connections->settings, &connections->source, &connections->own_state);
     char which[32] = "";
     if (id >= 0)
         snprintf(which, sizeof which, " %" PRId64, id);
-    return wc_fail(
-        err, WC_MISSING,
-        "database \"%s\" has no node%s; name the database that has its state with "
-        "--source or --state, or make the node with walcap init --node%s",
-        PQdb(connections->settings->state ? connections->own_state.conn : connections->source.conn),
-        which, id >= 0 ? which : " N");
+    return wc_fail(err, WC_MISSING,
+                   "database \"%s\" has no node%s; name the database that has its state with "
+                   "--source or --state, or make the node with walcap init --node%s",
+                   PQdb(state->conn), which, id >= 0 ? which : " N");
 }
 
 enum wc_status
@@ -149,9 +147,9 @@ connections_slot_request(struct connections *connections, const char *slot)
     const struct settings *settings = connections->settings;
     return (struct slot_request){
         .source = &connections->source,
-        .state = connections->node_count == 0 ? NULL
-                 : settings->state            ? &connections->own_state
-                                              : &connections->source,
+        .state = connections->node_count == 0
+                     ? NULL
+                     : STATE_BESIDE(settings, &connections->source, &connections->own_state),
         .server = &connections->server,
         .system_id = connections->system_id,
         .node = settings->node,

@@ -7,6 +7,7 @@
 #include "engine/destination.h"
 #include "node.h"
 #include "postgres/snapshot.h"
+#include "state/database.h"
 #include "state/node_number.h"
 #include "witness.h"
 
@@ -32,8 +33,7 @@ load_record(struct delivery *delivery, struct wc_error *err)
         if (!in_state)
             WC_TRY(state_has_copies(delivery->link->state, &in_state, err));
         if (in_state)
-            WC_TRY(db_open("state", settings->state ? settings->state : settings->source, settings,
-                           &delivery->db, err));
+            WC_TRY(state_open(settings, &delivery->db, err));
     }
     return copy_record_load(delivery->db, delivery->node->id, &delivery->record, err);
 }

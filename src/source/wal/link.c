@@ -11,6 +11,7 @@
 
 #include "base/files.h"
 #include "base/position.h"
+#include "state/database.h"
 
 static enum wc_status
 connect_replication(struct link *link, struct wc_error *err)
@@ -25,12 +26,10 @@ enum wc_status
 link_connect(struct link *link, struct wc_error *err)
 {
     const struct settings *settings = link->settings;
-    link->state = settings->state ? &link->separate_state : &link->source;
     WC_TRY(pg_connect(&link->source, "source", settings->source, settings->timeout_ms, err));
     WC_TRY(server_describe(&link->source, &link->server, err));
     WC_TRY(server_check_role(&link->server, err));
-    if (settings->state)
-        WC_TRY(pg_connect(link->state, "state", settings->state, settings->timeout_ms, err));
+    WC_TRY(state_connect_beside(&link->source, &link->separate_state, settings, &link->state, err));
     /*
      * Under wal_level=minimal the server refuses replication connections, with a less clear
      * message.
