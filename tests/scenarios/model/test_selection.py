@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from lib import ROOT
+
 TABLES = ["public.item", "public.item_log", "public.Mixed", "shop.item", "shop.cart"]
 
 
@@ -142,3 +144,13 @@ def test_type_without_a_decoder_stops_the_run_until_a_way_out_is_taken(db, walca
     assert way_out(r"--exclude-table [\w.]+") == others
     assert way_out(r"--skip-lsn \w+/\w+") == others[1:]
     assert way_out(r"--unknown-types.hex")[1] == ("insert", "t", {"id": 2, "v": r"\x0201"})
+
+
+@pytest.mark.once
+def test_every_state_table_is_in_the_list_that_the_selection_leaves_out():
+    header = (ROOT / "src/model/own_tables.h").read_text()
+    listed = dict(re.findall(r'#define (\w+) +"(bus_push_\w+)"', header))
+    state = "".join(path.read_text() for path in (ROOT / "src/state").glob("*.[ch]"))
+    assert set(re.findall(r"bus_push_\w+", state)) <= set(listed.values())
+    array = (ROOT / "src/model/own_tables.c").read_text()
+    assert set(re.findall(r"\w+_TABLE\b", array)) == set(listed)
