@@ -1,7 +1,6 @@
 #include "commands.h"
 
 #include "destination/sql/apply.h"
-#include "engine/copy/job.h"
 #include "source/pglogical/logical.h"
 #include "source/wal/commands.h"
 #include "sources.h"
@@ -146,7 +145,7 @@ const struct command commands[] = {
         " progress-interval pglogical-replication-slot-name "
         "pglogical-publication-name pglogical-publication-and-slot-drop-and-recreate "
         "direct-copy local-path bucket-path mode part-size",
-        .serve = copy_fetch,
+        .serve = command_fetch,
         .needs_tables_now = true,
         .only_copies = true,
     },

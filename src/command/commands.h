@@ -12,6 +12,8 @@ enum verdict { VERDICT_OK, VERDICT_WARNING, VERDICT_CRITICAL, VERDICT_UNKNOWN };
 
 int command_slot_health(const struct settings *settings);
 int command_verify(const struct settings *settings);
+enum wc_status command_fetch(const struct settings *settings, struct status *status,
+                             struct wc_error *err);
 enum wc_status command_make_jwt(const struct settings *settings, struct wc_error *err);
 enum wc_status command_position(const struct settings *settings, struct wc_error *err);
 enum wc_status command_preflight(const struct settings *settings, struct wc_error *err);
@@ -19,7 +21,7 @@ enum wc_status command_slot_create(const struct settings *settings, struct wc_er
 enum wc_status command_slot_drop(const struct settings *settings, struct wc_error *err);
 enum wc_status command_slot_list(const struct settings *settings, struct wc_error *err);
 
-/* Runs a command that has serve or source. */
+/* Runs a command that has serve or source, with the metrics and the progress display around it. */
 enum wc_status command_serve(const struct settings *settings, struct wc_error *err);
 
 #endif

@@ -175,7 +175,7 @@ complete_value(const struct setting *setting)
     fputs("        return ;;\n", stdout);
 }
 
-/* Prints the word that follows prefix in each command's name; compgen's user sorts out repeats. */
+/* Offers the word that follows prefix in each command's name. The script removes repeats. */
 static void
 complete_commands(const char *pattern, const char *prefix)
 {
@@ -187,6 +187,27 @@ complete_commands(const char *pattern, const char *prefix)
             printf("%.*s ", (int)strcspn(rest, " "), rest);
     }
     fputs("--help --version' ;;\n", stdout);
+}
+
+/* One case for each first word, such as "slot", of the commands that have two. */
+static void
+complete_second_words(void)
+{
+    struct string_list prefixes = {0};
+    EACH_COMMAND (command, commands) {
+        const char *space = strchr(command->name, ' ');
+        if (!space)
+            continue;
+        char *prefix = wc_format("%.*s ", (int)(space - command->name), command->name);
+        char *pattern = wc_format("'%s'", prefix);
+        if (!string_list_has(&prefixes, prefix)) {
+            string_list_add(&prefixes, prefix);
+            complete_commands(pattern, prefix);
+        }
+        free(pattern);
+        free(prefix);
+    }
+    string_list_free(&prefixes);
 }
 
 static void
@@ -213,8 +234,7 @@ print_completion(void)
                 printf(" --%s", setting->name);
         fputs("' ;;\n", stdout);
     }
-    complete_commands("'slot '", "slot ");
-    complete_commands("'dlq '", "dlq ");
+    complete_second_words();
     complete_commands("*", "");
     fputs("    esac\n"
           "    mapfile -t COMPREPLY < <(compgen -W \"$offers\" -- \"$word\" | sort -u)\n"

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/report.h"
+#include "command/commands.h"
 #include "command/sources.h"
 #include "engine/copy/job.h"
 #include "engine/destination.h"
@@ -218,7 +219,7 @@ name_database(struct fetch *fetch, char *name, size_t size, struct wc_error *err
 }
 
 enum wc_status
-copy_fetch(const struct settings *settings, struct status *status, struct wc_error *err)
+command_fetch(const struct settings *settings, struct status *status, struct wc_error *err)
 {
     struct fetch fetch = {
         .job = {settings, status, .wants_all = true, .recopies = settings->copy.recopy.count > 0},

@@ -43,8 +43,4 @@ WC_MUST_CHECK enum wc_status copy_job_note_selection(const struct copy_job *job,
 WC_MUST_CHECK enum wc_status copy_job_run(struct copy_job *job, struct copy_view *view,
                                           struct wc_error *err);
 
-/* walcap fetch */
-enum wc_status copy_fetch(const struct settings *settings, struct status *status,
-                          struct wc_error *err);
-
 #endif
