@@ -1,4 +1,4 @@
-/* Checks a value against a column of PostgreSQL or MySQL, by the column's family. */
+/* Checks a value against a column by the column's family, which is one of PostgreSQL's. */
 #include "value.h"
 
 #include <limits.h>
@@ -6,10 +6,7 @@
 
 #include "storing.h"
 
-enum { MOST_SECOND_DIGITS = 6, NAME_BYTES = 63, SHOWN_BYTES = 60 };
-
-static const char CUT[] = "would be cut";
-static const char NO_SUCH_VALUE[] = "does not exist";
+enum { NAME_BYTES = 63, SHOWN_BYTES = 60 };
 
 int
 truth_of(struct wc_bytes text)
@@ -45,10 +42,6 @@ store_decimal(const struct storing *it, struct wc_bytes text, long scale)
                                                    : store_truth(it, text, CELL_NUMBER);
     if (number.count > 0 && -number.exponent > scale)
         return ROUNDED;
-    /* MySQL makes 1970 of 70. */
-    if (column_is_native(it->target, "year") && number.count > 0 &&
-        number.count + number.exponent < 4)
-        return NO_SUCH_VALUE;
     it->cell->kind = CELL_NUMBER;
     if (it->to == FAMILY_NUMERIC && !memchr(text.ptr, 'e', text.len) &&
         !memchr(text.ptr, 'E', text.len))
@@ -66,52 +59,35 @@ store_float(const struct storing *it, struct wc_bytes text)
         return store_other_than_digits(it, text);
     if (it->from != it->to && !float_keeps(text, is_single, it->scratch))
         return ROUNDED;
-    const char *scale = it->target->native_type ? strchr(it->target->native_type, ',') : NULL;
-    if (scale && !value_types_agree(it->source, it->target) &&
-        -number.exponent > strtol(scale + 1, NULL, 10))
-        return ROUNDED;
     set_real(it, float_parse(text, is_single, it->scratch));
     return NULL;
 }
 
-/* MySQL's TIME is told as an interval, whose precision is only in its own spelling. */
 static size_t
 second_digits(const struct column_def *target)
 {
-    if (!column_is_native(target, "time"))
-        return target->precision >= 0 ? (size_t)target->precision : MOST_SECOND_DIGITS;
-    const char *digits = strchr(target->native_type, '(');
-    return digits ? strtoul(digits + 1, NULL, 10) : 0;
+    return target->precision >= 0 ? (size_t)target->precision : MOST_SECOND_DIGITS;
+}
+
+const char *
+check_moment(const struct storing *it, const struct moment *moment, bool has_zone, size_t digits)
+{
+    bool has_date =
+        it->to == FAMILY_DATE || it->to == FAMILY_TIMESTAMP || it->to == FAMILY_TIMESTAMPTZ;
+    if (has_date != (moment->date.len > 0) || (moment->off_utc && !has_zone) ||
+        (it->to == FAMILY_DATE && !moment_is_midnight(moment)))
+        return CUT;
+    return moment->fraction.len > digits ? ROUNDED : NULL;
 }
 
 static const char *
 store_moment(const struct storing *it, struct wc_bytes text)
 {
-    bool is_postgresql = it->dialect->reads_postgresql_text;
-    bool has_date =
-        it->to == FAMILY_DATE || it->to == FAMILY_TIMESTAMP || it->to == FAMILY_TIMESTAMPTZ;
-    bool has_zone = is_postgresql && (it->to == FAMILY_TIMETZ || it->to == FAMILY_TIMESTAMPTZ);
     struct moment moment;
     if (!moment_parse(text, &moment))
-        return is_postgresql && (is(text, "infinity") || is(text, "-infinity")) ? NULL
-                                                                                : NO_SUCH_VALUE;
-    if (has_date != (moment.date.len > 0) || (moment.off_utc && !has_zone) ||
-        (it->to == FAMILY_DATE && !moment_is_midnight(&moment)))
-        return CUT;
-    if (moment.fraction.len > second_digits(it->target))
-        return ROUNDED;
-    if (is_postgresql)
-        return NULL;
-    if (moment.bc || moment.date.len > strlen("9999-12-31"))
-        return NO_SUCH_VALUE;
-    moment_put(&moment, it->scratch);
-    return store_scratch(it, CELL_TEXT);
-}
-
-static bool
-ends_with(struct wc_bytes text, const char *end)
-{
-    return text.len >= strlen(end) && is(wc_bytes_after(text, text.len - strlen(end)), end);
+        return is(text, "infinity") || is(text, "-infinity") ? NULL : NO_SUCH_VALUE;
+    bool has_zone = it->to == FAMILY_TIMETZ || it->to == FAMILY_TIMESTAMPTZ;
+    return check_moment(it, &moment, has_zone, second_digits(it->target));
 }
 
 static bool
@@ -153,52 +129,11 @@ count_characters(struct wc_bytes text)
     return count;
 }
 
-/* Takes off *rest the label at *type, in MySQL's quotes, if it comes next. Moves *type past it. */
-static bool
-take_label(const char **type, struct wc_bytes *rest, bool is_set)
+/* Every engine silently drops the trailing spaces that do not fit. */
+const char *
+store_text(const struct storing *it, struct wc_bytes text, bool pads)
 {
-    size_t len = 0;
-    bool same = true;
-    const char *at = *type + 1;
-    for (; *at && (*at != '\'' || at[1] == '\''); at++, len++) {
-        char byte = *at;
-        if ((byte == '\'' || byte == '\\') && at[1])
-            byte = *++at == 'n' ? '\n' : *at == 'r' ? '\r' : *at;
-        same = same && len < rest->len && rest->ptr[len] == (uint8_t)byte;
-    }
-    *type = *at ? at + 1 : at;
-    if (!same || (len < rest->len && !(is_set && rest->ptr[len] == ',')))
-        return false;
-    *rest = wc_bytes_after(*rest, WC_MIN(len + 1, rest->len));
-    return true;
-}
-
-/* MySQL would take a label in another case, or its number, and put a set's in its own order. */
-static const char *
-store_labels(const struct storing *it, struct wc_bytes text, bool is_set)
-{
-    if (value_types_agree(it->source, it->target))
-        return NULL;
-    bool found = is_set;
-    for (const char *at = strchr(it->target->native_type, '('); at && (*at == '(' || *at == ',');) {
-        at++;
-        found |= take_label(&at, &text, is_set);
-    }
-    return found && text.len == 0 ? NULL : NO_SUCH_VALUE;
-}
-
-/* Every engine drops without a word the spaces that do not fit. */
-static const char *
-store_text(const struct storing *it, struct wc_bytes text)
-{
-    static const struct {
-        const char *name;
-        size_t bytes;
-    } limits[] = {{"tinytext", 0xFF}, {"text", 0xFFFF}, {"mediumtext", 0xFFFFFF}};
     const struct column_def *target = it->target;
-    if (column_is_native(target, "enum") || column_is_native(target, "set"))
-        return store_labels(it, text, column_is_native(target, "set"));
-    bool pads = it->to == FAMILY_CHAR || column_is_native(target, "char");
     if (pads && it->from != FAMILY_CHAR && ends_with(text, " "))
         return "would lose its trailing spaces";
     size_t limit = target->precision > 0 ? (size_t)target->precision : SIZE_MAX;
@@ -207,9 +142,6 @@ store_text(const struct storing *it, struct wc_bytes text)
     size_t length = text.len > limit ? count_characters(text) : 0;
     for (; it->from == FAMILY_CHAR && (pads || length > limit) && ends_with(text, " "); text.len--)
         length -= length > 0;
-    for (size_t i = 0; i < ARRAY_LEN(limits) && ends_with(text, " "); i++)
-        if (text.len > limits[i].bytes && column_is_native(target, limits[i].name))
-            return CUT;
     it->cell->bytes = text;
     return length > limit ? CUT : NULL;
 }
@@ -261,32 +193,17 @@ store_bits(const struct storing *it, struct wc_bytes text)
 {
     if (it->from == FAMILY_BOOL)
         return store_truth(it, text, CELL_BITS);
-    if (it->dialect->reads_postgresql_text)
-        return it->target->precision > 0 && text.len > (size_t)it->target->precision ? CUT : NULL;
-    it->cell->kind = CELL_BITS;
-    for (size_t i = 0; i < text.len; i++)
-        if (text.ptr[i] != '0' && text.ptr[i] != '1')
-            return NO_SUCH_VALUE;
-    return text.len == (size_t)WC_MAX(it->target->precision, 1) ? NULL : "would change its length";
+    return it->target->precision > 0 && text.len > (size_t)it->target->precision ? CUT : NULL;
 }
 
-/* jsonb and MySQL's JSON keep the meaning, and not the spelling. */
+/* jsonb keeps the meaning, and not the spelling. The server refuses what is not JSON. */
 static const char *
 store_json(const struct storing *it, struct wc_bytes text)
 {
-    bool in_mysql = column_is_native(it->target, "json");
-    bool agree = value_types_agree(it->source, it->target);
-    if (!in_mysql && (agree || it->to == FAMILY_JSON))
+    if (value_types_agree(it->source, it->target) || it->to == FAMILY_JSON)
         return NULL;
     struct json_traits traits;
-    /* The server refuses what is not JSON. */
-    if (!json_put_canonical(text, &traits, it->scratch))
-        return NULL;
-    if (traits.repeats_key)
-        return "would lose a repeated key";
-    /* A document of MySQL's own may hold any double, and also a decimal that text cannot bring. */
-    bool rounds = agree ? traits.has_inexact_number : traits.has_long_number;
-    return in_mysql && rounds ? "has a number that may be rounded" : NULL;
+    return json_put_canonical(text, &traits, it->scratch) && traits.repeats_key ? LOSES_KEY : NULL;
 }
 
 static const char *
@@ -299,7 +216,7 @@ store_other(const struct storing *it, struct wc_bytes text)
     return strcmp(type, "name") == 0 && text.len > NAME_BYTES ? CUT : NULL;
 }
 
-static const char *
+const char *
 store_by_family(const struct storing *it, struct wc_bytes text)
 {
     switch (it->to) {
@@ -315,12 +232,11 @@ store_by_family(const struct storing *it, struct wc_bytes text)
     case FAMILY_TEXT:
     case FAMILY_VARCHAR:
     case FAMILY_CHAR:
-        return store_text(it, text);
+        return store_text(it, text, it->to == FAMILY_CHAR);
     case FAMILY_BYTEA:
         return store_bytes(it, text);
     case FAMILY_INTERVAL:
-        return it->dialect->reads_postgresql_text ? store_interval(it, text)
-                                                  : store_moment(it, text);
+        return store_interval(it, text);
     case FAMILY_DATE:
     case FAMILY_TIME:
     case FAMILY_TIMETZ:
@@ -340,17 +256,23 @@ store_by_family(const struct storing *it, struct wc_bytes text)
     }
 }
 
-static const char *
-store_scalar(const struct storing *it, struct wc_bytes text)
+const char *
+check_spelling(const struct storing *it, struct wc_bytes text)
 {
-    const char *reason = store_by_family(it, text);
-    if (reason || !spelling_counts(it->from, it->to) || value_types_agree(it->source, it->target))
-        return reason;
+    if (!spelling_counts(it->from, it->to) || value_types_agree(it->source, it->target))
+        return NULL;
     struct wc_buf printed = {0};
     bool differs = put_as_printed(it->target, it->to, text, &printed) &&
                    !wc_bytes_equal(wc_buf_bytes(&printed), text);
     wc_buf_free(&printed);
     return differs ? RESPELLED : NULL;
+}
+
+static const char *
+store_scalar(const struct storing *it, struct wc_bytes text)
+{
+    const char *reason = store_by_family(it, text);
+    return reason ? reason : check_spelling(it, text);
 }
 
 /* The array goes as it is, so its elements are only checked. */
@@ -401,8 +323,7 @@ value_store(const struct dialect *dialect, const struct column_def *source,
     struct storing it = {dialect, source, target, source->family, target->family, scratch, out};
     struct decimal number;
     scratch->len = 0;
-    /* Before version 12, COPY pads a float's digits, which another type would take at their word.
-     */
+    /* Before version 12, COPY prints a float with spurious digits, which another type keeps. */
     if (family_is_float(it.from) && it.from != it.to && decimal_parse(text, &number)) {
         float_put_shortest(text, it.from == FAMILY_FLOAT4, scratch);
         memcpy(out->shortest, scratch->ptr, scratch->len);

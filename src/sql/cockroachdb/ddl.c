@@ -56,11 +56,11 @@ has_type(struct plan *plan, const struct column_def *target, const char *type)
 
 /* A renamed label is added under its new name, and its old name stays. */
 static void
-add_labels(struct plan *plan, const struct label_site *site, const struct type_def *type)
+add_labels(struct plan *plan, const struct label_column *place, const struct type_def *type)
 {
-    for (size_t i = 0; site->column->family == FAMILY_ENUM && i < type->member_count; i++)
-        if (!string_list_has(&site->column->labels, type->members[i].name))
-            plan_add(plan, "ALTER TYPE %s ADD VALUE IF NOT EXISTS %s", site->column->type,
+    for (size_t i = 0; place->column->family == FAMILY_ENUM && i < type->member_count; i++)
+        if (!string_list_has(&place->column->labels, type->members[i].name))
+            plan_add(plan, "ALTER TYPE %s ADD VALUE IF NOT EXISTS %s", place->column->type,
                      plan_string(plan, type->members[i].name));
 }
 

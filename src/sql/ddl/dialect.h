@@ -8,7 +8,7 @@
 #include "plan.h"
 
 struct alteration;
-struct label_site;
+struct label_column;
 struct sequence_setter;
 struct step;
 
@@ -65,7 +65,7 @@ struct ddl_dialect {
                                const struct step *step);
 
     /* Adds the source's new labels to an enum that the user gave the target's column. */
-    void (*add_labels)(struct plan *plan, const struct label_site *site,
+    void (*add_labels)(struct plan *plan, const struct label_column *place,
                        const struct type_def *type);
 
     /* The kind of the target's relation of the table's name, as in pg_class.relkind; else 0. */

@@ -48,7 +48,7 @@ const struct type_member *member_by_number(const struct type_def *type, uint32_t
 bool type_holds(const struct table_def *table, const char *spelled, const struct type_def *wanted);
 
 /* One column, under the name that it has on the target until the plan renames it. */
-struct label_site {
+struct label_column {
     const struct table_def *source;
     const struct table_def *target;
     const struct column_def *column;

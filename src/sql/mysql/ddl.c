@@ -102,9 +102,9 @@ alter_table(struct plan *plan, const struct alteration *alteration)
 
 /* MySQL lists the labels in the column's type. */
 static void
-add_labels(struct plan *plan, const struct label_site *site, const struct type_def *type)
+add_labels(struct plan *plan, const struct label_column *place, const struct type_def *type)
 {
-    const char *native = site->column->native_type;
+    const char *native = place->column->native_type;
     if (!native || strncasecmp(native, "enum(", strlen("enum(")) != 0)
         return;
     native += strlen("enum(");
@@ -116,9 +116,9 @@ add_labels(struct plan *plan, const struct label_site *site, const struct type_d
             lacking = plan_join(plan, lacking, label);
     }
     if (lacking)
-        plan_add(plan, "ALTER TABLE %s MODIFY COLUMN %s %s", site->table, site->name,
-                 redefine(plan, site->target, site->column,
-                          plan_text(plan, "ENUM(%s%s)", has + 1, lacking), site->column->not_null,
+        plan_add(plan, "ALTER TABLE %s MODIFY COLUMN %s %s", place->table, place->name,
+                 redefine(plan, place->target, place->column,
+                          plan_text(plan, "ENUM(%s%s)", has + 1, lacking), place->column->not_null,
                           true));
 }
 

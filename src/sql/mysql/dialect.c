@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "sql/literal_write.h"
-#include "sql/storing.h"
 #include "types.h"
 #include "walfmt/floats.h"
 
@@ -175,7 +174,7 @@ static const struct statement_syntax statements = {
     .put_name = put_in_backticks, \
     .put_type = put_type, \
     .set_type = set_type, \
-    .store = store_by_type, \
+    .store = mysql_store_value, \
     .put_string = put_string, \
     .put_real = put_real, \
     .key_text_type = "VARCHAR(255) " collation, \

@@ -11,6 +11,7 @@ extern const struct driver mysql_driver; /* only in a build with the mysql featu
 extern const struct ddl_dialect mysql_ddl;
 extern const struct replica_probe mysql_replicas;
 
+const char *mysql_store_value(const struct storing *it, struct wc_bytes text);
 enum wc_status mysql_check_access(struct db *db, const char *label, const char *uri,
                                   struct db_verdict *out, struct wc_error *err);
 

@@ -3,6 +3,7 @@ walcap_sources += files(
   'ddl.c',
   'dialect.c',
   'replica.c',
+  'store.c',
   'types.c',
 )
 
