@@ -260,7 +260,7 @@ write_checked(const struct binding *binding, struct db *db, struct write write, 
     return WC_OK;
 }
 
-/* An engine's own upsert needs a unique index, and MySQL's overwrites the row of any other one. */
+/* Updates, then inserts: a native upsert needs a unique index, and may match on the wrong one. */
 static enum wc_status
 upsert(const struct binding *binding, struct db *db, const struct row_change *changes, size_t count,
        size_t *matched, struct wc_error *err)

@@ -36,7 +36,7 @@ enum write_op { WRITE_INSERT, WRITE_UPDATE, WRITE_DELETE, WRITE_UPSERT };
 
 /*
  * Writes set-wise, in statements of bounded size, within the caller's transaction. No two of the
- * changes have one key, unless the key is the whole row: each then takes one of any twins. An
+ * changes have one key, unless the key is the whole row: each then takes one of any equal rows. An
  * update may change its key. *matched is how many found their row, even if nothing in it changed.
  */
 WC_MUST_CHECK enum wc_status binding_write(const struct binding *binding, struct db *db,

@@ -54,7 +54,7 @@ on_boolean(void *context, int value)
     return put_text(context, value ? "true," : "false,");
 }
 
-/* Of 64 bits, signed or not, and spelled as one. */
+/* Whether it is spelled as an integer, and fits 64 bits, signed or not. */
 static bool
 is_integer(struct wc_bytes text, const struct decimal *number)
 {

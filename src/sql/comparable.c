@@ -34,8 +34,7 @@ put_number(const struct pair *pair, struct wc_bytes text, struct wc_buf *out)
     struct decimal number;
     if (!decimal_parse(text, &number))
         return false;
-    /* Versions print a float with different digits, and SQLite turns a whole one into an integer.
-     */
+    /* Versions print a float with different digits, and SQLite may make an integer of it. */
     enum type_family own = pair->of_target ? pair->target->family : pair->source->family;
     uint8_t shortest[32];
     if (family_is_float(own) || pair->source->family == FAMILY_FLOAT8) {

@@ -8,7 +8,7 @@ struct db;
 struct pg;
 
 /*
- * uri is mysql://..., sqlite:FILE, or what pg_connect takes. label is the flag that gave it. The
+ * uri has an engine's scheme, or is what pg_connect takes. label is the flag that gave it. The
  * session is in UTF-8 and UTC, refuses what it would have to cut or round, and a commit returns
  * only once it is flushed, on a target and in staging also by any synchronous standby. No error
  * repeats a password.

@@ -21,7 +21,7 @@ units_of(struct wc_bytes text)
     return (int64_t)(negative ? 0 - size : size);
 }
 
-/* Takes the digits, or all that is none, off the end. */
+/* Takes a run of digits, or a run of other characters, off the end. */
 static struct wc_bytes
 take_last(struct wc_bytes *text, bool digits)
 {

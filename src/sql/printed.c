@@ -15,7 +15,7 @@ spelling_counts(enum type_family from, enum type_family to)
 {
     if (from == FAMILY_BIT || from == FAMILY_VARBIT)
         return family_is_number(to);
-    /* MariaDB's inet6 is told as text, so text into text is looked at too. */
+    /* MariaDB's inet6 is described as text, so text into text is checked too. */
     bool pads = family_is_text(to) && (from == FAMILY_CHAR || to == FAMILY_CHAR);
     return (family_is_text(from) || from == FAMILY_OTHER) && !pads;
 }

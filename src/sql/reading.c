@@ -4,7 +4,7 @@
 
 #include "walfmt/floats.h"
 
-/* Beyond PostgreSQL's own numeric, so that no text makes a huge plain form. */
+/* Limits exponents, so that no number is huge in plain digits. numeric's own limit is lower. */
 enum { MOST_EXPONENT = 200000 };
 
 static bool

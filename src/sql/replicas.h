@@ -14,8 +14,7 @@ struct replica_probe {
     enum wc_status (*may_replicate)(struct db *source, struct db *target, bool *may,
                                     struct wc_error *err);
 
-    /* Whether a binlog position has a transaction that began on this server. NULL without a binlog.
-     */
+    /* With has_binlog: whether the position has a transaction that began on this server. */
     enum wc_status (*is_origin_of)(struct db *db, const char *position, bool *is,
                                    struct wc_error *err);
 

@@ -69,7 +69,7 @@ value_may_be_cut(const struct column_def *target)
     return target->precision >= 0 || has_prefix(target->type, "interval ");
 }
 
-/* MySQL's type is told by PostgreSQL's nearest, which a column of PostgreSQL then has. */
+/* A native type is described by PostgreSQL's nearest, so a target of that type agrees with it. */
 bool
 value_types_agree(const struct column_def *source, const struct column_def *target)
 {

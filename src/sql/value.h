@@ -52,7 +52,7 @@ bool family_is_number(enum type_family family);
 /* Single ones, or arrays of them. */
 bool column_holds_numbers(const struct column_def *column);
 
-/* Whether a column of MySQL has that type, whatever its modifiers. */
+/* Whether the column's native_type is that one, whatever its modifiers. */
 bool column_is_native(const struct column_def *column, const char *name);
 
 /* 1 or 0 for the usual spellings of a boolean; else -1. */

@@ -6,7 +6,7 @@
 #include "format/format.h"
 #include "sql/ddl/schema.h"
 
-/* What the pipeline's workers make of changes for that sink. */
+/* The format in which the pipeline's workers hand changes to the apply sink: see record.h. */
 extern const struct format apply_format;
 
 struct apply_config {
@@ -18,7 +18,7 @@ struct apply_config {
     const struct source_id *source_id; /* of a PostgreSQL source; else NULL. Only for opening. */
     const char *spill_dir;
 
-    /* The sink sets it. Without it, only the later changes of a queued row go to the queue. */
+    /* Set by the sink. If false, a refused row stops the run, unless it has a change in the dlq. */
     bool queues_refused;
 };
 
@@ -31,7 +31,7 @@ enum wc_status dlq_list(const struct settings *settings, struct wc_error *err);
 enum wc_status dlq_retry(const struct settings *settings, struct wc_error *err);
 enum wc_status dlq_purge(const struct settings *settings, struct wc_error *err);
 
-/* For a table that is copied again, in that transaction. Does nothing without a queue. */
+/* Drops the queued changes of a table that is copied again, in the copy's transaction. */
 WC_MUST_CHECK enum wc_status dlq_forget_table(struct db *db, const struct settings *settings,
                                               int64_t node, const struct table_def *table,
                                               struct wc_error *err);

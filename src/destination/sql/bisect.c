@@ -10,7 +10,7 @@
 #include "dlq.h"
 #include "postgres/pg.h"
 
-/* These bound the time until a run stops at rows that will never be taken. */
+/* These limits keep a run from spending long on rows that the target will never take. */
 enum { MOST_ROUNDS = 32, MOST_ASIDE_WITHOUT_QUEUE = 1000 };
 
 enum { ALL_ROUNDS = 0 };
@@ -69,7 +69,7 @@ hold_keys(struct bisect *bisect, const struct record *record, unsigned round)
         add_hold(bisect, name_of(record, KEY_AFTER), record, round);
 }
 
-/* A chunk's records lie in their order. */
+/* Whether an earlier change of its key was not applied. A later record has a higher address. */
 static bool
 is_held(const struct bisect *bisect, const struct record *record)
 {
@@ -120,7 +120,7 @@ queues_refused(const struct bisect *bisect)
     return bisect->connection->config->queues_refused;
 }
 
-/* Writes all that are not held, or none. With WC_OK, *refusal says which, and err why. */
+/* Writes all rows that are not held, or none. With WC_OK, *refusal says which, and err why. */
 static enum wc_status
 try_rows(struct bisect *bisect, struct items rows, enum write_pass pass, enum wc_status *refusal,
          struct wc_error *err)
@@ -159,7 +159,7 @@ fail_at(struct bisect *bisect, struct item item, struct wc_error *err)
     return record_fail(item.record, &item.commit->transaction, err);
 }
 
-/* They have failed together, with refusal. */
+/* Tries each half of rows that have failed together, with the status refusal. */
 static enum wc_status
 try_halves(struct bisect *bisect, struct items rows, enum wc_status refusal, struct wc_error *err)
 {
@@ -202,7 +202,7 @@ stop_at(struct bisect *bisect, const struct aside *aside, struct wc_error *err)
     return fail_at(bisect, aside->item, err);
 }
 
-/* Of all that are aside. One without a cause follows a row that was refused, now or earlier. */
+/* Queues the rows that are aside, or stops. One without a cause only follows a refused change. */
 static enum wc_status
 refuse(struct bisect *bisect, struct wc_error *err)
 {
@@ -232,7 +232,7 @@ take_back(struct bisect *bisect, struct wc_buf *rows)
         wc_buf_put(rows, &aside[i].item, sizeof aside[i].item);
 }
 
-/* Tries those that are aside together. They stay aside, with their causes, if that fails. */
+/* Tries the rows that are aside together. They stay aside, with their causes, if that fails. */
 static enum wc_status
 try_again(struct bisect *bisect, struct items rows, enum wc_status *refusal, struct wc_error *err)
 {
@@ -257,7 +257,7 @@ try_again(struct bisect *bisect, struct items rows, enum wc_status *refusal, str
     return status;
 }
 
-/* They are of one transaction, and have failed together. */
+/* Tries, in rounds, rows of one transaction that have failed together. */
 static enum wc_status
 try_rounds(struct bisect *bisect, struct items rows, enum wc_status refusal, struct wc_error *err)
 {

@@ -4,7 +4,7 @@
 
 #include "connection.h"
 
-/* Zero it, and set the first three. It serves one transaction of the target's. */
+/* Zero it, and set the first three members. It serves one transaction of the target's. */
 struct bisect {
     struct connection *connection;
     bool strict;     /* constraints that could wait for the commit are checked at each step */
@@ -19,7 +19,7 @@ struct bisect {
     bool gave_up;
 };
 
-/* Writes or queues each of them, or fails naming one. */
+/* Writes each row or puts it in the dead-letter queue, or fails naming one. */
 WC_MUST_CHECK enum wc_status bisect_rows(struct bisect *bisect, struct items rows,
                                          struct wc_error *err);
 

@@ -15,8 +15,7 @@ struct tally {
     int64_t updated;
 };
 
-/* The table's root and, if it sets off cascades, the tables that any can reach, with their roots.
- */
+/* The table's root and, if it sets off cascades, the tables they can reach, with their roots. */
 static const char REACH_SQL[] =
     "WITH RECURSIVE tree(id, root) AS (SELECT oid, oid FROM pg_class c WHERE relkind = 'p'"
     "  AND NOT (to_jsonb(c) ->> 'relispartition')::bool"
@@ -78,7 +77,7 @@ tallies_in(const struct wc_buf *buf, size_t *count)
     return (struct tally *)(void *)buf->ptr;
 }
 
-/* Adds one if need be. */
+/* Finds a table's tally, and adds it if it is missing. */
 static struct tally *
 tally_of(struct wc_buf *buf, uint32_t root)
 {

@@ -10,7 +10,7 @@
 
 enum { CASCADE_DELETES = 'd', CASCADE_UPDATES = 'u' };
 
-/* Only where libpq connects can a role be unable to turn them off. */
+/* The tables that foreign keys cascade to, where the dialect checks_foreign_keys. */
 static const char CASCADES_SQL[] =
     "SELECT n.nspname, c.relname, k.confdeltype = 'c', "
     "k.confdeltype IN ('n', 'd') OR k.confupdtype IN ('c', 'n', 'd') "
@@ -234,7 +234,7 @@ fail_missing(const struct connection *connection, const struct apply_table *tabl
 {
     wc_fail(err, WC_FAILED, "the target has no table for it");
     const struct settings *settings = connection->config->settings;
-    /* A table that is filled by itself would get the changes that wait in the log a second time. */
+    /* A table that is copied alone would get the changes that wait in the source's log twice. */
     if (settings->source_traits.follows_fetch)
         return remedy_fetch_again(settings, err);
     if (!settings->source_traits.can_recopy)

@@ -46,23 +46,23 @@ struct bound {
 WC_MUST_CHECK enum wc_status connection_ready(struct connection *connection, uint64_t epoch,
                                               struct wc_error *err);
 
-/* Has the target's tables described again. Also due before any table that it met is freed. */
+/* Forgets its bindings and descriptions. Call it before freeing any table that it has bound. */
 void connection_forget(struct connection *connection);
 
-/* Leaves it as it was when it was new. */
+/* Disconnects. connection_ready may open it again. */
 void connection_close(struct connection *connection);
 
 /* As route_mark_transactions, but cheap where the mark stays the same. */
 WC_MUST_CHECK enum wc_status connection_mark(struct connection *connection, const char *mark,
                                              struct wc_error *err);
 
-/* Constraints that can wait then wait for the commit. */
+/* Begins a transaction, in which deferrable constraints wait for the commit. */
 WC_MUST_CHECK enum wc_status connection_begin(struct connection *connection, struct wc_error *err);
 
-/* Checks those now. */
+/* Checks the deferred constraints now. */
 WC_MUST_CHECK enum wc_status connection_check(struct connection *connection, struct wc_error *err);
 
-/* False only where the server says that nobody waits for a lock. With true, roll back. */
+/* Whether it may hold a lock that another session waits for. If so, the caller rolls back. */
 bool connection_may_block(struct connection *connection);
 
 /* Rolls back, and closes a connection that is lost. */
@@ -108,15 +108,14 @@ enum write_pass {
     PASS_ALL,
     PASS_EARLY,     /* the effects that wait for no other batch */
     PASS_LATE,      /* and those that do */
-    PASS_REWRITING, /* all, with a delete and an insert for each update, which frees unique values
-                     */
+    PASS_REWRITING, /* all, with updates as a delete and an insert, to free unique values */
 };
 
 /* WC_REJECTED also for an update or a delete that finds no row. */
 WC_MUST_CHECK enum wc_status write_fold(struct connection *connection, const struct fold *fold,
                                         enum write_pass pass, struct wc_error *err);
 
-/* Folds them, and writes that. */
+/* Folds the rows, and writes the result. */
 WC_MUST_CHECK enum wc_status write_rows(struct connection *connection, struct items rows,
                                         enum write_pass pass, struct wc_error *err);
 

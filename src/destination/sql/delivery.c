@@ -5,7 +5,7 @@
 #include "dlq.h"
 #include "unfinished.h"
 
-/* One attempt. */
+/* The state of one attempt to write a batch. */
 struct walk {
     struct delivery *delivery;
     struct connection *connection;
@@ -30,7 +30,7 @@ last_commits(const struct delivery *delivery, size_t *count)
     return (const struct commit *)(void *)delivery->last_commits.ptr;
 }
 
-/* Keeps the last of each part among the first commit_count. */
+/* Delivers only the first commit_count transactions, and finds the last one of each part. */
 static void
 limit_to(struct delivery *delivery, size_t commit_count)
 {
@@ -113,7 +113,7 @@ delivery_recall(struct delivery *delivery, bool *arrived, struct wc_error *err)
     const struct commit *lasts = last_commits(delivery, &count);
     WC_TRY(connection_ready(delivery->connection, delivery->epoch, err));
 
-    /* Nothing is noted until all are read, for this may fail too. */
+    /* The delivery changes only once every part's position is read, since a read may fail too. */
     struct position_table_step step = {0};
     enum wc_status status = WC_OK;
     int64_t made = 0;

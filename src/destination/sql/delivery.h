@@ -5,7 +5,7 @@
 #include "connection.h"
 #include "state/position_table.h"
 
-/* One position of the source's. After its claim, only the batch whose turn it is changes it. */
+/* A part of the source with a position of its own. Only the oldest open batch changes it. */
 struct part {
     struct claim claim;
     struct sink_position position;
@@ -20,13 +20,13 @@ enum care {
     CARE_STRICT, /* the commit was refused, so constraints are not left to it */
 };
 
-/* Zero it, and set those above the gap. */
+/* Zero it, and set the members from connection to dlq_in_use. */
 struct delivery {
     struct connection *connection;
     const struct apply_batch *batch;
     uint64_t epoch;
     const _Atomic bool *abandoned;
-    bool dlq_in_use; /* is also how the commit leaves it */
+    bool dlq_in_use; /* the dead-letter queue may have rows; updated by the commit */
 
     enum care care;
     size_t commit_count; /* of the batch's, fewer once one of them is known to fail */

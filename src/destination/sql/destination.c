@@ -38,7 +38,7 @@ shares_flag(const struct settings *settings, const char *flag)
     /* fetch keeps no record of an earlier copy into a stream, so it must be told of one. */
     if (strcmp(flag, "table-handling") == 0)
         return settings->command->only_copies;
-    /* These two stop at a change that a relay's readers could not follow, unless told not to. */
+    /* By default, a command that follows a fetch stops at DDL that a relay cannot pass on. */
     bool may_stop =
         destination_is_relay(settings->destination) && settings->source_traits.follows_fetch;
     return strcmp(flag, "on-ddl") == 0 && may_stop && strcmp(settings->apply.on_ddl, "ignore") == 0;

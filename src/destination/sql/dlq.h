@@ -9,7 +9,7 @@
 #include "connection.h"
 #include "state/dlq_table.h"
 
-/* A row, by digests. */
+/* Names a row by the digests of its table's name and of its key. */
 struct row_name {
     uint64_t table;
     uint64_t key;
@@ -69,14 +69,14 @@ char *entry_mark(const char *types);
 /* Whether it has \u0000, at which yajl's tree would end a string. */
 bool entry_has_nul(const char *json);
 
-/* How column_types spells it. */
+/* The column's type as the queue's column_types spells it. */
 const char *entry_type(const struct column_def *column);
 
 /* Appends the change's records. WC_REJECTED for one that was edited into nonsense. */
 WC_MUST_CHECK enum wc_status entry_read(const struct entry_texts *entry, struct registry *registry,
                                         struct wc_buf *records, struct wc_error *err);
 
-/* Applies what it can of the changes of the row that the one with id is of. */
+/* Finds the row of the entry with that id, and applies as many of its changes as it can. */
 WC_MUST_CHECK enum wc_status dlq_retry_entries(struct connection *connection, int64_t id,
                                                uint64_t *applied, struct wc_error *err);
 

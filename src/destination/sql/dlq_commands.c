@@ -154,7 +154,7 @@ retry_some(struct session *session, int64_t *after, uint64_t *applied, struct wc
     return db_commit(connection->db, err);
 }
 
-/* One row may wait for another, as for its parent, so it goes round while any is applied. */
+/* A row may depend on another, such as its parent, so passes repeat while any applies a change. */
 static enum wc_status
 retry(struct session *session, struct wc_error *err)
 {

@@ -1,4 +1,4 @@
-/* Makes of a table's queued changes what its DDL would have made of their rows. */
+/* Rewrites a table's queued changes after DDL, as the DDL would have rewritten their rows. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -79,7 +79,7 @@ object_print(const struct wc_buf *object, struct wc_buf *out)
     wc_buf_putc(out, '}');
 }
 
-/* That of a record's key with these values. */
+/* The digest that a record's key with these values would have. */
 static uint64_t
 object_digest(const struct wc_buf *object)
 {
@@ -223,7 +223,7 @@ follow_member(const struct alteration *alteration, bool is_type, const char *nam
     }
 }
 
-/* False for one that was edited into nonsense, which a retry reports. */
+/* False for an entry that was edited into nonsense, which dlq retry reports. */
 static bool
 follow_object(const struct alteration *alteration, bool is_type, const char *json,
               struct wc_buf *object, size_t *old_count)

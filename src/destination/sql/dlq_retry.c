@@ -103,7 +103,7 @@ take_entry(void *context, const struct wf_datum *row, struct wc_error *err)
 }
 
 /*
- * Folds whatever the foreign keys, or a refused value would be written on the way to a later one.
+ * Folds even where foreign keys are checked, so that a later value replaces a refused one.
  * Only changes under another key than their predecessors' are kept apart.
  */
 static enum wc_status
@@ -146,7 +146,7 @@ take_and_write(struct chain *chain, const char *ids, size_t count, struct wc_err
     return cascades_check_queued(chain->connection, err);
 }
 
-/* Of count links from first on, all or none. With WC_OK and not *applied, fault says why. */
+/* Applies count links from first on, all or none. With WC_OK and not *applied, fault says why. */
 static enum wc_status
 try_links(struct chain *chain, const struct link *first, size_t count, bool *applied,
           struct wc_error *err)

@@ -5,7 +5,7 @@
 /* What the stage does to the row that had a key when it began. */
 enum vacancy { NOT_VACATED, VACATED_BY_DELETE, VACATED_BY_MOVE };
 
-/* A key that any record had. Only live and vacancy end with the stage. */
+/* A key that some record has had. live and vacancy hold only for the stage that set them. */
 struct slot {
     struct effect *live; /* of the row that has the key now; twins follow it */
     size_t stage;

@@ -9,12 +9,11 @@
 
 enum fold_style {
     FOLD_FREELY,         /* no table depends on another */
-    FOLD_FOR_REFERENCES, /* foreign keys are checked, so groups keep the order of their first rows
-                          */
+    FOLD_FOR_REFERENCES, /* foreign keys are checked, so groups go by their first rows */
     FOLD_NOTHING,        /* a change may cascade, so only neighbours make a group */
 };
 
-/* In the order in which they free keys and take them. */
+/* In the order of writing: effects that free a key go before those that take one. */
 enum effect_kind {
     EFFECT_DELETE,
     EFFECT_LOOSE_DELETE,
@@ -25,7 +24,7 @@ enum effect_kind {
     EFFECT_NONE,
 };
 
-/* What a record does not give, an older one may. */
+/* A row's records, the newest first. A value that one lacks comes from an older one. */
 struct layer {
     const struct record *record;
     const struct layer *older;
@@ -36,7 +35,7 @@ struct effect {
     const struct layer *newest;
     struct effect *next; /* in its group */
 
-    /* The fold's own. */
+    /* Private to fold.c. */
     enum effect_kind kind;
     struct slot *origin;
     struct effect *twin;

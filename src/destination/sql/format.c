@@ -57,7 +57,7 @@ put_value(struct encoder *encoder, const struct column *column, const struct wf_
     return WC_OK;
 }
 
-/* The NULLs of an old row that has only the key say nothing. */
+/* In an old row that has only the key, a NULL in another column means "not given". */
 static inline const struct wf_datum *
 value_of(const struct change *change, const struct wf_datum *row, size_t i)
 {

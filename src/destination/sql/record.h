@@ -17,7 +17,7 @@
 #define VALUE_NULL UINT32_MAX
 #define VALUE_NOT_GIVEN (UINT32_MAX - 1)
 
-/* Besides the change_ops: rows on its two sides must not change places. */
+/* An op besides the change_ops: rows are never reordered across such a record. */
 enum { RECORD_BOUNDARY = CHANGE_COMMIT + 1 };
 
 enum record_trait {

@@ -9,8 +9,7 @@ WC_MUST_CHECK enum wc_status retry_wait(const struct connection *connection,
                                         const _Atomic bool *abandoned, int64_t *retries,
                                         struct wc_error *err);
 
-/* Goes on until the batch is committed. status is that of the first attempt: WC_RUN_ALONE for none.
- */
+/* Retries until the batch is committed. status is the first attempt's, or WC_RUN_ALONE if none. */
 WC_MUST_CHECK enum wc_status retry_delivery(struct delivery *delivery, enum wc_status status,
                                             struct wc_error *err);
 

@@ -174,7 +174,7 @@ publish_fold(struct schedule *schedule, struct job *job, struct fold *fold, bool
     return WC_OK;
 }
 
-/* The first attempt. WC_RUN_ALONE when it has given way, or its failure may be another's doing. */
+/* A batch's first attempt. WC_RUN_ALONE if it gave way, or another batch may have made it fail. */
 static enum wc_status
 write_beside_others(struct schedule *schedule, struct job *job, struct delivery *delivery,
                     struct fold *fold, struct wc_error *err)
@@ -205,7 +205,7 @@ write_beside_others(struct schedule *schedule, struct job *job, struct delivery 
     return status == WC_OK || delivery->commit_unknown != SURE ? status : WC_RUN_ALONE;
 }
 
-/* Takes and returns the lock held. */
+/* The schedule's lock is held on entry and on return. */
 static void
 finish_job(struct schedule *schedule, struct job *job, const struct delivery *delivery)
 {
@@ -230,7 +230,7 @@ finish_job(struct schedule *schedule, struct job *job, const struct delivery *de
     free(job);
 }
 
-/* Takes and returns the lock held. */
+/* The schedule's lock is held on entry and on return. */
 static void
 do_job(struct schedule *schedule, struct job *job, struct fold *fold)
 {
@@ -274,7 +274,7 @@ do_job(struct schedule *schedule, struct job *job, struct fold *fold)
     pthread_cond_broadcast(&schedule->changed);
 }
 
-/* A batch in a hurry still gathers while another is written, which costs it little. */
+/* When the open batch closes. A hurried one closes as soon as no earlier one is under way. */
 static int64_t
 closing_ms(const struct schedule *schedule)
 {

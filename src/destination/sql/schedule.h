@@ -18,7 +18,7 @@ void schedule_free(struct schedule *schedule);
 typedef enum wc_status (*between_batches_fn)(struct connection *connection, void *context,
                                              struct wc_error *err);
 
-/* Runs an errand, with retries, once all that was added is committed. */
+/* Runs the task, with retries, once all that was added is committed. */
 WC_MUST_CHECK enum wc_status schedule_run_between_batches(struct schedule *schedule,
                                                           between_batches_fn task, void *context,
                                                           struct wc_error *err);

@@ -24,7 +24,7 @@ struct apply_sink {
     struct apply_batch transaction;
     uint64_t added;
     uint64_t added_lsn;
-    _Atomic uint64_t marked; /* as many as were added then */
+    _Atomic uint64_t marked; /* the value of added at the last mark */
 };
 
 static enum wc_status
@@ -160,8 +160,7 @@ struct claiming {
     struct part *part;
 };
 
-/* The queue is counted after the claim, since an earlier claimant may have added to it until then.
- */
+/* The queue is counted after the claim, since the last claimant may add to it until then. */
 static enum wc_status
 claim_part(struct connection *connection, void *context, struct wc_error *err)
 {

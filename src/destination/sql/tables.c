@@ -7,7 +7,7 @@
 #include "base/printable.h"
 #include "engine/pipeline.h"
 
-/* A changefeed may give one table in a few shapes by turns. */
+/* A changefeed may alternate between a few shapes of one table. */
 enum { MOST_SHAPES = 16, SHOWN_VALUE_SIZE = 60, SHOWN_KEY_SIZE = 300 };
 
 struct family {
@@ -109,7 +109,7 @@ have_same_key(const struct table_def *a, const struct table_def *b)
     return true;
 }
 
-/* Of equal definitions. A partition that is attached again may have other bounds. */
+/* a and b are equal otherwise. A partition that was attached again may have other bounds. */
 static bool
 have_same_links(const struct table_def *a, const struct table_def *b)
 {
@@ -269,7 +269,7 @@ enum wc_status
 record_fail(const struct record *record, const struct transaction *transaction,
             struct wc_error *err)
 {
-    /* Its message has the table, and ends with the statement to run. */
+    /* A schema change's message names the table already, and must end with the statement to run. */
     if (record->op == CHANGE_SCHEMA)
         return wc_context(err, "transaction %u at " LSN_FMT, transaction->xid,
                           LSN_ARGS(transaction->lsn));

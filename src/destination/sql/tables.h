@@ -15,7 +15,7 @@ struct apply_table {
     uint64_t family; /* the same for shapes of one table whose keys can be compared */
     uint64_t name_digest;
 
-    /* The registry's own. */
+    /* Private to tables.c. */
     uint64_t serial;
     struct apply_table *next; /* in its family, or among the retired */
     UT_hash_handle hh;

@@ -101,7 +101,7 @@ write_group(struct connection *connection, const struct fold *fold, const struct
     return write_changes(connection, bound, kind, err);
 }
 
-/* A delete would lose the values of any others. */
+/* Whether the source has all the target's columns. A delete and insert would lose any others. */
 static bool
 has_all_columns(const struct binding *binding)
 {

@@ -5,8 +5,7 @@
 #include "sql/postgresql/dialect.h"
 #include "sql/storing.h"
 
-/* CockroachDB has no ranges, domains, nested arrays or arrays of JSON, and its integer has 64 bits.
- */
+/* CockroachDB has no ranges, domains, nested arrays or arrays of JSON. Its integer has 64 bits. */
 static const char *
 nearest_type(const struct column_def *column)
 {

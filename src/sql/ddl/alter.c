@@ -14,8 +14,7 @@ by_name(const struct table_def *table, const char *name)
 /* Which names the target's columns have. */
 enum naming { NAMED_EITHER_WAY, NAMED_AS_BEFORE, NAMED_AS_AFTER };
 
-/* Where a name passes to another column, only the other names show whether the target has changed.
- */
+/* Where a name passes to another column, only the other names show how far the target is. */
 static enum naming
 naming_of(struct plan *plan, const struct schema_change *change, const struct table_def *target)
 {

@@ -84,8 +84,7 @@ struct ddl_dialect {
 
     const struct partition_planner *partitions;
 
-    /* Before a reload, alter itself plans the emptying, which runs only if the rows are in the way.
-     */
+    /* Before a reload, alter plans the emptying, which runs only if the rows are in the way. */
     bool empties_on_demand;
 
     /* Sets up the session for DDL. Returns the statement that restores it, or NULL. */

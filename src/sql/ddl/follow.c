@@ -123,8 +123,7 @@ end(struct plan *plan)
 static void
 execute_alone(struct plan *plan)
 {
-    /* An early statement gets a transaction where it can, so that the route's mark comes with it.
-     */
+    /* An early statement gets a transaction where it can, to carry the route's mark. */
     const struct ddl_dialect *ddl = plan->dialect->ddl;
     bool is_wrapped = ddl->wraps_early_statements && ddl->wraps_early_statements(plan->db);
     for (size_t i = 0; i < plan->early_count && plan->status == WC_OK; i++) {

@@ -132,8 +132,7 @@ put_on_duplicate_key(const char *key, const char *column, struct wc_buf *out)
         wc_buf_printf(out, " ON DUPLICATE KEY UPDATE %.*s = %.*s", first, key, first, key);
 }
 
-/* A collation may ignore case and trailing spaces, so text is compared by index and then exactly.
- */
+/* A collation may ignore case and trailing spaces, so text is also compared exactly. */
 static const char *
 equality(const struct binding *binding, const struct bound_column *column, const struct cell *cell)
 {

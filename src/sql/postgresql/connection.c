@@ -46,7 +46,7 @@ advise_on_read_only(const struct postgresql *self, struct wc_error *err)
     wc_buf_free(&who);
 }
 
-/* Tells the failures that are a row's, and those after which the connection is of no use. */
+/* Classifies a failure: WC_REJECTED if a row caused it. Notes when the connection is lost. */
 static enum wc_status
 judge(struct postgresql *self, enum wc_status status, struct wc_error *err)
 {

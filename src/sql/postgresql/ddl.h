@@ -28,8 +28,7 @@ void postgresql_suspend_foreign_keys(struct plan *plan, const struct table_def *
                                      struct string_list *dropped);
 void postgresql_restore_foreign_keys(struct plan *plan, const struct string_list *dropped);
 
-/* All of an alteration but the primary key. DROP and generation_word make a generated column plain.
- */
+/* Alters all but the primary key. generation_word follows DROP to make a column ordinary. */
 void postgresql_alter_columns(struct plan *plan, const struct alteration *alteration,
                               const char *generation_word);
 

@@ -19,7 +19,7 @@ struct use {
     bool finds;
     bool key_has_null;
     bool is_set;
-    bool is_kept; /* by some row, while others set it */
+    bool is_kept; /* some rows keep their value, while others set it */
 };
 
 struct set {
@@ -151,7 +151,7 @@ put_unnest(const struct set *set, struct wc_buf *sql)
     wc_buf_puts(sql, named > 0 ? ")" : "");
 }
 
-/* With only_indexed, those of the equalities that help to find twins. */
+/* With only_indexed, only the equalities that let an index find equal rows. */
 static void
 put_equalities(const struct set *set, bool only_indexed, struct wc_buf *sql)
 {

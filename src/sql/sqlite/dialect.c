@@ -88,8 +88,7 @@ put_default_real(double value, struct wc_buf *out)
         put_real(value, out);
 }
 
-/* A collation may ignore case and trailing spaces, so text is compared by index and then exactly.
- */
+/* A collation may ignore case and trailing spaces, so text is also compared exactly. */
 static const char *
 equality(const struct binding *binding, const struct bound_column *column, const struct cell *cell)
 {
