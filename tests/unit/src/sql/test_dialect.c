@@ -135,9 +135,28 @@ START_TEST(only_values_that_mean_the_same_compare_equal)
 }
 END_TEST
 
+static const struct {
+    const char *uri;
+    const struct dialect *dialect;
+} uris[] = {
+    {NULL, &postgresql_dialect},
+    {"dbname=mysql", &postgresql_dialect},
+    {"cockroachdb://host/db", &postgresql_dialect}, /* until the server says what it is */
+    {"mysql://host/db", &mysql_dialect},
+    {"mariadb://host/db", &mysql_dialect},
+    {"sqlite:file", &sqlite_dialect},
+};
+
+START_TEST(scheme_chooses_the_engine)
+{
+    ck_assert_ptr_eq(dialect_for_uri(uris[_i].uri), uris[_i].dialect);
+}
+END_TEST
+
 UNIT_SUITE(dialect)
 {
     UNIT_ADD_ROWS(a_type_is_mapped_to_one_that_holds_it, types);
     UNIT_ADD_ROWS(a_value_is_spelled_exactly_or_refused, literals);
     UNIT_ADD_ROWS(only_values_that_mean_the_same_compare_equal, pairs);
+    UNIT_ADD_ROWS(scheme_chooses_the_engine, uris);
 }
