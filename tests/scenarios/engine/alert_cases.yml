@@ -1,5 +1,5 @@
 # For promtool: each instance has one ailment, and "well" has none.
-rule_files: [../../tools/alerts.yml]
+rule_files: [../../../tools/alerts.yml]
 tests:
   - interval: 1m
     input_series:
