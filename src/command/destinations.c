@@ -11,5 +11,5 @@
 #define DECLARE(name) extern const struct destination name;
 DESTINATIONS(DECLARE)
 
-#define ADDRESS(name) &name,
+#define ADDRESS(name) &(name),
 const struct destination *const destinations[] = {DESTINATIONS(ADDRESS) NULL};

@@ -1,6 +1,6 @@
 #include "sources.h"
 
-#define ADDRESS(name) &name,
+#define ADDRESS(name) &(name),
 static const struct source_type *const sources[] = {SOURCES(ADDRESS)};
 
 static const struct source_type *

@@ -14,16 +14,16 @@
 #define DECLARE(name) extern const struct dialect name;
 ENGINES(DECLARE)
 
-#define ADDRESS(name) &name,
+#define ADDRESS(name) &(name),
 static const struct dialect *const dialects[] = {ENGINES(ADDRESS) NULL};
 
 const struct dialect *
 dialect_for_uri(const char *uri)
 {
-    for (const struct dialect *const *row = dialects; *row; row++)
-        for (size_t i = 0; i < ARRAY_LEN((*row)->schemes); i++)
-            if ((*row)->schemes[i] && has_prefix(uri, (*row)->schemes[i]))
-                return *row;
+    for (size_t row = 0; row < ARRAY_LEN(dialects) - 1; row++)
+        for (size_t i = 0; i < ARRAY_LEN(dialects[row]->schemes); i++)
+            if (dialects[row]->schemes[i] && has_prefix(uri, dialects[row]->schemes[i]))
+                return dialects[row];
     return dialects[0];
 }
 
@@ -57,10 +57,11 @@ open_driver(struct db_request *request, struct db **out, struct wc_error *err)
     request->dialects = dialects;
     if (dialect->driver)
         return dialect->driver->open(request, out, err);
-    return wc_fail(err, WC_FAILED,
-                   "--%s needs the %s feature, which this walcap was built without; build it with "
-                   "-D%s=enabled",
-                   request->label, dialect->id, dialect->id);
+    wc_fail(err, WC_FAILED,
+            "--%s needs the %s feature, which this walcap was built without; build it with "
+            "-D%s=enabled",
+            request->label, dialect->id, dialect->id);
+    return WC_FAILED;
 }
 
 enum wc_status

@@ -129,13 +129,13 @@ enum wc_status
 position_table_claim(struct db *db, struct claim *claim, struct sink_position *out,
                      struct wc_error *err)
 {
+    *out = (struct sink_position){0};
     /* A counter would repeat once the row is removed or restored. Any engine's float holds this. */
     uint64_t random;
     if (getrandom(&random, sizeof random, 0) != sizeof random)
         return wc_fail(err, WC_FAILED, "no random number to be had: %s", strerror(errno));
     claim->token = (int64_t)(random >> 12);
 
-    *out = (struct sink_position){0};
     enum wc_status status = conclude(db, take_over(db, claim, out, err), err);
     if (status == WC_REJECTED) /* another process has just made the row */
         status = conclude(db, take_over(db, claim, out, err), err);

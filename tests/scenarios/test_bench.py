@@ -12,6 +12,7 @@ SECTIONS = ["drain", "latency", "memory", "growth", "idle", "tables", "churn"]
 
 
 @pytest.mark.short
+@pytest.mark.slow
 def test_a_tiny_run_measures_every_figure_and_writes_the_page(tmp_path):
     results, page = tmp_path / "bench.json", tmp_path / "performance.md"
     page.write_text("# Prose that stays\n")

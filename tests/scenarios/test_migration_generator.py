@@ -15,7 +15,7 @@ from lib.statements import IdentifiedStatements
 from replicas import RECOPY, Replica, carried_tables, dump
 
 __all__ = ["holds", "topics"]
-pytestmark = pytest.mark.since(12)
+pytestmark = [pytest.mark.since(12), pytest.mark.slow]
 
 DESTINATIONS = ("kafka", "superuser", "plain_role", "mariadb", "sqlite")
 LEFT_OUT = ("--exclude-table", "x*")

@@ -362,7 +362,7 @@ start_checkpointer(struct capture *capture, struct wc_error *err)
     struct checkpointer_config config = {.sink = capture->config.sink,
                                          .context = capture,
                                          .output = &capture->store.node.destination};
-    if (capture->saves) {
+    if (link && capture->saves) {
         capture->flushed_at_start = keeper_flushed(link->keeper);
         WC_TRY(waiting_fetch(&link->source, &capture->waiting_at_start, err));
         config.note = note_milestone;

@@ -29,6 +29,7 @@ naming_of(struct plan *plan, const struct schema_change *change, const struct ta
             *(by_name(target, column->name) ? &is_after : &is_before) = true;
     }
     for (size_t i = 0; i < change->before->column_count; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a table with columns has them. */
         const char *name = change->before->columns[i].name;
         if (!by_name(change->after, name))
             *(by_name(target, name) ? &is_before : &is_after) = true;

@@ -179,7 +179,7 @@ static const struct statement_syntax statements = {
     .key_text_type = "VARCHAR(255) " collation, \
     .long_text_type = "LONGTEXT " collation, \
     .serial_key_type = "bigint AUTO_INCREMENT PRIMARY KEY", \
-    .exact_collation = collation, \
+    .exact_collation = (collation), \
     .own_table_options = " ENGINE=InnoDB CHARSET=utf8mb4 COLLATE=utf8mb4_bin", \
     .dlq_tables_sql = STANDARD_DLQ_TABLES_SQL, \
     .put_on_conflict = put_on_duplicate_key

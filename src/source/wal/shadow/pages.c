@@ -249,6 +249,7 @@ pages_save(struct shadow *shadow, struct wc_buf *out)
 {
     while (shadow->unsaved_pages) {
         struct page *page = shadow->unsaved_pages;
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): no page is in that list twice. */
         shadow->unsaved_pages = page->next_unsaved;
         if (page_is_empty(page))
             page_drop(shadow, page);

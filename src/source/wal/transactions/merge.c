@@ -57,7 +57,7 @@ fill(struct cursor *cursor, const struct spill_file *file, struct wc_error *err)
         const struct extent *extent = &part->extents[cursor->extent];
         size_t len = WC_MAX(bytes_wanted(cursor->ready), (size_t)READ_SIZE);
         len = WC_MIN(len, extent->len - cursor->extent_done);
-        if (cursor->buffer.ptr)
+        if (cursor->ready.len > 0)
             memmove(cursor->buffer.ptr, cursor->ready.ptr, cursor->ready.len);
         cursor->buffer.len = cursor->ready.len;
         WC_TRY(spill_file_read(file, extent->offset + cursor->extent_done,

@@ -11,7 +11,7 @@ from lib import parse_events
 from replicas import RECOPY, Replica, dump, postgresql_tables
 
 __all__ = ["holds", "topics"]
-pytestmark = [pytest.mark.since(12), pytest.mark.once]
+pytestmark = [pytest.mark.since(12), pytest.mark.once, pytest.mark.slow]
 
 # Tables are copied one at a time: the largest first, and into a stream the oldest first.
 APART = "CREATE TABLE apart(id int PRIMARY KEY); INSERT INTO apart SELECT generate_series(1, 2000)"

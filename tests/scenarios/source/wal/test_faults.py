@@ -5,14 +5,14 @@ import itertools
 import os
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
+from lib import ROOT
 from sources import Proxy, ids, insert, insert_many, last_line, numbered, wait_for_id
 from twins import Twins
 
-pytestmark = [pytest.mark.once, pytest.mark.since(11)]
+pytestmark = [pytest.mark.once, pytest.mark.since(11), pytest.mark.slow]
 
 KILL = 0
 SAVE_OFTEN = ["--heartbeat", "1ms"]
@@ -31,7 +31,7 @@ every_step = pytest.mark.parametrize("step", [7, pytest.param(1, marks=pytest.ma
 @pytest.fixture(scope="session")
 def shim(tmp_path_factory):
     library = tmp_path_factory.mktemp("shim") / "faults.so"
-    source = Path(__file__).with_name("faults.c")
+    source = ROOT / "tests/scenarios/support/faults.c"
     subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source], check=True)
     return library
 

@@ -167,6 +167,7 @@ def copy_anew(target, node):
         pytest.param(["lossy failover"] * 4, id="lossy", marks=pytest.mark.long),
     ],
 )
+@pytest.mark.slow
 def test_patroni_changes_the_primary(version, db, new_walcap, tmp_path, changes):
     chance = random.Random(len(changes))
     output = tmp_path / "changes"

@@ -12,7 +12,7 @@ static struct wc_error err;
 static void
 make_dir(void)
 {
-    strcpy(dir + sizeof dir - sizeof "XXXXXX", "XXXXXX");
+    memcpy(dir + sizeof dir - sizeof "XXXXXX", "XXXXXX", sizeof "XXXXXX");
     ck_assert_ptr_nonnull(mkdtemp(dir));
 }
 
