@@ -81,9 +81,9 @@ class Webhook(WebhookClient):
         self.walcap = walcap
         self.command = ["start", "--bindAddr", f"127.0.0.1:{port}", "--target", target_uri, *flags]
 
-    def start(self, *flags):
+    def start(self, *flags, **options):
         self.connection.close()
-        self.process = self.walcap.spawn(*self.command, *flags)
+        self.process = self.walcap.spawn(*self.command, *flags, **options)
         self.process.wait_for_log("taking changefeeds at")
         return self
 

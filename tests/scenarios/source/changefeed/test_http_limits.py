@@ -45,7 +45,9 @@ def start_hook(walcap, db, tmp_path):
         db.sql(ITEM, "CREATE TABLE bus_push_jwt_public_keys (name text, public_key text)")
         public = make_key(tmp_path / "key", "P-256")
         db.rows("INSERT INTO bus_push_jwt_public_keys VALUES ('key', %s)", public)
-        hook = hook_for(walcap, db, "--disable-tls", *flags).start()
+        # AddressSanitizer would keep what walcap has read and freed, and so add to its peak.
+        unheld = {"ASAN_OPTIONS": "quarantine_size_mb=0"}
+        hook = hook_for(walcap, db, "--disable-tls", *flags).start(env=unheld)
         hook.token = walcap.call("make-jwt", "-k", "key", "-a", "*.*").text.strip()
         hook.port = hook.connection.port
         assert hook.send(b"") == OK
