@@ -216,7 +216,7 @@ create_publication(struct slot_copy *self, const struct copy_view *look,
 /* The partitions of a published table count, also where their changes go under its name. */
 static const char PUBLISHED_SQL[] =
     "WITH RECURSIVE published(oid) AS (SELECT relid FROM pg_get_publication_tables($1)"
-    " UNION SELECT inhrelid FROM published JOIN pg_class c USING (oid)"
+    " UNION SELECT inhrelid FROM published JOIN pg_class c ON c.oid = published.oid"
     " JOIN pg_inherits ON inhparent = c.oid WHERE relkind = 'p')"
     " SELECT oid FROM published ORDER BY 1";
 
