@@ -3,6 +3,7 @@ walcap_sources += files(
   'copy_text.c',
   'definition.c',
   'definition_json.c',
+  'float_text.c',
   'own_tables.c',
   'selection.c',
   'shape.c',

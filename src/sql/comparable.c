@@ -1,4 +1,5 @@
 /* One spelling for a value, whichever of two columns of different types holds it. */
+#include "model/float_text.h"
 #include "money.h"
 #include "reading.h"
 #include "value.h"
@@ -122,6 +123,10 @@ dialect_put_comparable(const struct column_def *source, const struct column_def 
     else if (source->family == FAMILY_ARRAY && target->family == FAMILY_ARRAY &&
              family_is_number(source->element.family) && family_is_number(target->element.family))
         put_array(&pair, text, out);
-    else if (!put_form(&pair, text, out))
+    else if (put_form(&pair, text, out))
+        return;
+    else if (column_has_floats(source) && !family_is_float(source->family))
+        float_text_shorten(source, text, out);
+    else
         wc_buf_put(out, text.ptr, text.len);
 }

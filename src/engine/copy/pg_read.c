@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/signals.h"
+#include "model/float_text.h"
 #include "pg_view.h"
 
 enum { CHUNK_SIZE = 128 << 10, LOCK_WAIT_MS = 1000 };
@@ -15,7 +16,8 @@ struct reading {
     struct pg *pg;
     const struct pg_table *own;
     const struct shape *shape;
-    struct wc_buf select; /* of all rows */
+    const struct table_def *with_long_floats; /* the table, if its floats are to be shortened */
+    struct wc_buf select;                     /* of all rows */
     struct wc_buf sql;
     struct wc_buf lines;
     struct converter converter;
@@ -228,7 +230,11 @@ stream_lines(struct reading *reading, copy_lines_fn take, void *context, struct 
             WC_TRY(pg_await_input(pg, err));
             continue;
         }
-        wc_buf_put(&reading->lines, line, (size_t)len);
+        struct wc_bytes bytes = {(const uint8_t *)line, (size_t)len};
+        if (reading->with_long_floats)
+            float_text_shorten_line(reading->with_long_floats, bytes, &reading->lines);
+        else
+            wc_buf_put(&reading->lines, bytes.ptr, bytes.len);
         PQfreemem(line);
         if (reading->lines.len >= CHUNK_SIZE)
             WC_TRY(hand_over(reading, take, context, err));
@@ -264,6 +270,10 @@ pg_view_read(struct copy_view *view, size_t worker, const struct copy_table *tab
         WC_TRY(pg_connect_beside(pg, &self->leader, self->settings->source, err));
 
     struct reading reading = {.view = self, .pg = pg, .own = own, .shape = &own->table->shape};
+    for (size_t i = 0; i < table->def->column_count; i++)
+        if (self->server.version->number < PRINTS_SHORTEST_FLOATS &&
+            column_has_floats(&table->def->columns[i]))
+            reading.with_long_floats = table->def;
     converter_open(&reading.converter, self->encoding);
     put_select(reading.shape, &reading.select);
     enum wc_status status = begin_locked(&reading, err);

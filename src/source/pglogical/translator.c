@@ -4,8 +4,9 @@
 
 #include "base/position.h"
 #include "engine/route.h"
+#include "model/float_text.h"
 
-enum { KEEP_ALIVE_EVERY = 256, FLOAT4_OID = 700, FLOAT8_OID = 701, FLOAT_TEXT_SIZE = 32 };
+enum { KEEP_ALIVE_EVERY = 256 };
 
 enum { MESSAGES_IN_MEMORY = 8 << 20 };
 
@@ -53,25 +54,32 @@ translator_pass(struct translator *translator, uint64_t lsn, struct wc_error *er
     return feed_commit(translator->feed, "", wc_buf_text(cursor), err);
 }
 
-/* Before version 12 the server prints 17 digits where fewer are exact. scratch has room. */
-static enum wc_status
-shorten_float(struct translator *translator, const struct wf_type *type, struct wf_datum *value,
-              struct wc_error *err)
+static bool
+has_long_floats(const struct translator *translator)
 {
-    char text[FLOAT_TEXT_SIZE];
-    snprintf(text, sizeof text, "%.*s", (int)value->bytes.len, (const char *)value->bytes.ptr);
-    float narrow = strtof(text, NULL);
-    double wide = strtod(text, NULL);
-    struct wc_bytes stored = type->oid == FLOAT4_OID
-                                 ? (struct wc_bytes){(const uint8_t *)&narrow, sizeof narrow}
-                                 : (struct wc_bytes){(const uint8_t *)&wide, sizeof wide};
-    struct wf_printer printer = {.version = translator->publisher->server.version, .err = err};
-    struct wc_buf *scratch = &translator->scratch;
+    return translator->publisher->server.version->number < PRINTS_SHORTEST_FLOATS;
+}
+
+/* Values point into scratch, so it must not move while a row's are added to it. */
+static void
+make_room_for_floats(struct translator *translator, const struct change *change)
+{
+    enum { ROOM_TO_PRINT = 256 };
+    const struct pgoutput_message *message = &translator->message;
+    size_t len = 0;
+    for (size_t i = 0; i < message->count; i++)
+        len += (change->old_row ? message->old_row[i].bytes.len : 0) +
+               (change->new_row ? message->new_row[i].bytes.len : 0);
+    translator->scratch.len = 0;
+    wc_buf_reserve(&translator->scratch, len * FLOAT_TEXT_GROWTH + ROOM_TO_PRINT);
+}
+
+static void
+shorten_floats(struct wc_buf *scratch, const struct column_def *column, struct wf_datum *value)
+{
     size_t start = scratch->len;
-    enum wc_status status = wf_value_print(&printer, type, stored, scratch);
-    wf_printer_release(&printer);
+    float_text_shorten(column, value->bytes, scratch);
     value->bytes = wc_bytes_after(wc_buf_bytes(scratch), start);
-    return status;
 }
 
 /* Gives sent's values the places of the shape's columns. */
@@ -80,7 +88,7 @@ place_row(struct translator *translator, const struct shape *shape, uint64_t lsn
           const struct wf_datum *sent, struct wf_datum *row, struct wc_error *err)
 {
     const struct pgoutput_message *message = &translator->message;
-    bool long_floats = translator->publisher->server.version->number < 120000;
+    bool long_floats = has_long_floats(translator);
     size_t count = 0;
     for (size_t i = 0; i < shape->def.column_count; i++) {
         const struct column *column = &shape->columns[i];
@@ -93,8 +101,8 @@ place_row(struct translator *translator, const struct shape *shape, uint64_t lsn
             (decoder->text_class == WF_TEXT_NUMBER || decoder->text_class == WF_TEXT_BOOL))
             return pgoutput_refuse(err, (int)message->kind, lsn, "column %s is empty",
                                    column->quoted_name);
-        if (long_floats && (column->type->oid == FLOAT4_OID || column->type->oid == FLOAT8_OID))
-            WC_TRY(shorten_float(translator, column->type, &row[i], err));
+        if (long_floats && column_has_floats(&shape->def.columns[i]))
+            shorten_floats(&translator->scratch, &shape->def.columns[i], &row[i]);
     }
     if (count != message->count)
         return pgoutput_refuse(err, (int)message->kind, lsn, "it has %zu values for %zu columns",
@@ -132,8 +140,8 @@ hand_row(struct translator *translator, uint64_t lsn, struct wc_error *err)
         .old_row = message->has_old ? translator->rows[0] : NULL,
         .new_row = message->kind != PGOUTPUT_DELETE ? translator->rows[1] : NULL,
     };
-    translator->scratch.len = 0;
-    wc_buf_reserve(&translator->scratch, (2 * message->count + 8) * FLOAT_TEXT_SIZE);
+    if (has_long_floats(translator))
+        make_room_for_floats(translator, &change);
     if (change.old_row)
         WC_TRY(place_row(translator, shape, lsn, message->old_row, translator->rows[0], err));
     if (change.new_row)

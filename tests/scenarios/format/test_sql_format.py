@@ -36,6 +36,7 @@ def pipe(script, target):
 
 
 @every_dialect
+@pytest.mark.since(12)  # before, the judge would print floats with 15 digits
 def test_the_statements_reproduce_tables_of_any_names_and_values(walcap, db, target):
     rng = random.Random(8)
     names = [*ODD_NAMES, "x\nCOMMIT; -- xid 1\n.quit\ngo\n\\q", ":v \\! \\g"]
@@ -86,6 +87,7 @@ def test_ddl_truncates_and_unchanged_values_follow(walcap, db, target):
 
 
 @on("postgresql")
+@pytest.mark.since(12)
 def test_options_fit_the_statements_to_a_dumped_schema(walcap, db, target):
     for side in (db, target):
         side.sql(

@@ -94,6 +94,7 @@ def test_a_standby_whose_default_is_serializable_is_read(new_cluster, new_walcap
 
 
 @pytest.mark.once
+@pytest.mark.since(12)  # before, the judge would print floats with 15 digits
 def test_sql_statements_set_up_their_own_session(walcap, db, make_target):
     target = make_target("postgresql")
     db.sql(TABLE, ROW.format(1))

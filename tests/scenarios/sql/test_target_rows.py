@@ -70,6 +70,7 @@ def test_rows_of_one_statement_keep_or_replace_their_large_values(walcap, db, ta
 
 
 @on("postgresql", "mariadb", "mysql", "sqlite")
+@pytest.mark.since(12)
 def test_generated_columns_are_left_to_the_target_and_serial_ones_are_not(walcap, db, target):
     generated = "g int GENERATED ALWAYS AS (v * 2) STORED"
     serial = {"postgresql": "GENERATED ALWAYS AS IDENTITY", "sqlite": ""}

@@ -79,6 +79,7 @@ def fill(db, table, rng, ids):
         db.rows(f"INSERT INTO {table} VALUES ({marks})", number, *values)
 
 
+@pytest.mark.since(12)  # before, the judge would print floats with 15 digits
 def test_random_values_survive_the_copy_and_the_stream_and_find_their_rows(walcap, db, target):
     """Rows of the table without a key are found by every one of their values."""
     rng = random.Random(7)
