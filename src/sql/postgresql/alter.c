@@ -204,8 +204,7 @@ drop_column(struct plan *plan, const struct alteration *alteration, const struct
     }
 }
 
-/* Changes are reported by partition. With ONLY, a parent takes NOT NULL once the last of them has
- * it. */
+/* Changes are reported by partition, so a parent takes NOT NULL once the last of them has it. */
 static void
 pass_not_null_up(struct plan *plan, const struct alteration *alteration, const struct step *step)
 {
@@ -213,16 +212,26 @@ pass_not_null_up(struct plan *plan, const struct alteration *alteration, const s
         "SELECT 1 FROM pg_attribute leaf JOIN pg_attribute up USING (attname)"
         " WHERE leaf.attrelid = $1::oid AND leaf.attnum = $2::int2 AND up.attrelid = $3::oid"
         " AND up.attnotnull";
+    /* ALTER TABLE ONLY would check the same, but version 18 refuses it. */
+    static const char block[] =
+        "BEGIN IF NOT EXISTS (WITH RECURSIVE down(id) AS (SELECT %s::regclass::oid"
+        "  UNION SELECT inhrelid FROM down JOIN pg_inherits ON inhparent = id)"
+        " SELECT FROM down JOIN pg_class c ON c.oid = id JOIN pg_attribute ON attrelid = id"
+        " WHERE relkind <> 'p' AND attname = %s AND NOT attnotnull)"
+        " THEN ALTER TABLE %s ALTER COLUMN %s SET NOT NULL; END IF; END";
     const struct table_def *table = alteration->change->after;
+    const char *column = step->after->name;
     for (size_t i = 0; asks_catalog(plan) && i < table->ancestor_count; i++) {
         const struct ancestor *up = &table->ancestors[i];
+        const char *parent = quoted_ancestor(plan, up);
         if (ask_source(plan, sql,
                        PG_PARAMS(oid_of(plan, table), plan_text(plan, "%u", step->after->number),
                                  plan_text(plan, "%u", up->oid)))
                 .count > 0)
-            plan_add_to(plan, &plan->tidying, "ALTER TABLE ONLY %s ALTER COLUMN %s SET NOT NULL",
-                        plan_table(plan, plan_schema_for(plan, up->schema), up->name),
-                        plan_name(plan, step->after->name));
+            plan_add_to(plan, &plan->tidying, "DO %s",
+                        plan_string(plan, plan_text(plan, block, plan_string(plan, parent),
+                                                    plan_string(plan, column), parent,
+                                                    plan_name(plan, column))));
     }
 }
 

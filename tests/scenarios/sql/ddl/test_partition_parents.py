@@ -36,6 +36,7 @@ def test_a_partition_is_attached_again_with_other_bounds(replica, savepoint):
 
 
 @on("postgresql")
+@pytest.mark.short
 def test_not_null_reaches_the_parents_that_have_it(replica):
     replica.walcap.init()
     replica.source.sql(
