@@ -49,7 +49,7 @@ struct sink {
     enum wc_status (*reopen)(struct sink *sink, struct wc_error *err);
 
     /*
-     * The next four may be NULL. This one waits up to patience_ms for the output's reader, and
+     * The next five may be NULL. This one waits up to patience_ms for the output's reader, and
      * tells whether sync would still have to wait for it.
      */
     bool (*awaits_reader)(struct sink *sink, int64_t patience_ms);
@@ -64,6 +64,12 @@ struct sink {
      */
     enum wc_status (*claim)(struct sink *sink, const char *part, struct sink_position *out,
                             struct wc_error *err);
+
+    /*
+     * Before the changes of a run that ends at the present, for a sink that carries more than
+     * changes. If it sets *has_news, the present is to be taken again, to include what it has read.
+     */
+    enum wc_status (*aim)(struct sink *sink, bool *has_news, struct wc_error *err);
 
     /* At a clean stop, after all is synced. */
     enum wc_status (*finish)(struct sink *sink, struct wc_error *err);

@@ -61,6 +61,8 @@ enum wc_cause {
     WC_CAUSE_NO_FREE_SLOT,      /* max_replication_slots is used up, or is 0 */
     WC_CAUSE_STATEMENT_POOLING, /* a pooler in statement mode has refused a transaction */
     WC_CAUSE_NEEDS_GRANT,       /* a privilege is missing, and the message has the GRANT */
+    WC_CAUSE_DENIED,            /* the server has refused a statement for want of a privilege */
+    WC_CAUSE_IN_THE_WAY,        /* the target has something that keeps it from following DDL */
     WC_CAUSE_BAD_TRANSACTION,   /* an undeliverable one; the message offers --skip-lsn */
 };
 

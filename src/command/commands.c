@@ -17,7 +17,7 @@
 #define SERVING                                                                                    \
     "state max-changes skip-lsn work-dir jobs no-loop grace-period metrics-addr stuck-after "      \
     "progress-interval "
-#define COPYING "recopy table-handling table-concurrency export-concurrency "
+#define COPYING "recopy copy-schema table-handling table-concurrency export-concurrency "
 #define FILTERING "schema-filter table-filter table-exclusion-filter "
 #define STAGING "staging-schema staging-max-pool-size staging-idle-time staging-max-lifetime "
 #define CHANGEFEEDS "immediate scan-size max-message-size min-timestamp "
@@ -123,13 +123,18 @@ const struct command commands[] = {
     },
     {
         .name = "preflight",
-        .summary = "Check all that run will need",
-        .details = "Prints the statement that fixes each problem, and changes nothing. With "
+        .summary = "Check all that run or fetch will need",
+        .details = "Give it the flags of that command. It prints the statement that fixes each "
+                   "problem, and changes nothing. With "
                    "--target or --state but neither --source nor --node, it checks only those "
                    "connections. Exits 1 if a check fails.",
-        .flags = SELECTING FORMATTING DECODING
-        "node source state slot target target-schema work-dir spool-size timeout "
-        "metrics-addr json kafka-property topic-prefix",
+        .flags =
+            SELECTING FORMATTING DECODING PRODUCING APPLYING SERVING COPYING FILTERING TLS_CLIENT
+        "node source slot target change-destination until spool-size memory-limit timeout "
+        "heartbeat "
+        "target-is-clone snapshot pglogical-replication-slot-name pglogical-publication-name "
+        "pglogical-publication-and-slot-drop-and-recreate direct-copy local-path bucket-path mode "
+        "part-size json",
         .run = command_preflight,
         .takes_service_settings = true,
         .checks_log_only = true,
@@ -137,7 +142,7 @@ const struct command commands[] = {
     },
     {
         .name = "fetch",
-        .summary = "Copy a database's rows to a target",
+        .summary = "Copy a database's schema and rows to a target",
         .details = "It makes the tables that the target lacks, and goes on after a kill without "
                    "repeating finished ones. Its last line is a summary in JSON.",
         .flags = SELECTING FORMATTING PRODUCING COPYING FILTERING TLS_CLIENT
@@ -151,13 +156,14 @@ const struct command commands[] = {
     },
     {
         .name = "verify",
-        .summary = "Compare a source's tables and rows with a target's",
-        .details = "Names missing, extra and differing rows. Exits 1 when the sides differ, and "
-                   "2 when it could not tell.",
+        .summary = "Compare a source's schema and rows with a target's",
+        .details =
+            "Names what the target lacks, and each extra row. Exits 1 when the sides differ, and "
+            "2 when it could not tell.",
         .required = "target",
         .flags = SELECTING FILTERING
         "node source target-schema work-dir memory-limit timeout json dlq-table-name "
-        "concurrency rows max-differences",
+        "concurrency rows max-differences copy-schema",
         .judge = command_verify,
         .creates_no_database = true,
         .compares_target = true,

@@ -83,6 +83,10 @@ struct destination {
     enum wc_status (*has_tables)(struct sink *sink, const struct format_choice *choice,
                                  const char *schema, bool *has, struct wc_error *err);
 
+    /* For a run that is stopped while it has no session. source_id is that of its last one. */
+    enum wc_status (*abandon)(const struct settings *settings, int64_t node, const char *source_id,
+                              struct wc_error *err);
+
     /* Required of a database: drops what it keeps about the rows of a table that is copied anew. */
     enum wc_status (*forget_table)(struct db *db, const struct settings *settings, int64_t node,
                                    const struct table_def *table, struct wc_error *err);

@@ -17,3 +17,4 @@ walcap_sources += files(
 subdir('changefeed')
 subdir('copy')
 subdir('feed')
+subdir('schema')

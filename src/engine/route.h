@@ -56,6 +56,10 @@ const char *router_mark(struct router *router, const struct route *route, bool a
 WC_MUST_CHECK enum wc_status route_mark_transactions(struct db *db, const char *mark,
                                                      struct wc_error *err);
 
+/* Whether the source is some node's target, and the target some node's source. */
+WC_MUST_CHECK enum wc_status route_may_loop(struct db *source, struct db *target, bool *may,
+                                            struct wc_error *err);
+
 /* Refuses a loop in which pgoutput would show no marks, as before version 14. */
 WC_MUST_CHECK enum wc_status route_check_publications(const struct settings *settings,
                                                       struct db *target, struct wc_error *err);

@@ -3,8 +3,20 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "destination.h"
 
 enum { FIRST_BACKOFF_MS = 100, LONGEST_BACKOFF_MS = 5000 };
+
+/* The application may be about to move to the target because the source is gone. */
+static enum wc_status
+abandon(const struct sessions *sessions, struct wc_error *err)
+{
+    const struct settings *settings = sessions->settings;
+    if (!sessions->delivered.database[0] || !settings->destination->abandon)
+        return WC_OK;
+    return settings->destination->abandon(settings, sessions->status->node,
+                                          sessions->delivered.database, err);
+}
 
 enum wc_status
 sessions_run(struct sessions *sessions, struct wc_error *err)
@@ -18,7 +30,7 @@ sessions_run(struct sessions *sessions, struct wc_error *err)
         sessions->status->errors++;
         if (signals_stop_requested() && (result == WC_RETRY || !sessions->started)) {
             log_warning("%s", err->message);
-            return WC_OK;
+            return abandon(sessions, err);
         }
         if (result != WC_RETRY || sessions->settings->no_loop || !sessions->reached)
             return result;
@@ -27,7 +39,7 @@ sessions_run(struct sessions *sessions, struct wc_error *err)
             backoff_ms = FIRST_BACKOFF_MS;
         log_warning("%s; trying again in %.1f s", err->message, (double)backoff_ms / 1000);
         if (!signals_sleep(backoff_ms))
-            return WC_OK;
+            return abandon(sessions, err);
         sessions->status->retries++;
     }
 }

@@ -48,6 +48,9 @@ struct shape {
     struct wf_storage *storage; /* likewise */
     struct wc_buf label;        /* the format's own, from its prepare */
 
+    bool is_view;     /* a materialized one */
+    bool is_unlogged; /* so its rows are not in the WAL */
+
     const char *quoted_name; /* with the schema, in the source's encoding */
 
     /* These are in UTF-8. */

@@ -192,9 +192,9 @@ close_gaps(struct table_def *table)
     table->primary_count = kept;
 }
 
-enum wc_status
-db_describe(struct db *db, const char *schema, const char *name, struct table_def **out,
-            struct wc_error *err)
+static enum wc_status
+describe(struct db *db, const char *schema, const char *name, struct table_def **out,
+         struct wc_error *err)
 {
     struct table_def *table = wc_alloc(sizeof *table);
     table->schema = wc_strdup(db->dialect->has_schemas && schema ? schema : db->own_schema);
@@ -213,6 +213,28 @@ db_describe(struct db *db, const char *schema, const char *name, struct table_de
     for (size_t i = 0; i < table->key_count; i++)
         table->key[i] = table->key_is_unique ? table->primary[i] : (uint16_t)i;
     *out = table;
+    return WC_OK;
+}
+
+/* A view has no primary key, so only then is there a reason to look further. */
+enum wc_status
+db_describe(struct db *db, const char *schema, const char *name, struct table_def **out,
+            struct wc_error *err)
+{
+    enum wc_status status = describe(db, schema, name, out, err);
+    bool may_be_view = status == WC_MISSING || (status == WC_OK && (*out)->primary_count == 0);
+    if (!may_be_view || db->dialect->has_inheritance || strcmp(db->label, "target") != 0)
+        return status;
+    struct table_def *own_rows;
+    struct wc_error absent;
+    char *other = wc_format(OWN_ROWS_PREFIX "%s", name);
+    bool is_renamed = describe(db, schema, other, &own_rows, &absent) == WC_OK;
+    free(other);
+    if (!is_renamed)
+        return status;
+    if (status == WC_OK)
+        table_def_free(*out);
+    *out = own_rows;
     return WC_OK;
 }
 

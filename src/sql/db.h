@@ -87,6 +87,12 @@ const char *db_schema_for(const struct db *db, const char *source_schema);
 /* The schema of walcap's own tables. Lent. */
 const char *db_own_schema(const struct db *db);
 
+/*
+ * Where a view has taken the name of a table that others inherit from, to show their rows too, the
+ * table's own rows are under its name with this before it. db_describe looks there.
+ */
+#define OWN_ROWS_PREFIX "walcap_only_"
+
 /* WC_MISSING when there is no such table. Its key is its primary key, or else the whole row. */
 WC_MUST_CHECK enum wc_status db_describe(struct db *db, const char *schema, const char *name,
                                          struct table_def **out, struct wc_error *err);

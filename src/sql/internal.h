@@ -194,7 +194,7 @@ struct binding {
     bool is_plain;      /* an ordinary table, so that ONLY leaves out those that inherit from it */
     bool takes_copy;    /* it is no view, and has no row security */
     bool is_referenced; /* by a foreign key */
-    bool fires;         /* triggers of the user's */
+    bool fires;         /* triggers or other functions of the user's */
     bool key_is_indexed;
     struct wf_money_format money; /* where a column takes amounts */
 };

@@ -7,6 +7,7 @@ walcap_sources += files(
   'dlq_table.c',
   'jwt_tables.c',
   'layout_table.c',
+  'levelling.c',
   'lock.c',
   'node.c',
   'node_number.c',
@@ -14,5 +15,6 @@ walcap_sources += files(
   'own_table.c',
   'owners.c',
   'position_table.c',
+  'schema_record.c',
   'staging.c',
 )

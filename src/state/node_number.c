@@ -1,6 +1,10 @@
 #include "node_number.h"
 
+#include "model/own_tables.h"
+#include "own_table.h"
+#include "postgres/pg.h"
 #include <inttypes.h>
+#include <stdlib.h>
 
 enum wc_status
 node_number_check(struct db *db, const char *label, int64_t node, const struct source_id *source,
@@ -32,4 +36,35 @@ node_number_take(struct db *db, const char *label, const struct settings *settin
         return WC_OK;
     WC_TRY(position_table_create(db, err));
     return position_table_note(db, settings->node, NODE_NUMBER_PART, source->database, err);
+}
+
+static enum wc_status
+has_row(struct db *db, const char *table, int64_t node, const char *condition,
+        const char *source_id, bool *has, struct wc_error *err)
+{
+    enum wc_status status = *has ? WC_MISSING : own_table_find(db, table, err);
+    if (status != WC_OK)
+        return status == WC_MISSING ? WC_OK : status;
+    struct wc_buf sql = {0};
+    char *found = NULL;
+    wc_buf_puts(&sql, "SELECT 1 FROM ");
+    own_table_put(db, table, &sql);
+    wc_buf_printf(&sql, " WHERE (%s)", condition);
+    if (node >= 0)
+        wc_buf_printf(&sql, " AND nodeid = %" PRId64, node);
+    status = db_query_value(db, wc_buf_text(&sql), PG_PARAMS(source_id), &found, err);
+    *has = found != NULL;
+    free(found);
+    wc_buf_free(&sql);
+    return status;
+}
+
+enum wc_status
+node_has_history(struct db *db, int64_t node, const char *source_id, bool *has,
+                 struct wc_error *err)
+{
+    *has = false;
+    WC_TRY(has_row(db, POSITION_TABLE, node, "part = '" NODE_NUMBER_PART "' AND source_cursor = $1",
+                   source_id, has, err));
+    return has_row(db, COPY_TABLE, node, "entry = 0 AND table_schema = $1", source_id, has, err);
 }

@@ -14,6 +14,17 @@ enum wc_status
 own_table_find(struct db *db, const char *name, struct wc_error *err)
 {
     struct table_def *table = NULL;
+    char *found = NULL;
+    /* Describing a table takes PostgreSQL ten times as long. */
+    if (db_dialect(db)->keeps_source_types)
+        WC_TRY(db_query_value(db,
+                              "SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
+                              " WHERE nspname = $1 AND relname = $2 AND relkind = 'r'",
+                              PG_PARAMS(db_own_schema(db), name), &found, err));
+    if (found) {
+        free(found);
+        return WC_OK;
+    }
     enum wc_status status = db_describe(db, db_own_schema(db), name, &table, err);
     table_def_free(table);
     return status;

@@ -15,7 +15,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tools"))
 
 from lib import VERSIONS, Audit, Cluster, Comparison, Oracle, Walcap, default_version
 
-pytest_plugins = ["engines", "applying", "binlogs"]
+pytest.register_assert_rewrite("replicas", "schemas")
+pytest_plugins = ["engines", "applying", "binlogs", "migrating"]
 
 
 def pytest_addoption(parser):

@@ -10,9 +10,11 @@ import pytest
 from holds import holds
 from kafka_topics import MARKS, topics
 from lib.crowded import CrowdedStatements
+from lib.furnished import FurnishedStatements
 from lib.generator import Generator
 from lib.statements import IdentifiedStatements
 from replicas import RECOPY, Replica, carried_tables, dump
+from schemas import require_same_schema, sequence_values
 
 __all__ = ["holds", "topics"]
 pytestmark = [pytest.mark.since(12), pytest.mark.slow]
@@ -24,7 +26,11 @@ EXCUSED_STOP = re.compile(r"was renamed, and the target has it within the text o
 TABLES = """SELECT oid, relname FROM pg_class WHERE oid >= 16384 AND relkind = 'r'
     AND relpersistence = 'p' AND relname !~ '^bus_push_' ORDER BY 2"""
 OWNED = """SELECT 'TABLE ' || oid::regclass FROM pg_class WHERE oid >= 16384
-    AND relkind IN ('r', 'p') UNION SELECT 'TYPE ' || enumtypid::regtype FROM pg_enum"""
+    AND relkind IN ('r', 'p', 'v', 'm') UNION SELECT 'TYPE ' || enumtypid::regtype FROM pg_enum
+    UNION SELECT 'FUNCTION ' || oid::regprocedure FROM pg_proc WHERE oid >= 16384
+    UNION SELECT 'STATISTICS ' || stxname FROM pg_statistic_ext
+    UNION SELECT 'SEQUENCE ' || seqrelid::regclass FROM pg_sequence WHERE seqrelid NOT IN (
+        SELECT objid FROM pg_depend WHERE deptype IN ('a', 'i'))"""
 
 
 def pytest_generate_tests(metafunc):
@@ -52,6 +58,8 @@ class Migration:
         # Only the crowded tables have foreign keys. The others have more types and schemas.
         crowded = destination == "plain_role" or self.chance(0.75)
         kind = CrowdedStatements if crowded else IdentifiedStatements
+        if crowded and destination != "kafka" and self.chance(0.7):
+            kind = FurnishedStatements
         self.generator = Generator(self.source, seed, kind)
         self.selection = LEFT_OUT if crowded and self.chance(0.4) else ()
         self.concurrency = self.random.choice([1, 1, 1, 3])
@@ -197,6 +205,10 @@ class Migration:
         if self.selection:
             expected = {key: table for key, table in expected.items() if key[1][0] != "x"}
         Replica(self.walcap, self.target).require_tables(expected)
+        if self.destination in ("superuser", "plain_role") and not self.selection:
+            options = ["--no-owner"] * (self.destination == "plain_role")
+            require_same_schema(self.source, self.target.db, *options)
+            assert sequence_values(self.target.db) == sequence_values(self.source)
         if expected:
             verify = self.walcap.call("verify", "--target", self.uri, *self.selection, expect=None)
             assert verify.status == 0, verify.text + verify.log

@@ -66,7 +66,7 @@ class Generator:
 
     def create_objects(self) -> None:
         for statement in self.idle.statements.first_objects():
-            self._run(self.idle, statement)
+            self._attempt(self.idle, statement)
 
     def step(self) -> None:
         client = self.random.choice(self.clients)

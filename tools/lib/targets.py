@@ -31,6 +31,7 @@ from .mysql import MyServer
 
 ENGINES = ("postgresql", "cockroachdb", "mariadb", "mysql", "sqlite")
 REAL_COCKROACHDB = os.environ.get("WALCAP_TEST_COCKROACHDB")
+OWN_ROWS = "walcap_only_"
 SHARED: dict[str, Any] = {}
 Row = tuple[Any, ...]
 
@@ -107,6 +108,10 @@ class Target:
         prefix = quoted(schema) + "." if self.has_schemas else ""
         return prefix + quoted(table, self.quote)
 
+    def own_rows(self, table: str, schema: str = "public") -> str:
+        """Where a parent is a view of its whole family, the table that has its own rows."""
+        return self.name(OWN_ROWS * (OWN_ROWS + table in self._tables()) + table, schema)
+
     def dump(self, table: str, schema: str = "public") -> list[Row]:
         """All rows as the engine's driver gives them, sorted."""
         rows = self.rows(f"SELECT * FROM {self.name(table, schema)}")
@@ -138,7 +143,8 @@ class Target:
         of_source = ", ".join(as_text(column) for column, _ in columns)
         of_target = ", ".join(self._selected(column) for column, _ in columns)
         wanted = comparable(source.rows(f"SELECT {of_source} FROM {'ONLY ' * only}{name}"))
-        found = comparable(self.rows(f"SELECT {of_target} FROM {self.name(table, schema)}"))
+        held = (self.own_rows if only else self.name)(table, schema)
+        found = comparable(self.rows(f"SELECT {of_target} FROM {held}"))
         if wanted != found:
             first = next(
                 (pair for pair in zip(wanted, found, strict=False) if pair[0] != pair[1]), ""

@@ -12,6 +12,7 @@
 #include "engine/feed/source_position.h"
 #include "engine/packer.h"
 #include "engine/patterns.h"
+#include "engine/schema/level.h"
 #include "engine/sessions.h"
 #include "sql/ddl/schema.h"
 #include "state/node_number.h"
@@ -129,6 +130,46 @@ judge_earlier_copy(struct fetch *fetch, const struct copy_view *view, struct wc_
                    record->header.cursor);
 }
 
+static bool
+can_ask_source(const struct fetch *fetch, const struct copy_view *view)
+{
+    return view->is_postgresql && strcmp(fetch->job.settings->logical.mode, "import-only") != 0;
+}
+
+static enum wc_status
+choose_schema(struct fetch *fetch, const struct copy_view *view, int64_t node, struct wc_error *err)
+{
+    struct copy_job *job = &fetch->job;
+    const struct settings *settings = job->settings;
+    if (can_ask_source(fetch, view))
+        return sync_choose_mode(job->record->db, settings, view->source_id.database, true, &node,
+                                &job->copies_all, err);
+    if (settings_origin(settings, "copy-schema") != FROM_DEFAULT &&
+        strcmp(settings->copy.schema, "all") == 0)
+        return wc_fail(err, WC_USAGE,
+                       "--copy-schema all reads the schema from a PostgreSQL --source, which this "
+                       "copy lacks; leave it out");
+    return WC_OK;
+}
+
+static enum wc_status
+set_sequences(struct fetch *fetch, const struct copy_view *view, int64_t node, struct wc_error *err)
+{
+    const struct settings *settings = fetch->job.settings;
+    struct schema_sync sync = {settings, node, .target = fetch->job.record->db};
+    const struct schema_source source = {view->is_postgresql, settings->source,
+                                         .timeout_ms = settings->timeout_ms};
+    if (!can_ask_source(fetch, view))
+        return schema_set_sequences(sync.target, settings, &source, &(struct sequence_options){0},
+                                    err);
+    enum wc_status status =
+        level_sequences(&(struct levelling){&sync, .copies_all = fetch->job.copies_all}, err);
+    if (status == WC_OK)
+        status = sync_fail_troubles(&sync, err);
+    sync_release(&sync);
+    return status;
+}
+
 static enum wc_status
 copy_to_target(struct fetch *fetch, struct copy_view *view, struct wc_error *err)
 {
@@ -140,16 +181,20 @@ copy_to_target(struct fetch *fetch, struct copy_view *view, struct wc_error *err
         node_number_check(job->record->db, "target", node, &view->source_id, err);
     if (status != WC_OK && status != WC_MISSING)
         return status == WC_REJECTED ? err->status = WC_FAILED : status;
+    WC_TRY(choose_schema(fetch, view, node, err));
     WC_TRY(copy_record_claim(job->record, err));
     WC_TRY(judge_earlier_copy(fetch, view, err));
-    if (copy_job_has_work(job))
+    if (copy_job_has_work(job)) {
         WC_TRY(copy_job_run(job, view, err));
-    else
+    } else {
         log_info("the target has this copy already; --recopy or --table-handling makes a new one");
+        WC_TRY(copy_job_complete(job, view, err));
+    }
     /* In either case, since an earlier try may have ended just here. */
-    const struct schema_source source = {view->is_postgresql, settings->source,
-                                         settings->timeout_ms};
-    return schema_set_sequences(job->record->db, settings, &source, err);
+    WC_TRY(set_sequences(fetch, view, node, err));
+    if (job->shortfall.status != WC_OK)
+        *err = job->shortfall;
+    return job->shortfall.status;
 }
 
 static enum wc_status

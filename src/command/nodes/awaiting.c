@@ -7,7 +7,9 @@
 #include "base/log.h"
 #include "base/position.h"
 #include "base/signals.h"
+#include "destination/sql/apply.h"
 #include "lag.h"
+#include "state/levelling.h"
 
 enum { LOOK_EVERY_MS = 50, FIRST_WORD_MS = 1000, REMIND_EVERY_MS = 10000 };
 
@@ -27,7 +29,7 @@ read_goal(struct connections *connections, uint64_t *goal, struct wc_error *err)
 }
 
 static enum wc_status
-say_why(struct connections *connections, const struct node *node, uint64_t goal,
+say_why(struct connections *connections, const struct node *node, uint64_t goal, bool has_rows,
         struct wc_error *err)
 {
     struct lag lag = lag_of(node, goal, connections->settings->stale_after_ms);
@@ -42,10 +44,26 @@ say_why(struct connections *connections, const struct node *node, uint64_t goal,
         log_warning("node %" PRId64 " is stale, and is %s behind; walcap slot health says more",
                     node->id, behind.text);
     else if (node->position >= goal)
-        log_info("waiting for the copy of node %" PRId64, node->id);
+        log_info("waiting for the %s of node %" PRId64,
+                 has_rows ? "indexes, sequences and other schema" : "copy", node->id);
     else
         log_info("waiting for node %" PRId64 ", which is %s behind", node->id, behind.text);
     return WC_OK;
+}
+
+/* A SQL target also gets what is not in the stream. WC_AGAIN until the node says that it has. */
+static enum wc_status
+await_levelling(struct pg *state, const struct node *node, uint64_t goal, int64_t *request_due_ms,
+                struct wc_error *err)
+{
+    if (strcmp(node->destination.format, apply_format.name) != 0)
+        return WC_OK;
+    enum wc_status status = levelling_read_answer(state, node->id, goal, err);
+    if (status == WC_AGAIN && clock_ms() >= *request_due_ms) {
+        WC_TRY(levelling_request(state, node->id, goal, err));
+        *request_due_ms = clock_ms() + FIRST_WORD_MS;
+    }
+    return status == WC_FAILED ? wc_context(err, "node %" PRId64, node->id) : status;
 }
 
 static enum wc_status
@@ -54,23 +72,27 @@ await_node(struct connections *connections, int64_t id, uint64_t goal, int64_t d
 {
     struct pg *state;
     WC_TRY(connections_state(connections, &state, err));
+    int64_t request_due_ms = 0;
     for (int64_t word_due_ms = clock_ms() + FIRST_WORD_MS;; signals_sleep(LOOK_EVERY_MS)) {
         struct node node;
         uint64_t consistent_from;
         WC_TRY(state_read_consistent(state, id, &consistent_from, err));
         WC_TRY(state_read_node(state, id, &node, err));
-        if (node.position >= WC_MAX(goal, consistent_from))
-            return WC_OK;
+        bool has_rows = node.position >= WC_MAX(goal, consistent_from);
+        enum wc_status status =
+            has_rows ? await_levelling(state, &node, goal, &request_due_ms, err) : WC_AGAIN;
+        if (status != WC_AGAIN)
+            return status;
         if (clock_ms() >= deadline_ms)
             return wc_fail(err, WC_FAILED,
                            "node %" PRId64 " is at " LSN_FMT ", and %s; see that walcap run is at "
                            "work, or raise --wait-timeout",
                            id, LSN_ARGS(node.position),
-                           consistent_from == UINT64_MAX
-                               ? "its copy is unfinished"
-                               : "has not read the WAL up to the present");
+                           consistent_from == UINT64_MAX ? "its copy is unfinished"
+                           : has_rows ? "its target lacks a part of the schema as yet"
+                                      : "has not read the WAL up to the present");
         if (clock_ms() >= word_due_ms) {
-            WC_TRY(say_why(connections, &node, goal, err));
+            WC_TRY(say_why(connections, &node, goal, has_rows, err));
             word_due_ms = clock_ms() + REMIND_EVERY_MS;
         }
     }

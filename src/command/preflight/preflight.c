@@ -84,6 +84,9 @@ command_preflight(const struct settings *settings, struct wc_error *err)
         settings->destination->check(&list, settings);
     if (has_source)
         check_target_is_not_source(&list, settings);
+    if (has_source && dialect_for_uri(settings->source)->has_wal &&
+        !checklist_has(&list, "target_is_source"))
+        copy_check(&list, settings);
 
     int failures = list.counts[CHECK_FAILED];
     print_checklist(&list, settings->json);

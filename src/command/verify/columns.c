@@ -92,5 +92,5 @@ compare_columns(struct comparison *comparison)
             report_definition(comparison, "the target lacks column %s", source->columns[i].name);
     for (size_t i = 0; i < target->column_count; i++)
         if (!is_paired(comparison, TARGET, i))
-            report_definition(comparison, "only the target has column %s", target->columns[i].name);
+            report_extra_column(comparison, target->columns[i].name);
 }

@@ -44,6 +44,30 @@ report_table_only_on(const struct settings *settings, enum side side, const char
 }
 
 void
+report_extra_column(const struct comparison *comparison, const char *column)
+{
+    print_finding(comparison->settings, "extra column", comparison->schema, comparison->name,
+                  column);
+}
+
+void
+report_object(const struct settings *settings, enum schema_finding finding, const char *what)
+{
+    static const char *const messages[] = {"missing object", "differing object", "extra object",
+                                           "left out"};
+    struct wc_buf out = {0};
+    if (settings->json) {
+        json_open(&out, NULL, '{');
+        json_text(&out, "message", messages[finding]);
+        json_text(&out, "object", what);
+        json_close(&out, '}');
+    } else {
+        report_line(&out, "%s: %s", messages[finding], what);
+    }
+    report_print(&out);
+}
+
+void
 report_definition(struct comparison *comparison, const char *format, ...)
 {
     char detail[1024];
@@ -179,7 +203,7 @@ report_table_summary(const struct comparison *comparison)
 }
 
 void
-report_verdict(const struct settings *settings, size_t tables, size_t differing)
+report_verdict(const struct settings *settings, size_t tables, size_t differing, size_t objects)
 {
     struct wc_buf out = {0};
     if (settings->json) {
@@ -187,7 +211,11 @@ report_verdict(const struct settings *settings, size_t tables, size_t differing)
         json_text(&out, "message", "verification complete");
         json_count(&out, "tables", (int64_t)tables);
         json_count(&out, "differing_tables", (int64_t)differing);
+        json_count(&out, "differing_objects", (int64_t)objects);
         json_close(&out, '}');
+    } else if (objects > 0) {
+        report_line(&out, "verification complete: %zu of %zu tables differ, and %zu other object%s",
+                    differing, tables, objects, objects == 1 ? "" : "s");
     } else if (differing == 0) {
         report_line(&out, "verification complete: no difference in %zu table%s", tables,
                     tables == 1 ? "" : "s");

@@ -8,6 +8,7 @@
 #include "comparison.h"
 #include "engine/copy/copy.h"
 #include "engine/patterns.h"
+#include "engine/schema/unstreamed.h"
 
 struct verification {
     const struct settings *settings;
@@ -15,6 +16,9 @@ struct verification {
     _Atomic size_t next;
     _Atomic size_t differing;
     _Atomic size_t unsure;
+    size_t objects;          /* other than tables, that differ */
+    struct schema_sync sync; /* has a source only if that is PostgreSQL */
+    bool copies_all;
 };
 
 struct verifier {
@@ -109,6 +113,36 @@ is_selected(const struct settings *settings, const char *schema, const char *tab
     return selection_takes_name(settings, schema, table) && !(queue && strcmp(queue, table) == 0);
 }
 
+/* It goes by the node that feeds the target, if there is one. */
+static enum wc_status
+choose_schema(struct verifier *verifier, struct copy_view *view, struct wc_error *err)
+{
+    struct verification *verification = verifier->verification;
+    const struct settings *settings = verification->settings;
+    struct schema_sync *sync = &verification->sync;
+    struct unstreamed unstreamed = {0};
+    *sync = (struct schema_sync){settings, settings->node, .target = verifier->dbs[TARGET]};
+    WC_TRY(sync_choose_mode(sync->target, settings, view->source_id.database, false, &sync->node,
+                            &verification->copies_all, err));
+    enum wc_status status =
+        schema_record_find_node(sync->target, view->source_id.database, &sync->node, err);
+    if (status == WC_MISSING)
+        sync->node = -1;
+    if (status == WC_OK || status == WC_MISSING)
+        status = unstreamed_read(sync, verification->copies_all, &unstreamed, err);
+    copy_leave_out(view, &unstreamed);
+    unstreamed_release(&unstreamed);
+    return status;
+}
+
+static void
+take_finding(void *context, enum schema_finding finding, const char *what)
+{
+    struct verification *verification = context;
+    verification->objects += finding <= SCHEMA_DIFFERING;
+    report_object(verification->settings, finding, what);
+}
+
 /* For PostgreSQL it takes the copy's tables, so a parent's name selects its partitions. */
 static enum wc_status
 select_tables(struct verifier *verifier, const struct table_names *all, struct wc_error *err)
@@ -125,7 +159,9 @@ select_tables(struct verifier *verifier, const struct table_names *all, struct w
     struct copy_view *view;
     WC_TRY(
         source->open_view_as(settings, &(struct pg_view_config){.only_looks = true}, &view, err));
-    enum wc_status status = copy_refuse_meeting_tables(view, verifier->dbs[TARGET], err);
+    enum wc_status status = choose_schema(verifier, view, err);
+    if (status == WC_OK)
+        status = copy_refuse_meeting_tables(view, verifier->dbs[TARGET], err);
     for (size_t i = 0; i < view->table_count; i++)
         add_name(selected, view->tables[i].def->schema, view->tables[i].def->name);
     view->close(view);
@@ -163,20 +199,22 @@ has_counterpart(const struct db *target, const struct table_names *source, const
     return false;
 }
 
-/* A dead-letter queue is recognised by its columns, so that it need not be named. */
+/* Not a dead-letter queue, which its columns show, nor a partition, whose rows its parent shows. */
 static enum wc_status
-recognize_queue(struct db *db, const char *schema, const char *table, bool *is_queue,
-                struct wc_error *err)
+is_worth_listing(struct db *db, const char *schema, const char *table, bool *is_worth,
+                 struct wc_error *err)
 {
     struct table_def *def;
     WC_TRY(db_describe(db, schema, table, &def, err));
-    *is_queue = table_def_find(def, "nodeid") >= 0 && table_def_find(def, "new_key_digest") >= 0;
+    *is_worth =
+        !(table_def_find(def, "nodeid") >= 0 && table_def_find(def, "new_key_digest") >= 0) &&
+        !def->parent_name && strncmp(table, OWN_ROWS_PREFIX, strlen(OWN_ROWS_PREFIX)) != 0;
     table_def_free(def);
     return WC_OK;
 }
 
 static enum wc_status
-report_extra_tables(struct verifier *verifier, const struct table_names *source, size_t *count,
+report_extra_tables(struct verifier *verifier, const struct table_names *source,
                     struct wc_error *err)
 {
     const struct settings *settings = verifier->verification->settings;
@@ -187,23 +225,21 @@ report_extra_tables(struct verifier *verifier, const struct table_names *source,
         const char *schema = found.schemas.items[i];
         const char *table = found.tables.items[i];
         const char *own = schema_on_source(verifier, source, schema);
-        bool is_queue = false;
+        bool is_worth = false;
         if (!own || !is_selected(settings, own, table) ||
             has_counterpart(target, source, schema, table) ||
             has_counterpart(target, &verifier->verification->selected, schema, table))
             continue;
-        status = recognize_queue(target, schema, table, &is_queue, err);
-        if (status == WC_OK && !is_queue) {
+        status = is_worth_listing(target, schema, table, &is_worth, err);
+        if (status == WC_OK && is_worth)
             report_table_only_on(settings, TARGET, schema, table);
-            ++*count;
-        }
     }
     table_names_free(&found);
     return status;
 }
 
 static enum wc_status
-survey_tables(struct verifier *verifier, size_t *extra, struct wc_error *err)
+survey_tables(struct verifier *verifier, struct wc_error *err)
 {
     struct table_names all = {0};
     WC_TRY(connect_both(verifier, err));
@@ -213,9 +249,14 @@ survey_tables(struct verifier *verifier, size_t *extra, struct wc_error *err)
     if (status == WC_OK)
         status = select_tables(verifier, &all, err);
     if (status == WC_OK)
-        status = report_extra_tables(verifier, &all, extra, err);
+        status = report_extra_tables(verifier, &all, err);
     table_names_free(&all);
-    if (status == WC_OK && verifier->verification->selected.tables.count + *extra == 0)
+    struct verification *verification = verifier->verification;
+    if (status == WC_OK && verification->sync.source)
+        status = sync_compare(&verification->sync, verification->copies_all, take_finding,
+                              verification, err);
+    sync_release(&verification->sync);
+    if (status == WC_OK && verification->selected.tables.count + verification->objects == 0)
         return wc_fail(err, WC_FAILED,
                        "there is no table to compare; check --source, --table and the filters");
     return status;
@@ -232,9 +273,8 @@ verify(const struct settings *settings, bool *differ, struct wc_error *err)
     for (size_t i = 0; i < most; i++)
         verifiers[i].verification = &verification;
 
-    size_t extra = 0;
     size_t started = 1;
-    enum wc_status status = survey_tables(verifiers, &extra, err);
+    enum wc_status status = survey_tables(verifiers, err);
     size_t count = verification.selected.tables.count;
     while (status == WC_OK && started < WC_MIN(most, count) &&
            (status = signals_start_thread(&verifiers[started].thread, compare_tables,
@@ -254,8 +294,8 @@ verify(const struct settings *settings, bool *differ, struct wc_error *err)
     if (verification.unsure > 0)
         return wc_fail(err, WC_FAILED, "%zu of %zu tables could not be compared",
                        (size_t)verification.unsure, count);
-    *differ = verification.differing + extra > 0;
-    report_verdict(settings, count + extra, verification.differing + extra);
+    *differ = verification.differing + verification.objects > 0;
+    report_verdict(settings, count, verification.differing, verification.objects);
     return WC_OK;
 }
 

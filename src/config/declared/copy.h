@@ -7,6 +7,7 @@
 struct copy_settings {
     bool snapshot;
     struct string_list recopy;
+    char *schema;         /* "all" or "tables"; a node remembers it */
     char *table_handling; /* "none", "truncate-if-exists" or "drop-on-target-and-recreate" */
     int64_t table_concurrency;
     int64_t export_concurrency;

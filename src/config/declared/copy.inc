@@ -5,6 +5,10 @@
     {.name = "recopy", AT(copy.recopy), KIND_TEXT, TOPIC_COPY, "PATTERN",
      "Copy these tables again, in place of the rows that the destination has.",
      .traits = REPEATS | FLAG_ONLY},
+    {.name = "copy-schema", AT(copy.schema), KIND_CHOICE, TOPIC_COPY, "all|tables",
+     "What a SQL target gets of a PostgreSQL source's schema: all that it can hold, or only "
+     "columns and keys. A node remembers its choice.",
+     .fallback = "all"},
     {.name = "table-handling", AT(copy.table_handling), KIND_CHOICE, TOPIC_COPY,
      "none|truncate-if-exists|drop-on-target-and-recreate",
      "What the copy does to a table that the target has already. Unless this is given, such a "

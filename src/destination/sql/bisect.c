@@ -156,6 +156,9 @@ static enum wc_status
 fail_at(struct bisect *bisect, struct item item, struct wc_error *err)
 {
     bisect->failed = item.commit;
+    if (!bisect->refusal.transaction)
+        bisect->refusal =
+            (struct refusal){item.record->of.table, .transaction = &item.commit->transaction};
     return record_fail(item.record, &item.commit->transaction, err);
 }
 
@@ -186,13 +189,37 @@ try_halves(struct bisect *bisect, struct items rows, enum wc_status refusal, str
     return WC_OK;
 }
 
+static struct refusal
+refusal_of(const struct aside *aside)
+{
+    return (struct refusal){aside->item.record->of.table, &aside->item.commit->transaction,
+                            strstr(aside->cause, "foreign key")};
+}
+
+/* A row that only a stale constraint refuses must not be queued. Fails so that it can be dropped.
+ */
+static enum wc_status
+look_for_obstacles(struct bisect *bisect, const struct aside *aside, struct wc_error *err)
+{
+    bool found;
+    WC_TRY(connection_find_obstacles(bisect->connection, refusal_of(aside), false, &found, err));
+    if (!found)
+        return WC_OK;
+    bisect->refusal = refusal_of(aside);
+    wc_fail(err, WC_FAILED, "%s", aside->cause);
+    return fail_at(bisect, aside->item, err);
+}
+
 static enum wc_status
 stop_at(struct bisect *bisect, const struct aside *aside, struct wc_error *err)
 {
     /* A cascade may have taken the row, or its parent, and then a queue would not help. */
     bool may_follow = strstr(aside->cause, "no such row") || strstr(aside->cause, "foreign key");
-    if (may_follow && cascades_check(bisect->connection, err) != WC_OK)
+    bisect->refusal = refusal_of(aside);
+    if (may_follow && cascades_check(bisect->connection, err) != WC_OK) {
+        bisect->refusal.blames_references = true;
         return fail_at(bisect, aside->item, err);
+    }
     wc_fail(err, WC_FAILED,
             "%s; put the target right and start again, or have such rows queued with "
             "--dlq-table-name NAME",
@@ -211,6 +238,9 @@ refuse(struct bisect *bisect, struct wc_error *err)
     for (size_t i = 0; i < count && !queues_refused(bisect); i++)
         if (aside[i].cause)
             return stop_at(bisect, &aside[i], err);
+    for (size_t i = 0; i < count; i++)
+        if (aside[i].cause)
+            WC_TRY(look_for_obstacles(bisect, &aside[i], err));
     for (size_t i = 0; i < count; i++) {
         bisect->dlq_in_use = true;
         if (dlq_add(bisect->connection, aside[i].item, aside[i].cause, err) != WC_OK)

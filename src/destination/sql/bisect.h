@@ -11,6 +11,7 @@ struct bisect {
     bool dlq_in_use; /* the dead-letter queue may have rows; set when one is added */
 
     const struct commit *failed; /* after a failure that names a row: its transaction */
+    struct refusal refusal;      /* likewise, if a constraint may be the cause; else zeros */
     uint64_t queued;
     struct hold *holds;
     unsigned round;

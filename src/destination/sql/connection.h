@@ -27,6 +27,12 @@ struct connection {
     struct wc_buf cascaded_at_save;
 
     struct registry queued_tables; /* of changes that are read back from the queue */
+    struct clearance {             /* what was last found to be free of stale constraints */
+        uint64_t subject;
+        uint64_t fingerprint; /* of the source's schema */
+        uint64_t lsn;         /* that the source had reached */
+    } cleared;
+
     struct fold fold;
     struct wc_buf values;
     struct wc_buf changes;
@@ -81,6 +87,25 @@ WC_MUST_CHECK enum wc_status connection_unsave(struct connection *connection, en
 WC_MUST_CHECK enum wc_status connection_bind(struct connection *connection,
                                              const struct apply_table *table,
                                              const struct bound **out, struct wc_error *err);
+
+/* What the target has refused. */
+struct refusal {
+    const struct apply_table *table; /* NULL if that is not known */
+    const struct transaction *transaction;
+    bool blames_references;
+};
+
+/*
+ * obstacles.c: looks for constraints from the source that the source did not have at the time. With
+ * drops, outside a transaction, it drops them.
+ */
+WC_MUST_CHECK enum wc_status connection_find_obstacles(struct connection *connection,
+                                                       struct refusal refusal, bool drops,
+                                                       bool *found, struct wc_error *err);
+
+/* Follows a schema change, whatever of the source's other objects is in its way. */
+WC_MUST_CHECK enum wc_status connection_follow(struct connection *connection, struct item item,
+                                               bool alone, struct wc_error *err);
 
 bool cascades_are_checked(const struct connection *connection);
 

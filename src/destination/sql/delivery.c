@@ -162,20 +162,11 @@ commit_step(struct walk *walk, struct part *part, const struct record *pending,
 }
 
 static enum wc_status
-follow_schema(struct walk *walk, const struct record *record, bool alone, struct wc_error *err)
+follow_schema(struct walk *walk, struct item item, bool alone, struct wc_error *err)
 {
     struct connection *connection = walk->connection;
-    const struct apply_config *config = connection->config;
-    size_t count;
-    const union table_ref *tables = record_tables(record, &count);
-    struct schema_change change = {
-        .before = tables[0].table ? tables[0].table->def : NULL,
-        .after = tables[1].table ? tables[1].table->def : NULL,
-        .flags = record->flags,
-        .alone = alone,
-    };
     connection_forget(connection);
-    WC_TRY(schema_follow(connection->db, &change, config->settings, &config->source, err));
+    WC_TRY(connection_follow(connection, item, alone, err));
     return connection_ready(connection, connection->epoch, err);
 }
 
@@ -184,7 +175,7 @@ static enum wc_status
 follow_schema_alone(struct walk *walk, struct item item, struct wc_error *err)
 {
     WC_TRY(commit_step(walk, item.commit->part, item.record, err));
-    WC_TRY(follow_schema(walk, item.record, true, err));
+    WC_TRY(follow_schema(walk, item, true, err));
     WC_TRY(connection_begin(walk->connection, err));
     if (walk->bisect.dlq_in_use)
         WC_TRY(dlq_follow(walk->connection, item.record, err));
@@ -221,7 +212,7 @@ write_event(struct walk *walk, struct item item, struct wc_error *err)
     struct connection *connection = walk->connection;
     WC_TRY(suspend_foreign_keys(walk, item.record, err));
     enum wc_status status = item.record->op == CHANGE_SCHEMA
-                                ? follow_schema(walk, item.record, false, err)
+                                ? follow_schema(walk, item, false, err)
                                 : write_truncate(connection, item.record, err);
     if (status == WC_RUN_ALONE)
         return follow_schema_alone(walk, item, err);
@@ -264,6 +255,7 @@ check_cascades(struct walk *walk, struct wc_error *err)
     if (status == WC_OK || status == WC_RETRY)
         return status;
     walk->bisect.failed = commit;
+    walk->bisect.refusal = (struct refusal){NULL, &commit->transaction, true};
     return wc_context(err, "transaction %u at " LSN_FMT, commit->transaction.xid,
                       LSN_ARGS(commit->transaction.lsn));
 }
@@ -283,6 +275,9 @@ take_event(struct walk *walk, struct item item, struct wc_error *err)
     if (status == WC_OK || status == WC_RETRY)
         return status;
     walk->bisect.failed = item.commit;
+    if (item.record->op == CHANGE_TRUNCATE)
+        walk->bisect.refusal =
+            (struct refusal){item.record->of.table, &item.commit->transaction, true};
     return record_fail(item.record, &item.commit->transaction, err);
 }
 
@@ -321,6 +316,7 @@ delivery_attempt(struct delivery *delivery, struct wc_error *err)
     if (delivery->dlq_in_use && delivery->care == CARE_FOLDED)
         delivery->care = CARE_REPLAYED;
     delivery->failed = NULL;
+    delivery->refusal = (struct refusal){0};
     WC_TRY(connection_ready(connection, delivery->epoch, err));
     WC_TRY(connection_mark(connection, delivery->batch->mark, err));
     WC_TRY(connection_begin(connection, err));
@@ -350,6 +346,7 @@ delivery_attempt(struct delivery *delivery, struct wc_error *err)
     wc_buf_free(&walk.rows);
     wc_buf_free(&walk.counts);
     delivery->failed = walk.bisect.failed;
+    delivery->refusal = walk.bisect.refusal;
     delivery->queued = walk.bisect.queued;
     delivery->dlq_in_use = walk.bisect.dlq_in_use;
     WC_TRY(status);

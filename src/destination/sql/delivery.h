@@ -31,6 +31,7 @@ struct delivery {
     enum care care;
     size_t commit_count; /* of the batch's, fewer once one of them is known to fail */
     const struct commit *failed;
+    struct refusal refusal; /* as struct bisect has it */
     enum {
         SURE,
         COMMIT_UNKNOWN_OF_STEP,

@@ -4,10 +4,12 @@
 #include "apply.h"
 #include "engine/database_check.h"
 #include "engine/destination.h"
+#include "engine/schema/sync.h"
 
 static const char *const flags[] = {
     "on-ddl",
     "table-handling",
+    "copy-schema",
     "target-schema",
     "dlq-table-name",
     "target-is-clone",
@@ -53,7 +55,8 @@ open_sink(const struct destination_config *config, struct sink **out, struct wc_
         .status = config->status,
         .node = config->node,
         .encoding = config->encoding,
-        .source = {config->source_is_postgresql, settings->source, settings->timeout_ms},
+        .source = {config->source_is_postgresql, settings->source,
+                   .timeout_ms = settings->timeout_ms},
         .source_id = config->source_is_postgresql ? config->source_id : NULL,
         .spill_dir = config->spill_dir,
     };
@@ -80,6 +83,22 @@ check(struct checklist *list, const struct settings *settings)
     database_check(list, "target", settings->target, settings);
 }
 
+/* A target that is down has no part in a cut-over. */
+static enum wc_status
+abandon(const struct settings *settings, int64_t node, const char *source_id, struct wc_error *err)
+{
+    struct db *db;
+    int64_t recorded = node;
+    if (db_open("target", settings->target, settings, &db, err) != WC_OK)
+        return WC_OK;
+    bool copies_all = schema_record_find_node(db, source_id, &recorded, err) == WC_OK;
+    db_close(db);
+    struct schema_sync sync = {settings, .node = node};
+    enum wc_status status = sync_hand_over(&sync, copies_all, err);
+    sync_release(&sync);
+    return status;
+}
+
 const struct destination sql_destination = {
     .title = "a SQL target",
     .recognises = recognises,
@@ -91,5 +110,6 @@ const struct destination sql_destination = {
     .open = open_sink,
     .name = name_database,
     .check = check,
+    .abandon = abandon,
     .forget_table = dlq_forget_table,
 };

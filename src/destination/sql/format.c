@@ -157,21 +157,27 @@ put_row(struct encoder *encoder, const struct change *change, const struct wf_da
     return WC_OK;
 }
 
-static enum wc_status
-check_identified(const struct change *change, struct wc_error *err)
+static bool
+is_identified(const struct change *change)
 {
     const struct shape *shape = change->shapes[0];
     bool by_new_row = change->op == CHANGE_UPDATE && shape->def.key_is_unique;
-    if (shape->def.key_count > 0 && (change->old_row || by_new_row))
-        return WC_OK;
+    return shape->def.key_count > 0 && (change->old_row || by_new_row);
+}
+
+enum wc_status
+record_refuse_unidentified(const struct record *record, struct wc_error *err)
+{
+    const struct shape *shape = record->of.shape;
     wc_fail(err, WC_UNSUPPORTED,
             "the source does not say which row %s, as the table has no replica identity%s",
-            change->op == CHANGE_UPDATE ? "an update changed" : "a delete removed",
+            record->op == CHANGE_UPDATE ? "an update changed" : "a delete removed",
             shape->def.primary_count > 0 && shape->def.identity == IDENTITY_DEFAULT
                 ? " (a deferrable primary key is none)"
                 : "");
     wc_remedy(err, "run ALTER TABLE %s REPLICA IDENTITY FULL on the source", shape->log_name);
-    return remedy_recopy(err, "then, to copy the table again", shape->pattern);
+    remedy_recopy(err, "then, to copy the table again", shape->pattern);
+    return wc_context(err, "table %s", shape->log_name);
 }
 
 /*
@@ -205,8 +211,12 @@ put(struct encoder *encoder, const struct change *change, struct wc_buf *out)
         return WC_OK;
     if (record_is_row(&header)) {
         bool unique = change->shapes[0]->def.key_is_unique;
-        if (change->op != CHANGE_INSERT)
-            WC_TRY(check_identified(change, encoder->printer.err));
+        if (change->op != CHANGE_INSERT && WC_UNLIKELY(!is_identified(change))) {
+            header.of.shape = change->shapes[0];
+            header.traits = RECORD_UNIDENTIFIED;
+            close_record(out, open_record(out), &header);
+            return WC_OK;
+        }
         if (change->flags & CHANGE_LOOSE && change->op == CHANGE_UPDATE && unique)
             return put_loose_update(encoder, change, out);
         if (change->flags & CHANGE_LOOSE && (unique || change->op != CHANGE_INSERT))

@@ -21,10 +21,11 @@
 enum { RECORD_BOUNDARY = CHANGE_COMMIT + 1 };
 
 enum record_trait {
-    RECORD_LOOSE = 1,      /* an insert is an upsert, and the others may find no row */
-    RECORD_MOVES = 2,      /* it has a new key */
-    RECORD_HAS_GAPS = 4,   /* some of its values are not given */
-    RECORD_ROW_IS_KEY = 8, /* its last key is its new values too */
+    RECORD_LOOSE = 1,         /* an insert is an upsert, and the others may find no row */
+    RECORD_MOVES = 2,         /* it has a new key */
+    RECORD_HAS_GAPS = 4,      /* some of its values are not given */
+    RECORD_ROW_IS_KEY = 8,    /* its last key is its new values too */
+    RECORD_UNIDENTIFIED = 16, /* it has no key, which matters only if its table is streamed */
 };
 
 struct apply_table;
@@ -45,6 +46,9 @@ struct record {
     uint8_t traits;
     uint32_t flags; /* the change's */
 };
+
+/* For such a record that still has its shape. */
+enum wc_status record_refuse_unidentified(const struct record *record, struct wc_error *err);
 
 enum key_side { KEY_BEFORE, KEY_AFTER };
 

@@ -64,7 +64,12 @@ retry_delivery(struct delivery *delivery, enum wc_status status, struct wc_error
             status = err->status = WC_RETRY;
         if (status != WC_OK || arrived)
             return status;
-        if (cause.status != WC_RETRY && !delivery_change_course(delivery, &cause)) {
+        bool was_stale = false;
+        if (cause.status != WC_RETRY && delivery->refusal.transaction)
+            WC_TRY(connection_find_obstacles(connection, delivery->refusal, true, &was_stale, err));
+        if (was_stale)
+            connection_forget(connection);
+        if (cause.status != WC_RETRY && !was_stale && !delivery_change_course(delivery, &cause)) {
             *err = cause;
             return err->status = WC_FAILED;
         }

@@ -103,6 +103,29 @@ refuse_unpublished(struct db *db, const char *side, const char *publication, str
     return WC_FAILED;
 }
 
+/* The source's table may also hold the state of nodes that read it. */
+enum wc_status
+route_may_loop(struct db *source, struct db *target, bool *may, struct wc_error *err)
+{
+    static const char table_sql[] =
+        "SELECT oid::regclass FROM pg_class WHERE relname = '" ROUTE_TABLE "'"
+        " AND has_table_privilege(oid, 'SELECT')";
+    char *table = NULL;
+    *may = false;
+    if (db_dialect(target)->has_wal)
+        WC_TRY(db_query_value(source, table_sql, NULL, &table, err));
+    if (!table)
+        return WC_OK;
+    char *sql =
+        wc_format("SELECT 1 FROM %1$s WHERE part = 'source' AND nodeid NOT IN"
+                  " (SELECT nodeid FROM %1$s WHERE part IN ('state', 'destination')) LIMIT 1",
+                  table);
+    enum wc_status status = holds(source, sql, may, err);
+    free(sql);
+    free(table);
+    return status == WC_OK && *may ? holds(target, HAS_READER_SQL, may, err) : status;
+}
+
 /* A loop can exist once the source is some node's target, and the target some node's source. */
 static enum wc_status
 check_both(const struct settings *settings, struct db *source, struct db *target, bool hides,

@@ -407,6 +407,14 @@ schedule_run_between_batches(struct schedule *schedule, between_batches_fn task,
 }
 
 void
+schedule_forget_tables(struct schedule *schedule)
+{
+    pthread_mutex_lock(&schedule->lock);
+    schedule->epoch++;
+    pthread_mutex_unlock(&schedule->lock);
+}
+
+void
 schedule_note_dlq(struct schedule *schedule, uint64_t length)
 {
     schedule->config->status->dlq_rows = length;
@@ -463,4 +471,17 @@ schedule_free(struct schedule *schedule)
     pthread_mutex_destroy(&schedule->lock);
     free(schedule->threads);
     free(schedule);
+}
+
+static enum wc_status
+do_nothing(struct connection *connection, void *context, struct wc_error *err)
+{
+    (void)connection, (void)context, (void)err;
+    return WC_OK;
+}
+
+enum wc_status
+schedule_drain(struct schedule *schedule, struct wc_error *err)
+{
+    return schedule_run_between_batches(schedule, do_nothing, NULL, err);
 }

@@ -23,9 +23,15 @@ WC_MUST_CHECK enum wc_status schedule_run_between_batches(struct schedule *sched
                                                           between_batches_fn task, void *context,
                                                           struct wc_error *err);
 
+/* Returns once all that was added is committed. */
+WC_MUST_CHECK enum wc_status schedule_drain(struct schedule *schedule, struct wc_error *err);
+
 /* Starts the threads: one for a target that has one writer at a time. */
 WC_MUST_CHECK enum wc_status schedule_start(struct schedule *schedule, bool one_writer,
                                             struct wc_error *err);
+
+/* With no batch under way: has every connection describe the target's tables again. */
+void schedule_forget_tables(struct schedule *schedule);
 
 /* With no batch under way: how many rows the dead-letter queue has. */
 void schedule_note_dlq(struct schedule *schedule, uint64_t length);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/entries.h"
+#include "companion.h"
 #include "dlq.h"
 #include "engine/route.h"
 #include "schedule.h"
@@ -14,6 +15,7 @@ struct apply_sink {
     char *dlq;
     char *spill_dir;
     struct schedule *schedule;
+    struct companion *companion; /* NULL unless the source is PostgreSQL */
     struct converter converter;
     struct registry registry;
     struct part *parts;
@@ -46,6 +48,8 @@ take_commit(struct apply_sink *self, const struct record *record, struct wc_erro
         batch->stepwise = batch->exclusive = true;
     if (self->sink.router)
         batch->mark = router_mark(self->sink.router, commit.transaction.route, batch->stepwise);
+    if (self->companion)
+        WC_TRY(companion_before_commit(self->companion, batch, commit.transaction.lsn, err));
     commit.cursor_len = cursor.len;
     wc_buf_put(&batch->cursors, cursor.ptr, cursor.len);
     wc_buf_put(&batch->commits, &commit, sizeof commit);
@@ -94,6 +98,15 @@ take_change(struct apply_sink *self, const struct record *given, struct wc_error
     struct record *record = (void *)(batch->records.ptr + at);
     WC_TRY(registry_adopt(&self->registry, record, &self->begun, err));
 
+    if (self->companion)
+        WC_TRY(companion_filter(self->companion, record, err));
+    batch->records.len = at + record->size;
+    if (record->size == 0)
+        return WC_OK;
+    if (WC_UNLIKELY(given->traits & RECORD_UNIDENTIFIED)) {
+        WC_TRY(schedule_drain(self->schedule, err));
+        return record_refuse_unidentified(given, err);
+    }
     if (self->settings.target_schema && self->sink.router)
         note_schemas(self, record);
 
@@ -146,6 +159,22 @@ static enum wc_status
 hurry(struct sink *sink, struct wc_error *err)
 {
     return schedule_hurry(((struct apply_sink *)sink)->schedule, err);
+}
+
+static enum wc_status
+settle(struct sink *sink, struct wc_error *err)
+{
+    struct apply_sink *self = (struct apply_sink *)sink;
+    WC_TRY(hurry(sink, err));
+    return self->companion ? companion_idle(self->companion, err) : WC_OK;
+}
+
+static enum wc_status
+aim(struct sink *sink, bool *has_news, struct wc_error *err)
+{
+    struct apply_sink *self = (struct apply_sink *)sink;
+    *has_news = false;
+    return self->companion ? companion_aim(self->companion, has_news, err) : WC_OK;
 }
 
 static enum wc_status
@@ -207,20 +236,23 @@ set_sequences(struct connection *connection, void *context, struct wc_error *err
 {
     (void)context;
     const struct apply_config *config = connection->config;
-    return schema_set_sequences(connection->db, config->settings, &config->source, err);
+    return schema_set_sequences(connection->db, config->settings, &config->source,
+                                &(struct sequence_options){0}, err);
 }
 
 static enum wc_status
 finish(struct sink *sink, struct wc_error *err)
 {
-    return schedule_run_between_batches(((struct apply_sink *)sink)->schedule, set_sequences, NULL,
-                                        err);
+    struct apply_sink *self = (struct apply_sink *)sink;
+    return self->companion ? companion_finish(self->companion, err)
+                           : schedule_run_between_batches(self->schedule, set_sequences, NULL, err);
 }
 
 static void
 close_sink(struct sink *sink)
 {
     struct apply_sink *self = (struct apply_sink *)sink;
+    companion_close(self->companion);
     schedule_free(self->schedule);
     batch_release(&self->transaction);
     registry_release(&self->registry);
@@ -259,7 +291,7 @@ prepare_target(struct connection *connection, void *context, struct wc_error *er
     self->settings.apply.dlq_table_name = self->dlq;
     if (self->config.queues_refused)
         WC_TRY(dlq_table_create(dlq_of(connection), err));
-    return schema_warn_of_triggers(connection->db, err);
+    return self->config.source_id ? WC_OK : schema_warn_of_triggers(connection->db, NULL, err);
 }
 
 enum wc_status
@@ -270,10 +302,11 @@ apply_sink_open(const struct apply_config *config, struct sink **out, struct wc_
         .write = write_records,
         .mark = mark,
         .sync = await_mark,
-        .settle = hurry,
+        .settle = settle,
         .reopen = reopen,
         .flush = hurry,
         .claim = claim,
+        .aim = aim,
         .finish = finish,
         .close = close_sink,
         .exactly_once = true,
@@ -291,6 +324,9 @@ apply_sink_open(const struct apply_config *config, struct sink **out, struct wc_
     config->status->applying = true;
 
     enum wc_status status = schedule_run_between_batches(self->schedule, prepare_target, self, err);
+    if (status == WC_OK && config->source_id)
+        status = companion_open(&self->config, self->schedule,
+                                router_mark(self->sink.router, NULL, true), &self->companion, err);
     if (status == WC_OK)
         status = schedule_start(self->schedule, self->one_writer, err);
     if (status == WC_OK)

@@ -31,6 +31,8 @@ apply_table_new(const struct shape *shape, struct converter *converter)
     table->log_name = wc_strdup(shape->log_name);
     table->pattern = wc_strdup(shape->pattern);
     table->name_digest = digest_of_name(table->def->schema, table->def->name);
+    table->is_view = shape->is_view;
+    table->is_unlogged = shape->is_unlogged;
     return table;
 }
 

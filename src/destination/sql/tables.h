@@ -14,6 +14,8 @@ struct apply_table {
     char *pattern;
     uint64_t family; /* the same for shapes of one table whose keys can be compared */
     uint64_t name_digest;
+    bool is_view; /* a materialized one */
+    bool is_unlogged;
 
     /* Private to tables.c. */
     uint64_t serial;

@@ -11,6 +11,7 @@ struct copy_table {
     uint64_t bytes;       /* an estimate, for the order of work and the progress bar */
     uint64_t rows;        /* likewise */
     size_t shards;        /* into how many ranges the view can read it at once; at least 1 */
+    bool is_view;         /* a materialized one */
     struct table *shaped; /* prepared for the format, if the view has an encoding; else NULL */
     void *own;            /* the view's */
 };
@@ -24,11 +25,13 @@ struct copy_view {
     const char *database_name;
     bool is_postgresql;
     const char *snapshot; /* tells which commits it sees; empty where cursor says that */
+    const char *exported; /* the name by which other sessions share it; else NULL */
     const char *cursor;   /* where a reader of the log goes on; empty if nothing guards the log */
     const struct encoding *encoding; /* of the lines, if they are for a stream; NULL for UTF-8 */
     bool one_reader;                 /* only one thread may read */
     struct copy_table *tables;
     size_t table_count;
+    size_t left_out_count; /* more tables after those, which the destination does not take */
 
     /*
      * Reads one of shards ranges, where shards is at most the table's. Several threads call it at
@@ -69,6 +72,10 @@ WC_MUST_CHECK enum wc_status pg_view_open_as(const struct settings *settings,
                                              const struct pg_view_config *config,
                                              struct copy_view **out, struct wc_error *err);
 
+/* Moves those tables of a view that the target does not take behind the others. */
+struct unstreamed;
+void copy_leave_out(struct copy_view *view, const struct unstreamed *unstreamed);
+
 /* Refuses two tables that would be one in db. */
 struct db;
 WC_MUST_CHECK enum wc_status copy_refuse_meeting_tables(const struct copy_view *view, struct db *db,
@@ -107,6 +114,11 @@ WC_MUST_CHECK enum wc_status copy_refuse_narrower_than_log(const struct settings
 WC_MUST_CHECK enum wc_status copy_keep_log_selection(const struct settings *settings, struct db *db,
                                                      int64_t node, reads_beyond_fn reads_beyond,
                                                      struct wc_error *err);
+
+/* For preflight, with a PostgreSQL source: adds the checks of the tables and the schema on both
+ * sides. */
+struct checklist;
+void copy_check(struct checklist *list, const struct settings *settings);
 
 /* For a copy that a signal ends. Returns WC_RETRY. */
 enum wc_status copy_fail_stopped(struct wc_error *err);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "engine/route.h"
+#include "engine/schema/checks.h"
 #include "pass.h"
 
 enum { MOST_VIEWS = 20 };
@@ -11,6 +12,8 @@ static enum wc_status
 run_pass(struct pass *pass, struct wc_error *err)
 {
     struct status *status = pass->job->status;
+    if (pass->job->sync)
+        WC_TRY(pass_read_schema(pass, err));
     WC_TRY(pass_plan(pass, err));
     status->copy_rows = 0;
     status->copy_tables = 0;
@@ -32,11 +35,14 @@ copy_from(struct copy_job *job, struct copy_view *view, struct wc_error *err)
 {
     struct pass pass = {.job = job, .view = view, .ticked_ms = clock_ms()};
     enum wc_status status = run_pass(&pass, err);
-    for (size_t i = 0; i < pass.count; i++) {
-        if (status == WC_OK && pass.works[i].outdated)
+    for (size_t i = 0; i < pass.count && status == WC_OK; i++)
+        if (pass.works[i].outdated)
             status =
                 wc_fail(err, WC_NEW_SNAPSHOT, "%s was altered or rewritten before the copy read it",
                         pass.works[i].name);
+    if (status == WC_OK && job->sync)
+        status = pass_schema_after_rows(&pass, err);
+    for (size_t i = 0; i < pass.count; i++) {
         if (pass.works[i].binding)
             binding_free(pass.works[i].binding);
         free(pass.works[i].name);
@@ -62,19 +68,37 @@ copy_all(struct copy_job *job, struct copy_view *view, struct wc_error *err)
     return wc_remedy(err, "run the same command again, at a time without such DDL");
 }
 
+static enum wc_status
+complete_schema(struct copy_job *job, struct copy_view *view, struct wc_error *err)
+{
+    struct pass pass = {.job = job, .view = view, .ticked_ms = clock_ms()};
+    WC_TRY(pass_read_schema(&pass, err));
+    return pass_schema_after_rows(&pass, err);
+}
+
+typedef enum wc_status (*copy_fn)(struct copy_job *job, struct copy_view *view,
+                                  struct wc_error *err);
+
 /* The marks keep a node that reads the target from sending the copy back. */
 static enum wc_status
-copy_marked(struct copy_job *job, struct copy_view *view, struct wc_error *err)
+copy_marked(struct copy_job *job, struct copy_view *view, copy_fn copy, struct wc_error *err)
 {
     if (job->sink || !view->is_postgresql)
-        return copy_all(job, view, err);
+        return copy(job, view, err);
     struct router *router = router_new(job->settings, &view->source_id);
     for (size_t i = 0; i < view->table_count; i++)
         router_note_schema(router, view->tables[i].def->schema);
     job->mark = router_mark(router, NULL, true);
     enum wc_status status = route_mark_transactions(job->record->db, job->mark, err);
+    struct schema_sync sync = {job->settings, job->record->claim.node, job->record->db,
+                               .mark = job->mark};
+    job->sync = job->copies_all ? &sync : NULL;
+    if (status == WC_OK && job->sync && (status = sync_look_for_loop(&sync, err)) == WC_OK)
+        status = sync_refuse_unready(&sync, err);
     if (status == WC_OK)
-        status = copy_all(job, view, err);
+        status = copy(job, view, err);
+    sync_release(&sync);
+    job->sync = NULL;
     db_start_transactions_with(job->record->db, NULL);
     job->mark = NULL;
     router_free(router);
@@ -87,7 +111,7 @@ copy_job_run(struct copy_job *job, struct copy_view *view, struct wc_error *err)
     job->status->active_ms = clock_ms();
     job->status->copying = true;
     job->status->connected = true;
-    enum wc_status status = copy_marked(job, view, err);
+    enum wc_status status = copy_marked(job, view, copy_all, err);
     job->status->copying = false;
     job->status->connected = false;
     WC_TRY(status);
@@ -105,4 +129,10 @@ copy_job_run(struct copy_job *job, struct copy_view *view, struct wc_error *err)
     }
     job->record->header.done = true;
     return copy_record_save(job->record, &job->record->header, err);
+}
+
+enum wc_status
+copy_job_complete(struct copy_job *job, struct copy_view *view, struct wc_error *err)
+{
+    return job->copies_all ? copy_marked(job, view, complete_schema, err) : WC_OK;
 }

@@ -13,6 +13,10 @@ struct copy_job {
     bool recopies;              /* --recopy is still to be recorded */
     bool has_delivered; /* so the destination's rows may be the node's own, and out of date */
 
+    bool copies_all;           /* of a PostgreSQL source's schema, to a SQL target */
+    struct schema_sync *sync;  /* for that; copy_job_run sets it while it runs */
+    struct wc_error shortfall; /* set by it: what the target could not be given of the schema */
+
     const char *mark; /* see route.h; copy_job_run sets it while it runs */
 
     /* A later view, for tables that changed under the first. NULL if there can be none. */
@@ -42,5 +46,9 @@ WC_MUST_CHECK enum wc_status copy_job_note_selection(const struct copy_job *job,
 /* The record must be claimed. The caller closes view, of which no more is read after a failure. */
 WC_MUST_CHECK enum wc_status copy_job_run(struct copy_job *job, struct copy_view *view,
                                           struct wc_error *err);
+
+/* For a copy whose rows are all there: gives the target what it still lacks of the schema. */
+WC_MUST_CHECK enum wc_status copy_job_complete(struct copy_job *job, struct copy_view *view,
+                                               struct wc_error *err);
 
 #endif

@@ -1,5 +1,6 @@
 walcap_sources += files(
   'bounds.c',
+  'checks.c',
   'group.c',
   'job.c',
   'late_key.c',
@@ -16,6 +17,7 @@ walcap_sources += files(
   'recall.c',
   'reshape.c',
   'same_database.c',
+  'schema.c',
   'stages.c',
   'stream.c',
 )

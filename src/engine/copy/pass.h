@@ -15,6 +15,7 @@ struct work {
     struct binding *binding;
     unsigned level;   /* it waits for all of lower ones; CYCLE_LEVEL goes as one transaction */
     bool lacks_key;   /* until its last rows commit */
+    bool is_new;      /* the target lacked it */
     bool needs_whole; /* in one statement, since its rows refer to each other */
 };
 
@@ -78,6 +79,14 @@ WC_MUST_CHECK enum wc_status pass_stream_emptying(struct pass *pass,
                                                   struct wc_error *err);
 WC_MUST_CHECK enum wc_status pass_stream_steps(struct pass *pass, struct copy_entry *const *entries,
                                                size_t count, struct wc_error *err);
+
+/*
+ * schema.c, for a job with a sync. The first leaves out the tables whose rows the target does not
+ * take, and reads the view's schema. The others are called around the load.
+ */
+WC_MUST_CHECK enum wc_status pass_read_schema(struct pass *pass, struct wc_error *err);
+WC_MUST_CHECK enum wc_status pass_schema_before_rows(struct pass *pass, struct wc_error *err);
+WC_MUST_CHECK enum wc_status pass_schema_after_rows(struct pass *pass, struct wc_error *err);
 
 /* prepare.c: makes, empties and binds the target's tables. */
 WC_MUST_CHECK enum wc_status pass_prepare_target(struct pass *pass, struct wc_error *err);

@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "engine/schema/checks.h"
 #include "format/format.h"
 #include "postgres/shapes/shapes.h"
 
@@ -62,6 +63,7 @@ add_table(struct pg_view *self, struct table *table, struct table_def *def, cons
         .def = def,
         .bytes = own->pages * PAGE_SIZE,
         .rows = tuples > 0 ? (uint64_t)tuples : own->pages * PAGE_SIZE / TYPICAL_ROW_SIZE,
+        .is_view = table->shape.is_view,
         .own = own,
         .shaped = self->view.encoding ? table : NULL,
     };
@@ -84,7 +86,7 @@ consider_table(struct pg_view *self, struct converter *converter, const PGresult
     bool readable =
         self->only_names || pg_get_bool(facts, row, READABLE) || PQgetisnull(facts, row, READABLE);
     if (pg_get_bool(facts, row, OF_EXTENSION) && settings->tables.count == 0 && !self->only_names) {
-        log_warning("%s is left out, as its extension fills it; --table selects it", name);
+        log_info("%s is not copied as a table, since its extension makes and fills it", name);
     } else if (readable) {
         add_table(self, table, def, facts, row);
         return WC_OK;
@@ -145,7 +147,7 @@ static void
 close_view(struct copy_view *view)
 {
     struct pg_view *self = (struct pg_view *)view;
-    for (size_t i = 0; i < view->table_count; i++) {
+    for (size_t i = 0; i < view->table_count + view->left_out_count; i++) {
         table_release(((struct pg_table *)view->tables[i].own)->table);
         free(view->tables[i].own);
         table_def_free(view->tables[i].def);
@@ -199,6 +201,8 @@ open_view(struct pg_view *self, const struct pg_view_config *config, struct wc_e
     self->view.snapshot = wc_buf_text(&self->snapshot);
     /* Before 10 a standby shares no snapshot, so the leader reads alone. */
     self->view.one_reader = !self->exported[0];
+    self->view.exported = self->exported[0] ? self->exported : NULL;
+    WC_TRY(sync_refuse_unsupported(&self->leader, settings, err));
     return find_tables(self, config->choice, err);
 }
 

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "engine/destination.h"
+#include "engine/schema/obstacles.h"
 #include "model/selection.h"
 #include "pass.h"
 #include "sql/ddl/schema.h"
@@ -111,37 +112,71 @@ has_stale_definition(struct db *db, const struct work *work, bool *stale_definit
 }
 
 static enum wc_status
-drop_if_due(const struct pass *pass, const struct work *work, struct wc_error *err)
+drop_if_due(const struct pass *pass, struct work *work, struct wc_error *err)
 {
     struct db *db = pass->job->record->db;
     bool due = strcmp(pass->job->settings->copy.table_handling, "drop-on-target-and-recreate") == 0;
     if (!due)
         WC_TRY(has_stale_definition(db, work, &due, err));
-    return due ? schema_drop_table(db, work->table->def, err) : WC_OK;
+    if (!due)
+        return WC_OK;
+    return pass->job->sync ? obstacles_drop_table(pass->job->sync, work->table->def, err)
+                           : schema_drop_table(db, work->table->def, err);
+}
+
+static struct schema_source
+source_of(const struct pass *pass)
+{
+    const struct settings *settings = pass->job->settings;
+    return (struct schema_source){pass->view->is_postgresql, settings->source,
+                                  .timeout_ms = settings->timeout_ms};
+}
+
+static enum wc_status
+find_table(const struct pass *pass, struct work *work, struct wc_error *err)
+{
+    struct db *db = pass->job->record->db;
+    const struct table_def *def = work->table->def;
+    struct table_def *target = NULL;
+    enum wc_status status =
+        db_describe(db, db_schema_for(db, def->schema), def->name, &target, err);
+    table_def_free(target);
+    work->is_new = status == WC_MISSING;
+    return work->is_new ? WC_OK : status;
+}
+
+/* It may be there already, with the source's own definition. */
+static enum wc_status
+make_table(const struct pass *pass, struct work *work, struct wc_error *err)
+{
+    const struct schema_source source = source_of(pass);
+    const struct table_def *def = work->table->def;
+    if (!work->is_new)
+        return WC_OK;
+    WC_TRY(pass->job->sync ? obstacles_create_table(pass->job->sync, def, err)
+                           : schema_create_table(pass->job->record->db, def, &source, err));
+    work->entry->made_for = digest_of(def);
+    return copy_record_save(pass->job->record, work->entry, err);
 }
 
 static enum wc_status
 bind_table(const struct pass *pass, struct work *work, struct wc_error *err)
 {
-    const struct settings *settings = pass->job->settings;
-    const struct schema_source source = {pass->view->is_postgresql, settings->source,
-                                         settings->timeout_ms};
+    const struct schema_source source = source_of(pass);
     struct db *db = pass->job->record->db;
     const struct table_def *def = work->table->def;
-    enum wc_status status = binding_new(db, def, &work->binding, err);
-    if (status == WC_OK && work->entry->made_for == digest_of(def))
+    if (binding_new(db, def, &work->binding, err) != WC_OK)
+        return err->status == WC_FAILED
+                   ? wc_remedy(err,
+                               "or let --table-handling drop-on-target-and-recreate make it anew")
+                   : err->status;
+    if (!work->is_new || pass->job->sync)
+        WC_TRY(schema_adopt_table(db, def, &source, err));
+    if (work->is_new)
+        return late_key_postpone(db, work, err);
+    if (work->entry->made_for == digest_of(def))
         late_key_recall(db, work);
-    if (status == WC_OK)
-        return schema_adopt_table(db, def, &source, err);
-    if (status == WC_FAILED)
-        return wc_remedy(err, "or let --table-handling drop-on-target-and-recreate make it anew");
-    if (status != WC_MISSING)
-        return status;
-    WC_TRY(schema_create_table(db, def, &source, err));
-    work->entry->made_for = digest_of(def);
-    WC_TRY(copy_record_save(pass->job->record, work->entry, err));
-    WC_TRY(binding_new(db, def, &work->binding, err));
-    return late_key_postpone(db, work, err);
+    return WC_OK;
 }
 
 static enum wc_status
@@ -200,11 +235,35 @@ empty_tables(const struct pass *pass, const struct binding *const *bindings, siz
 }
 
 static enum wc_status
+for_each_work(struct pass *pass,
+              enum wc_status (*step)(const struct pass *, struct work *, struct wc_error *),
+              struct wc_error *err)
+{
+    for (size_t i = 0; i < pass->count; i++) {
+        WC_TRY(pass_tick(pass, err));
+        if (step(pass, &pass->works[i], err) != WC_OK)
+            return wc_context(err, "table %s", pass->works[i].name);
+    }
+    return WC_OK;
+}
+
+/* PostgreSQL gets its tables from the source's schema, and other engines must have theirs first. */
+static enum wc_status
+make_tables(struct pass *pass, struct wc_error *err)
+{
+    const struct schema_sync *sync = pass->job->sync;
+    WC_TRY(for_each_work(pass, drop_if_due, err));
+    WC_TRY(for_each_work(pass, find_table, err));
+    if (sync && sync_is_native(sync))
+        WC_TRY(pass_schema_before_rows(pass, err));
+    WC_TRY(for_each_work(pass, make_table, err));
+    return sync && !sync_is_native(sync) ? pass_schema_before_rows(pass, err) : WC_OK;
+}
+
+static enum wc_status
 prepare_tables(struct pass *pass, struct wc_buf *to_empty, struct wc_error *err)
 {
-    for (size_t i = 0; i < pass->count; i++)
-        if (drop_if_due(pass, &pass->works[i], err) != WC_OK)
-            return wc_context(err, "table %s", pass->works[i].name);
+    WC_TRY(make_tables(pass, err));
     for (size_t i = 0; i < pass->count; i++) {
         struct work *work = &pass->works[i];
         bool empties = false;
@@ -228,7 +287,8 @@ pass_prepare_target(struct pass *pass, struct wc_error *err)
     WC_TRY(copy_refuse_meeting_tables(pass->view, db, err));
     WC_TRY(db_act_as_replica(db, &replica, err));
     if (!replica && pass->job->settings->command->only_copies)
-        WC_TRY(schema_warn_of_triggers(db, err));
+        WC_TRY(pass->job->sync ? sync_warn_of_triggers(pass->job->sync, true, err)
+                               : schema_warn_of_triggers(db, NULL, err));
 
     struct wc_buf to_empty = {0};
     enum wc_status status = prepare_tables(pass, &to_empty, err);

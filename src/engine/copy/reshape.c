@@ -7,6 +7,7 @@
 
 #include "bounds.h"
 #include "engine/destination.h"
+#include "engine/schema/obstacles.h"
 #include "pass.h"
 #include "sql/ddl/schema.h"
 #include "stages.h"
@@ -38,13 +39,14 @@ step_on_target(struct pass *pass, const struct copy_entry *entry, struct wc_erro
     const struct settings *settings = pass->job->settings;
     const struct copy_record *record = pass->job->record;
     const struct schema_source source = {pass->view->is_postgresql, settings->source,
-                                         settings->timeout_ms};
+                                         .timeout_ms = settings->timeout_ms};
     struct schema_change change = {entry->def, entry->next_def, .alone = true};
     change.flags = entry->replaces && entry->next_def ? CHANGE_RELOAD : 0;
     if (!entry->next_def)
         WC_TRY(settings->destination->forget_table(record->db, settings, record->claim.node,
                                                    entry->def, err));
-    WC_TRY(schema_follow(record->db, &change, settings, &source, err));
+    WC_TRY(pass->job->sync ? obstacles_follow(pass->job->sync, &change, false, 0, err)
+                           : schema_follow(record->db, &change, settings, &source, err));
     return pass_tick(pass, err);
 }
 

@@ -129,6 +129,9 @@ feed_open(struct feed *feed, struct wc_error *err)
         .source_id = &feed->source->source_id,
     };
     WC_TRY(destination_open(&config, &feed->sink, err));
+    bool has_news;
+    if (feed->sink->aim && settings->until && strcmp(settings->until, "now") == 0)
+        WC_TRY(feed->sink->aim(feed->sink, &has_news, err));
     WC_TRY(packer_start(settings, following->status, &following->choice, config.encoding,
                         feed->sink, &feed->pipeline, err));
     /* The place in a file is stored before the first write, so that a crash finds it again. */
@@ -407,12 +410,11 @@ enum wc_status
 feed_idle(struct feed *feed, struct wc_error *err)
 {
     /*
-     * The sink is not settled here: after a pause in the input, more of a file's tail may still
-     * come.
+     * A file is not settled here: after a pause in the input, more of its tail may still come.
      */
     WC_TRY(note_failure(feed, pipeline_drain(feed->pipeline, err)));
     if (feed->sink->claim)
-        WC_TRY(note_failure(feed, feed->sink->flush(feed->sink, err)));
+        WC_TRY(note_failure(feed, feed->sink->settle(feed->sink, err)));
     feed->following->status->undelivered_time = 0;
     source_position_rest(&feed->source_position);
     return housekeep(feed, err);

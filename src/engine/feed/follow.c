@@ -56,6 +56,8 @@ run_session(struct sessions *sessions, struct wc_error *err)
                   "node %" PRId64 " delivers %s to %s", feed.node, source->source_id.database,
                   destination[0] ? destination : "stdout");
         sessions->reached = sessions->started = true;
+        if (source->is_postgresql)
+            sessions->delivered = source->source_id;
         sessions->status->connected = true;
         status = feed_conclude(&feed, source->read(source, &feed, err), err);
         sessions->status->connected = false;

@@ -193,6 +193,8 @@ make_table(struct shapes *shapes, const struct row *relation, const struct row *
     struct table_def *def = &table->shape.def;
     const char *schema = catalog_schema_name(catalog, relation);
     struct wc_buf quoted = {0};
+    table->shape.is_view = relation->n[CLASS_KIND] == 'm';
+    table->shape.is_unlogged = relation->n[CLASS_PERSISTENCE] == 'u';
     def->oid = relation->n[ROW_OID];
     def->schema = wc_strdup(schema ? schema : "");
     def->name = wc_strdup(relation->name);

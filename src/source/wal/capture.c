@@ -178,6 +178,7 @@ flush_all(struct capture *capture, struct wc_error *err)
 {
     struct sink *sink = capture->config.sink;
     WC_TRY(pipeline_drain(capture->pipeline, err));
+    capture->status->read_lsn = capture->position;
     capture->status->undelivered_time = 0;
     capture->seen_commit_time = capture->findings->commit_time;
     return capture->position >= capture->applied ? sink->settle(sink, err) : WC_OK;
@@ -327,7 +328,10 @@ conclude(struct capture *capture, enum wc_status status, struct wc_error *err)
         log_debug("%s", later.message);
     if (status == WC_OK) {
         WC_TRY(save_now(capture, err));
-        return sink->finish && !run->saving_until_failure ? sink->finish(sink, err) : WC_OK;
+        return sink->finish && !run->saving_until_failure &&
+                       !(run->catching_up && !signals_stop_requested())
+                   ? sink->finish(sink, err)
+                   : WC_OK;
     }
     if (!capture->sound || pipeline_failed(capture->pipeline))
         return status;

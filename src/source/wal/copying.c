@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "engine/copy/job.h"
 #include "engine/destination.h"
+#include "engine/schema/checks.h"
 
 struct copying {
     struct copy_job job;
@@ -10,13 +11,30 @@ struct copying {
     int64_t saved_ms;
 };
 
+static enum wc_status
+check_target(const struct settings *settings, const struct copy_view *view, struct wc_error *err)
+{
+    struct schema_sync sync = {settings, .node = settings->node};
+    bool copies_all;
+    WC_TRY(db_open("target", settings->target, settings, &sync.target, err));
+    enum wc_status status = sync_choose_mode(sync.target, settings, view->source_id.database, false,
+                                             &sync.node, &copies_all, err);
+    if (status == WC_OK && copies_all)
+        status = sync_refuse_unready(&sync, err);
+    sync_release(&sync);
+    db_close(sync.target);
+    return status;
+}
+
 enum wc_status
 copying_check(const struct settings *settings, struct wc_error *err)
 {
     struct copy_view *view;
     WC_TRY(pg_view_open_as(settings, &(struct pg_view_config){.only_looks = true}, &view, err));
+    enum wc_status status =
+        settings->destination->is_database ? check_target(settings, view, err) : WC_OK;
     view->close(view);
-    return WC_OK;
+    return status;
 }
 
 static enum wc_status
@@ -65,6 +83,7 @@ job_of(struct delivery *delivery)
         .recopies = run->settings->copy.recopy.count > 0 && !run->recopy_recorded,
         .has_delivered = delivery->record.header.done ||
                          (streams ? delivery->node->recent_commits[0] != 0 : run->applied != 0),
+        .copies_all = delivery->copies_all,
         .open_view = open_view,
         .tick = tick,
         .sink = streams ? delivery->sink : NULL,

@@ -5,6 +5,7 @@
 
 #include "engine/copy/copy.h"
 #include "engine/destination.h"
+#include "engine/schema/sync.h"
 #include "node.h"
 #include "postgres/snapshot.h"
 #include "state/database.h"
@@ -171,6 +172,9 @@ prepare_target(struct delivery *delivery, const struct source_id *source, struct
     WC_TRY(refuse_meeting_tables(delivery, err));
     WC_TRY(position_table_create(delivery->db, err));
     WC_TRY(read_owner(delivery, source, &is_own, err));
+    int64_t node = delivery->node->id;
+    WC_TRY(sync_choose_mode(delivery->db, delivery->run->settings, source->database, true, &node,
+                            &delivery->copies_all, err));
     enum wc_status status =
         position_table_read(delivery->db, delivery->node->id, "", &position, err);
     wc_buf_free(&position.cursor);

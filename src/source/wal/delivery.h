@@ -14,6 +14,7 @@ struct delivery {
     struct bound_output wanted;
     struct db *db; /* the target, or else the state if that has a record of a copy */
     struct copy_record record;
+    bool copies_all; /* of the schema, to a SQL target */
     struct sink *sink;
 };
 

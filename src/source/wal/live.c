@@ -137,6 +137,11 @@ capture_filtered(struct delivery *delivery, struct saved *saved, struct wc_error
     enum wc_status status = WC_OK;
     if (delivery->record.exists && !run->catching_up)
         status = copying_announce(delivery, filter ? filter->until : 0, err);
+    bool has_news = false;
+    if (status == WC_OK && run->until_now && delivery->sink->aim)
+        status = delivery->sink->aim(delivery->sink, &has_news, err);
+    if (status == WC_OK && has_news)
+        status = link_now(link, &run->until, err);
     /* The tables are consistent with each other only from that position on. */
     if (filter && run->until_now)
         run->until = WC_MAX(run->until, filter->until);
@@ -240,6 +245,9 @@ deliver(struct live *live, struct delivery *delivery, struct saved *saved, struc
     if (node->timeline != timeline_newest(&link->history) && !run->saving_until_failure)
         warn_of_timeline(link, delivery->sink->exactly_once || last.lsn != 0);
     announce(run, node);
+    if (saves)
+        source_id_of_postgresql(link->identity.system_id, link->server.database_oid,
+                                &live->sessions.delivered);
     enum wc_status status = copy_and_capture(delivery, saved, err);
     if (segments_witness(link->segments).lsn != 0)
         live->witness = segments_witness(link->segments);

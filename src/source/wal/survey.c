@@ -5,8 +5,10 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "commands.h"
+#include "engine/destination.h"
 #include "engine/patterns.h"
 #include "postgres/shapes/shapes.h"
+#include "sql/dialect.h"
 
 enum { WARNINGS_OF_A_KIND = 8 };
 
@@ -57,9 +59,12 @@ check_table(void *context, const struct row *relation)
     const char *name = table->shape.log_name;
     if (!table->captured)
         return;
+    const struct settings *settings = survey->settings;
+    bool is_levelled = settings->destination && settings->destination->is_database;
     if (relation->n[CLASS_PERSISTENCE] == 'u') {
         found(survey, FINDING_UNLOGGED,
-              wc_format("%s is unlogged, so its changes are not in the WAL", name),
+              wc_format("%s is unlogged, so its changes are not in the WAL%s", name,
+                        is_levelled ? " and arrive only with position --wait or --until now" : ""),
               wc_format("to capture it, run: ALTER TABLE %s SET LOGGED", name));
         return;
     }
@@ -73,7 +78,9 @@ check_table(void *context, const struct row *relation)
                         "REPLICA IDENTITY FULL",
                         name));
     /* Only a view with an index can be refreshed that way. */
-    if (relation->n[CLASS_KIND] == 'm' && keyless &&
+    bool stays_view = is_levelled && dialect_for_uri(settings->target)->keeps_source_types &&
+                      strcmp(settings->copy.schema, "all") == 0;
+    if (relation->n[CLASS_KIND] == 'm' && keyless && !stays_view &&
         catalog_parts(survey->catalog, PG_INDEX, relation->n[ROW_OID]).count > 0)
         found(survey, FINDING_NO_KEY,
               wc_format("the deletes of a concurrent refresh of %s carry no key", name),

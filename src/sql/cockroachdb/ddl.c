@@ -76,5 +76,6 @@ const struct ddl_dialect cockroachdb_ddl = {
     .drop_referrers = postgresql_drop_referrers,
     .enter = postgresql_enter,
     .add_labels = add_labels,
+    .objects = &cockroachdb_objects,
     .triggers_sql = TRIGGERS_SQL,
 };

@@ -5,5 +5,6 @@
 #include "sql/ddl/dialect.h"
 
 extern const struct ddl_dialect cockroachdb_ddl;
+extern const struct object_dialect cockroachdb_objects;
 
 #endif

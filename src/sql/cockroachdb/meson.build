@@ -1,4 +1,5 @@
 walcap_sources += files(
   'ddl.c',
   'dialect.c',
+  'objects.c',
 )

@@ -1,6 +1,7 @@
 /* The target's triggers, foreign keys and policies, which act on the rows that walcap writes. */
 #include "base/log.h"
 #include "dialect.h"
+#include "internal.h"
 
 static struct plan
 plan_on(struct db *db, struct wc_error *err)
@@ -17,18 +18,22 @@ finish(struct plan *plan)
 }
 
 enum wc_status
-schema_warn_of_triggers(struct db *db, struct wc_error *err)
+schema_warn_of_triggers(struct db *db, const struct schema_source *carried, struct wc_error *err)
 {
+    static const char source_sql[] = "SELECT 1 FROM pg_trigger WHERE tgname = $1 UNION ALL SELECT "
+                                     "1 FROM pg_constraint WHERE conname = $1";
     struct plan plan = plan_on(db, err);
+    plan.source = carried;
     const char *sql = plan.dialect->ddl->triggers_sql;
     struct answer found = sql ? ask_target(&plan, 4, sql, NULL) : (struct answer){0};
     for (size_t i = 0; i < found.count; i++)
-        log_warning("%s %s on the target's %s will fire for changes that the source's own has "
-                    "acted on already; drop it until the cut-over%s",
-                    found.rows[i][0], found.rows[i][1], found.rows[i][2],
-                    is_true(found.rows[i][3])
-                        ? ", or let the target's role set session_replication_role"
-                        : "");
+        if (!carried || ask_source(&plan, source_sql, PG_PARAMS(found.rows[i][1])).count == 0)
+            log_warning("%s %s on the target's %s will fire for changes that the source's own has "
+                        "acted on already; drop it until the cut-over%s",
+                        found.rows[i][0], found.rows[i][1], found.rows[i][2],
+                        is_true(found.rows[i][3])
+                            ? ", or let the target's role set session_replication_role"
+                            : "");
     return finish(&plan);
 }
 

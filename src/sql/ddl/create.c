@@ -144,6 +144,10 @@ note_what_is_left_out(struct plan *plan, const struct table_def *table)
 {
     if (plan->status != WC_OK)
         return;
+    if (brings_the_rest(plan)) {
+        plan_add_to(plan, &plan->notes, "created %s on the target", plan_log_name(plan, table));
+        return;
+    }
     struct answer found =
         ask_source(plan, LEFT_OUT_SQL, PG_PARAMS(plan_text(plan, "%u", table->oid)));
     bool is_known = has_source(plan) && plan->status == WC_OK;

@@ -83,6 +83,8 @@ struct ddl_dialect {
                               const struct table_def *after);
 
     const struct partition_planner *partitions;
+    /* Required unless the engine keeps_source_types. See objects.h. */
+    const struct object_dialect *objects;
 
     /* Before a reload, alter plans the emptying, which runs only if the rows are in the way. */
     bool empties_on_demand;

@@ -201,6 +201,8 @@ carry_out(struct db *db, const struct table_def *table, const struct schema_sour
     }
     if (is_own)
         end(&plan);
+    if (plan.status != WC_OK && plan.status != WC_RETRY)
+        err->cause = WC_CAUSE_IN_THE_WAY;
     return leave(&plan, restore);
 }
 
@@ -360,10 +362,15 @@ schema_follow(struct db *db, const struct schema_change *change, const struct se
         plan_log_name(&plan, change->before && !joins(change) ? change->before : change->after);
     if (plan.status == WC_OK && change->before && plan.statements.count > 0)
         log_info("followed a change of %s:%s", name, script(&plan, false));
-    if (plan.status != WC_OK && plan.status != WC_RETRY && !change->alone)
+    bool has_failed = plan.status != WC_OK && plan.status != WC_RETRY;
+    bool is_hindered = has_failed && plan.runs && !joins(change) &&
+                       (plan.status != WC_RUN_ALONE || plan.manual_reason);
+    if (has_failed && !change->alone)
         plan.status = WC_RUN_ALONE;
     else if (plan.status != WC_OK)
         wc_context(err, "table %s", name);
+    if (is_hindered)
+        err->cause = WC_CAUSE_IN_THE_WAY;
     return leave(&plan, restore);
 }
 

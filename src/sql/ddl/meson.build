@@ -7,6 +7,7 @@ walcap_sources += files(
   'follow.c',
   'labels.c',
   'lookup.c',
+  'objects.c',
   'partial.c',
   'plan.c',
   'sequences.c',

@@ -88,6 +88,9 @@ bool answer_has(const struct answer *answer, const char *text);
 
 bool has_source(const struct plan *plan);
 
+/* See struct schema_source. */
+bool brings_the_rest(const struct plan *plan);
+
 /* 0 if there is none. */
 int source_version(struct plan *plan);
 

@@ -10,6 +10,8 @@ struct schema_source {
     bool reachable;
     const char *dsn;
     int64_t timeout_ms;
+    struct pg *pg;        /* an open connection to use; else NULL */
+    bool brings_the_rest; /* the caller gives tables their indexes, defaults and the like */
 };
 
 /*
@@ -45,7 +47,7 @@ struct schema_change {
  * it may give WC_RUN_ALONE, having done nothing: the caller commits what came before it, even half
  * of a source's transaction, and calls again with alone set. So a stop leaves the target just where
  * the statement fits. After an event that ran alone, the caller commits its position before the
- * next.
+ * next. Where the target's own state kept it from following, the cause is WC_CAUSE_IN_THE_WAY.
  */
 WC_MUST_CHECK enum wc_status schema_follow(struct db *db, const struct schema_change *change,
                                            const struct settings *settings,
@@ -77,16 +79,35 @@ WC_MUST_CHECK enum wc_status schema_refuse_cascades(struct db *db, const char *o
 WC_MUST_CHECK enum wc_status schema_blame_policies(struct db *db, const struct table_def *target,
                                                    struct wc_error *err);
 
-/* After db_act_as_replica: warns of the triggers and cascades that will fire all the same. */
-WC_MUST_CHECK enum wc_status schema_warn_of_triggers(struct db *db, struct wc_error *err);
+/*
+ * After db_act_as_replica: warns of the triggers and cascades that will fire all the same, other
+ * than those that carried has too, unless that is NULL.
+ */
+WC_MUST_CHECK enum wc_status
+schema_warn_of_triggers(struct db *db, const struct schema_source *carried, struct wc_error *err);
 
 /* After db_act_as_replica: fails if PostgreSQL would fire what it does not fire for a replica. */
 WC_MUST_CHECK enum wc_status schema_refuse_triggers(struct db *db, const struct table_def *target,
                                                     struct wc_error *err);
 
-/* At a clean stop: moves the target's sequences past the source's, and past its own rows. */
+/* All zeros moves every sequence, and warns of one that cannot be set. Any hook may be NULL. */
+struct sequence_options {
+    const struct string_list *only; /* these OIDs of the source's, without a look at any rows */
+    bool only_looks;                /* at the source's values, and at no rows either */
+    bool mirrors; /* rows that the source has past its own sequence do not count */
+    void *context;
+    /* Whether the sequence is where walcap left it. It may then also move back to the source's. */
+    bool (*is_as_set)(void *context, const char *name, int64_t value);
+    /* For each that was moved, or with only_looks would be. */
+    void (*note_set)(void *context, const char *name, int64_t value);
+    void (*note_trouble)(void *context, const char *trouble);
+    size_t count; /* set to how many the target has */
+};
+
+/* Moves the target's sequences past the source's, and past its own rows. */
 WC_MUST_CHECK enum wc_status schema_set_sequences(struct db *db, const struct settings *settings,
                                                   const struct schema_source *source,
+                                                  struct sequence_options *options,
                                                   struct wc_error *err);
 
 #endif

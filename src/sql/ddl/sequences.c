@@ -21,7 +21,9 @@ const char SEQUENCES_SQL[] =
     " ) AS uses ON sequence = s.oid LEFT JOIN pg_class t ON t.oid = owner"
     " LEFT JOIN pg_namespace tn ON tn.oid = t.relnamespace"
     " LEFT JOIN pg_attribute ON attrelid = owner AND attnum = number"
-    " WHERE s.relkind = 'S' AND s.relpersistence <> 't' ORDER BY 1, 2";
+    " WHERE s.relkind = 'S' AND s.relpersistence <> 't' AND NOT EXISTS (SELECT 1 FROM pg_attribute "
+    "q"
+    "  WHERE q.attrelid = owner AND q.attname = 'new_key_digest') ORDER BY 1, 2";
 
 bool
 reach_extend(struct reach *reach, const char *text)
@@ -67,9 +69,15 @@ reach_extend_to_source(struct sequence_setter *setter, const char *const *source
 {
     struct plan *plan = &setter->plan;
     if (!is_true(source[IS_READABLE])) {
-        log_warning("the source's role may not read sequence %s.%s, so the target's moves only "
-                    "past its own rows; grant SELECT on it",
-                    source[SEQUENCE_SCHEMA], source[SEQUENCE_NAME]);
+        const char *text =
+            plan_text(plan,
+                      "the source's role may not read sequence %s.%s, so the target's moves only "
+                      "past its own rows; grant SELECT on it",
+                      source[SEQUENCE_SCHEMA], source[SEQUENCE_NAME]);
+        if ((!*source[OWNER_NAME] || setter->options->mirrors) && setter->options->note_trouble)
+            setter->options->note_trouble(setter->options->context, text);
+        else
+            log_warning("%s", text);
         return false;
     }
     struct answer last =
@@ -89,16 +97,31 @@ sequence_feeds(const struct plan *plan, const char *const *source, const char *s
             same(plan_schema_for(plan, source[OWNER_SCHEMA]), schema));
 }
 
+bool
+sequence_is_wanted(const struct sequence_setter *setter, const char *const *source)
+{
+    return !setter->options->only ||
+           (source && string_list_has(setter->options->only, source[SEQUENCE_OID]));
+}
+
 /* A sequence that cannot be set must not keep the others back. */
 void
-sequence_report(struct sequence_setter *setter, const char *name, bool moved)
+sequence_report(struct sequence_setter *setter, const char *name, const struct reach *reach)
 {
     struct plan *plan = &setter->plan;
-    setter->moved += moved && plan->status == WC_OK;
+    const struct sequence_options *options = setter->options;
+    setter->moved += reach && plan->status == WC_OK;
+    if (reach && plan->status == WC_OK && options->note_set)
+        options->note_set(options->context, name, reach->value);
     if (plan->status == WC_OK || plan->status == WC_RETRY)
         return;
-    log_warning("the target's %s is not set: %s; set it by hand before the cut-over", name,
-                plan->err->message);
+    const char *text =
+        plan_text(plan, "the target's %s is not set: %s; set it by hand before the cut-over", name,
+                  plan->err->message);
+    if (!options->note_trouble)
+        log_warning("%s", text);
+    else if (!options->only)
+        options->note_trouble(options->context, text);
     plan->status = WC_OK;
 }
 
@@ -113,34 +136,40 @@ counter_set(struct sequence_setter *setter, const char *const *row,
     bool moves = false;
     for (size_t i = 0; i < setter->sources.count; i++)
         if (sequence_feeds(plan, setter->sources.rows[i], "", table, row[COUNTER_COLUMN]) &&
+            sequence_is_wanted(setter, setter->sources.rows[i]) &&
             sequence_is_selected(plan, setter->sources.rows[i]))
             moves |= reach_extend_to_source(setter, setter->sources.rows[i], &reach);
     moves &= reach.value < INT64_MAX;
-    if (moves)
+    if (moves && !setter->options->only_looks)
         move(plan, table, reach.value);
-    sequence_report(setter, plan_text(plan, "counter of %s", plan_name(plan, table)), moves);
+    sequence_report(setter, plan_text(plan, "counter of %s", plan_name(plan, table)),
+                    moves ? &reach : NULL);
 }
 
 enum wc_status
 schema_set_sequences(struct db *db, const struct settings *settings,
-                     const struct schema_source *source, struct wc_error *err)
+                     const struct schema_source *source, struct sequence_options *options,
+                     struct wc_error *err)
 {
     struct sequence_setter setter = {.plan = {.dialect = db_dialect(db),
                                               .db = db,
                                               .settings = settings,
                                               .source = source,
-                                              .err = err}};
+                                              .err = err},
+                                     .options = options};
     struct plan *plan = &setter.plan;
     struct answer targets = plan->dialect->ddl->list_sequences(plan);
+    options->count = targets.count;
     if (targets.count > 0) {
         setter.sources = ask_source(plan, SEQUENCES_SQL, NULL);
-        if (plan->status != WC_OK)
+        if (plan->status != WC_OK && !options->note_trouble) {
             log_warning("the target's sequences move only past its own rows: %s", err->message);
-        plan->status = WC_OK;
+            plan->status = WC_OK;
+        }
     }
     for (size_t i = 0; i < targets.count; i++)
         plan->dialect->ddl->set_sequence(&setter, targets.rows[i]);
-    if (setter.moved > 0)
+    if (setter.moved > 0 && !options->only && !options->only_looks)
         log_info("set %zu of the target's sequences", setter.moved);
     enum wc_status status = plan->status;
     plan_release(plan);

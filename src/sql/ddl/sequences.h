@@ -1,4 +1,4 @@
-/* Moves the target's sequences on, so that its own next values are new. None ever moves back. */
+/* Moves the target's sequences on, so that its own next values are new. See sequence_options. */
 #ifndef WALCAP_SQL_DDL_SEQUENCES_H
 #define WALCAP_SQL_DDL_SEQUENCES_H
 
@@ -20,6 +20,7 @@ enum {
 
 struct sequence_setter {
     struct plan plan;
+    const struct sequence_options *options;
     struct answer sources;
     size_t moved;
 };
@@ -45,8 +46,11 @@ const char *sequence_last_value_sql(struct plan *plan, const char *const *sequen
 bool sequence_feeds(const struct plan *plan, const char *const *source, const char *schema,
                     const char *table, const char *column);
 
-/* Counts a sequence that was moved, or turns the plan's failure into a warning. */
-void sequence_report(struct sequence_setter *setter, const char *name, bool moved);
+/* Whether the options ask for the target's copy of this one of the source's, which may be NULL. */
+bool sequence_is_wanted(const struct sequence_setter *setter, const char *const *source);
+
+/* Counts a sequence that was moved to reach, which is else NULL, or reports the plan's failure. */
+void sequence_report(struct sequence_setter *setter, const char *name, const struct reach *reach);
 
 /* A row of list_sequences, for an engine whose tables each keep a counter past their own rows. */
 enum { COUNTER_TABLE, COUNTER_COLUMN, COUNTER_LAST, COUNTER_WIDTH };

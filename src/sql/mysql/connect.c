@@ -246,7 +246,9 @@ mysql_fail(MYSQL *mysql, const char *label, struct wc_error *err)
     if (has_prefix(sqlstate, "22") || has_prefix(sqlstate, "23") ||
         is_among(code, of_a_row, ARRAY_LEN(of_a_row)))
         status = WC_REJECTED;
-    return wc_fail(err, status, "the %s says: %s", label, mysql_error(mysql));
+    wc_fail(err, status, "the %s says: %s", label, mysql_error(mysql));
+    bool is_denied = code == ER_TABLEACCESS_DENIED_ERROR || code == ER_DBACCESS_DENIED_ERROR;
+    return wc_caused_by(err, is_denied ? WC_CAUSE_DENIED : WC_CAUSE_OTHER);
 }
 
 static enum wc_status

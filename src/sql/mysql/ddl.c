@@ -33,9 +33,9 @@ default_clause(struct plan *plan, const char *const *kept, const char *type)
 }
 
 /* MODIFY forgets whatever it does not repeat. */
-static const char *
-redefine(struct plan *plan, const struct table_def *target, const struct column_def *column,
-         const char *type, bool not_null, bool keeps_default)
+const char *
+mysql_redefine(struct plan *plan, const struct table_def *target, const struct column_def *column,
+               const char *type, bool not_null, bool keeps_default)
 {
     static const char sql[] =
         "SELECT column_type, collation_name, extra, column_default, column_default IS NOT NULL,"
@@ -70,9 +70,9 @@ clause_for(struct plan *plan, const struct alteration *alteration, const struct 
     if (step->type || step->changes_null || step->stops_generating)
         return plan_text(
             plan, "CHANGE COLUMN %s %s %s", name, plan_name(plan, step->after->name),
-            redefine(plan, alteration->target, step->target, step->type,
-                     step->changes_null ? step->after->not_null : step->target->not_null,
-                     !step->type || step->before->family == step->after->family));
+            mysql_redefine(plan, alteration->target, step->target, step->type,
+                           step->changes_null ? step->after->not_null : step->target->not_null,
+                           !step->type || step->before->family == step->after->family));
     return step->renames
                ? plan_text(plan, "RENAME COLUMN %s TO %s", name, plan_name(plan, step->after->name))
                : NULL;
@@ -117,9 +117,9 @@ add_labels(struct plan *plan, const struct label_column *place, const struct typ
     }
     if (lacking)
         plan_add(plan, "ALTER TABLE %s MODIFY COLUMN %s %s", place->table, place->name,
-                 redefine(plan, place->target, place->column,
-                          plan_text(plan, "ENUM(%s%s)", has + 1, lacking), place->column->not_null,
-                          true));
+                 mysql_redefine(plan, place->target, place->column,
+                                plan_text(plan, "ENUM(%s%s)", has + 1, lacking),
+                                place->column->not_null, true));
 }
 
 /* A long column can be indexed only by its first bytes. */
@@ -127,7 +127,7 @@ static const char *
 index_part(struct plan *plan, const char *name, const char *type)
 {
     enum { PREFIX_LENGTH = 64 };
-    return strncmp(type, "LONG", 4) == 0 ? plan_text(plan, "%s(%d)", name, PREFIX_LENGTH) : name;
+    return type_is_long(type) ? plan_text(plan, "%s(%d)", name, PREFIX_LENGTH) : name;
 }
 
 static bool
@@ -181,6 +181,7 @@ const struct ddl_dialect mysql_ddl = {
     .lacks_index_if_not_exists = true,
     .long_default_is_expression = true,
     .index_part = index_part,
+    .objects = &mysql_objects,
     .ignores_table_case = ignores_table_case,
     .add_labels = add_labels,
     .triggers_sql = TRIGGERS_SQL,

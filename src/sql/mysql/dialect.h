@@ -9,11 +9,19 @@
 
 extern const struct driver mysql_driver; /* only in a build with the mysql feature */
 extern const struct ddl_dialect mysql_ddl;
+extern const struct object_dialect mysql_objects;
 extern const struct replica_probe mysql_replicas;
 
 const char *mysql_store_value(const struct storing *it, struct wc_bytes text);
 enum wc_status mysql_check_access(struct db *db, const char *label, const char *uri,
                                   struct db_verdict *out, struct wc_error *err);
+
+struct plan;
+
+/* A column's definition for MODIFY, with all that it has besides. A NULL type keeps its own. */
+const char *mysql_redefine(struct plan *plan, const struct table_def *target,
+                           const struct column_def *column, const char *type, bool not_null,
+                           bool keeps_default);
 
 static inline bool
 mysql_is_mariadb(const struct dialect *dialect)

@@ -2,6 +2,7 @@ walcap_sources += files(
   'access.c',
   'ddl.c',
   'dialect.c',
+  'objects.c',
   'replica.c',
   'store.c',
   'types.c',

@@ -272,9 +272,10 @@ retype(struct plan *plan, const struct alteration *alteration, const struct step
                              plan_text(plan, "%u", step->target->number)))
             .count > 0) {
         plan_add(plan, "%s DROP DEFAULT", alter);
-        plan_add_to(plan, &plan->notes,
-                    "column %s of %s lost its default on the target with its old type", name,
-                    alteration->table);
+        if (!brings_the_rest(plan))
+            plan_add_to(plan, &plan->notes,
+                        "column %s of %s lost its default on the target with its old type", name,
+                        alteration->table);
     }
     /* A cast to a length would cut what an assignment refuses. */
     bool has_length = step->after->family == FAMILY_VARCHAR || step->after->family == FAMILY_CHAR;
@@ -289,7 +290,7 @@ stop_generating(struct plan *plan, const struct alteration *alteration, const st
     const char *name = plan_name(plan, step->target->name);
     plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s DROP %s",
              owner_of(plan, alteration, step->target), name, word);
-    if (step->after->generated)
+    if (step->after->generated && !brings_the_rest(plan))
         plan_add_to(plan, &plan->notes,
                     "the source computes column %s of %s in another way now, so the target takes "
                     "its values and no longer computes them",

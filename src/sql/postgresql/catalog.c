@@ -10,13 +10,21 @@ const char POSTGRESQL_TABLES_SQL[] =
     " AND relpersistence <> 't' AND nspname NOT IN"
     " ('pg_catalog', 'information_schema', 'crdb_internal', 'pg_extension') ORDER BY 1, 2";
 
+/* Whether a check, an index or a generated column calls a user's function, as a trigger does. */
+#define CALLING_SQL                                                                                \
+    "SELECT 1 FROM pg_depend a JOIN pg_depend b ON b.classid = a.classid AND b.objid = a.objid"    \
+    " AND b.refclassid = 'pg_proc'::regclass AND b.refobjid >= 16384 WHERE a.refclassid = "        \
+    "'pg_class'::regclass"                                                                         \
+    " AND a.refobjid = c.oid AND a.classid NOT IN ('pg_trigger'::regclass, "                       \
+    "'pg_rewrite'::regclass)"
+
 /* Going through JSON reads a column that older versions lack. */
 static const char TABLE_SQL[] =
     "SELECT c.oid, c.relkind = 'r', c.relkind IN ('r', 'p') AND NOT c.relrowsecurity"
     "  AND NOT c.relhasrules,"
     " EXISTS (SELECT 1 FROM pg_constraint WHERE contype = 'f' AND confrelid = c.oid),"
     " EXISTS (SELECT 1 FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal"
-    "  AND tgenabled IN ('A', $3)), pn.nspname, p.relname"
+    "  AND tgenabled IN ('A', $3)) OR EXISTS (" CALLING_SQL "), pn.nspname, p.relname"
     " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
     " LEFT JOIN pg_inherits ON inhrelid = c.oid"
     " LEFT JOIN pg_class p ON p.oid = inhparent AND p.relkind = 'p'"

@@ -11,22 +11,52 @@ postgresql_list_sequences(struct plan *plan)
     return ask_target(plan, ANSWER_WIDTH, SEQUENCES_SQL, NULL);
 }
 
-/* By the column that it feeds, since renames of sequences are not followed, or else by its name. */
+/* By the column that it feeds, as the target's may have another name, or else by its name. */
 static const char *const *
 source_of(struct sequence_setter *setter, const char *const *target)
 {
     const struct plan *plan = &setter->plan;
-    const char *const *namesake = NULL;
+    const char *const *namesake = NULL, *const *feeder = NULL;
     for (size_t i = 0; i < setter->sources.count; i++) {
         const char *const *source = setter->sources.rows[i];
-        if (sequence_feeds(plan, source, target[OWNER_SCHEMA], target[OWNER_NAME],
-                           target[OWNER_COLUMN]))
+        bool feeds = sequence_feeds(plan, source, target[OWNER_SCHEMA], target[OWNER_NAME],
+                                    target[OWNER_COLUMN]);
+        bool has_name =
+            same(source[SEQUENCE_NAME], target[SEQUENCE_NAME]) &&
+            same(plan_schema_for(plan, source[SEQUENCE_SCHEMA]), target[SEQUENCE_SCHEMA]);
+        if (feeds && has_name)
             return source;
-        if (same(source[SEQUENCE_NAME], target[SEQUENCE_NAME]) &&
-            same(plan_schema_for(plan, source[SEQUENCE_SCHEMA]), target[SEQUENCE_SCHEMA]))
-            namesake = source;
+        feeder = feeds && !feeder ? source : feeder;
+        namesake = has_name ? source : namesake;
     }
-    return namesake;
+    return feeder ? feeder : namesake;
+}
+
+static const char *
+furthest_row_sql(struct plan *plan, const char *const *sequence, bool descends)
+{
+    return plan_text(plan, "SELECT %s(%s) FROM %s", descends ? "min" : "max",
+                     plan_name(plan, sequence[OWNER_COLUMN]),
+                     plan_table(plan, sequence[OWNER_SCHEMA], sequence[OWNER_NAME]));
+}
+
+/* A row that the application numbered itself, such as 2147483647, must not use the sequence up. */
+static bool
+extend_to_rows(struct sequence_setter *setter, const char *const *source, const char *const *target,
+               struct reach *reach)
+{
+    struct plan *plan = &setter->plan;
+    struct reach own = *reach, shared = *reach;
+    struct answer rows = ask_target(plan, 1, furthest_row_sql(plan, target, reach->descends), NULL);
+    if (rows.count == 0 || !reach_extend(&own, rows.rows[0][0]))
+        return false;
+    if (setter->options->mirrors && source && is_true(source[IS_READABLE]) &&
+        is_true(source[IS_INTEGER])) {
+        struct answer theirs =
+            ask_source(plan, furthest_row_sql(plan, source, reach->descends), NULL);
+        reach_extend(&shared, theirs.count > 0 ? theirs.rows[0][0] : "");
+    }
+    return reach_extend(&shared, rows.rows[0][0]) && reach_extend(reach, rows.rows[0][0]);
 }
 
 void
@@ -36,6 +66,8 @@ postgresql_set_sequence(struct sequence_setter *setter, const char *const *targe
     const char *const *source = source_of(setter, target);
     bool is_in_reach =
         !plan->settings->target_schema || same(target[SEQUENCE_SCHEMA], plan_schema_for(plan, ""));
+    if (!sequence_is_wanted(setter, source))
+        return;
     if (source ? *source[OWNER_NAME] && !sequence_is_selected(plan, source)
                : !is_in_reach || !*target[OWNER_NAME] || !sequence_is_selected(plan, target))
         return;
@@ -52,20 +84,20 @@ postgresql_set_sequence(struct sequence_setter *setter, const char *const *targe
     struct answer own =
         ask_target(plan, 1, sequence_last_value_sql(plan, target, reach.descends), NULL);
     reach_extend(&reach, own.count > 0 ? own.rows[0][0] : "");
+    const struct sequence_options *options = setter->options;
+    const char *name = plan_text(plan, "sequence %s", quoted);
+    const int64_t was = reach.value;
+    if (source && is_true(source[IS_READABLE]) && options->is_as_set &&
+        options->is_as_set(options->context, name, was))
+        reach.is_known = false;
     bool moves = source && reach_extend_to_source(setter, source, &reach);
-    if (is_true(target[IS_INTEGER])) {
-        struct answer rows =
-            ask_target(plan, 1,
-                       plan_text(plan, "SELECT %s(%s) FROM %s", reach.descends ? "min" : "max",
-                                 plan_name(plan, target[OWNER_COLUMN]),
-                                 plan_table(plan, target[OWNER_SCHEMA], target[OWNER_NAME])),
-                       NULL);
-        moves |= rows.count > 0 && reach_extend(&reach, rows.rows[0][0]);
-    }
-    if (moves)
+    if (is_true(target[IS_INTEGER]) && !options->only && !options->only_looks)
+        moves |= extend_to_rows(setter, source, target, &reach);
+    moves &= reach.value != was;
+    if (moves && !options->only_looks)
         ask_target(plan, 1, "SELECT setval($1::regclass, $2::int8, $3::bool)",
                    PG_PARAMS(quoted,
                              reach.next ? reach.next : plan_text(plan, "%" PRId64, reach.value),
                              reach.next ? "f" : "t"));
-    sequence_report(setter, plan_text(plan, "sequence %s", quoted), moves);
+    sequence_report(setter, name, moves ? &reach : NULL);
 }

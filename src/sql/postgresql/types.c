@@ -56,6 +56,47 @@ oid_of(struct plan *plan, const struct type_def *type)
     return plan_text(plan, "%u", type->oid);
 }
 
+/*
+ * A definition lacks collations and a range's options, and ALTER cannot add them later. attribute
+ * is "" for the type itself. What the target lacks is passed over.
+ */
+static const char *
+clauses_of(struct plan *plan, const struct type_def *type, const char *attribute)
+{
+    static const char source_sql[] =
+        "WITH used(attribute, clause, id, base) AS (SELECT attname::text, ' COLLATE ',"
+        " attcollation, atttypid FROM pg_attribute JOIN pg_type t ON typrelid = attrelid"
+        " WHERE t.oid = $1::oid UNION ALL SELECT '', ' COLLATE ', typcollation, typbasetype"
+        " FROM pg_type WHERE oid = $1::oid UNION ALL SELECT '', ', collation = ', rngcollation,"
+        " rngsubtype FROM pg_range WHERE rngtypid = $1::oid), named(clause, space, name) AS ("
+        " SELECT clause, collnamespace, collname FROM used JOIN pg_collation c ON c.oid = id"
+        " JOIN pg_type b ON b.oid = base AND b.typcollation <> id WHERE attribute = $2"
+        " UNION ALL SELECT ', subtype_opclass = ', opcnamespace, opcname FROM pg_range"
+        " JOIN pg_opclass o ON o.oid = rngsubopc AND NOT opcdefault WHERE rngtypid = $1::oid"
+        " UNION ALL SELECT ', subtype_diff = ', pronamespace, proname FROM pg_range"
+        " JOIN pg_proc p ON p.oid = rngsubdiff WHERE rngtypid = $1::oid)"
+        " SELECT clause, nspname, name FROM named JOIN pg_namespace n ON n.oid = space";
+    static const char target_sql[] =
+        "SELECT 1 FROM pg_namespace n WHERE nspname = $1 AND (n.oid, $2::name) IN ("
+        "SELECT collnamespace, collname FROM pg_collation UNION ALL SELECT opcnamespace, opcname"
+        " FROM pg_opclass UNION ALL SELECT pronamespace, proname FROM pg_proc)";
+    const char *clauses = "";
+    struct answer named = ask_source(plan, source_sql, PG_PARAMS(oid_of(plan, type), attribute));
+    for (size_t i = 0; i < named.count; i++) {
+        const char *const *row = named.rows[i];
+        if (ask_target(plan, 1, target_sql, PG_PARAMS(row[1], row[2])).count > 0)
+            clauses = plan_text(plan, "%s%s%s", clauses, row[0], plan_table(plan, row[1], row[2]));
+    }
+    return clauses;
+}
+
+static const char *
+attribute_of(struct plan *plan, const struct type_def *type, const struct type_member *member)
+{
+    return plan_text(plan, "%s %s%s", plan_name(plan, member->name), member->type,
+                     clauses_of(plan, type, member->name));
+}
+
 static const char *
 insides_of(struct plan *plan, const struct type_def *type)
 {
@@ -64,19 +105,19 @@ insides_of(struct plan *plan, const struct type_def *type)
     for (size_t i = 0; i < type->member_count; i++)
         list = plan_join(plan, list,
                          is_enum ? plan_string(plan, type->members[i].name)
-                                 : plan_text(plan, "%s %s", plan_name(plan, type->members[i].name),
-                                             type->members[i].type));
+                                 : attribute_of(plan, type, &type->members[i]));
     if (type->kind != TYPE_RANGE)
         return plan_text(plan, "%s(%s)", is_enum ? "ENUM " : "", list ? list : "");
+    const char *base = plan_text(plan, "%s%s", type->base, clauses_of(plan, type, ""));
     bool names_multirange =
         type->multirange &&
         (!plan->db || PQserverVersion(db_pg(plan->db)->conn) >= HAS_MULTIRANGES);
     if (!names_multirange)
-        return plan_text(plan, "RANGE (subtype = %s)", type->base);
+        return plan_text(plan, "RANGE (subtype = %s)", base);
     /* A name without its schema would be made in pg_catalog, the first of the search path. */
     bool is_bare = type->multirange[0] == '"' ? !strstr(type->multirange, "\".")
                                               : !strchr(type->multirange, '.');
-    return plan_text(plan, "RANGE (subtype = %s, multirange_type_name = %s%s)", type->base,
+    return plan_text(plan, "RANGE (subtype = %s, multirange_type_name = %s%s)", base,
                      is_bare ? "public." : "", type->multirange);
 }
 
@@ -104,8 +145,9 @@ create_type(struct plan *plan, const struct table_def *table, const struct type_
     } else if (type->kind == TYPE_DOMAIN) {
         plan_schema(plan, type->schema);
         add_once(plan,
-                 plan_text(plan, "CREATE DOMAIN %s AS %s", quoted,
-                           known.count > 0 && *known.rows[0][2] ? known.rows[0][2] : type->base));
+                 plan_text(plan, "CREATE DOMAIN %s AS %s%s", quoted,
+                           known.count > 0 && *known.rows[0][2] ? known.rows[0][2] : type->base,
+                           clauses_of(plan, type, "")));
     } else {
         plan_schema(plan, type->schema);
         add_once(plan, plan_text(plan, "CREATE TYPE %s AS %s", quoted, insides_of(plan, type)));
@@ -202,8 +244,8 @@ follow_attributes(struct plan *plan, const struct found_type *found, const struc
         const struct type_member *now = &type->members[i];
         if (!member_by_number(old, now->number) &&
             (!answer_has(&found->members, now->name) || (freed && same(freed, now->name))))
-            add_once(plan, plan_text(plan, "%s ADD ATTRIBUTE %s %s", alter,
-                                     plan_name(plan, now->name), now->type));
+            add_once(plan,
+                     plan_text(plan, "%s ADD ATTRIBUTE %s", alter, attribute_of(plan, type, now)));
     }
 }
 

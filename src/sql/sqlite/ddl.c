@@ -327,5 +327,6 @@ const struct ddl_dialect sqlite_ddl = {
     .long_default_is_expression = true, /* a string may be spelled as a cast */
     .keeps_decimals_as_text = true,
     .change_case = change_case,
+    .objects = &sqlite_objects,
     .values_fit_new_type = is_spelled_as_after,
 };

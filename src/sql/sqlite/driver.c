@@ -192,6 +192,16 @@ is_duplicate(struct db *db, const struct wc_error *err)
     return strstr(err->message, "UNIQUE constraint") != NULL;
 }
 
+static void
+edit_table(sqlite3_context *call, int count, sqlite3_value **values)
+{
+    const char *texts[4];
+    (void)count;
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+        texts[i] = sqlite3_value_text(values[i]) ? (const char *)sqlite3_value_text(values[i]) : "";
+    sqlite3_result_text(call, sqlite_edit_table(texts[0], texts[1], texts[2], texts[3]), -1, free);
+}
+
 static enum wc_status
 open_database(const struct db_request *request, struct db **out, struct wc_error *err)
 {
@@ -215,6 +225,8 @@ open_database(const struct db_request *request, struct db **out, struct wc_error
                        strerror(sqlite3_system_errno(self->file)), db->label);
     db->name = wc_format("sqlite:%s", sqlite3_db_filename(self->file, "main"));
     sqlite3_busy_timeout(self->file, (int)WC_MIN(request->timeout_ms, INT_MAX));
+    sqlite3_create_function(self->file, SQLITE_EDIT_FUNCTION, 4, SQLITE_UTF8 | SQLITE_DIRECTONLY,
+                            NULL, edit_table, NULL, NULL);
 
     char *encoding;
     WC_TRY(db_query_value(db, "SELECT 1 FROM sqlite_master WHERE 0; PRAGMA encoding", NULL,

@@ -2,6 +2,8 @@ walcap_sources += files(
   'affinity.c',
   'ddl.c',
   'dialect.c',
+  'objects.c',
+  'table_text.c',
 )
 
 if optional['sqlite']

@@ -63,7 +63,7 @@ def test_tables_and_columns_are_compared(db, cluster, walcap):
     other = cluster.create_database()
     db.sql(TABLES, "CREATE TABLE lone(); CREATE MATERIALIZED VIEW m AS SELECT 1 AS n WITH NO DATA")
     walcap.call("fetch", "--target", other.dsn)
-    assert verify(walcap, other.dsn)[-1]["tables"] == 4
+    assert verify(walcap, other.dsn)[-1]["tables"] == 3
     other.sql(
         "DROP TABLE lone; CREATE TABLE stray()",
         "ALTER TABLE item DROP raw, ADD more int, ALTER id TYPE bigint, ALTER name SET NOT NULL",
@@ -77,10 +77,11 @@ def test_tables_and_columns_are_compared(db, cluster, walcap):
         "the primary keys differ",
         "column name is NOT NULL only on the target",
         "the target lacks column raw",
-        "only the target has column more",
     ]
+    assert [f["detail"] for f in named(findings, "extra column")] == ["more"]
     assert not named(findings, "missing row")
-    verify(walcap, other.dsn, "--table-filter", "^(log|m)$", "--table-exclusion-filter", "log")
+    only_log = "--table-filter", "^(log|item)$", "--table-exclusion-filter", "item"
+    verify(walcap, other.dsn, *only_log, "--rows=false")
 
 
 @pytest.mark.once

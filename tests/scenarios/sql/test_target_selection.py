@@ -130,7 +130,8 @@ def test_a_role_that_is_no_replica_sets_off_no_trigger(replica, kind, flags, rem
     replica.target.sql("CREATE ROLE plain LOGIN; GRANT ALL ON SCHEMA public TO plain")
     try:
         replica.target.sql("SET ROLE plain", *schema, "RESET ROLE")
-        flags = [*flags, "--target", replica.target.uri.replace("postgres@", "plain@")]
+        uri = replica.target.uri.replace("postgres@", "plain@")
+        flags = [*flags, "--target", uri, "--copy-schema", "tables"]
         replica.walcap.init()
         replica.source.sql("INSERT INTO t VALUES (1)")
         log = replica.walcap.drain(*flags, expect=1).log
@@ -168,10 +169,11 @@ def test_a_clean_stop_sets_the_sequences(replica):
         "SELECT setval('free', 70), setval('down', -9), nextval('ahead')",
         "ALTER SEQUENCE restarted RESTART 40; INSERT INTO forced VALUES (30)",
     )
+    replica.target.sql("INSERT INTO forced VALUES (35)")
     replica.drain()
     names = ("t_id_seq", "t_n_seq", "free", "down", "unused", "restarted", "ahead", "forced_id_seq")
     values = [replica.target.value("SELECT nextval(%s)", name) for name in names]
-    assert values == [6, 6, 71, -10, 1, 40, 501, 31]
+    assert values == [6, 6, 71, -10, 1, 40, 501, 36]
 
 
 @on("mariadb", "mysql", "sqlite")
@@ -192,7 +194,7 @@ def test_a_clean_stop_sets_the_counters(replica):
 def test_a_materialized_view_of_a_dumped_schema_stops_the_copy(replica):
     replica.source.sql("CREATE MATERIALIZED VIEW m AS SELECT 1 AS a")
     dump(replica.source, replica.target, "--schema-only")
-    (log,) = replica.drain_obeying("--snapshot")
+    (log,) = replica.drain_obeying("--snapshot", "--copy-schema", "tables")
     assert "the target has public.m as a materialized view" in log
     replica.source.sql("REFRESH MATERIALIZED VIEW m")
     replica.drain()

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from lib.installs import bindir_of, clean_environment
-from lib.targets import in_order, new_target, quoted
+from lib.targets import OWN_ROWS, in_order, new_target, quoted
 
 USERS_TABLES = """SELECT c.oid, nspname, relname, relkind FROM pg_class c
     JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid >= 16384 AND relkind IN ('r', 'm', 'p')
@@ -119,21 +119,25 @@ class Replica:
                 FROM information_schema.columns c LEFT JOIN information_schema.key_column_usage k
                 ON k.table_schema = DATABASE() AND k.table_name = c.table_name
                 AND k.column_name = c.column_name AND constraint_name = 'PRIMARY'
-                WHERE c.table_schema = DATABASE()"""
+                WHERE c.table_schema = DATABASE() AND c.table_name NOT IN (
+                SELECT table_name FROM information_schema.views WHERE table_schema = DATABASE())"""
         found = {}
         for table, name, not_null, place in sorted(self.target.rows(listing), key=lambda r: r[:2]):
             if not re.match("bus_push_|sqlite_", table):
-                found.setdefault(table, []).append((name, bool(not_null), place))
+                found.setdefault(table.removeprefix(OWN_ROWS), []).append(
+                    (name, bool(not_null), place)
+                )
         return found
 
     def flat_tables(self):
         """As postgresql_tables, of another engine."""
         if self.target.engine == "cockroachdb":
-            return flattened(postgresql_tables(self.target.db), ())
+            tables = flattened(postgresql_tables(self.target.db), ())
+            return {name.removeprefix(OWN_ROWS): table for name, table in tables.items()}
         tables = {}
         for table, columns in self.flat_columns().items():
             texts = ", ".join(f"CAST({quoted(column[0], '`')} AS CHAR)" for column in columns)
-            rows = self.target.rows(f"SELECT {texts} FROM {quoted(table, '`')}")
+            rows = self.target.rows(f"SELECT {texts} FROM {self.target.own_rows(table)}")
             tables[table] = columns, in_order(rows)
         return tables
 

@@ -120,8 +120,7 @@ def test_foreign_keys_and_cycles(node, replica, cascades):
     actions = ("ON DELETE CASCADE ON UPDATE CASCADE", "ON DELETE SET NULL ON UPDATE CASCADE")
     node.on_both(FAMILY.format(*(actions if cascades else ("", ""))))
     node.db.sql(*FAMILY_ROWS)
-    warned = "acted on already" in node.drain().log
-    assert warned == (cascades and not replica)
+    assert "acted on already" not in node.drain().log
     node.require_same()
     node.db.sql(*CYCLES, *CASCADES * cascades)
     node.drain()

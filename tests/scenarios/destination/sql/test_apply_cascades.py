@@ -46,11 +46,10 @@ def prepare(node, action):
     [
         ("CASCADE", "UPDATE o SET k = 2", "drop"),
         ("CASCADE", AS_REPLICA + "DELETE FROM o; INSERT INTO o VALUES (1, 1)", "grant"),
-        ("SET NULL", "ALTER TABLE l DROP CONSTRAINT up; DELETE FROM o", "drop"),
         ("CASCADE", AS_REPLICA + "UPDATE o SET id = 5", "grant"),
         ("SET NULL", AS_REPLICA + "DELETE FROM o; UPDATE l SET k = k WHERE id = 2", "grant"),
     ],
-    ids=["moved", "inserted again", "key dropped", "new key", "another row"],
+    ids=["moved", "inserted again", "new key", "another row"],
 )
 def test_a_cascade_that_the_source_did_not_make_stops_the_run(node, action, change, remedy):
     prepare(node, action)
@@ -62,6 +61,15 @@ def test_a_cascade_that_the_source_did_not_make_stops_the_run(node, action, chan
         assert "would cascade to rows of public.l" in message
         assert [node.target.dump(table) for table in "ln"] == kept
     follow(node, message, remedy)
+
+
+@on("postgresql")
+def test_a_key_that_the_source_has_dropped_does_not_cascade(node):
+    prepare(node, "SET NULL")
+    node.drain()
+    node.db.sql("ALTER TABLE l DROP CONSTRAINT up; DELETE FROM o")
+    node.drain()
+    node.require_same()
 
 
 @on("postgresql")

@@ -271,7 +271,8 @@ def test_a_retry_from_the_queue_does_not_go_round(databases, link, command):
     a, b, c = sides = databases(3)
     c.sql("ALTER TABLE journal ADD CONSTRAINT picky CHECK (line <> 'a')")
     queue = ("--dlq-table-name", "refused")
-    links = link(command, a, b, *queue), link(command, b, c, *queue), link(command, c, a, *queue)
+    flags = (*queue, *["--copy-schema", "tables"] * (command == "run"))
+    links = link(command, a, b, *flags), link(command, b, c, *flags), link(command, c, a, *flags)
     a.sql("INSERT INTO journal VALUES ('a')")
     for each in links:
         each.drain()

@@ -122,7 +122,8 @@ def test_a_role_that_may_not_make_the_position_table(node):
     )
     node.uri = node.uri.replace("postgres@", f"{role}@")
     node.db.sql("INSERT INTO t VALUES (1, 1)")
-    node.target.sql(told("or run: (.*)", node.drain(expect=1)))
+    for table in ("bus_push_position", "bus_push_schema"):
+        node.target.sql(told(f"or run: (.*{table}.*)", node.drain(expect=1)))
     node.drain()
     node.require_same()
 

@@ -116,12 +116,13 @@ def test_killed_fetch_goes_on_under_load_without_a_gap(walcap, db, new_cluster, 
 
 
 @pytest.mark.since(12)
-def test_generated_column_is_published_or_must_be_generated(walcap, db, target, version):
+@pytest.mark.parametrize("schema", ["all", "tables"])
+def test_generated_column_is_published_or_must_be_generated(walcap, db, target, version, schema):
     column = "twice int GENERATED ALWAYS AS (id * 2) STORED"
     db.sql(f"CREATE TABLE t(id int PRIMARY KEY, {column}, n int)", "INSERT INTO t VALUES (1)")
-    log = fetch(walcap, target).log
+    log = fetch(walcap, target, "--copy-schema", schema).log
     db.sql("INSERT INTO t VALUES (2)", "UPDATE t SET id = 3, n = 0 WHERE id = 1")
-    if float(version) < 18:
+    if float(version) < 18 and schema == "tables":
         assert "a target must generate it too" in log
         assert "add it again as a generated" in drain(walcap, "--target", target.dsn, expect=1).log
         target.sql(f"ALTER TABLE t DROP twice, ADD {column}")

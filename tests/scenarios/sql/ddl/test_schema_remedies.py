@@ -93,7 +93,8 @@ def test_a_dropped_table_that_is_partitioned_on_the_target(replica):
 def test_a_materialized_view_is_left_out_and_refreshed(replica):
     replica.source.sql("CREATE TABLE t AS SELECT 1 AS a; CREATE MATERIALIZED VIEW m AS TABLE t")
     dump(replica.source, replica.target, "--schema-only")
-    assert "--exclude-table and refresh it" in replica.drain("--snapshot", expect=1).log
+    log = replica.drain("--snapshot", "--copy-schema", "tables", expect=1).log
+    assert "--exclude-table and refresh it" in log
     replica.drain("--snapshot", "--exclude-table", "m")
     replica.run("REFRESH MATERIALIZED VIEW m")
     replica.require_equal()

@@ -136,9 +136,9 @@ def test_a_column_added_by_hand_gets_the_value_of_older_rows(replica):
     replica.source.sql("ALTER TABLE t ADD a int DEFAULT 5, ADD at timestamp DEFAULT now()")
     replica.drain()
     replica.target.assert_matches(replica.source, "t")
-    if replica.target.engine != "sqlite":
-        replica.target.sql("INSERT INTO t (id) VALUES (2)")
-        assert replica.target.dump("t")[1] == (2, None, None)
+    replica.target.sql("INSERT INTO t (id) VALUES (2)")
+    (_, _, earlier), (_, a, later) = replica.target.dump("t")
+    assert a == 5 and later > earlier
 
 
 @pytest.mark.once
@@ -167,6 +167,7 @@ def test_what_is_left_out_is_listed(replica):
         """CREATE EXTENSION hstore; CREATE EXTENSION earthdistance CASCADE;
         CREATE TABLE t (id serial PRIMARY KEY, up int REFERENCES t CHECK (up > 0), h hstore[],
             e earth, name text COLLATE "C" UNIQUE); INSERT INTO t (h) VALUES ('{a=>1}')""",
+        *("--copy-schema", "tables"),
     ).log
     assert (
         "created public.t on the target, leaving out indexes t_name_key; checks not_3d, not_point, "
@@ -216,7 +217,9 @@ def test_a_lock_on_the_source_holds_up_no_new_table(replica):
     replica.target.sql("CREATE SEQUENCE p_id_seq")
     with replica.source.connect() as migration:
         migration.sql("BEGIN; LOCK p")
-        replica.drain()
+        run = replica.walcap.start("--target", replica.target.uri)
+        run.wait_until(lambda: replica.target.value("SELECT to_regclass('p1')"), "the table")
+    run.stop()
     replica.require_equal()
 
 

@@ -1,0 +1,86 @@
+/* Where a pass of the copy calls on engine/schema/. */
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "engine/schema/copying.h"
+#include "engine/schema/unstreamed.h"
+#include "pass.h"
+
+void
+copy_leave_out(struct copy_view *view, const struct unstreamed *unstreamed)
+{
+    for (size_t i = 0; i < view->table_count;) {
+        struct copy_table table = view->tables[i];
+        if (!unstreamed_has(unstreamed, table.def, table.is_view)) {
+            i++;
+            continue;
+        }
+        memmove(&view->tables[i], &view->tables[i + 1], (--view->table_count - i) * sizeof table);
+        view->tables[view->table_count] = table;
+        view->left_out_count++;
+    }
+}
+
+enum wc_status
+pass_read_schema(struct pass *pass, struct wc_error *err)
+{
+    struct schema_sync *sync = pass->job->sync;
+    struct unstreamed unstreamed = {0};
+    WC_TRY(sync_read_snapshot(sync, pass->view->exported, err));
+    /* An export has such tables as any other. */
+    enum wc_status status =
+        pass->view->describe ? unstreamed_read(sync, true, &unstreamed, err) : WC_OK;
+    copy_leave_out(pass->view, &unstreamed);
+    unstreamed_release(&unstreamed);
+    return status;
+}
+
+static const struct table_def **
+defs_of(const struct pass *pass)
+{
+    const struct table_def **defs = wc_alloc((pass->count + 1) * sizeof *defs);
+    for (size_t i = 0; i < pass->count; i++)
+        defs[i] = pass->works[i].table->def;
+    return defs;
+}
+
+enum wc_status
+pass_schema_before_rows(struct pass *pass, struct wc_error *err)
+{
+    const struct table_def **defs = defs_of(pass);
+    enum wc_status status = sync_before_rows(pass->job->sync, defs, pass->count, err);
+    free(defs);
+    return status;
+}
+
+static enum wc_status
+tick(void *pass, struct wc_error *err)
+{
+    ((struct pass *)pass)->job->status->active_ms = clock_ms();
+    return pass_tick(pass, err);
+}
+
+enum wc_status
+pass_schema_after_rows(struct pass *pass, struct wc_error *err)
+{
+    struct copy_job *job = pass->job;
+    const struct table_def **defs = defs_of(pass);
+    bool has_stream = job->settings->node >= 0 && !pass->view->cursor[0] && pass->view->snapshot[0];
+    bool is_of_one_moment = pass->count == pass->view->table_count && !job->has_delivered;
+    const struct after_rows after = {pass->view->exported,
+                                     has_stream && !(is_of_one_moment && job->sync->read),
+                                     defs,
+                                     pass->count,
+                                     pass,
+                                     tick};
+    enum wc_status status = sync_after_rows(job->sync, &after, err);
+    free(defs);
+    if (status == WC_OK && !has_stream && job->sync->tables_behind > 0)
+        sync_add_trouble(
+            job->sync,
+            "the source has added or renamed columns since their tables were copied, so those lack "
+            "their indexes and defaults; copy them again with --recopy");
+    if (status == WC_OK && sync_fail_troubles(job->sync, &job->shortfall) == WC_OK)
+        job->shortfall.status = WC_OK;
+    return status;
+}

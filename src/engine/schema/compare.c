@@ -1,0 +1,120 @@
+#include "compare.h"
+
+#include <stdlib.h>
+
+#include "level.h"
+
+struct comparing {
+    struct schema_sync *sync;
+    schema_finding_fn report;
+    void *context;
+};
+
+static void
+report_item(const struct comparing *self, enum schema_finding finding,
+            const struct schema_item *item, const char *detail)
+{
+    char *text = detail ? wc_format("%s (%s)", item->key, detail) : wc_strdup(item->key);
+    self->report(self->context, finding, text);
+    free(text);
+}
+
+/* What is on a missing object is not worth a line of its own. */
+static bool
+is_on_single(const struct inventory *inventory, const struct schema_item *item)
+{
+    const struct schema_item *holder = item_is(item, IS_FACET) && item->of ? item->of->item : NULL;
+    if (!holder && item->rel)
+        holder = inventory_at(inventory, CLASS_RELATION, item->rel);
+    return holder && !holder->twin;
+}
+
+static void
+judge_wanted(const struct comparing *self, const struct schema_item *item)
+{
+    const struct schema_row *row =
+        schema_record_find(&self->sync->record, schema_item_of(item->key));
+    if (!item->is_managed || item->verdict == FOUND_SAME || item_is(item, IS_COSMETIC) ||
+        item->renamed || is_on_single(self->sync->wanted, item) ||
+        (item->kind == ITEM_TABLE && item->twin))
+        return;
+    if (item->left_out)
+        report_item(self, SCHEMA_LEFT_OUT, item, item->left_out);
+    else if (item->claim.is_left_out && row && (item->optional || !sync_is_native(self->sync)))
+        report_item(self, SCHEMA_LEFT_OUT, item, strchr(row->fields.note, ':') + 2);
+    else if (item->optional && item->kind != ITEM_OWNER)
+        report_item(self, SCHEMA_LEFT_OUT, item, NULL);
+    else if (!item->optional)
+        report_item(self, item->twin ? SCHEMA_DIFFERING : SCHEMA_MISSING, item,
+                    item->kind == ITEM_CONTENTS && item->twin ? "the source has refreshed it"
+                                                              : NULL);
+}
+
+/* Some facets take away: a disabled trigger or a revoked privilege is something that is lacking. */
+static void
+judge_found(const struct comparing *self, const struct schema_item *item)
+{
+    if (item->twin || item->renamed || !item->is_managed || item_is(item, IS_COSMETIC) ||
+        item_holds_rows(item) || item->kind == ITEM_NOT_NULL ||
+        is_on_single(self->sync->found, item) ||
+        (item->class == CLASS_SCHEMA && (item->id < 16384 || self->sync->settings->target_schema)))
+        return;
+    if (item->kind == ITEM_FIRING)
+        report_item(self, SCHEMA_DIFFERING, item,
+                    "walcap position --wait enables one that a running node has disabled");
+    else if (item->kind == ITEM_REVOCATION || item->kind == ITEM_PERSISTENCE)
+        report_item(self, item->optional ? SCHEMA_EXTRA : SCHEMA_DIFFERING, item,
+                    "only on the target");
+    else if (item->claim.is_ours && !sync_find_hindrance(self->sync, item))
+        report_item(self, SCHEMA_DIFFERING, item, "the source has dropped it");
+    else
+        report_item(self, SCHEMA_EXTRA, item, NULL);
+}
+
+static void
+report_data(void *context, const char *what)
+{
+    const struct comparing *self = context;
+    self->report(self->context, SCHEMA_DIFFERING, what);
+}
+
+static enum wc_status
+compare_objects(const struct comparing *self, struct wc_error *err)
+{
+    struct schema_sync *sync = self->sync;
+    WC_TRY(sync_await_source(sync, err));
+    WC_TRY(sync_read_target(sync, err));
+    if (sync->node >= 0)
+        WC_TRY(sync_load_record(sync, err));
+    sync_match(sync, NULL);
+    WC_TRY(sync_judge(sync, err));
+    EACH_ITEM (item, sync->wanted)
+        judge_wanted(self, item);
+    /* With a selection, the target's other objects are not the source's business. */
+    bool lists_extras = sync->settings->tables.count == 0 && !sync->settings->target_schema;
+    EACH_ITEM (item, sync->found)
+        if (lists_extras || item->rel || item_is(item, IS_FACET) || item->claim.is_ours)
+            judge_found(self, item);
+    return WC_OK;
+}
+
+enum wc_status
+sync_compare(struct schema_sync *sync, bool copies_all, schema_finding_fn report, void *context,
+             struct wc_error *err)
+{
+    struct comparing self = {sync, report, context};
+    const struct difference_sink differences = {report_data, &self};
+    const struct levelling levelling = {sync, copies_all, .differences = &differences};
+    WC_TRY(sync_look_for_loop(sync, err));
+    if (copies_all)
+        WC_TRY(compare_objects(&self, err));
+    if (!sync->settings->copy.rows)
+        return WC_OK;
+    /* Each side of a loop has numbers of its own. */
+    if (!sync->is_in_loop)
+        WC_TRY(level_sequences(&levelling, err));
+    if (sync->troubles.count > 0)
+        return wc_fail(err, WC_FAILED, "%s", sync->troubles.items[0]);
+    WC_TRY(level_tables(&levelling, false, err));
+    return level_large_objects(&levelling, err);
+}
