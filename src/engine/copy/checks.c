@@ -87,6 +87,17 @@ check_table(struct checking *self, const struct table_def *table)
     struct plan *plan = &self->plan;
     struct binding *binding;
     struct wc_error why;
+    static const char hidden_sql[] =
+        "SELECT quote_ident(current_user) WHERE row_security_active($1::oid)";
+    struct answer hidden =
+        ask_source(plan, hidden_sql, PG_PARAMS(plan_text(plan, "%u", table->oid)));
+    if (hidden.count > 0)
+        add_problem(self, table,
+                    settings->copy.snapshot && !self->has_copy ? CHECK_FAILED : CHECK_WARNING,
+                    plan_text(plan,
+                              "row security keeps the copy and verify from reading it; run on the "
+                              "source: ALTER ROLE %s BYPASSRLS;",
+                              hidden.rows[0][0]));
     enum wc_status status = binding_new(plan->db, table, &binding, &why);
     self->lacking += status == WC_MISSING;
     /* A node that is behind has yet to follow the source's DDL. */

@@ -62,6 +62,8 @@ judge_found(const struct comparing *self, const struct schema_item *item)
     if (item->kind == ITEM_FIRING)
         report_item(self, SCHEMA_DIFFERING, item,
                     "walcap position --wait enables one that a running node has disabled");
+    else if (item->kind == ITEM_PERSISTENCE && item->of->item->kind != ITEM_TABLE)
+        report_item(self, SCHEMA_EXTRA, item, NULL); /* from 15 on, a sequence follows its table */
     else if (item->kind == ITEM_REVOCATION || item->kind == ITEM_PERSISTENCE)
         report_item(self, item->optional ? SCHEMA_EXTRA : SCHEMA_DIFFERING, item,
                     "only on the target");

@@ -215,7 +215,8 @@ make(struct pass *pass, struct schema_item *item, struct schema_item *old)
     struct schema_sync *sync = pass->sync;
     const struct schema_item *built =
         item->passing ? inventory_find(sync->found, ITEM_PASSING_INDEX, item->passing) : NULL;
-    bool is_built = built && !built->is_gone;
+    /* A build that was cut short leaves an invalid index. */
+    bool is_built = built && !built->is_gone && built->stamp && *built->stamp == 't';
     struct wc_error why;
     if (!may_own(pass, item))
         return false;

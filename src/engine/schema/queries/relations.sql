@@ -6,7 +6,13 @@ SELECT CASE relkind WHEN 'f' THEN 'foreign table' ELSE 'table' END AS kind, 'pg_
     CASE relkind WHEN 'f' THEN 'FOREIGN TABLE' ELSE 'TABLE' END AS word, relkind AS detail,
     format('CREATE %sTABLE %s (%s)%s%s',
         CASE WHEN relkind = 'f' THEN 'FOREIGN ' WHEN relkind = 'r' AND relpersistence = 'u' THEN 'UNLOGGED ' END,
-        qualified, columns, ' INHERITS (' || parents || ')', ending) AS make,
+        qualified, concat_ws(', ',
+            -- A NOT NULL that is both inherited and the child's own cannot be named later.
+            (SELECT string_agg(format('CONSTRAINT %I %s', conname, pg_get_constraintdef(k.oid)), ', ') -- since 18
+                FROM pg_constraint k JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1] -- since 18
+                WHERE conrelid = rel AND contype = 'n' AND conislocal AND NOT attislocal -- since 18
+                    AND NOT relispartition AND @target >= 180000), -- since 18
+            columns), ' INHERITS (' || parents || ')', ending) AS make,
     CASE relkind WHEN 'f' THEN concat(columns, ending) ELSE concat(layout, ending) END AS definition,
     signature, written AS columns, names AS frame
 FROM relation LEFT JOIN (

@@ -94,6 +94,8 @@ def test_preflight_finds_missing_privileges(migration):
     preflight(migration.walcap, uri, expect=0)
     as_weak = "--source", f"{source.dsn} user=weak"
     assert "GRANT SELECT" in preflight(migration.walcap, uri, *as_weak, expect=1)
+    source.sql("GRANT SELECT ON t TO weak", "ALTER TABLE t ENABLE ROW LEVEL SECURITY")
+    assert "ALTER ROLE weak BYPASSRLS" in preflight(migration.walcap, uri, *as_weak, expect=1)
 
 
 def test_a_stop_without_the_source_is_no_success(new_cluster, new_walcap, db):

@@ -236,6 +236,22 @@ def test_an_index_build_holds_up_no_table(migration):
     run.stop()
 
 
+def test_a_build_that_was_cut_short_is_not_taken_for_the_index(migration):
+    migration.change("CREATE TABLE big AS SELECT g AS id FROM generate_series(1, 50000) g")
+    run = migration.start()
+    invalid = "SELECT 1 FROM pg_index WHERE NOT indisvalid"
+    with migration.target.connect() as reader:
+        reader.sql("BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT count(*) FROM big")
+        migration.change("CREATE INDEX late ON big (id)")
+        run.wait_until(lambda: migration.target.value(invalid), "the build")
+        run.stop()
+        run = migration.walcap.start(*migration.flags())
+        run.wait_for_log("the removal of passing index")
+    migration.wait()
+    migration.require_equal()
+    run.stop()
+
+
 def test_a_killed_copy_goes_on_with_its_indexes(migration):
     migration.change(
         """CREATE FUNCTION held(int) RETURNS int IMMUTABLE LANGUAGE sql
