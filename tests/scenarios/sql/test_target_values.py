@@ -8,7 +8,7 @@ import pytest
 
 from engines import on
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.slow]
 
 ALPHABET = "aA zZ'\"`\\\n\r\t\x1a%_$1?;-/*é€ß😀\u0301"
 

@@ -20,7 +20,10 @@ FROM relation LEFT JOIN (
         string_agg(concat(quoted, ' ', type,
             (SELECT ' OPTIONS (' || string_agg(format('%I %L', option_name, option_value), ', ') || ')'
                 FROM pg_options_to_table(attfdwoptions)),
-            ' COLLATE ' || collation_name, CASE WHEN attnotnull THEN ' NOT NULL' END,
+            ' COLLATE ' || collation_name,
+            (SELECT format(' CONSTRAINT %I', conname) FROM pg_constraint WHERE conrelid = rel AND contype = 'n' -- since 18
+                AND conkey[1] = attnum AND relispartition AND relkind <> 'f' AND @target >= 180000), -- since 18
+            CASE WHEN attnotnull THEN ' NOT NULL' END,
             CASE WHEN generated <> '' THEN format(' GENERATED ALWAYS AS (%s) %s', expression,
                 CASE generated WHEN 's' THEN 'STORED' ELSE 'VIRTUAL' END) END),
             ', ' ORDER BY attnum) FILTER (WHERE attislocal OR relispartition) AS columns,

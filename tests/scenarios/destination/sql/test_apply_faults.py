@@ -13,7 +13,7 @@ from applying import QUEUE, Node
 from engines import engines, on
 from lib import Session
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.slow]
 
 # A repeat shows in the journal, which has no key, and half a transaction in the accounts' sum.
 BANK = """

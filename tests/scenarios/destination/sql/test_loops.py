@@ -8,6 +8,8 @@ import pytest
 from lib import wait_until
 from publishing import contents
 
+pytestmark = pytest.mark.slow
+
 TABLES = """
     CREATE TABLE counter(id int PRIMARY KEY, n int NOT NULL);
     CREATE TABLE journal(line text);

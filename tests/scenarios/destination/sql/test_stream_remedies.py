@@ -20,7 +20,7 @@ from publishing import (
     start,
 )
 
-pytestmark = [pytest.mark.once, pytest.mark.since(10)]
+pytestmark = [pytest.mark.once, pytest.mark.since(10), pytest.mark.slow]
 
 TABLE = "CREATE TABLE t(id int PRIMARY KEY, v int)"
 

@@ -11,7 +11,7 @@ from replicas import Replica
 from sources import keep_wal
 
 __all__ = ["holds", "new_copy"]
-pytestmark = [pytest.mark.since(12), pytest.mark.once]
+pytestmark = [pytest.mark.since(12), pytest.mark.once, pytest.mark.slow]
 
 FETCH = ("fetch",)
 STATE_TABLES = "SELECT tablename FROM pg_tables WHERE tablename ~ '^bus_push_'"

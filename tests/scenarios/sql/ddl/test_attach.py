@@ -7,7 +7,7 @@ from publishing import FETCH_NAMES, drain
 from replicas import dump, replica, target
 
 __all__ = ["replica", "target"]
-pytestmark = pytest.mark.since("11")
+pytestmark = [pytest.mark.since("11"), pytest.mark.slow]
 
 TABLE = """CREATE DOMAIN amount AS int CHECK (VALUE >= 0);
     CREATE TABLE t (id int PRIMARY KEY, v amount); INSERT INTO t VALUES (1, 1), (2, 2)"""

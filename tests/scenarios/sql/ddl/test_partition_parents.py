@@ -6,7 +6,7 @@ from engines import on
 from replicas import carried_tables, replica, target
 
 __all__ = ["replica", "target"]
-pytestmark = pytest.mark.since(12)
+pytestmark = [pytest.mark.since(12), pytest.mark.slow]
 
 BOUNDS = """SELECT relname, pg_get_expr(relpartbound, 0) FROM pg_class
     WHERE relispartition AND relkind IN ('r', 'p') ORDER BY 1"""

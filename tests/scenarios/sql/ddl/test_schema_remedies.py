@@ -11,7 +11,7 @@ from publishing import FETCH_NAMES, NAMES, QUOTED, drain
 from replicas import dump, replica, target
 
 __all__ = ["replica", "target"]
-pytestmark = [pytest.mark.once, pytest.mark.since("12")]
+pytestmark = [pytest.mark.once, pytest.mark.since("12"), pytest.mark.slow]
 
 PARTITIONED = "CREATE TABLE p (id int) PARTITION BY LIST (id)"
 PARTITION = "CREATE TABLE p1 PARTITION OF p DEFAULT"

@@ -12,6 +12,8 @@ from lib.generator import Generator
 from lib.statements import IdentifiedStatements
 from replicas import carried_tables, dump, replica, target
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["replica", "target"]
 STEPS = 200
 
