@@ -59,11 +59,12 @@ judge_found(const struct comparing *self, const struct schema_item *item)
         is_on_single(self->sync->found, item) ||
         (item->class == CLASS_SCHEMA && (item->id < 16384 || self->sync->settings->target_schema)))
         return;
+    /* From 15 on, a sequence becomes unlogged with its table. */
+    if (item->kind == ITEM_PERSISTENCE && item->of->item->kind != ITEM_TABLE)
+        return;
     if (item->kind == ITEM_FIRING)
         report_item(self, SCHEMA_DIFFERING, item,
                     "walcap position --wait enables one that a running node has disabled");
-    else if (item->kind == ITEM_PERSISTENCE && item->of->item->kind != ITEM_TABLE)
-        report_item(self, SCHEMA_EXTRA, item, NULL); /* from 15 on, a sequence follows its table */
     else if (item->kind == ITEM_REVOCATION || item->kind == ITEM_PERSISTENCE)
         report_item(self, item->optional ? SCHEMA_EXTRA : SCHEMA_DIFFERING, item,
                     "only on the target");

@@ -464,7 +464,7 @@ run_thread(void *argument)
 {
     struct schema_follower *self = argument;
     while (!self->stopping) {
-        struct wc_error err;
+        struct wc_error err = {.status = WC_RETRY};
         if (!self->has_failed && !signals_stop_requested() && take_turn(self, &err) == WC_OK)
             continue;
         if (!self->has_failed && !signals_stop_requested() && err.status != WC_RETRY)

@@ -30,11 +30,16 @@ add(struct plan *plan, const struct table_object *object)
                  object_references(plan, object));
     } else if (object->kind == OBJECT_DEFAULT) {
         const struct column_def *column = object_column(object);
-        bool needs_brackets = *object->value != '(' && type_is_long(column->native_type);
-        plan_add(plan,
-                 needs_brackets ? "ALTER TABLE %s ALTER COLUMN %s SET DEFAULT (%s)"
-                                : "ALTER TABLE %s ALTER COLUMN %s SET DEFAULT %s",
-                 table, plan_name(plan, column->name), object->value);
+        const char *name = plan_name(plan, column->name);
+        /* MySQL gives a long column a default only as an expression, and only by MODIFY. */
+        if (type_is_long(column->native_type))
+            plan_add(plan, "ALTER TABLE %s MODIFY COLUMN %s %s DEFAULT (%s)", table, name,
+                     mysql_redefine(plan, &(struct table_def){.name = (char *)object->table},
+                                    column, NULL, column->not_null, false),
+                     object->value);
+        else
+            plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s SET DEFAULT %s", table, name,
+                     object->value);
     } else if (object_leads_primary_key(object)) {
         set_counting(plan, object, true);
     } else {
@@ -49,6 +54,13 @@ drop(struct plan *plan, const struct table_object *object)
     static const char nullable_sql[] =
         "SELECT 1 FROM information_schema.columns WHERE table_schema = DATABASE()"
         " AND table_name = $1 AND column_name = $2 AND is_nullable = 'YES'";
+    /* InnoDB makes an index of a foreign key's name, and would leave it behind. */
+    static const char own_index_sql[] =
+        "SELECT 1 FROM information_schema.statistics s WHERE table_schema = DATABASE()"
+        " AND table_name = $1 AND index_name = $2 AND seq_in_index = 1 AND 1 = (SELECT count(*)"
+        " FROM information_schema.key_column_usage k WHERE k.table_schema = DATABASE()"
+        " AND k.table_name = s.table_name AND k.column_name = s.column_name"
+        " AND referenced_table_name IS NOT NULL)";
     const char *table = object_table(plan, object);
     if (object->kind == OBJECT_COUNTER) {
         set_counting(plan, object, false);
@@ -57,13 +69,19 @@ drop(struct plan *plan, const struct table_object *object)
         bool is_nullable =
             ask_target(plan, 1, nullable_sql, PG_PARAMS(object->table, object->columns[0])).count >
             0;
-        plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s %s", table,
+        plan_add(plan, "ALTER TABLE %s MODIFY COLUMN %s %s", table,
                  plan_name(plan, object->columns[0]),
-                 is_nullable ? "SET DEFAULT NULL" : "DROP DEFAULT");
+                 mysql_redefine(plan, &(struct table_def){.name = (char *)object->table},
+                                &(struct column_def){.name = (char *)object->columns[0]}, NULL,
+                                !is_nullable, false));
+    } else if (object->kind == OBJECT_INDEX) {
+        plan_add(plan, "ALTER TABLE %s DROP INDEX %s", table, plan_name(plan, object->name));
     } else {
-        plan_add(plan, "ALTER TABLE %s DROP %s %s", table,
-                 object->kind == OBJECT_INDEX ? "INDEX" : "FOREIGN KEY",
-                 plan_name(plan, object->name));
+        const char *name = plan_name(plan, object->name);
+        bool has_index =
+            ask_target(plan, 1, own_index_sql, PG_PARAMS(object->table, object->name)).count > 0;
+        plan_add(plan, "ALTER TABLE %s DROP FOREIGN KEY %s%s", table, name,
+                 has_index ? plan_text(plan, ", DROP INDEX %s", name) : "");
     }
 }
 

@@ -10,8 +10,7 @@ others = on("mariadb", "mysql", "sqlite", "cockroachdb")
 SCHEMA = """
 CREATE TABLE kind (id serial PRIMARY KEY, name varchar(20) NOT NULL UNIQUE, CHECK (name <> ''));
 CREATE TABLE item (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    kind int NOT NULL REFERENCES kind ON DELETE CASCADE, note text DEFAULT 'it''s', code
-    text UNIQUE,
+    kind int NOT NULL REFERENCES kind ON DELETE CASCADE, note text DEFAULT 'it''s', code varchar(9) UNIQUE,
     price numeric(6, 2) DEFAULT -1.5, sold bool DEFAULT true, made timestamptz NOT NULL
     DEFAULT now(),
     day date DEFAULT CURRENT_DATE, luck float8 DEFAULT random());
@@ -76,7 +75,8 @@ def test_later_ddl_arrives(walcap, db, target):
     drain(walcap, target)
     db.script(
         """ALTER TABLE kind DROP CONSTRAINT kind_name_key; INSERT INTO kind (name) VALUES ('tool');
-        ALTER TABLE item DROP CONSTRAINT item_kind_fkey; ALTER TABLE item ALTER kind TYPE text;
+        ALTER TABLE item DROP CONSTRAINT item_kind_fkey; ALTER TABLE item ALTER kind
+        TYPE varchar(9);
         ALTER TABLE item ALTER note SET DEFAULT 'new', ADD size int DEFAULT 5, DROP day;
         ALTER TABLE item ALTER size SET DEFAULT 6; CREATE UNIQUE INDEX ON item (kind);
         ALTER TABLE item RENAME price TO cost; SELECT setval('item_id_seq', 50)"""
