@@ -10,7 +10,8 @@ others = on("mariadb", "mysql", "sqlite", "cockroachdb")
 SCHEMA = """
 CREATE TABLE kind (id serial PRIMARY KEY, name varchar(20) NOT NULL UNIQUE, CHECK (name <> ''));
 CREATE TABLE item (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    kind int NOT NULL REFERENCES kind ON DELETE CASCADE, note text DEFAULT 'it''s', code varchar(9) UNIQUE,
+    kind int NOT NULL REFERENCES kind ON DELETE CASCADE, note text DEFAULT 'it''s',
+    code varchar(9) UNIQUE,
     price numeric(6, 2) DEFAULT -1.5, sold bool DEFAULT true, made timestamptz NOT NULL
     DEFAULT now(),
     day date DEFAULT CURRENT_DATE, luck float8 DEFAULT random());
