@@ -64,7 +64,9 @@ node_has_history(struct db *db, int64_t node, const char *source_id, bool *has,
                  struct wc_error *err)
 {
     *has = false;
-    WC_TRY(has_row(db, POSITION_TABLE, node, "part = '" NODE_NUMBER_PART "' AND source_cursor = $1",
+    /* A reader of Kafka does not know its changes' source, so any position counts for any node. */
+    WC_TRY(has_row(db, POSITION_TABLE, node,
+                   node < 0 ? "part <> $1" : "part = '" NODE_NUMBER_PART "' AND source_cursor = $1",
                    source_id, has, err));
     return has_row(db, COPY_TABLE, node, "entry = 0 AND table_schema = $1", source_id, has, err);
 }

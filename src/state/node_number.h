@@ -21,7 +21,8 @@ WC_MUST_CHECK enum wc_status node_number_take(struct db *db, const char *label,
                                               const struct settings *settings,
                                               const struct source_id *source, struct wc_error *err);
 
-/* Whether db has a position or a copy of that source: the node's, or with -1 any node's. */
+/* Whether db has a position or a copy of that source: the node's, or with -1 any position at all.
+ */
 WC_MUST_CHECK enum wc_status node_has_history(struct db *db, int64_t node, const char *source_id,
                                               bool *has, struct wc_error *err);
 
