@@ -63,6 +63,7 @@ enum wc_cause {
     WC_CAUSE_NEEDS_GRANT,       /* a privilege is missing, and the message has the GRANT */
     WC_CAUSE_DENIED,            /* the server has refused a statement for want of a privilege */
     WC_CAUSE_IN_THE_WAY,        /* the target has something that keeps it from following DDL */
+    WC_CAUSE_CUT_OVER,          /* walcap cutover has ended the node */
     WC_CAUSE_BAD_TRANSACTION,   /* an undeliverable one; the message offers --skip-lsn */
 };
 

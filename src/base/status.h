@@ -42,6 +42,7 @@ struct status {
 
     /* A SQL target's sink has a change for a while before the target commits it. */
     _Atomic bool applying;
+    _Atomic bool has_applied; /* a sink has opened */
     _Atomic uint64_t changes_unapplied;
     _Atomic uint64_t changes_applied;
     _Atomic int64_t unapplied_time; /* of the oldest such commit; else 0 */

@@ -59,10 +59,13 @@ const struct command commands[] = {
     {
         .name = "drop",
         .summary = "Remove a node's slot and state",
-        .details = "The source then frees the WAL that the slot kept.",
+        .details = "The source then frees the WAL that the slot kept. A SQL target loses the "
+                   "node's rows in the bus_push_* tables, and those tables go with the last node.",
         .required = "node",
-        .flags = "source state slot work-dir timeout force",
-        .run = node_drop,
+        .flags = "source state slot target target-schema work-dir timeout force",
+        .complete = find_target,
+        .run = command_drop,
+        .creates_no_database = true,
     },
     {
         .name = "decode",
@@ -149,7 +152,7 @@ const struct command commands[] = {
         "node source state target target-schema encoding no-loop timeout grace-period"
         " progress-interval pglogical-replication-slot-name "
         "pglogical-publication-name pglogical-publication-and-slot-drop-and-recreate "
-        "direct-copy local-path bucket-path mode part-size",
+        "direct-copy local-path bucket-path mode part-size dlq-table-name work-dir memory-limit",
         .serve = command_fetch,
         .needs_tables_now = true,
         .only_copies = true,
@@ -159,15 +162,31 @@ const struct command commands[] = {
         .summary = "Compare a source's schema and rows with a target's",
         .details =
             "Names what the target lacks, and each extra row. Exits 1 when the sides differ, and "
-            "2 when it could not tell.",
+            "2 when it could not tell. Beside a running node it compares the two as of one commit, "
+            "so the source may go on changing.",
         .required = "target",
         .flags = SELECTING FILTERING
         "node source target-schema work-dir memory-limit timeout json dlq-table-name "
-        "concurrency rows max-differences copy-schema",
+        "concurrency rows max-differences copy-schema state repair wait-timeout",
+        .complete = find_flags,
         .judge = command_verify,
         .creates_no_database = true,
         .compares_target = true,
         .needs_tables_now = true,
+    },
+    {
+        .name = "cutover",
+        .summary = "Move the application's writes from a node's source to its target",
+        .details =
+            "It checks and verifies while writes go on, fences the source, drains the node and "
+            "ends it. A failure lifts the fence. After a kill, run it again, or with --cancel.",
+        .flags =
+            "node source state target target-schema work-dir memory-limit timeout grace-period "
+            "wait-timeout concurrency rows max-differences fallback-node dry-run cancel",
+        .complete = find_node,
+        .run = command_cutover,
+        .creates_no_database = true,
+        .compares_target = true,
     },
     {
         .name = "dlq list",

@@ -41,7 +41,7 @@ start_log(const struct settings *settings, struct wc_error *err)
 }
 
 static int
-dispatch(const struct settings *settings)
+dispatch(struct settings *settings)
 {
     struct wc_error err = {0};
     if (settings->help) {
@@ -59,6 +59,8 @@ dispatch(const struct settings *settings)
     settings_trace(settings);
 
     const struct command *command = settings->command;
+    if (command->complete)
+        command->complete(settings);
     if (command->judge)
         return command->judge(settings);
     if (setting_applies(setting_find("grace-period"), command))

@@ -8,8 +8,11 @@ walcap_sources += files(
   'sources.c',
 )
 
+subdir('cutover')
+subdir('drop')
 subdir('fetch')
 subdir('health')
 subdir('nodes')
 subdir('preflight')
+subdir('remote')
 subdir('verify')

@@ -27,6 +27,9 @@ struct command {
     /* The source that it follows until it is stopped, or NULL. Such a command is a service. */
     const struct source_type *source;
 
+    /* Adds what a node has stored to the settings, before the command runs. May be NULL. */
+    void (*complete)(struct settings *settings);
+
     /* A command has one of these three. A service may have none, and the engine then runs it. */
     enum wc_status (*run)(const struct settings *settings, struct wc_error *err);
     /* The same, with the metrics and the progress display around it. */

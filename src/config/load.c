@@ -146,6 +146,7 @@ gather(struct settings *out, const struct invocation *call, int64_t node, struct
     EACH_SETTING (setting)
         setting_reset(out, setting, FROM_DEFAULT);
     out->node = node;
+    out->cutover.fallback_node = -1;
 
     WC_TRY(flags_read(out, call->commands, call->argc, call->argv, err));
     if (out->help || out->version)
@@ -238,6 +239,7 @@ settings_trace(const struct settings *settings)
     static const char *const origins[] = {
         [FROM_FILE] = "the config file",
         [FROM_NODE_SECTION] = "the node's section of the config file",
+        [FROM_NODE] = "the node's last run",
         [FROM_VARIABLE] = "a variable",
         [FROM_FLAG] = "a flag",
     };

@@ -13,8 +13,8 @@
 #include "config/declared/mysql.h"
 #include "source_traits.h"
 
-/* Where a value came from. A later origin beats an earlier one. */
-enum origin { FROM_DEFAULT, FROM_FILE, FROM_NODE_SECTION, FROM_VARIABLE, FROM_FLAG };
+/* Where a value came from. A later origin beats an earlier one. FROM_NODE is a target's note. */
+enum origin { FROM_DEFAULT, FROM_FILE, FROM_NODE_SECTION, FROM_NODE, FROM_VARIABLE, FROM_FLAG };
 
 enum { SETTINGS_MAX = 256 };
 
@@ -66,6 +66,7 @@ struct settings {
 
     struct apply_settings apply;
     struct copy_settings copy;
+    struct cutover_settings cutover;
     struct kafka_settings kafka;
     struct logical_settings logical;
     struct mysql_settings mysql;

@@ -25,6 +25,8 @@ enum setting_trait {
     /* The config file's value is for the running service, and other commands ignore it. */
     OF_SERVICE = 8,
     CHOOSES_TABLES = 16,
+    /* A SQL target notes it for its node, so that another command can start that node. */
+    REMEMBERED = 32,
 };
 
 /* The headings that help lists flags under, in their order. */
@@ -39,6 +41,7 @@ enum topic {
     TOPIC_APPLY,
     TOPIC_DLQ,
     TOPIC_VERIFY,
+    TOPIC_CUTOVER,
     TOPIC_KAFKA,
     TOPIC_CHANGEFEEDS,
     TOPIC_STAGING,

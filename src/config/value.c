@@ -281,3 +281,23 @@ text_unquote(char *text)
     *end = 0;
     return text + 1;
 }
+
+void
+setting_put_flags(const struct settings *settings, const struct setting *setting,
+                  struct string_list *out)
+{
+    const void *field = (const char *)settings + setting->offset;
+    if (settings->origins[setting - setting_table] == FROM_DEFAULT)
+        return;
+    const struct string_list *list = setting->traits & REPEATS ? field : NULL;
+    for (size_t i = 0; i < (list ? list->count : 1); i++) {
+        const char *value = list                           ? list->items[i]
+                            : setting->kind != KIND_SWITCH ? *(char *const *)field
+                            : *(const bool *)field         ? "true"
+                                                           : "false";
+        char *word = value ? wc_format("--%s=%s", setting->name, value) : NULL;
+        if (word)
+            string_list_add(out, word);
+        free(word);
+    }
+}

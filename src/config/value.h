@@ -20,6 +20,10 @@ WC_MUST_CHECK enum wc_status setting_assign_items(struct settings *settings,
 /* Gives a setting its default again, unless it has a value of a stronger origin. */
 void setting_reset(struct settings *settings, const struct setting *setting, enum origin origin);
 
+/* Adds a word --NAME=VALUE for each value of a switch or a text that was given. */
+void setting_put_flags(const struct settings *settings, const struct setting *setting,
+                       struct string_list *out);
+
 /* Frees a text or a list. */
 void setting_clear(struct settings *settings, const struct setting *setting);
 

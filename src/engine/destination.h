@@ -18,6 +18,7 @@
 struct db;
 struct source_id;
 struct table_def;
+struct wf_datum;
 
 /* What a sink is opened with. settings, status and choice outlive the sink. */
 struct destination_config {
@@ -90,6 +91,10 @@ struct destination {
     /* Required of a database: drops what it keeps about the rows of a table that is copied anew. */
     enum wc_status (*forget_table)(struct db *db, const struct settings *settings, int64_t node,
                                    const struct table_def *table, struct wc_error *err);
+    /* Required of a database: puts a copied row that it has rejected in the dead-letter queue. */
+    enum wc_status (*queue_row)(struct db *db, const struct settings *settings, int64_t node,
+                                const struct table_def *table, const struct wf_datum *row,
+                                const char *cause, struct wc_error *err);
 };
 
 /*

@@ -15,6 +15,8 @@ walcap_sources += files(
 )
 
 subdir('changefeed')
+subdir('compare')
 subdir('copy')
 subdir('feed')
+subdir('follower')
 subdir('schema')

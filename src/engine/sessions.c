@@ -1,5 +1,7 @@
 #include "sessions.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/signals.h"
@@ -27,6 +29,12 @@ sessions_run(struct sessions *sessions, struct wc_error *err)
         enum wc_status result = sessions->run_one(sessions, err);
         if (result == WC_OK)
             return WC_OK;
+        /* One that starts after its cut-over has delivered nothing, and so fails. */
+        if (err->cause == WC_CAUSE_CUT_OVER && sessions->status->has_applied) {
+            log_info("node %" PRId64 " has been cut over, and ends",
+                     (int64_t)sessions->status->node);
+            return WC_OK;
+        }
         sessions->status->errors++;
         if (signals_stop_requested() && (result == WC_RETRY || !sessions->started)) {
             log_warning("%s", err->message);

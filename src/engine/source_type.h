@@ -16,6 +16,23 @@ typedef enum wc_status (*reads_beyond_fn)(const struct settings *settings,
                                           const struct settings *copy, bool *found,
                                           struct wc_error *err);
 
+/* How another command sees a source that cannot be fenced, and the nodes that read it. */
+struct log_watch {
+    struct source_id source_id;
+    /* The cursor after all that has committed. The caller frees it. */
+    enum wc_status (*present)(struct log_watch *watch, char **cursor, struct wc_error *err);
+    /* Whether a node with the stored cursor has read up to goal. */
+    bool (*has_reached)(struct log_watch *watch, const char *cursor, const char *goal);
+    /* WC_REJECTED, naming it, for a transaction that has written and is open or prepared. */
+    enum wc_status (*refuse_writers)(struct log_watch *watch, struct wc_error *err);
+    enum wc_status (*is_read)(struct log_watch *watch, int64_t node, bool *is,
+                              struct wc_error *err);
+    /* Until it is closed, has the node start a new session, and so find that it has been cut over.
+     */
+    enum wc_status (*interrupt)(struct log_watch *watch, int64_t node, struct wc_error *err);
+    void (*close)(struct log_watch *watch);
+};
+
 struct source_type {
     struct source_traits traits;
 
@@ -28,6 +45,10 @@ struct source_type {
 
     /* Whether fetch, verify and preflight mean this source. The first row that says so is taken. */
     bool (*recognises)(const struct settings *settings);
+
+    /* Required of a source other than PostgreSQL that reads a log. */
+    enum wc_status (*open_watch)(const struct settings *settings, struct log_watch **out,
+                                 struct wc_error *err);
 
     /* Adds preflight's checks, and returns whether --source can be reached. Changes nothing. */
     bool (*check)(struct checklist *list, const struct settings *settings);

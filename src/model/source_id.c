@@ -4,7 +4,6 @@
 
 #include "walfmt/crc.h"
 
-/* Above any number that a person would choose, and within what JSON readers keep exactly. */
 int64_t
 source_id_node(const struct source_id *source_id, const struct settings *settings)
 {
@@ -12,7 +11,7 @@ source_id_node(const struct source_id *source_id, const struct settings *setting
         return settings->node;
     uint32_t database = wf_crc(0, wc_bytes_of(source_id->database));
     uint32_t reader = wf_crc(0, wc_bytes_of(source_id->reader));
-    return INT64_C(1) << 52 | (((int64_t)database << 20) ^ reader);
+    return DERIVED_NODES | (((int64_t)database << 20) ^ reader);
 }
 
 void

@@ -12,6 +12,9 @@ struct source_id {
     char reader[SOURCE_ID_SIZE];   /* the slot or group, where there can be several; else empty */
 };
 
+/* Above any number that a person would choose, and within what JSON readers keep exactly. */
+#define DERIVED_NODES (INT64_C(1) << 52)
+
 int64_t source_id_node(const struct source_id *source_id, const struct settings *settings);
 
 /* Leaves the reader empty. */

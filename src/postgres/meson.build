@@ -1,4 +1,5 @@
 walcap_sources += files(
+  'fence.c',
   'pg.c',
   'pg_connect.c',
   'pg_pooler.c',

@@ -282,3 +282,13 @@ pg_is_cockroachdb(const struct pg *pg)
 {
     return PQparameterStatus(pg->conn, "crdb_version") != NULL;
 }
+
+enum wc_status
+pg_refuse_if(struct pg *pg, const char *sql, struct wc_error *err)
+{
+    char message[sizeof err->message];
+    enum wc_status status = pg_query_value(pg, sql, NULL, message, sizeof message, err);
+    if (status == WC_OK)
+        return wc_fail(err, WC_FAILED, "%s", message);
+    return status == WC_MISSING ? WC_OK : status;
+}

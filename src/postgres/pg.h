@@ -22,8 +22,9 @@ struct pg {
  * dsn is a connection string, a URI, a database name, or NULL for libpq's environment alone.
  * The session has search_path=pg_catalog, synchronous_commit=local, UTF-8, no server-side timeouts
  * and the settings that values are printed under. Unless it is the target's, it may write whatever
- * default_transaction_read_only says. A pooler that shares a backend between clients is refused
- * before anything is set. No error repeats any part of a password.
+ * default_transaction_read_only says; the target's may write only through a fence of walcap's. A
+ * pooler that shares a backend between clients is refused before anything is set. No error repeats
+ * any part of a password.
  */
 WC_MUST_CHECK enum wc_status pg_connect(struct pg *pg, const char *label, const char *dsn,
                                         int64_t timeout_ms, struct wc_error *err);
@@ -39,6 +40,10 @@ WC_MUST_CHECK enum wc_status pg_connect_logical(struct pg *pg, const struct pg *
 /* Likewise, an ordinary connection. */
 WC_MUST_CHECK enum wc_status pg_connect_beside(struct pg *pg, const struct pg *beside,
                                                const char *dsn, struct wc_error *err);
+
+/* Appends an option to a connection string. */
+struct wc_buf;
+void pg_put_option(struct wc_buf *dsn, const char *keyword, const char *value);
 
 /* Has commits wait for what the server's own synchronous_commit asks, and at least for its disk. */
 WC_MUST_CHECK enum wc_status pg_wait_for_standbys(struct pg *pg, struct wc_error *err);
@@ -63,6 +68,9 @@ WC_MUST_CHECK enum wc_status pg_query(struct pg *pg, const char *sql, const char
 WC_MUST_CHECK enum wc_status pg_query_value(struct pg *pg, const char *sql,
                                             const char *const *params, char *value, size_t size,
                                             struct wc_error *err);
+
+/* Runs a query that gives a row only when something is wrong, and fails with that message. */
+WC_MUST_CHECK enum wc_status pg_refuse_if(struct pg *pg, const char *sql, struct wc_error *err);
 
 /* One statement whose parameters and results are all binary. */
 WC_MUST_CHECK enum wc_status pg_query_binary(struct pg *pg, const char *sql,

@@ -372,3 +372,16 @@ pg_connect_logical(struct pg *pg, const struct pg *beside, const char *dsn, stru
     return reach_beside(pg, beside,
                         (struct target){.dsn = dsn, .replication = true, .logical = true}, err);
 }
+
+void
+pg_put_option(struct wc_buf *dsn, const char *keyword, const char *value)
+{
+    const char *quote = *value && !strpbrk(value, " \t\n\r\f\v'\\") ? "" : "'";
+    wc_buf_printf(dsn, "%s=%s", keyword, quote);
+    for (; *value; value++) {
+        if (*value == '\'' || *value == '\\')
+            wc_buf_putc(dsn, '\\');
+        wc_buf_putc(dsn, *value);
+    }
+    wc_buf_printf(dsn, "%s ", quote);
+}

@@ -1,6 +1,7 @@
 /* The settings of walcap's sessions on PostgreSQL. */
 #include "pg_session.h"
 
+#include "fence.h"
 #include "walfmt/buf.h"
 
 enum { CANCELLED_ATTEMPTS = 100 };
@@ -107,9 +108,11 @@ pg_session_set_up(struct pg *pg, bool is_replication, struct wc_error *err)
     /* The standby that a commit would wait for may be walcap itself. */
     wanted[count++] = "synchronous_commit = local";
     /* A source is made read-only for a cut-over, and walcap then has yet to save its state. */
-    if (strcmp(pg->label, "target") != 0)
+    bool is_target = strcmp(pg->label, "target") == 0;
+    if (!is_target)
         wanted[count++] = "default_transaction_read_only = off";
-    return assign(pg, wanted, count, is_replication ? 1 : count, err);
+    WC_TRY(assign(pg, wanted, count, is_replication ? 1 : count, err));
+    return is_target && !is_replication ? fence_pass(pg, err) : WC_OK;
 }
 
 enum wc_status

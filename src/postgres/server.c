@@ -1,5 +1,6 @@
 #include "server.h"
 
+#include "base/position.h"
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -164,4 +165,16 @@ server_identify(struct pg *replication, struct server_identity *out, struct wc_e
         };
     PQclear(row);
     return whole ? WC_OK : wc_fail(err, WC_FAILED, "the source gave no row for IDENTIFY_SYSTEM");
+}
+
+enum wc_status
+server_read_present(struct pg *source, const struct server *server, uint64_t *lsn,
+                    struct wc_error *err)
+{
+    char *selection =
+        wc_format("%s%s", server_present_sql(server), server->standby ? "" : ", txid_current()");
+    enum wc_status status = server_select_lsn(source, selection, lsn, err);
+    free(selection);
+    *lsn = lsn_before_page_header(*lsn, server->segment_size);
+    return status;
 }

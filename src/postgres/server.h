@@ -34,6 +34,10 @@ const char *server_present_sql(const struct server *server);
 WC_MUST_CHECK enum wc_status server_select_lsn(struct pg *source, const char *selection,
                                                uint64_t *lsn, struct wc_error *err);
 
+/* A position after every commit so far. It commits, so that the server soon flushes up to there. */
+WC_MUST_CHECK enum wc_status server_read_present(struct pg *source, const struct server *server,
+                                                 uint64_t *lsn, struct wc_error *err);
+
 struct server_identity {
     uint64_t system_id;
     uint32_t timeline;

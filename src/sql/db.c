@@ -132,6 +132,29 @@ db_commit(struct db *db, struct wc_error *err)
     return db->driver->commit(db, err);
 }
 
+enum wc_status
+db_conclude(struct db *db, enum wc_status status, struct wc_error *err)
+{
+    if (status == WC_OK)
+        status = db_commit(db, err);
+    if (status != WC_OK)
+        db_rollback(db);
+    return status;
+}
+
+enum wc_status
+db_begin_reading(struct db *db, const char *snapshot, struct wc_error *err)
+{
+    const char *const *statements = db->dialect->reading_sql;
+    WC_TRY(db_run(db, statements[0], NULL, NULL, err));
+    if (!snapshot)
+        return db_run(db, statements[1], NULL, NULL, err);
+    db->sql.len = 0;
+    wc_buf_puts(&db->sql, "SET TRANSACTION SNAPSHOT ");
+    dialect_put_string(db->dialect, wc_bytes_of(snapshot), &db->sql);
+    return db_run(db, wc_buf_text(&db->sql), NULL, NULL, err);
+}
+
 void
 db_rollback(struct db *db)
 {

@@ -75,6 +75,17 @@ void db_start_transactions_with(struct db *db, const char *sql);
 WC_MUST_CHECK enum wc_status db_begin(struct db *db, struct wc_error *err);
 WC_MUST_CHECK enum wc_status db_commit(struct db *db, struct wc_error *err);
 
+/* Commits if status is WC_OK, and else rolls back. Returns the outcome. */
+WC_MUST_CHECK enum wc_status db_conclude(struct db *db, enum wc_status status,
+                                         struct wc_error *err);
+
+/*
+ * Begins a transaction whose reads all see this moment, or that of snapshot, which a PostgreSQL
+ * session has exported. db_rollback ends it.
+ */
+WC_MUST_CHECK enum wc_status db_begin_reading(struct db *db, const char *snapshot,
+                                              struct wc_error *err);
+
 /* A connection that cannot roll back is then lost. */
 void db_rollback(struct db *db);
 

@@ -41,6 +41,7 @@ struct dialect {
     void (*put_name)(const char *name, struct wc_buf *out);
 
     /* Tables and transactions. */
+    const char *reading_sql[2];  /* begin a transaction, and fix the moment that it reads */
     bool transactional_ddl;      /* else DDL commits the open transaction */
     bool transactional_truncate; /* else a table is emptied with DELETE */
     bool has_inheritance;        /* and partitions, so ONLY and tableoid */

@@ -21,18 +21,14 @@ levelling_listen(struct pg *state, struct wc_error *err)
     return pg_query(state, "LISTEN " CHANNEL, NULL, NULL, err);
 }
 
-enum wc_status
-levelling_take_requests(struct pg *state, int64_t node, uint64_t *lsn, struct wc_error *err)
+void
+levelling_take_request(const PGnotify *notice, int64_t node, uint64_t *lsn)
 {
-    if (!PQconsumeInput(state->conn) || PQstatus(state->conn) == CONNECTION_BAD)
-        return pg_fail_lost(state, err);
-    for (PGnotify *request; (request = PQnotifies(state->conn)); PQfreemem(request)) {
-        char *rest;
-        uint64_t wanted;
-        if (strtoll(request->extra, &rest, 10) == node && *rest && lsn_parse(rest + 1, &wanted))
-            *lsn = WC_MAX(*lsn, wanted);
-    }
-    return WC_OK;
+    char *rest;
+    uint64_t wanted;
+    if (strcmp(notice->relname, CHANNEL) == 0 && strtoll(notice->extra, &rest, 10) == node &&
+        *rest && lsn_parse(rest + 1, &wanted))
+        *lsn = WC_MAX(*lsn, wanted);
 }
 
 enum wc_status

@@ -19,9 +19,8 @@ WC_MUST_CHECK enum wc_status levelling_read_answer(struct pg *state, int64_t nod
 /* For the node. */
 WC_MUST_CHECK enum wc_status levelling_listen(struct pg *state, struct wc_error *err);
 
-/* Raises *lsn to that of each request that has come. Does not wait. */
-WC_MUST_CHECK enum wc_status levelling_take_requests(struct pg *state, int64_t node, uint64_t *lsn,
-                                                     struct wc_error *err);
+/* Raises *lsn to that of the notice, if it is a request to that node. */
+void levelling_take_request(const PGnotify *notice, int64_t node, uint64_t *lsn);
 
 /* failure is empty if the target is level. */
 WC_MUST_CHECK enum wc_status levelling_answer(struct pg *state, int64_t node, uint64_t lsn,

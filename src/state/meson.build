@@ -15,6 +15,9 @@ walcap_sources += files(
   'own_table.c',
   'owners.c',
   'position_table.c',
+  'requests.c',
+  'resync_marks.c',
   'schema_record.c',
   'staging.c',
+  'target_nodes.c',
 )

@@ -2,7 +2,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/log.h"
 #include "internal.h"
+
+/* Two new nodes may start at once, or one as the last is dropped. */
+#define LOCK_SQL "SELECT pg_advisory_xact_lock(1651864415, 0)"
 
 /* The signature must stay the last column. */
 static const char create_sql[] =
@@ -57,21 +61,9 @@ state_tables_find(struct pg *state, struct wc_error *err)
 enum wc_status
 state_tables_create(struct pg *state, struct wc_error *err)
 {
-    /* Two new nodes may start at once. */
-    WC_TRY(pg_query(state, "SELECT pg_advisory_xact_lock(1651864415, 0)", NULL, NULL, err));
+    WC_TRY(pg_query(state, LOCK_SQL, NULL, NULL, err));
     enum wc_status status = state_tables_find(state, err);
     return status == WC_MISSING ? pg_query(state, create_sql, NULL, NULL, err) : status;
-}
-
-/* Runs a query that gives a row only when something is wrong: the message. */
-static enum wc_status
-refuse_if(struct pg *state, const char *sql, struct wc_error *err)
-{
-    char message[sizeof err->message];
-    enum wc_status status = pg_query_value(state, sql, NULL, message, sizeof message, err);
-    if (status == WC_OK)
-        return wc_fail(err, WC_FAILED, "%s", message);
-    return status == WC_MISSING ? WC_OK : status;
 }
 
 static const char read_only_sql[] =
@@ -113,15 +105,37 @@ static const char published_by_schema_sql[] =
 enum wc_status
 state_check(struct pg *state, bool consent, struct wc_error *err)
 {
-    WC_TRY(refuse_if(state, read_only_sql, err));
+    WC_TRY(pg_refuse_if(state, read_only_sql, err));
     enum wc_status status = state_tables_find(state, err);
     if (status != WC_MISSING)
-        return status == WC_OK ? refuse_if(state, may_not_write_sql, err) : status;
+        return status == WC_OK ? pg_refuse_if(state, may_not_write_sql, err) : status;
 
-    WC_TRY(refuse_if(state, no_schema_sql, err));
-    WC_TRY(refuse_if(state, may_not_create_sql, err));
+    WC_TRY(pg_refuse_if(state, no_schema_sql, err));
+    WC_TRY(pg_refuse_if(state, may_not_create_sql, err));
     int version = PQserverVersion(state->conn);
     if (consent || version < 100000)
         return WC_OK;
-    return refuse_if(state, version < 150000 ? PUBLISHED_SQL : published_by_schema_sql, err);
+    return pg_refuse_if(state, version < 150000 ? PUBLISHED_SQL : published_by_schema_sql, err);
+}
+
+/* A role that could not make them again leaves them. */
+static const char unused_sql[] =
+    "SELECT true WHERE NOT EXISTS (SELECT FROM public.bus_push_capture)"
+    " AND has_schema_privilege('public', 'CREATE') AND (SELECT bool_and(pg_has_role(relowner, "
+    "'USAGE'))"
+    " FROM pg_class WHERE oid IN ('public.bus_push_capture'::regclass, "
+    "'public.bus_push_catalog'::regclass))";
+
+enum wc_status
+state_drop_unused_tables(struct pg *state, struct wc_error *err)
+{
+    char unused[2];
+    WC_TRY(pg_query(state, "BEGIN; SET LOCAL lock_timeout = 1000; " LOCK_SQL, NULL, NULL, err));
+    enum wc_status status = pg_query_value(state, unused_sql, NULL, unused, sizeof unused, err);
+    if (status == WC_OK)
+        status = pg_query(state, "DROP TABLE public.bus_push_capture, public.bus_push_catalog",
+                          NULL, NULL, err);
+    if (status != WC_OK && status != WC_MISSING)
+        log_info("the empty state tables stay: %s", err->message);
+    return pg_query(state, "COMMIT", NULL, NULL, err);
 }

@@ -21,18 +21,6 @@ slot_spare_name(int64_t node, uint32_t database_oid)
     return name;
 }
 
-static void
-put_option(struct wc_buf *dsn, const char *keyword, const char *value)
-{
-    wc_buf_printf(dsn, "%s='", keyword);
-    for (; *value; value++) {
-        if (*value == '\'' || *value == '\\')
-            wc_buf_putc(dsn, '\\');
-        wc_buf_putc(dsn, *value);
-    }
-    wc_buf_puts(dsn, "' ");
-}
-
 /* Of an option that is given twice, libpq takes the later. */
 char *
 neighbour_dsn(const struct pg *source, const char *database)
@@ -41,12 +29,12 @@ neighbour_dsn(const struct pg *source, const char *database)
     PQconninfoOption *options = PQconninfo(source->conn);
     for (const PQconninfoOption *option = options; option && option->keyword; option++)
         if (option->val && *option->val)
-            put_option(&dsn, option->keyword, option->val);
+            pg_put_option(&dsn, option->keyword, option->val);
     PQconninfoFree(options);
-    put_option(&dsn, "host", PQhost(source->conn));
-    put_option(&dsn, "hostaddr", PQhostaddr(source->conn));
-    put_option(&dsn, "port", PQport(source->conn));
-    put_option(&dsn, "dbname", database);
+    pg_put_option(&dsn, "host", PQhost(source->conn));
+    pg_put_option(&dsn, "hostaddr", PQhostaddr(source->conn));
+    pg_put_option(&dsn, "port", PQport(source->conn));
+    pg_put_option(&dsn, "dbname", database);
     return wc_buf_text(&dsn);
 }
 

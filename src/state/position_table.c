@@ -11,6 +11,10 @@
 
 enum { FORMAT_VERSION = 1 };
 
+#define COLUMNS_SQL                                                                                \
+    " (nodeid, token, part, format_version, writes, lsn, timeline, source_cursor, unfinished) "    \
+    "VALUES ("
+
 enum wc_status
 position_table_create(struct db *db, struct wc_error *err)
 {
@@ -94,16 +98,6 @@ read_row(struct db *db, int64_t node, const char *part, struct stored *stored, s
 }
 
 static enum wc_status
-conclude(struct db *db, enum wc_status status, struct wc_error *err)
-{
-    if (status == WC_OK)
-        status = db_commit(db, err);
-    if (status != WC_OK)
-        db_rollback(db);
-    return status;
-}
-
-static enum wc_status
 take_over(struct db *db, const struct claim *claim, struct sink_position *out, struct wc_error *err)
 {
     uint64_t matched = 0;
@@ -118,10 +112,8 @@ take_over(struct db *db, const struct claim *claim, struct sink_position *out, s
         return read_row(db, claim->node, claim->part, &(struct stored){.position = out}, err);
     _Static_assert(FORMAT_VERSION == 1, "the statement has the version");
     return run_and_free(db,
-                        statement(db, "INSERT INTO ",
-                                  " (nodeid, token, part, format_version, writes, lsn, timeline, "
-                                  "source_cursor, unfinished) VALUES (",
-                                  claim->node, ", $1, $2, 1, 0, '0/0', 0, '', '')"),
+                        statement(db, "INSERT INTO ", COLUMNS_SQL, claim->node,
+                                  ", $1, $2, 1, 0, '0/0', 0, '', '')"),
                         params, NULL, err);
 }
 
@@ -136,9 +128,9 @@ position_table_claim(struct db *db, struct claim *claim, struct sink_position *o
         return wc_fail(err, WC_FAILED, "no random number to be had: %s", strerror(errno));
     claim->token = (int64_t)(random >> 12);
 
-    enum wc_status status = conclude(db, take_over(db, claim, out, err), err);
+    enum wc_status status = db_conclude(db, take_over(db, claim, out, err), err);
     if (status == WC_REJECTED) /* another process has just made the row */
-        status = conclude(db, take_over(db, claim, out, err), err);
+        status = db_conclude(db, take_over(db, claim, out, err), err);
     if (status != WC_OK)
         wc_buf_free(&out->cursor);
     return status;
@@ -203,6 +195,52 @@ position_table_write(struct db *db, const struct claim *claim, const struct sink
 }
 
 enum wc_status
+position_table_replace_note(struct db *db, int64_t node, const char *part, const char *text,
+                            struct wc_error *err)
+{
+    WC_TRY(run_and_free(db,
+                        statement(db, "DELETE FROM ", " WHERE nodeid = ", node, " AND part = $1"),
+                        PG_PARAMS(part), NULL, err));
+    if (!text)
+        return WC_OK;
+    return run_and_free(
+        db, statement(db, "INSERT INTO ", COLUMNS_SQL, node, ", 0, $1, 1, 1, '0/0', 0, $2, '')"),
+        PG_PARAMS(part, text), NULL, err);
+}
+
+struct listing {
+    void (*visit)(void *context, const struct position_row *row);
+    void *context;
+};
+
+static enum wc_status
+list_row(void *context, const struct wf_datum *row, struct wc_error *err)
+{
+    const struct listing *listing = context;
+    (void)err;
+    listing->visit(listing->context,
+                   &(struct position_row){strtoll(field_text(&row[0]), NULL, 10),
+                                          field_text(&row[1]), field_text(&row[2])});
+    return WC_OK;
+}
+
+enum wc_status
+position_table_each(struct db *db, int64_t node,
+                    void (*visit)(void *context, const struct position_row *row), void *context,
+                    struct wc_error *err)
+{
+    enum wc_status status = own_table_find(db, POSITION_TABLE, err);
+    if (status != WC_OK)
+        return status == WC_MISSING ? WC_OK : status;
+    char *sql =
+        statement(db, "SELECT nodeid, part, source_cursor FROM ",
+                  node < 0 ? " WHERE nodeid > " : " WHERE nodeid = ", node, " ORDER BY nodeid");
+    status = db_query(db, sql, NULL, list_row, &(struct listing){visit, context}, err);
+    free(sql);
+    return status;
+}
+
+enum wc_status
 position_table_note(struct db *db, int64_t node, const char *part, const char *text,
                     struct wc_error *err)
 {
@@ -213,7 +251,7 @@ position_table_note(struct db *db, int64_t node, const char *part, const char *t
     wc_buf_puts(&note.cursor, text);
     enum wc_status status = db_begin(db, err);
     if (status == WC_OK)
-        status = conclude(db, position_table_write(db, &claim, &note, err), err);
+        status = db_conclude(db, position_table_write(db, &claim, &note, err), err);
     wc_buf_free(&note.cursor);
     return status;
 }
@@ -249,7 +287,7 @@ position_table_recall(struct db *db, const struct claim *claim, struct position_
 {
     struct sink_position position = {0};
     struct stored stored = {.position = &position, .step = out};
-    enum wc_status status = conclude(db, lock_and_read(db, claim, &stored, err), err);
+    enum wc_status status = db_conclude(db, lock_and_read(db, claim, &stored, err), err);
     wc_buf_free(&position.cursor);
     return status;
 }

@@ -39,6 +39,25 @@ WC_MUST_CHECK enum wc_status position_table_write(struct db *db, const struct cl
 WC_MUST_CHECK enum wc_status position_table_note(struct db *db, int64_t node, const char *part,
                                                  const char *text, struct wc_error *err);
 
+/* The same in the caller's transaction, where no other process writes that part. NULL removes it.
+ */
+WC_MUST_CHECK enum wc_status position_table_replace_note(struct db *db, int64_t node,
+                                                         const char *part, const char *text,
+                                                         struct wc_error *err);
+
+/* The texts are lent for the call. */
+struct position_row {
+    int64_t node;
+    const char *part;
+    const char *cursor;
+};
+
+/* Visits the rows of a node, or with -1 those of all in their order. A missing table has none. */
+WC_MUST_CHECK enum wc_status position_table_each(struct db *db, int64_t node,
+                                                 void (*visit)(void *context,
+                                                               const struct position_row *row),
+                                                 void *context, struct wc_error *err);
+
 /* What tells whether a commit was made, and how much of the next transaction the target has. */
 struct position_table_step {
     int64_t writes;

@@ -102,6 +102,9 @@ WC_MUST_CHECK enum wc_status state_has_copies(struct pg *state, bool *has, struc
 
 WC_MUST_CHECK enum wc_status state_drop_node(struct pg *state, int64_t id, struct wc_error *err);
 
+/* Drops the two tables if no node is left. One that cannot be dropped is no failure. */
+WC_MUST_CHECK enum wc_status state_drop_unused_tables(struct pg *state, struct wc_error *err);
+
 /* A catalog file holds the same, for decoding without a server. */
 WC_MUST_CHECK enum wc_status catalog_file_write(const char *path, const struct saved *saved,
                                                 struct wc_error *err);

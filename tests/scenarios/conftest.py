@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tools"))
 from lib import VERSIONS, Audit, Cluster, Comparison, Oracle, Walcap, default_version
 
 pytest.register_assert_rewrite("replicas", "schemas")
-pytest_plugins = ["engines", "applying", "binlogs", "migrating"]
+pytest_plugins = ["engines", "applying", "binlogs", "migrating", "moving"]
 
 
 def pytest_addoption(parser):

@@ -13,21 +13,6 @@
 
 enum { LOOK_EVERY_MS = 50, FIRST_WORD_MS = 1000, REMIND_EVERY_MS = 10000 };
 
-/*
- * This commits a transaction of its own. That flushes the WAL, and makes an idle node store its
- * position, which it would otherwise do only at its next heartbeat.
- */
-static enum wc_status
-read_goal(struct connections *connections, uint64_t *goal, struct wc_error *err)
-{
-    char *selection = wc_format("%s%s", server_present_sql(&connections->server),
-                                connections->server.standby ? "" : ", txid_current()");
-    enum wc_status status = server_select_lsn(&connections->source, selection, goal, err);
-    free(selection);
-    *goal = lsn_before_page_header(*goal, connections->server.segment_size);
-    return status;
-}
-
 static enum wc_status
 say_why(struct connections *connections, const struct node *node, uint64_t goal, bool has_rows,
         struct wc_error *err)
@@ -105,7 +90,8 @@ await_connections(struct connections *connections, const struct settings *settin
     uint64_t goal;
     WC_TRY(connections_open(connections, settings, err));
     WC_TRY(connections_read_nodes(connections, err));
-    WC_TRY(read_goal(connections, &goal, err));
+    /* Its commit also makes an idle node store its position before its next heartbeat. */
+    WC_TRY(server_read_present(&connections->source, &connections->server, &goal, err));
     bool any = false;
     for (const struct node *node = connections->nodes;
          node < connections->nodes + connections->node_count; node++) {

@@ -2,26 +2,24 @@
 #ifndef WALCAP_COMMAND_VERIFY_COMPARISON_H
 #define WALCAP_COMMAND_VERIFY_COMPARISON_H
 
-#include "engine/schema/compare.h"
-#include "sql/db.h"
+#include "verification.h"
 
-enum side { SOURCE, TARGET, SIDES };
+/* The transactions of a moment have this savepoint, to which they return after each table. */
+#define BEGIN_TABLE_SQL "SAVEPOINT comparing"
+#define ROLL_BACK_TABLE_SQL "ROLLBACK TO SAVEPOINT comparing"
 
-/* A column that both sides have, by its index on each. */
-struct pair {
-    uint16_t at[SIDES];
-};
-
+/* Set the members down to dbs, and zero the rest. */
 struct comparison {
     const struct settings *settings;
-    const char *schema;
-    const char *name;
+    struct verified *table;
+    bool is_aligned; /* the two sides are in transactions of one moment */
+    bool is_quiet;
     struct db *dbs[SIDES];
-    struct table_def *defs[SIDES];
 
-    struct pair *pairs; /* those of the primary key first */
-    size_t pair_count;
-    size_t key_count; /* 0 where rows are compared as a multiset */
+    struct table_def *defs[SIDES];
+    struct pairs pairs;
+    char *stamp;    /* of the source's table at that moment */
+    bool is_silent; /* differences of the definition are only counted */
 
     uint64_t rows[SIDES];
     uint64_t missing;
@@ -31,13 +29,13 @@ struct comparison {
     uint64_t named;
 };
 
-/* columns.c: reports how the definitions differ, and sets the pairs. */
+/* table.c: sets the table's outcome. WC_NEW_SNAPSHOT if it needs a later moment. */
+WC_MUST_CHECK enum wc_status compare_table(struct comparison *comparison, struct wc_error *err);
+
+/* columns.c: reports how the definitions differ. */
 void compare_columns(struct comparison *comparison);
 
-/* rows.c */
-WC_MUST_CHECK enum wc_status compare_rows(struct comparison *comparison, struct wc_error *err);
-
-/* findings.c. A row is a field for each pair: empty for NULL, or a byte and then the text. */
+/* findings.c. A row is the fields of a struct compared_row. */
 void report_table_only_on(const struct settings *settings, enum side side, const char *schema,
                           const char *name);
 /* An extra column is no difference, and nor is an extra table. */
@@ -47,16 +45,11 @@ WC_PRINTF(2, 3) void report_definition(struct comparison *comparison, const char
 void report_row_only_on(struct comparison *comparison, enum side side, struct wc_bytes row,
                         uint64_t count);
 void report_differing_row(struct comparison *comparison, const struct wc_bytes rows[SIDES]);
+/* what is of resynced_describe. */
+void report_repair(const struct settings *settings, const char *what);
+
 void report_table_summary(const struct comparison *comparison);
 void report_verdict(const struct settings *settings, size_t tables, size_t differing,
                     size_t objects);
-
-static inline bool
-comparison_differs(const struct comparison *comparison)
-{
-    return comparison->missing + comparison->extra + comparison->differing +
-               comparison->definitions >
-           0;
-}
 
 #endif

@@ -46,25 +46,39 @@ report_table_only_on(const struct settings *settings, enum side side, const char
 void
 report_extra_column(const struct comparison *comparison, const char *column)
 {
-    print_finding(comparison->settings, "extra column", comparison->schema, comparison->name,
-                  column);
+    if (!comparison->is_silent && !comparison->is_quiet)
+        print_finding(comparison->settings, "extra column", comparison->table->schema,
+                      comparison->table->name, column);
+}
+
+static void
+print_remark(const struct settings *settings, const char *message, const char *key,
+             const char *what)
+{
+    struct wc_buf out = {0};
+    if (settings->json) {
+        json_open(&out, NULL, '{');
+        json_text(&out, "message", message);
+        json_text(&out, key, what);
+        json_close(&out, '}');
+    } else {
+        report_line(&out, "%s: %s", message, what);
+    }
+    report_print(&out);
 }
 
 void
 report_object(const struct settings *settings, enum schema_finding finding, const char *what)
 {
-    static const char *const messages[] = {"missing object", "differing object", "extra object",
-                                           "left out"};
-    struct wc_buf out = {0};
-    if (settings->json) {
-        json_open(&out, NULL, '{');
-        json_text(&out, "message", messages[finding]);
-        json_text(&out, "object", what);
-        json_close(&out, '}');
-    } else {
-        report_line(&out, "%s: %s", messages[finding], what);
-    }
-    report_print(&out);
+    static const char *const messages[] = {"missing object", "differing object",
+                                           "off while changes flow", "extra object", "left out"};
+    print_remark(settings, messages[finding], "object", what);
+}
+
+void
+report_repair(const struct settings *settings, const char *what)
+{
+    print_remark(settings, "repaired", "detail", what);
 }
 
 void
@@ -76,15 +90,17 @@ report_definition(struct comparison *comparison, const char *format, ...)
     vsnprintf(detail, sizeof detail, format, arguments);
     va_end(arguments);
     comparison->definitions++;
-    print_finding(comparison->settings, "differing definition", comparison->schema,
-                  comparison->name, detail);
+    if (!comparison->is_silent)
+        print_finding(comparison->settings, "differing definition", comparison->table->schema,
+                      comparison->table->name, detail);
 }
 
 static void
 put_value(const struct comparison *comparison, size_t pair, struct wc_bytes field,
           struct wc_buf *out)
 {
-    const char *name = comparison->defs[SOURCE]->columns[comparison->pairs[pair].at[SOURCE]].name;
+    const char *name =
+        comparison->defs[SOURCE]->columns[comparison->pairs.items[pair].at[SOURCE]].name;
     char *text = field.len == 0
                      ? NULL
                      : wc_format("%.*s%s", (int)WC_MIN(field.len - 1, SHOWN_BYTES), field.ptr + 1,
@@ -126,10 +142,10 @@ begin_row(struct comparison *comparison, const char *message, struct wc_bytes ro
     if (comparison->named++ >= (uint64_t)comparison->settings->copy.max_differences)
         return false;
     if (comparison->settings->json)
-        open_finding(out, message, comparison->schema, comparison->name);
-    size_t keys = comparison->key_count;
-    put_values(comparison, keys ? "key" : "row", row, NULL, 0, keys ? keys : comparison->pair_count,
-               out);
+        open_finding(out, message, comparison->table->schema, comparison->table->name);
+    size_t keys = comparison->pairs.key_count;
+    put_values(comparison, keys ? "key" : "row", row, NULL, 0,
+               keys ? keys : comparison->pairs.count, out);
     return true;
 }
 
@@ -141,7 +157,7 @@ end_row(const struct comparison *comparison, const char *message, struct wc_buf 
         report_print(out);
         return;
     }
-    print_finding(comparison->settings, message, comparison->schema, comparison->name,
+    print_finding(comparison->settings, message, comparison->table->schema, comparison->table->name,
                   wc_buf_text(out));
     wc_buf_free(out);
 }
@@ -172,7 +188,7 @@ report_differing_row(struct comparison *comparison, const struct wc_bytes rows[S
         return;
     for (enum side side = SOURCE; side < SIDES; side++)
         put_values(comparison, side == SOURCE ? "source" : "target", rows[side], &rows[!side],
-                   comparison->key_count, comparison->pair_count, &out);
+                   comparison->pairs.key_count, comparison->pairs.count, &out);
     end_row(comparison, message, &out);
 }
 
@@ -181,7 +197,7 @@ report_table_summary(const struct comparison *comparison)
 {
     struct wc_buf out = {0};
     if (comparison->settings->json) {
-        open_finding(&out, "table compared", comparison->schema, comparison->name);
+        open_finding(&out, "table compared", comparison->table->schema, comparison->table->name);
         json_count(&out, "source_rows", (int64_t)comparison->rows[SOURCE]);
         json_count(&out, "target_rows", (int64_t)comparison->rows[TARGET]);
         json_count(&out, "missing", (int64_t)comparison->missing);
@@ -189,14 +205,14 @@ report_table_summary(const struct comparison *comparison)
         json_count(&out, "differing", (int64_t)comparison->differing);
         json_close(&out, '}');
     } else if (comparison->named == 0) {
-        report_line(&out, "%s.%s: %" PRIu64 " row%s, the same on both sides", comparison->schema,
-                    comparison->name, comparison->rows[SOURCE],
+        report_line(&out, "%s.%s: %" PRIu64 " row%s, the same on both sides",
+                    comparison->table->schema, comparison->table->name, comparison->rows[SOURCE],
                     comparison->rows[SOURCE] == 1 ? "" : "s");
     } else {
         report_line(&out,
                     "%s.%s: of %" PRIu64 " rows, %" PRIu64 " missing, %" PRIu64 " differing, and "
                     "%" PRIu64 " extra",
-                    comparison->schema, comparison->name, comparison->rows[SOURCE],
+                    comparison->table->schema, comparison->table->name, comparison->rows[SOURCE],
                     comparison->missing, comparison->differing, comparison->extra);
     }
     report_print(&out);

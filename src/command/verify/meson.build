@@ -1,7 +1,10 @@
 walcap_sources += files(
   'columns.c',
   'findings.c',
-  'matching.c',
-  'rows.c',
+  'objects.c',
+  'repair.c',
+  'rounds.c',
+  'survey.c',
+  'table.c',
   'verify.c',
 )

@@ -1,4 +1,4 @@
-/* The settings of the copy, fetch and verify. */
+/* The settings of the copy, fetch, verify and cutover. */
 #ifndef WALCAP_CONFIG_DECLARED_COPY_H
 #define WALCAP_CONFIG_DECLARED_COPY_H
 
@@ -19,7 +19,14 @@ struct copy_settings {
 
     int64_t verify_concurrency;
     bool rows;
+    bool repair;
     int64_t max_differences;
+};
+
+struct cutover_settings {
+    int64_t fallback_node; /* -1 when not given */
+    bool dry_run;
+    bool cancel;
 };
 
 #endif

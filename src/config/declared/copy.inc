@@ -1,4 +1,4 @@
-/* Rows of setting_table: the copy, fetch and verify. */
+/* Rows of setting_table: the copy, fetch, verify and cutover. */
     {.name = "snapshot", AT(copy.snapshot), KIND_SWITCH, TOPIC_COPY, NULL,
      "First copy the rows that the tables have. A node that has its copy takes only tables that "
      "were not selected before."},
@@ -39,3 +39,15 @@
     {.name = "max-differences", AT(copy.max_differences), KIND_NUMBER, TOPIC_VERIFY, "N",
      "How many rows of a table to name. All are counted.",
      .fallback = "100"},
+{.name = "repair", AT(copy.repair), KIND_SWITCH, TOPIC_VERIFY, NULL,
+ "Insert, update and delete the target's rows that differ, and compare those tables again.",
+ .traits = FLAG_ONLY},
+{.name = "fallback-node", AT(cutover.fallback_node), KIND_NUMBER, TOPIC_CUTOVER, "M",
+ "Make this node, which keeps the target's changes from the cut-over on, as a way back.",
+ .traits = FLAG_ONLY},
+{.name = "dry-run", AT(cutover.dry_run), KIND_SWITCH, TOPIC_CUTOVER, NULL,
+ "Only check and verify, and set no fence.",
+ .traits = FLAG_ONLY},
+{.name = "cancel", AT(cutover.cancel), KIND_SWITCH, TOPIC_CUTOVER, NULL,
+ "Lift the source's fence, and undo a cut-over that was interrupted.",
+ .traits = FLAG_ONLY},

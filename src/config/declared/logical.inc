@@ -1,6 +1,7 @@
 /* Rows of setting_table: logical slots and exported files. */
 {.name = "publication-name", AT(logical.publication_name), KIND_TEXT, TOPIC_READING, "NAME",
- "The publication whose tables are captured."},
+ "The publication whose tables are captured.",
+ .traits = REMEMBERED},
 {.name = "standby-timeout", AT(logical.standby_timeout_ms), KIND_DURATION, TOPIC_READING, "TIME",
  "The longest time between two reports of progress to the source.",
  .fallback = "5s", .least = "10ms", .most = "24d"},

@@ -16,6 +16,7 @@ struct apply_config {
     const struct encoding *encoding; /* of the shapes' names */
     struct schema_source source;
     const struct source_id *source_id; /* of a PostgreSQL source; else NULL. Only for opening. */
+    const struct source_id *origin;    /* of any source; likewise */
     const char *spill_dir;
 
     /* Set by the sink. If false, a refused row stops the run, unless it has a change in the dlq. */
@@ -36,5 +37,11 @@ enum wc_status dlq_purge(const struct settings *settings, struct wc_error *err);
 WC_MUST_CHECK enum wc_status dlq_forget_table(struct db *db, const struct settings *settings,
                                               int64_t node, const struct table_def *table,
                                               struct wc_error *err);
+
+/* Queues a copied row as an upsert, in the same transaction. */
+WC_MUST_CHECK enum wc_status dlq_queue_row(struct db *db, const struct settings *settings,
+                                           int64_t node, const struct table_def *table,
+                                           const struct wf_datum *row, const char *cause,
+                                           struct wc_error *err);
 
 #endif

@@ -3,9 +3,10 @@
 #include <stdlib.h>
 
 #include "base/position.h"
+#include "engine/follower/follower.h"
 #include "engine/schema/checks.h"
-#include "engine/schema/follower.h"
 #include "engine/schema/unstreamed.h"
+#include "kept.h"
 #include "model/source_id.h"
 #include "tables.h"
 
@@ -15,6 +16,9 @@ struct companion {
     struct follower_config following;
     struct schema_follower *follower;
     struct unstreamed unstreamed;
+    struct kept kept;
+    bool has_begun;
+    bool has_change;          /* the transaction at work, even if the target gets none of it */
     bool has_read_unstreamed; /* within the transaction at work */
     struct lookup refreshed;  /* the OIDs of the views that it refreshes */
 };
@@ -55,8 +59,14 @@ companion_open(struct apply_config *config, struct schedule *schedule, const cha
     const char *on_ddl = config->settings->apply.on_ddl;
     self->config = config;
     self->schedule = schedule;
-    self->following = (struct follower_config){config->settings, config->status, config->node, mark,
-                                               .pause = pause_new()};
+    self->following = (struct follower_config){config->settings,
+                                               config->status,
+                                               config->node,
+                                               mark,
+                                               .queues = config->queues_refused,
+                                               .pause = pause_new(),
+                                               .diversion = diversion_new()};
+    self->kept = (struct kept){self->following.diversion, schedule, .config = config};
     WC_TRY(schedule_run_between_batches(schedule, read_mode, self, err));
     config->drops_obstacles =
         self->following.copies_all && (!on_ddl || strcmp(on_ddl, "apply") == 0);
@@ -71,6 +81,8 @@ companion_close(struct companion *self)
         return;
     follower_free(self->follower);
     pause_free(self->following.pause);
+    diversion_free(self->following.diversion);
+    kept_release(&self->kept);
     unstreamed_release(&self->unstreamed);
     lookup_release(&self->refreshed, false);
     free(self);
@@ -86,8 +98,35 @@ is_unstreamed(struct companion *self, const struct apply_table *table)
     return true;
 }
 
-enum wc_status
-companion_filter(struct companion *self, struct record *record, struct wc_error *err)
+void
+companion_note_claim(struct companion *self, struct part *part)
+{
+    const struct sink_position *position = &part->position;
+    struct commit last = {{.timeline = position->timeline, .lsn = position->lsn}, .part = part};
+    kept_note_commit(&self->kept, &last, wc_buf_bytes(&position->cursor), self->following.mark);
+    pause_note_change(self->following.pause, &last.transaction);
+}
+
+static enum wc_status
+read_marks(struct connection *connection, void *context, struct wc_error *err)
+{
+    struct companion *self = context;
+    WC_TRY(kept_count_queue(connection, &self->kept, err));
+    return follower_read_marks(self->follower, connection->db, err);
+}
+
+/* Not at the opening, since a copy comes in between. */
+static enum wc_status
+begin(struct companion *self, struct wc_error *err)
+{
+    if (WC_UNLIKELY(!self->has_begun))
+        WC_TRY(schedule_run_between_batches(self->schedule, read_marks, self, err));
+    self->has_begun = true;
+    return WC_OK;
+}
+
+static enum wc_status
+leave_out_unstreamed(struct companion *self, struct record *record, struct wc_error *err)
 {
     if (record_is_row(record)) {
         const struct apply_table *table = record->of.table;
@@ -114,15 +153,31 @@ companion_filter(struct companion *self, struct record *record, struct wc_error 
     return WC_OK;
 }
 
-static enum wc_status
-pause_if_due(struct companion *self, uint64_t lsn, bool alters, struct wc_error *err)
+enum wc_status
+companion_filter(struct companion *self, struct record *record,
+                 const struct transaction *transaction, const struct apply_table *retired,
+                 struct wc_error *err)
 {
-    WC_TRY(follower_start(self->follower, err));
-    if (!pause_is_due(self->following.pause, lsn, alters))
+    self->has_change = true;
+    WC_TRY(begin(self, err));
+    WC_TRY(leave_out_unstreamed(self, record, err));
+    if (diversion_phase(self->following.diversion) == DIVERSION_NONE)
         return WC_OK;
-    WC_TRY(schedule_drain(self->schedule, err));
-    pause_hold(self->following.pause);
-    schedule_forget_tables(self->schedule);
+    return kept_filter(&self->kept, record, transaction, retired, err);
+}
+
+static enum wc_status
+pause_if_due(struct companion *self, uint64_t lsn, const struct transaction *next, bool alters,
+             struct wc_error *err)
+{
+    WC_TRY(begin(self, err));
+    WC_TRY(follower_start(self->follower, err));
+    while (pause_is_due(self->following.pause, lsn, next, alters)) {
+        WC_TRY(schedule_drain(self->schedule, err));
+        pause_hold(self->following.pause);
+        schedule_forget_tables(self->schedule);
+        WC_TRY(follower_start(self->follower, err));
+    }
     return WC_OK;
 }
 
@@ -149,17 +204,23 @@ note_refreshes(struct connection *connection, void *context, struct wc_error *er
 }
 
 enum wc_status
-companion_before_commit(struct companion *self, const struct apply_batch *transaction, uint64_t lsn,
-                        struct wc_error *err)
+companion_before_commit(struct companion *self, const struct apply_batch *transaction,
+                        const struct commit *commit, struct wc_bytes cursor, struct wc_error *err)
 {
-    self->has_read_unstreamed = false;
+    const struct transaction *change = self->has_change ? &commit->transaction : NULL;
+    uint64_t lsn = commit->transaction.lsn;
+    self->has_read_unstreamed = self->has_change = false;
+    if (change)
+        pause_note_change(self->following.pause, change);
     /* A commit that only moves a cursor has no position. */
     if (lsn > 0)
-        WC_TRY(pause_if_due(self, lsn - 1, transaction->stepwise, err));
+        WC_TRY(pause_if_due(self, lsn - 1, change, transaction->stepwise, err));
+    kept_note_commit(&self->kept, commit, cursor, transaction->mark);
     if (self->refreshed.entries)
         WC_TRY(schedule_run_between_batches(self->schedule, note_refreshes, self, err));
     lookup_release(&self->refreshed, false);
-    if (transaction->changes == 0 || !follower_must_prepare(self->follower))
+    if (transaction->changes + self->kept.rows.changes == 0 ||
+        !follower_must_prepare(self->follower))
         return WC_OK;
     WC_TRY(schedule_run_between_batches(self->schedule, prepare_writes, self, err));
     schedule_forget_tables(self->schedule);
@@ -167,9 +228,16 @@ companion_before_commit(struct companion *self, const struct apply_batch *transa
 }
 
 enum wc_status
+companion_after_commit(struct companion *self, struct wc_error *err)
+{
+    return kept_join_if_due(&self->kept, err);
+}
+
+enum wc_status
 companion_idle(struct companion *self, struct wc_error *err)
 {
-    return pause_if_due(self, self->config->status->read_lsn, false, err);
+    WC_TRY(pause_if_due(self, self->config->status->read_lsn, NULL, false, err));
+    return kept_join_if_due(&self->kept, err);
 }
 
 enum wc_status
@@ -181,6 +249,9 @@ companion_aim(struct companion *self, bool *has_news, struct wc_error *err)
 enum wc_status
 companion_finish(struct companion *self, struct wc_error *err)
 {
+    WC_TRY(begin(self, err));
+    follower_stop(self->follower);
+    WC_TRY(kept_join_if_due(&self->kept, err));
     WC_TRY(schedule_drain(self->schedule, err));
     return follower_finish(self->follower, err);
 }

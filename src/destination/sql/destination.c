@@ -58,6 +58,7 @@ open_sink(const struct destination_config *config, struct sink **out, struct wc_
         .source = {config->source_is_postgresql, settings->source,
                    .timeout_ms = settings->timeout_ms},
         .source_id = config->source_is_postgresql ? config->source_id : NULL,
+        .origin = config->source_id,
         .spill_dir = config->spill_dir,
     };
     return apply_sink_open(&apply, out, err);
@@ -112,4 +113,5 @@ const struct destination sql_destination = {
     .check = check,
     .abandon = abandon,
     .forget_table = dlq_forget_table,
+    .queue_row = dlq_queue_row,
 };

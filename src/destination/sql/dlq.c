@@ -99,6 +99,26 @@ dlq_add(struct connection *connection, struct item item, const char *cause, stru
     return status == WC_OK ? WC_OK : wc_context(err, "cannot queue it");
 }
 
+enum wc_status
+dlq_queue_row(struct db *db, const struct settings *settings, int64_t node,
+              const struct table_def *table, const struct wf_datum *row, const char *cause,
+              struct wc_error *err)
+{
+    const struct apply_config config = {settings, .node = node};
+    struct connection connection = {&config, .db = db};
+    struct registry registry = {0};
+    struct wc_buf record = {0};
+    struct change change = {.op = CHANGE_INSERT, .flags = CHANGE_LOOSE, .new_row = row};
+    enum wc_status status = entry_put_records(table, change, &registry, &record, err);
+    if (status == WC_OK)
+        status = dlq_add(&connection,
+                         (struct item){(const void *)record.ptr, &(struct commit){.part = NULL}},
+                         cause, err);
+    wc_buf_free(&record);
+    registry_release(&registry);
+    return status;
+}
+
 struct finding {
     void (*found)(void *context, struct row_name name);
     void *context;

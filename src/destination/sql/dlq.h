@@ -72,6 +72,11 @@ bool entry_has_nul(const char *json);
 /* The column's type as the queue's column_types spells it. */
 const char *entry_type(const struct column_def *column);
 
+/* Appends the records of a change of that table, whose values are text. */
+WC_MUST_CHECK enum wc_status entry_put_records(const struct table_def *def, struct change change,
+                                               struct registry *registry, struct wc_buf *records,
+                                               struct wc_error *err);
+
 /* Appends the change's records. WC_REJECTED for one that was edited into nonsense. */
 WC_MUST_CHECK enum wc_status entry_read(const struct entry_texts *entry, struct registry *registry,
                                         struct wc_buf *records, struct wc_error *err);

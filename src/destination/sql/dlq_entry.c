@@ -149,9 +149,9 @@ define(const struct entry_texts *entry, yajl_val types, yajl_val key)
     return def;
 }
 
-static enum wc_status
-put_records(const struct table_def *def, struct change change, struct registry *registry,
-            struct wc_buf *records, struct wc_error *err)
+enum wc_status
+entry_put_records(const struct table_def *def, struct change change, struct registry *registry,
+                  struct wc_buf *records, struct wc_error *err)
 {
     struct encoder encoder = {.choice.format = &apply_format, .printer.err = err};
     struct table *table = format_prepare(&encoder.choice, table_from_def(def));
@@ -191,7 +191,7 @@ read_parsed(const struct entry_texts *entry, const struct op_name *op, const yaj
         .new_row = op->op == CHANGE_DELETE ? NULL : new_row,
     };
     if (status == WC_OK)
-        status = put_records(def, change, registry, records, err);
+        status = entry_put_records(def, change, registry, records, err);
     free(old_row);
     table_def_free(def);
     return status;

@@ -13,6 +13,7 @@ walcap_sources += files(
   'dlq_retry.c',
   'fold.c',
   'format.c',
+  'kept.c',
   'obstacles.c',
   'pool.c',
   'retry.c',

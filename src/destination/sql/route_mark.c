@@ -4,6 +4,7 @@
 #include "engine/route.h"
 #include "postgres/pg.h"
 #include "state/position_table.h"
+#include "state/target_nodes.h"
 
 enum { PGOUTPUT_SENDS_MESSAGES = 140000 };
 
@@ -103,7 +104,8 @@ refuse_unpublished(struct db *db, const char *side, const char *publication, str
     return WC_FAILED;
 }
 
-/* The source's table may also hold the state of nodes that read it. */
+/* The source's table may also hold the state of nodes that read it, and nodes that were cut over.
+ */
 enum wc_status
 route_may_loop(struct db *source, struct db *target, bool *may, struct wc_error *err)
 {
@@ -116,10 +118,11 @@ route_may_loop(struct db *source, struct db *target, bool *may, struct wc_error 
         WC_TRY(db_query_value(source, table_sql, NULL, &table, err));
     if (!table)
         return WC_OK;
-    char *sql =
-        wc_format("SELECT 1 FROM %1$s WHERE part = 'source' AND nodeid NOT IN"
-                  " (SELECT nodeid FROM %1$s WHERE part IN ('state', 'destination')) LIMIT 1",
-                  table);
+    char *sql = wc_format("SELECT 1 FROM %1$s WHERE part = 'source' AND nodeid NOT IN"
+                          " (SELECT nodeid FROM %1$s WHERE part IN ('state', 'destination')"
+                          " OR part = '" CUTOVER_PART "' AND strpos(source_cursor, '" CUTOVER_DONE
+                          "') = 1) LIMIT 1",
+                          table);
     enum wc_status status = holds(source, sql, may, err);
     free(sql);
     free(table);

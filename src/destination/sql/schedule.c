@@ -351,6 +351,12 @@ schedule_add(struct schedule *schedule, struct apply_batch *transaction, struct 
     return unlock_and_report(schedule, err);
 }
 
+uint64_t
+schedule_count(const struct schedule *schedule)
+{
+    return schedule->added;
+}
+
 enum wc_status
 schedule_hurry(struct schedule *schedule, struct wc_error *err)
 {

@@ -40,6 +40,9 @@ void schedule_note_dlq(struct schedule *schedule, uint64_t length);
 WC_MUST_CHECK enum wc_status schedule_add(struct schedule *schedule,
                                           struct apply_batch *transaction, struct wc_error *err);
 
+/* How many transactions were added. */
+uint64_t schedule_count(const struct schedule *schedule);
+
 /* The open batch waits no longer for its size or its age. */
 WC_MUST_CHECK enum wc_status schedule_hurry(struct schedule *schedule, struct wc_error *err);
 

@@ -6,6 +6,7 @@
 #include "dlq.h"
 #include "engine/route.h"
 #include "schedule.h"
+#include "state/target_nodes.h"
 #include "unfinished.h"
 
 struct apply_sink {
@@ -24,9 +25,8 @@ struct apply_sink {
     uint64_t noted_table; /* the last whose schema the router was told */
     struct transaction begun;
     struct apply_batch transaction;
-    uint64_t added;
     uint64_t added_lsn;
-    _Atomic uint64_t marked; /* the value of added at the last mark */
+    _Atomic uint64_t marked; /* how many transactions the schedule had at the last mark */
 };
 
 static enum wc_status
@@ -49,14 +49,13 @@ take_commit(struct apply_sink *self, const struct record *record, struct wc_erro
     if (self->sink.router)
         batch->mark = router_mark(self->sink.router, commit.transaction.route, batch->stepwise);
     if (self->companion)
-        WC_TRY(companion_before_commit(self->companion, batch, commit.transaction.lsn, err));
+        WC_TRY(companion_before_commit(self->companion, batch, &commit, cursor, err));
     commit.cursor_len = cursor.len;
     wc_buf_put(&batch->cursors, cursor.ptr, cursor.len);
     wc_buf_put(&batch->commits, &commit, sizeof commit);
     WC_TRY(schedule_add(self->schedule, batch, err));
-    self->added++;
     self->added_lsn = commit.transaction.lsn;
-    return WC_OK;
+    return self->companion ? companion_after_commit(self->companion, err) : WC_OK;
 }
 
 /* A table has been replaced, and the keys of its two shapes cannot be compared. */
@@ -99,7 +98,8 @@ take_change(struct apply_sink *self, const struct record *given, struct wc_error
     WC_TRY(registry_adopt(&self->registry, record, &self->begun, err));
 
     if (self->companion)
-        WC_TRY(companion_filter(self->companion, record, err));
+        WC_TRY(
+            companion_filter(self->companion, record, &self->begun, self->registry.retired, err));
     batch->records.len = at + record->size;
     if (record->size == 0)
         return WC_OK;
@@ -143,7 +143,7 @@ static void
 mark(struct sink *sink, struct bound_output *out)
 {
     struct apply_sink *self = (struct apply_sink *)sink;
-    self->marked = self->added;
+    self->marked = schedule_count(self->schedule);
     out->offset = (int64_t)self->added_lsn;
     out->check = 0;
 }
@@ -226,8 +226,10 @@ claim(struct sink *sink, const char *name, struct sink_position *out, struct wc_
     *out = (struct sink_position){.lsn = part->position.lsn, .timeline = part->position.timeline};
     if (part->position.cursor.len > 0)
         wc_buf_put(&out->cursor, part->position.cursor.ptr, part->position.cursor.len);
-    if (self->added == 0)
+    if (schedule_count(self->schedule) == 0)
         self->added_lsn = out->lsn;
+    if (self->companion)
+        companion_note_claim(self->companion, part);
     return WC_OK;
 }
 
@@ -282,6 +284,10 @@ prepare_target(struct connection *connection, void *context, struct wc_error *er
     self->registry.one_schema = !dialect->has_schemas || settings->target_schema;
     self->registry.ignores_case = dialect->ignores_table_case;
     WC_TRY(position_table_create(connection->db, err));
+    if (settings->source_traits.can_recopy || settings->source_traits.follows_fetch)
+        WC_TRY(target_node_enter(connection->db, self->config.node, settings, self->config.origin,
+                                 err));
+    self->config.status->has_applied = true;
     if (self->sink.router) {
         WC_TRY(router_identify_target(self->sink.router, connection->db, err));
         WC_TRY(route_check_publications(settings, connection->db, err));

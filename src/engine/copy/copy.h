@@ -56,6 +56,18 @@ size_t copy_workers(const struct settings *settings);
 WC_MUST_CHECK enum wc_status pg_source_id(struct pg *source, const struct server *server,
                                           struct source_id *out, struct wc_error *err);
 
+enum { SNAPSHOT_NAME_SIZE = 64 };
+
+/*
+ * Begins a transaction, and gives its snapshot, also as text and by its exported name. *usable is
+ * false where a standby cannot tell which commits it sees. The caller releases snapshot.
+ */
+struct snapshot;
+WC_MUST_CHECK enum wc_status pg_try_snapshot(struct pg *pg, const struct server *server,
+                                             struct snapshot *snapshot,
+                                             char exported[SNAPSHOT_NAME_SIZE], struct wc_buf *text,
+                                             bool *usable, struct wc_error *err);
+
 /* A PostgreSQL source in a snapshot of its own, or in the exported one that is named. */
 WC_MUST_CHECK enum wc_status pg_view_open(const struct settings *settings, const char *exported,
                                           struct copy_view **out, struct wc_error *err);

@@ -26,7 +26,10 @@ run_pass(struct pass *pass, struct wc_error *err)
     if (pass->job->sink)
         return pass_stream(pass, err);
     WC_TRY(pass_prepare_target(pass, err));
-    return pass_load(pass, err);
+    bool defers = pass->job->defers && pass->job->is_later && pass->view->exported;
+    for (size_t i = 0; i < pass->count; i++)
+        defers &= pass->works[i].entry->was_empty;
+    return (defers ? pass_defer : pass_load)(pass, err);
 }
 
 /* WC_NEW_SNAPSHOT, with err set, if a table needs a later view. */
@@ -109,6 +112,7 @@ enum wc_status
 copy_job_run(struct copy_job *job, struct copy_view *view, struct wc_error *err)
 {
     job->status->active_ms = clock_ms();
+    job->is_later = job->has_delivered && !(job->wants_all && !job->record->header.begun);
     job->status->copying = true;
     job->status->connected = true;
     enum wc_status status = copy_marked(job, view, copy_all, err);

@@ -17,7 +17,10 @@ struct copy_job {
     struct schema_sync *sync;  /* for that; copy_job_run sets it while it runs */
     struct wc_error shortfall; /* set by it: what the target could not be given of the schema */
 
-    const char *mark; /* see route.h; copy_job_run sets it while it runs */
+    bool defers;               /* a stream follows that resyncs tables beside its changes */
+    struct string_list marked; /* lent: the OIDs of tables due for a resync, if none follows */
+    bool is_later;             /* than the destination's first copy; copy_job_run sets it */
+    const char *mark;          /* see route.h; copy_job_run sets it while it runs */
 
     /* A later view, for tables that changed under the first. NULL if there can be none. */
     enum wc_status (*open_view)(struct copy_job *job, struct copy_view **out, struct wc_error *err);

@@ -20,4 +20,13 @@ WC_MUST_CHECK enum wc_status links_read(struct db *db, table_link_fn take, void 
 WC_MUST_CHECK enum wc_status links_read_source(const struct settings *settings, table_link_fn take,
                                                void *context, struct wc_error *err);
 
+/*
+ * Adds to out the given OIDs of the source's tables, and those of the selected tables that are tied
+ * to them by foreign keys that fire on the target. With with_parents, also those of their
+ * ancestors.
+ */
+WC_MUST_CHECK enum wc_status links_find_tied(const struct settings *settings, struct db *target,
+                                             const struct string_list *oids, bool with_parents,
+                                             struct string_list *out, struct wc_error *err);
+
 #endif

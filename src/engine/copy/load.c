@@ -1,6 +1,6 @@
 /*
- * Loads a SQL target. Each lane takes a table at a time, and reads its ranges side by side. Their
- * transactions commit only once all are loaded, so a kill leaves next to nothing to remove.
+ * Loads a SQL target. Each lane takes a table at a time, and reads its ranges side by side. A range
+ * commits with the count of its rows, by which a later try knows that they are walcap's.
  */
 #include <stdlib.h>
 
@@ -10,10 +10,11 @@
 #include "engine/route.h"
 #include "pass.h"
 
-enum { LOOK_EVERY_MS = 200 };
+enum { LOOK_EVERY_MS = 200, RANGES_OF_EACH_THREAD = 8 };
 
 struct loading {
     struct pass *pass;
+    bool resyncs_tied;
     unsigned level;
     _Atomic size_t next;
     _Atomic size_t lanes_at_work;
@@ -23,6 +24,7 @@ struct loading {
 
 struct shard {
     struct loading *loading;
+    struct lane *lane;
     size_t worker;
     struct db *db;
     pthread_t thread;
@@ -39,6 +41,8 @@ struct lane {
     struct loading *loading;
     struct shard *shards;
     pthread_t thread;
+    _Atomic size_t next_range;
+    pthread_mutex_t committing; /* guards the entry of the table at work */
 };
 
 static enum wc_status
@@ -59,15 +63,21 @@ take_lines(void *context, struct wc_bytes lines, struct wc_error *err)
 }
 
 static enum wc_status
-begin(struct shard *shard, struct wc_error *err)
+connect_shard(struct shard *shard, struct wc_error *err)
 {
     const struct settings *settings = shard->loading->pass->job->settings;
     bool replica;
-    if (!shard->db) {
-        WC_TRY(db_open("target", settings->target, settings, &shard->db, err));
-        WC_TRY(db_act_as_replica(shard->db, &replica, err));
-        WC_TRY(route_mark_transactions(shard->db, shard->loading->pass->job->mark, err));
-    }
+    if (shard->db)
+        return WC_OK;
+    WC_TRY(db_open("target", settings->target, settings, &shard->db, err));
+    WC_TRY(db_act_as_replica(shard->db, &replica, err));
+    return route_mark_transactions(shard->db, shard->loading->pass->job->mark, err);
+}
+
+static enum wc_status
+begin(struct shard *shard, struct wc_error *err)
+{
+    WC_TRY(connect_shard(shard, err));
     WC_TRY(db_begin(shard->db, err));
     if (!db_dialect(shard->db)->defers_constraints)
         return WC_OK;
@@ -89,14 +99,31 @@ load(struct shard *shard, struct wc_error *err)
     return binding_load_end(work->binding, shard->db, err);
 }
 
-static void *
-run_shard(void *argument)
+static enum wc_status
+record_rows(const struct shard *shard, bool is_last, struct wc_error *err)
 {
-    struct shard *shard = argument;
-    shard->status = begin(shard, &shard->err);
-    if (shard->status == WC_OK)
-        shard->status = load(shard, &shard->err);
-    return NULL;
+    const struct pass *pass = shard->loading->pass;
+    if (is_last)
+        WC_TRY(late_key_add(shard->db, shard->work, err));
+    shard->work->entry->rows += shard->rows;
+    if (is_last)
+        pass_finish_entry(pass, shard->work->entry);
+    return copy_record_write(pass->job->record, shard->db, shard->work->entry, err);
+}
+
+static enum wc_status
+commit(struct shard *shard, bool is_last, struct wc_error *err)
+{
+    struct copy_entry *entry = shard->work->entry;
+    pthread_mutex_lock(&shard->lane->committing);
+    uint64_t committed = entry->rows;
+    enum wc_status status = db_conclude(shard->db, record_rows(shard, is_last, err), err);
+    if (status == WC_OK)
+        shard->rows = 0;
+    else
+        entry->rows = committed;
+    pthread_mutex_unlock(&shard->lane->committing);
+    return status;
 }
 
 static void
@@ -109,14 +136,39 @@ abandon(struct shard *shard)
 }
 
 static enum wc_status
-load_shards(struct lane *lane, const struct work *work, size_t count, struct wc_error *err)
+load_ranges(struct shard *shard, struct wc_error *err)
 {
+    while ((shard->number = shard->lane->next_range++) < shard->count) {
+        WC_TRY(begin(shard, err));
+        WC_TRY(load(shard, err));
+        WC_TRY(commit(shard, shard->count == 1, err));
+    }
+    return WC_OK;
+}
+
+static void *
+run_shard(void *argument)
+{
+    struct shard *shard = argument;
+    shard->status = load_ranges(shard, &shard->err);
+    if (shard->status != WC_OK) {
+        shard->lane->next_range = shard->count;
+        abandon(shard);
+    }
+    return NULL;
+}
+
+static enum wc_status
+load_shards(struct lane *lane, const struct work *work, size_t ranges, size_t threads,
+            struct wc_error *err)
+{
+    size_t count = WC_MIN(ranges, threads);
     enum wc_status status = WC_OK;
+    lane->next_range = 0;
     for (size_t i = 0; i < count; i++) {
+        lane->shards[i].lane = lane;
         lane->shards[i].work = work;
-        lane->shards[i].number = i;
-        lane->shards[i].count = count;
-        lane->shards[i].rows = 0;
+        lane->shards[i].count = ranges;
     }
     size_t started = 1;
     while (started < count &&
@@ -133,48 +185,66 @@ load_shards(struct lane *lane, const struct work *work, size_t count, struct wc_
             *err = shard->err;
         }
     }
-    for (size_t i = 0; i < count && status != WC_OK; i++)
-        abandon(&lane->shards[i]);
-    return status;
+    if (status != WC_OK || ranges == 1)
+        return status;
+    WC_TRY(begin(lane->shards, err));
+    return commit(lane->shards, true, err);
 }
 
 static enum wc_status
-record_rows(const struct shard *shard, bool is_last, struct wc_error *err)
+tick_in_lane(const struct resync *resync, struct wc_error *err)
 {
-    const struct pass *pass = shard->loading->pass;
-    if (is_last)
-        WC_TRY(late_key_add(shard->db, shard->work, err));
-    shard->work->entry->rows += shard->rows;
-    if (is_last)
-        pass_finish_entry(pass, shard->work->entry);
-    return copy_record_write(pass->job->record, shard->db, shard->work->entry, err);
+    const struct loading *loading = resync->context;
+    loading->pass->job->status->active_ms = clock_ms();
+    return loading->failed ? copy_fail_stopped(err) : WC_OK;
+}
+
+static enum wc_status
+resync_in_lane(struct lane *lane, struct work *const *works, size_t count, bool has_rejected,
+               struct wc_error *err)
+{
+    struct shard *shard = lane->shards;
+    WC_TRY(connect_shard(shard, err));
+    struct resync resync = {.target = shard->db,
+                            .worker = shard->worker,
+                            .has_rejected = has_rejected,
+                            .tick = tick_in_lane,
+                            .context = lane->loading};
+    return pass_resync(lane->loading->pass, resync, works, count, err);
 }
 
 static enum wc_status
 load_table(struct lane *lane, struct work *work, struct wc_error *err)
 {
     const struct pass *pass = lane->loading->pass;
+    const struct settings *settings = pass->job->settings;
+    if (work->resyncs)
+        return resync_in_lane(lane, &work, 1, false, err);
     /* After a kill, walcap could not tell its own rows from those that the table had before. */
-    bool whole = work->needs_whole || !work->entry->was_empty ||
-                 db_dialect(pass->job->record->db)->one_writer;
-    size_t count =
-        whole ? 1
-              : WC_MIN(work->table->shards, (size_t)pass->job->settings->copy.export_concurrency);
+    bool whole = work->rank.refers_to_itself || !work->entry->was_empty;
+    size_t threads = db_dialect(pass->job->record->db)->one_writer
+                         ? 1
+                         : (size_t)settings->copy.export_concurrency;
+    size_t count = whole ? 1 : WC_MIN(work->table->shards, threads * RANGES_OF_EACH_THREAD);
     log_debug("copying %s in %zu range%s", work->name, count, count == 1 ? "" : "s");
-    enum wc_status status = load_shards(lane, work, count, err);
+    enum wc_status status = load_shards(lane, work, count, threads, err);
     if (count > 1 && (status == WC_FAILED || status == WC_RETRY) && !lane->loading->failed) {
         log_warning("table %s: %s; trying it as one range", work->name, err->message);
-        status = load_shards(lane, work, count = 1, err);
+        return resync_in_lane(lane, &work, 1, false, err);
     }
+    if (status == WC_REJECTED && work->entry->was_empty && settings->apply.dlq_table_name)
+        return resync_in_lane(lane, &work, 1, true, err);
     work->outdated = status == WC_NEW_SNAPSHOT;
-    if (status != WC_OK)
-        return work->outdated ? WC_OK : status;
-    for (size_t i = 0; i < count; i++) {
-        WC_TRY(record_rows(&lane->shards[i], i + 1 == count, err));
-        WC_TRY(db_commit(lane->shards[i].db, err));
-    }
-    pass_report(pass, work);
-    return WC_OK;
+    if (status == WC_OK)
+        pass_report(pass, work);
+    if (status == WC_OK || work->outdated)
+        return WC_OK;
+    if (status == WC_REJECTED)
+        wc_remedy(err,
+                  work->entry->was_empty
+                      ? "change the target, or give --dlq-table-name to queue such rows"
+                      : "--table-handling truncate-if-exists removes the rows that were there");
+    return wc_context(err, "copying %s", work->name);
 }
 
 static void
@@ -184,24 +254,47 @@ note_failure(struct loading *loading, const struct wc_error *err)
         loading->failure = *err;
 }
 
+/* Tables that keep their rows share a transaction with all that foreign keys tie to them. */
+static enum wc_status
+resync_tied(struct lane *lane, struct wc_error *err)
+{
+    struct pass *pass = lane->loading->pass;
+    struct work **works = wc_alloc(pass->count * sizeof *works);
+    size_t count = 0;
+    for (size_t i = 0; i < pass->count; i++)
+        if (pass->works[i].entry->was_empty)
+            works[count++] = &pass->works[i];
+    enum wc_status status = resync_in_lane(lane, works, count, false, err);
+    free(works);
+    return status;
+}
+
+static enum wc_status
+load_tables(struct lane *lane, struct wc_error *err)
+{
+    struct loading *loading = lane->loading;
+    if (loading->resyncs_tied)
+        return resync_tied(lane, err);
+    for (size_t at; !loading->failed && (at = loading->next++) < loading->pass->count;) {
+        struct work *work = &loading->pass->works[at];
+        if (work->rank.level == loading->level && !work->entry->done)
+            WC_TRY(load_table(lane, work, err));
+    }
+    return WC_OK;
+}
+
 static void *
 run_lane(void *argument)
 {
     struct lane *lane = argument;
-    struct loading *loading = lane->loading;
-    for (size_t at; !loading->failed && (at = loading->next++) < loading->pass->count;) {
-        struct work *work = &loading->pass->works[at];
-        struct wc_error err;
-        if (work->level != loading->level || load_table(lane, work, &err) == WC_OK)
-            continue;
-        if (err.status == WC_REJECTED && !work->entry->was_empty)
-            wc_remedy(&err, "--table-handling truncate-if-exists removes the rows that were there");
-        wc_context(&err, "copying %s", work->name);
-        note_failure(loading, &err);
-        for (size_t i = 0; i < (size_t)loading->pass->job->settings->copy.export_concurrency; i++)
-            abandon(&lane->shards[i]);
+    struct wc_error err;
+    pthread_mutex_init(&lane->committing, NULL);
+    if (load_tables(lane, &err) != WC_OK) {
+        note_failure(lane->loading, &err);
+        abandon(lane->shards);
     }
-    loading->lanes_at_work--;
+    pthread_mutex_destroy(&lane->committing);
+    lane->loading->lanes_at_work--;
     signals_wake();
     return NULL;
 }
@@ -238,7 +331,7 @@ load_cycles(struct shard *shard, struct wc_error *err)
     shard->count = 1;
     WC_TRY(begin(shard, err));
     for (struct work *work = pass->works; work < pass->works + pass->count; work++) {
-        if (work->level != CYCLE_LEVEL)
+        if (work->rank.level != CYCLE_LEVEL || work->resyncs)
             continue;
         shard->work = work;
         enum wc_status status = load(shard, err);
@@ -254,7 +347,7 @@ load_cycles(struct shard *shard, struct wc_error *err)
     }
     WC_TRY(db_commit(shard->db, err));
     for (struct work *work = pass->works; work < pass->works + pass->count; work++)
-        if (work->level == CYCLE_LEVEL)
+        if (work->rank.level == CYCLE_LEVEL && !work->resyncs)
             pass_report(pass, work);
     return WC_OK;
 }
@@ -267,7 +360,7 @@ has_level(const struct pass *pass, unsigned level)
     for (size_t i = 0; i < pass->count; i++) {
         if (pass->works[i].outdated)
             return false;
-        found |= pass->works[i].level == level;
+        found |= pass->works[i].rank.level == level;
     }
     return found;
 }
@@ -289,6 +382,11 @@ pass_load(struct pass *pass, struct wc_error *err)
         lanes[i] = (struct lane){.loading = &loading,
                                  .shards = &shards[i * (size_t)settings->copy.export_concurrency]};
 
+    for (size_t i = 0; i < pass->count; i++)
+        loading.resyncs_tied |= pass->are_tied && pass->works[i].resyncs;
+    if (loading.resyncs_tied)
+        load_level(&loading, lanes, 1);
+    loading.resyncs_tied = false;
     for (; !loading.failed && has_level(pass, loading.level); loading.level++)
         load_level(&loading, lanes, lane_count);
     if (!loading.failed && has_level(pass, CYCLE_LEVEL) && load_cycles(shards, err) != WC_OK)

@@ -3,6 +3,8 @@
 #define WALCAP_ENGINE_COPY_PASS_H
 
 #include "job.h"
+#include "order.h"
+#include "resync.h"
 #include "sql/binding.h"
 
 struct work {
@@ -13,13 +15,11 @@ struct work {
 
     /* For a SQL target. */
     struct binding *binding;
-    unsigned level;   /* it waits for all of lower ones; CYCLE_LEVEL goes as one transaction */
-    bool lacks_key;   /* until its last rows commit */
-    bool is_new;      /* the target lacked it */
-    bool needs_whole; /* in one statement, since its rows refer to each other */
+    struct rank rank;
+    bool lacks_key; /* until its last rows commit */
+    bool is_new;    /* the target lacked it */
+    bool resyncs;   /* the target keeps its rows, and gets only those that differ */
 };
-
-#define CYCLE_LEVEL UINT32_MAX
 
 /* A table that the destination has, and that the view no longer selects. */
 struct departure {
@@ -34,6 +34,7 @@ struct pass {
     size_t count;
     struct departure *departures; /* only within pass_plan */
     size_t departure_count;
+    bool are_tied; /* by foreign keys that fire on the target */
     int64_t ticked_ms;
 };
 
@@ -101,8 +102,14 @@ void late_key_recall(const struct db *db, struct work *work);
 WC_MUST_CHECK enum wc_status late_key_add(struct db *db, const struct work *work,
                                           struct wc_error *err);
 
-/* order.c: sets the levels, for a target whose foreign keys are checked. */
-WC_MUST_CHECK enum wc_status pass_order(struct pass *pass, struct db *db, struct wc_error *err);
+/*
+ * keep.c, for works whose rows on the target may be replaced. The first resyncs some of them, and
+ * finishes their entries. The second leaves all to the running node, which resyncs them.
+ */
+WC_MUST_CHECK enum wc_status pass_resync(struct pass *pass, struct resync resync,
+                                         struct work *const *works, size_t count,
+                                         struct wc_error *err);
+WC_MUST_CHECK enum wc_status pass_defer(struct pass *pass, struct wc_error *err);
 
 /* load.c and stream.c */
 WC_MUST_CHECK enum wc_status pass_load(struct pass *pass, struct wc_error *err);

@@ -85,10 +85,10 @@ await_flush(struct pg_view *self, uint64_t lsn, struct wc_error *err)
 }
 
 static enum wc_status
-read_present(struct pg_view *self, uint64_t *lsn, struct wc_error *err)
+read_present(struct pg *pg, const struct server *server, uint64_t *lsn, struct wc_error *err)
 {
-    WC_TRY(server_select_lsn(&self->leader, server_present_sql(&self->server), lsn, err));
-    *lsn = lsn_before_page_header(*lsn, self->server.segment_size);
+    WC_TRY(server_select_lsn(pg, server_present_sql(server), lsn, err));
+    *lsn = lsn_before_page_header(*lsn, server->segment_size);
     return WC_OK;
 }
 
@@ -97,48 +97,51 @@ read_present(struct pg_view *self, uint64_t *lsn, struct wc_error *err)
  * among those that it spans, or if nothing was replayed around it.
  */
 static enum wc_status
-judge_on_standby(struct pg_view *self, struct snapshot *snapshot, bool *usable,
-                 struct wc_error *err)
+judge_on_standby(struct pg *pg, const struct server *server, struct snapshot *snapshot,
+                 bool *usable, struct wc_error *err)
 {
     *usable = snapshot->visibility.xmin == snapshot->visibility.xmax;
     if (!*usable && snapshot->before == snapshot->after) {
         signals_sleep(STILL_MS);
-        WC_TRY(read_present(self, &snapshot->after, err));
+        WC_TRY(read_present(pg, server, &snapshot->after, err));
         *usable = snapshot->before == snapshot->after;
         snapshot->has_visibility = false;
     } else {
         /* The replay position moves only after a commit has become visible. */
         signals_sleep(*usable ? STILL_MS : 0);
-        WC_TRY(read_present(self, &snapshot->after, err));
+        WC_TRY(read_present(pg, server, &snapshot->after, err));
     }
     return WC_OK;
 }
 
-static enum wc_status
-try_snapshot(struct pg_view *self, struct snapshot *snapshot, bool *usable, struct wc_error *err)
+enum wc_status
+pg_try_snapshot(struct pg *pg, const struct server *server, struct snapshot *snapshot,
+                char exported[SNAPSHOT_NAME_SIZE], struct wc_buf *text, bool *usable,
+                struct wc_error *err)
 {
-    bool standby = self->server.standby;
-    bool old = self->server.version->number < 100000;
+    bool standby = server->standby;
+    bool old = server->version->number < 100000;
     PGresult *row = NULL;
-    WC_TRY(pg_query(&self->leader, BEGIN_SQL, NULL, NULL, err));
+    WC_TRY(read_present(pg, server, &snapshot->before, err));
+    WC_TRY(pg_query(pg, BEGIN_SQL, NULL, NULL, err));
     char *sql = wc_format("SELECT txid_current_snapshot(), %s, %s",
                           standby && old ? "''" : "pg_export_snapshot()",
                           standby ? "'0'"
                           : old   ? "left(pg_xlogfile_name('1/1'), 8)"
                                   : "left(pg_walfile_name('1/1'), 8)");
-    enum wc_status status = pg_query(&self->leader, sql, NULL, &row, err);
+    enum wc_status status = pg_query(pg, sql, NULL, &row, err);
     free(sql);
     WC_TRY(status);
     visibility_parse(PQgetvalue(row, 0, 0), &snapshot->visibility);
-    snprintf(self->exported, sizeof self->exported, "%s", PQgetvalue(row, 0, 1));
+    snprintf(exported, SNAPSHOT_NAME_SIZE, "%s", PQgetvalue(row, 0, 1));
     snapshot->timeline = (uint32_t)strtoul(PQgetvalue(row, 0, 2), NULL, 16);
     snapshot->has_visibility = *usable = true;
 
-    status = read_present(self, &snapshot->after, err);
+    status = read_present(pg, server, &snapshot->after, err);
     if (status == WC_OK && standby)
-        status = judge_on_standby(self, snapshot, usable, err);
-    self->snapshot.len = 0;
-    wc_buf_printf(&self->snapshot, "%u " LSN_FMT " " LSN_FMT " %s", snapshot->timeline,
+        status = judge_on_standby(pg, server, snapshot, usable, err);
+    text->len = 0;
+    wc_buf_printf(text, "%u " LSN_FMT " " LSN_FMT " %s", snapshot->timeline,
                   LSN_ARGS(snapshot->before), LSN_ARGS(snapshot->after),
                   snapshot->has_visibility ? PQgetvalue(row, 0, 0) : "");
     PQclear(row);
@@ -155,12 +158,13 @@ pg_view_take_snapshot(struct pg_view *self, uint64_t not_before, struct wc_error
     for (;;) {
         struct snapshot snapshot = {0};
         bool usable = false;
-        WC_TRY(read_present(self, &snapshot.before, err));
+        WC_TRY(read_present(&self->leader, &self->server, &snapshot.before, err));
         if (standby && snapshot.before < not_before) {
             WC_TRY(wait_for(&patience, "the standby to replay what the node has read", err));
             continue;
         }
-        enum wc_status status = try_snapshot(self, &snapshot, &usable, err);
+        enum wc_status status = pg_try_snapshot(&self->leader, &self->server, &snapshot,
+                                                self->exported, &self->snapshot, &usable, err);
         snapshot_release(&snapshot);
         WC_TRY(status);
         if (usable || self->settings->node < 0)

@@ -23,7 +23,7 @@ struct pg_view {
     const struct encoding *encoding;
     struct catalog *catalog;
     struct shapes *shapes;
-    char exported[64];
+    char exported[SNAPSHOT_NAME_SIZE];
     struct wc_buf snapshot;
     struct pg *workers;
     struct pg watcher; /* outside the snapshot, for a stream's one reader; opened on demand */

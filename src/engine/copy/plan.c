@@ -4,11 +4,13 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/position.h"
 #include "config/remedy.h"
 #include "engine/destination.h"
 #include "model/copy_text.h"
 #include "model/selection.h"
 #include "pass.h"
+#include "state/resync_marks.h"
 
 enum { TABLE = 't', EXCLUDED = 'x', SCHEMA_FILTER = 's', TABLE_FILTER = 'f', EXCLUSION = 'e' };
 
@@ -139,7 +141,7 @@ bool
 copy_job_has_work(const struct copy_job *job)
 {
     return (job->wants_all && !job->record->header.begun) || job->recopies ||
-           copy_record_is_pending(job->record) || selection_changed(job);
+           job->marked.count > 0 || copy_record_is_pending(job->record) || selection_changed(job);
 }
 
 /* Missing for a node that has always selected every table. */
@@ -356,7 +358,8 @@ consider(struct pass *pass, const struct copy_table *table, const struct setting
     struct copy_record *record = job->record;
     struct copy_entry *entry = pass_find_entry(pass, def);
     bool again = (job->recopies && selection_matches(&job->settings->copy.recopy, def)) ||
-                 kept_unwanted_rows(job, entry);
+                 kept_unwanted_rows(job, entry) ||
+                 string_list_has(&job->marked, number_text(def->oid).text);
     bool resumes = pass_is_unfinished(pass, entry) ||
                    pass_is_unfinished(pass, copy_record_by_oid(record, def->oid));
     bool joins = before ? !selection_takes(before, def) : job->wants_all && !record->header.begun;
@@ -470,5 +473,8 @@ pass_plan(struct pass *pass, struct wc_error *err)
         qsort(pass->works, pass->count, sizeof *pass->works, larger_first);
     WC_TRY(copy_record_save(job->record, NULL, err));
     job->recopies = false;
+    if (job->marked.count > 0)
+        WC_TRY(resync_marks_remove(job->record->db, job->record->claim.node, &job->marked, err));
+    job->marked = (struct string_list){0};
     return WC_OK;
 }

@@ -172,7 +172,8 @@ bind_table(const struct pass *pass, struct work *work, struct wc_error *err)
                    : err->status;
     if (!work->is_new || pass->job->sync)
         WC_TRY(schema_adopt_table(db, def, &source, err));
-    if (work->is_new)
+    work->rank.oid = binding_target(work->binding)->oid;
+    if (work->is_new && !(pass->job->defers && pass->job->is_later))
         return late_key_postpone(db, work, err);
     if (work->entry->made_for == digest_of(def))
         late_key_recall(db, work);
@@ -211,7 +212,11 @@ judge_rows(const struct pass *pass, struct work *work, bool *empties, struct wc_
                        "the target has rows in it already; replace them with --table-handling "
                        "truncate-if-exists, or add to them with --table-handling none");
     entry->was_empty = count == 0 || *empties;
-    entry->rows = 0;
+    /* Foreign keys that fire would not let one table be emptied while another keeps its rows. */
+    bool goes_on = entry->rows > 0 && (work->table->shards > 1 || pass->are_tied);
+    work->resyncs = *empties && (pass->job->is_later || goes_on);
+    *empties &= !work->resyncs;
+    entry->rows = work->resyncs ? entry->rows : 0;
     return WC_OK;
 }
 
@@ -226,7 +231,7 @@ empty_tables(const struct pass *pass, const struct binding *const *bindings, siz
     WC_TRY(bindings_empty(bindings, count, db, err));
     for (size_t i = 0; i < pass->count; i++) {
         const struct work *work = &pass->works[i];
-        if (work->entry->replaces)
+        if (work->entry->replaces && !work->resyncs)
             WC_TRY(pass->job->settings->destination->forget_table(
                 db, pass->job->settings, record->claim.node, work->table->def, err));
         WC_TRY(copy_record_write(record, db, work->entry, err));
@@ -261,15 +266,29 @@ make_tables(struct pass *pass, struct wc_error *err)
 }
 
 static enum wc_status
-prepare_tables(struct pass *pass, struct wc_buf *to_empty, struct wc_error *err)
+order_works(struct pass *pass, struct wc_error *err)
+{
+    struct rank **ranks = wc_alloc(pass->count * sizeof *ranks);
+    for (size_t i = 0; i < pass->count; i++)
+        ranks[i] = &pass->works[i].rank;
+    enum wc_status status =
+        order_tables(pass->job->record->db, ranks, pass->count, &pass->are_tied, err);
+    free(ranks);
+    return status;
+}
+
+static enum wc_status
+prepare_tables(struct pass *pass, bool keys_fire, struct wc_buf *to_empty, struct wc_error *err)
 {
     WC_TRY(make_tables(pass, err));
+    WC_TRY(for_each_work(pass, bind_table, err));
+    if (keys_fire)
+        WC_TRY(order_works(pass, err));
     for (size_t i = 0; i < pass->count; i++) {
         struct work *work = &pass->works[i];
         bool empties = false;
         WC_TRY(pass_tick(pass, err));
-        if (bind_table(pass, work, err) != WC_OK ||
-            schema_refuse_triggers(pass->job->record->db, binding_target(work->binding), err) !=
+        if (schema_refuse_triggers(pass->job->record->db, binding_target(work->binding), err) !=
                 WC_OK ||
             judge_rows(pass, work, &empties, err) != WC_OK)
             return wc_context(err, "table %s", work->name);
@@ -291,11 +310,10 @@ pass_prepare_target(struct pass *pass, struct wc_error *err)
                                : schema_warn_of_triggers(db, NULL, err));
 
     struct wc_buf to_empty = {0};
-    enum wc_status status = prepare_tables(pass, &to_empty, err);
+    enum wc_status status =
+        prepare_tables(pass, !replica && db_dialect(db)->checks_foreign_keys, &to_empty, err);
     wc_buf_free(&to_empty);
-    if (status != WC_OK) {
+    if (status != WC_OK)
         db_rollback(db);
-        return status;
-    }
-    return !replica && db_dialect(db)->checks_foreign_keys ? pass_order(pass, db, err) : WC_OK;
+    return status;
 }

@@ -8,6 +8,7 @@ struct comparing {
     struct schema_sync *sync;
     schema_finding_fn report;
     void *context;
+    struct schema_record suspended; /* empty unless the node is running */
 };
 
 static void
@@ -17,6 +18,16 @@ report_item(const struct comparing *self, enum schema_finding finding,
     char *text = detail ? wc_format("%s (%s)", item->key, detail) : wc_strdup(item->key);
     self->report(self->context, finding, text);
     free(text);
+}
+
+/* id is the target's, of a trigger, a rule or a table. */
+static bool
+is_suspended(const struct comparing *self, const char *kind, uint32_t id)
+{
+    char *place = wc_format("%s %u", kind, id);
+    bool is = schema_record_find(&self->suspended, schema_item_of(place));
+    free(place);
+    return is;
 }
 
 /* What is on a missing object is not worth a line of its own. */
@@ -38,7 +49,13 @@ judge_wanted(const struct comparing *self, const struct schema_item *item)
         item->renamed || is_on_single(self->sync->wanted, item) ||
         (item->kind == ITEM_TABLE && item->twin))
         return;
-    if (item->left_out)
+    const struct schema_item *holder = item->of && item->of->item ? item->of->item->twin : NULL;
+    bool is_switch = item->kind == ITEM_FORCED_ROW_SECURITY || item->kind == ITEM_FIRING;
+    if (is_switch && holder &&
+        is_suspended(self, kind_name(item->kind == ITEM_FIRING ? holder->kind : item->kind),
+                     holder->id))
+        report_item(self, SCHEMA_SUSPENDED_NOW, item, NULL);
+    else if (item->left_out)
         report_item(self, SCHEMA_LEFT_OUT, item, item->left_out);
     else if (item->claim.is_left_out && row && (item->optional || !sync_is_native(self->sync)))
         report_item(self, SCHEMA_LEFT_OUT, item, strchr(row->fields.note, ':') + 2);
@@ -62,9 +79,12 @@ judge_found(const struct comparing *self, const struct schema_item *item)
     /* From 15 on, a sequence becomes unlogged with its table. */
     if (item->kind == ITEM_PERSISTENCE && item->of->item->kind != ITEM_TABLE)
         return;
-    if (item->kind == ITEM_FIRING)
+    if (item->kind == ITEM_FIRING &&
+        (is_suspended(self, "trigger", item->id) || is_suspended(self, "rule", item->id)))
+        report_item(self, SCHEMA_SUSPENDED_NOW, item, NULL);
+    else if (item->kind == ITEM_FIRING)
         report_item(self, SCHEMA_DIFFERING, item,
-                    "walcap position --wait enables one that a running node has disabled");
+                    "one that a killed node has disabled is enabled by its next run");
     else if (item->kind == ITEM_REVOCATION || item->kind == ITEM_PERSISTENCE)
         report_item(self, item->optional ? SCHEMA_EXTRA : SCHEMA_DIFFERING, item,
                     "only on the target");
@@ -82,11 +102,13 @@ report_data(void *context, const char *what)
 }
 
 static enum wc_status
-compare_objects(const struct comparing *self, struct wc_error *err)
+compare_objects(struct comparing *self, bool is_fed, struct wc_error *err)
 {
     struct schema_sync *sync = self->sync;
     WC_TRY(sync_await_source(sync, err));
     WC_TRY(sync_read_target(sync, err));
+    if (is_fed && sync->node >= 0)
+        WC_TRY(schema_record_load(&self->suspended, err));
     if (sync->node >= 0)
         WC_TRY(sync_load_record(sync, err));
     sync_match(sync, NULL);
@@ -102,15 +124,17 @@ compare_objects(const struct comparing *self, struct wc_error *err)
 }
 
 enum wc_status
-sync_compare(struct schema_sync *sync, bool copies_all, schema_finding_fn report, void *context,
-             struct wc_error *err)
+sync_compare(struct schema_sync *sync, bool copies_all, bool is_fed, schema_finding_fn report,
+             void *context, struct wc_error *err)
 {
-    struct comparing self = {sync, report, context};
+    struct comparing self = {
+        sync, report, context, {sync->target, sync->node, .part = SCHEMA_SUSPENDED}};
     const struct difference_sink differences = {report_data, &self};
     const struct levelling levelling = {sync, copies_all, .differences = &differences};
     WC_TRY(sync_look_for_loop(sync, err));
-    if (copies_all)
-        WC_TRY(compare_objects(&self, err));
+    enum wc_status status = copies_all ? compare_objects(&self, is_fed, err) : WC_OK;
+    schema_record_release(&self.suspended);
+    WC_TRY(status);
     if (!sync->settings->copy.rows)
         return WC_OK;
     /* Each side of a loop has numbers of its own. */

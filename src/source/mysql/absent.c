@@ -22,6 +22,14 @@ mysql_view_open(const struct settings *settings, struct copy_view **out, struct 
     return wc_fail(err, WC_FAILED, "%s", lack);
 }
 
+enum wc_status
+mysql_watch_open(const struct settings *settings, struct log_watch **out, struct wc_error *err)
+{
+    (void)settings;
+    (void)out;
+    return wc_fail(err, WC_FAILED, "%s", lack);
+}
+
 void
 mysql_source_check(struct checklist *list, const struct settings *settings)
 {

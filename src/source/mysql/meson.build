@@ -35,5 +35,6 @@ if optional['mysql']
     'tables.c',
     'upstream.c',
     'view.c',
+    'watch.c',
   )
 endif

@@ -140,6 +140,8 @@ follow(struct reader *reader, const struct gtid_set *goal, struct wc_error *err)
             dump_close(&reader->dump);
             WC_TRY(dump_open(&reader->upstream, &reader->read, &reader->dump, err));
         }
+        if (!reader->in_group && reader->upstream.settings->destination->is_database)
+            WC_TRY(upstream_stay_seen(&reader->upstream, err));
         if (!reader->in_group && dump_is_dry(&reader->dump))
             WC_TRY(feed_idle(reader->feed, err));
 

@@ -79,6 +79,7 @@ const struct source_type mysql_source = {
     .open = mysql_source_open,
     .reads_beyond = reads_beyond,
     .recognises = recognises,
+    .open_watch = mysql_watch_open,
     .check = check,
     .open_view = open_view,
 };

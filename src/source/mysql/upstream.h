@@ -13,7 +13,8 @@ struct upstream {
     enum vendor vendor;
     char *database;
     struct string_list variables; /* names and values in turn */
-    struct charsets charsets;     /* empty until upstream_load_charsets */
+    int64_t seen_due_ms;
+    struct charsets charsets; /* empty until upstream_load_charsets */
 };
 
 /* A further connection. */
@@ -53,6 +54,9 @@ WC_MUST_CHECK enum wc_status upstream_position_at(struct upstream *upstream, con
 
 WC_MUST_CHECK enum wc_status upstream_load_charsets(struct upstream *upstream,
                                                     struct wc_error *err);
+
+/* watch.c. Shows that a node reads the server, and gives WC_RETRY once it is to end its session. */
+WC_MUST_CHECK enum wc_status upstream_stay_seen(struct upstream *upstream, struct wc_error *err);
 
 /* Fails with each setting that keeps the binlog from being followed, and logs the warnings. */
 WC_MUST_CHECK enum wc_status upstream_require_binlog(struct upstream *upstream,

@@ -84,6 +84,8 @@ job_of(struct delivery *delivery)
         .has_delivered = delivery->record.header.done ||
                          (streams ? delivery->node->recent_commits[0] != 0 : run->applied != 0),
         .copies_all = delivery->copies_all,
+        .defers = delivery_has_no_end(delivery),
+        .marked = delivery->marked,
         .open_view = open_view,
         .tick = tick,
         .sink = streams ? delivery->sink : NULL,
@@ -139,6 +141,7 @@ copying_run(struct delivery *delivery, struct wc_error *err)
     WC_TRY(open_view(&copying.job, &view, err));
     enum wc_status status = copy_job_run(&copying.job, view, err);
     view->close(view);
+    string_list_free(&delivery->marked);
     delivery->run->recopy_recorded = !copying.job.recopies;
     return status;
 }

@@ -10,6 +10,7 @@
 #include "postgres/snapshot.h"
 #include "state/database.h"
 #include "state/node_number.h"
+#include "state/resync_marks.h"
 #include "witness.h"
 
 enum wc_status
@@ -21,6 +22,13 @@ delivery_choose(struct delivery *delivery, struct wc_error *err)
         return WC_OK;
     return destination_resume(settings, delivery->node->id, &delivery->node->destination,
                               &delivery->wanted, err);
+}
+
+bool
+delivery_has_no_end(const struct delivery *delivery)
+{
+    const struct settings *settings = delivery->run->settings;
+    return settings->destination->is_database && !settings->until && !settings->max_changes;
 }
 
 static enum wc_status
@@ -245,6 +253,8 @@ delivery_open(struct delivery *delivery, struct wc_error *err)
     else if (!bound_output_equal(&delivery->wanted, &delivery->node->destination))
         WC_TRY(forget_stale_copy(delivery, &source, err));
 
+    if (settings->destination->is_database && !delivery_has_no_end(delivery))
+        WC_TRY(resync_marks_read(delivery->db, delivery->node->id, &delivery->marked, err));
     /* The rest of the file then comes from a killed copy, and the WAL will not give it again. */
     for (size_t i = 0; i < delivery->record.count && settings->destination->is_local; i++)
         if (delivery->record.entries[i]->begun && !delivery->record.entries[i]->done)
@@ -277,5 +287,6 @@ delivery_close(struct delivery *delivery)
     if (delivery->sink)
         delivery->sink->close(delivery->sink);
     copy_record_release(&delivery->record);
+    string_list_free(&delivery->marked);
     db_close(delivery->db);
 }

@@ -14,9 +14,13 @@ struct delivery {
     struct bound_output wanted;
     struct db *db; /* the target, or else the state if that has a record of a copy */
     struct copy_record record;
-    bool copies_all; /* of the schema, to a SQL target */
+    bool copies_all;           /* of the schema, to a SQL target */
+    struct string_list marked; /* see struct copy_job */
     struct sink *sink;
 };
+
+/* Whether it goes on applying changes to a SQL target until it is stopped. */
+bool delivery_has_no_end(const struct delivery *delivery);
 
 /* Refuses another destination than the node's. Changes nothing. */
 WC_MUST_CHECK enum wc_status delivery_choose(struct delivery *delivery, struct wc_error *err);

@@ -203,7 +203,7 @@ drop(struct link *link, struct saved *saved, struct wc_error *err)
     WC_TRY(state_drop_node(link->state, node->id, err));
     last_delivery_remove(link);
     log_info("dropped node %" PRId64 ", which was at %s", node->id, position_of(node).text);
-    return WC_OK;
+    return state_drop_unused_tables(link->state, err);
 }
 
 enum wc_status

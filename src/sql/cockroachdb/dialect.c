@@ -88,6 +88,7 @@ const struct dialect cockroachdb_dialect = {
     .check_access = check_access,
     .uses_libpq = true,
     .has_schemas = true,
+    .reading_sql = {"BEGIN ISOLATION LEVEL SERIALIZABLE, READ ONLY", "SELECT 1"},
     .schema_sql = POSTGRESQL_SCHEMA_SQL,
     .put_name = put_in_double_quotes,
     .checks_foreign_keys = true,

@@ -170,6 +170,8 @@ static const struct statement_syntax statements = {
     .check_access = mysql_check_access, \
     .has_binlog = true, \
     .ignores_case = true, \
+    .reading_sql = {"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", \
+                    "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"}, \
     .put_name = put_in_backticks, \
     .put_type = put_type, \
     .set_type = set_type, \

@@ -155,6 +155,7 @@ const struct dialect sqlite_dialect = {
     .check_access = check_access,
     .is_file = true,
     .one_writer = true,
+    .reading_sql = {"BEGIN", "SELECT count(*) FROM sqlite_master"},
     .ignores_case = true,
     .ignores_table_case = true,
     .put_name = put_in_backticks, /* it takes an unknown name in double quotes for a string */

@@ -6,6 +6,9 @@
 
 #include "base/signals.h"
 
+/* A commit is seldom invisible for long, since it only waits for a synchronous standby. */
+enum { RECENT_CHANGES = 1 << 16 };
+
 enum state { FLOWING, ANNOUNCED, ASKED, HELD };
 
 struct pause {
@@ -13,6 +16,15 @@ struct pause {
     pthread_cond_t changed;
     _Atomic enum state state; /* read without the lock only to see that it is FLOWING */
     uint64_t lsn;
+    const struct snapshot *snapshot;
+    bool is_strict;
+    bool has_met_seen;
+    bool is_due; /* by the last answer, unless the request has changed since */
+
+    /* The stream's, and the other thread's to read while it is held. */
+    uint32_t recent_xids[RECENT_CHANGES]; /* a ring */
+    uint64_t changes;
+    uint64_t last_change;
 };
 
 struct pause *
@@ -37,6 +49,8 @@ enter(struct pause *pause, enum state state)
 {
     pthread_mutex_lock(&pause->lock);
     pause->state = state;
+    pause->snapshot = NULL;
+    pause->is_due = false;
     pthread_cond_broadcast(&pause->changed);
     pthread_mutex_unlock(&pause->lock);
 }
@@ -75,8 +89,57 @@ pause_await(struct pause *pause, uint64_t lsn, int64_t patience_ms)
     return is_held;
 }
 
+void
+pause_move(struct pause *pause, uint64_t lsn, const struct snapshot *snapshot, bool is_strict)
+{
+    pthread_mutex_lock(&pause->lock);
+    pause->state = ASKED;
+    pause->lsn = lsn;
+    pause->snapshot = snapshot;
+    pause->is_strict = is_strict;
+    pause->has_met_seen = pause->is_due = false;
+    pthread_cond_broadcast(&pause->changed);
+    pthread_mutex_unlock(&pause->lock);
+}
+
 bool
-pause_is_due(struct pause *pause, uint64_t lsn, bool alters)
+pause_has_met_seen(const struct pause *pause)
+{
+    return pause->has_met_seen;
+}
+
+bool
+pause_is_past(const struct pause *pause, const struct snapshot *snapshot)
+{
+    /* An xid that seems further ahead than this is an old one, of before a wraparound. */
+    enum { MOST_AHEAD = 1 << 24 };
+    const struct visibility *visibility = &snapshot->visibility;
+    uint32_t span = visibility->xmax - visibility->xmin + MOST_AHEAD;
+    bool is_past = pause->last_change > snapshot->after;
+    for (size_t i = 0; snapshot->has_visibility && i < WC_MIN(pause->changes, RECENT_CHANGES);
+         i++) {
+        uint32_t xid = pause->recent_xids[i];
+        is_past |= xid - visibility->xmin < span && !visibility_sees(visibility, xid);
+    }
+    return is_past;
+}
+
+uint64_t
+pause_last_change(const struct pause *pause)
+{
+    return pause->last_change;
+}
+
+void
+pause_note_change(struct pause *pause, const struct transaction *transaction)
+{
+    if (transaction->xid != 0)
+        pause->recent_xids[pause->changes++ % RECENT_CHANGES] = transaction->xid;
+    pause->last_change = transaction->lsn;
+}
+
+bool
+pause_is_due(struct pause *pause, uint64_t lsn, const struct transaction *next, bool alters)
 {
     if (pause->state == FLOWING)
         return false;
@@ -84,6 +147,12 @@ pause_is_due(struct pause *pause, uint64_t lsn, bool alters)
     while (pause->state == ANNOUNCED && alters)
         pthread_cond_wait(&pause->changed, &pause->lock);
     bool is_due = pause->state == ASKED && lsn >= pause->lsn;
+    if (pause->state == ASKED && pause->snapshot && next) {
+        bool is_seen = snapshot_sees(pause->snapshot, next->xid, next->lsn);
+        is_due |= pause->is_strict && !is_seen;
+        pause->has_met_seen |= is_seen;
+    }
+    pause->is_due = is_due;
     pthread_mutex_unlock(&pause->lock);
     return is_due;
 }
@@ -92,7 +161,7 @@ void
 pause_hold(struct pause *pause)
 {
     pthread_mutex_lock(&pause->lock);
-    if (pause->state == ASKED)
+    if (pause->state == ASKED && pause->is_due)
         pause->state = HELD;
     pthread_cond_broadcast(&pause->changed);
     while (pause->state == HELD)

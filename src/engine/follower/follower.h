@@ -1,14 +1,15 @@
 /*
  * Keeps all of a target in step with a PostgreSQL source that does not come in commit order: the
- * rest of the schema, sequences, and what else level.h lists. It has a thread and connections of
- * its own, and holds the stream only for the short statements of a pass.
+ * rest of the schema, sequences, what else engine/schema/level.h lists, and resyncs. It has a
+ * thread and connections of its own, and holds the stream only for the short statements of a pass.
  */
-#ifndef WALCAP_ENGINE_SCHEMA_FOLLOWER_H
-#define WALCAP_ENGINE_SCHEMA_FOLLOWER_H
+#ifndef WALCAP_ENGINE_FOLLOWER_FOLLOWER_H
+#define WALCAP_ENGINE_FOLLOWER_FOLLOWER_H
 
 #include "base/status.h"
+#include "diversion.h"
+#include "engine/schema/sync.h"
 #include "pause.h"
-#include "sync.h"
 
 /* All of it must outlive the follower. */
 struct follower_config {
@@ -17,7 +18,9 @@ struct follower_config {
     int64_t node;
     const char *mark; /* see route.h */
     bool copies_all;
-    struct pause *pause; /* the stream's */
+    bool queues;         /* --dlq-table-name is given */
+    struct pause *pause; /* the stream's, as the next is */
+    struct diversion *diversion;
 };
 
 struct schema_follower;
@@ -27,7 +30,11 @@ struct schema_follower *follower_new(const struct follower_config *config);
 /* Safe on NULL. */
 void follower_free(struct schema_follower *self);
 
-/* The others are for the stream's thread. This one starts the follower's, unless it has. */
+/* The others are for the stream's thread. Call this one before the first change. */
+WC_MUST_CHECK enum wc_status follower_read_marks(struct schema_follower *self, struct db *target,
+                                                 struct wc_error *err);
+
+/* Starts the follower's thread, unless it has. Gives the failure with which that ends the run. */
 WC_MUST_CHECK enum wc_status follower_start(struct schema_follower *self, struct wc_error *err);
 
 /*
@@ -46,7 +53,10 @@ WC_MUST_CHECK enum wc_status follower_prepare_writes(struct schema_follower *sel
 WC_MUST_CHECK enum wc_status follower_note_refresh(struct schema_follower *self, struct db *target,
                                                    uint32_t oid, struct wc_error *err);
 
-/* At a clean stop, with all committed. After follower_aim it levels all, and fails if it cannot. */
+void follower_stop(struct schema_follower *self);
+
+/* At a clean stop, after follower_stop and with all committed. After follower_aim it levels all,
+ * and fails if it cannot. */
 WC_MUST_CHECK enum wc_status follower_finish(struct schema_follower *self, struct wc_error *err);
 
 #endif

@@ -16,6 +16,7 @@ enum { PART_BUFFER = 8 << 10 };
 struct counted {
     int64_t surplus; /* of the source's over the target's */
     size_t key_len;
+    size_t fields_len;
     size_t len;
 };
 
@@ -26,7 +27,7 @@ struct unmatched {
 };
 
 struct matching {
-    struct comparison *comparison;
+    struct row_comparison *comparison;
     unsigned shift;
     struct unmatched *rows;
     size_t size;
@@ -34,8 +35,9 @@ struct matching {
     struct spill_queue parts[PARTS];
 };
 
-static enum wc_status
-fail_on_disk(enum spill_step step, const char *dir, const char *reason, struct wc_error *err)
+enum wc_status
+compare_fail_on_disk(enum spill_step step, const char *dir, const char *reason,
+                     struct wc_error *err)
 {
     (void)step;
     return wc_fail(err, WC_FAILED,
@@ -44,14 +46,14 @@ fail_on_disk(enum spill_step step, const char *dir, const char *reason, struct w
 }
 
 struct matching *
-matching_new(struct comparison *comparison)
+matching_new(struct row_comparison *comparison)
 {
     struct matching *matching = wc_alloc(sizeof *matching);
     matching->comparison = comparison;
     matching->shift = FIRST_SHIFT;
     for (size_t i = 0; i < PARTS; i++)
         matching->parts[i] =
-            spill_queue_make(comparison->settings->work_dir, PART_BUFFER, fail_on_disk);
+            spill_queue_make(comparison->work_dir, PART_BUFFER, compare_fail_on_disk);
     return matching;
 }
 
@@ -95,31 +97,38 @@ spill(struct matching *matching, struct wc_error *err)
 static enum wc_status
 add(struct matching *matching, struct counted counted, const uint8_t *bytes, struct wc_error *err)
 {
-    const struct settings *settings = matching->comparison->settings;
     struct unmatched *row;
-    HASH_FIND(hh, matching->rows, bytes, counted.len, row);
-    if (row && (row->counted.surplus += counted.surplus) == 0) {
+    HASH_FIND(hh, matching->rows, bytes, counted.fields_len, row);
+    if (row) {
+        int64_t surplus = row->counted.surplus + counted.surplus;
+        /* The line must be that of the side which has more. */
+        if (surplus != 0 && (surplus > 0) == (row->counted.surplus > 0)) {
+            row->counted.surplus = surplus;
+            return WC_OK;
+        }
+        counted.surplus = surplus;
         HASH_DELETE(hh, matching->rows, row);
-        matching->size -= sizeof *row + counted.len;
+        matching->size -= sizeof *row + row->counted.len;
         free(row);
     }
-    if (row)
+    if (counted.surplus == 0)
         return WC_OK;
     row = wc_alloc(sizeof *row + counted.len);
     row->counted = counted;
     if (counted.len > 0)
         memcpy(row->bytes, bytes, counted.len);
-    HASH_ADD_KEYPTR(hh, matching->rows, row->bytes, counted.len, row);
+    HASH_ADD_KEYPTR(hh, matching->rows, row->bytes, counted.fields_len, row);
     matching->size += sizeof *row + counted.len;
-    size_t share = (size_t)(settings->memory_limit / settings->copy.verify_concurrency);
-    return matching->size > share && matching->shift <= LAST_SHIFT ? spill(matching, err) : WC_OK;
+    bool is_full = matching->size > matching->comparison->memory_limit;
+    return is_full && matching->shift <= LAST_SHIFT ? spill(matching, err) : WC_OK;
 }
 
 enum wc_status
 matching_add(struct matching *matching, enum side side, struct wc_bytes row, size_t key_len,
-             struct wc_error *err)
+             size_t fields_len, struct wc_error *err)
 {
-    return add(matching, (struct counted){side == SOURCE ? 1 : -1, key_len, row.len}, row.ptr, err);
+    return add(matching, (struct counted){side == SOURCE ? 1 : -1, key_len, fields_len, row.len},
+               row.ptr, err);
 }
 
 static int
@@ -137,24 +146,45 @@ source_first_by_key(const struct unmatched *a, const struct unmatched *b)
     return order ? order : (a->counted.surplus < 0) - (b->counted.surplus < 0);
 }
 
-static void
-report_rows(struct matching *matching)
+static struct compared_row
+row_of(const struct unmatched *row)
+{
+    struct wc_bytes all = {row->bytes, row->counted.len};
+    return (struct compared_row){{all.ptr, row->counted.fields_len},
+                                 wc_bytes_after(all, row->counted.fields_len)};
+}
+
+static enum wc_status
+hand_over(struct row_comparison *comparison, const struct unmatched *source,
+          const struct unmatched *target, uint64_t count, struct wc_error *err)
+{
+    struct compared_row rows[SIDES];
+    if (source)
+        rows[SOURCE] = row_of(source);
+    if (target)
+        rows[TARGET] = row_of(target);
+    comparison->differences += count;
+    return comparison->take_difference(comparison->context, source ? &rows[SOURCE] : NULL,
+                                       target ? &rows[TARGET] : NULL, count, err);
+}
+
+static enum wc_status
+hand_over_all(struct matching *matching, struct wc_error *err)
 {
     HASH_SORT(matching->rows, source_first_by_key);
     for (struct unmatched *row = matching->rows; row; row = row->hh.next) {
         struct unmatched *next = row->hh.next;
-        struct wc_bytes bytes = {row->bytes, row->counted.len};
-        if (row->counted.surplus > 0 && next && next->counted.surplus < 0 &&
-            compare_keys(row, next) == 0) {
-            report_differing_row(matching->comparison,
-                                 (struct wc_bytes[]){bytes, {next->bytes, next->counted.len}});
-            row->counted.surplus--;
+        int64_t *surplus = &row->counted.surplus;
+        if (*surplus > 0 && next && next->counted.surplus < 0 && compare_keys(row, next) == 0) {
+            WC_TRY(hand_over(matching->comparison, row, next, 1, err));
+            --*surplus;
             next->counted.surplus++;
         }
-        if (row->counted.surplus != 0)
-            report_row_only_on(matching->comparison, row->counted.surplus > 0 ? SOURCE : TARGET,
-                               bytes, (uint64_t)llabs(row->counted.surplus));
+        if (*surplus != 0)
+            WC_TRY(hand_over(matching->comparison, *surplus > 0 ? row : NULL,
+                             *surplus > 0 ? NULL : row, (uint64_t)llabs(*surplus), err));
     }
+    return WC_OK;
 }
 
 static enum wc_status
@@ -180,10 +210,8 @@ match_part(const struct matching *whole, const struct spill_queue *part, struct 
 enum wc_status
 matching_finish(struct matching *matching, struct wc_error *err)
 {
-    if (!matching->has_spilled) {
-        report_rows(matching);
-        return WC_OK;
-    }
+    if (!matching->has_spilled)
+        return hand_over_all(matching, err);
     WC_TRY(spill(matching, err));
     for (size_t i = 0; i < PARTS; i++)
         WC_TRY(match_part(matching, &matching->parts[i], err));

@@ -1,4 +1,4 @@
-#include "follower.h"
+#include "internal.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -9,14 +9,11 @@
 #include "base/log.h"
 #include "base/position.h"
 #include "base/signals.h"
-#include "builds.h"
-#include "checks.h"
-#include "level.h"
-#include "obstacles.h"
+#include "engine/schema/builds.h"
+#include "engine/schema/checks.h"
+#include "engine/schema/obstacles.h"
+#include "engine/schema/read.h"
 #include "postgres/server.h"
-#include "read.h"
-#include "state/database.h"
-#include "state/levelling.h"
 
 enum {
     LOOK_EVERY_MS = 1000,
@@ -24,45 +21,6 @@ enum {
     FIRST_RETRY_MS = 5000,
     LONGEST_RETRY_MS = 600000,
     SHARE_OF_TIME = 10, /* each task rests for this many times as long as it took */
-};
-
-struct schema_follower {
-    struct follower_config config;
-    struct schema_sync sync;
-    struct levelling levelling;
-    bool follows_ddl;
-    bool is_aimed; /* so it has no thread, and sync keeps the schema that was read */
-    bool is_started;
-    pthread_t thread;
-    int event;
-    _Atomic bool stopping;
-
-    /* Shared with the stream's thread. */
-    _Atomic bool is_prepared; /* for writes, so no trigger of ours would fire */
-    _Atomic bool may_be_suspended;
-    _Atomic int64_t wrote_ms;
-    _Atomic unsigned refreshes;
-    _Atomic bool has_failed;
-    struct wc_error failure; /* that ends the run */
-    bool has_adopted;
-
-    /* The thread's own. */
-    struct pg state;    /* unless that is the source */
-    int listener;       /* the backend that was told to listen */
-    uint64_t asked_lsn; /* by position --wait; 0 for none */
-    uint64_t answered_lsn;
-    uint64_t looked_lsn;
-    uint64_t fingerprint; /* of the source at the last pass */
-    unsigned refreshes_seen;
-    int64_t writes; /* see level_count_writes */
-    struct lookup sequences;
-    bool is_sequence_news; /* the source has written since they were last followed */
-    int64_t sequences_due_ms;
-    int64_t schema_due_ms;
-    int64_t data_due_ms;
-    int64_t retry_due_ms; /* of troubles; 0 without any */
-    int64_t retry_ms;
-    int64_t used_ms;
 };
 
 struct schema_follower *
@@ -89,8 +47,8 @@ close_target(struct schema_follower *self)
     self->sync.target = NULL;
 }
 
-static void
-stop_thread(struct schema_follower *self)
+void
+follower_stop(struct schema_follower *self)
 {
     if (!self->is_started)
         return;
@@ -106,10 +64,12 @@ follower_free(struct schema_follower *self)
 {
     if (!self)
         return;
-    stop_thread(self);
+    follower_stop(self);
     close_target(self);
     sync_release(&self->sync);
     pg_close(&self->state);
+    wc_buf_free(&self->requests);
+    string_list_free(&self->resynced);
     lookup_release(&self->sequences, true);
     close(self->event);
     free(self);
@@ -135,50 +95,55 @@ follow_sequences(struct schema_follower *self, struct wc_error *err)
     return status == WC_RETRY ? status : WC_OK;
 }
 
-/* While it waits for something else. */
-static enum wc_status
-tick(void *context, struct wc_error *err)
+enum wc_status
+follower_check_stop(const struct schema_follower *self, struct wc_error *err)
 {
-    struct schema_follower *self = context;
-    struct wc_error ignored;
     if (self->stopping || signals_stop_requested())
         return wc_fail(err, WC_RETRY, "stopped before the target had the whole schema");
+    return WC_OK;
+}
+
+enum wc_status
+follower_tick(void *self, struct wc_error *err)
+{
+    struct wc_error ignored;
+    WC_TRY(follower_check_stop(self, err));
     if (follow_sequences(self, &ignored) != WC_OK)
         log_debug("%s", ignored.message);
     return WC_OK;
 }
 
-/* Stops the stream at lsn. Whatever the outcome, go_on must follow. */
-static enum wc_status
-hold(struct schema_follower *self, uint64_t lsn, struct wc_error *err)
+enum wc_status
+follower_hold(struct schema_follower *self, uint64_t lsn, struct wc_error *err)
 {
     while (self->is_started && !pause_await(self->config.pause, lsn, 100))
-        WC_TRY(tick(self, err));
+        WC_TRY(follower_tick(self, err));
     return WC_OK;
 }
 
-static enum wc_status
-go_on(struct schema_follower *self, enum wc_status status)
+enum wc_status
+follower_go_on(struct schema_follower *self, enum wc_status status)
 {
     self->is_prepared = false;
     pause_release(self->config.pause);
     return status;
 }
 
-/* The commit makes the source flush its WAL, so that an idle stream gets there. */
-static enum wc_status
-read_source_and_position(struct schema_follower *self, uint64_t *lsn, struct wc_error *err)
+void
+follower_fail(struct schema_follower *self, const struct wc_error *err)
 {
-    struct schema_sync *sync = &self->sync;
+    self->failure = *err;
+    self->has_failed = true;
+    signals_wake();
+}
+
+enum wc_status
+follower_read_present(struct schema_follower *self, uint64_t *lsn, struct wc_error *err)
+{
     struct server server;
-    WC_TRY(sync_read_source(sync, NULL, err));
-    WC_TRY(server_describe(db_pg(sync->source), &server, err));
-    char *selection =
-        wc_format("%s%s", server_present_sql(&server), server.standby ? "" : ", txid_current()");
-    enum wc_status status = server_select_lsn(db_pg(sync->source), selection, lsn, err);
-    free(selection);
-    *lsn = lsn_before_page_header(*lsn, server.segment_size);
-    return status;
+    WC_TRY(sync_connect_source(&self->sync, err));
+    WC_TRY(server_describe(db_pg(self->sync.source), &server, err));
+    return server_read_present(db_pg(self->sync.source), &server, lsn, err);
 }
 
 static enum wc_status
@@ -189,9 +154,10 @@ run_pass(struct schema_follower *self, struct wc_error *err)
     size_t suspended;
     if (!self->is_aimed) {
         pause_announce(self->config.pause);
-        WC_TRY(read_source_and_position(self, &lsn, err));
+        WC_TRY(sync_read_source(sync, NULL, err));
+        WC_TRY(follower_read_present(self, &lsn, err));
     }
-    WC_TRY(hold(self, lsn, err));
+    WC_TRY(follower_hold(self, lsn, err));
     self->refreshes_seen = self->refreshes;
     WC_TRY(sync_reconcile(sync, SYNC_ALL, NULL, err));
     self->fingerprint = sync->read->is_torn ? 0 : sync->read->fingerprint;
@@ -214,10 +180,10 @@ follow_schema(struct schema_follower *self, struct wc_error *err)
 {
     struct schema_sync *sync = &self->sync;
     /* Two concurrent builds on one table would deadlock. */
-    const struct builds_config builds = {1, true, self, tick, are_refreshes_outdated};
+    const struct builds_config builds = {1, true, self, follower_tick, are_refreshes_outdated};
     lookup_release(&sync->failed_builds, true);
     for (;;) {
-        WC_TRY(go_on(self, run_pass(self, err)));
+        WC_TRY(follower_go_on(self, run_pass(self, err)));
         if (sync->builds.len == 0)
             break;
         WC_TRY(builds_run(sync, &builds, err));
@@ -241,7 +207,7 @@ resume(struct schema_follower *self, struct wc_error *err)
 static enum wc_status
 resume_and_compare(struct schema_follower *self, bool *is_current, struct wc_error *err)
 {
-    WC_TRY(hold(self, 0, err));
+    WC_TRY(follower_hold(self, 0, err));
     WC_TRY(resume(self, err));
     return sync_is_current(&self->sync, is_current, err);
 }
@@ -249,7 +215,7 @@ resume_and_compare(struct schema_follower *self, bool *is_current, struct wc_err
 static enum wc_status
 level_in_pause(struct schema_follower *self, bool with_unlogged, struct wc_error *err)
 {
-    WC_TRY(hold(self, 0, err));
+    WC_TRY(follower_hold(self, 0, err));
     self->may_be_suspended = self->config.copies_all;
     WC_TRY(level_tables(&self->levelling, with_unlogged, err));
     return with_unlogged ? resume(self, err) : WC_OK;
@@ -263,22 +229,21 @@ level_schema(struct schema_follower *self, struct wc_error *err)
     if (is_current && self->follows_ddl)
         WC_TRY(sync_is_undisturbed(&self->sync, &is_current, err));
     if (!is_current && !self->is_aimed)
-        WC_TRY(go_on(self, resume_and_compare(self, &is_current, err)));
+        WC_TRY(follower_go_on(self, resume_and_compare(self, &is_current, err)));
     if (!is_current && self->is_aimed && !self->sync.read)
         WC_TRY(sync_await_source(&self->sync, err));
     enum wc_status status = WC_OK;
     while (!is_current && (status = follow_schema(self, err)) == WC_DEFERRED) {
         sync_warn(&self->sync,
                   "the source's schema cannot be read until a transaction with DDL ends");
-        WC_TRY(tick(self, err));
+        WC_TRY(follower_tick(self, err));
         poll(NULL, 0, LOOK_EVERY_MS / 5);
     }
     return status;
 }
 
-/* All that position --wait and --until now promise. */
-static enum wc_status
-level(struct schema_follower *self, struct wc_error *err)
+enum wc_status
+follower_level(struct schema_follower *self, struct wc_error *err)
 {
     struct schema_sync *sync = &self->sync;
     WC_TRY(sync_connect_target(sync, err));
@@ -287,53 +252,17 @@ level(struct schema_follower *self, struct wc_error *err)
     WC_TRY(level_schema(self, err));
     /* An unlogged table's old rows may be what a constraint has failed on. */
     if (sync->troubles.count > 0) {
-        WC_TRY(go_on(self, level_in_pause(self, true, err)));
+        WC_TRY(follower_go_on(self, level_in_pause(self, true, err)));
         WC_TRY(level_schema(self, err));
     }
     size_t told = sync->troubles.count;
-    WC_TRY(go_on(self, level_in_pause(self, true, err)));
+    WC_TRY(follower_go_on(self, level_in_pause(self, true, err)));
     WC_TRY(level_large_objects(&self->levelling, err));
     WC_TRY(level_sequences(&self->levelling, err));
     for (size_t i = told;
          i < sync->troubles.count && (self->is_started || sync->troubles.count > 1); i++)
         sync_warn(sync, "%s", sync->troubles.items[i]);
     return sync_fail_troubles(sync, err);
-}
-
-/* Only a node of run has a row in the state, by which position --wait finds it. */
-static bool
-is_awaited(const struct schema_follower *self)
-{
-    return self->config.settings->source_traits.can_recopy;
-}
-
-static enum wc_status
-connect_state(struct schema_follower *self, struct pg **state, struct wc_error *err)
-{
-    WC_TRY(sync_connect_source(&self->sync, err));
-    return state_connect_beside(db_pg(self->sync.source), &self->state, self->config.settings,
-                                state, err);
-}
-
-static enum wc_status
-level_and_answer(struct schema_follower *self, uint64_t lsn, struct wc_error *err)
-{
-    struct pg *state;
-    struct wc_error later;
-    enum wc_status status = level(self, err);
-    if (status == WC_RETRY || !is_awaited(self))
-        return status;
-    if (connect_state(self, &state, &later) != WC_OK ||
-        levelling_answer(state, self->config.node, lsn, status == WC_OK ? "" : err->message,
-                         &later) != WC_OK)
-        return (*err = later).status;
-    self->answered_lsn = lsn;
-    /* A remedy may be a setting of the role, which only a new session has. */
-    if (status != WC_OK) {
-        db_close(self->sync.source);
-        self->sync.source = NULL;
-    }
-    return self->is_started ? WC_OK : status;
 }
 
 static enum wc_status
@@ -384,7 +313,7 @@ look_at_data(struct schema_follower *self, struct wc_error *err)
     if (writes != self->writes && writes != 0) {
         WC_TRY(sync_connect_target(sync, err));
         size_t told = sync->troubles.count;
-        WC_TRY(go_on(self, level_in_pause(self, false, err)));
+        WC_TRY(follower_go_on(self, level_in_pause(self, false, err)));
         WC_TRY(level_large_objects(&self->levelling, err));
         for (size_t i = told; i < sync->troubles.count; i++)
             sync_warn(sync, "%s", sync->troubles.items[i]);
@@ -396,48 +325,38 @@ look_at_data(struct schema_follower *self, struct wc_error *err)
 }
 
 static enum wc_status
-resume_when_idle(struct schema_follower *self, struct wc_error *err)
+resume_when_idle(struct schema_follower *self, int64_t idle_ms, struct wc_error *err)
 {
-    if (!self->may_be_suspended || clock_ms() < self->wrote_ms + IDLE_MS)
+    if (!self->may_be_suspended || clock_ms() < self->wrote_ms + idle_ms)
         return WC_OK;
     WC_TRY(sync_connect_target(&self->sync, err));
-    enum wc_status status = hold(self, 0, err);
-    return go_on(self, status == WC_OK ? resume(self, err) : status);
+    enum wc_status status = follower_hold(self, 0, err);
+    return follower_go_on(self, status == WC_OK ? resume(self, err) : status);
 }
 
-/* Waits until there may be work. */
-static enum wc_status
-rest(struct schema_follower *self, struct wc_error *err)
+enum wc_status
+follower_look(struct schema_follower *self, struct wc_error *err)
 {
-    struct pg *state = NULL;
-    WC_TRY(sync_connect_source(&self->sync, err));
-    if (is_awaited(self))
-        WC_TRY(connect_state(self, &state, err));
-    if (state && self->listener != state->backend_pid) {
-        WC_TRY(levelling_listen(state, err));
-        self->listener = state->backend_pid;
-    }
-    struct pollfd watched[] = {{self->event, POLLIN, 0},
-                               {state ? PQsocket(state->conn) : -1, POLLIN, 0}};
-    for (int turn = 0; turn < 2 && self->asked_lsn <= self->answered_lsn; turn++) {
-        if (turn > 0)
-            poll(watched, ARRAY_LEN(watched), LOOK_EVERY_MS / 2);
-        if (state)
-            WC_TRY(levelling_take_requests(state, self->config.node, &self->asked_lsn, err));
-    }
-    return WC_OK;
+    WC_TRY(look_at_schema(self, true, err));
+    WC_TRY(sync_connect_target(&self->sync, err));
+    WC_TRY(follower_go_on(self, level_in_pause(self, false, err)));
+    WC_TRY(level_large_objects(&self->levelling, err));
+    WC_TRY(resume_when_idle(self, LOOK_EVERY_MS, err));
+    self->sequences_due_ms = 0;
+    return follow_sequences(self, err);
 }
 
 static enum wc_status
 take_turn(struct schema_follower *self, struct wc_error *err)
 {
-    WC_TRY(rest(self, err));
+    WC_TRY(serving_await(self, self->is_marked ? 0 : LOOK_EVERY_MS / 2, err));
     if (self->stopping || signals_stop_requested())
         return WC_OK;
-    if (self->asked_lsn > self->answered_lsn) {
-        WC_TRY(level_and_answer(self, self->asked_lsn, err));
-        self->used_ms = clock_ms();
-    }
+    if (self->is_marked)
+        WC_TRY(follower_resync(self, err));
+    WC_TRY(serving_answer(self, err));
+    if (self->has_failed)
+        return WC_OK;
     uint64_t lsn = self->config.status->read_lsn;
     bool has_moved = lsn != self->looked_lsn;
     if (clock_ms() >= self->schema_due_ms) {
@@ -451,7 +370,7 @@ take_turn(struct schema_follower *self, struct wc_error *err)
         self->used_ms = WC_MAX(self->used_ms, self->wrote_ms);
     }
     WC_TRY(look_at_data(self, err));
-    WC_TRY(resume_when_idle(self, err));
+    WC_TRY(resume_when_idle(self, IDLE_MS, err));
     int64_t idle_ms = self->config.settings->apply.idle_time_ms;
     if (clock_ms() >= self->used_ms + (idle_ms > 0 ? WC_MIN(idle_ms, IDLE_MS) : IDLE_MS))
         close_target(self);
@@ -573,9 +492,16 @@ enum wc_status
 follower_finish(struct schema_follower *self, struct wc_error *err)
 {
     const struct settings *settings = self->config.settings;
-    stop_thread(self);
+    if (self->has_failed)
+        return (*err = self->failure).status;
+    if (self->is_marked && settings->until)
+        return wc_fail(err, WC_FAILED,
+                       "tables of the target are due for a resync, which a run with --until does "
+                       "not wait for; leave that out, or run walcap verify --repair");
+    if (self->is_marked)
+        log_warning("stopped before a resync was finished; the next run goes on with it");
     if (self->is_aimed && !signals_stop_requested() && !settings->max_changes)
-        return level_and_answer(self, self->config.status->read_lsn, err);
+        return serving_level(self, self->config.status->read_lsn, err);
     close_target(self);
     struct schema_sync sync = {settings, self->config.node, .mark = self->config.mark};
     enum wc_status status = sync_hand_over(&sync, self->config.copies_all, err);

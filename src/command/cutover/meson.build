@@ -1,0 +1,7 @@
+walcap_sources += files(
+  'checks.c',
+  'cutover.c',
+  'fallback.c',
+  'fenced.c',
+  'unfenced.c',
+)

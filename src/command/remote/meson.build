@@ -1,0 +1,5 @@
+walcap_sources += files(
+  'child.c',
+  'finding.c',
+  'remote.c',
+)

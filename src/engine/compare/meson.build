@@ -1,0 +1,5 @@
+walcap_sources += files(
+  'matching.c',
+  'pairs.c',
+  'rows.c',
+)
