@@ -93,7 +93,8 @@ destination_name(const struct settings *settings, const struct format_choice *ch
     if (len == 0)
         return WC_OK;
     if (settings->target && settings->target_schema)
-        snprintf(out->path + len, sizeof out->path - len, ", schema %s", settings->target_schema);
+        snprintf(out->path + len, sizeof out->path - len, BOUND_SCHEMA "%s",
+                 settings->target_schema);
     snprintf(out->format, sizeof out->format, "%s", choice->format->name);
     return WC_OK;
 }

@@ -115,6 +115,9 @@ WC_MUST_CHECK enum wc_status destination_choose_format(const struct settings *se
                                                        struct format_choice *out,
                                                        struct wc_error *err);
 
+/* In the name that a node is bound to, this comes before its --target-schema. */
+#define BOUND_SCHEMA ", schema "
+
 /* What a node would be bound to, with an offset of -1. May connect to the destination. */
 WC_MUST_CHECK enum wc_status destination_name(const struct settings *settings,
                                               const struct format_choice *choice,

@@ -10,7 +10,7 @@
 
 /* Stored in no table, but a node may be of another release than the asker. */
 static const char *const verbs[REQUEST_VERBS] = {"look",  "hold",  "release", "resync",
-                                                 "reach", "level", "end"};
+                                                 "reach", "level", "drain",   "end"};
 
 static enum wc_status
 notify(struct pg *pg, const char *channel, struct wc_buf *payload, struct wc_error *err)

@@ -16,6 +16,7 @@ enum request_verb {
     REQUEST_RESYNC,  /* resync the marked tables, with a line for each that has changed */
     REQUEST_REACH,   /* apply all up to lsn, and answer with the last commit that had a change */
     REQUEST_LEVEL,   /* the same, and give the target all that is not in the stream */
+    REQUEST_DRAIN,   /* the same just after that, so only for the sequences that have moved */
     /* After a cut-over at lsn: a line once it writes no more, then as REQUEST_REACH, then exit. */
     REQUEST_END,
     REQUEST_VERBS,

@@ -6,7 +6,6 @@
 #include "base/json_reader.h"
 #include "base/json_writer.h"
 #include "base/log.h"
-#include "base/position.h"
 #include "config/value.h"
 #include "model/own_tables.h"
 #include "node_number.h"
@@ -17,7 +16,7 @@
 #define FLAGS_PART "flags"
 enum { FLAGS_SOURCE, FLAGS_SLOT, FLAGS_COMMAND };
 
-/* The note of a cut-over is its stage, 1 if it fences the target, its fallback node, and an LSN. */
+/* The note of a cut-over is its stage, 1 if it fences the target, and its fallback node. */
 static struct cutover_note
 parse_cutover(const char *text)
 {
@@ -28,9 +27,7 @@ parse_cutover(const char *text)
     note.stage =
         strncmp(text, CUTOVER_DONE, strlen(CUTOVER_DONE)) == 0 ? CUTOVER_FINISHED : CUTOVER_BEGUN;
     note.fences_target = strtol(at, &at, 10) != 0;
-    note.fallback_node = strtoll(at, &at, 10);
-    if (!lsn_parse(at + (*at == ' '), &note.target_lsn))
-        note.target_lsn = 0;
+    note.fallback_node = strtoll(at, NULL, 10);
     return note;
 }
 
@@ -216,9 +213,9 @@ enum wc_status
 cutover_note_write(struct db *target, int64_t node, const struct cutover_note *note,
                    struct wc_error *err)
 {
-    char *text = wc_format("%s %d %" PRId64 " " LSN_FMT,
-                           note->stage == CUTOVER_FINISHED ? CUTOVER_DONE : "begun",
-                           note->fences_target, note->fallback_node, LSN_ARGS(note->target_lsn));
+    char *text =
+        wc_format("%s %d %" PRId64, note->stage == CUTOVER_FINISHED ? CUTOVER_DONE : "begun",
+                  note->fences_target, note->fallback_node);
     enum wc_status status =
         write_note(target, node, CUTOVER_PART, note->stage == CUTOVER_NONE ? NULL : text, err);
     free(text);

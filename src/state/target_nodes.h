@@ -19,7 +19,6 @@ struct cutover_note {
     enum cutover_stage stage;
     bool fences_target;    /* which had no fence before */
     int64_t fallback_node; /* that this cut-over has made; else -1 */
-    uint64_t target_lsn;   /* once finished: no later write on the target is this node's */
 };
 
 struct target_node {

@@ -103,10 +103,6 @@ class Application:
 
         wait_until(has_taken, f"writes to database {place}")
 
-    def longest_pause(self) -> float:
-        times = sorted(write[1] for write in self.acknowledged)
-        return max(later - earlier for earlier, later in itertools.pairwise(times))
-
     def require_all_in(self, db: Database) -> None:
         """No acknowledged write is lost or doubled, and each is whole."""
         assert not self.failures, self.failures[0]

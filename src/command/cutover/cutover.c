@@ -42,17 +42,6 @@ void_claim(struct cutover *self, struct wc_error *err)
     return WC_OK;
 }
 
-enum wc_status
-cutover_commit(struct cutover *self, struct wc_error *err)
-{
-    struct server server;
-    if (self->note.fallback_node >= 0) {
-        WC_TRY(server_describe(cutover_target_pg(self), &server, err));
-        WC_TRY(server_read_present(cutover_target_pg(self), &server, &self->note.target_lsn, err));
-    }
-    return cutover_store(self, CUTOVER_FINISHED, err);
-}
-
 /* A node that has not answered can then at least commit nothing. */
 void
 cutover_await_end(struct cutover *self)

@@ -36,9 +36,6 @@ void cutover_start_clock(struct cutover *self, int64_t otherwise_ms);
 WC_MUST_CHECK enum wc_status cutover_store(struct cutover *self, enum cutover_stage stage,
                                            struct wc_error *err);
 
-/* The hand-over. The node can commit nothing after it. */
-WC_MUST_CHECK enum wc_status cutover_commit(struct cutover *self, struct wc_error *err);
-
 /* Returns once the node has exited, or has had its time. */
 void cutover_await_end(struct cutover *self);
 

@@ -12,6 +12,7 @@
 #include "config/value.h"
 #include "cutover.h"
 #include "postgres/fence.h"
+#include "postgres/slot.h"
 #include "state/owners.h"
 #include "state/state.h"
 
@@ -115,16 +116,24 @@ fallback_drop(struct cutover *self, struct wc_error *err)
     return WC_OK;
 }
 
+/* Once the forward node's slot is dropped, its marks would look like those of a clone. */
 enum wc_status
 fallback_advance(struct cutover *self, struct wc_error *err)
 {
+    struct pg *target = cutover_target_pg(self);
+    struct server server;
     struct node node;
+    struct slot slot;
+    uint64_t present;
     if (self->note.fallback_node < 0)
         return WC_OK;
-    WC_TRY(state_read_node(cutover_target_pg(self), self->note.fallback_node, &node, err));
-    if (node.destination.path[0] && node.position >= self->note.target_lsn)
+    WC_TRY(server_describe(target, &server, err));
+    WC_TRY(state_read_node(target, self->note.fallback_node, &node, err));
+    WC_TRY(slot_read(target, &server, node.slot, &slot, err));
+    if (slot.active_pid != 0)
         return WC_OK;
-    char *flag = wc_format("--until=" LSN_FMT, LSN_ARGS(self->note.target_lsn));
+    WC_TRY(server_read_present(target, &server, &present, err));
+    char *flag = wc_format("--until=" LSN_FMT, LSN_ARGS(present));
     enum wc_status status = run_command(self, "run", flag, err);
     free(flag);
     return status;

@@ -55,13 +55,12 @@ fenced_check(struct cutover *self, struct wc_error *err)
         return WC_OK;
     }
     WC_TRY(fallback_check(self, err));
-    WC_TRY(check_queue(self, err));
     WC_TRY(await_transactions(self, err));
     WC_TRY(catch_up(self, err));
+    WC_TRY(check_queue(self, err));
     if (!self->settings->cutover.dry_run)
         WC_TRY(remote_catch_up(&self->remote, REQUEST_LEVEL, err));
-    WC_TRY(check_sides(self, err));
-    return check_queue(self, err);
+    return check_sides(self, err);
 }
 
 /* An application that is refused may try the target at once, which must not take it yet. */
@@ -141,7 +140,7 @@ prove_fence(struct cutover *self, uint64_t fenced_lsn, uint64_t fingerprint, str
 enum wc_status
 fenced_hand_over(struct cutover *self, struct wc_error *err)
 {
-    struct question level = {REQUEST_LEVEL, .awaited = "drain"};
+    struct question level = {REQUEST_DRAIN, .awaited = "drain"};
     enum fence fence;
     uint64_t fingerprint;
     WC_TRY(fence_read(&self->remote.source, &fence, err));
@@ -152,6 +151,9 @@ fenced_hand_over(struct cutover *self, struct wc_error *err)
         WC_TRY(fallback_create(self, err));
     }
     if (!resumes) {
+        /* Whatever is levelled now is not left for the pause. */
+        cutover_start_clock(self, 0);
+        WC_TRY(remote_catch_up(&self->remote, REQUEST_LEVEL, err));
         WC_TRY(await_transactions(self, err));
         WC_TRY(catch_up(self, err));
     }
@@ -167,7 +169,7 @@ fenced_hand_over(struct cutover *self, struct wc_error *err)
     WC_TRY(check_queue(self, err));
     WC_TRY(prove_fence(self, level.lsn, fingerprint, err));
     WC_TRY(remote_keep_running(&self->remote, err));
-    WC_TRY(cutover_commit(self, err));
+    WC_TRY(cutover_store(self, CUTOVER_FINISHED, err));
     return fenced_complete(self, level.lsn, err);
 }
 

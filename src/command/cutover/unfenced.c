@@ -64,7 +64,6 @@ unfenced_check(struct cutover *self, struct wc_error *err)
     if (self->settings->cutover.fallback_node >= 0)
         return wc_fail(err, WC_USAGE, "--fallback-node needs PostgreSQL on both sides");
     cutover_start_clock(self, 0);
-    WC_TRY(check_queue(self, err));
     WC_TRY(catch_up(self, &last_change, err));
     WC_TRY(check_queue(self, err));
     signals_sleep(QUIET_MS / 2);
@@ -118,7 +117,7 @@ unfenced_hand_over(struct cutover *self, struct wc_error *err)
     WC_TRY(status);
     if (compared != WC_OK)
         return (*err = difference).status;
-    WC_TRY(cutover_commit(self, err));
+    WC_TRY(cutover_store(self, CUTOVER_FINISHED, err));
     return unfenced_complete(self, err);
 }
 

@@ -47,7 +47,13 @@ find_target(struct settings *settings)
                                   ? connections_node(&connections, settings->node)
                                   : NULL;
     if (node && strcmp(node->destination.format, apply_format.name) == 0) {
-        settings->target = dsn_of_binding(node->destination.path, &connections.source);
+        char *name = wc_strdup(node->destination.path), *schema = strstr(name, BOUND_SCHEMA);
+        if (schema) {
+            text_replace(&settings->target_schema, schema + strlen(BOUND_SCHEMA));
+            *schema = '\0';
+        }
+        settings->target = dsn_of_binding(name, &connections.source);
+        free(name);
         destination_choose(settings, settings->destinations);
     }
     connections_close(&connections);

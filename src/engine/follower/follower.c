@@ -31,7 +31,8 @@ follower_new(const struct follower_config *config)
     self->config = *config;
     self->sync = (struct schema_sync){config->settings, config->node, .mark = config->mark};
     self->levelling =
-        (struct levelling){&self->sync, config->copies_all, .stopping = &self->stopping};
+        (struct levelling){&self->sync, config->copies_all, .stopping = &self->stopping,
+                           .levelled_states = &self->levelled_states};
     self->follows_ddl = config->copies_all && (!on_ddl || strcmp(on_ddl, "apply") == 0);
     self->may_be_suspended = config->copies_all;
     self->wrote_ms = clock_ms();
@@ -71,6 +72,7 @@ follower_free(struct schema_follower *self)
     wc_buf_free(&self->requests);
     string_list_free(&self->resynced);
     lookup_release(&self->sequences, true);
+    lookup_release(&self->levelled_states, true);
     close(self->event);
     free(self);
 }
@@ -162,6 +164,7 @@ run_pass(struct schema_follower *self, struct wc_error *err)
     WC_TRY(sync_reconcile(sync, SYNC_ALL, NULL, err));
     self->fingerprint = sync->read->is_torn ? 0 : sync->read->fingerprint;
     lookup_release(&self->sequences, true);
+    lookup_release(&self->levelled_states, true);
     /* The stream could not do this beside a build. */
     self->may_be_suspended = sync->builds.len > 0;
     return sync->builds.len > 0 && self->is_started ? sync_suspend(sync, &suspended, err) : WC_OK;
@@ -243,9 +246,11 @@ level_schema(struct schema_follower *self, struct wc_error *err)
 }
 
 enum wc_status
-follower_level(struct schema_follower *self, struct wc_error *err)
+follower_level(struct schema_follower *self, bool in_haste, struct wc_error *err)
 {
     struct schema_sync *sync = &self->sync;
+    if (!in_haste)
+        lookup_release(&self->levelled_states, true);
     WC_TRY(sync_connect_target(sync, err));
     string_list_free(&sync->troubles);
     sync->lock_timeout_ms = 0;
@@ -342,6 +347,8 @@ follower_look(struct schema_follower *self, struct wc_error *err)
     WC_TRY(follower_go_on(self, level_in_pause(self, false, err)));
     WC_TRY(level_large_objects(&self->levelling, err));
     WC_TRY(resume_when_idle(self, LOOK_EVERY_MS, err));
+    if (sync_drops_cascades(&self->sync) && clock_ms() >= self->wrote_ms + LOOK_EVERY_MS)
+        WC_TRY(level_schema(self, err));
     self->sequences_due_ms = 0;
     return follow_sequences(self, err);
 }
@@ -465,8 +472,7 @@ follower_prepare_writes(struct schema_follower *self, struct db *target, struct 
     enum wc_status status = self->has_adopted ? WC_OK : adopt(self, &sync, err);
     if (status == WC_OK)
         status = sync_suspend(&sync, &count, err);
-    if (status == WC_OK && !sync_is_native(&sync) && db_dialect(target)->checks_foreign_keys &&
-        self->follows_ddl)
+    if (status == WC_OK && sync_drops_cascades(&sync) && self->follows_ddl)
         status = obstacles_drop_cascades(&sync, err);
     sync_release(&sync);
     self->wrote_ms = clock_ms();

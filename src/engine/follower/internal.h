@@ -48,7 +48,8 @@ struct schema_follower {
     unsigned refreshes_seen;
     int64_t writes; /* see level_count_writes */
     struct lookup sequences;
-    bool is_sequence_news; /* the source has written since they were last followed */
+    struct lookup levelled_states; /* see struct levelling */
+    bool is_sequence_news;         /* the source has written since they were last followed */
     int64_t sequences_due_ms;
     int64_t schema_due_ms;
     int64_t data_due_ms;
@@ -82,8 +83,10 @@ void follower_fail(struct schema_follower *self, const struct wc_error *err);
 /* Does at once what it would do in its next turns. */
 WC_MUST_CHECK enum wc_status follower_look(struct schema_follower *self, struct wc_error *err);
 
-/* All that position --wait and --until now promise. */
-WC_MUST_CHECK enum wc_status follower_level(struct schema_follower *self, struct wc_error *err);
+/* All that position --wait and --until now promise. in_haste trusts that nothing but the node has
+ * moved the target's sequences since the last call. */
+WC_MUST_CHECK enum wc_status follower_level(struct schema_follower *self, bool in_haste,
+                                            struct wc_error *err);
 
 /* moment.c */
 

@@ -36,7 +36,7 @@ serving_level(struct schema_follower *self, uint64_t lsn, struct wc_error *err)
 {
     struct pg *state;
     struct wc_error later;
-    enum wc_status status = follower_level(self, err);
+    enum wc_status status = follower_level(self, false, err);
     if (status == WC_RETRY || !is_awaited(self))
         return status;
     if (connect_state(self, &state, &later) != WC_OK ||
@@ -293,9 +293,10 @@ serve(struct schema_follower *self, const struct request *request, struct wc_err
         break;
     case REQUEST_REACH:
     case REQUEST_LEVEL:
+    case REQUEST_DRAIN:
         status = reach(self, request->lsn, &last_change, err);
-        if (status == WC_OK && request->verb == REQUEST_LEVEL)
-            status = follower_level(self, err);
+        if (status == WC_OK && request->verb != REQUEST_REACH)
+            status = follower_level(self, request->verb == REQUEST_DRAIN, err);
         break;
     case REQUEST_END:
         status = serve_end(self, request, &last_change, err);

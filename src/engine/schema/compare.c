@@ -8,6 +8,7 @@ struct comparing {
     struct schema_sync *sync;
     schema_finding_fn report;
     void *context;
+    bool is_fed;
     struct schema_record suspended; /* empty unless the node is running */
 };
 
@@ -30,6 +31,20 @@ is_suspended(const struct comparing *self, const char *kind, uint32_t id)
     return is;
 }
 
+/* Whether the target lacks the source's item only because its node is applying changes. */
+static bool
+is_off_for_now(const struct comparing *self, const struct schema_item *item)
+{
+    const struct schema_item *holder = item->of && item->of->item ? item->of->item->twin : NULL;
+    if (item->kind == ITEM_FOREIGN_KEY)
+        return self->is_fed && sync_drops_cascades(self->sync) && !item->twin && !item->left_out &&
+               !item->claim.is_left_out && item_cascades(item);
+    if (!holder || (item->kind != ITEM_FORCED_ROW_SECURITY && item->kind != ITEM_FIRING))
+        return false;
+    return is_suspended(self, kind_name(item->kind == ITEM_FIRING ? holder->kind : item->kind),
+                        holder->id);
+}
+
 /* What is on a missing object is not worth a line of its own. */
 static bool
 is_on_single(const struct inventory *inventory, const struct schema_item *item)
@@ -49,11 +64,7 @@ judge_wanted(const struct comparing *self, const struct schema_item *item)
         item->renamed || is_on_single(self->sync->wanted, item) ||
         (item->kind == ITEM_TABLE && item->twin))
         return;
-    const struct schema_item *holder = item->of && item->of->item ? item->of->item->twin : NULL;
-    bool is_switch = item->kind == ITEM_FORCED_ROW_SECURITY || item->kind == ITEM_FIRING;
-    if (is_switch && holder &&
-        is_suspended(self, kind_name(item->kind == ITEM_FIRING ? holder->kind : item->kind),
-                     holder->id))
+    if (is_off_for_now(self, item))
         report_item(self, SCHEMA_SUSPENDED_NOW, item, NULL);
     else if (item->left_out)
         report_item(self, SCHEMA_LEFT_OUT, item, item->left_out);
@@ -102,12 +113,12 @@ report_data(void *context, const char *what)
 }
 
 static enum wc_status
-compare_objects(struct comparing *self, bool is_fed, struct wc_error *err)
+compare_objects(struct comparing *self, struct wc_error *err)
 {
     struct schema_sync *sync = self->sync;
     WC_TRY(sync_await_source(sync, err));
     WC_TRY(sync_read_target(sync, err));
-    if (is_fed && sync->node >= 0)
+    if (self->is_fed && sync->node >= 0)
         WC_TRY(schema_record_load(&self->suspended, err));
     if (sync->node >= 0)
         WC_TRY(sync_load_record(sync, err));
@@ -128,11 +139,11 @@ sync_compare(struct schema_sync *sync, bool copies_all, bool is_fed, schema_find
              void *context, struct wc_error *err)
 {
     struct comparing self = {
-        sync, report, context, {sync->target, sync->node, .part = SCHEMA_SUSPENDED}};
+        sync, report, context, is_fed, {sync->target, sync->node, .part = SCHEMA_SUSPENDED}};
     const struct difference_sink differences = {report_data, &self};
     const struct levelling levelling = {sync, copies_all, .differences = &differences};
     WC_TRY(sync_look_for_loop(sync, err));
-    enum wc_status status = copies_all ? compare_objects(&self, is_fed, err) : WC_OK;
+    enum wc_status status = copies_all ? compare_objects(&self, err) : WC_OK;
     schema_record_release(&self.suspended);
     WC_TRY(status);
     if (!sync->settings->copy.rows)

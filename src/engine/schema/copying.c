@@ -53,8 +53,7 @@ sync_before_rows(struct schema_sync *sync, const struct table_def *const *tables
     if (may_refuse)
         status = obstacles_drop_constraints(
             sync, &(struct refused_rows){tables, .table_count = count}, &found, err);
-    if (status == WC_OK && may_refuse && !sync_is_native(sync) &&
-        db_dialect(sync->target)->checks_foreign_keys)
+    if (status == WC_OK && may_refuse && sync_drops_cascades(sync))
         status = obstacles_drop_cascades(sync, err);
     if (!is_read) {
         inventory_free(sync->read);

@@ -12,6 +12,7 @@
 struct sequence_memory {
     const struct levelling *levelling;
     struct schema_record record; /* the value that walcap last gave each */
+    const struct lookup *states; /* the source's now, or NULL */
 };
 
 static bool
@@ -20,6 +21,15 @@ is_as_set(void *context, const char *name, int64_t value)
     const struct sequence_memory *memory = context;
     const struct schema_row *row = schema_record_find(&memory->record, schema_item_of(name));
     return row && strcmp(row->fields.note, number_text(value).text) == 0;
+}
+
+static bool
+is_level(void *context, const char *oid)
+{
+    const struct sequence_memory *memory = context;
+    const char *before = lookup_get(memory->levelling->levelled_states, oid);
+    const char *now = lookup_get(memory->states, oid);
+    return before && now && strcmp(before, now) == 0;
 }
 
 static void
@@ -44,16 +54,18 @@ note_trouble(void *context, const char *trouble)
 
 /* Where the record says that the application has not used a sequence, it may also move back. */
 static enum wc_status
-set_sequences(const struct levelling *levelling, const struct lookup *only, struct wc_error *err)
+set_sequences(const struct levelling *levelling, const struct lookup *only,
+              const struct lookup *states, struct wc_error *err)
 {
     struct schema_sync *sync = levelling->sync;
-    struct sequence_memory memory = {levelling,
-                                     {sync->target, sync->node, .part = SCHEMA_SEQUENCE}};
+    struct sequence_memory memory = {
+        levelling, {sync->target, sync->node, .part = SCHEMA_SEQUENCE}, states};
     bool remembers = levelling->copies_all && !levelling->differences && !sync->is_in_loop;
     struct sequence_options options = {.only_looks = levelling->differences,
                                        .mirrors = remembers,
                                        .context = &memory,
                                        .is_as_set = remembers && !only ? is_as_set : NULL,
+                                       .is_level = states ? is_level : NULL,
                                        .note_set = note_set,
                                        .note_trouble = note_trouble};
     struct string_list oids = {0};
@@ -72,10 +84,57 @@ set_sequences(const struct levelling *levelling, const struct lookup *only, stru
     return status;
 }
 
+static enum wc_status
+take_state(void *states, const struct wf_datum *row, struct wc_error *err)
+{
+    (void)err;
+    text_replace((char **)lookup_at(states, field_text(&row[0])), field_text(&row[1]));
+    return WC_OK;
+}
+
+static enum wc_status
+take_statement(void *statements, const struct wf_datum *row, struct wc_error *err)
+{
+    (void)err;
+    string_list_add(statements, field_text(row));
+    return WC_OK;
+}
+
+/* Reads the exact state of each sequence, 200 at a time. One that is left out counts as changed. */
+static void
+read_states(struct db *source, struct lookup *states)
+{
+    static const char sql[] =
+        "SELECT string_agg(format('SELECT %s, concat(last_value, is_called) FROM %s', oid, "
+        "oid::regclass), ' UNION ALL ')"
+        " FROM (SELECT oid, row_number() OVER () / 200 AS part FROM pg_class WHERE CASE WHEN "
+        "relkind = 'S' AND relpersistence <> 't'"
+        " THEN has_sequence_privilege(oid, 'SELECT') END) AS numbered GROUP BY part";
+    struct string_list statements = {0};
+    struct wc_error err;
+    enum wc_status status = db_query(source, sql, NULL, take_statement, &statements, &err);
+    for (size_t i = 0; i < statements.count && status == WC_OK; i++)
+        status = db_query(source, statements.items[i], NULL, take_state, states, &err);
+    if (status != WC_OK)
+        log_debug("%s", err.message);
+    string_list_free(&statements);
+}
+
 enum wc_status
 level_sequences(const struct levelling *levelling, struct wc_error *err)
 {
-    return set_sequences(levelling, NULL, err);
+    struct lookup states = {0};
+    if (!levelling->levelled_states)
+        return set_sequences(levelling, NULL, NULL, err);
+    WC_TRY(sync_connect_source(levelling->sync, err));
+    read_states(levelling->sync->source, &states);
+    enum wc_status status = set_sequences(levelling, NULL, &states, err);
+    lookup_release(levelling->levelled_states, true);
+    if (status == WC_OK && levelling->sync->troubles.count == 0)
+        *levelling->levelled_states = states;
+    else
+        lookup_release(&states, true);
+    return status;
 }
 
 /* Reading a sequence locks it, so a few at a time, and without waiting for the application's DDL.
@@ -120,7 +179,7 @@ level_used_sequences(const struct levelling *levelling, struct lookup *seen, str
     enum wc_status status = find_used(db_pg(sync->source), seen, &used, err);
     if (status == WC_OK && used.entries && (status = sync_connect_target(sync, err)) == WC_OK &&
         !sync->is_in_loop)
-        status = set_sequences(levelling, &used, err);
+        status = set_sequences(levelling, &used, NULL, err);
     if (status != WC_OK)
         lookup_release(seen, true);
     lookup_release(&used, false);

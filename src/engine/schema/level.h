@@ -19,6 +19,9 @@ struct levelling {
     const char *snapshot;                      /* an exported one to read the source in, or NULL */
     const struct difference_sink *differences; /* with it, nothing is changed */
     const _Atomic bool *stopping;              /* may be NULL */
+    /* May be NULL. level_sequences keeps the source's states here, and passes over those that
+     * stand. */
+    struct lookup *levelled_states;
 };
 
 /* Each adds to sync's troubles what it cannot do. */

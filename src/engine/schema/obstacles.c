@@ -121,8 +121,7 @@ is_obstacle(const struct search *search, const struct schema_item *item)
     if (!item->claim.is_ours || item->is_gone || !item->unmake || !item->of || !may_hinder(item))
         return false;
     if (search->reach == REACH_CASCADES)
-        return item->kind == ITEM_FOREIGN_KEY && item->claim.is_made &&
-               strcmp(strrchr(item->definition, ' '), " " NO_ACTIONS) != 0;
+        return item->kind == ITEM_FOREIGN_KEY && item->claim.is_made && item_cascades(item);
     bool is_near_table = item->of->mark == search->near_tables;
     bool is_near = is_near_table || item->of->mark == search->near_types;
     if (item->kind == ITEM_PARENT_VIEW)

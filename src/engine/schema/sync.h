@@ -135,6 +135,19 @@ WC_MUST_CHECK enum wc_status sync_read_other_engine(struct schema_sync *sync, st
 /* How the definition of a foreign key there ends, if it neither cascades nor sets anything. */
 #define NO_ACTIONS "aa"
 
+static inline bool
+item_cascades(const struct schema_item *key)
+{
+    return strcmp(strrchr(key->definition, ' '), " " NO_ACTIONS) != 0;
+}
+
+/* Whether such keys are dropped while changes flow, since the target cannot turn them off. */
+static inline bool
+sync_drops_cascades(const struct schema_sync *sync)
+{
+    return !sync_is_native(sync) && db_dialect(sync->target)->checks_foreign_keys;
+}
+
 /* The key of a column's default on such a target. The caller frees it. */
 char *sync_key_of_default(const struct schema_sync *sync, const struct table_def *table,
                           const char *column);

@@ -96,6 +96,8 @@ struct sequence_options {
     bool only_looks;                /* at the source's values, and at no rows either */
     bool mirrors; /* rows that the source has past its own sequence do not count */
     void *context;
+    /* Whether the one with that OID on the source is level already. */
+    bool (*is_level)(void *context, const char *oid);
     /* Whether the sequence is where walcap left it. It may then also move back to the source's. */
     bool (*is_as_set)(void *context, const char *name, int64_t value);
     /* For each that was moved, or with only_looks would be. */

@@ -100,8 +100,10 @@ sequence_feeds(const struct plan *plan, const char *const *source, const char *s
 bool
 sequence_is_wanted(const struct sequence_setter *setter, const char *const *source)
 {
-    return !setter->options->only ||
-           (source && string_list_has(setter->options->only, source[SEQUENCE_OID]));
+    const struct sequence_options *options = setter->options;
+    if (source && options->is_level && options->is_level(options->context, source[SEQUENCE_OID]))
+        return false;
+    return !options->only || (source && string_list_has(options->only, source[SEQUENCE_OID]));
 }
 
 /* A sequence that cannot be set must not keep the others back. */

@@ -21,6 +21,8 @@ class Move:
         self.reader = reader
         self.user = " user=postgres"
         migration.change(SCHEMA.format(accounts=300))
+        for db in (self.source, self.target):
+            db.sql("SET application_name = walcap")  # so that a fence spares the test's own
         if migration.prefix:
             self.source.sql("ALTER ROLE app LOGIN", "ALTER ROLE mover REPLICATION")
             self.user = " user=app"

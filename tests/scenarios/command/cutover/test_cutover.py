@@ -54,10 +54,7 @@ def test_there_and_back(move):
 def test_there_and_back_by_other_readers_and_roles(any_migration, reader, running):
     move = Move(any_migration, reader)
     if any_migration.prefix:
-        # The way back needs a source whose sessions that role may end.
-        move.target.session.close()
-        move.target.sql("SET application_name = walcap")
-        move.source.sql("SET application_name = walcap", "GRANT pg_signal_backend TO mover")
+        move.source.sql("GRANT pg_signal_backend TO mover")
     there_and_back(move, running)
 
 
