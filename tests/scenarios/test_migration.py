@@ -1,4 +1,4 @@
-"""The commands of docs/guide/managed-postgresql.md, from fetch to verify, under load."""
+"""The commands of docs/guide/managed-postgresql.md, from fetch to the cut-over, under load."""
 
 import json
 import re
@@ -37,7 +37,7 @@ def migrate(walcap, db, target, transport, environment):
     create_bank(db, accounts=2000)
     port = free_port()
     source = f"postgres:secret@127.0.0.1:{db.cluster.port}/{db.name}"
-    fetch, staging, preflight, replicate, curl, health, finish, verify, drop = guide_commands(
+    fetch, staging, preflight, replicate, curl, health, cutover, drop = guide_commands(
         {
             "user:password@source:5432/db": source,
             "postgresql://root@crdb:26257/db": target.uri,
@@ -68,12 +68,9 @@ def migrate(walcap, db, target, transport, environment):
         process.wait_until(lambda: metrics().get(applied, 0) > 100, "applied changes", timeout=60)
         assert {"replicator_lag_seconds", "replicator_mutations_unapplied"} <= set(metrics())
         assert walcap.call(*arguments(health), "--sample", "0").text.startswith("OK")
-    process.wait_until(lambda: metrics()["replicator_lag_seconds"] == 0, "no lag")
-    process.stop()
-    db.sql("INSERT INTO journal(amount) VALUES (0)")
-    walcap.call(*arguments(verify), expect=1)
-    walcap.call(*arguments(finish))
-    walcap.call(*arguments(verify))
+        db.session.close()
+        walcap.call(*arguments(cutover))
+    process.wait()
     for table in ("account", "journal"):
         target.assert_matches(db, table)
     walcap.call(*arguments(drop))

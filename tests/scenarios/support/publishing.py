@@ -5,6 +5,7 @@ import threading
 from contextlib import suppress
 
 import psycopg2
+from psycopg2.errors import ReadOnlySqlTransaction
 
 PUBLICATION = 'it\'s "ours"'
 NAMES = ["--publicationName", PUBLICATION, "--slotName", "s"]
@@ -81,7 +82,9 @@ class Load:
     def _work(self):
         rng = random.Random(1)
         while not self._ending.wait(0.01):
-            with suppress(psycopg2.OperationalError, psycopg2.InterfaceError):
+            with suppress(
+                psycopg2.OperationalError, psycopg2.InterfaceError, ReadOnlySqlTransaction
+            ):
                 connection = psycopg2.connect(self._dsn)
                 connection.autocommit = True
                 try:

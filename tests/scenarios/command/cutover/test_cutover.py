@@ -134,7 +134,9 @@ def test_a_failure_lifts_the_fence(move, cause):
         cutover.wait_for_log("created slot")
         with move.source.cluster.admin.connect() as admin:
             # The fence waits behind this, so the node is frozen just before it must drain.
-            admin.sql(f"BEGIN; ALTER DATABASE {move.source.name} SET default_transaction_read_only = off")
+            admin.sql(
+                f"BEGIN; ALTER DATABASE {move.source.name} SET default_transaction_read_only = off"
+            )
             cutover.wait_for_log("fencing the source")
             node.send(signal.SIGSTOP)
             admin.sql("ROLLBACK")
