@@ -192,18 +192,40 @@ explain_refusal(struct pg *pg, const struct target *target, struct wc_error *err
     return wc_remedy(err, "check that the server runs, and --%s or PGHOST and PGPORT", pg->label);
 }
 
+/* Whether the DSN has that option, and with that value unless it is NULL. */
+static bool
+has_option(const char *dsn, const char *keyword, const char *value)
+{
+    PQconninfoOption *options = dsn ? PQconninfoParse(dsn, NULL) : NULL;
+    bool has = false;
+    for (const PQconninfoOption *option = options; option && option->keyword; option++)
+        has |= option->val && strcmp(option->keyword, keyword) == 0 &&
+               (!value || strcmp(option->val, value) == 0);
+    PQconninfoFree(options);
+    return has;
+}
+
 /* PgBouncer refuses even replication=false, so that is sent only to override the DSN. */
 static const char *
 replication_option(const struct target *target)
 {
     if (target->replication)
         return target->logical ? "database" : "true";
-    PQconninfoOption *options = target->dsn ? PQconninfoParse(target->dsn, NULL) : NULL;
-    bool in_dsn = false;
-    for (const PQconninfoOption *option = options; option && option->keyword; option++)
-        in_dsn |= option->val && strcmp(option->keyword, "replication") == 0;
-    PQconninfoFree(options);
-    return in_dsn ? "false" : NULL;
+    return has_option(target->dsn, "replication", NULL) ? "false" : NULL;
+}
+
+/* read-write would pass over a database that has the fence of a cut-over. libpq 14 has primary. */
+static const char *
+session_option(const struct target *target)
+{
+    static const char keyword[] = "target_session_attrs", read_write[] = "read-write";
+    const char *variable = getenv("PGTARGETSESSIONATTRS");
+    if (target->replication)
+        return "any";
+    bool asks = has_option(target->dsn, keyword, NULL)
+                    ? has_option(target->dsn, keyword, read_write)
+                    : variable && strcmp(variable, read_write) == 0;
+    return asks && PQlibVersion() >= 140000 ? "primary" : NULL;
 }
 
 /* Sets *silent when a host does not answer, which libpq notices only in its blocking calls. */
@@ -219,7 +241,7 @@ attempt(struct pg *pg, const struct target *target, bool *silent, struct wc_erro
                                   target->address[HOSTADDR],
                                   target->address[PORT],
                                   replication_option(target),
-                                  target->replication ? "any" : NULL,
+                                  session_option(target),
                                   NULL};
     pg->conn = PQconnectStartParams(keywords, values, true);
     PQsetNoticeReceiver(pg->conn, log_notice, (void *)pg->label);

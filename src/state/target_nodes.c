@@ -54,7 +54,7 @@ close_last(struct listing *listing)
 static void
 take_source(struct listing *listing, const char *source_id)
 {
-    listing->is_foreign |= listing->source_id && strcmp(source_id, listing->source_id) != 0;
+    listing->is_foreign |= *listing->source_id && strcmp(source_id, listing->source_id) != 0;
 }
 
 static void

@@ -34,7 +34,7 @@ struct target_nodes {
     size_t count;
 };
 
-/* The nodes that may apply changes of that source, or with NULL of any. Release out in any case. */
+/* The nodes that may apply changes of that source, or with "" of any. Release out in any case. */
 WC_MUST_CHECK enum wc_status target_nodes_read(struct db *target, const char *source_id,
                                                struct target_nodes *out, struct wc_error *err);
 void target_nodes_release(struct target_nodes *nodes);

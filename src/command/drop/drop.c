@@ -33,8 +33,8 @@ find_on_target(struct dropping *self, struct wc_error *err)
     if (status != WC_OK && !settings->force)
         return status;
     WC_TRY(db_open("target", settings->target, settings, &self->target, err));
-    WC_TRY(target_nodes_read(self->target, status == WC_OK ? source.database : NULL, &self->nodes,
-                             err));
+    WC_TRY(
+        target_nodes_read(self->target, status == WC_OK ? source.database : "", &self->nodes, err));
     self->node = target_nodes_find(&self->nodes, settings->node);
     return WC_OK;
 }

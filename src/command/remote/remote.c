@@ -27,7 +27,10 @@ identify_postgresql(const struct settings *settings, struct pg *source, struct s
     struct server server;
     WC_TRY(pg_connect(source, "source", settings->source, settings->timeout_ms, err));
     WC_TRY(server_describe(source, &server, err));
-    if (server.version->number >= 90600 || !server.may_replicate)
+    *out = (struct source_id){0};
+    if (server.version->number < 90600 && !server.may_replicate)
+        return WC_OK;
+    if (server.version->number >= 90600)
         return pg_source_id(source, &server, out, err);
     struct pg replication = {0};
     struct server_identity identity = {0};

@@ -25,7 +25,7 @@ struct remote {
     bool has_started;
 };
 
-/* What the source is called in the notes of a target. */
+/* What the source is called in the notes of a target. Empty if it does not tell. */
 WC_MUST_CHECK enum wc_status remote_identify(const struct settings *settings, struct source_id *out,
                                              struct wc_error *err);
 

@@ -162,7 +162,8 @@ refuse_unsafe(const struct verification *self, struct wc_error *err)
                            "node %" PRId64 " has been cut over, so a repair would undo what the "
                            "application has written to the target",
                            node->id);
-        if (node->arguments.count == 0 && self->is_postgresql)
+        if (self->is_postgresql ? node->arguments.count == 0
+                                : !sources_find_origin(self->settings)->open_watch)
             return wc_fail(err, WC_FAILED,
                            "the target is fed by node %" PRId64 ", whose later changes would "
                            "cross the repair; if that is a node of run or pglogical, start it, and "

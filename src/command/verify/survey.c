@@ -68,17 +68,18 @@ static enum wc_status
 find_feeders(struct verification *self, struct wc_error *err)
 {
     const struct settings *settings = self->settings;
-    struct source_id source;
-    bool may_be_fed = self->is_postgresql || sources_find_origin(settings)->open_watch;
-    if (may_be_fed)
+    struct source_id source = {0};
+    if (self->is_postgresql || sources_find_origin(settings)->open_watch)
         WC_TRY(remote_identify(settings, &source, err));
     enum wc_status status =
-        target_nodes_read(self->dbs[TARGET], may_be_fed ? source.database : "", &self->nodes, err);
+        target_nodes_read(self->dbs[TARGET], source.database, &self->nodes, err);
     if (status == WC_FAILED && !settings->copy.repair) {
         log_info("cannot tell which node feeds the target: %s", err->message);
         return WC_OK;
     }
     WC_TRY(status);
+    if (!self->is_postgresql && !sources_find_origin(settings)->open_watch)
+        return WC_OK;
     self->feeders = wc_alloc((self->nodes.count + 1) * sizeof *self->feeders);
     for (const struct target_node *node = self->nodes.items;
          node < self->nodes.items + self->nodes.count; node++) {

@@ -501,9 +501,10 @@ follower_finish(struct schema_follower *self, struct wc_error *err)
     if (self->has_failed)
         return (*err = self->failure).status;
     if (self->is_marked && settings->until)
-        return wc_fail(err, WC_FAILED,
-                       "tables of the target are due for a resync, which a run with --until does "
-                       "not wait for; leave that out, or run walcap verify --repair");
+        return wc_fail(
+            err, WC_FAILED,
+            "tables of the target are due for a resync, which a run with --until does "
+            "not wait for; run once without it, until the log says that they are resynced");
     if (self->is_marked)
         log_warning("stopped before a resync was finished; the next run goes on with it");
     if (self->is_aimed && !signals_stop_requested() && !settings->max_changes)

@@ -11,7 +11,7 @@
 #include "state/target_nodes.h"
 
 enum {
-    LONGEST_HOLD_MS = 10000, /* for an asker that has stalled */
+    LONGEST_HOLD_MS = 30000, /* for an asker that has stalled */
     WATCH_MS = 1000, /* after a cut-over, for a writer that reconnects and passes the fence */
     MOST_REQUESTS = 100,
 };

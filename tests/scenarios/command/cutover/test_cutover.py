@@ -154,6 +154,7 @@ def test_a_failure_lifts_the_fence(move, cause):
     application.require_all_in(move.target)
 
 
+READ_WRITE = {"PGTARGETSESSIONATTRS": "read-write"}
 STEPS = ["created slot", "fencing the source", "draining", "the application's now"]
 
 
@@ -162,6 +163,8 @@ STEPS = ["created slot", "fencing the source", "draining", "the application's no
 @pytest.mark.parametrize("cancels", [False, True], ids=["again", "cancel"])
 def test_a_kill_at_each_step_is_put_right(move, cancels):
     node = move.start()
+    # As for a failover. libpq alone would then refuse a database that has a fence.
+    move.walcap.environment = lambda plain=move.walcap.environment: plain() | READ_WRITE
     with move.application() as application:
         for step in STEPS[:-1] if cancels else STEPS:
             cutover = move.walcap.spawn(*move.words(*BACK))
