@@ -26,7 +26,7 @@ struct wf_control {
             bool full_page_writes;
             bool shutdown;
         } checkpoint;
-        bool wal_level_logical;
+        bool wal_level_minimal;
         bool full_page_writes;
         uint32_t oldest_running_xid;
         struct wf_file file;

@@ -13,6 +13,7 @@
 #ifndef WALFMT_HEAP_H
 #define WALFMT_HEAP_H
 
+#include "walfmt/buf.h"
 #include "walfmt/record.h"
 
 enum wf_heap_op {
@@ -57,6 +58,16 @@ WC_MUST_CHECK enum wc_status wf_heap_parse(const struct wf_record *record, struc
 struct wc_bytes wf_heap_next_row(const struct wf_heap *heap, size_t *cursor);
 
 uint16_t wf_heap_row_offset(const struct wf_heap *heap, uint16_t row);
+
+/* Appends a tuple as the next row of a multi-insert. False if it is too short to be one. */
+bool wf_heap_put_row(struct wc_bytes tuple, struct wc_buf *rows);
+
+/* Appends an update's new tuple, with the prefix and suffix that it shares with the old one. */
+WC_MUST_CHECK enum wc_status wf_heap_rebuild(const struct wf_heap *heap, struct wc_bytes old_tuple,
+                                             struct wc_buf *out, struct wc_error *err);
+
+/* Whether it is a NEW_CID for a catalog of that database. Only logical decoding needs those. */
+bool wf_heap_is_new_cid(const struct wf_record *record, uint32_t database);
 
 struct wf_truncate {
     uint32_t database;

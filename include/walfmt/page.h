@@ -10,6 +10,9 @@
 /* The end of the last record that changed it. */
 uint64_t wf_page_lsn(const uint8_t page[WF_PAGE_SIZE]);
 
+/* False for the page of an index or a sequence, which ends in a special space. */
+bool wf_page_is_heap(const uint8_t page[WF_PAGE_SIZE]);
+
 /* How many line pointers it has. They are numbered from 1. */
 uint16_t wf_page_slots(const uint8_t page[WF_PAGE_SIZE]);
 

@@ -41,6 +41,14 @@ struct wf_tuple {
 WC_MUST_CHECK enum wc_status wf_tuple_parse(struct wc_bytes wal_tuple, struct wf_tuple *out,
                                             struct wc_error *err);
 
+/* Whether a value of it is stored out of line. False for an empty one. */
+static inline bool
+wf_tuple_has_external(struct wc_bytes wal_tuple)
+{
+    enum { INFOMASK_AT = 2, HAS_EXTERNAL = 0x04 };
+    return wal_tuple.len >= WF_TUPLE_HEADER_SIZE && wal_tuple.ptr[INFOMASK_AT] & HAS_EXTERNAL;
+}
+
 /* Fills out[0..count) with the tuple's first count columns, which borrow from it. */
 WC_MUST_CHECK enum wc_status wf_tuple_split(const struct wf_tuple *tuple,
                                             const struct wf_storage *storage, size_t count,

@@ -38,16 +38,23 @@ make_file(struct spill_file *file, struct wc_error *err)
 enum wc_status
 spill_file_append(struct spill_file *file, struct wc_bytes bytes, struct wc_error *err)
 {
+    return spill_file_write(file, file->size, bytes, err);
+}
+
+enum wc_status
+spill_file_write(struct spill_file *file, uint64_t offset, struct wc_bytes bytes,
+                 struct wc_error *err)
+{
     if (!file->is_open)
         WC_TRY(make_file(file, err));
     for (size_t done = 0; done < bytes.len;) {
         ssize_t written =
-            pwrite(file->fd, bytes.ptr + done, bytes.len - done, (off_t)(file->size + done));
+            pwrite(file->fd, bytes.ptr + done, bytes.len - done, (off_t)(offset + done));
         if (written < 0 && errno != EINTR)
             return file->fail(SPILL_WRITE, file->dir, strerror(errno), err);
         done += (size_t)WC_MAX(written, 0);
     }
-    file->size += bytes.len;
+    file->size = WC_MAX(file->size, offset + bytes.len);
     return WC_OK;
 }
 

@@ -30,6 +30,10 @@ struct spill_file {
 WC_MUST_CHECK enum wc_status spill_file_append(struct spill_file *file, struct wc_bytes bytes,
                                                struct wc_error *err);
 
+/* The same at an offset, which is not past the end. */
+WC_MUST_CHECK enum wc_status spill_file_write(struct spill_file *file, uint64_t offset,
+                                              struct wc_bytes bytes, struct wc_error *err);
+
 /* Reads exactly len bytes. Several threads may read at once. */
 WC_MUST_CHECK enum wc_status spill_file_read(const struct spill_file *file, uint64_t offset,
                                              void *into, size_t len, struct wc_error *err);

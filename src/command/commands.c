@@ -8,7 +8,7 @@
 /* Flags that several commands take together. Each list ends with a space. */
 #define SELECTING "table exclude-table "
 #define FORMATTING "format option output "
-#define DECODING "wal-dir unknown-types encoding "
+#define DECODING "wal-dir unknown-types encoding whole-rows "
 #define PRODUCING "kafka-property topic-prefix topic-partitions "
 #define APPLYING                                                                                   \
     "target-schema on-ddl dlq-table-name target-statement-cache-size parallelism flush-size "      \
@@ -43,8 +43,8 @@ const struct command commands[] = {
         .summary = "Start keeping WAL for a node, and exit",
         .details = "The slot keeps WAL on the source from now until the node is dropped.",
         .required = "node",
-        .flags =
-            SELECTING "source state slot catalog wal-dir work-dir spool-size timeout grace-period",
+        .flags = SELECTING
+        "source state slot catalog wal-dir work-dir spool-size timeout grace-period whole-rows",
         .run = node_init,
     },
     {
@@ -53,7 +53,8 @@ const struct command commands[] = {
         .details = "Changes that were not delivered are lost, so the destination needs a new "
                    "copy.",
         .required = "node",
-        .flags = SELECTING "source state slot wal-dir work-dir spool-size timeout grace-period",
+        .flags = SELECTING
+        "source state slot wal-dir work-dir spool-size timeout grace-period whole-rows",
         .run = node_reset,
     },
     {
@@ -75,7 +76,7 @@ const struct command commands[] = {
         .required = "catalog wal-dir",
         .flags = SELECTING FORMATTING
         "unknown-types encoding from until max-changes skip-lsn work-dir memory-limit"
-        " jobs grace-period progress-interval",
+        " jobs grace-period progress-interval whole-rows",
         .serve = capture_decode,
     },
     {

@@ -39,6 +39,7 @@ struct settings {
     struct string_list exclude_tables;
     char *unknown_types; /* "stop" or "hex" */
     char *encoding;
+    bool whole_rows;
 
     char *from;
     char *until;

@@ -60,6 +60,8 @@ const struct setting setting_table[] = {
     {.name = "format", AT(format), KIND_CHOICE, TOPIC_OUTPUT, FORMAT_NAMES,
      "The output format.",
      .fallback = "json"},
+    {.name = "whole-rows", AT(whole_rows), KIND_SWITCH, TOPIC_OUTPUT, NULL,
+     "Give the whole old row of each update and delete, as REPLICA IDENTITY FULL does."},
     {.name = "option", AT(format_options), KIND_TEXT, TOPIC_OUTPUT, "NAME=VALUE",
      "An option of the format, such as include-xids=0 for test_decoding.",
      .traits = REPEATS, .letter = 'o'},
@@ -105,7 +107,8 @@ const struct setting setting_table[] = {
      "The most streamed WAL to keep on disk.",
      .fallback = "1GB", .least = "1MB"},
     {.name = "memory-limit", AT(memory_limit), KIND_SIZE, TOPIC_RESOURCES, "SIZE",
-     "The most memory for open transactions, or for rows that differ in verify or a resync.",
+     "The most memory for open transactions, or for rows that differ in verify or a resync. The "
+     "pages of tables take up to half as much again.",
      .fallback = "128MB", .least = "1kB"},
     {.name = "jobs", AT(jobs), KIND_NUMBER, TOPIC_RESOURCES, "N",
      "Threads that format changes. By default one for each usable CPU, up to 4.",

@@ -78,7 +78,7 @@ fail_for_unrepeated_key(struct encoder *encoder, const struct column *column)
 {
     wc_fail(encoder->printer.err, WC_UNSUPPORTED,
             "it identifies the row but is stored out of line, and this server's WAL does not "
-            "repeat it; upgrade the server, or use REPLICA IDENTITY FULL");
+            "repeat it; use REPLICA IDENTITY FULL and wal_level=logical");
     return fail_in_column(encoder, column);
 }
 

@@ -44,6 +44,8 @@ struct format {
      */
     bool replicates_schema;
 
+    /* Of an old row it reads only the key, and it takes an update or delete that has no rows. */
+    bool finds_by_key;
     bool shows_details;      /* it needs each column's details */
     bool shows_previous_lsn; /* it needs previous_lsn, which must then outlast a restart */
 

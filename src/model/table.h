@@ -8,8 +8,9 @@
 struct table {
     struct shape shape; /* first, so that a change's shapes can be cast to their tables */
     bool captured;
-    bool needs_names;            /* printing its values reads the catalog */
-    uint64_t last_batch;         /* the last of the pipeline's batches to hold it */
+    bool lacks_identity; /* the server logs no key of it, and the shape has one that stands in */
+    bool needs_names;    /* printing its values reads the catalog */
+    uint64_t last_batch; /* the last of the pipeline's batches to hold it */
     struct table_counts *counts; /* its row among the status's counters, once it has one */
 
     size_t holders;

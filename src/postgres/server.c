@@ -13,7 +13,7 @@ enum {
     DATABASE,
     ROLE,
     STANDBY,
-    LOGICAL,
+    WAL_LEVEL,
     FULL_PAGE_WRITES,
     MAY_REPLICATE,
     MAY_READ_FILES,
@@ -28,7 +28,7 @@ static const char DESCRIBE_SQL[] =
     "  FROM pg_settings WHERE name = 'wal_segment_size'),"
     " (SELECT oid FROM pg_database WHERE datname = current_database()),"
     " current_database(), quote_ident(session_user), pg_is_in_recovery(),"
-    " current_setting('wal_level') = 'logical', current_setting('full_page_writes')::bool,"
+    " current_setting('wal_level'), current_setting('full_page_writes')::bool,"
     " (SELECT rolsuper OR rolreplication FROM pg_roles WHERE rolname = session_user),"
     " current_setting('is_superuser')::bool OR current_setting('server_version_num')::int >= 110000"
     "  AND has_function_privilege('pg_read_binary_file(text, bigint, bigint, boolean)', 'EXECUTE')";
@@ -52,7 +52,7 @@ read_primary_level(struct pg *source, bool may_read_files, struct server *server
                        : WC_MISSING;
     server->wal_level_unknown = status != WC_OK;
     server->wal_level_logical =
-        status != WC_OK || strtol(level, NULL, 10) == server->version->wal_level_logical;
+        status == WC_OK && strtol(level, NULL, 10) == server->version->wal_level_logical;
     return status == WC_MISSING ? WC_OK : status;
 }
 
@@ -91,7 +91,9 @@ server_describe(struct pg *source, struct server *out, struct wc_error *err)
             .segment_size = (uint32_t)pg_get_int(row, 0, SEGMENT_SIZE),
             .database_oid = (uint32_t)pg_get_int(row, 0, DATABASE_OID),
             .standby = pg_get_bool(row, 0, STANDBY),
-            .wal_level_logical = pg_get_bool(row, 0, LOGICAL),
+            .wal_level_logical = strcmp(PQgetvalue(row, 0, WAL_LEVEL), "logical") == 0,
+            .wal_level_minimal = !pg_get_bool(row, 0, STANDBY) &&
+                                 strcmp(PQgetvalue(row, 0, WAL_LEVEL), "minimal") == 0,
             .full_page_writes = pg_get_bool(row, 0, FULL_PAGE_WRITES),
             .may_replicate = pg_get_bool(row, 0, MAY_REPLICATE),
         };
@@ -105,9 +107,36 @@ server_describe(struct pg *source, struct server *out, struct wc_error *err)
 }
 
 enum wc_status
-server_check_wal_level(const struct server *server, struct wc_error *err)
+server_refuse_without_images(const struct server *server, bool whole_rows, struct wc_error *err)
 {
-    if (server->wal_level_logical)
+    if (server->wal_level_logical && !whole_rows)
+        return WC_OK;
+    return wc_fail(err, WC_FAILED,
+                   "%s rows are read from page images, which the WAL lacks with full_page_writes "
+                   "off; on the primary, run: ALTER SYSTEM SET full_page_writes = on; SELECT "
+                   "pg_reload_conf(); CHECKPOINT",
+                   whole_rows ? "for --whole-rows" : "below wal_level=logical");
+}
+
+enum wc_status
+server_check_wal_level(const struct server *server, bool whole_rows, struct wc_error *err)
+{
+    if (server->wal_level_minimal)
+        return wc_fail(err, WC_FAILED,
+                       "the source's wal_level is minimal, so its WAL lacks rows; run ALTER SYSTEM "
+                       "SET wal_level = %s and restart the server",
+                       server->version->number < 90600 ? "hot_standby" : "replica");
+    return server->standby || server->full_page_writes
+               ? WC_OK
+               : server_refuse_without_images(server, whole_rows, err);
+}
+
+enum wc_status
+server_check_logical(const struct server *server, struct wc_error *err)
+{
+    /* From 19 the first logical slot raises the level by itself. */
+    if (server->wal_level_logical || server->wal_level_unknown ||
+        (server->version->number >= 190000 && !server->wal_level_minimal))
         return WC_OK;
     if (server->standby)
         return wc_fail(err, WC_FAILED,

@@ -13,7 +13,8 @@ struct server {
     char role[256]; /* quoted for SQL */
     bool standby;
     bool wal_level_logical; /* of a standby, its primary's */
-    bool wal_level_unknown; /* the standby did not tell it, so logical is assumed */
+    bool wal_level_unknown; /* the standby did not tell it, so replica is assumed */
+    bool wal_level_minimal;
     bool full_page_writes;
     bool may_replicate;
 };
@@ -23,9 +24,15 @@ WC_MUST_CHECK enum wc_status server_describe(struct pg *source, struct server *o
                                              struct wc_error *err);
 
 /* The error of each check names the statement that fixes it. */
-WC_MUST_CHECK enum wc_status server_check_wal_level(const struct server *server,
+WC_MUST_CHECK enum wc_status server_check_wal_level(const struct server *server, bool whole_rows,
                                                     struct wc_error *err);
+WC_MUST_CHECK enum wc_status server_check_logical(const struct server *server,
+                                                  struct wc_error *err);
 WC_MUST_CHECK enum wc_status server_check_role(const struct server *server, struct wc_error *err);
+
+/* For WAL that was written with full_page_writes off: fails if rows would be read from pages. */
+WC_MUST_CHECK enum wc_status server_refuse_without_images(const struct server *server,
+                                                          bool whole_rows, struct wc_error *err);
 
 /* A SQL expression for the insert position; on a standby, for the replay position. */
 const char *server_present_sql(const struct server *server);

@@ -92,8 +92,7 @@ wf_control_parse(const struct wf_record *record, struct wf_control *out, struct 
     case PARAMETER_CHANGE:
         WC_TRY(wf_record_need(record, "parameter change", version->wal_level_offset + 4U, err));
         out->op = WF_PARAMETER_CHANGE;
-        out->wal_level_logical =
-            wc_load_u32(data + version->wal_level_offset) == version->wal_level_logical;
+        out->wal_level_minimal = wc_load_u32(data + version->wal_level_offset) == 0;
         return WC_OK;
     case FPW_CHANGE:
         WC_TRY(wf_record_need(record, "full_page_writes change", 1, err));

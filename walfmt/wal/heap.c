@@ -160,6 +160,46 @@ wf_heap_row_offset(const struct wf_heap *heap, uint16_t row)
     return heap->offsets ? wc_load_u16(heap->offsets + (size_t)row * 2) : (uint16_t)(row + 1);
 }
 
+bool
+wf_heap_put_row(struct wc_bytes tuple, struct wc_buf *rows)
+{
+    if (tuple.len < WF_TUPLE_HEADER_SIZE)
+        return false;
+    uint16_t len = (uint16_t)(tuple.len - WF_TUPLE_HEADER_SIZE);
+    if (rows->len % 2)
+        wc_buf_putc(rows, 0);
+    wc_buf_put(rows, &len, sizeof len);
+    wc_buf_put(rows, tuple.ptr, tuple.len);
+    return true;
+}
+
+enum wc_status
+wf_heap_rebuild(const struct wf_heap *heap, struct wc_bytes old_tuple, struct wc_buf *out,
+                struct wc_error *err)
+{
+    struct wf_tuple logged;
+    struct wf_tuple old;
+    WC_TRY(wf_tuple_parse(heap->new_tuple, &logged, err));
+    WC_TRY(wf_tuple_parse(old_tuple, &old, err));
+    if ((size_t)heap->prefix + heap->suffix > old.columns.len)
+        return wc_fail(err, WC_CORRUPT, "it takes more bytes from the old row than that has");
+    wc_buf_put(out, heap->new_tuple.ptr, heap->new_tuple.len - logged.columns.len);
+    wc_buf_put(out, old.columns.ptr, heap->prefix);
+    wc_buf_put(out, logged.columns.ptr, logged.columns.len);
+    wc_buf_put(out, old.columns.ptr + old.columns.len - heap->suffix, heap->suffix);
+    return WC_OK;
+}
+
+/* u32 top xid, cmin, cmax and combo id, then the file. */
+bool
+wf_heap_is_new_cid(const struct wf_record *record, uint32_t database)
+{
+    enum { NEW_CID = 7, FILE_AT = 16 };
+    return record->rmgr == WF_RM_HEAP2 && (record->info >> OP_SHIFT & OP_MASK) == NEW_CID &&
+           record->main.len >= FILE_AT + WF_FILE_SIZE &&
+           wf_file_load(record->main.ptr + FILE_AT).database == database;
+}
+
 enum wc_status
 wf_truncate_parse(const struct wf_record *record, struct wf_truncate *out, struct wc_error *err)
 {

@@ -1,7 +1,7 @@
 #include "walfmt/level.h"
 
 enum { XLOG_MASK = 0xF0, SHUTDOWN = 0x00, ONLINE_CHECKPOINT = 0x10, PARAMETER_CHANGE = 0x60 };
-enum { OP_MASK = 0x70, NEW_CID = 0x70, COMMIT = 0x00, HAS_XINFO = 0x80 };
+enum { OP_MASK = 0x70, COMMIT = 0x00, HAS_XINFO = 0x80 };
 enum { HAS_DATABASE = 0x1, HAS_INVALIDATIONS = 0x8 };
 enum { CHECKPOINT_LEVEL_AT = 20, XINFO_AT = 8 };
 
@@ -26,7 +26,10 @@ level_of_commit(const struct wf_record *record)
     uint32_t xinfo = wc_load_u32(record->main.ptr + XINFO_AT);
     if (xinfo & HAS_INVALIDATIONS)
         return WF_LEVEL_UNKNOWN;
-    return xinfo & HAS_DATABASE ? WF_LEVEL_LOGICAL : WF_LEVEL_LOWER;
+    if (!(xinfo & HAS_DATABASE))
+        return WF_LEVEL_LOWER;
+    /* From 19 a server at replica logs as at logical while it has a logical slot. */
+    return record->version->number >= 190000 ? WF_LEVEL_UNKNOWN : WF_LEVEL_LOGICAL;
 }
 
 enum wf_level
@@ -40,9 +43,6 @@ wf_record_level(const struct wf_record *record)
         if ((kind == SHUTDOWN || kind == ONLINE_CHECKPOINT) && record->version->number >= 170000)
             return level_at(record, CHECKPOINT_LEVEL_AT);
         return WF_LEVEL_UNKNOWN;
-    case WF_RM_HEAP2:
-        /* Only at logical does a NEW_CID record come before each change of a catalog. */
-        return (record->info & OP_MASK) == NEW_CID ? WF_LEVEL_LOGICAL : WF_LEVEL_UNKNOWN;
     case WF_RM_XACT:
         return (record->info & OP_MASK) == COMMIT ? level_of_commit(record) : WF_LEVEL_UNKNOWN;
     default:

@@ -2,12 +2,18 @@
 
 #include "walfmt/tuple.h"
 
-enum { LOWER_AT = 12, SLOTS_AT = 24, SLOT_NORMAL = 1, WAL_TUPLE_AT = 18 };
+enum { LOWER_AT = 12, SPECIAL_AT = 16, SLOTS_AT = 24, SLOT_NORMAL = 1, WAL_TUPLE_AT = 18 };
 
 uint64_t
 wf_page_lsn(const uint8_t page[WF_PAGE_SIZE])
 {
     return (uint64_t)wc_load_u32(page) << 32 | wc_load_u32(page + 4);
+}
+
+bool
+wf_page_is_heap(const uint8_t page[WF_PAGE_SIZE])
+{
+    return wc_load_u16(page + SPECIAL_AT) == WF_PAGE_SIZE;
 }
 
 uint16_t

@@ -62,7 +62,7 @@ check_target(struct cutover *self, struct pg *target, struct wc_error *err)
     bool is_taken;
     int64_t id = self->settings->cutover.fallback_node;
     WC_TRY(server_describe(target, &server, err));
-    WC_TRY(server_check_wal_level(&server, err));
+    WC_TRY(server_check_wal_level(&server, false, err));
     WC_TRY(server_check_role(&server, err));
     WC_TRY(state_check(target, true, err));
     WC_TRY(is_stored(self, id, &is_taken, err));

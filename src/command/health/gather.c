@@ -198,6 +198,10 @@ probe_update(struct health *health, int64_t started)
     probe->slot_moved =
         WC_MAX(health->slot.restart_lsn, health->slot.confirmed_lsn) >= probe->switched_at;
     probe->position_moved = health->owned && health->lag.node.position >= probe->switched_at;
+    /* A node that follows pages keeps its slot at a checkpoint, whose WAL the server keeps anyway.
+     */
+    probe->slot_moved |= probe->position_moved && !health->pinning.pins_slot &&
+                         health->slot.restart_lsn == health->lag.node.restart;
     probe->seconds = (double)(clock_ms() - started) / 1000;
     return !health->slot.active_pid;
 }

@@ -193,12 +193,13 @@ static void
 judge_node(struct health *health, const struct server *server, const struct settings *settings)
 {
     const struct lag *lag = &health->lag;
-    if (!server->wal_level_logical)
-        raise_alarm(health, "wal_level", VERDICT_CRITICAL,
-                    wc_strdup("wal_level is not logical, so the WAL lacks whole rows"),
-                    wc_format("%srun ALTER SYSTEM SET wal_level = logical, restart the server, run "
-                              "walcap reset --node %" PRId64 ", and make a new copy of the data",
-                              server->standby ? "on the primary, " : "", lag->node.id));
+    if (!server->wal_level_logical && !server->standby && !server->full_page_writes)
+        raise_alarm(
+            health, "wal_level", VERDICT_CRITICAL,
+            wc_strdup(
+                "wal_level is not logical and full_page_writes is off, so the WAL lacks rows"),
+            wc_strdup(
+                "run ALTER SYSTEM SET full_page_writes = on; SELECT pg_reload_conf(); CHECKPOINT"));
 
     /* For a node that is not running, the alarms below would only repeat that. */
     if (!health->slot.active_pid)

@@ -157,22 +157,29 @@ put_row(struct encoder *encoder, const struct change *change, const struct wf_da
     return WC_OK;
 }
 
-static bool
+static inline bool
 is_identified(const struct change *change)
 {
-    const struct shape *shape = change->shapes[0];
-    bool by_new_row = change->op == CHANGE_UPDATE && shape->def.key_is_unique;
-    return shape->def.key_count > 0 && (change->old_row || by_new_row);
+    const struct table_def *def = &change->shapes[0]->def;
+    bool by_new_row = change->op == CHANGE_UPDATE && def->key_is_unique;
+    const struct wf_datum *before =
+        change->old_row || !by_new_row ? change->old_row : change->new_row;
+    for (size_t k = 0; before && k < def->key_count; k++)
+        if (WC_UNLIKELY(before[def->key[k]].form == WF_EXTERNAL))
+            return false;
+    return def->key_count > 0 && before;
 }
 
 enum wc_status
 record_refuse_unidentified(const struct record *record, struct wc_error *err)
 {
     const struct shape *shape = record->of.shape;
-    wc_fail(err, WC_UNSUPPORTED,
-            "the source does not say which row %s, as the table has no replica identity%s",
+    wc_fail(err, WC_UNSUPPORTED, "the source does not say which row %s, as %s%s",
             record->op == CHANGE_UPDATE ? "an update changed" : "a delete removed",
-            shape->def.primary_count > 0 && shape->def.identity == IDENTITY_DEFAULT
+            shape->def.key_count > 0 ? "it does not repeat the row's key"
+                                     : "the table has no replica identity",
+            shape->def.key_count == 0 && shape->def.primary_count > 0 &&
+                    shape->def.identity == IDENTITY_DEFAULT
                 ? " (a deferrable primary key is none)"
                 : "");
     wc_remedy(err, "run ALTER TABLE %s REPLICA IDENTITY FULL on the source", shape->log_name);
@@ -242,6 +249,7 @@ const struct format apply_format = {
     .name = "apply",
     .converts_itself = true,
     .replicates_schema = true,
+    .finds_by_key = true,
     .prepare = prepare,
     .put = put,
 };

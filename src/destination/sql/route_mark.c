@@ -43,9 +43,9 @@ route_mark_transactions(struct db *db, const char *mark, struct wc_error *err)
     bool is_readable = false;
     bool sends_message;
     db_start_transactions_with(db, NULL);
-    /* Without wal_level = logical no node can read the target, so it needs no mark. */
+    /* At wal_level = minimal no node can read the target, so it needs no mark. */
     if (mark && db_dialect(db)->has_wal)
-        WC_TRY(holds(db, "SELECT 1 WHERE current_setting('wal_level') = 'logical'", &is_readable,
+        WC_TRY(holds(db, "SELECT 1 WHERE current_setting('wal_level') <> 'minimal'", &is_readable,
                      err));
     if (!is_readable)
         return WC_OK;

@@ -2,10 +2,13 @@
 #include <stdlib.h>
 
 #include "base/entries.h"
+#include "base/log.h"
+#include "base/position.h"
 #include "companion.h"
 #include "dlq.h"
 #include "engine/route.h"
 #include "schedule.h"
+#include "state/resync_marks.h"
 #include "state/target_nodes.h"
 #include "unfinished.h"
 
@@ -85,6 +88,31 @@ note_schemas(struct apply_sink *self, struct record *record)
 }
 
 static enum wc_status
+mark_for_resync(struct connection *connection, void *oids, struct wc_error *err)
+{
+    return resync_marks_add(connection->db, connection->config->node, oids, err);
+}
+
+/* The next session finds the mark, and applies none of the table's changes until its resync. */
+static enum wc_status
+start_resync(struct apply_sink *self, const struct record *record, struct wc_error *err)
+{
+    const struct shape *shape = record->of.shape;
+    struct string_list oids = {0};
+    string_list_add(&oids, number_text(shape->def.oid).text);
+    enum wc_status status =
+        schedule_run_between_batches(self->schedule, mark_for_resync, &oids, err);
+    string_list_free(&oids);
+    WC_TRY(status);
+    log_warning("the WAL does not say which row of %s %s at " LSN_FMT
+                ", so the table is resynced%s",
+                shape->log_name, record->op == CHANGE_UPDATE ? "was updated" : "was deleted",
+                LSN_ARGS(self->begun.lsn),
+                shape->def.key_is_unique ? "" : "; a primary key would spare it that");
+    return wc_fail(err, WC_NEW_SESSION, "%s must be resynced", shape->log_name);
+}
+
+static enum wc_status
 take_change(struct apply_sink *self, const struct record *given, struct wc_error *err)
 {
     struct apply_batch *batch = &self->transaction;
@@ -105,7 +133,8 @@ take_change(struct apply_sink *self, const struct record *given, struct wc_error
         return WC_OK;
     if (WC_UNLIKELY(given->traits & RECORD_UNIDENTIFIED)) {
         WC_TRY(schedule_drain(self->schedule, err));
-        return record_refuse_unidentified(given, err);
+        return self->settings.source_traits.can_recopy ? start_resync(self, given, err)
+                                                       : record_refuse_unidentified(given, err);
     }
     if (self->settings.target_schema && self->sink.router)
         note_schemas(self, record);

@@ -114,7 +114,7 @@ find_tables(struct pg_view *self, const struct format_choice *choice, struct wc_
                          &self->encoding, err));
     self->view.encoding = choice ? self->encoding : NULL;
     self->shapes = shapes_new(&(struct shapes_config){self->catalog, self->settings, self->encoding,
-                                                      format_planner(choice)});
+                                                      format_planner(choice), STAND_IN_NONE});
     WC_TRY(pg_query(&self->leader, tables_sql, NULL, &facts, err));
 
     struct converter converter;

@@ -83,6 +83,8 @@ json_put_key(struct encoder *encoder, const struct shape *shape, const struct wf
     for (size_t i = 0; i < shape->def.key_count; i++) {
         size_t at = shape->def.key[i];
         bool unchanged = row[at].form == WF_EXTERNAL && older;
+        if (WC_UNLIKELY(row[at].form == WF_EXTERNAL) && !shape->def.key_is_unique)
+            continue;
         WC_TRY(put_column(encoder, &shape->columns[at], unchanged ? &older[at] : &row[at], out));
     }
     close_list(out, '}');
@@ -176,7 +178,7 @@ put_rows(struct encoder *encoder, const struct change *change, struct wc_buf *ou
         PUT_LITERAL(out, ",\"old\":{");
         put_oid(change->old_oid, out);
         for (size_t i = 0; i < shape->def.column_count; i++)
-            if (shape->columns[i].has_values)
+            if (shape->columns[i].has_values && change->old_row[i].form != WF_EXTERNAL)
                 WC_TRY(put_column(encoder, &shape->columns[i], &change->old_row[i], out));
         close_list(out, '}');
     }

@@ -13,6 +13,7 @@ enum entry_kind {
     ENTRY_ROWS = 'B',
     ENTRY_HISTORY = 'H',
     ENTRY_LAST_COMMIT = 'L',
+    ENTRY_LOGICAL_SINCE = 'S',
     ENTRY_FILES = 'F',
     ENTRY_PAGE = 'A',
     ENTRY_EVENTS = 'E',
@@ -53,6 +54,10 @@ const struct catalog_facts *catalog_facts(const struct catalog *catalog);
 /* A position that is stored with it; 0 until one is set. */
 uint64_t catalog_last_commit(const struct catalog *catalog);
 void catalog_set_last_commit(struct catalog *catalog, uint64_t lsn);
+
+/* Another: from where wal_level has been logical. UINT64_MAX while it is lower, or may be. */
+uint64_t catalog_logical_since(const struct catalog *catalog);
+void catalog_set_logical_since(struct catalog *catalog, uint64_t lsn);
 
 /* A number that changes with the catalog. Rows that were lent before a change are invalid. */
 uint64_t catalog_generation(const struct catalog *catalog);

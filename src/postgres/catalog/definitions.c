@@ -30,7 +30,8 @@ const struct catalog_definition catalog_definitions[CATALOGS] = {
         [ROW_OID] = {"indrelid"}, [ROW_PART] = {"indexrelid"}, [INDEX_PRIMARY] = {"indisprimary"},
         [INDEX_IDENTITY] = {"indisreplident"}, [INDEX_IMMEDIATE] = {"indimmediate"},
         [INDEX_VALID] = {"indisvalid"}, [INDEX_KEY_COUNT] = {"indnkeyatts", 110000},
-        [INDEX_UNIQUE] = {"indisunique"}}},
+        [INDEX_UNIQUE] = {"indisunique"},
+        [INDEX_WHOLE] = {"indpred", .is_null_test = true}}},
     [PG_RANGE] = {3541, "pg_range", .numbers = {
         [ROW_OID] = {"rngtypid"}, [RANGE_SUBTYPE] = {"rngsubtype"},
         [RANGE_MULTIRANGE] = {"rngmultitypid", 140000}}},

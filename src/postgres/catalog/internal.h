@@ -4,8 +4,9 @@
 #include "catalog.h"
 
 struct column_definition {
-    const char *name; /* NULL where the row has no such number */
-    int since;        /* the first version that has it */
+    const char *name;  /* NULL where the row has no such number */
+    int since;         /* the first version that has it */
+    bool is_null_test; /* the number is whether the column is NULL */
 };
 
 /* Where a row's members come from, in SQL and in the WAL alike. */
@@ -31,13 +32,18 @@ struct swap {
     struct row *other;
 };
 
+struct stored_lsn {
+    uint64_t lsn;
+    bool unsaved;
+};
+
 struct catalog {
     struct catalog_facts facts;
     char *keywords; /* that need quotes, with a space before and after each */
     char *money_samples[2];
     bool facts_saved;
-    uint64_t last_commit;
-    bool last_commit_unsaved;
+    struct stored_lsn last_commit;
+    struct stored_lsn logical_since;
 
     struct object *objects;
     struct chain *chains[2];

@@ -69,7 +69,8 @@ enum {
     INDEX_IMMEDIATE,
     INDEX_VALID,
     INDEX_KEY_COUNT,
-    INDEX_UNIQUE
+    INDEX_UNIQUE,
+    INDEX_WHOLE, /* it is known not to be partial */
 };
 enum { RANGE_SUBTYPE = 3, RANGE_MULTIRANGE };
 enum { PROC_LANGUAGE = 3 };

@@ -32,8 +32,9 @@ select_sql(enum catalog_id id, int version, const char *condition)
     wc_buf_puts(&sql, "SELECT ");
     for (size_t i = 0; i < ROW_NUMBERS; i++) {
         struct column_definition column = definition->numbers[i];
-        wc_buf_printf(&sql, "%s, ",
-                      column.name && version >= column.since ? column.name : "NULL::int");
+        wc_buf_printf(&sql, "%s%s, ",
+                      column.name && version >= column.since ? column.name : "NULL::int",
+                      column.is_null_test ? " IS NULL" : "");
     }
     wc_buf_printf(&sql, "%s, %s::text, ", definition->name ? definition->name : "''::text",
                   definition->list ? definition->list : "''");

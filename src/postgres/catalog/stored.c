@@ -40,6 +40,25 @@ put_facts(const struct catalog *catalog, struct wc_buf *out)
     field_close(out, opened);
 }
 
+static void
+save_lsn(struct stored_lsn *stored, uint8_t kind, struct wc_buf *out)
+{
+    if (!stored->unsaved)
+        return;
+    field_put(out, (struct wc_bytes){&kind, 1});
+    size_t opened = field_open(out);
+    field_put_u64(out, stored->lsn);
+    field_close(out, opened);
+    stored->unsaved = false;
+}
+
+static void
+set_lsn(struct stored_lsn *stored, uint64_t lsn)
+{
+    stored->unsaved |= stored->lsn != lsn;
+    stored->lsn = lsn;
+}
+
 void
 catalog_save(struct catalog *catalog, struct wc_buf *out)
 {
@@ -56,27 +75,34 @@ catalog_save(struct catalog *catalog, struct wc_buf *out)
         }
         field_close(out, opened);
     }
-    if (catalog->last_commit_unsaved) {
-        field_put(out, (struct wc_bytes){&(uint8_t){ENTRY_LAST_COMMIT}, 1});
-        size_t opened = field_open(out);
-        field_put_u64(out, catalog->last_commit);
-        field_close(out, opened);
-    }
+    save_lsn(&catalog->last_commit, ENTRY_LAST_COMMIT, out);
+    save_lsn(&catalog->logical_since, ENTRY_LOGICAL_SINCE, out);
     catalog->facts_saved = true;
-    catalog->history_unsaved = catalog->last_commit_unsaved = false;
+    catalog->history_unsaved = false;
 }
 
 uint64_t
 catalog_last_commit(const struct catalog *catalog)
 {
-    return catalog->last_commit;
+    return catalog->last_commit.lsn;
 }
 
 void
 catalog_set_last_commit(struct catalog *catalog, uint64_t lsn)
 {
-    catalog->last_commit_unsaved |= catalog->last_commit != lsn;
-    catalog->last_commit = lsn;
+    set_lsn(&catalog->last_commit, lsn);
+}
+
+uint64_t
+catalog_logical_since(const struct catalog *catalog)
+{
+    return catalog->logical_since.lsn;
+}
+
+void
+catalog_set_logical_since(struct catalog *catalog, uint64_t lsn)
+{
+    set_lsn(&catalog->logical_since, lsn);
 }
 
 static char *
@@ -109,7 +135,9 @@ load_entry(struct catalog *catalog, enum entry_kind kind, struct fields *value)
     if (kind == ENTRY_FACTS && !catalog->keywords)
         load_facts(catalog, value);
     if (kind == ENTRY_LAST_COMMIT)
-        catalog->last_commit = field_take_u64(value);
+        catalog->last_commit.lsn = field_take_u64(value);
+    if (kind == ENTRY_LOGICAL_SINCE)
+        catalog->logical_since.lsn = field_take_u64(value);
     while (kind == ENTRY_ROWS && fields_remain(value))
         if (row_take(value, &row))
             free(catalog_exchange(catalog, &row, row_copy(&row)));

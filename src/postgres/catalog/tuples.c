@@ -119,10 +119,14 @@ row_from_tuple(const struct attribute_map *map, enum catalog_id id, struct wc_by
         memcpy(name, columns[map->name].bytes.ptr,
                WC_MIN(columns[map->name].bytes.len, sizeof name - 1));
     struct row row = {.catalog = id, .name = name};
-    for (size_t i = 0; i < ROW_NUMBERS; i++)
-        row.n[i] = map->oid_in_header[i]  ? tuple.oid
-                   : map->numbers[i] >= 0 ? number_of(columns[map->numbers[i]])
-                                          : 0;
+    for (size_t i = 0; i < ROW_NUMBERS; i++) {
+        if (map->oid_in_header[i])
+            row.n[i] = tuple.oid;
+        else if (map->numbers[i] >= 0)
+            row.n[i] = catalog_definitions[id].numbers[i].is_null_test
+                           ? columns[map->numbers[i]].form == WF_NULL
+                           : number_of(columns[map->numbers[i]]);
+    }
 
     struct wc_buf room[3] = {0};
     if (map->list >= 0)

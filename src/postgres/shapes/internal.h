@@ -27,6 +27,14 @@ void put_full_type(const struct catalog *catalog, uint32_t oid, int32_t typmod, 
 WC_MUST_CHECK bool put_expression(struct type_pool *pool, const struct catalog *catalog,
                                   const char *tree, struct wc_buf *out);
 
+/* Whether the index is the table's replica identity. A deferrable or unfinished one never is. */
+bool index_is_identity(const struct row *index, const struct row *relation);
+
+/* keys.c: each needs the shape's columns. former_index stands in for the identity, unless NULL. */
+void table_add_key(struct table *table, const struct shapes_config *config,
+                   const struct row *relation, const struct row *former_index);
+void table_add_primary(struct table *table, const struct catalog *catalog);
+
 /* The number of key columns, without those of INCLUDE. */
 size_t index_width(const struct row *index);
 

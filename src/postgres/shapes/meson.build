@@ -1,6 +1,7 @@
 walcap_sources += files(
   'details.c',
   'expression.c',
+  'keys.c',
   'relations.c',
   'shapes.c',
   'types.c',

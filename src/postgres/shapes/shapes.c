@@ -54,76 +54,6 @@ add_column(struct shapes *shapes, struct table *table, size_t index, const struc
     column->missing_error = missing.error;
 }
 
-/* Whether the index is the replica identity. A deferrable or unfinished one never is. */
-static bool
-is_key(const struct row *index, const struct table_def *def)
-{
-    return def->identity != IDENTITY_NOTHING && index->n[INDEX_VALID] &&
-           index->n[INDEX_IMMEDIATE] &&
-           index->n[def->identity == IDENTITY_INDEX ? INDEX_IDENTITY : INDEX_PRIMARY];
-}
-
-static const struct row *
-key_index(const struct catalog *catalog, const struct table_def *def)
-{
-    struct row_list indexes = catalog_parts(catalog, PG_INDEX, def->oid);
-    for (size_t i = 0; i < indexes.count; i++)
-        if (is_key(indexes.rows[i], def))
-            return indexes.rows[i];
-    return NULL;
-}
-
-static bool
-index_has(const struct row *index, uint16_t number)
-{
-    for (size_t i = 0; i < index_width(index); i++)
-        if (wc_load_u32(index->list.ptr + i * sizeof(uint32_t)) == number)
-            return true;
-    return false;
-}
-
-static void
-add_key(const struct catalog *catalog, struct table *table, uint32_t identity,
-        const struct row *former_index)
-{
-    struct table_def *def = &table->shape.def;
-    def->identity = identity == 'f'   ? IDENTITY_FULL
-                    : identity == 'i' ? IDENTITY_INDEX
-                    : identity == 'n' ? IDENTITY_NOTHING
-                                      : IDENTITY_DEFAULT;
-    def->key = wc_alloc(def->column_count * sizeof *def->key);
-    const struct row *index = former_index ? former_index : key_index(catalog, def);
-    for (size_t i = 0; i < def->column_count; i++) {
-        const struct column_def *column = &def->columns[i];
-        if (table->shape.columns[i].has_values &&
-            (index ? index_has(index, column->number) : def->identity == IDENTITY_FULL))
-            def->key[def->key_count++] = (uint16_t)i;
-    }
-    def->key_is_unique = index && def->key_count > 0;
-}
-
-static void
-add_primary(const struct catalog *catalog, struct table *table)
-{
-    struct table_def *def = &table->shape.def;
-    struct row_list indexes = catalog_parts(catalog, PG_INDEX, def->oid);
-    const struct row *index = NULL;
-    for (size_t i = 0; i < indexes.count; i++)
-        if (indexes.rows[i]->n[INDEX_PRIMARY] && indexes.rows[i]->n[INDEX_VALID])
-            index = indexes.rows[i];
-    size_t width = index ? index_width(index) : 0;
-    def->primary = wc_alloc(width * sizeof *def->primary);
-    for (size_t at = 0; at < width; at++) {
-        uint32_t number = wc_load_u32(index->list.ptr + at * sizeof number);
-        for (size_t i = 0; i < def->column_count; i++)
-            if (def->columns[i].number == number && table->shape.columns[i].has_values)
-                def->primary[def->primary_count++] = (uint16_t)i;
-    }
-    /* The index of a table WITH OIDS may be on that hidden column. */
-    if (def->primary_count < width)
-        def->primary_count = 0;
-}
-
 static bool
 has_ancestor(const struct wc_buf *list, uint32_t oid)
 {
@@ -203,8 +133,8 @@ make_table(struct shapes *shapes, const struct row *relation, const struct row *
 
     for (size_t i = 0; i < rows.count; i++)
         add_column(shapes, table, i, rows.rows[i]);
-    add_key(catalog, table, relation->n[CLASS_IDENTITY], former_index);
-    add_primary(catalog, table);
+    table_add_primary(table, catalog);
+    table_add_key(table, &shapes->config, relation, former_index);
     add_ancestors(catalog, def);
     table_add_types(table, catalog);
     table->captured = is_captured(shapes, &table->shape);
@@ -261,7 +191,7 @@ shapes_get_formerly_keyed(struct shapes *shapes, const struct row *relation, uin
 {
     struct cached_table *cached = get_cached(shapes, relation);
     const struct row *index = catalog_former_key(shapes->config.catalog, cached->oid, until);
-    if (!index || !is_key(index, &cached->table->shape.def))
+    if (!index || !index_is_identity(index, relation))
         return NULL;
     if (!cached->formerly_keyed)
         cached->formerly_keyed = make_table(shapes, relation, index);

@@ -5,12 +5,20 @@
 #include "model/table.h"
 #include "postgres/catalog/catalog.h"
 
+/* What becomes the key of a table whose changes carry none, given that their old rows are known. */
+enum stand_in_key {
+    STAND_IN_NONE,
+    STAND_IN_ROW,
+    STAND_IN_INDEX, /* a unique index on columns that are NOT NULL, or else the whole row */
+};
+
 /* All is borrowed. */
 struct shapes_config {
     const struct catalog *catalog;
     const struct settings *settings;
     const struct encoding *encoding;
     struct shape_planner planner; /* all zeros where nothing is printed */
+    enum stand_in_key stand_in;
 };
 
 struct shapes;
@@ -30,6 +38,9 @@ struct wf_printer shapes_printer(const struct catalog *catalog, const struct set
 
 /* Whether it is a table or materialized view of the users', and not temporary. */
 bool relation_holds_rows(const struct row *relation);
+
+/* Whether the server logs no key for its updates and deletes. */
+bool relation_lacks_identity(const struct catalog *catalog, const struct row *relation);
 
 /* Such a table's rows are in the WAL only if its access method logs them as heap does. */
 bool relation_is_not_heap(const struct row *relation);

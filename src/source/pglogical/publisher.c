@@ -15,7 +15,7 @@ publisher_open(struct publisher *publisher, const struct settings *settings, con
     if (publisher->server.version->number < 100000)
         return wc_fail(err, WC_UNSUPPORTED,
                        "the source has no pgoutput, which came with PostgreSQL 10; use walcap run");
-    WC_TRY(server_check_wal_level(&publisher->server, err));
+    WC_TRY(server_check_logical(&publisher->server, err));
     /* A managed service grants replication through a role of its own, so only trying tells. */
     WC_TRY(pg_connect_logical(&publisher->replication, source, settings->source, err));
     WC_TRY(server_identify(&publisher->replication, &publisher->identity, err));

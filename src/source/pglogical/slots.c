@@ -51,7 +51,7 @@ logical_slot_create(struct pg *source, const struct server *server, const struct
     const struct logical_settings *wanted = &settings->logical;
     int version = server->version->number;
     WC_TRY(slot_check_name(name, err));
-    WC_TRY(server_check_wal_level(server, err));
+    WC_TRY(server_check_logical(server, err));
     if (wanted->two_phase && version < 140000)
         return wc_fail(err, WC_FAILED, "--two-phase needs PostgreSQL 14 or later; leave it out");
     if (wanted->temporary && version < 100000)

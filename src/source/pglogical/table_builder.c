@@ -107,7 +107,7 @@ read_catalog(struct table_builder *table_builder, struct wc_error *err)
                             &table_builder->catalog, err));
     table_builder->shapes = shapes_new(&(struct shapes_config){
         table_builder->catalog, publisher->settings, table_builder->converter->encoding,
-        format_planner(details ? feed_format(table_builder->feed) : NULL)});
+        format_planner(details ? feed_format(table_builder->feed) : NULL), STAND_IN_NONE});
     return pg_query(source, "COMMIT", NULL, NULL, err);
 }
 

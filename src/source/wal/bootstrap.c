@@ -13,7 +13,6 @@
 #include "base/signals.h"
 #include "postgres/snapshot.h"
 #include "waiting.h"
-#include "wal_level.h"
 
 enum { ATTEMPTS = 10, WAIT_MS = 1000 };
 
@@ -156,10 +155,12 @@ catch_up(struct attempt *attempt, uint64_t *position, struct wc_error *err)
     struct link *link = attempt->link;
     uint64_t present;
     WC_TRY(link_now(link, &present, err));
+    catalog_set_logical_since(attempt->catalog, link->server.wal_level_logical ? 0 : UINT64_MAX);
     attempt->decoder = decoder_new(&(struct decoder_config){
         .catalog = attempt->catalog,
         .shadow = attempt->shadow,
         .settings = link->settings,
+        .restart = attempt->checkpoint.redo,
         .in_snapshot = in_snapshot,
         .context = attempt,
     });
@@ -233,6 +234,8 @@ try_start(struct attempt *attempt, const char *slot, bool wary, bool *seed, stru
     attempt->settled = attempt->checkpoint.redo;
     *seed |= !attempt->checkpoint.full_page_writes ||
              (!link->server.standby && !link->server.full_page_writes);
+    if (*seed && !link->server.wal_level_unknown)
+        WC_TRY(server_refuse_without_images(&link->server, link->settings->whole_rows, err));
     if (wary || *seed)
         WC_TRY(read_present(link, &attempt->settled, err));
     if (*seed) {
@@ -253,10 +256,6 @@ try_start(struct attempt *attempt, const char *slot, bool wary, bool *seed, stru
     attempt->unsure |= shadow_settle(attempt->shadow) >= attempt->settled;
     const struct decoder_findings *findings = decoder_findings(attempt->decoder);
     *seed |= findings->needs_seed;
-    /* A standby's restartpoint can be older than a transaction that wrote at a lower wal_level. */
-    attempt->unsure |= link->server.standby && findings->parameters_lsn >= attempt->settled;
-    link->server.wal_level_logical &= attempt->unsure || !findings->wal_level_lowered;
-    WC_TRY(server_check_wal_level(&link->server, err));
     return attempt->unsure ? WC_NEW_SNAPSHOT : describe_start(attempt, position, out, err);
 }
 
@@ -264,8 +263,6 @@ enum wc_status
 bootstrap(struct link *link, const char *slot, struct saved *out, struct wc_error *err)
 {
     enum wc_status status = link_start_wal(link, slot, err);
-    if (status == WC_OK)
-        status = wal_level_learn(link, err);
     bool seed = false;
     for (int tries = 1; status == WC_OK; tries++) {
         struct attempt attempt = {.link = link};

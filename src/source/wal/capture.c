@@ -36,6 +36,7 @@ struct capture {
     uint64_t marked_restart;
     int64_t marked_ms;
     int64_t seen_commit_time;
+    struct reach reach;
     bool sound; /* false once the decoder may have stopped halfway through a record */
 };
 
@@ -220,6 +221,19 @@ supply_shadow(struct capture *capture, uint64_t lsn, struct wc_error *err)
     return WC_OK;
 }
 
+/* Reading then goes on with the record that needed them. */
+static enum wc_status
+supply_pages(struct capture *capture, struct wc_error *err)
+{
+    const struct capture_config *config = &capture->config;
+    struct look_back look = {capture->shadow, config->segments, config->saved->node.segment_size,
+                             capture->position};
+    capture->findings->needs_pages = false;
+    WC_TRY(look_back_for_pages(&look, capture->decoder, &capture->reach, err));
+    segments_seek(config->segments, capture->position);
+    return WC_OK;
+}
+
 static enum wc_status
 reach_end_of_files(struct capture *capture, struct wc_error *err)
 {
@@ -263,6 +277,12 @@ read_records(struct capture *capture, struct wc_error *err)
         if (WC_UNLIKELY(decoder_feed(capture->decoder, &record, err) != WC_OK)) {
             capture->sound = false;
             return err->status;
+        }
+        if (WC_UNLIKELY(findings->needs_pages)) {
+            WC_TRY(supply_pages(capture, err));
+            if (signals_stop_requested())
+                return WC_OK;
+            continue;
         }
         capture->position = record.end;
         if (WC_UNLIKELY(findings->needs_seed || findings->needs_search)) {
@@ -407,6 +427,7 @@ start(struct capture *capture, struct wc_error *err)
         .settings = settings,
         .spill_dir = config->spill_dir,
         .applied = capture->applied,
+        .restart = capture->position,
         .pipeline = capture->pipeline,
         .choice = &capture->run->choice,
         .encoding = encoding,

@@ -32,11 +32,4 @@ enum wc_status survey_source(struct pg *source, const struct server *server,
                              const struct settings *settings, finding_fn report, void *context,
                              struct wc_error *err);
 
-/*
- * For a standby that would not tell its primary's wal_level: looks for it in the newest WAL, and
- * fails if it is not logical. Clears server->wal_level_unknown if the WAL showed it.
- */
-enum wc_status wal_level_probe(const struct settings *settings, struct server *server,
-                               struct wc_error *err);
-
 #endif

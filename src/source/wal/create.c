@@ -17,7 +17,7 @@ enum { SLOT_PATIENCE_MS = 10000, SLOT_RETRY_MS = 100 };
 enum wc_status
 node_check_source(struct link *link, struct wc_error *err)
 {
-    WC_TRY(server_check_wal_level(&link->server, err));
+    WC_TRY(server_check_wal_level(&link->server, link->settings->whole_rows, err));
     const struct encoding *encoding;
     const char *name = PQparameterStatus(link->source.conn, "server_encoding");
     WC_TRY(encoding_find(name ? name : "unknown", link->settings->encoding, &encoding, err));

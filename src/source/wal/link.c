@@ -35,7 +35,7 @@ link_connect(struct link *link, struct wc_error *err)
      * message.
      */
     if (connect_replication(link, err) != WC_OK && err->status != WC_RETRY)
-        WC_TRY(server_check_wal_level(&link->server, err));
+        WC_TRY(server_check_wal_level(&link->server, false, err));
     return link->history.count > 0 ? WC_OK : err->status;
 }
 

@@ -22,11 +22,11 @@ walcap_sources += files(
   'survey.c',
   'type.c',
   'waiting.c',
-  'wal_level.c',
   'witness.c',
 )
 
 subdir('changes')
+subdir('pages')
 subdir('segments')
 subdir('shadow')
 subdir('transactions')

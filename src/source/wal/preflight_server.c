@@ -43,19 +43,15 @@ read_limits(struct connections *connections, struct limits *out, struct wc_error
 static void
 check_wal_level(struct checklist *list, const struct connections *connections)
 {
-    struct server server = connections->server;
+    const struct server *server = &connections->server;
     struct wc_error err;
-    enum wc_status status = server_check_wal_level(&server, &err);
-    if (status == WC_OK && server.wal_level_unknown)
-        status = wal_level_probe(connections->settings, &server, &err);
-    if (!checklist_passes(list, "wal_level", status, &err))
-        return;
-    if (server.wal_level_unknown)
-        checklist_add(list, "wal_level", CHECK_WARNING,
-                      "the standby's recent WAL does not show it, and a run stops at the first "
-                      "change if it is lower; on the primary, SHOW wal_level must say logical");
-    else
-        checklist_add(list, "wal_level", CHECK_OK, "logical");
+    if (checklist_passes(list, "wal_level",
+                         server_check_wal_level(server, connections->settings->whole_rows, &err),
+                         &err))
+        checklist_add(list, "wal_level", CHECK_OK, "%s",
+                      server->wal_level_logical   ? "logical"
+                      : server->wal_level_unknown ? "replica or logical, as the source is a standby"
+                                                  : "replica, so rows are read from their pages");
 }
 
 static bool

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "changes/decoder.h"
 #include "commands.h"
 #include "engine/destination.h"
 #include "engine/patterns.h"
@@ -71,11 +72,12 @@ check_table(void *context, const struct row *relation)
     if (relation_is_not_heap(relation))
         found(survey, FINDING_UNLOGGED, wc_format("%s " NOT_HEAP_WARNING, name),
               wc_strdup("check that its changes come out, or store it as heap"));
-    bool keyless = table->shape.def.key_count == 0 && table->shape.def.identity != IDENTITY_FULL;
+    bool keyless = table->shape.def.key_count == 0 && !table->lacks_identity &&
+                   table->shape.def.identity != IDENTITY_FULL;
     if (relation->n[CLASS_KIND] == 'r' && keyless)
         found(survey, FINDING_NO_KEY, wc_format("updates and deletes of %s carry no key", name),
-              wc_format("give it a primary key that is not deferrable, or run: ALTER TABLE %s "
-                        "REPLICA IDENTITY FULL",
+              wc_format("add --whole-rows, give it a primary key that is not deferrable, or run: "
+                        "ALTER TABLE %s REPLICA IDENTITY FULL",
                         name));
     /* Only a view with an index can be refreshed that way. */
     bool stays_view = is_levelled && dialect_for_uri(settings->target)->keeps_source_types &&
@@ -110,7 +112,8 @@ static enum wc_status
 survey_catalog(struct catalog *catalog, const struct settings *settings, finding_fn report,
                void *context, struct wc_error *err)
 {
-    struct shapes_config config = {.catalog = catalog, .settings = settings};
+    struct shapes_config config = {
+        .catalog = catalog, .settings = settings, .stand_in = decoder_stand_in_key(settings)};
     enum wc_status status =
         encoding_find(catalog_facts(catalog)->encoding, settings->encoding, &config.encoding, err);
     if (status == WC_OK) {

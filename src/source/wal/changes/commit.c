@@ -10,22 +10,6 @@ struct non_heap_search {
     const struct row *found;
 };
 
-enum wc_status
-decoder_fail_wal_level(uint64_t lsn, int64_t node, struct wc_error *err)
-{
-    wc_fail(err, WC_FAILED,
-            "wal_level was below logical at " LSN_FMT ", so the WAL there lacks rows, keys and "
-            "truncations",
-            LSN_ARGS(lsn));
-    if (node < 0)
-        return WC_FAILED;
-    return wc_remedy(err,
-                     "unless that is mended, run ALTER SYSTEM SET wal_level = logical on the "
-                     "primary and restart it; then start again from the present with: walcap reset "
-                     "--node %" PRId64,
-                     node);
-}
-
 static void
 look_for_non_heap(void *context, const struct row *relation)
 {
@@ -55,7 +39,7 @@ resolve(struct decoder *decoder, struct target *target)
     const struct row *relation = find_relation(decoder, target);
     target->kind = relation ? TARGET_IGNORED : TARGET_UNKNOWN;
     target->table = NULL;
-    if (relation && relation->n[CLASS_KIND] == 't')
+    if (relation && relation->n[CLASS_KIND] == 't' && relation->n[ROW_OID] >= FIRST_USER_OID)
         target->kind = TARGET_TOAST;
     if (!relation || !relation_holds_rows(relation))
         return;
@@ -112,33 +96,48 @@ table_of_row(struct decoder *decoder, const struct target *target, const struct 
     return is_identified ? target->keyed : target->table;
 }
 
-/* Below wal_level=logical an insert or update lacks its row, and a delete its key. */
-static inline bool
-is_below_logical(const struct decoder *decoder, const struct shape *shape, const struct item *item)
+static enum wc_status
+fail_for_unknown_row(const struct item *item, struct wc_error *err)
 {
-    if (item->kind != ITEM_DELETE)
-        return item->first_len == 0;
-    return item->second_len == 0 && !decoder->logical_seen && shape->def.key_count > 0;
+    wc_fail(err, WC_FAILED,
+            "the row that was changed at " LSN_FMT " is only on its page, and the WAL that is left "
+            "has no image of that",
+            LSN_ARGS(item->lsn));
+    return wc_remedy(err, "if full_page_writes was on, give an archive that goes back to the "
+                          "checkpoint before as --wal-dir");
+}
+
+static inline enum wc_status
+emit_change_of_row(struct decoder *decoder, struct table *table, const struct item *item,
+                   struct wc_error *err)
+{
+    enum change_op op = item->kind == ITEM_UPDATE ? CHANGE_UPDATE : CHANGE_DELETE;
+    struct old_row old;
+    WC_TRY(old_row_choose(decoder, table, item, &old, err));
+    if (WC_UNLIKELY(!old.is_known || (op == CHANGE_UPDATE && item->first_len == 0))) {
+        if (!decoder->config.choice->format->finds_by_key && !emit_is_withheld(decoder, table))
+            return fail_for_unknown_row(item, err);
+        return emit_row(decoder, op, 0, table, (struct wc_bytes){0}, (struct wc_bytes){0}, err);
+    }
+    return emit_row(decoder, op, old.flags, table, item_first(item), old.tuple, err);
 }
 
 static enum wc_status
 emit_rows(struct decoder *decoder, struct table *table, const struct item *item,
           struct wc_error *err)
 {
-    static const enum change_op ops[] = {[ITEM_INSERT] = CHANGE_INSERT,
-                                         [ITEM_UPDATE] = CHANGE_UPDATE,
-                                         [ITEM_DELETE] = CHANGE_DELETE};
     if (WC_UNLIKELY(decoder->skipping)) {
         decoder->seq += item->kind == ITEM_MULTI_INSERT ? item->row_count : 1;
         return WC_OK;
     }
-    if (WC_UNLIKELY(is_below_logical(decoder, &table->shape, item)))
-        return decoder_fail_wal_level(item->lsn, decoder->config.settings->node, err);
     decoder->change_lsn = item->lsn;
-    if (item->kind != ITEM_MULTI_INSERT)
-        return emit_row(decoder, ops[item->kind],
-                        item->flags & ITEM_OLD_IS_WHOLE ? CHANGE_OLD_IS_WHOLE : 0, table,
-                        item_first(item), item_second(item), err);
+    if (item->kind == ITEM_UPDATE || item->kind == ITEM_DELETE)
+        return emit_change_of_row(decoder, table, item, err);
+    if (WC_UNLIKELY(item->first_len == 0))
+        return fail_for_unknown_row(item, err);
+    if (item->kind == ITEM_INSERT)
+        return emit_row(decoder, CHANGE_INSERT, 0, table, item_first(item), (struct wc_bytes){0},
+                        err);
 
     struct wf_heap heap = {.new_tuple = item_first(item)};
     size_t cursor = 0;
@@ -160,19 +159,29 @@ blame(struct decoder *decoder, const struct table *table, struct wc_error *err)
 }
 
 static enum wc_status
+flush_ddl(struct decoder *decoder, struct wc_error *err)
+{
+    WC_TRY(ddl_flush_emptied(decoder, err));
+    return ddl_flush(decoder, err);
+}
+
+static enum wc_status
 deliver_rows(struct decoder *decoder, const struct target *target, const struct item *item,
              struct wc_error *err)
 {
     if (WC_UNLIKELY(target->kind == TARGET_UNKNOWN) && !decoder->skipping &&
-        item->first_len + item->second_len > 0)
+        (item->flags & ITEM_LOGICAL || item->span > 0))
         return wc_fail(err, WC_FAILED,
                        "the catalog has no table for file %u of the row at " LSN_FMT,
                        item->filenode, LSN_ARGS(item->lsn));
+    /* REPACK CONCURRENTLY writes the same rows again, and hides them from logical decoding. */
+    bool is_repack = WC_UNLIKELY(target->kind == TARGET_RELOAD) && decoder->is_logical &&
+                     !(item->flags & ITEM_LOGICAL);
     if (WC_UNLIKELY(target->kind == TARGET_RELOAD))
-        WC_TRY(ddl_start_reload(decoder, target->table, true, err));
-    if (target->kind >= TARGET_TABLE) {
-        if (WC_UNLIKELY(decoder->changed_oids.len > 0))
-            WC_TRY(ddl_flush(decoder, err));
+        WC_TRY(ddl_start_reload(decoder, target->table, !is_repack, err));
+    if (target->kind >= TARGET_TABLE && !is_repack) {
+        if (WC_UNLIKELY(decoder->changed_oids.len + decoder->emptied.len > 0))
+            WC_TRY(flush_ddl(decoder, err));
         struct table *table =
             WC_UNLIKELY(target->keyed) ? table_of_row(decoder, target, item) : target->table;
         WC_TRY(emit_rows(decoder, table, item, err));
@@ -185,6 +194,42 @@ deliver_rows(struct decoder *decoder, const struct target *target, const struct 
         (item->kind != ITEM_MULTI_INSERT || item->flags & ITEM_ENDS_BATCH))
         toast_forget(&decoder->toast);
     return WC_OK;
+}
+
+/* A delete waits for its TOASTed values, whose chunks are deleted after it. */
+static enum wc_status
+deliver_or_hold(struct decoder *decoder, const struct target *target, const struct item *item,
+                struct wc_error *err)
+{
+    uint64_t bytes;
+    WC_TRY(old_row_awaited_bytes(decoder, target->table, item, &bytes, err));
+    if (bytes == 0)
+        return deliver_rows(decoder, target, item, err);
+    wc_buf_put(&decoder->deleted, item, item_size(item));
+    decoder->awaited_bytes = decoder->toast.received + bytes;
+    return WC_OK;
+}
+
+static enum wc_status
+deliver_held(struct decoder *decoder, struct wc_error *err)
+{
+    const struct item *item = (const void *)decoder->deleted.ptr;
+    const struct target *target = target_of(decoder, item);
+    decoder->deleted.len = 0;
+    return deliver_rows(decoder, target, item, err) == WC_OK ? WC_OK
+                                                             : blame(decoder, target->table, err);
+}
+
+static enum wc_status
+take_chunk(struct decoder *decoder, const struct item *item, struct wc_error *err)
+{
+    struct wc_bytes chunk = item->kind == ITEM_DELETE ? item_second(item) : item_first(item);
+    /* Logical decoding is not given the chunks of a rewrite that keeps the rows. */
+    bool is_hidden =
+        item->kind == ITEM_INSERT && decoder->is_logical && !(item->flags & ITEM_LOGICAL);
+    if (chunk.len == 0 || is_hidden || item->span > 0 || decoder->skipping)
+        return WC_OK;
+    return toast_add_chunk(&decoder->toast, chunk, err);
 }
 
 /* Heap logs whole pages only for a rewrite. Another access method may log its rows that way. */
@@ -238,9 +283,7 @@ deliver_file_item(struct decoder *decoder, const struct target *target, const st
     }
 
     if (WC_UNLIKELY(target->kind == TARGET_TOAST))
-        return item->kind == ITEM_INSERT && item->first_len > 0 && !decoder->skipping
-                   ? toast_add_chunk(&decoder->toast, item_first(item), err)
-                   : WC_OK;
+        return take_chunk(decoder, item, err);
     if (WC_UNLIKELY(item->flags & ITEM_SPECULATIVE)) {
         decoder->unconfirmed.len = 0;
         if (item->kind == ITEM_INSERT)
@@ -249,6 +292,8 @@ deliver_file_item(struct decoder *decoder, const struct target *target, const st
             toast_forget(&decoder->toast);
         return WC_OK;
     }
+    if (item->kind == ITEM_DELETE && item->second_len > item->span && target->kind == TARGET_TABLE)
+        return deliver_or_hold(decoder, target, item, err);
     return deliver_rows(decoder, target, item, err);
 }
 
@@ -286,7 +331,7 @@ deliver_item(struct decoder *decoder, const struct item *item, struct wc_error *
     if (WC_UNLIKELY(item->kind == ITEM_TRUNCATE))
         return deliver_truncate(decoder, item, err) == WC_OK ? WC_OK : blame(decoder, NULL, err);
     if (WC_UNLIKELY(item->kind == ITEM_MESSAGE)) {
-        WC_TRY(ddl_flush(decoder, err));
+        WC_TRY(flush_ddl(decoder, err));
         decoder->change_lsn = item->lsn + item->span;
         return emit_message(decoder, item_first(item), item_second(item), err);
     }
@@ -304,6 +349,14 @@ travel(struct decoder *decoder, uint64_t lsn, struct wc_error *err)
     return WC_OK;
 }
 
+/* Whether a delete that is held has more chunks to wait for, and item is one. */
+static bool
+awaits_chunk(struct decoder *decoder, const struct item *item)
+{
+    return decoder->toast.received < decoder->awaited_bytes && item && item->kind == ITEM_DELETE &&
+           target_of(decoder, item)->kind == TARGET_TOAST;
+}
+
 static enum wc_status
 deliver_in_order(struct decoder *decoder, const struct wf_xact *xact, struct wc_error *err)
 {
@@ -315,19 +368,15 @@ deliver_in_order(struct decoder *decoder, const struct wf_xact *xact, struct wc_
     decoder->first_lsn = first_lsn;
     if (event_count > 0)
         decoder->findings.effect = decoder->transaction.lsn;
-    /*
-     * Below logical, TRUNCATE is only a change of the catalog. At logical a record that shows the
-     * level comes right before each such change, and was read unless this is where reading began.
-     */
-    if (WC_UNLIKELY(!decoder->logical_seen) && first_lsn != 0 && event_count > 0 &&
-        events[event_count - 1].lsn > first_lsn && !decoder->skipping)
-        return decoder_fail_wal_level(first_lsn, decoder->config.settings->node, err);
+    decoder->is_logical = event_count > 0 && transactions_is_logical(decoder->transactions, xact);
 
     const struct item *item = NULL;
     size_t applied = 0;
     do {
         if (first_lsn != 0)
             WC_TRY(transactions_next(decoder->transactions, &item, err));
+        if (WC_UNLIKELY(decoder->deleted.len > 0) && !awaits_chunk(decoder, item))
+            WC_TRY(deliver_held(decoder, err));
         for (; applied < event_count && (!item || events[applied].lsn < item->lsn); applied++) {
             if (travels)
                 WC_TRY(travel(decoder, events[applied].lsn, err));
@@ -341,7 +390,7 @@ deliver_in_order(struct decoder *decoder, const struct wf_xact *xact, struct wc_
 
     if (event_count > 0)
         catalog_seal(decoder->config.catalog, decoder->transaction.lsn - 1);
-    return decoder->changed_oids.len > 0 ? ddl_flush(decoder, err) : WC_OK;
+    return decoder->changed_oids.len + decoder->emptied.len > 0 ? flush_ddl(decoder, err) : WC_OK;
 }
 
 static void
@@ -389,7 +438,7 @@ finish(struct decoder *decoder, enum wc_status status, struct wc_error *err)
     if (WC_UNLIKELY(decoder->touched))
         ddl_end(decoder);
     toast_forget(&decoder->toast);
-    decoder->unconfirmed.len = decoder->keyed_oids.len = 0;
+    decoder->unconfirmed.len = decoder->deleted.len = decoder->keyed_oids.len = 0;
     return status;
 }
 

@@ -1,6 +1,6 @@
 /*
  * Applies a transaction's catalog events, and tells what they mean for the output: schema changes,
- * reloads, and the TRUNCATE that has no record before version 11.
+ * reloads, and the TRUNCATE that has no record before version 11 or below wal_level=logical.
  */
 #include <inttypes.h>
 #include <stdlib.h>
@@ -75,6 +75,7 @@ emit_schema(struct decoder *decoder, struct touched *touched, struct wc_error *e
     }
     if (before && after && !is_news(decoder, touched, &after->shape))
         return WC_OK;
+    WC_TRY(ddl_flush_emptied(decoder, err));
     if (after)
         mark_new_links(decoder, after);
     return emit_tables(decoder, CHANGE_SCHEMA, flags, (struct table *[]){before, after}, 2, err);
@@ -134,13 +135,48 @@ end_waiting(struct decoder *decoder)
     decoder->waiting_oids.len = 0;
 }
 
-static enum wc_status
-emit_emptying(struct decoder *decoder, struct table *table, unsigned flags, struct wc_error *err)
+static void
+release_emptied(struct decoder *decoder)
 {
-    if (!table || !table->captured)
+    struct table **tables = (void *)decoder->emptied.ptr;
+    for (size_t i = 0; i < decoder->emptied.len / sizeof *tables; i++)
+        table_release(tables[i]);
+    decoder->emptied.len = 0;
+}
+
+enum wc_status
+ddl_flush_emptied(struct decoder *decoder, struct wc_error *err)
+{
+    struct table **tables = (void *)decoder->emptied.ptr;
+    size_t count = decoder->emptied.len / sizeof *tables;
+    enum wc_status status =
+        count > 0 ? emit_tables(decoder, CHANGE_TRUNCATE, 0, tables, count, err) : WC_OK;
+    release_emptied(decoder);
+    return status;
+}
+
+/* Tables that are emptied together stay together, since a foreign key may need that. */
+static enum wc_status
+note_emptying(struct decoder *decoder, struct table *table, struct wc_error *err)
+{
+    if (decoder->version->logs_truncate && decoder->is_logical)
         return WC_OK;
     WC_TRY(ddl_flush(decoder, err));
-    return emit_tables(decoder, CHANGE_TRUNCATE, flags, &table, 1, err);
+    struct table **tables = (void *)decoder->emptied.ptr;
+    for (size_t i = 0; i < decoder->emptied.len / sizeof *tables; i++)
+        if (tables[i]->shape.def.oid == table->shape.def.oid)
+            WC_TRY(ddl_flush_emptied(decoder, err));
+    table_hold(table);
+    wc_buf_put(&decoder->emptied, &table, sizeof table);
+    return WC_OK;
+}
+
+static enum wc_status
+emit_reload(struct decoder *decoder, struct table *table, struct wc_error *err)
+{
+    WC_TRY(ddl_flush_emptied(decoder, err));
+    WC_TRY(ddl_flush(decoder, err));
+    return emit_tables(decoder, CHANGE_TRUNCATE, CHANGE_RELOAD, &table, 1, err);
 }
 
 enum wc_status
@@ -157,7 +193,7 @@ ddl_start_reload(struct decoder *decoder, struct table *table, bool as_changes,
         hold_back_relatives(decoder, touched->oid);
     }
     touched->reloads = true;
-    enum wc_status status = emit_emptying(decoder, table, CHANGE_RELOAD, err);
+    enum wc_status status = emit_reload(decoder, table, err);
     touched->reloads = false;
     return status;
 }
@@ -167,7 +203,7 @@ enum wc_status
 ddl_file_emptied(struct decoder *decoder, struct table *table, struct wc_error *err)
 {
     const struct touched *touched = touched_find(decoder, table->shape.def.oid);
-    return touched && touched->has_new_file ? emit_emptying(decoder, table, 0, err) : WC_OK;
+    return touched && touched->has_new_file ? note_emptying(decoder, table, err) : WC_OK;
 }
 
 static uint32_t
@@ -236,9 +272,9 @@ notice_new_file(struct decoder *decoder, const struct row *before, const struct 
         return replaces_rows ? ddl_start_reload(decoder, table, true, err) : WC_OK;
     }
     bool moved = before->n[CLASS_TABLESPACE] != after->n[CLASS_TABLESPACE];
-    if (decoder->version->logs_truncate || moved || exchanges)
+    if (moved || exchanges)
         return WC_OK;
-    return emit_emptying(decoder, table, 0, err);
+    return note_emptying(decoder, table, err);
 }
 
 static enum wc_status
@@ -427,5 +463,6 @@ ddl_end(struct decoder *decoder)
         table_release(touched->before);
         free(touched);
     }
+    release_emptied(decoder);
     decoder->changed_oids.len = decoder->waiting_oids.len = 0;
 }

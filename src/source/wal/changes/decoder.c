@@ -4,7 +4,6 @@
 
 #include "internal.h"
 #include "state/state.h"
-#include "walfmt/level.h"
 
 struct decoder *
 decoder_new(const struct decoder_config *config)
@@ -17,7 +16,9 @@ decoder_new(const struct decoder_config *config)
     decoder->previous_lsn = catalog_last_commit(config->catalog);
     if (config->pipeline)
         decoder->shapes = shapes_new(&(struct shapes_config){
-            config->catalog, config->settings, config->encoding, format_planner(config->choice)});
+            config->catalog, config->settings, config->encoding, format_planner(config->choice),
+            decoder_stand_in_key(config->settings)});
+    following_start(decoder);
     return decoder;
 }
 
@@ -27,7 +28,12 @@ decoder_free(struct decoder *decoder)
     if (!decoder)
         return;
     transactions_free(decoder->transactions);
+    following_release(&decoder->following);
     shapes_free(decoder->shapes);
+    wc_buf_free(&decoder->both_olds);
+    wc_buf_free(&decoder->deleted);
+    wc_buf_free(&decoder->emptied);
+    free(decoder->old_rows);
     toast_release(&decoder->toast);
     wc_buf_free(&decoder->unconfirmed);
     wc_buf_free(&decoder->keyed_oids);
@@ -100,46 +106,79 @@ commit_in_place(struct decoder *decoder, const struct wf_record *record, struct 
 }
 
 static inline enum wc_status
-feed_heap(struct decoder *decoder, const struct wf_record *record, bool fresh, struct wc_error *err)
+keep_rows(struct decoder *decoder, const struct wf_record *record, const struct wf_heap *heap,
+          const struct page_rows *rows, struct wc_error *err)
 {
     static const uint8_t kinds[] = {
         [WF_HEAP_INSERT] = ITEM_INSERT,   [WF_HEAP_MULTI_INSERT] = ITEM_MULTI_INSERT,
         [WF_HEAP_UPDATE] = ITEM_UPDATE,   [WF_HEAP_DELETE] = ITEM_DELETE,
         [WF_HEAP_CONFIRM] = ITEM_CONFIRM,
     };
+    struct item item = {
+        .tablespace = heap->block->file.tablespace,
+        .filenode = heap->block->file.number,
+        .span = (uint32_t)heap->old_tuple.len,
+        .row_count = heap->row_count,
+        .kind = kinds[heap->op],
+        .flags = (heap->speculative ? ITEM_SPECULATIVE : 0) |
+                 (heap->ends_batch ? ITEM_ENDS_BATCH : 0) | (heap->heap_only ? ITEM_HEAP_ONLY : 0) |
+                 (heap->old_is_whole ? ITEM_OLD_IS_WHOLE : 0) | (heap->logical ? ITEM_LOGICAL : 0),
+    };
+    struct wc_bytes new_tuple = heap->logical ? heap->new_tuple : rows->new_tuple;
+    struct wc_bytes olds = heap->old_tuple.len > 0 ? heap->old_tuple : rows->old_tuple;
+    if (item.span > 0 && rows->old_tuple.len > 0 && !heap->old_is_whole) {
+        decoder->both_olds.len = 0;
+        wc_buf_put(&decoder->both_olds, heap->old_tuple.ptr, heap->old_tuple.len);
+        wc_buf_put(&decoder->both_olds, rows->old_tuple.ptr, rows->old_tuple.len);
+        olds = wc_buf_bytes(&decoder->both_olds);
+    }
+    notice_progress_row(decoder, record, new_tuple);
+    return keep(decoder, record, &item, new_tuple, olds, err);
+}
+
+static enum wc_status
+feed_shadow(struct decoder *decoder, const struct wf_record *record, const struct wf_heap *heap,
+            bool *taken, struct wc_error *err)
+{
+    WC_TRY(shadow_feed(decoder->config.shadow, record, heap, taken, err));
+    if (!*taken)
+        return WC_OK;
+    if (heap->op == WF_HEAP_INPLACE)
+        WC_TRY(commit_in_place(decoder, record, err));
+    else
+        decoder->findings.effect = record->end;
+    decoder->findings.needs_search |= shadow_search_is_due(decoder->config.shadow);
+    return WC_OK;
+}
+
+static inline enum wc_status
+feed_heap(struct decoder *decoder, const struct wf_record *record, bool fresh, struct wc_error *err)
+{
     struct wf_heap heap;
     WC_TRY(wf_heap_parse(record, &heap, err));
     if (WC_UNLIKELY(heap.op == WF_HEAP_TRUNCATE))
         return feed_truncate(decoder, record, err);
-    notice_progress_row(decoder, record, heap.new_tuple);
+    if (heap.op == WF_HEAP_OTHER && wf_heap_is_new_cid(record, decoder->database))
+        transactions_mark_logical(decoder->transactions, record->xid, record->lsn);
 
     /* The catalogs' rows are never logged for logical decoding. */
     bool taken = false;
     if (!heap.logical && fresh)
-        WC_TRY(shadow_feed(decoder->config.shadow, record, &heap, &taken, err));
-    if (WC_UNLIKELY(taken) && heap.op == WF_HEAP_INPLACE)
-        WC_TRY(commit_in_place(decoder, record, err));
-    else if (WC_UNLIKELY(taken))
-        decoder->findings.effect = record->end;
-    if (WC_UNLIKELY(taken))
-        decoder->findings.needs_search |= shadow_search_is_due(decoder->config.shadow);
+        WC_TRY(feed_shadow(decoder, record, &heap, &taken, err));
+    struct page_rows rows = {0};
+    if (decoder->following.scope != PAGES_OF_NONE && !taken)
+        WC_TRY(table_pages_feed(decoder->following.pages, record, &heap, &rows, err));
     if (taken || !heap.block || heap.op == WF_HEAP_INPLACE ||
         heap.block->file.database != decoder->database) {
         touch(decoder, record);
         return WC_OK;
     }
-
-    struct item item = {
-        .tablespace = heap.block->file.tablespace,
-        .filenode = heap.block->file.number,
-        .row_count = heap.row_count,
-        .kind = kinds[heap.op],
-        .flags = (heap.speculative ? ITEM_SPECULATIVE : 0) |
-                 (heap.ends_batch ? ITEM_ENDS_BATCH : 0) | (heap.heap_only ? ITEM_HEAP_ONLY : 0) |
-                 (heap.old_is_whole ? ITEM_OLD_IS_WHOLE : 0),
-    };
-    return keep(decoder, record, &item, heap.logical ? heap.new_tuple : nothing, heap.old_tuple,
-                err);
+    if (WC_UNLIKELY(rows.lacks_old) && !heap.old_is_whole && !decoder->findings.pages_are_gone &&
+        shadow_expects_images(decoder->config.shadow)) {
+        decoder->findings.needs_pages = true;
+        return WC_OK;
+    }
+    return keep_rows(decoder, record, &heap, &rows, err);
 }
 
 static enum wc_status
@@ -167,11 +206,14 @@ feed_xact(struct decoder *decoder, const struct wf_record *record, bool fresh, s
         findings->effect = record->end;
     if (fresh && xact.op == WF_XACT_COMMIT) {
         findings->commit_time = xact.time;
+        following_note_level(decoder, record);
         if (!config->in_snapshot || !config->in_snapshot(config->context, &xact, record))
             WC_TRY(commit_deliver(decoder, &xact, record, err));
     }
     if (fresh && xact.op != WF_XACT_PREPARE)
         shadow_end(config->shadow, &xact);
+    if (xact.op == WF_XACT_COMMIT && decoder->following.scope != PAGES_OF_NONE)
+        table_pages_commit(decoder->following.pages, &xact);
     transactions_end(decoder->transactions, &xact);
     return WC_OK;
 }
@@ -200,6 +242,7 @@ feed_images(struct decoder *decoder, const struct wf_record *record, bool fresh,
     bool taken;
     if (fresh)
         WC_TRY(shadow_feed(decoder->config.shadow, record, NULL, &taken, err));
+    WC_TRY(decoder_feed_pages(decoder, record, err));
     if ((record->info & OPCODE_MASK) != FPI || record->blocks[0].fork != 0)
         return WC_OK;
     return keep_for_file(decoder, record, ITEM_IMAGES, record->blocks[0].file, err);
@@ -241,6 +284,17 @@ feed_foreign(struct decoder *decoder, const struct wf_record *record, bool fresh
 }
 
 static enum wc_status
+fail_for_minimal(const struct decoder *decoder, uint64_t lsn, struct wc_error *err)
+{
+    int64_t node = decoder->config.settings->node;
+    wc_fail(err, WC_FAILED, "wal_level was minimal from " LSN_FMT ", so the WAL there lacks rows",
+            LSN_ARGS(lsn));
+    if (node < 0)
+        return WC_FAILED;
+    return wc_remedy(err, "start again from the present with: walcap reset --node %" PRId64, node);
+}
+
+static enum wc_status
 feed_control(struct decoder *decoder, const struct wf_record *record, bool fresh,
              struct wc_error *err)
 {
@@ -249,29 +303,29 @@ feed_control(struct decoder *decoder, const struct wf_record *record, bool fresh
     if (fresh)
         decoder->findings.needs_seed |=
             shadow_feed_control(decoder->config.shadow, record, &control);
+    if (fresh)
+        following_note_level(decoder, record);
     switch (control.op) {
     case WF_CHECKPOINT:
     case WF_END_OF_RECOVERY:
         if (control.op == WF_END_OF_RECOVERY || control.checkpoint.shutdown)
             transactions_discard_unprepared(decoder->transactions);
+        if (control.op == WF_CHECKPOINT)
+            following_note_checkpoint(decoder, control.checkpoint.redo);
         return WC_OK;
     case WF_RUNNING_XACTS:
         transactions_discard_before(decoder->transactions, control.oldest_running_xid);
         return WC_OK;
     case WF_PARAMETER_CHANGE:
-        decoder->findings.parameters_lsn = record->lsn;
-        decoder->findings.wal_level_lowered = !control.wal_level_logical;
-        if (control.wal_level_logical || !fresh || !decoder->config.pipeline)
+        if (!control.wal_level_minimal || !fresh || !decoder->config.pipeline)
             return WC_OK;
         decoder->findings.failed_lsn = record->end;
-        return decoder_fail_wal_level(record->lsn, decoder->config.settings->node, err);
+        return fail_for_minimal(decoder, record->lsn, err);
     case WF_FILE_CREATE:
         if (record->xid && control.file.database == decoder->database)
             transactions_touch(decoder->transactions, record->xid, record->lsn);
         return WC_OK;
     case WF_FILE_EMPTIED:
-        if (decoder->version->logs_truncate)
-            return WC_OK;
         return keep_for_file(decoder, record, ITEM_EMPTIED, control.file, err);
     case WF_MESSAGE:
         return feed_message(decoder, record, &control, fresh, err);
@@ -284,8 +338,8 @@ enum wc_status
 decoder_feed(struct decoder *decoder, const struct wf_record *record, struct wc_error *err)
 {
     bool fresh = record->lsn >= decoder->config.applied;
-    if (WC_UNLIKELY(!decoder->logical_seen))
-        decoder->logical_seen = wf_record_level(record) == WF_LEVEL_LOGICAL;
+    if (WC_UNLIKELY(record->lsn >= decoder->following.scope_until))
+        following_choose_scope(decoder, record->lsn);
     switch (record->rmgr) {
     case WF_RM_HEAP:
     case WF_RM_HEAP2:
@@ -313,13 +367,6 @@ decoder_findings(struct decoder *decoder)
     return &decoder->findings;
 }
 
-uint64_t
-decoder_restart(const struct decoder *decoder, uint64_t position)
-{
-    uint64_t oldest = transactions_oldest(decoder->transactions);
-    return oldest ? oldest : position;
-}
-
 size_t
 decoder_open_transactions(const struct decoder *decoder)
 {
@@ -329,7 +376,7 @@ decoder_open_transactions(const struct decoder *decoder)
 void
 decoder_save(struct decoder *decoder, uint64_t position, struct wc_buf *out)
 {
-    catalog_forget(decoder->config.catalog, decoder_restart(decoder, position));
+    catalog_forget(decoder->config.catalog, decoder_oldest(decoder, position));
     if (decoder->config.pipeline && decoder->config.choice->format->shows_previous_lsn)
         catalog_set_last_commit(decoder->config.catalog, decoder->previous_lsn);
     catalog_save(decoder->config.catalog, out);

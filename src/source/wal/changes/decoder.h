@@ -3,6 +3,7 @@
 #define WALCAP_SOURCE_WAL_CHANGES_DECODER_H
 
 #include "engine/pipeline.h"
+#include "postgres/shapes/shapes.h"
 #include "source/wal/segments/timeline.h"
 #include "source/wal/shadow/shadow.h"
 
@@ -32,6 +33,7 @@ struct decoder_config {
 
     /* What the catalog and the shadow are as of. Earlier records only refill open transactions. */
     uint64_t applied;
+    uint64_t restart; /* where its first record is */
 
     /* Without a pipeline only the catalog is followed, and the fields below it may be unset. */
     struct pipeline *pipeline;
@@ -69,9 +71,10 @@ struct decoder_findings {
     uint64_t failed_lsn;  /* the commit that could not be decoded */
     bool needs_seed;      /* the caller must call shadow_seed before the next record */
     bool needs_search;    /* likewise, see shadow_search_is_due */
-    uint64_t parameters_lsn; /* of the last record of a restart that changed settings */
-    bool wal_level_lowered;  /* by that record, which stops only a decoder with a pipeline */
-    struct wc_buf endings;   /* for the caller to take */
+    /* The last record was not taken, as it needs earlier pages: see decoder_feed_pages. */
+    bool needs_pages;
+    bool pages_are_gone;   /* set by the caller, once no WAL has them */
+    struct wc_buf endings; /* for the caller to take */
 };
 
 struct decoder;
@@ -85,8 +88,18 @@ WC_MUST_CHECK enum wc_status decoder_feed(struct decoder *decoder, const struct 
 
 struct decoder_findings *decoder_findings(struct decoder *decoder);
 
-/* Where reading must start again, for a reader that is now at position. */
-uint64_t decoder_restart(const struct decoder *decoder, uint64_t position);
+/*
+ * Where reading must start again, for a reader that is now at position: at the oldest open
+ * transaction, or where pages are followed, at the last redo position before that.
+ */
+uint64_t decoder_restart(struct decoder *decoder, uint64_t position);
+
+/* After decoder_forget_pages, takes the records from any position up to the decoder's own again. */
+void decoder_forget_pages(struct decoder *decoder);
+WC_MUST_CHECK enum wc_status
+decoder_feed_pages(struct decoder *decoder, const struct wf_record *record, struct wc_error *err);
+
+enum stand_in_key decoder_stand_in_key(const struct settings *settings);
 size_t decoder_open_transactions(const struct decoder *decoder);
 
 /* Appends the changed entries of the catalog and the shadow, as of position. */

@@ -95,6 +95,12 @@ is_withheld(const struct decoder *decoder, const struct table *table)
            filter->withholds(filter, table, &decoder->transaction);
 }
 
+bool
+emit_is_withheld(const struct decoder *decoder, const struct table *table)
+{
+    return is_withheld(decoder, table);
+}
+
 enum wc_status
 emit_row(struct decoder *decoder, enum change_op op, unsigned flags, struct table *table,
          struct wc_bytes new_tuple, struct wc_bytes old_tuple, struct wc_error *err)
@@ -104,8 +110,12 @@ emit_row(struct decoder *decoder, enum change_op op, unsigned flags, struct tabl
     struct packed entry = {
         .shape = &table->shape, .lsn = decoder->change_lsn, .op = op, .flags = flags};
     struct wc_bytes toasted = nothing;
-    if (decoder->toast.values.len > 0 && new_tuple.len > 0) {
-        WC_TRY(toast_choose(&decoder->toast, &table->shape, new_tuple, err));
+    if (decoder->toast.values.len > 0) {
+        decoder->toast.chosen.len = decoder->toast.chosen_count = 0;
+        if (new_tuple.len > 0)
+            WC_TRY(toast_choose(&decoder->toast, &table->shape, new_tuple, err));
+        if (wf_tuple_has_external(old_tuple))
+            WC_TRY(toast_choose(&decoder->toast, &table->shape, old_tuple, err));
         toasted = wc_buf_bytes(&decoder->toast.chosen);
         entry.toast_count = decoder->toast.chosen_count;
     }

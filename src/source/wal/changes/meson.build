@@ -3,6 +3,8 @@ walcap_sources += files(
   'ddl.c',
   'decoder.c',
   'emit.c',
+  'following.c',
+  'old_row.c',
   'toast.c',
   'touched.c',
   'unpack.c',

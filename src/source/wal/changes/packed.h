@@ -7,6 +7,9 @@
 /* Gives no change: it names the transaction that the entries after it belong to. */
 enum { PACKED_CONTEXT = CHANGE_COMMIT + 1 };
 
+/* A flag besides a change's: the old tuple is whole, and only its key is to be given. */
+enum { PACKED_ONLY_KEY = CHANGE_PARTIAL << 1 };
+
 /*
  * first and second follow it:
  *   begin, context     struct packed_context

@@ -39,28 +39,54 @@ toast_add_chunk(struct toast *toast, struct wc_bytes wal_tuple, struct wc_error 
         return WC_OK;
     }
     wc_buf_put(&toast->values, chunk[DATA].bytes.ptr, chunk[DATA].bytes.len);
+    toast->received += chunk[DATA].bytes.len;
     value.len = (uint32_t)(toast->values.len - toast->last - sizeof value);
     memcpy(toast->values.ptr + toast->last, &value, sizeof value);
     return WC_OK;
 }
 
+void
+toast_add_value(struct toast *toast, uint32_t value_oid, struct wc_bytes stored)
+{
+    toast->last = toast->values.len;
+    struct packed_toast value = {value_oid, (uint32_t)stored.len};
+    wc_buf_put(&toast->values, &value, sizeof value);
+    wc_buf_put(&toast->values, stored.ptr, stored.len);
+}
+
 /* The rows of a COPY ask for their values roughly in order, so the search goes on from the last. */
+static bool
+find(const struct toast *toast, uint32_t value_oid, size_t *at)
+{
+    *at = toast->hint;
+    while (toast->values.len > 0) {
+        struct packed_toast value = value_at(toast, *at);
+        if (value.value_oid == value_oid)
+            return true;
+        *at = (*at + sizeof value + value.len) % toast->values.len;
+        if (*at == toast->hint)
+            break;
+    }
+    return false;
+}
+
+bool
+toast_has(const struct toast *toast, struct wf_external pointer)
+{
+    size_t at;
+    return find(toast, pointer.value_oid, &at) && value_at(toast, at).len == pointer.stored_size;
+}
+
 static void
 choose(struct toast *toast, uint32_t value_oid)
 {
-    size_t at = toast->hint;
-    do {
-        struct packed_toast value = value_at(toast, at);
-        size_t size = sizeof value + value.len;
-        size_t next = (at + size) % toast->values.len;
-        if (value.value_oid == value_oid) {
-            wc_buf_put(&toast->chosen, toast->values.ptr + at, size);
-            toast->chosen_count++;
-            toast->hint = next;
-            return;
-        }
-        at = next;
-    } while (at != toast->hint);
+    size_t at;
+    if (!find(toast, value_oid, &at))
+        return;
+    size_t size = sizeof(struct packed_toast) + value_at(toast, at).len;
+    wc_buf_put(&toast->chosen, toast->values.ptr + at, size);
+    toast->chosen_count++;
+    toast->hint = (at + size) % toast->values.len;
 }
 
 enum wc_status
@@ -70,8 +96,6 @@ toast_choose(struct toast *toast, const struct shape *shape, struct wc_bytes wal
     struct wf_tuple tuple;
     if (!toast->columns)
         toast->columns = wc_alloc(WF_MAX_COLUMNS * sizeof *toast->columns);
-    toast->chosen.len = 0;
-    toast->chosen_count = 0;
     WC_TRY(wf_tuple_parse(wal_tuple, &tuple, err));
     WC_TRY(wf_tuple_split(&tuple, shape->storage, shape->def.column_count, toast->columns, err));
     for (size_t i = 0; i < shape->def.column_count; i++)

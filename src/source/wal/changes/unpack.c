@@ -58,7 +58,7 @@ attach_toasted(const struct packed *entry, struct wf_datum *value, struct wc_err
 
 /* expanded moves as it grows, so the values are pointed to it only once it is complete. */
 static enum wc_status
-expand_row(const struct packed *entry, bool is_new, struct wf_datum *row, struct wc_buf *expanded,
+expand_row(const struct packed *entry, struct wf_datum *row, struct wc_buf *expanded,
            struct wc_error *err)
 {
     const struct shape *shape = entry->shape;
@@ -69,8 +69,7 @@ expand_row(const struct packed *entry, bool is_new, struct wf_datum *row, struct
         size_t start = expanded->len;
         if (shape->columns[i].is_dropped)
             row[i].form = WF_NULL;
-        if ((row[i].form == WF_EXTERNAL && is_new &&
-             attach_toasted(entry, &row[i], err) != WC_OK) ||
+        if ((row[i].form == WF_EXTERNAL && attach_toasted(entry, &row[i], err) != WC_OK) ||
             (row[i].form == WF_COMPRESSED && wf_datum_expand(row[i].bytes, expanded, err) != WC_OK))
             return wc_context(err, "column %s", shape->columns[i].quoted_name);
         if (row[i].form == WF_COMPRESSED)
@@ -86,12 +85,11 @@ expand_row(const struct packed *entry, bool is_new, struct wf_datum *row, struct
     return WC_OK;
 }
 
+/* Sets *row, unless there is no tuple. */
 static inline enum wc_status
-split_row(struct unpacker *unpacker, const struct packed *entry, bool is_new,
-          struct wc_bytes wal_tuple, struct change *out, struct wc_error *err)
+split_row(const struct shape *shape, struct wc_bytes wal_tuple, struct wf_datum *room,
+          const struct wf_datum **row, uint32_t *oid, struct wc_error *err)
 {
-    const struct shape *shape = entry->shape;
-    struct wf_datum *row = unpacker->rows[is_new];
     struct wf_tuple tuple;
     if (wal_tuple.len == 0)
         return WC_OK;
@@ -99,13 +97,56 @@ split_row(struct unpacker *unpacker, const struct packed *entry, bool is_new,
     if (WC_UNLIKELY(tuple.column_count > shape->def.column_count))
         return wc_fail(err, WC_CORRUPT, "the row has %u columns, and the catalog only %zu",
                        tuple.column_count, shape->def.column_count);
-    WC_TRY(wf_tuple_split(&tuple, shape->storage, shape->def.column_count, row, err));
-    *(is_new ? &out->new_row : &out->old_row) = row;
-    *(is_new ? &out->new_oid : &out->old_oid) = tuple.oid;
-    for (size_t i = 0; i < tuple.column_count; i++)
+    *row = room;
+    *oid = tuple.oid;
+    return wf_tuple_split(&tuple, shape->storage, shape->def.column_count, room, err);
+}
+
+/* Leaves what the server logs at wal_level=logical: the old key, and of an update only a new one.
+ */
+static void
+keep_only_key(const struct shape *shape, struct wf_datum *old, struct change *change)
+{
+    const struct wf_datum *new = change->new_row;
+    bool is_same = new != NULL;
+    for (size_t i = 0, k = 0; i < shape->def.column_count; i++) {
+        if (k == shape->def.key_count || shape->def.key[k] != i) {
+            old[i].form = WF_NULL;
+            continue;
+        }
+        k++;
+        is_same = is_same && old[i].form == new[i].form &&
+                  (old[i].form < WF_PLAIN || wc_bytes_equal(old[i].bytes, new[i].bytes));
+    }
+    change->flags &= ~(unsigned)PACKED_ONLY_KEY;
+    change->old_oid = 0;
+    if (is_same)
+        change->old_row = NULL;
+}
+
+static inline enum wc_status
+expand_if_needed(const struct packed *entry, struct wf_datum *row, struct wc_buf *expanded,
+                 struct wc_error *err)
+{
+    for (size_t i = 0; i < entry->shape->def.column_count; i++)
         if (WC_UNLIKELY(row[i].form > WF_PLAIN))
-            return expand_row(entry, is_new, row, &unpacker->expanded[is_new], err);
+            return expand_row(entry, row, expanded, err);
     return WC_OK;
+}
+
+static inline enum wc_status
+unpack_rows(struct unpacker *unpacker, const struct packed *entry, struct wc_bytes new_tuple,
+            struct wc_bytes old_tuple, struct change *out, struct wc_error *err)
+{
+    struct wf_datum *old = unpacker->rows[0];
+    struct wf_datum *new = unpacker->rows[1];
+    WC_TRY(split_row(entry->shape, new_tuple, new, &out->new_row, &out->new_oid, err));
+    WC_TRY(split_row(entry->shape, old_tuple, old, &out->old_row, &out->old_oid, err));
+    if (out->flags & PACKED_ONLY_KEY)
+        keep_only_key(entry->shape, old, out);
+    if (out->new_row)
+        WC_TRY(expand_if_needed(entry, new, &unpacker->expanded[1], err));
+    return out->old_row ? expand_if_needed(entry, old, &unpacker->expanded[0], err) : WC_OK;
 }
 
 static enum wc_status
@@ -150,8 +191,7 @@ unpack(void *state, struct wc_bytes *packed, struct change *out, struct wc_error
     default:
         out->shapes = &entry->shape;
         out->shape_count = 1;
-        WC_TRY(split_row(unpacker, entry, true, first, out, err));
-        return split_row(unpacker, entry, false, second, out, err);
+        return unpack_rows(unpacker, entry, first, second, out, err);
     }
 }
 

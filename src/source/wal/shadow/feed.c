@@ -33,24 +33,6 @@ take_block(struct shadow *shadow, const struct wf_record *record, const struct w
     return WC_OK;
 }
 
-/* Puts the new tuple together from an update's, and the ends that it shares with the old one. */
-static enum wc_status
-rebuild(const struct wf_heap *heap, struct wc_bytes old_tuple, struct wc_buf *out,
-        struct wc_error *err)
-{
-    struct wf_tuple logged;
-    struct wf_tuple old;
-    WC_TRY(wf_tuple_parse(heap->new_tuple, &logged, err));
-    WC_TRY(wf_tuple_parse(old_tuple, &old, err));
-    if ((size_t)heap->prefix + heap->suffix > old.columns.len)
-        return wc_fail(err, WC_CORRUPT, "it takes more bytes from the old row than that has");
-    wc_buf_put(out, heap->new_tuple.ptr, heap->new_tuple.len - logged.columns.len);
-    wc_buf_put(out, old.columns.ptr, heap->prefix);
-    wc_buf_put(out, logged.columns.ptr, logged.columns.len);
-    wc_buf_put(out, old.columns.ptr + old.columns.len - heap->suffix, heap->suffix);
-    return WC_OK;
-}
-
 static enum wc_status
 overwrite(const struct wf_heap *heap, struct wc_bytes old_tuple, struct wc_buf *out,
           struct wc_error *err)
@@ -148,7 +130,7 @@ store_new_tuple(struct shadow *shadow, const struct wf_heap *heap, enum catalog_
     struct wc_buf tuple = {0};
     enum wc_status status = WC_OK;
     if (old.len > 0)
-        status = (in_place ? overwrite : rebuild)(heap, old, &tuple, err);
+        status = (in_place ? overwrite : wf_heap_rebuild)(heap, old, &tuple, err);
     else if (in_place && id == PG_INDEX)
         put_index_tuple(shadow, heap, &tuple);
     page_set(page, id, heap->offset, wc_buf_bytes(&tuple));

@@ -20,6 +20,7 @@ struct extent {
 struct part {
     uint32_t xid;
     bool prepared;
+    bool is_logical;
     uint64_t first_lsn;
     struct wc_buf items;
     struct extent *extents;

@@ -97,7 +97,7 @@ make_part(struct transactions *all, uint32_t xid, uint64_t lsn)
     if (!part) {
         part = all->spares ? take_spare(all) : wc_alloc(sizeof *part);
         part->xid = xid;
-        part->prepared = false;
+        part->prepared = part->is_logical = false;
         part->first_lsn = lsn;
         part->items.len = 0;
         HASH_ADD(hh, all->parts, xid, sizeof xid, part);
@@ -110,6 +110,24 @@ transactions_touch(struct transactions *all, uint32_t xid, uint64_t lsn)
 {
     if (xid != all->last_used->xid)
         make_part(all, xid, lsn);
+}
+
+void
+transactions_mark_logical(struct transactions *all, uint32_t xid, uint64_t lsn)
+{
+    if (xid != 0)
+        make_part(all, xid, lsn)->is_logical = true;
+}
+
+bool
+transactions_is_logical(const struct transactions *all, const struct wf_xact *xact)
+{
+    for (size_t i = 0; i < wf_xact_members(xact); i++) {
+        const struct part *part = find_part(all, wf_xact_member(xact, i));
+        if (part && part->is_logical)
+            return true;
+    }
+    return false;
 }
 
 static enum wc_status

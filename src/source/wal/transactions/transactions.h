@@ -26,16 +26,20 @@ enum item_flag {
     ITEM_CASCADE = 8,
     ITEM_RESTART_IDENTITY = 16,
     ITEM_HEAP_ONLY = 32, /* an update that changed no column of any index */
+    ITEM_LOGICAL = 64,   /* its new tuple was logged for logical decoding */
 };
 
-/* Two runs of bytes follow it: of a row, the new tuple or tuples and then the old one. */
+/*
+ * Two runs of bytes follow it. A row's first is the new tuple or tuples. Its second is what was
+ * logged of the old tuple, and then the old tuple from the page.
+ */
 struct item {
     uint64_t lsn;
     uint32_t tablespace;
     uint32_t filenode;
     uint32_t first_len;
     uint32_t second_len;
-    uint32_t span; /* of a message: from lsn to its record's end */
+    uint32_t span; /* a message's, from lsn to its record's end; a row's logged old tuple's */
     uint16_t row_count;
     uint8_t kind;
     uint8_t flags;
@@ -67,6 +71,12 @@ void transactions_free(struct transactions *all);
 
 /* xid, which may be a subtransaction's, wrote the record at lsn. */
 void transactions_touch(struct transactions *all, uint32_t xid, uint64_t lsn);
+
+/* The same, by a record that only wal_level=logical has. */
+void transactions_mark_logical(struct transactions *all, uint32_t xid, uint64_t lsn);
+
+/* Whether the transaction or a part of it has been marked so. */
+bool transactions_is_logical(const struct transactions *all, const struct wf_xact *xact);
 
 /* Sets the item's lengths itself. */
 WC_MUST_CHECK enum wc_status transactions_add(struct transactions *all, uint32_t xid,
