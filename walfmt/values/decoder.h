@@ -22,6 +22,8 @@ extern const struct wf_decoder wf_array_decoders[], wf_composite_decoders[], wf_
     wf_ltree_decoders[], wf_money_decoders[], wf_numeric_decoders[], wf_object_decoders[],
     wf_pgvector_decoders[], wf_postgis_decoders[], wf_range_decoders[], wf_scalar_decoders[],
     wf_statistics_decoders[], wf_text_search_decoders[], wf_xml_decoders[];
+extern const struct wf_decoder wf_chkpass_decoders[], wf_cube_decoders[], wf_intarray_decoders[],
+    wf_isn_decoders[], wf_postgis_box_decoders[], wf_seg_decoders[];
 
 /* Fails with "malformed TYPE value: FAULT". */
 __attribute__((cold)) enum wc_status wf_malformed(struct wf_printer *printer,

@@ -11,6 +11,9 @@ static const struct wf_decoder *const tables[] = {
     wf_jsonpath_decoders, wf_money_decoders,      wf_object_decoders,   wf_text_search_decoders,
     wf_xml_decoders,      wf_statistics_decoders, wf_hstore_decoders,   wf_ltree_decoders,
     wf_pgvector_decoders, wf_postgis_decoders,
+
+    wf_chkpass_decoders,  wf_cube_decoders,       wf_intarray_decoders, wf_postgis_box_decoders,
+    wf_isn_decoders,      wf_seg_decoders,
 };
 
 const struct wf_decoder *

@@ -1,7 +1,7 @@
 /*
  * Prints the boolean queries of tsquery and ltxtquery. Both are a u32 count, that many items of 12
  * bytes in prefix order, and the operands' strings. An operator's right operand comes directly
- * after it.
+ * after it. intarray.c rewrites a query_int in this form.
  */
 #ifndef WALFMT_VALUES_QUERY_TREE_H
 #define WALFMT_VALUES_QUERY_TREE_H

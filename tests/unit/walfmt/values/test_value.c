@@ -5,9 +5,11 @@
 #include "walfmt/value.h"
 
 #define ONE "\1\0\0\0"
+#define TWO "\2\0\0\0"
 #define ONE_ELEMENT ONE ZEROS_8 ONE ONE
 #define COMPOSITE ZEROS_8 ZEROS_4 "\0\0"
 #define TOO_SOON "malformed t value: it ends too soon"
+#define NO_TREE "malformed t value: its items do not form a tree"
 
 static const struct {
     const char *output_function;
@@ -42,8 +44,7 @@ static const struct {
     {"jsonpath_out", -1, UNIT_BYTES(ONE "\23\0\0\0" ZEROS_8),
      "malformed t value: its items overlap"},
     {"tsvectorout", -1, UNIT_BYTES(ONE "\4\0\0\0a"), TOO_SOON},
-    {"tsqueryout", -1, UNIT_BYTES(ONE "\2\2\0\0" ZEROS_8),
-     "malformed t value: its items do not form a tree"},
+    {"tsqueryout", -1, UNIT_BYTES(ONE "\2\2\0\0" ZEROS_8), NO_TREE},
     {"array_out", -1, UNIT_BYTES("\7\0\0\0" ZEROS_8), "malformed t value: bad dimensions"},
     {"array_out", -1, UNIT_BYTES(ONE ZEROS_8 "\0\0\0\x10" ONE),
      "malformed t value: bad dimensions"},
@@ -60,6 +61,18 @@ static const struct {
     {"vector_out", -1, UNIT_BYTES(ONE "abc"), "malformed t value: wrong length"},
     {"LWGEOM_out", -1, UNIT_BYTES(ZEROS_4 ONE ONE ZEROS_8), TOO_SOON},
     {"LWGEOM_out", -1, UNIT_BYTES(ZEROS_4 ZEROS_8), "malformed t value: unknown kind of shape"},
+    {"cube_out", -1, UNIT_BYTES("\0"), TOO_SOON},
+    {"cube_out", -1, UNIT_BYTES(ONE ZEROS_8), TOO_SOON},
+    {"cube_out", -1, UNIT_BYTES("\xFF\xFF\xFF\xFF" ZEROS_8), TOO_SOON},
+    {"seg_out", 12, UNIT_BYTES(ZEROS_8), "malformed t value: wrong length"},
+    {"ean13_out", 8, UNIT_BYTES(ZEROS_4 "\0\0\1\0"), "malformed t value: more than 13 digits"},
+    {"isn_out", 8, UNIT_BYTES(ZEROS_4 "\0\0\1\0"), "malformed t value: more than 13 digits"},
+    {"chkpass_out", 16, UNIT_BYTES("0123456789abcdef"), "malformed t value: its hash has no end"},
+    {"bqarr_out", -1, UNIT_BYTES(ONE ZEROS_4), TOO_SOON},
+    {"bqarr_out", -1, UNIT_BYTES(ZEROS_4), NO_TREE},
+    {"bqarr_out", -1, UNIT_BYTES(ONE ZEROS_8), NO_TREE},
+    {"bqarr_out", -1, UNIT_BYTES(TWO TWO ONE TWO ONE), NO_TREE},
+    {"bqarr_out", -1, UNIT_BYTES(TWO TWO ONE "\3\0\0\0&\0\0\0"), NO_TREE},
 };
 
 /* Prints a type t. If it is a container, it holds a varlena that member_function prints. */
@@ -111,12 +124,12 @@ START_TEST(member_without_a_decoder_is_named_or_printed_as_hex)
     struct wf_printer printer = {.err = &err};
     struct wc_buf out = {0};
 
-    ck_assert_int_eq(print(&printer, array, "cube_out", value, &out), WC_UNSUPPORTED);
+    ck_assert_int_eq(print(&printer, array, "odd_out", value, &out), WC_UNSUPPORTED);
     ck_assert_str_eq(err.message, "type member has no decoder");
 
     out.len = 0;
     printer.unknown_as_hex = true;
-    ck_assert_int_eq(print(&printer, array, "cube_out", value, &out), WC_OK);
+    ck_assert_int_eq(print(&printer, array, "odd_out", value, &out), WC_OK);
     ck_assert_str_eq(wc_buf_text(&out), "{\"\\\\x01fe\"}");
     wc_buf_free(&out);
 }
