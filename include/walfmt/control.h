@@ -22,13 +22,17 @@ struct wf_control {
     union {
         struct {
             uint64_t redo;
+            int64_t time; /* as a commit's, but cut to the second */
             uint32_t next_xid;
             bool full_page_writes;
             bool shutdown;
         } checkpoint;
         bool wal_level_minimal;
         bool full_page_writes;
-        uint32_t oldest_running_xid;
+        struct {
+            uint32_t next_xid;
+            uint32_t oldest_xid;
+        } running;
         struct wf_file file;
         struct {
             uint32_t database;     /* 0 for the shared catalogs */

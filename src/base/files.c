@@ -1,5 +1,6 @@
 #include "files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -68,4 +69,22 @@ shell_word_put(struct wc_buf *out, const char *text)
         wc_buf_putc(out, *text);
     }
     wc_buf_putc(out, '\'');
+}
+
+void
+file_empty_dir(const char *path)
+{
+    DIR *directory = opendir(path);
+    if (!directory)
+        return;
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        unlinkat(dirfd(directory), entry->d_name, 0);
+    closedir(directory);
+}
+
+void
+file_remove_dir(const char *path)
+{
+    file_empty_dir(path);
+    rmdir(path);
 }

@@ -80,6 +80,15 @@ const struct command commands[] = {
         .serve = capture_decode,
     },
     {
+        .name = "undo",
+        .summary = "Print the SQL that reverses committed transactions",
+        .details = "It needs no node, and changes nothing. Find the transactions with --list. The "
+                   "SQL fails rather than overwrite a row that has changed since.",
+        .flags = SELECTING "source wal-dir since until xid list work-dir spool-size memory-limit "
+                           "jobs timeout grace-period",
+        .run = capture_undo,
+    },
+    {
         .name = "position",
         .summary = "Show how far each node has come",
         .details = "Lists one node or all, with the bytes and seconds that each is behind.",

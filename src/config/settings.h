@@ -65,6 +65,12 @@ struct settings {
     char *target;
     char *target_schema;
 
+    struct {
+        char *since;
+        struct string_list xids;
+        bool list;
+    } undo;
+
     struct apply_settings apply;
     struct copy_settings copy;
     struct cutover_settings cutover;

@@ -86,10 +86,18 @@ const struct setting setting_table[] = {
 
     {.name = "from", AT(from), KIND_TEXT, TOPIC_RANGE, "POSITION",
      "Leave out the commits before this LSN or 'SEGMENT, OFFSET'."},
+    {.name = "since", AT(undo.since), KIND_TEXT, TOPIC_RANGE, "TIME|POSITION",
+     "Choose the commits from then on. A time is ISO 8601, in UTC unless it has an offset, or a "
+     "duration before now such as 1h."},
+    {.name = "xid", AT(undo.xids), KIND_TEXT, TOPIC_RANGE, "N",
+     "Choose only this transaction.",
+     .traits = REPEATS},
+    {.name = "list", AT(undo.list), KIND_SWITCH, TOPIC_RANGE, NULL,
+     "Show the chosen transactions, and print no SQL."},
     {.name = "until", AT(until), KIND_TEXT, TOPIC_RANGE,
      "POSITION",
      "Exit after the last commit that ends at or before this LSN, 'SEGMENT, OFFSET' or GTID set. "
-     "With a server, 'now' means all that has committed so far."},
+     "With a server, 'now' means all that has committed so far. For undo, a time too."},
     {.name = "max-changes", AT(max_changes), KIND_NUMBER, TOPIC_RANGE, "N",
      "Exit at the end of the transaction that reaches this many changes.",
      .least = "1"},

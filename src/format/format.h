@@ -46,8 +46,9 @@ struct format {
 
     /* Of an old row it reads only the key, and it takes an update or delete that has no rows. */
     bool finds_by_key;
-    bool shows_details;      /* it needs each column's details */
-    bool shows_previous_lsn; /* it needs previous_lsn, which must then outlast a restart */
+    bool skips_reloaded_rows; /* it gets the truncate of a reload, and not the rows after it */
+    bool shows_details;       /* it needs each column's details */
+    bool shows_previous_lsn;  /* it needs previous_lsn, which must then outlast a restart */
 
     /* Refuses options that make no sense, and fits the marks to them. May be NULL. */
     enum wc_status (*check)(struct format_choice *choice, struct wc_error *err);

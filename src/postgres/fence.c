@@ -73,7 +73,8 @@ fence_check_right(struct pg *pg, struct wc_error *err)
 {
     return pg_refuse_if(
         pg,
-        "SELECT CASE WHEN pg_is_in_recovery() THEN 'it is a standby; give its primary' ELSE"
+        "SELECT CASE WHEN pg_is_in_recovery() THEN 'it is a standby; give its primary, and"
+        " if the node reads the standby, first run it on the primary' ELSE"
         " format('role %I does not own database %I; connect as a role that does, or run: GRANT %s"
         " TO %1$I', current_user, datname, datdba::regrole) END FROM pg_database"
         " WHERE datname = current_database()"
@@ -130,7 +131,7 @@ fence_set(struct pg *pg, struct wc_error *err)
  * lock on the database from before the one until after the other.
  */
 enum wc_status
-fence_list_sessions(struct pg *pg, char **pids, struct wc_error *err)
+fence_list_sessions(struct pg *pg, bool needs_all, char **pids, struct wc_error *err)
 {
     static const char starting_sql[] =
         "SELECT coalesce(array_agg(pid), '{}') FROM pg_locks WHERE locktype = 'object'"
@@ -148,7 +149,13 @@ fence_list_sessions(struct pg *pg, char **pids, struct wc_error *err)
         PQclear(before);
         WC_TRY(status);
     }
+    long stalled = strtol(PQgetvalue(rows, 0, 0) + 1, NULL, 10);
     PQclear(rows);
+    if (stalled != 0 && needs_all)
+        return wc_fail(err, WC_FAILED,
+                       "backend %ld is still starting, and would not be held by the fence; let it "
+                       "connect or end it, and cut over again",
+                       stalled);
     WC_TRY(pg_query(pg, "SELECT coalesce(array_agg(pid), '{}')" SESSIONS_SQL, NULL, &rows, err));
     *pids = wc_strdup(PQgetvalue(rows, 0, 0));
     PQclear(rows);
@@ -188,7 +195,7 @@ fence_lift(struct pg *pg, const char *spared, struct wc_error *err)
     if (fence != FENCE_OURS)
         return WC_OK;
     WC_TRY(alter(pg, strcmp(value, OVER_OFF) == 0 ? "off" : NULL, err));
-    WC_TRY(fence_list_sessions(pg, &pids, err));
+    WC_TRY(fence_list_sessions(pg, false, &pids, err));
     enum wc_status status =
         pg_query(pg,
                  "SELECT pg_terminate_backend(pid)" SESSIONS_SQL " AND pid = ANY ($1::int[])"

@@ -25,8 +25,12 @@ WC_MUST_CHECK enum wc_status fence_check(struct pg *pg, struct wc_error *err);
 /* Sets it for new sessions, unless the user has. Its commit flushes the WAL, also when repeated. */
 WC_MUST_CHECK enum wc_status fence_set(struct pg *pg, struct wc_error *err);
 
-/* The database's other sessions, as an array of pids. The caller frees it. */
-WC_MUST_CHECK enum wc_status fence_list_sessions(struct pg *pg, char **pids, struct wc_error *err);
+/*
+ * The database's other sessions, as an array of pids. The caller frees it. With needs_all, it fails
+ * if one takes so long to start that it cannot be listed.
+ */
+WC_MUST_CHECK enum wc_status fence_list_sessions(struct pg *pg, bool needs_all, char **pids,
+                                                 struct wc_error *err);
 
 /* Ends each of those once it is not writing, or after grace_ms anyway. *cut counts the latter. */
 WC_MUST_CHECK enum wc_status fence_end_sessions(struct pg *pg, const char *pids, int64_t grace_ms,

@@ -64,7 +64,9 @@ put_form(const struct pair *pair, struct wc_bytes text, struct wc_buf *out)
             put_as_bytea(from, pair->target, text, out);
         return !pair->of_target;
     }
-    if (family_is_float(from))
+    /* Only PostgreSQL keeps the sign of a zero. */
+    bool keeps_sign = agree && !pair->source->native_type && !pair->target->native_type;
+    if (family_is_float(from) && !(keeps_sign && wc_bytes_equal(text, wc_bytes_of("-0"))))
         return put_number(pair, text, out);
     if (agree && !pair->target->native_type)
         return false;

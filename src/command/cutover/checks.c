@@ -41,6 +41,10 @@ check_sides(struct cutover *self, struct wc_error *err)
     verification_release(&verification);
     if (status != WC_OK || !differ)
         return status;
+    if (verification.definitions_differ)
+        return wc_fail(err, WC_FAILED,
+                       "the target differs from the source, as listed; " DEFINITIONS_REMEDY
+                       ", and put rows right with walcap verify --repair");
     struct wc_buf node = {0};
     if (self->node->id < DERIVED_NODES)
         wc_buf_printf(&node, " --node %" PRId64, self->node->id);

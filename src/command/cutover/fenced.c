@@ -80,7 +80,7 @@ fence_target(struct cutover *self, struct wc_error *err)
     WC_TRY(cutover_store(self, CUTOVER_BEGUN, err));
     if (fence != FENCE_NONE)
         return WC_OK;
-    WC_TRY(fence_list_sessions(target, &self->target_readers, err));
+    WC_TRY(fence_list_sessions(target, false, &self->target_readers, err));
     return fence_set(target, err);
 }
 
@@ -92,7 +92,7 @@ fence_source(struct cutover *self, struct wc_error *err)
     int64_t cut;
     log_info("fencing the source");
     WC_TRY(fence_set(source, err));
-    WC_TRY(fence_list_sessions(source, &pids, err));
+    WC_TRY(fence_list_sessions(source, true, &pids, err));
     enum wc_status status = fence_end_sessions(source, pids, WRITER_GRACE_MS, &cut, err);
     free(pids);
     WC_TRY(status);

@@ -116,8 +116,10 @@ start_node(struct remote *remote, struct wc_error *err)
     /* Without its slot, run would make a new node. */
     if (!remote->watch && read_slot(remote, err) == WC_MISSING)
         return wc_fail(err, WC_FAILED,
-                       "the source no longer has slot %1$s of node %2$" PRId64 "; if the node is "
-                       "gone, run walcap drop --node %2$" PRId64 " with this --target",
+                       "the source no longer has slot %1$s of node %2$" PRId64
+                       "; if the node reads another server, such as a standby, run it on this one "
+                       "first; if it is gone, run walcap drop --node %2$" PRId64
+                       " with this --target",
                        node->slot, node->id);
     log_info("node %" PRId64 " is not running, so it runs for the time of this command", node->id);
     remote->has_started = true;

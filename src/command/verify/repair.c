@@ -11,6 +11,7 @@
 #include "engine/copy/resync.h"
 #include "engine/route.h"
 #include "engine/schema/level.h"
+#include "postgres/fence.h"
 #include "state/position_table.h"
 #include "state/resync_marks.h"
 
@@ -155,6 +156,14 @@ repair_here(struct verification *self, struct wc_error *err)
 static enum wc_status
 refuse_unsafe(const struct verification *self, struct wc_error *err)
 {
+    enum fence fence = FENCE_NONE;
+    if (self->is_postgresql && self->nodes.count == 0)
+        WC_TRY(fence_read(db_pg(self->dbs[SOURCE]), &fence, err));
+    if (fence == FENCE_OURS)
+        return wc_fail(err, WC_FAILED,
+                       "the source has been cut over, so a repair would undo what the application "
+                       "has written to the target; if the source is to be the truth again, first "
+                       "run walcap cutover --cancel");
     for (size_t i = 0; i < self->nodes.count; i++) {
         const struct target_node *node = &self->nodes.items[i];
         if (node->cutover.stage == CUTOVER_FINISHED)

@@ -87,6 +87,10 @@ find_feeders(struct verification *self, struct wc_error *err)
         target_node_lend_flags(node, flags);
         if (node->arguments.count == 0 ||
             !same_schema(flags->target_schema, settings->target_schema)) {
+            if (node->arguments.count > 0)
+                log_info("node %1$" PRId64 " has another --target-schema; to compare what it "
+                         "feeds, give --node %1$" PRId64,
+                         node->id);
             settings_release(flags);
             free(flags);
             continue;

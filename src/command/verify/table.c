@@ -4,6 +4,7 @@
 #include "base/position.h"
 #include "comparison.h"
 
+#define NOT_ON_STANDBY "0A000" /* an unlogged table */
 #define VIEW_NOT_POPULATED "55000"
 
 /* Changes with any DDL that an older snapshot cannot read the table through. */
@@ -32,12 +33,33 @@ check_unaltered(const struct comparison *comparison, struct wc_error *err)
     return status;
 }
 
+/*
+ * Replay that is waiting for the session which exported a snapshot does not wait for one that then
+ * imports it, and may prune the rows that this one is to see. It never makes rows look equal.
+ */
+static enum wc_status
+check_unpruned(const struct comparison *comparison, struct wc_error *err)
+{
+    if (!comparison->is_aligned)
+        return WC_OK;
+    enum wc_status status = pg_refuse_if(
+        db_pg(comparison->dbs[SOURCE]),
+        "SELECT 'its rows differ, but the standby may have removed some under the comparison; "
+        "there,"
+        " run: ALTER SYSTEM SET hot_standby_feedback = on; SELECT pg_reload_conf()'"
+        " WHERE pg_is_in_recovery() AND NOT current_setting('hot_standby_feedback')::bool",
+        err);
+    return status == WC_FAILED ? err->status = WC_NEW_SNAPSHOT : status;
+}
+
 static enum wc_status
 scan_side(void *context, enum side side, db_row_fn take, void *scan, struct wc_error *err)
 {
     const struct comparison *comparison = context;
     struct db *db = comparison->dbs[side];
     enum wc_status status = db_scan(db, comparison->defs[side], NULL, take, scan, err);
+    if (status != WC_OK && db_pg(db) && strcmp(db_pg(db)->sqlstate, NOT_ON_STANDBY) == 0)
+        return wc_remedy(err, "give the primary, or leave the table out with --exclude-table");
     if (status == WC_OK || !db_pg(db) || strcmp(db_pg(db)->sqlstate, VIEW_NOT_POPULATED) != 0)
         return status;
     return comparison->is_aligned ? db_run(db, ROLL_BACK_TABLE_SQL, NULL, NULL, err) : WC_OK;
@@ -48,6 +70,8 @@ static enum wc_status
 start_report(void *context, bool rows_differ, struct wc_error *err)
 {
     struct comparison *comparison = context;
+    if (rows_differ)
+        WC_TRY(check_unpruned(comparison, err));
     comparison->is_silent = true;
     compare_columns(comparison);
     if (rows_differ || comparison->definitions > 0)

@@ -35,10 +35,13 @@ struct verification {
     struct verified *tables;
     size_t table_count;
     size_t objects; /* other than tables, that differ */
+    bool definitions_differ;
     int64_t schema_node;
     bool is_postgresql; /* the source */
     bool copies_all;
 };
+
+#define DEFINITIONS_REMEDY "give the target the source's definitions by hand"
 
 /* verify.c. A failure means that it could not tell whether the sides differ. */
 WC_MUST_CHECK enum wc_status verification_run(struct verification *self, bool *differ,

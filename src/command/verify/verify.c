@@ -59,7 +59,11 @@ compare_all(struct verification *self, struct wc_error *err)
 static enum wc_status
 repair(struct verification *self, struct wc_error *err)
 {
-    WC_TRY(repair_tables(self, err));
+    if (repair_tables(self, err) != WC_OK)
+        return err->status == WC_REJECTED
+                   ? wc_remedy(err, "remove what stands in the way on the target, or leave that "
+                                    "table out with --exclude-table, and repair again")
+                   : err->status;
     for (size_t i = 0; i < self->table_count; i++)
         if (self->tables[i].outcome == DEFINITION_DIFFERS || self->tables[i].outcome == ROWS_DIFFER)
             self->tables[i].outcome = NOT_COMPARED;
@@ -79,6 +83,9 @@ verification_run(struct verification *self, bool *differ, struct wc_error *err)
     if (settings->copy.repair && count_differing(self) + self->objects > 0)
         WC_TRY(repair(self, err));
     *differ = count_differing(self) + self->objects > 0;
+    self->definitions_differ = count_tables(self, DEFINITION_DIFFERS) + self->objects > 0;
+    if (settings->copy.repair && self->definitions_differ)
+        log_info("a repair writes rows; " DEFINITIONS_REMEDY);
     report_verdict(settings, self->table_count - count_tables(self, GONE), count_differing(self),
                    self->objects);
     return WC_OK;

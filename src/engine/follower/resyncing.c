@@ -46,20 +46,38 @@ follower_read_marks(struct schema_follower *self, struct db *target, struct wc_e
     return status;
 }
 
+struct writing {
+    struct schema_follower *follower;
+    struct pg *exporter;
+};
+
+/* On a standby, replay may prune under a snapshot's importer once it has ended the exporter. */
 static enum wc_status
-tick(const struct resync *resync, struct wc_error *err)
+check_exporter(const struct resync *resync, struct resynced *table, struct wc_error *err)
 {
-    return follower_check_stop(resync->context, err);
+    (void)table;
+    return pg_query(((const struct writing *)resync->context)->exporter, "SELECT", NULL, NULL, err);
 }
 
 static enum wc_status
-write_tables(struct schema_follower *self, const struct string_list *only, const char *exported,
-             struct wc_error *err)
+tick(const struct resync *resync, struct wc_error *err)
+{
+    return follower_check_stop(((const struct writing *)resync->context)->follower, err);
+}
+
+static enum wc_status
+write_tables(struct schema_follower *self, const struct string_list *only,
+             struct moment_taken *moment, struct wc_error *err)
 {
     const struct follower_config *config = &self->config;
-    struct resync resync = {config->settings,         config->node, self->sync.target,
-                            .queues = config->queues, .tick = tick, .context = self};
-    WC_TRY(pg_view_open(config->settings, exported, &resync.view, err));
+    struct resync resync = {config->settings,
+                            config->node,
+                            self->sync.target,
+                            .queues = config->queues,
+                            .tick = tick,
+                            .before_commit = check_exporter,
+                            .context = &(struct writing){self, &moment->pg}};
+    WC_TRY(pg_view_open(config->settings, moment->exported, &resync.view, err));
     resync.tables = wc_alloc((resync.view->table_count + 1) * sizeof *resync.tables);
     for (size_t i = 0; i < resync.view->table_count; i++) {
         const struct table_def *def = resync.view->tables[i].def;
@@ -99,7 +117,7 @@ aim_and_write(struct schema_follower *self, const struct marks *marks, struct mo
         WC_TRY(sync_suspend(&self->sync, &suspended, err));
     if (!db_dialect(self->sync.target)->one_writer)
         follower_go_on(self, WC_OK);
-    return write_tables(self, is_stale ? NULL : &marks->asked, moment->exported, err);
+    return write_tables(self, is_stale ? NULL : &marks->asked, moment, err);
 }
 
 /* Returns once the target has committed the rows that were kept aside. */

@@ -11,6 +11,7 @@ enum wc_status capture_run(const struct settings *settings, struct status *statu
                            struct wc_error *err);
 enum wc_status capture_decode(const struct settings *settings, struct status *status,
                               struct wc_error *err);
+enum wc_status capture_undo(const struct settings *settings, struct wc_error *err);
 enum wc_status node_init(const struct settings *settings, struct wc_error *err);
 enum wc_status node_reset(const struct settings *settings, struct wc_error *err);
 enum wc_status node_drop(const struct settings *settings, struct wc_error *err);

@@ -1,6 +1,5 @@
 #include "link.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -34,7 +33,7 @@ link_connect(struct link *link, struct wc_error *err)
      * Under wal_level=minimal the server refuses replication connections, with a less clear
      * message.
      */
-    if (connect_replication(link, err) != WC_OK && err->status != WC_RETRY)
+    if (connect_replication(link, err) != WC_OK && link->server.wal_level_minimal)
         WC_TRY(server_check_wal_level(&link->server, false, err));
     return link->history.count > 0 ? WC_OK : err->status;
 }
@@ -45,17 +44,6 @@ link_lock_node(struct link *link, struct wc_error *err)
     WC_TRY(state_lock(link->state, link->settings->node, link->stale->state_pid, err));
     link->stale->state_pid = PQbackendPID(link->state->conn);
     return WC_OK;
-}
-
-static void
-empty_directory(const char *path)
-{
-    DIR *directory = opendir(path);
-    if (!directory)
-        return;
-    for (const struct dirent *entry; (entry = readdir(directory));)
-        unlinkat(dirfd(directory), entry->d_name, 0);
-    closedir(directory);
 }
 
 enum wc_status
@@ -71,7 +59,7 @@ link_claim_work_dir(struct link *link, struct wc_error *err)
     if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0) {
         link->work_dir = path;
         link->work_dir_lock = lock;
-        empty_directory(path);
+        file_empty_dir(path);
         return WC_OK;
     }
 
@@ -163,8 +151,7 @@ link_close(struct link *link)
 {
     link_stop_wal(link);
     if (link->work_dir) {
-        empty_directory(link->work_dir);
-        rmdir(link->work_dir);
+        file_remove_dir(link->work_dir);
         close(link->work_dir_lock);
         free(link->work_dir);
     }

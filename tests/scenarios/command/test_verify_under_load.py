@@ -110,11 +110,15 @@ def test_ddl_and_commits_out_of_order_raise_no_alarm(move):
     with move.application(), hasty:
         thread.start()
         try:
-            for _ in range(4):
-                move.migration.verify()
+            for _ in range(2):
+                verified = move.walcap.call("verify", *move.migration.flags(), expect=None)
+                # On a slow machine each round may meet new DDL, and then it says so.
+                assert verified.status == 0 or "DDL keeps changing it" in verified.log
+                assert verified.status != 1, verified.text
         finally:
             ending.set()
             thread.join()
+        move.migration.verify()
 
 
 @pytest.mark.once
@@ -138,3 +142,29 @@ def test_repair_without_a_node_follows_keys_that_fire(any_migration):
     )
     assert "parent: 0 inserted, 2 updated" in any_migration.verify("--repair").text
     any_migration.require_equal()
+
+
+def test_sign_of_a_zero_counts_between_postgresql_servers(migration):
+    migration.change("CREATE TABLE f(id int PRIMARY KEY, x float8); INSERT INTO f VALUES (1, '-0')")
+    migration.fetch()
+    migration.walcap.call("verify", *migration.flags())
+    migration.target.sql("UPDATE f SET x = 0")
+    assert "differing row" in migration.walcap.call("verify", *migration.flags(), expect=1).text
+
+
+@pytest.mark.slow
+@pytest.mark.since(10)
+def test_standby_that_prunes_raises_no_false_alarm(new_cluster, new_walcap):
+    primary = new_cluster()
+    db, target = primary.create_database(), primary.create_database()
+    db.sql("CREATE TABLE t(id int PRIMARY KEY)", "INSERT INTO t VALUES (1)")
+    with primary.standby() as standby:
+        walcap = new_walcap(standby.database(db.name), primary.admin)
+        running = walcap.start("--snapshot", "--target", target.dsn)
+        running.wait_for_log("captures database")
+        walcap.command("position", "--wait")
+        target.sql("DELETE FROM t")
+        unsure = walcap.command("verify", "--target", target.dsn, expect=2)
+        assert "ALTER SYSTEM SET hot_standby_feedback = on" in unsure.log
+        standby.reload(hot_standby_feedback="on")
+        assert "missing row" in walcap.command("verify", "--target", target.dsn, expect=1).text

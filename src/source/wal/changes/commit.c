@@ -179,7 +179,8 @@ deliver_rows(struct decoder *decoder, const struct target *target, const struct 
                      !(item->flags & ITEM_LOGICAL);
     if (WC_UNLIKELY(target->kind == TARGET_RELOAD))
         WC_TRY(ddl_start_reload(decoder, target->table, !is_repack, err));
-    if (target->kind >= TARGET_TABLE && !is_repack) {
+    if (target->kind == TARGET_TABLE || (target->kind == TARGET_RELOAD && !is_repack &&
+                                         !decoder->config.choice->format->skips_reloaded_rows)) {
         if (WC_UNLIKELY(decoder->changed_oids.len + decoder->emptied.len > 0))
             WC_TRY(flush_ddl(decoder, err));
         struct table *table =

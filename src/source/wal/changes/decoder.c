@@ -314,7 +314,7 @@ feed_control(struct decoder *decoder, const struct wf_record *record, bool fresh
             following_note_checkpoint(decoder, control.checkpoint.redo);
         return WC_OK;
     case WF_RUNNING_XACTS:
-        transactions_discard_before(decoder->transactions, control.oldest_running_xid);
+        transactions_discard_before(decoder->transactions, control.running.oldest_xid);
         return WC_OK;
     case WF_PARAMETER_CHANGE:
         if (!control.wal_level_minimal || !fresh || !decoder->config.pipeline)

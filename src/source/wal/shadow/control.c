@@ -31,8 +31,8 @@ shadow_feed_control(struct shadow *shadow, const struct wf_record *record,
             pages_trim(shadow, control->checkpoint.redo);
         return false;
     case WF_RUNNING_XACTS:
-        events_discard(shadow, control->oldest_running_xid);
-        files_discard(shadow, control->oldest_running_xid);
+        events_discard(shadow, control->running.oldest_xid);
+        files_discard(shadow, control->running.oldest_xid);
         return false;
     case WF_FILE_CREATE:
         /* Another database can rewrite pg_authid, and its pg_class is not followed. */

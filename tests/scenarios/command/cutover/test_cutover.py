@@ -215,3 +215,26 @@ def test_drop_leaves_other_nodes_and_turns_triggers_on(any_migration, new_walcap
         assert move.target.rows(f"SELECT DISTINCT nodeid FROM bus_push_{table}") == [(5,)]
     other.command("drop")
     assert move.source.rows(OWN_TABLES) == move.target.rows(OWN_TABLES) == []
+
+
+@pytest.mark.slow
+def test_session_that_is_still_starting_keeps_the_source_open(move):
+    """It has read its settings, and so would write past the fence."""
+    move.start()
+    dsn = move.source.dsn + " options='-c post_auth_delay=9'"
+    stalled = psycopg2.connect(dsn, async_=True)
+    locks = "SELECT min(pid) FROM pg_locks WHERE classid = 'pg_database'::regclass"
+    pid = wait_until(lambda: stalled.poll() and move.source.value(locks), "its lock")
+    assert f"backend {pid} is still starting" in move.cut_over(expect=1).log
+    assert not move.has_fence()
+    stalled.close()
+
+
+def test_repair_is_refused_after_the_node_is_dropped_too(move):
+    move.start()
+    done = move.cut_over()
+    move.walcap.call(*printed_command("drop", done), *move.migration.flags())
+    move.target.sql("INSERT INTO account VALUES (999, 0, 'new')")
+    refused = move.walcap.call("verify", "--repair", *move.migration.flags(), expect=2)
+    assert "has been cut over" in refused.log
+    assert move.target.value("SELECT count(*) FROM account WHERE id = 999") == 1

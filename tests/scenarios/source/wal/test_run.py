@@ -223,7 +223,7 @@ def test_drop_removes_slot_state_and_files(db, walcap):
     insert(db, 2)
     walcap.command("drop")
     assert db.rows(SLOTS) == []
-    assert db.rows("SELECT FROM bus_push_capture") + db.rows("SELECT FROM bus_push_catalog") == []
+    assert db.rows("SELECT FROM pg_class WHERE relname ~ '^bus_push_'") == []
     assert [path for path in walcap.work_dir.rglob("*") if path.is_file()] == []
     walcap.init()
     insert(db, 3)
