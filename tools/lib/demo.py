@@ -52,6 +52,20 @@ def tour(db: Database, walcap: Walcap) -> None:
     print(f"\n$ walcap position --node {NODE}\n{walcap.command('position').text}", end="")
 
 
+def undo(db: Database, walcap: Walcap) -> None:
+    print("\nSomeone forgets a WHERE. Undoing that needs no node.\n\n=> DELETE FROM item;")
+    db.sql("DELETE FROM item")
+    latest = walcap.call("undo", "--list").text.splitlines()[-1]
+    print(f"\n$ walcap undo --list | tail -n 1\n{latest}")
+    xid = latest.split()[2]
+    script = walcap.call("undo", "--xid", xid).text
+    print(f"\n$ walcap undo --xid {xid} | tee /dev/stderr | psql\n{script}")
+    db.script(script)
+    print("=> SELECT name FROM item ORDER BY id;")
+    for (name,) in db.rows("SELECT name FROM item ORDER BY id"):
+        print(name)
+
+
 def migrate(db: Database, walcap: Walcap, target: Database) -> None:
     print("\nA second node copies the database to a target, and keeps that in step.\n")
     print(f"$ walcap run --node {walcap.node} --snapshot --target dbname={target.name} &")
@@ -76,11 +90,12 @@ def migrate(db: Database, walcap: Walcap, target: Database) -> None:
 
 
 def main() -> None:
-    with Cluster() as cluster, tempfile.TemporaryDirectory() as directory:
-        print(f"\nStarted a throw-away PostgreSQL {cluster.version} on port {cluster.port}.\n")
+    with Cluster(settings={"wal_level": "replica"}) as cluster, tempfile.TemporaryDirectory() as directory:
+        print(f"\nStarted a throw-away PostgreSQL {cluster.version}, at wal_level=replica.\n")
         db = cluster.create_database("shop")
         with Walcap(Path(directory), db) as walcap:
             tour(db, walcap)
+            undo(db, walcap)
         with Walcap(Path(directory), db, node=NODE + 1) as walcap:
             migrate(db, walcap, cluster.create_database("replica"))
     print("\nThe server and its files are removed.")
