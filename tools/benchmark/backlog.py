@@ -41,9 +41,9 @@ SETTINGS = {
 class KeptCluster(Cluster):
     """A cluster whose data directory lies elsewhere, and is used as it is if it exists."""
 
-    def __init__(self, kept: Path) -> None:
+    def __init__(self, kept: Path, wal_level: str = "logical") -> None:
         self.kept = kept
-        super().__init__(settings=SETTINGS)
+        super().__init__(settings=SETTINGS | {"wal_level": wal_level})
 
     def _copy_template(self, options: Sequence[str]) -> None:
         link = self.data
@@ -103,7 +103,8 @@ class Backlog:
         admin.sql("SELECT pg_create_physical_replication_slot('physical', true)")
         # Leave the twin some xids and WAL of its own, so that it knows none of the workload's.
         transactions(admin, 1000, "PERFORM pg_logical_emit_message(true, '', repeat('-', 1000))")
-        self.db.sql("SELECT pg_create_logical_replication_slot('logical', 'test_decoding')")
+        if workload.wal_level == "logical":
+            self.db.sql("SELECT pg_create_logical_replication_slot('logical', 'test_decoding')")
 
         start, changes = format_lsn(self.cluster.lsn()), 0
         for step in workload.steps:
@@ -130,7 +131,7 @@ class Backlog:
         """
         data = self.plan.scratch / "twin"
         subprocess.run(["cp", "-a", self.directory / "origin", data], check=True)
-        with KeptCluster(data) as twin:
+        with KeptCluster(data, self.workload.wal_level) as twin:
             shared = twin.admin.value("SELECT redo_lsn FROM pg_control_checkpoint()")
             Walcap(self.scratch, twin.database(DATABASE), twin.admin).init(*self.selection)
             moved = ", ".join(f"{x}_lsn = '{shared}'" for x in ("position", "restart", "effect"))
@@ -182,7 +183,7 @@ def open_backlog(plan: Plan, workload: Workload) -> Iterator[Backlog]:
     directory.mkdir(parents=True, exist_ok=True)
     try:
         with (
-            KeptCluster(directory / "data") as cluster,
+            KeptCluster(directory / "data", workload.wal_level) as cluster,
             tempfile.TemporaryDirectory(dir=plan.scratch) as scratch,
         ):
             backlog = Backlog(plan, workload, cluster, directory, Path(scratch))

@@ -28,6 +28,7 @@ class Workload:
     write: Callable[[Database, int], int]
     captured: str | None = None  # the one table, if not all are
     steps: tuple[int, ...] = (1,)
+    wal_level: str = "logical"
 
 
 def split(amount: int, parts: int) -> list[int]:

@@ -64,6 +64,15 @@ read_owner(struct connections *connections, struct health *health, struct wc_err
     else if (node)
         health->lag.holder = HOLDER_PRESENT;
     health->passed_restart = node && health->slot.restart_lsn > node->restart;
+
+    int version = connections->server.version->number;
+    uint64_t redo = 0;
+    if (node && health->slot.active_pid && version >= 90600)
+        WC_TRY(server_select_lsn(&connections->source,
+                                 version >= 100000 ? "redo_lsn FROM pg_control_checkpoint()"
+                                                   : "redo_location FROM pg_control_checkpoint()",
+                                 &redo, err));
+    health->is_at_checkpoint = redo != 0 && health->slot.restart_lsn == redo;
     return WC_OK;
 }
 

@@ -59,6 +59,7 @@ struct health {
     bool owned;
     struct lag lag;
     bool passed_restart;
+    bool is_at_checkpoint; /* a running node holds it there, where the server keeps WAL anyway */
     struct open_transaction oldest;
     struct open_transaction pinning; /* may be the oldest */
     struct probe probe;

@@ -149,7 +149,7 @@ judge_retention(struct health *health, const struct settings *settings)
     const struct slot_view *slot = &health->slot;
     enum verdict level =
         level_of(slot->retained, settings->warn_retained, settings->critical_retained);
-    if (level != VERDICT_OK)
+    if (level != VERDICT_OK && !health->is_at_checkpoint)
         raise_alarm(health, "retained", level,
                     wc_format("the slot keeps %s of WAL", report_size(slot->retained).text),
                     remedy_for_backlog(health));

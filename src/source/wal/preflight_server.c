@@ -1,6 +1,7 @@
 /* What run needs of the source and of the database that keeps its state. */
 #include <inttypes.h>
 
+#include "changes/decoder.h"
 #include "commands.h"
 #include "engine/database_check.h"
 #include "preflight.h"
@@ -14,6 +15,7 @@ struct limits {
     int64_t slots_used;
     double wal_cap;
     double idle_timeout;
+    double checkpoint_wal;
 };
 
 static const char LIMITS_SQL[] =
@@ -21,7 +23,9 @@ static const char LIMITS_SQL[] =
     " current_setting('max_replication_slots'), (SELECT count(*) FROM pg_replication_slots),"
     " (SELECT nullif(setting::int8, -1) * 1048576 FROM pg_settings"
     "  WHERE name = 'max_slot_wal_keep_size'),"
-    " (SELECT setting FROM pg_settings WHERE name = 'idle_replication_slot_timeout')";
+    " (SELECT setting FROM pg_settings WHERE name = 'idle_replication_slot_timeout'),"
+    " (SELECT setting::int8 * 1048576 FROM pg_settings WHERE name = 'max_wal_size' AND unit = "
+    "'MB')";
 
 static enum wc_status
 read_limits(struct connections *connections, struct limits *out, struct wc_error *err)
@@ -35,6 +39,7 @@ read_limits(struct connections *connections, struct limits *out, struct wc_error
         .slots_used = pg_get_int(row, 0, 3),
         .wal_cap = connections_get_amount(row, 0, 4),
         .idle_timeout = connections_get_amount(row, 0, 5),
+        .checkpoint_wal = connections_get_amount(row, 0, 6),
     };
     PQclear(row);
     return WC_OK;
@@ -137,9 +142,19 @@ check_own_slot(struct checklist *list, struct connections *connections, struct w
 }
 
 static void
-check_retention(struct checklist *list, const struct server *server, const struct limits *limits)
+check_retention(struct checklist *list, const struct connections *connections,
+                const struct limits *limits)
 {
-    if (!isnan(limits->wal_cap))
+    const struct server *server = &connections->server;
+    bool may_follow_pages =
+        !server->wal_level_logical || decoder_stand_in_key(connections->settings) != STAND_IN_NONE;
+    if (may_follow_pages && limits->wal_cap < 2 * limits->checkpoint_wal)
+        checklist_add(list, "wal_cap", CHECK_WARNING,
+                      "a node that reads rows from pages keeps its slot at the last checkpoint, "
+                      "which can be further back than the cap of %s; run: ALTER SYSTEM SET "
+                      "max_slot_wal_keep_size = '%.0fMB'; SELECT pg_reload_conf()",
+                      report_size(limits->wal_cap).text, 2 * limits->checkpoint_wal / 0x1p20);
+    else if (!isnan(limits->wal_cap))
         checklist_add(list, "wal_cap", CHECK_OK, "a slot may keep %s of WAL",
                       report_size(limits->wal_cap).text);
     else
@@ -175,7 +190,7 @@ check_capacity(struct checklist *list, struct connections *connections)
         check_free(list, "slots", "max_replication_slots", limits.slots, limits.slots_used);
     else
         checklist_passes(list, "slots", status, &err);
-    check_retention(list, &connections->server, &limits);
+    check_retention(list, connections, &limits);
 }
 
 static void

@@ -49,20 +49,16 @@ def test_wrong_usage(walcap, arguments, words):
     assert words in refusal(walcap, *arguments, expect=2, command=["run"])
 
 
-def test_wal_level_that_is_not_logical(new_cluster, new_walcap):
-    walcap = new_walcap(new_cluster({"wal_level": "hot_standby"}).create_database())
-    assert "ALTER SYSTEM SET wal_level = logical" in refusal(walcap)
-
-
-def test_wal_level_that_was_lowered_for_a_while(new_cluster, new_walcap):
+def test_wal_level_that_was_minimal_for_a_while(new_cluster, new_walcap):
     cluster = new_cluster()
     db = numbered(cluster)
     walcap = new_walcap(db)
     walcap.init()
     insert(db, 1)
-    cluster.restart(wal_level="hot_standby")
+    cluster.drop_slots()
+    cluster.restart(wal_level="minimal", max_wal_senders=0, max_replication_slots=0)
     insert(db, 2)
-    cluster.restart(wal_level="logical")
+    cluster.restart(wal_level="logical", max_wal_senders=5, max_replication_slots=5)
     stopped = walcap.drain(expect=1)
     assert ids(stopped) == [1]
     assert "wal_level" in last_line(stopped)

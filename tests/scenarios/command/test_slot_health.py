@@ -239,11 +239,11 @@ def test_growth_of_retained_wal_is_measured(walcap, db):
     assert 0 < slot["growth_bytes_per_second"] <= slot["retained_bytes"] / 0.5
 
 
-def test_lowered_wal_level_is_critical(new_cluster, new_walcap):
+def test_replica_without_page_images_is_critical(new_cluster, new_walcap):
     cluster = new_cluster()
     walcap = new_walcap(cluster.create_database())
     walcap.init()
-    cluster.restart(wal_level="hot_standby")
+    cluster.restart(wal_level="hot_standby", full_page_writes="off")
     assert alarms(report(walcap, expect=2))["wal_level"] == "critical"
 
 

@@ -125,15 +125,6 @@ def test_source_that_was_replaced(cluster, db, new_cluster, new_walcap, what):
     goes_on(walcap)
 
 
-def test_wal_level_that_was_too_low(new_cluster, new_walcap):
-    cluster = new_cluster({"wal_level": "hot_standby"})
-    walcap = new_walcap(numbered(cluster))
-    cluster.admin.sql(re.search(r"ALTER SYSTEM SET wal_level = \w+", stop(walcap))[0])
-    cluster.restart()
-    walcap.init()
-    goes_on(walcap)
-
-
 def test_rows_of_a_running_node_that_vanish(db, walcap):
     walcap.init()
     run = walcap.start()

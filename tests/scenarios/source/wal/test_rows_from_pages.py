@@ -130,9 +130,16 @@ def test_server_fresh_from_initdb_needs_no_setting(new_cluster, new_walcap):
     wait_until(lambda: db.value(f"SELECT ({written}), pg_sleep(1.3)") == db.value(written), "rest")
 
     walcap.command("slot health", "--probe")
-    db.sql("CHECKPOINT", "UPDATE t SET n = 3")
+    db.sql("CHECKPOINT", "UPDATE t SET n = 3", "CREATE TABLE wal()")
     redo = "SELECT restart_lsn = redo_lsn FROM pg_replication_slots, pg_control_checkpoint()"
     process.wait_until(lambda: db.value(redo), "the slot to reach the checkpoint")
+    walcap.command("slot health", "--warn-retained", "1kB", "--critical-retained", "1kB")
+
+
+@pytest.mark.since(13)
+def test_cap_on_the_slot_must_allow_for_a_checkpoint(new_cluster, new_walcap):
+    walcap = new_walcap(new_cluster(REPLICA | {"max_slot_wal_keep_size": "1GB"}).admin)
+    assert re.search(r"^warning +wal_cap .* = '2048MB'", walcap.command("preflight").text, re.M)
 
 
 def hot_table(cluster):
