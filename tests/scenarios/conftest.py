@@ -55,11 +55,10 @@ def applies(item):
         return True
     if major < 10 and {"compare", "oracle"} & set(item.fixturenames):
         return False
-    if item.get_closest_marker("once") and major != float(chosen_versions(item.config)[-1]):
-        return False
-    return all(major >= float(mark.args[0]) for mark in item.iter_markers("since")) and all(
-        major < float(mark.args[0]) for mark in item.iter_markers("before")
-    )
+    since = max((float(mark.args[0]) for mark in item.iter_markers("since")), default=0)
+    before = min((float(mark.args[0]) for mark in item.iter_markers("before")), default=99)
+    allowed = [each for each in map(float, chosen_versions(item.config)) if since <= each < before]
+    return major in (allowed[-1:] if item.get_closest_marker("once") else allowed)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -39,7 +39,8 @@ def pytest_generate_tests(metafunc):
         first, _, last = part.partition("-")
         for seed in range(int(first), int(last or first) + 1):
             destination = DESTINATIONS[seed % len(DESTINATIONS)]
-            cases.append(pytest.param(seed, destination, marks=MARKS * (destination == "kafka")))
+            marks = {"kafka": MARKS, "plain_role": pytest.mark.before(19)}.get(destination, ())
+            cases.append(pytest.param(seed, destination, marks=marks))
     metafunc.parametrize(("seed", "destination"), cases)
 
 
@@ -90,7 +91,8 @@ class Migration:
         for _ in range(30):
             self.generator.commit_rows()
         plain = self.destination == "plain_role"
-        if plain or (self.destination == "superuser" and self.chance(0.3)):
+        has_pg_dump = self.source.cluster.major < 19
+        if plain or (self.destination == "superuser" and self.chance(0.3) and has_pg_dump):
             self.note("the target gets the schema from pg_dump")
             dump(self.source, self.target, "--schema-only", *self.selection)
         elif self.chance(0.5):

@@ -174,8 +174,41 @@ class Cluster:
         subprocess.run(["cp", "-a", template, self.data], check=True)
 
     def _copy_primary(self, primary: Cluster) -> None:
+        if not (self.bindir / "pg_basebackup").exists():
+            self._copy_files(primary)
+            return
         source = primary.admin.dsn
         self.program("pg_basebackup", "-d", source, "-D", self.data, "-R", "-cfast", "-Xfetch")
+
+    def _copy_files(self, primary: Cluster) -> None:
+        """A base backup through the server's low-level functions."""
+
+        def copy(source: Path, target: Path, *options: str) -> None:
+            target.mkdir(0o700)
+            # Status 1 is for files that changed or went meanwhile, which recovery makes up for.
+            packing = ["tar", "-cC", str(source), *options, "."]
+            packed = subprocess.run(packing, capture_output=True, check=False)
+            if packed.returncode > 1:
+                raise RuntimeError(f"tar failed: {packed.stderr.decode()}")
+            subprocess.run(["tar", "-xC", target], input=packed.stdout, check=True)
+
+        left_out = ("pg_wal", "pg_replslot/*", "postmaster.*")
+        with primary.admin.connect() as session:
+            session.sql("SELECT pg_backup_start('standby', true)")
+            copy(primary.data, self.data, *(f"--exclude=./{name}" for name in left_out))
+            label = session.value("SELECT labelfile FROM pg_backup_stop(false)")
+        # Like pg_basebackup, leave out the segments that the backup does not need.
+        first = label.split("(file ")[1][:24]
+        last = primary.segment_name(primary.lsn()) if label.count("FROM: primary") else "G"
+        spare = (p.name for p in primary.wal_dir.glob("?" * 24) if not first <= p.name < last)
+        copy(primary.wal_dir, self.wal_dir, *(f"--exclude={name}*" for name in spare))
+        (self.data / "backup_label").write_text(label)
+        (self.data / "standby.signal").touch()
+        with (self.data / "postgresql.auto.conf").open("a") as settings:
+            settings.write(f"primary_conninfo = '{primary.admin.dsn}'\n")
+        if SERVER_USER:
+            shutil.chown(self.data / "backup_label", SERVER_USER)
+            shutil.chown(self.data / "standby.signal", SERVER_USER)
 
     def _write_settings(self) -> None:
         settings = {"port": self.port, "unix_socket_directories": self.directory} | self.settings

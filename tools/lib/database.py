@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import subprocess
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,11 @@ from .installs import bindir_of, clean_environment, default_version
 if TYPE_CHECKING:
     from .cluster import Cluster
 
+# A pg_lsn comes as walcap spells positions, without the leading zeros that 19 gives it.
+LSN = psycopg2.extensions.new_type(
+    (3220,), "PG_LSN", lambda text, _: text and re.sub(r"/0+(?=.)", "/", text)
+)
+
 
 class Session:
     """One connection in autocommit mode: say BEGIN to hold a transaction open."""
@@ -20,6 +26,7 @@ class Session:
     def __init__(self, dsn: str) -> None:
         self.connection = psycopg2.connect(dsn, client_encoding="UTF8")
         self.connection.autocommit = True
+        psycopg2.extensions.register_type(LSN, self.connection)
 
     def __enter__(self) -> Session:
         return self

@@ -141,6 +141,7 @@ def test_each_refusal_names_its_remedy(new_cluster, new_walcap):
 
 
 @pytest.mark.once
+@pytest.mark.before(19)  # 19 is installed without pg_dump
 def test_passwords_reach_no_log_or_table(new_cluster, new_walcap):
     cluster = new_cluster()
     db = numbered(cluster)

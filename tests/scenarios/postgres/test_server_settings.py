@@ -46,6 +46,8 @@ ROW = r"""INSERT INTO t VALUES ({}, ARRAY['a', NULL, 'NULL'], 'two <b/> <c/>', E
 def configure(db, settings):
     """For later sessions; the test's own is open already."""
     known = {name for (name,) in db.rows("SELECT name FROM pg_settings")}
+    if db.cluster.major >= 19:  # which allows it only to be on
+        known.remove("standard_conforming_strings")
     for name in known & set(settings):
         db.rows(f"ALTER DATABASE {db.name} SET {name} = %s", settings[name])
 

@@ -153,6 +153,7 @@ def test_triggers_of_mysql_are_named(replica):
 
 
 @on("postgresql")
+@pytest.mark.before(19)  # 19 is installed without pg_dump
 def test_a_clean_stop_sets_the_sequences(replica):
     replica.source.sql(
         "CREATE TABLE t (id serial PRIMARY KEY, n bigint GENERATED ALWAYS AS IDENTITY)",
@@ -191,6 +192,7 @@ def test_a_clean_stop_sets_the_counters(replica):
 
 
 @on("postgresql")
+@pytest.mark.before(19)  # 19 is installed without pg_dump
 def test_a_materialized_view_of_a_dumped_schema_stops_the_copy(replica):
     replica.source.sql("CREATE MATERIALIZED VIEW m AS SELECT 1 AS a")
     dump(replica.source, replica.target, "--schema-only")

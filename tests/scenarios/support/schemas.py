@@ -5,6 +5,7 @@ import re
 import subprocess
 
 from lib.installs import bindir_of, clean_environment
+from object_listing import list_objects
 
 NOISE = re.compile(r"(?m)^(--.*|\\(un)?restrict .*|SET .*)\n")
 
@@ -12,6 +13,8 @@ NOISE = re.compile(r"(?m)^(--.*|\\(un)?restrict .*|SET .*)\n")
 def schema_dump(db, version=None, *options):
     """Its statements in a fixed order, as pg_dump's own depends on OIDs."""
     pg_dump = bindir_of(version or db.cluster.version) / "pg_dump"
+    if not pg_dump.exists():
+        return list_objects(db, owners="--no-owner" not in options)
     command = [pg_dump, "--schema-only", "--exclude-table=*.bus_push_*", *options, db.dsn]
     done = subprocess.run(command, env=clean_environment(), capture_output=True, check=True)
     text = NOISE.sub("", done.stdout.decode(errors="replace"))

@@ -78,6 +78,7 @@ def test_record_whose_tail_a_crash_lost(small):
 
 
 @pytest.mark.since(13)
+@pytest.mark.before(19)  # 19 is installed without pg_resetwal
 def test_xid_wraparound(new_cluster, tmp_path):
     cluster = new_cluster({"autovacuum": "off"})
     db = numbered(cluster)

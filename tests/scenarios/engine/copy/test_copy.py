@@ -356,6 +356,7 @@ SET CONSTRAINTS ALL DEFERRED; INSERT INTO hen VALUES (1, 1); INSERT INTO egg VAL
 
 @pytest.mark.since("12")
 @pytest.mark.parametrize("role", ["postgres", "plain"])
+@pytest.mark.before(19)  # 19 is installed without pg_dump
 def test_target_made_by_pg_dump_is_respected(db, other, cluster, walcap, role):
     db.sql(SHOP)
     cluster.admin.sql("CREATE ROLE plain LOGIN")

@@ -140,7 +140,9 @@ def new_copy(db, cluster, walcap, holds, make_target):
     return make
 
 
-@pytest.mark.parametrize("prepared", [False, True], ids=["made", "prepared"])
+@pytest.mark.parametrize(
+    "prepared", [False, pytest.param(True, marks=pytest.mark.before(19))], ids=["made", "prepared"]
+)
 @pytest.mark.parametrize("case", CASES)
 def test_ddl_after_a_kill(db, new_copy, case, prepared):
     schema, ddl = CASES[case]
@@ -326,6 +328,7 @@ def as_plain_role(copy):
     ids=["new_pair", "cascade"],
 )
 @pytest.mark.parametrize("later", ["kill", "recopy"])
+@pytest.mark.before(19)  # 19 is installed without pg_dump
 def test_foreign_keys_that_fire(db, new_copy, action, work, later):
     copy = new_copy(PAIR.format(action), prepared=True)
     as_plain_role(copy)
@@ -335,6 +338,7 @@ def test_foreign_keys_that_fire(db, new_copy, action, work, later):
     copy.require_equal()
 
 
+@pytest.mark.before(19)  # 19 is installed without pg_dump
 def test_rows_of_the_user_in_a_relative_go_only_when_told(db, new_copy):
     copy = new_copy(PARTITIONS, prepared=True)
     copy.target.sql("INSERT INTO p VALUES (0, 'mine')")
@@ -347,6 +351,7 @@ def test_rows_of_the_user_in_a_relative_go_only_when_told(db, new_copy):
     copy.require_equal()
 
 
+@pytest.mark.before(19)  # 19 is installed without pg_dump
 def test_on_ddl_stop_holds_for_the_copy_too(db, walcap, new_copy):
     copy = new_copy(PARTITIONS, prepared=True)
     copy.kill_at("p2")
@@ -415,7 +420,7 @@ def test_json_tells_what_became_of_a_copied_table(db, new_copy, tmp_path):
 @pytest.mark.parametrize("case", [pytest.param(case, marks=MARKS) for case in SOME])
 def test_kafka(db, walcap, new_copy, topics, case):
     schema, ddl = CASES[case]
-    copy = new_copy(schema, prepared=case == "retype")
+    copy = new_copy(schema, prepared=case == "retype" and db.cluster.major < 19)
     copy.destination = topics.sink(partitions=2)
     copy.kill_at("p2")
     run_each(db, ddl)

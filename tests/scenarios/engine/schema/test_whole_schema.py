@@ -82,7 +82,7 @@ def test_a_running_node_follows_each_change(any_migration):
     run.stop()
 
 
-@pytest.mark.parametrize("prepared", [False, True])
+@pytest.mark.parametrize("prepared", [False, pytest.param(True, marks=pytest.mark.before(19))])
 def test_a_stopped_node_follows_all_changes_at_once(any_migration, prepared):
     any_migration.change(SHOP)
     if prepared:
@@ -134,6 +134,7 @@ def test_the_users_own_objects_stay(migration):
     assert "public.notes: extra table" in listed
 
 
+@pytest.mark.before(19)  # 19 is installed without pg_dump
 def test_selected_tables_come_with_what_they_need(migration):
     migration.change(SHOP)
     migration.drain("--table", "item", "--table", "audit")

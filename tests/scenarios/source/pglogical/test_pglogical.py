@@ -124,7 +124,7 @@ def insert(db, *ids):
 def positions_of(db, kind):
     """Of the slot's messages of that kind."""
     messages = db.rows(
-        "SELECT lsn::text, data FROM pg_logical_slot_peek_binary_changes('s', NULL, NULL,"
+        "SELECT lsn, data FROM pg_logical_slot_peek_binary_changes('s', NULL, NULL,"
         " 'proto_version', '1', 'publication_names', %s)",
         QUOTED,
     )

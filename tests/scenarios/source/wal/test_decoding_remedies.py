@@ -40,6 +40,7 @@ def test_role_that_may_not_read_the_catalogs_files(new_cluster, new_walcap, reme
 
 @pytest.mark.once
 @pytest.mark.parametrize("remedy", ["restore bus_push_catalog", "walcap reset"])
+@pytest.mark.before(19)  # 19 is installed without pg_dump
 def test_damaged_stored_catalog(cluster, db, new_walcap, remedy):
     state = cluster.admin
     walcap = new_walcap(db, state)
@@ -165,6 +166,7 @@ def test_encoding_flag_for_a_database_that_names_its_own(db, walcap):
 
 
 @pytest.mark.once
+@pytest.mark.before(19)  # which has no MULE_INTERNAL
 def test_database_whose_encoding_has_no_conversion(new_cluster, new_walcap):
     cluster = new_cluster()
     cluster.admin.sql("CREATE DATABASE mule TEMPLATE template0 ENCODING MULE_INTERNAL")

@@ -202,6 +202,7 @@ def test_large_values(audit, storage):
 
 @since("15")
 @pytest.mark.once
+@pytest.mark.before(19)  # whose build lacks LZ4
 def test_lz4_values(audit):
     audit.check(f"""{TABLE} ALTER TABLE t ALTER body SET COMPRESSION lz4, REPLICA IDENTITY FULL;
         INSERT INTO t VALUES (1, 0, {REPETITIVE}), (2, 0, repeat('ab', 5000));

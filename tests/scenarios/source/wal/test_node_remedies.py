@@ -68,6 +68,7 @@ def test_slot_of_another_databases_node_is_dropped_by_force(cluster, db, walcap,
     assert db.rows(SLOTS) == []
 
 
+@pytest.mark.before(19)  # 19 is installed without pg_receivewal
 def test_slot_that_a_replication_client_holds(cluster, db, walcap, tmp_path):
     walcap.init()
     insert(db, 1)

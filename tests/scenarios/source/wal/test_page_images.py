@@ -26,14 +26,18 @@ def primary(version, new_cluster):
 
 def turn_images_off(cluster):
     """Without a restart. The checkpointer logs the change a moment later."""
+    if cluster.major >= 19:  # which is installed without pg_waldump
+        cluster.admin.sql("CREATE EXTENSION IF NOT EXISTS pg_walinspect")
     start = format_lsn(cluster.flush())
     cluster.reload(full_page_writes="off")
     dump = ["pg_waldump" if cluster.major >= 10 else "pg_xlogdump", "-p", cluster.wal_dir]
 
     def is_logged():
-        return "FPW_CHANGE" in cluster.program(
-            *dump, "-s", start, "-e", format_lsn(cluster.flush())
-        )
+        end = format_lsn(cluster.flush())
+        if cluster.major >= 19:
+            kinds = "SELECT record_type FROM pg_get_wal_records_info(%s, %s)"
+            return ("FPW_CHANGE",) in cluster.admin.rows(kinds, start, end)
+        return "FPW_CHANGE" in cluster.program(*dump, "-s", start, "-e", end)
 
     wait_until(is_logged, "the record that turns full_page_writes off")
 

@@ -168,6 +168,7 @@ def copy_anew(target, node):
     ],
 )
 @pytest.mark.slow
+@pytest.mark.before(19)  # 19 is installed without pg_basebackup and pg_rewind
 def test_patroni_changes_the_primary(version, db, new_walcap, tmp_path, changes):
     chance = random.Random(len(changes))
     output = tmp_path / "changes"

@@ -106,7 +106,7 @@ def test_session_defaults_do_not_change_values(db, tmp_path):
         "bytea_output = escape",
         "extra_float_digits = -3",
         "search_path = ''",
-        "standard_conforming_strings = off",
+        f"standard_conforming_strings = {db.cluster.major >= 19}",  # which refuses off
         "default_transaction_isolation = serializable",
     ):
         db.sql(f"ALTER DATABASE {db.name} SET {setting}")

@@ -23,6 +23,7 @@ def test_view_that_can_be_refreshed_concurrently_is_named(db, walcap):
 
 
 @pytest.mark.once
+@pytest.mark.before(19)  # which has no MULE_INTERNAL
 def test_encoding_without_a_conversion_is_refused(cluster, new_walcap):
     # psycopg2 cannot connect to it, so the fixture could not drop it.
     cluster.admin.sql("CREATE DATABASE mule TEMPLATE template0 ENCODING MULE_INTERNAL")

@@ -41,7 +41,7 @@ def convert(replica, way):
     replica.source.sql(";".join(CONVERSIONS[way]), NEW_ROWS)
 
 
-@pytest.mark.parametrize("is_dumped", [False, True])
+@pytest.mark.parametrize("is_dumped", [False, pytest.param(True, marks=pytest.mark.before(19))])
 @on("postgresql")
 def test_a_new_parent_gives_no_checks_of_domains(replica, is_dumped):
     replica.source.sql(TABLE)
@@ -54,6 +54,7 @@ def test_a_new_parent_gives_no_checks_of_domains(replica, is_dumped):
 
 
 @on("postgresql")
+@pytest.mark.before(19)  # 19 is installed without pg_dump
 def test_a_new_parent_passes_on_the_checks_of_its_own(replica):
     replica.source.sql(
         TABLE, PARENT.format("top"), "ALTER TABLE top ADD CONSTRAINT c CHECK (v < 9)"

@@ -90,6 +90,7 @@ def test_a_dropped_table_that_is_partitioned_on_the_target(replica):
 
 
 @on("postgresql")
+@pytest.mark.before(19)  # 19 is installed without pg_dump
 def test_a_materialized_view_is_left_out_and_refreshed(replica):
     replica.source.sql("CREATE TABLE t AS SELECT 1 AS a; CREATE MATERIALIZED VIEW m AS TABLE t")
     dump(replica.source, replica.target, "--schema-only")

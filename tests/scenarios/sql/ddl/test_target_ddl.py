@@ -48,6 +48,7 @@ def test_changes_are_followed(replica):
 
 
 @on("postgresql")
+@pytest.mark.before(19)  # 19 is installed without pg_dump
 def test_changes_are_followed_on_a_dumped_schema(replica):
     first, later = cases_for(replica)
     replica.source.script(first)

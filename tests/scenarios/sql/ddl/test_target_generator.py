@@ -27,7 +27,7 @@ def pytest_generate_tests(metafunc):
 def test_random_workload(replica, seed, tmp_path):
     source = random.Random(seed)
     generator = Generator(replica.source, seed, IdentifiedStatements)
-    if replica.is_postgresql and seed % 2:
+    if replica.is_postgresql and seed % 2 and replica.source.cluster.major < 19:  # for pg_dump
         generator.create_objects()
         dump(replica.source, replica.target, "--schema-only")
         replica.walcap.init()
