@@ -8,6 +8,8 @@ struct wf_version {
     const char *name; /* "9.6", "15" */
     int number;       /* server_version_num of the major version: 90600, 150000 */
     uint16_t magic;
+    uint8_t page_overwrites; /* the bit of xlp_info for a page that replaces a lost continuation */
+    uint8_t next_xid_offset; /* in a checkpoint record */
 
     /* Bits of a page image's bimg_info; 0 where the version has none. */
     uint8_t image_pglz;
@@ -27,6 +29,6 @@ struct wf_version {
 const struct wf_version *wf_version_by_magic(uint16_t magic);
 const struct wf_version *wf_version_by_number(int server_version_num);
 
-#define WF_VERSIONS_READ "9.5 to 18"
+#define WF_VERSIONS_READ "9.5 to 19"
 
 #endif

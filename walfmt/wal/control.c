@@ -15,17 +15,18 @@ enum {
     LOGICAL_MESSAGE = KIND(WF_RM_MESSAGE, 0x00),
 };
 
-/* u64 redo, two timelines, u8 full_page_writes @16, u32 next xid @24, Unix time 24 from the end. */
+/* u64 redo, u8 full_page_writes @16, further on the u32 next xid, and Unix time 24 from the end. */
 static enum wc_status
 parse_checkpoint(const struct wf_record *record, struct wf_control *out, struct wc_error *err)
 {
-    WC_TRY(wf_record_need(record, "checkpoint", 28, err));
+    size_t next_xid_at = record->version->next_xid_offset;
+    WC_TRY(wf_record_need(record, "checkpoint", next_xid_at + 4, err));
     out->op = WF_CHECKPOINT;
     out->checkpoint.redo = wc_load_u64(record->main.ptr);
     int64_t seconds = (int64_t)(wc_load_u64(record->main.ptr + record->main.len - 24) & UINT32_MAX);
     out->checkpoint.time = (seconds - 946684800) * 1000000;
     out->checkpoint.full_page_writes = record->main.ptr[16];
-    out->checkpoint.next_xid = wc_load_u32(record->main.ptr + 24);
+    out->checkpoint.next_xid = wc_load_u32(record->main.ptr + next_xid_at);
     out->checkpoint.shutdown = KIND(record->rmgr, record->info & 0xF0) == CHECKPOINT_SHUTDOWN;
     return WC_OK;
 }

@@ -6,7 +6,7 @@
 #include "walfmt/buf.h"
 #include "walfmt/crc.h"
 
-enum { CONTINUES = 1, LONG_HEADER = 2, OVERWRITES = 8, KNOWN_PAGE_BITS = 15 };
+enum { CONTINUES = 1, LONG_HEADER = 2 };
 enum { PAGE_INFO_AT = 2, PAGE_OWED_AT = 16, RECORD_PREVIOUS_AT = 8, RECORD_CRC_AT = 20 };
 enum { XLOG_SWITCH = 0x40 };
 
@@ -112,8 +112,9 @@ check_page(const struct wf_cluster *cluster, const uint8_t *page, uint64_t addre
     if (found != address)
         return wc_fail(err, WC_CORRUPT, "it has the page address " LSN_FMT, LSN_ARGS(found));
     bool first = (address & (cluster->segment_size - 1)) == 0;
-    if (info & ~KNOWN_PAGE_BITS || first != !!(info & LONG_HEADER) ||
-        (info & CONTINUES && info & OVERWRITES))
+    unsigned overwrites = cluster->version->page_overwrites; /* the highest bit in use */
+    if (info >= 2 * overwrites || first != !!(info & LONG_HEADER) ||
+        (info & CONTINUES && info & overwrites))
         return wc_fail(err, WC_CORRUPT, "it has the info bits %04X", info);
     return first ? check_long_header(cluster, page, err) : WC_OK;
 }
@@ -215,7 +216,7 @@ gather(struct wf_reader *reader, bool *abandoned, struct wc_error *err)
             WC_TRY(need(reader, at, err));
             const uint8_t *header = bytes_at(reader, page);
             uint16_t info = wc_load_u16(header + PAGE_INFO_AT);
-            if (info & OVERWRITES) {
+            if (info & reader->cluster.version->page_overwrites) {
                 reader->next = page;
                 reader->owed = 0;
                 *abandoned = true;

@@ -7,7 +7,7 @@
 #include <zlib.h>
 
 const char *const fixture_versions[] = {"9.5", "9.6", "10", "11", "12", "13",
-                                        "14",  "15",  "16", "17", "18"};
+                                        "14",  "15",  "16", "17", "18", "19"};
 
 struct wc_buf
 fixture_load_file(const char *path)

@@ -5,7 +5,7 @@
 #include "../../fuzz/seeds.h"
 #include "walfmt/buf.h"
 
-extern const char *const fixture_versions[11];
+extern const char *const fixture_versions[12];
 
 /* These fail the test if there is no such file. The caller frees the buffer. */
 struct wc_buf fixture_load_file(const char *path);

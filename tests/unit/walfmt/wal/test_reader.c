@@ -195,7 +195,7 @@ static const struct {
 } damages[] = {
     /* clang-format off */
     {0x8000, UNIT_BYTES("\x7E\xD0"), WC_UNSUPPORTED, {0x8000, false},
-     "page at 0/8000: unknown page magic D07E; walcap reads the WAL of PostgreSQL 9.5 to 18"},
+     "page at 0/8000: unknown page magic D07E; walcap reads the WAL of PostgreSQL 9.5 to 19"},
     {0x8000, UNIT_BYTES("\x13\xD1"), WC_UNSUPPORTED, {0x8000, false},
      "page at 0/8000: page magic D113 is that of PostgreSQL 16, not of 15"},
     {0x8018, UNIT_BYTES("\10"), WC_UNSUPPORTED, {0x8000, false},
