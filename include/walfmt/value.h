@@ -113,6 +113,7 @@ enum wf_object_kind {
     WF_OBJECT_NAMESPACE,
     WF_OBJECT_ROLE,
     WF_OBJECT_ROLE_UNQUOTED,
+    WF_OBJECT_DATABASE,
 };
 
 enum { WF_MAX_NESTING = 2000 };

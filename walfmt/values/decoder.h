@@ -24,6 +24,7 @@ extern const struct wf_decoder wf_array_decoders[], wf_composite_decoders[], wf_
     wf_statistics_decoders[], wf_text_search_decoders[], wf_xml_decoders[];
 extern const struct wf_decoder wf_chkpass_decoders[], wf_cube_decoders[], wf_intarray_decoders[],
     wf_isn_decoders[], wf_postgis_box_decoders[], wf_seg_decoders[];
+extern const struct wf_decoder wf_oid8_decoders[], wf_regdatabase_decoders[];
 
 /* Fails with "malformed TYPE value: FAULT". */
 __attribute__((cold)) enum wc_status wf_malformed(struct wf_printer *printer,

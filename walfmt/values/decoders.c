@@ -13,7 +13,7 @@ static const struct wf_decoder *const tables[] = {
     wf_pgvector_decoders, wf_postgis_decoders,
 
     wf_chkpass_decoders,  wf_cube_decoders,       wf_intarray_decoders, wf_postgis_box_decoders,
-    wf_isn_decoders,      wf_seg_decoders,
+    wf_isn_decoders,      wf_seg_decoders,        wf_oid8_decoders,     wf_regdatabase_decoders,
 };
 
 const struct wf_decoder *

@@ -88,6 +88,14 @@ static const struct kind kinds[] = {
     {CALL, ATOM, ".time_tz(", ")"},
     {CALL, ATOM, ".timestamp(", ")"},
     {CALL, ATOM, ".timestamp_tz(", ")"},
+    {CALL_OF_2, ATOM, ".replace(", ")"},
+    {WORD, ATOM, ".lower()", NULL},
+    {WORD, ATOM, ".upper()", NULL},
+    {CALL, ATOM, ".ltrim(", ")"},
+    {CALL, ATOM, ".rtrim(", ")"},
+    {CALL, ATOM, ".btrim(", ")"},
+    {WORD, ATOM, ".initcap()", NULL},
+    {CALL_OF_2, ATOM, ".split_part(", ")"},
 };
 
 /* 13 put .datetime() in the middle, and moved the later codes up. */

@@ -37,6 +37,7 @@ REFERENCE_PRINT_FN(print_regconfig, WF_OBJECT_CONFIG)
 REFERENCE_PRINT_FN(print_regdictionary, WF_OBJECT_DICTIONARY)
 REFERENCE_PRINT_FN(print_regnamespace, WF_OBJECT_NAMESPACE)
 REFERENCE_PRINT_FN(print_regrole, WF_OBJECT_ROLE)
+REFERENCE_PRINT_FN(print_regdatabase, WF_OBJECT_DATABASE)
 
 /* Unlike an SQL identifier, it needs no quotes for capitals or keywords. */
 static void
@@ -95,5 +96,10 @@ const struct wf_decoder wf_object_decoders[] = {
     {"regroleout", print_regrole, 4, WF_TEXT_ANY, true},
     {"aclitemout", print_aclitem, 12, WF_TEXT_ANY, true},
     {"aclitemout", print_aclitem, 16, WF_TEXT_ANY, true},
+    {0},
+};
+
+const struct wf_decoder wf_regdatabase_decoders[] = {
+    {"regdatabaseout", print_regdatabase, 4, WF_TEXT_ANY, true},
     {0},
 };

@@ -156,9 +156,14 @@ WF_PRINT_FN(print_tid)
     return WC_OK;
 }
 
+/* From 19 the low half has all its eight digits. */
 WF_PRINT_FN(print_lsn)
 {
-    wc_buf_put_lsn(out, wc_load_u64(value.ptr));
+    uint64_t lsn = wc_load_u64(value.ptr);
+    if (printer->version->number >= 190000)
+        wc_buf_printf(out, "%X/%08X", LSN_ARGS(lsn));
+    else
+        wc_buf_put_lsn(out, lsn);
     return WC_OK;
 }
 
@@ -222,5 +227,10 @@ const struct wf_decoder wf_scalar_decoders[] = {
     {"txid_snapshot_out", print_snapshot, -1, WF_TEXT_SIMPLE, false},
     {"pg_snapshot_out", print_snapshot, -1, WF_TEXT_SIMPLE, false},
     {"smgrout", print_smgr, 2, WF_TEXT_SIMPLE, false},
+    {0},
+};
+
+const struct wf_decoder wf_oid8_decoders[] = {
+    {"oid8out", print_uint8, 8, WF_TEXT_SIMPLE, false},
     {0},
 };

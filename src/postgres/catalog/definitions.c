@@ -52,5 +52,19 @@ const struct catalog_definition catalog_definitions[CATALOGS] = {
     /* Read through pg_roles, since only a superuser may read pg_authid. */
     [PG_AUTHID] = {1260, "pg_roles", .name = "rolname", .numbers = {{"oid"}}},
     [PG_ATTRDEF] = {2604, "pg_attrdef", .value = {"adbin"}, .numbers = {{"adrelid"}, {"adnum"}}},
+    [PG_DATABASE] = {1262, "pg_database", .name = "datname", .numbers = {{"oid"}}},
 };
 /* clang-format on */
+
+/* Only regdatabase needs pg_database, and older versions' stored catalogs lack it. */
+enum catalog_id
+catalogs_followed(const struct wf_version *version)
+{
+    return version->number >= 190000 ? CATALOGS : PG_DATABASE;
+}
+
+bool
+catalog_is_shared(enum catalog_id id)
+{
+    return id == PG_AUTHID || id == PG_DATABASE;
+}

@@ -21,6 +21,12 @@ struct catalog_definition {
 
 extern const struct catalog_definition catalog_definitions[CATALOGS];
 
+/* How many of them, from the first, are followed on that version. */
+enum catalog_id catalogs_followed(const struct wf_version *version);
+
+/* Whether it belongs to the whole cluster, so that any database can change it. */
+bool catalog_is_shared(enum catalog_id id);
+
 enum { LANGUAGE_INTERNAL = 12, LANGUAGE_C = 13 };
 
 enum { BY_NAME, BY_NUMBER };

@@ -158,6 +158,7 @@ catalog_put_object(const void *catalog, enum wf_object_kind kind, uint32_t oid, 
         [WF_OBJECT_COLLATION] = PG_COLLATION, [WF_OBJECT_CONFIG] = PG_TS_CONFIG,
         [WF_OBJECT_DICTIONARY] = PG_TS_DICT,  [WF_OBJECT_NAMESPACE] = PG_NAMESPACE,
         [WF_OBJECT_ROLE] = PG_AUTHID,         [WF_OBJECT_ROLE_UNQUOTED] = PG_AUTHID,
+        [WF_OBJECT_DATABASE] = PG_DATABASE,
     };
     const struct row *row = catalog_find(catalog, homes[kind], oid);
     if (!row)

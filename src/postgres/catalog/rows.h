@@ -21,6 +21,7 @@ enum catalog_id {
     PG_COLLATION,
     PG_AUTHID,
     PG_ATTRDEF,
+    PG_DATABASE,
     CATALOGS,
 };
 

@@ -154,7 +154,7 @@ read_all(struct catalog *catalog, struct pg *source, enum catalog_scope scope, s
     /* Names must have the bytes that the WAL has. */
     WC_TRY(pg_query(source, "SET LOCAL client_encoding = 'SQL_ASCII'", NULL, NULL, err));
     WC_TRY(read_facts(catalog, source, err));
-    for (enum catalog_id id = 0; id < CATALOGS; id++)
+    for (enum catalog_id id = 0; id < catalogs_followed(catalog->facts.version); id++)
         if (id != PG_ATTRIBUTE)
             WC_TRY(read_rows(catalog, source, id, scope, err));
     return read_rows(catalog, source, PG_ATTRIBUTE, scope, err);

@@ -222,6 +222,10 @@ class Literals(random.Random):
             methods += ["bigint()", "boolean()", "date()", "integer()", "number()", "string()"]
             methods += ["decimal()", "decimal(5)", "decimal(5,-2)", "time()", "time_tz(1)"]
             methods += ["timestamp(6)", "timestamp_tz()"]
+        if self.major >= 19:
+            methods += ["lower()", "upper()", "initcap()", "ltrim()", 'ltrim("a")', "rtrim()"]
+            methods += ['rtrim("b")', "btrim()", 'btrim("é")', 'replace("a","")']
+            methods += ['split_part(",",2)', 'split_part("ab",-1)']
         return self.one_of(
             *[f".{self.choice(methods)}"] * 4,
             self.choice([".*", "[*]", ".**", ".key"]),

@@ -81,6 +81,7 @@ def identifiers(r, _):
         "xid": lambda: str(r.unsigned(32)),
         "cid": lambda: str(r.unsigned(31)),
         "xid8": lambda: str(r.unsigned(64)),
+        "oid8": lambda: str(r.unsigned(64)),
         "tid": lambda: f"({r.unsigned(32)},{r.unsigned(16)})",
         "pg_lsn": lambda: f"{r.unsigned(32):x}/{r.unsigned(32):x}",
         "txid_snapshot": r.snapshot,
@@ -136,6 +137,7 @@ def references(r, db):
         "regdictionary": oid_in("pg_ts_dict"),
         "regnamespace": oid_in("pg_namespace"),
         "regrole": oid_in("pg_roles"),
+        "regdatabase": oid_in("pg_database"),
         "aclitem": aclitem,
     }
 
@@ -153,6 +155,8 @@ LIFETIMES = {
     "pg_snapshot": (13, 99),
     "regcollation": (13, 99),
     "int8multirange": (14, 99),
+    "oid8": (19, 99),
+    "regdatabase": (19, 99),
 }
 
 

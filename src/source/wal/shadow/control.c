@@ -35,7 +35,10 @@ shadow_feed_control(struct shadow *shadow, const struct wf_record *record,
         files_discard(shadow, control->running.oldest_xid);
         return false;
     case WF_FILE_CREATE:
-        /* Another database can rewrite pg_authid, and its pg_class is not followed. */
+        /*
+         * Another database can rewrite a shared catalog, and its pg_class is not followed. The file
+         * counts as pg_authid's, whose secrets are not kept, until a relation map tells.
+         */
         if (control->file.database == 0 && record->xid != 0)
             files_add(shadow, (struct file){0, control->file.number, PG_AUTHID, record->xid});
         return false;

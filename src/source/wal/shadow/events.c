@@ -179,7 +179,7 @@ forget_dead_tuples(struct shadow *shadow, const struct pending *pending, bool co
 void
 shadow_end(struct shadow *shadow, const struct wf_xact *xact)
 {
-    if (!shadow->pending && shadow->file_count == CATALOGS)
+    if (!shadow->pending && shadow->file_count == shadow->followed)
         return;
     for (size_t i = 0; i < wf_xact_members(xact); i++) {
         struct pending *pending = find_pending(shadow, wf_xact_member(xact, i));

@@ -89,7 +89,7 @@ files_notice_class(struct shadow *shadow, const struct row *relation,
                    const struct wf_record *record)
 {
     enum catalog_id id = catalog_with_oid(rewritten_oid(relation->name));
-    if (id >= CATALOGS || id == PG_AUTHID || relation->n[ROW_NAMESPACE] != PG_CATALOG_OID)
+    if (id >= CATALOGS || catalog_is_shared(id) || relation->n[ROW_NAMESPACE] != PG_CATALOG_OID)
         return;
     uint32_t number = relation->n[relation->n[CLASS_FILENODE] ? CLASS_FILENODE : ROW_OID];
     files_add(shadow, (struct file){shadow->database, number, id, record->xid});
@@ -99,7 +99,7 @@ files_notice_class(struct shadow *shadow, const struct row *relation,
 void
 files_end(struct shadow *shadow, uint32_t xid, bool committed)
 {
-    for (size_t i = shadow->file_count; i-- > CATALOGS;) {
+    for (size_t i = shadow->file_count; i-- > shadow->followed;) {
         struct file file = shadow->files[i];
         if (file.maker != xid)
             continue;
@@ -116,7 +116,7 @@ files_end(struct shadow *shadow, uint32_t xid, bool committed)
 void
 files_discard(struct shadow *shadow, uint32_t xid)
 {
-    for (size_t i = shadow->file_count; i-- > CATALOGS;)
+    for (size_t i = shadow->file_count; i-- > shadow->followed;)
         if (wf_xid_precedes(shadow->files[i].maker, xid))
             retire(shadow, &shadow->files[i]);
 }
@@ -127,7 +127,7 @@ files_follow_map(struct shadow *shadow, const struct wf_record *record,
 {
     for (size_t at = 0; at + 8 <= control->map.pairs.len; at += 8) {
         enum catalog_id id = catalog_with_oid(wc_load_u32(control->map.pairs.ptr + at));
-        if (id < CATALOGS && shadow->files[id].database == control->map.database) {
+        if (id < shadow->followed && shadow->files[id].database == control->map.database) {
             promote(shadow, id, wc_load_u32(control->map.pairs.ptr + at + 4));
             shadow->rewritten_at = record->lsn;
         }

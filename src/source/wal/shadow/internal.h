@@ -8,7 +8,7 @@
 
 /* A file of a catalog. Its tablespace is the database's, which can change. */
 struct file {
-    uint32_t database; /* 0 for pg_authid */
+    uint32_t database; /* 0 for a shared catalog */
     uint32_t number;
     uint32_t catalog;
     uint32_t maker; /* the xid that is rewriting the catalog into it; 0 once it is the catalog's */
@@ -49,6 +49,7 @@ enum { FILE_FILTER_BITS = 1024 };
 struct shadow {
     struct catalog *catalog;
     uint32_t database;
+    enum catalog_id followed; /* how many catalogs are */
     struct attribute_map attribute_maps[CATALOGS];
 
     struct file *files;

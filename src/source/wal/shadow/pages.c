@@ -142,12 +142,14 @@ page_set(struct page *page, enum catalog_id id, uint32_t offset, struct wc_bytes
 }
 
 static bool
-is_role(const struct shadow *shadow, struct wc_bytes tuple)
+may_be_followed(const struct shadow *shadow, struct wc_bytes tuple)
 {
     struct wf_tuple parsed;
     struct wc_error ignored;
     return wf_tuple_parse(tuple, &parsed, &ignored) == WC_OK &&
-           parsed.column_count == shadow->attribute_maps[PG_AUTHID].width;
+           (parsed.column_count == shadow->attribute_maps[PG_AUTHID].width ||
+            (PG_DATABASE < shadow->followed &&
+             parsed.column_count == shadow->attribute_maps[PG_DATABASE].width));
 }
 
 enum wc_status
@@ -162,7 +164,7 @@ page_take_image(const struct shadow *shadow, struct page *page, const struct fil
         enum wc_status status = wf_page_tuple(image, slot, &tuple, err);
         if (status != WC_OK && !unsure)
             return status;
-        if (status == WC_OK && tuple.len > 0 && (!unsure || is_role(shadow, tuple)))
+        if (status == WC_OK && tuple.len > 0 && (!unsure || may_be_followed(shadow, tuple)))
             page_set(page, file->catalog, slot, tuple);
     }
     return WC_OK;

@@ -109,7 +109,7 @@ shadow_seed(struct shadow *shadow, struct pg *source, const struct server *serve
     WC_TRY(read_redo(source, server, redo, err));
     shadow->full_page_writes = false;
     shadow->files_unsaved = true;
-    for (enum catalog_id id = 0; id < CATALOGS; id++) {
+    for (enum catalog_id id = 0; id < shadow->followed; id++) {
         bool more = true;
         for (uint32_t block = 0; more; block += PAGES_AT_ONCE) {
             PGresult *result = NULL;

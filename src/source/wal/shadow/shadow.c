@@ -23,13 +23,14 @@ shadow_new(struct catalog *catalog)
     struct shadow *shadow = wc_alloc(sizeof *shadow);
     shadow->catalog = catalog;
     shadow->database = catalog_facts(catalog)->database;
+    shadow->followed = catalogs_followed(catalog_facts(catalog)->version);
     return shadow;
 }
 
 static enum wc_status
 finish(struct shadow *shadow, enum wc_status status, struct shadow **out, struct wc_error *err)
 {
-    for (enum catalog_id id = 0; id < CATALOGS && status == WC_OK; id++)
+    for (enum catalog_id id = 0; id < shadow->followed && status == WC_OK; id++)
         status = attribute_map_learn(shadow->catalog, id, &shadow->attribute_maps[id], err);
     if (status == WC_OK)
         *out = shadow;
@@ -46,13 +47,13 @@ shadow_start(struct catalog *catalog, struct pg *source, struct shadow **out, st
     shadow->full_page_writes = true;
 
     struct wc_buf sql = {0};
-    for (enum catalog_id id = 0; id < CATALOGS; id++)
+    for (enum catalog_id id = 0; id < shadow->followed; id++)
         wc_buf_printf(&sql, "%s pg_relation_filenode(%u)", id ? "," : "SELECT",
                       catalog_definitions[id].oid);
     PGresult *result = NULL;
     enum wc_status status = pg_query(source, wc_buf_text(&sql), NULL, &result, err);
-    for (enum catalog_id id = 0; id < CATALOGS && status == WC_OK; id++)
-        files_add(shadow, (struct file){id == PG_AUTHID ? 0 : shadow->database,
+    for (enum catalog_id id = 0; id < shadow->followed && status == WC_OK; id++)
+        files_add(shadow, (struct file){catalog_is_shared(id) ? 0 : shadow->database,
                                         (uint32_t)pg_get_int(result, 0, (int)id), id, 0});
     PQclear(result);
     wc_buf_free(&sql);
@@ -118,7 +119,7 @@ load_files(struct shadow *shadow, struct fields *value)
         file.number = field_take_u32(value);
         file.catalog = field_take_u32(value);
         file.maker = field_take_u32(value);
-        value->broken |= file.catalog >= CATALOGS;
+        value->broken |= file.catalog >= shadow->followed;
         if (!value->broken)
             files_add(shadow, file);
     }
@@ -146,6 +147,6 @@ shadow_load(struct catalog *catalog, struct wc_bytes entries, struct shadow **ou
         fields.broken |= key.broken || value.broken;
     }
     events_find_broken(shadow);
-    bool whole = !fields.broken && shadow->file_count >= CATALOGS;
+    bool whole = !fields.broken && shadow->file_count >= shadow->followed;
     return finish(shadow, whole ? WC_OK : catalog_fail_damaged(err), out, err);
 }
