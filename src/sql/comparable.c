@@ -1,4 +1,6 @@
 /* One spelling for a value, whichever of two columns of different types holds it. */
+#include <ctype.h>
+
 #include "model/float_text.h"
 #include "money.h"
 #include "reading.h"
@@ -114,6 +116,26 @@ put_array(const struct pair *pair, struct wc_bytes text, struct wc_buf *out)
     }
 }
 
+static bool
+has_lsns(const struct column_def *column)
+{
+    const char *type = column->family == FAMILY_ARRAY ? column->element.name : column->base.name;
+    return type && strcmp(type, "pg_lsn") == 0;
+}
+
+/* From PostgreSQL 19 the digits after the slash have leading zeros. */
+static void
+put_lsns(struct wc_bytes text, struct wc_buf *out)
+{
+    bool leads = false;
+    for (size_t i = 0; i < text.len; i++) {
+        if (leads && text.ptr[i] == '0' && i + 1 < text.len && isxdigit(text.ptr[i + 1]))
+            continue;
+        leads = text.ptr[i] == '/';
+        wc_buf_putc(out, (char)text.ptr[i]);
+    }
+}
+
 void
 dialect_put_comparable(const struct column_def *source, const struct column_def *target,
                        bool of_target, struct wc_bytes text, struct wc_buf *out)
@@ -129,6 +151,8 @@ dialect_put_comparable(const struct column_def *source, const struct column_def 
         return;
     else if (column_has_floats(source) && !family_is_float(source->family))
         float_text_shorten(source, text, out);
+    else if (has_lsns(source))
+        put_lsns(text, out);
     else
         wc_buf_put(out, text.ptr, text.len);
 }
