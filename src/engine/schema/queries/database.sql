@@ -2,6 +2,7 @@
 SELECT 'foreign data wrapper' AS kind, oid AS id, quote_ident(fdwname) AS name, 'FOREIGN DATA WRAPPER' AS word,
     fdwowner::regrole::text AS owner, concat('CREATE FOREIGN DATA WRAPPER ', quote_ident(fdwname),
         ' HANDLER ' || nullif(fdwhandler, 0)::regproc, ' VALIDATOR ' || nullif(fdwvalidator, 0)::regproc,
+        ' CONNECTION ' || nullif(fdwconnection, 0)::regproc, -- since 19
         (SELECT ' OPTIONS (' || string_agg(format('%I %L', option_name, option_value), ', ') || ')'
             FROM pg_options_to_table(fdwoptions))) AS make
 FROM pg_foreign_data_wrapper
@@ -31,9 +32,13 @@ FROM pg_event_trigger
 
 --- each pg_publication
 SELECT 'publication' AS kind, oid AS id, quote_ident(pubname) AS name, pubname::text AS label, 'PUBLICATION' AS word,
-    true AS optional, pubowner::regrole::text AS owner, concat(puballtables, options) AS definition,
-    format('CREATE PUBLICATION %I%s WITH %s', pubname, CASE WHEN puballtables THEN ' FOR ALL TABLES' END, options) AS make
-FROM pg_publication, format('(publish = %L%s%s)', concat_ws(', ', CASE WHEN pubinsert THEN 'insert' END,
+    true AS optional, pubowner::regrole::text AS owner, concat(puballtables, besides, options) AS definition,
+    format('CREATE PUBLICATION %I%s%s WITH %s', pubname, CASE WHEN puballtables THEN ' FOR ALL TABLES' END, besides, options) AS make
+FROM pg_publication, concat(
+        (SELECT ' EXCEPT (TABLE ' || string_agg('ONLY ' || excepted, ', ' ORDER BY excepted COLLATE "C") || ')' -- since 19
+            FROM pg_publication_rel, text(prrelid::regclass) AS excepted WHERE prpubid = pg_publication.oid AND prexcept), -- since 19
+        CASE WHEN puballsequences THEN CASE WHEN puballtables THEN ',' ELSE ' FOR' END || ' ALL SEQUENCES' END, -- since 19
+    '') AS besides, format('(publish = %L%s%s)', concat_ws(', ', CASE WHEN pubinsert THEN 'insert' END,
         CASE WHEN pubtruncate THEN 'truncate' END, -- since 11
         CASE WHEN pubupdate THEN 'update' END, CASE WHEN pubdelete THEN 'delete' END),
     CASE WHEN pubviaroot THEN ', publish_via_partition_root' END, -- since 13
@@ -47,6 +52,7 @@ SELECT 'published table' AS kind, 'pg_publication_rel'::regclass::oid AS class, 
             WHERE attrelid = rel AND attnum = ANY (prattrs)), ' WHERE (' || pg_get_expr(prqual, rel) || ')', -- since 15
         '') AS make, format('ALTER PUBLICATION %I DROP TABLE ONLY %s', pubname, qualified) AS unmake
 FROM relation JOIN pg_publication_rel r ON prrelid = rel JOIN pg_publication p ON p.oid = prpubid
+WHERE NOT prexcept -- since 19
 
 --- each pg_publication_namespace
 SELECT 'published schema' AS kind, n.oid AS id, true AS optional, format('%s in %I', pnnspid::regnamespace, pubname) AS name,
