@@ -16,6 +16,7 @@ struct cutover {
     struct cutover_note note; /* as it is stored */
 
     bool lifts_source;    /* at a failure; not a fence that the cut-over of another node has set */
+    bool target_logs_images;
     char *target_readers; /* the pids of sessions that the target had before its fence */
     int64_t paused_ms;    /* when writes stopped; 0 if an earlier cutover stopped them */
     int64_t opened_ms;    /* when the target took them */

@@ -35,6 +35,9 @@ run_command(const struct cutover *self, const char *name, const char *flag, stru
         add_selection(self->settings, &words);
     if (flag)
         string_list_add(&words, flag);
+    /* Its run will need the pages of tables without a key. */
+    if (strcmp(name, "init") == 0 && self->target_logs_images)
+        string_list_add(&words, "--whole-rows");
     char *from = neighbour_dsn(target, PQdb(target->conn));
     char *to = flag ? neighbour_dsn(source, PQdb(source->conn)) : NULL;
     enum wc_status status = child_run(
@@ -63,6 +66,7 @@ check_target(struct cutover *self, struct pg *target, struct wc_error *err)
     int64_t id = self->settings->cutover.fallback_node;
     WC_TRY(server_describe(target, &server, err));
     WC_TRY(server_check_wal_level(&server, false, err));
+    self->target_logs_images = server.full_page_writes;
     WC_TRY(server_check_role(&server, err));
     WC_TRY(state_check(target, true, err));
     WC_TRY(is_stored(self, id, &is_taken, err));

@@ -124,9 +124,8 @@ def test_seg_with_one_approximate_bound_is_printed_whole(db, walcap):
 
 
 @pytest.mark.since(10)
+@pytest.mark.before(11)
 def test_chkpass(db, walcap):
-    if db.cluster.major > 10:
-        pytest.skip("PostgreSQL 11 removed chkpass")
     db.sql("CREATE EXTENSION chkpass")
     check_random_values(db, walcap, lambda r: {"chkpass": lambda: ":" + r.text()}, seed=1)
 

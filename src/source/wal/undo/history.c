@@ -21,7 +21,7 @@ struct pass {
     struct wc_buf events; /* each followed by a struct event_end */
     uint64_t redo;        /* of the first checkpoint that lies wholly in it; else 0 */
     uint32_t redo_xid;    /* the next xid at that */
-    uint32_t oldest_chosen;
+    bool has_rows;
 };
 
 static bool
@@ -44,10 +44,12 @@ note_commit(struct pass *pass, const struct wf_xact *xact, uint64_t lsn)
         return;
     for (size_t i = 0; i < choice->xid_count; i++)
         history->is_found[i] |= choice->xids[i] == xact->xid;
-    if (history->first_chosen == 0 || wf_xid_precedes(xact->xid, pass->oldest_chosen))
-        pass->oldest_chosen = xact->xid;
+    if (history->first_chosen == 0 || wf_xid_precedes(xact->xid, history->oldest_chosen))
+        history->oldest_chosen = xact->xid;
     history->first_chosen = history->first_chosen ? history->first_chosen : lsn;
     history->last_chosen = lsn;
+    if (pass->has_rows && history->first_with_rows == 0)
+        history->first_with_rows = lsn;
 }
 
 /* The decoder leaves its catalog as it is, since that is said to have each commit already. */
@@ -90,6 +92,8 @@ visit(void *context, const struct wf_record *record, struct wc_error *err)
     }
     if (control.op == WF_RUNNING_XACTS && history->first_whole == 0)
         history->first_whole = control.running.next_xid;
+    pass->has_rows |= record->block_count > 0 && record->blocks[0].file.number >= FIRST_USER_OID &&
+                      record->blocks[0].file.database == pass->undo->link.server.database_oid;
     decoder_findings(pass->decoder)->endings.len = 0;
     return decoder_feed(pass->decoder, record, err);
 }
@@ -105,6 +109,7 @@ read_from(struct pass *pass, uint64_t start, struct wc_error *err)
         .is_found = memset(history->is_found, 0, undo->choice.xid_count),
     };
     pass->events.len = pass->redo = 0;
+    pass->has_rows = false;
     WC_TRY(shadow_start(undo->catalog, &undo->link.source, &pass->shadow, err));
     pass->decoder = decoder_new(&(struct decoder_config){
         .catalog = undo->catalog,
@@ -134,7 +139,7 @@ is_enough(const struct pass *pass)
     if (!has_all && !history->covers_range)
         return false;
     return history->first_chosen == 0 ||
-           (pass->redo != 0 && !wf_xid_precedes(pass->oldest_chosen, pass->redo_xid));
+           (pass->redo != 0 && !wf_xid_precedes(history->oldest_chosen, pass->redo_xid));
 }
 
 static enum wc_status

@@ -26,6 +26,8 @@ struct history {
     uint64_t start;
     uint64_t first_chosen; /* where those commits end; 0 if there is none */
     uint64_t last_chosen;
+    uint64_t first_with_rows; /* the first of them after any user's row was written */
+    uint32_t oldest_chosen;
     uint64_t catalog_known; /* the catalog cannot be worked back past the commit that ends here */
     uint32_t first_whole;   /* transactions from this xid on began after start; 0 if unknown */
     int64_t first_time;     /* of its first commit */

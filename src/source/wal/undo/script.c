@@ -50,7 +50,19 @@ static const char CHECKS_SQL[] =
     " FROM pg_constraint k WHERE convalidated AND (contype = 'f' OR contype IN ('p', 'u') AND"
     "  condeferrable) AND coalesce(to_jsonb(k) ->> 'conparentid', '0') = '0'"
     " AND coalesce(to_jsonb(k) ->> 'conperiod', 'false') = 'false'"
-    " AND (conrelid IN (TABLE changed) OR confrelid IN (TABLE changed)) ORDER BY k.oid";
+    " AND (conrelid IN (TABLE changed) OR confrelid IN (TABLE changed)) "
+    " UNION ALL SELECT format('DO %L;', format("
+    "  'BEGIN IF EXISTS (WITH r AS (SELECT ctid AS id, %s FROM ONLY %s WHERE %s)"
+    " SELECT FROM r a, r b WHERE a.id < b.id AND %s) THEN RAISE USING MESSAGE = %L; END IF; END',"
+    "  string_agg(format('%s AS k%s', pg_get_indexdef(conindid, i, false), i), ', '),"
+    "  conrelid::regclass, coalesce(min(pg_get_expr(indpred, conrelid)), 'true'),"
+    "  string_agg(format('a.k%1$s OPERATOR(%2$s.%3$s) b.k%1$s', i, oprnamespace::regnamespace,"
+    "   oprname), ' AND '),"
+    "  format('rows that have changed since would break constraint %I of %s', conname,"
+    "   conrelid::regclass)))"
+    " FROM pg_constraint, pg_index, generate_subscripts(conexclop, 1) i, pg_operator o"
+    " WHERE condeferrable AND conrelid IN (TABLE changed) AND indexrelid = conindid"
+    " AND o.oid = conexclop[i] GROUP BY conrelid, conname, conindid";
 /* clang-format on */
 
 /* In the database's encoding, as the statements are. */

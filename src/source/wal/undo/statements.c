@@ -5,6 +5,8 @@
 #include "internal.h"
 #include "sql/dialect.h"
 
+static const struct wf_datum absent = {.form = WF_ABSENT};
+
 enum { SPARE_OLD, SPARE_NEW, SPARE_SETS, SPARE_STATEMENT };
 
 /* A change, and the table that it is to be reversed in. Their columns have the same places. */
@@ -79,6 +81,15 @@ has_new_type(const struct reversal *reversal)
     return false;
 }
 
+static bool
+leaves_value_alone(const struct change *change)
+{
+    for (size_t i = 0; change->new_row && i < change->shapes[0]->def.column_count; i++)
+        if (change->new_row[i].form == WF_EXTERNAL)
+            return true;
+    return false;
+}
+
 static void
 put_string(struct wc_bytes text, struct wc_buf *out)
 {
@@ -100,20 +111,39 @@ put_literal(struct encoder *encoder, const struct column *column, const struct w
     return WC_OK;
 }
 
+/* A stored value is read by its type as that is now, whose labels or attributes may have changed.
+ */
+static const struct column *
+column_for(const struct reversal *reversal, size_t i, const struct wf_datum *value)
+{
+    bool has_same_type =
+        reversal->then->def.columns[i].type_oid == reversal->now->def.columns[i].type_oid;
+    return &(has_same_type && value->form != WF_ABSENT ? reversal->now : reversal->then)
+                ->columns[i];
+}
+
+static enum wc_status
+put_value(const struct reversal *reversal, const struct wf_datum *row, size_t i, struct wc_buf *out)
+{
+    return put_literal(reversal->encoder, column_for(reversal, i, &row[i]), &row[i], out);
+}
+
+/* A column that was added since gets what the rows of that time got, where that is known. */
 static enum wc_status
 put_insert(const struct reversal *reversal, struct wc_buf *out)
 {
     struct wc_buf *values = &reversal->encoder->spare[SPARE_OLD];
     values->len = 0;
     wc_buf_printf(out, "INSERT INTO %s", reversal->now->quoted_name);
-    for (size_t i = 0; i < reversal->then->def.column_count; i++) {
-        if (!is_written(reversal, i))
+    for (size_t i = 0; i < reversal->now->def.column_count; i++) {
+        const struct column *now = &reversal->now->columns[i];
+        bool is_newer = i >= reversal->then->def.column_count;
+        if (is_newer ? !now->has_values || !now->def->missing : !is_written(reversal, i))
             continue;
-        wc_buf_printf(out, "%s%s", values->len ? ", " : " (",
-                      reversal->now->columns[i].quoted_name);
+        wc_buf_printf(out, "%s%s", values->len ? ", " : " (", now->quoted_name);
         wc_buf_puts(values, values->len ? ", " : "");
-        WC_TRY(put_literal(reversal->encoder, &reversal->then->columns[i],
-                           &reversal->change->old_row[i], values));
+        WC_TRY(is_newer ? put_literal(reversal->encoder, now, &absent, values)
+                        : put_value(reversal, reversal->change->old_row, i, values));
     }
     if (values->len == 0) {
         PUT_LITERAL(out, " DEFAULT VALUES;\n");
@@ -137,12 +167,11 @@ put_assignments(const struct reversal *reversal, struct wc_buf *out)
     struct wc_buf *new = &reversal->encoder->spare[SPARE_NEW];
     out->len = 0;
     for (size_t i = 0; i < reversal->then->def.column_count; i++) {
-        const struct column *column = &reversal->then->columns[i];
         if (!is_written(reversal, i) || change->new_row[i].form == WF_EXTERNAL)
             continue;
         old->len = new->len = 0;
-        WC_TRY(put_literal(reversal->encoder, column, &change->old_row[i], old));
-        WC_TRY(put_literal(reversal->encoder, column, &change->new_row[i], new));
+        WC_TRY(put_value(reversal, change->old_row, i, old));
+        WC_TRY(put_value(reversal, change->new_row, i, new));
         if (wc_bytes_equal(wc_buf_bytes(old), wc_buf_bytes(new)))
             continue;
         wc_buf_printf(out, "%s%s = ", out->len ? ", " : " SET ",
@@ -163,9 +192,8 @@ is_in_key(const struct table_def *def, size_t column)
 
 /* Values are compared as text, as json has no equality and 1.0 equals 1.00. The key has both. */
 static enum wc_status
-put_condition(const struct reversal *reversal, bool *has_gaps, struct wc_buf *out)
+put_condition(const struct reversal *reversal, struct wc_buf *out)
 {
-    static const struct wf_datum absent = {.form = WF_ABSENT};
     const struct shape *now = reversal->now;
     struct wc_buf *literal = &reversal->encoder->spare[SPARE_NEW];
     const char *joint = " WHERE";
@@ -176,10 +204,9 @@ put_condition(const struct reversal *reversal, bool *has_gaps, struct wc_buf *ou
                            now->def.columns[i].generated
                      : !is_written(reversal, i))
             continue;
-        const struct column *column = is_newer ? &now->columns[i] : &reversal->then->columns[i];
         const struct wf_datum *value = is_newer ? &absent : &reversal->change->new_row[i];
+        const struct column *column = is_newer ? &now->columns[i] : column_for(reversal, i, value);
         const char *name = now->columns[i].quoted_name;
-        *has_gaps |= value->form == WF_EXTERNAL;
         if (value->form == WF_EXTERNAL)
             continue;
         literal->len = 0;
@@ -200,12 +227,11 @@ put_condition(const struct reversal *reversal, bool *has_gaps, struct wc_buf *ou
 static enum wc_status
 put_row_choice(const struct reversal *reversal, struct wc_buf *out)
 {
-    bool has_gaps = false;
     if (reversal->now->def.key_is_unique)
-        return put_condition(reversal, &has_gaps, out);
+        return put_condition(reversal, out);
     wc_buf_printf(out, " WHERE ctid = (SELECT ctid FROM ONLY %s", reversal->now->quoted_name);
-    WC_TRY(put_condition(reversal, &has_gaps, out));
-    wc_buf_puts(out, has_gaps ? ")" : " LIMIT 1)");
+    WC_TRY(put_condition(reversal, out));
+    wc_buf_puts(out, leaves_value_alone(reversal->change) ? ")" : " LIMIT 1)");
     return WC_OK;
 }
 
@@ -249,9 +275,14 @@ put_row(struct encoder *encoder, const struct change *change, struct wc_buf *out
     if (!reversal.now)
         put_problem(change, then, "the table has been dropped", out);
     else if (!is_known)
-        put_problem(change, then, "old rows are known only from WAL that is gone", out);
+        put_problem(change, then, "no page image has its old rows, as WAL is gone or full_page_writes was off", out);
     else if (has_new_type(&reversal))
         put_problem(change, then, "a column has had its type changed since", out);
+    else if (!reversal.now->def.key_is_unique && leaves_value_alone(change))
+        put_problem(change, then,
+                    "it has no key, and the WAL lacks a large value of an updated row, so another "
+                    "row could be taken for that",
+                    out);
 
     size_t opened = open_entry(ENTRY_ROW, change, then, out);
     if (reversal.now && is_known && !format_of(&encoder->choice)->only_counts)

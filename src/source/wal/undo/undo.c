@@ -9,6 +9,9 @@
 #include "internal.h"
 #include "source/wal/commands.h"
 #include "walfmt/value.h"
+#include "engine/patterns.h"
+
+#define EARLIER_WAL "; for earlier WAL give pg_wal or an archive as --wal-dir, or --restore-command"
 
 enum { WAIT_MS = 100 };
 
@@ -103,6 +106,17 @@ read_present(struct undo *undo, struct wc_error *err)
     return status;
 }
 
+static bool
+check_whole(struct undo *undo, uint32_t xid)
+{
+    uint32_t first_whole = undo->history.first_whole;
+    if (first_whole != 0 && !wf_xid_precedes(xid, first_whole))
+        return true;
+    if (undo->problems.count < MOST_PROBLEMS)
+        note_once(&undo->problems, wc_format("transaction %u may have begun in WAL that is gone" EARLIER_WAL, xid));
+    return false;
+}
+
 /* The reading of the rows. */
 struct replay {
     struct snapshot_filter filter;
@@ -115,15 +129,9 @@ withholds(struct snapshot_filter *filter, const struct table *table,
           const struct transaction *transaction)
 {
     struct undo *undo = ((struct replay *)filter)->undo;
-    uint32_t first_whole = undo->history.first_whole;
     if (table->shape.is_view || !choice_has_xid(&undo->choice, transaction->xid))
         return true;
-    if (first_whole != 0 && !wf_xid_precedes(transaction->xid, first_whole))
-        return false;
-    if (undo->problems.count < MOST_PROBLEMS)
-        note_once(&undo->problems,
-                  wc_format("transaction %u may have begun in WAL that is gone", transaction->xid));
-    return true;
+    return !check_whole(undo, transaction->xid);
 }
 
 static bool
@@ -163,12 +171,30 @@ decode_chosen(struct undo *undo, struct decoder_config config, struct wc_error *
     return status;
 }
 
+static void
+note_pattern(void *undo, const char *problem, bool is_mistake)
+{
+    (void)is_mistake;
+    string_list_add(&((struct undo *)undo)->problems, problem);
+}
+
+static void
+check_patterns(struct undo *undo, const struct encoding *encoding)
+{
+    struct table_names names = {0};
+    table_names_add_catalog(&names, undo->catalog, encoding);
+    table_names_add_catalog(&names, undo->present, encoding);
+    selection_find_unmatched(&undo->settings, &names, NULL, note_pattern, undo);
+    table_names_free(&names);
+}
+
 static enum wc_status
 read_rows(struct undo *undo, struct undo_output *output, struct wc_error *err)
 {
     const struct settings *settings = &undo->settings;
     const struct encoding *encoding;
     WC_TRY(encoding_find(catalog_facts(undo->present)->encoding, NULL, &encoding, err));
+    check_patterns(undo, encoding);
     struct undo_format format = {
         undo_statements, undo->present,
         shapes_new(
@@ -177,7 +203,7 @@ read_rows(struct undo *undo, struct undo_output *output, struct wc_error *err)
     struct pipeline_config pipeline = {
         .codec = &wal_codec,
         .choice = {.format = &format.format},
-        .printer = shapes_printer(undo->catalog, settings),
+        .printer = shapes_printer(undo->present, settings),
         .encoding = encoding,
         .sink = &output->sink,
         .status = undo->link.status,
@@ -212,19 +238,21 @@ note_gaps(struct undo *undo)
                             time.len ? ", whose first commit is at " : "", wc_buf_text(&time));
     if (!history->covers_range && choice->xid_count == 0 &&
         (choice->since.lsn || choice->since.time))
-        note_once(&undo->problems, wc_format("the WAL is gone before %s; give pg_wal or an archive "
-                                             "as --wal-dir, or --restore-command",
+        note_once(&undo->problems, wc_format("the WAL is gone before %s" EARLIER_WAL,
                                              start));
     for (size_t i = 0; i < choice->xid_count; i++)
         if (!history->is_found[i])
             note_once(&undo->problems,
-                      wc_format("transaction %u has no commit in the range, in the WAL from %s",
+                      wc_format("transaction %u has no commit in the range, in the WAL from %s" EARLIER_WAL,
                                 choice->xids[i], start));
-    if (history->first_chosen != 0 && history->first_chosen <= history->catalog_known)
+    if (history->first_with_rows != 0 && history->first_with_rows <= history->catalog_known)
         note_once(&undo->problems,
                   wc_format("the commits up to " LSN_FMT " cannot be read, as a catalog was "
                             "rewritten there, or its rows are known only from WAL that is gone",
                             LSN_ARGS(history->catalog_known)));
+    /* If all its rows are in WAL that is gone, nothing else names it. */
+    if (history->first_chosen != 0 && history->start > undo->link.server.segment_size)
+        check_whole(undo, history->oldest_chosen);
     free(start);
     wc_buf_free(&time);
 }
@@ -249,7 +277,7 @@ report(struct undo *undo, struct undo_output *output, struct wc_error *err)
                        settings->undo.list || output->transactions == 0
                            ? "not all can be read, as said above"
                            : "not all can be reversed exactly, as said above, so the script ends "
-                             "with ROLLBACK; choose less, by --xid or --table");
+                             "with ROLLBACK; choose other transactions or tables, or make that a COMMIT");
     if (output->transactions > 0)
         return WC_OK;
     if (!settings->undo.list)

@@ -110,6 +110,10 @@ def test_whole_rows_are_debeziums_before(db, walcap):
     befores = [value.get("payload", value)["before"] for value in values]
     assert befores == [{"id": 1, "n": 10}, {"id": 1, "n": 11}]
 
+    db.sql("INSERT INTO t VALUES (2, 20)", "DELETE FROM t")
+    delete = walcap.drain("--whole-rows", "--format", "wal2json", "--peek").events[-2]
+    assert [column["value"] for column in delete["identity"]] == [2, 20]
+
 
 @pytest.mark.since(10)
 def test_server_fresh_from_initdb_needs_no_setting(new_cluster, new_walcap):

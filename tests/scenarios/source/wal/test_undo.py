@@ -107,7 +107,7 @@ def test_random_changes_since_a_time_are_reversed_newest_first(db, walcap):
                 f"UPDATE customer SET large = NULL WHERE id = {n // 10 * 10}",
                 f"UPDATE purchase SET id = -id, amount = 1.5 WHERE id = {n}",
                 f"INSERT INTO log VALUES ('twin', NULL), ('new', {LARGE.format(n)})",
-                "UPDATE log SET what = what || '!' WHERE what ~ '^(twin|large)'",
+                "UPDATE log SET what = what || '!' WHERE what ~ '^twin'",
                 "SAVEPOINT s; DELETE FROM purchase; ROLLBACK TO s",
             ]),
         )  # fmt: skip
@@ -172,6 +172,35 @@ def test_catalog_is_worked_back(db, walcap):
     assert db.value("SELECT count(*) FROM elsewhere.purchase") == 600
 
 
+@pytest.mark.since(11)
+def test_rows_come_back_as_those_that_stayed_have_become(db, walcap):
+    db.script("""
+        CREATE TYPE pair AS (x int, y int);
+        CREATE TABLE t(id int PRIMARY KEY, m mood, p pair);
+        INSERT INTO t VALUES (1, 'sad', (1, 2)), (2, 'sad', (1, 2));
+    """)
+    xid = commit(db, "DELETE FROM t WHERE id = 1")
+    db.script("""
+        ALTER TYPE mood RENAME VALUE 'sad' TO 'x';
+        ALTER TYPE mood RENAME VALUE 'fine' TO 'sad';
+        ALTER TYPE pair DROP ATTRIBUTE x, ADD ATTRIBUTE z int;
+        ALTER TABLE t ADD n int NOT NULL DEFAULT 3;
+        ALTER TABLE t ALTER n DROP DEFAULT;
+    """)
+    assert run_script(db, undo(walcap, "--xid", xid)) == ""
+    assert db.rows("SELECT m, p, n FROM t") == [("x", "(2,)", 3)] * 2
+
+
+@pytest.mark.parametrize("constraint", ["UNIQUE (r)", "EXCLUDE USING gist (r WITH &&)"])
+def test_deferrable_constraints_are_checked(db, walcap, constraint):
+    db.sql(f"CREATE TABLE t(r int4range, CONSTRAINT c {constraint} DEFERRABLE)")
+    db.sql("INSERT INTO t VALUES ('[1,5)'), ('[7,9)')")
+    script = undo(walcap, "--xid", commit(db, "DELETE FROM t"))
+    assert run_script(db, script) == ""
+    assert "would break constraint c of public.t" in run_script(db, script)
+    assert db.value("SELECT count(*) FROM t") == 2
+
+
 @pytest.mark.since(12)
 def test_partitions_identities_and_generated_columns(db, walcap):
     db.script("""
@@ -196,6 +225,7 @@ def test_partitions_identities_and_generated_columns(db, walcap):
         ("DELETE FROM log", "DROP TABLE log", "table public.log: the table has been dropped"),
         ("ALTER TABLE log DROP what", "", "table public.log: DDL is not reversed"),
         ("ALTER TABLE log ALTER what TYPE text USING upper(what)", "", "before a rewrite"),
+        ("UPDATE log SET what = 'x'", "", "another row could be taken for that"),
         ("DELETE FROM log", "ALTER TABLE log ALTER what TYPE name", "had its type changed"),
     ],
 )
@@ -234,6 +264,15 @@ def test_checkpoint_shows_that_no_wal_of_the_range_is_gone(db, walcap):
     since = db.value("SELECT now()").isoformat()
     commit(db, "DELETE FROM log")
     assert undo(walcap, "--since", since).text.count("INSERT") == 3
+
+
+def test_range_may_reach_back_to_initdb(new_cluster, new_walcap):
+    db = new_cluster({"wal_level": "hot_standby"}).admin
+    db.sql("CREATE TABLE t(n int)", "INSERT INTO t VALUES (1)")
+    walcap = new_walcap(db)
+    assert "public.t: 1 inserted" in undo(walcap, "--list", "--since", "20 years").text
+    misspelt = undo(walcap, "--list", "--since", "1h", "--table", "t", "--table", "u", expect=1)
+    assert "matches no table" in misspelt.log
 
 
 def test_rewritten_catalog_is_named(db, walcap):
