@@ -3,8 +3,10 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <libgen.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -38,6 +40,26 @@ file_make_dirs(const char *path)
     return made;
 }
 
+static int
+remove_entry(const char *path, const struct stat *file, int kind, struct FTW *place)
+{
+    (void)file;
+    (void)kind;
+    if (place->level > 0)
+        remove(path);
+    return 0;
+}
+
+void
+file_empty_dir(const char *path)
+{
+    enum { MOST_OPEN_DIRS = 8 };
+    /* The dot is for a path that is itself a link. */
+    char *inside = wc_format("%s/.", path);
+    nftw(inside, remove_entry, MOST_OPEN_DIRS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    free(inside);
+}
+
 bool
 file_write_all(int fd, struct wc_bytes bytes)
 {
@@ -69,22 +91,4 @@ shell_word_put(struct wc_buf *out, const char *text)
         wc_buf_putc(out, *text);
     }
     wc_buf_putc(out, '\'');
-}
-
-void
-file_empty_dir(const char *path)
-{
-    DIR *directory = opendir(path);
-    if (!directory)
-        return;
-    for (const struct dirent *entry; (entry = readdir(directory));)
-        unlinkat(dirfd(directory), entry->d_name, 0);
-    closedir(directory);
-}
-
-void
-file_remove_dir(const char *path)
-{
-    file_empty_dir(path);
-    rmdir(path);
 }

@@ -9,9 +9,8 @@ WC_MUST_CHECK bool file_sync_name(const char *path);
 /* Makes a directory and those above it, for their owner alone. On failure errno says why. */
 WC_MUST_CHECK bool file_make_dirs(const char *path);
 
-/* Each does what it can, for a directory that holds only files. */
+/* Removes what it can of all that is under a directory. Follows no link that it finds there. */
 void file_empty_dir(const char *path);
-void file_remove_dir(const char *path);
 
 /* Writes all of bytes, waiting for a descriptor that does not block too. Sets errno on failure. */
 WC_MUST_CHECK bool file_write_all(int fd, struct wc_bytes bytes);

@@ -8,7 +8,7 @@
 /* Flags that several commands take together. Each list ends with a space. */
 #define SELECTING "table exclude-table "
 #define FORMATTING "format option output "
-#define DECODING "wal-dir unknown-types encoding whole-rows "
+#define DECODING "wal-dir restore-command unknown-types encoding whole-rows "
 #define PRODUCING "kafka-property topic-prefix topic-partitions "
 #define APPLYING                                                                                   \
     "target-schema on-ddl dlq-table-name target-statement-cache-size parallelism flush-size "      \
@@ -73,8 +73,9 @@ const struct command commands[] = {
         .summary = "Decode WAL files without a server",
         .details = "It needs the catalog that 'walcap init --catalog FILE' wrote, and the WAL "
                    "from then on.",
-        .required = "catalog wal-dir",
+        .required = "catalog",
         .flags = SELECTING FORMATTING
+        "wal-dir restore-command "
         "unknown-types encoding from until max-changes skip-lsn work-dir memory-limit"
         " jobs grace-period progress-interval whole-rows",
         .serve = capture_decode,

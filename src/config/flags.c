@@ -69,6 +69,10 @@ read_word(struct arguments *args, const char *word, struct wc_error *err)
                        "unexpected argument after the value of --%s; put quotes around a "
                        "connection string that has spaces",
                        last->name);
+    if (last && last->kind == KIND_RESTORE_COMMAND && settings->command)
+        return wc_fail(err, WC_USAGE,
+                       "unexpected argument after the value of --%s; put quotes around the command",
+                       last->name);
     if (settings->command)
         return wc_fail(err, WC_USAGE,
                        "unexpected argument \"%.80s\"; each value follows a flag, as walcap %s "

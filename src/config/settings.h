@@ -25,6 +25,7 @@ struct settings {
     char *state;
     char *slot;
     struct string_list wal_dirs;
+    char *restore_command;
     char *catalog; /* a command that delivers changes reads it in place of a server */
     char *work_dir;
     int64_t spool_size;

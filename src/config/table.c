@@ -56,6 +56,9 @@ const struct setting setting_table[] = {
      "Read segments from pg_wal or an archive, not from the replication stream. Directories are "
      "tried in order.",
      .traits = REPEATS},
+    {.name = "restore-command", AT(restore_command), KIND_RESTORE_COMMAND, TOPIC_READING, "COMMAND",
+     "A shell command that copies the archived file %f to the path %p, as PostgreSQL's "
+     "restore_command does. It is run for WAL that neither a --wal-dir nor the source has."},
 
     {.name = "format", AT(format), KIND_CHOICE, TOPIC_OUTPUT, FORMAT_NAMES,
      "The output format.",

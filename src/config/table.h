@@ -13,6 +13,7 @@ enum setting_kind {
     KIND_TEXT,     /* char *, as are those below; a string_list when REPEATS */
     KIND_PATH,
     KIND_DSN,
+    KIND_RESTORE_COMMAND, /* may hold a secret, as a DSN may */
     KIND_SLOT,
     KIND_CHOICE, /* one of the words of value_name, which "|" separates */
 };

@@ -136,6 +136,16 @@ amount_check(const struct setting *setting, const char *text, int64_t *out, stru
     return WC_OK;
 }
 
+/* In %%f, the f is only a letter. */
+static bool
+has_placeholder(const char *command, char letter)
+{
+    for (const char *at = command; (at = strchr(at, '%')) && at[1]; at += 2)
+        if (at[1] == letter)
+            return true;
+    return false;
+}
+
 /* The caller frees *out. */
 static enum wc_status
 text_check(const struct setting *setting, const char *text, char **out, struct wc_error *err)
@@ -147,6 +157,12 @@ text_check(const struct setting *setting, const char *text, char **out, struct w
         return wc_fail(err, WC_USAGE, "the value is empty; give %s", setting->value_name);
     if (setting->kind == KIND_SLOT)
         WC_TRY(slot_check_name(without_secret(text), err));
+    if (setting->kind == KIND_RESTORE_COMMAND &&
+        !(has_placeholder(text, 'f') && has_placeholder(text, 'p')))
+        return wc_fail(
+            err, WC_USAGE,
+            "the command needs %%f for the file's name and %%p for the path to copy it to; "
+            "quote it whole, as in 'cp /archive/%%f %%p'");
     if (setting->kind == KIND_PATH && strstr(text, "://"))
         return wc_fail(err, WC_USAGE, "the value is a URI; give a local path");
 

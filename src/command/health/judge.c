@@ -43,7 +43,8 @@ remedy_for_loss(const struct health *health)
     int64_t id = health->lag.node.id;
     if (health->owned)
         return wc_format("%sstart walcap run --node %" PRId64 " now, which repairs the slot; if "
-                         "WAL is gone, add --wal-dir ARCHIVE, or else run walcap reset --node "
+                         "WAL is gone, add --wal-dir ARCHIVE or --restore-command, or else run "
+                         "walcap reset --node "
                          "%" PRId64 " and make a new copy of the data",
                          health->exists && !health->slot.physical ? "drop it, and " : "", id, id);
     if (!health->exists)

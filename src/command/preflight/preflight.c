@@ -62,8 +62,8 @@ print_checklist(const struct checklist *list, bool json)
 static bool
 wants_source(const struct settings *settings)
 {
-    static const char *const of_source[] = {"source",  "node",  "slot",
-                                            "wal-dir", "table", "exclude-table"};
+    static const char *const of_source[] = {"source",          "node",  "slot",         "wal-dir",
+                                            "restore-command", "table", "exclude-table"};
     enum origin others =
         WC_MAX(settings_origin(settings, "target"), settings_origin(settings, "state"));
     for (size_t i = 0; i < ARRAY_LEN(of_source); i++)

@@ -10,6 +10,7 @@
 #include "commands.h"
 #include "last_delivery.h"
 #include "node.h"
+#include "source/wal/segments/restore.h"
 #include "source/wal/shadow/shadow.h"
 
 enum { SLOT_PATIENCE_MS = 10000, SLOT_RETRY_MS = 100 };
@@ -21,6 +22,7 @@ node_check_source(struct link *link, struct wc_error *err)
     const struct encoding *encoding;
     const char *name = PQparameterStatus(link->source.conn, "server_encoding");
     WC_TRY(encoding_find(name ? name : "unknown", link->settings->encoding, &encoding, err));
+    WC_TRY(restore_check(link->settings, err));
     return segments_check_dirs(&link->settings->wal_dirs, link->identity.system_id, err);
 }
 

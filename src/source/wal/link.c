@@ -117,6 +117,8 @@ link_start_wal(struct link *link, const char *slot, struct wc_error *err)
         .history = &link->history,
         .dirs = &settings->wal_dirs,
         .keeper = link->keeper,
+        .restore_command = settings->restore_command,
+        .work_dir = link->work_dir,
     });
     return WC_OK;
 }
@@ -151,7 +153,8 @@ link_close(struct link *link)
 {
     link_stop_wal(link);
     if (link->work_dir) {
-        file_remove_dir(link->work_dir);
+        file_empty_dir(link->work_dir);
+        rmdir(link->work_dir);
         close(link->work_dir_lock);
         free(link->work_dir);
     }

@@ -252,10 +252,11 @@ deliver(struct live *live, struct delivery *delivery, struct saved *saved, struc
     if (segments_witness(link->segments).lsn != 0)
         live->witness = segments_witness(link->segments);
     if (status == WC_MISSING)
-        return node_offer_reset(node->id,
-                                "restore it from the archive into a directory given as --wal-dir, "
-                                "or give up the changes in between and ",
-                                err);
+        return node_offer_reset(
+            node->id,
+            "restore it from the archive into a directory given as --wal-dir, "
+            "or have --restore-command fetch it, or give up the changes in between and ",
+            err);
     return status;
 }
 

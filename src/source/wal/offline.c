@@ -1,7 +1,8 @@
-/* walcap decode: a catalog file and directories of WAL, without a server. */
+/* walcap decode: a catalog file and archived WAL, without a server. */
 #include "commands.h"
 #include "engine/destination.h"
 #include "run.h"
+#include "source/wal/segments/restore.h"
 #include "survey.h"
 
 static enum wc_status
@@ -19,7 +20,13 @@ decode(struct run *run, struct saved *saved, struct timelines *history, struct w
 {
     const struct settings *settings = run->settings;
     const struct node *node = &saved->node;
-    struct segments_config wal = {.history = history, .dirs = &settings->wal_dirs};
+    struct segments_config wal = {.history = history,
+                                  .dirs = &settings->wal_dirs,
+                                  .restore_command = settings->restore_command,
+                                  .work_dir = settings->work_dir};
+    if (settings->wal_dirs.count == 0 && !settings->restore_command)
+        return wc_fail(err, WC_USAGE, "decode needs --wal-dir DIR or --restore-command COMMAND");
+    WC_TRY(restore_check(settings, err));
     WC_TRY(catalog_file_read(settings->catalog, saved, err));
     wal.cluster = (struct wf_cluster){NULL, node->system_id, node->segment_size};
     WC_TRY(find_version(saved, &wal.cluster.version, err));
@@ -31,6 +38,7 @@ decode(struct run *run, struct saved *saved, struct timelines *history, struct w
                        settings->from, LSN_ARGS(node->position));
     WC_TRY(segments_check_dirs(&settings->wal_dirs, node->system_id, err));
     WC_TRY(timelines_find(&settings->wal_dirs, node->timeline, node->position, history, err));
+    WC_TRY(timelines_restore(settings, node->timeline, node->position, history, err));
     WC_TRY(survey_saved(saved, settings, err));
     run->began_at = node->position;
     run->choice.database = node->database;
@@ -62,5 +70,5 @@ capture_decode(const struct settings *settings, struct status *status, struct wc
     run_finish(&run);
     timelines_release(&history);
     wc_buf_free(&saved.catalog);
-    return result;
+    return result == WC_STOPPED ? WC_OK : result;
 }

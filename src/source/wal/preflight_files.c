@@ -10,6 +10,7 @@
 #include "engine/destination.h"
 #include "engine/metrics.h"
 #include "preflight.h"
+#include "source/wal/segments/restore.h"
 #include "source/wal/segments/segments.h"
 
 /* 0, or the errno that making a file there would give. */
@@ -107,6 +108,15 @@ check_wal_dirs(struct checklist *list, const struct string_list *dirs, uint64_t 
         checklist_add(list, "wal_dir", CHECK_OK, "readable, and with no other cluster's WAL");
 }
 
+static void
+check_restore_command(struct checklist *list, const struct settings *settings)
+{
+    struct wc_error err;
+    if (checklist_passes(list, "restore_command", restore_check(settings, &err), &err))
+        checklist_add(list, "restore_command", CHECK_OK,
+                      "has %%f and %%p, and the work directory suits it; it was not run");
+}
+
 void
 preflight_files(struct checklist *list, const struct connections *connections)
 {
@@ -114,6 +124,8 @@ preflight_files(struct checklist *list, const struct connections *connections)
     const struct node *node = connections_node(connections, settings->node);
     if (settings->wal_dirs.count > 0)
         check_wal_dirs(list, &settings->wal_dirs, connections->system_id);
+    if (settings->restore_command)
+        check_restore_command(list, settings);
     check_work_dir(list, settings);
     if (settings->output)
         check_writable(list, "output", settings->output);

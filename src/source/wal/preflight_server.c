@@ -116,11 +116,13 @@ check_own_slot(struct checklist *list, struct connections *connections, struct w
     }
     if (node && (status == WC_MISSING || (status == WC_OK && slot.invalidated))) {
         /* Only reading the WAL would show whether it is still there. */
-        bool hopeless = slot.invalidated && connections->settings->wal_dirs.count == 0;
+        bool hopeless = slot.invalidated && connections->settings->wal_dirs.count == 0 &&
+                        !connections->settings->restore_command;
         checklist_add(
             list, "slots", hopeless ? CHECK_FAILED : CHECK_WARNING,
             "the node's slot %s is %s; run makes it again, and needs the WAL since " LSN_FMT
-            " from the source or a --wal-dir; without that, run walcap reset --node "
+            " from the source, a --wal-dir or --restore-command; without that, run walcap reset "
+            "--node "
             "%" PRId64 " and make a new copy of the data",
             name, slot.invalidated ? "invalidated" : "gone", LSN_ARGS(node->restart), node->id);
         return status;

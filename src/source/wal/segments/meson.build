@@ -1,5 +1,7 @@
 walcap_sources += files(
   'keeper.c',
+  'restore.c',
+  'restore_command.c',
   'segments.c',
   'spool.c',
   'survey.c',

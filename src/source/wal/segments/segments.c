@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/signals.h"
+#include "restore.h"
 #include "wal_dirs.h"
 #include "walfmt/buf.h"
 #include "walfmt/crc.h"
@@ -22,8 +23,13 @@ struct segments {
     struct wal_dirs *dirs;
     struct wc_buf window;
 
+    struct restore *restore;          /* NULL without --restore-command */
+    struct string_list searched_dirs; /* those of config, and then that of restore; all borrowed */
+    struct segments_config searched;  /* config with those */
+
     uint64_t next;            /* the end of the last record given */
     uint64_t need;            /* how far the reader last asked for */
+    uint64_t furthest;        /* the end of all that was ever read */
     bool window_failed;       /* so the reader's failure is not one that it found in the bytes */
     uint64_t spooled_segment; /* the one that is being read from the spool, or 0 */
     uint64_t reread_at;       /* the need at which a fault was last given a second look */
@@ -88,21 +94,62 @@ check_last_record(struct segments *segments, uint64_t end, struct wc_error *err)
     return fail_damaged(err);
 }
 
+/* As restore_segment, for the segment of lsn. The directories then have it. */
+static enum wc_status
+ask_archive(struct segments *segments, uint64_t lsn, struct wc_error *err)
+{
+    const struct segments_config *config = &segments->config;
+    enum wc_status status = restore_segment(segments->restore, &config->cluster, config->history,
+                                            lsn - lsn % config->cluster.segment_size, err);
+    if (status == WC_OK) {
+        segments->searched_dirs.items[config->dirs->count] = restore_dir(segments->restore);
+        segments->searched_dirs.count = config->dirs->count + 1;
+    }
+    /* Nothing else will wake the caller when the command has ended. */
+    if (status == WC_AGAIN)
+        signals_wake();
+    return status;
+}
+
+/* As wal_dirs_find_later. An archive cannot be listed, so it is asked for the next segment only. */
+static enum wc_status
+find_later(struct segments *segments, uint64_t page, struct position_text *name,
+           struct wc_error *err)
+{
+    enum wc_status status = wal_dirs_find_later(&segments->config, page, name, err);
+    if (status != WC_MISSING || !segments->restore)
+        return status;
+    uint64_t next = page + segments->config.cluster.segment_size;
+    *name = name_of(segments, next);
+    return ask_archive(segments, next, err);
+}
+
+static enum wc_status
+fail_absent(const struct segments *segments, uint64_t page, struct wc_error *err)
+{
+    return wc_fail(err, WC_MISSING, "WAL segment %s is %s", name_of(segments, page).text,
+                   segments->config.dirs->count > 0 ? "in no --wal-dir" : "not in the archive");
+}
+
 /* Without a server, only what lies beyond can tell a gap from the end. */
 static enum wc_status
 judge_end(struct segments *segments, uint64_t page, enum lack lack, struct wc_error *err)
 {
+    /* The archive cannot end before WAL that was read, and a wrong command gives none at all. */
+    if (segments->restore && lack == LACK_NO_FILE &&
+        (page < segments->furthest || segments->furthest == 0))
+        return fail_absent(segments, page, err);
+
     struct position_text later;
-    struct wc_error failure;
-    enum wc_status found = wal_dirs_find_later(&segments->config, page, &later, &failure);
+    struct wc_error failure = {0};
+    enum wc_status found = find_later(segments, page, &later, &failure);
     if (found != WC_OK && found != WC_MISSING) {
         *err = failure;
         return found;
     }
 
     if (lack == LACK_NO_FILE && (found == WC_OK || page % segments->config.cluster.segment_size))
-        return wc_fail(err, WC_MISSING, "WAL segment %s is in no --wal-dir",
-                       name_of(segments, page).text);
+        return fail_absent(segments, page, err);
     if (found == WC_OK) {
         wc_remedy(err, "the WAL does not end there, as segment %s follows", later.text);
         return fail_damaged(err);
@@ -127,8 +174,10 @@ warn_of_streaming(struct segments *segments, uint64_t page, enum lack lack,
         log_warning("%s; what --wal-dir lacks is streamed from the source", why->message);
 }
 
+/* From the directories, or else the server. Without one, WC_MISSING is left for judge_end. */
 static enum wc_status
-fetch(struct segments *segments, struct spool_request *request, struct wc_error *err)
+fetch_at_hand(struct segments *segments, struct spool_request *request, enum lack *lack,
+              struct wc_error *err)
 {
     struct keeper *keeper = segments->config.keeper;
     uint64_t page = request->lsn;
@@ -140,8 +189,7 @@ fetch(struct segments *segments, struct spool_request *request, struct wc_error 
             return status;
     }
 
-    enum lack lack;
-    enum wc_status status = wal_dirs_read(segments->dirs, request, &lack, err);
+    enum wc_status status = wal_dirs_read(segments->dirs, request, lack, err);
     if (status == WC_OK && segments->spooled_segment) {
         segments->spooled_segment = 0;
         keeper_discard(keeper);
@@ -149,27 +197,51 @@ fetch(struct segments *segments, struct spool_request *request, struct wc_error 
     if (status != WC_AGAIN)
         return status == WC_OK || status == WC_FAILED ? status : fail_damaged(err);
 
-    if (lack == LACK_ARRIVING) {
+    if (*lack == LACK_ARRIVING) {
         /* Nothing else will wake the caller when the file has grown. */
         signals_sleep(ARRIVAL_CHECK_MS);
         signals_wake();
         return WC_AGAIN;
     }
-    if (lack == LACK_DAMAGED)
+    if (*lack == LACK_DAMAGED)
         return fail_damaged(err);
     if (!keeper)
-        return judge_end(segments, page, lack, err);
+        return WC_MISSING;
 
     struct wc_error why = *err;
     segments->spooled_segment = segment;
     status = keeper_read(keeper, request, err);
     if (status != WC_MISSING)
-        warn_of_streaming(segments, page, lack, &why);
-    else if (lack != LACK_NO_FILE)
+        warn_of_streaming(segments, page, *lack, &why);
+    else if (*lack != LACK_NO_FILE)
         wc_context(err, "%s", why.message);
     else if (segments->config.dirs->count > 0)
         wc_remedy(err, "it is in no --wal-dir either");
     return status;
+}
+
+static enum wc_status
+fetch(struct segments *segments, struct spool_request *request, struct wc_error *err)
+{
+    enum lack lack = LACK_NO_FILE;
+    enum wc_status status = fetch_at_hand(segments, request, &lack, err);
+    struct wc_error refusal = {0};
+    if (status == WC_MISSING && segments->restore) {
+        status = ask_archive(segments, request->lsn, &refusal);
+        if (status == WC_OK)
+            status = fetch_at_hand(segments, request, &lack, err);
+        else if (status != WC_MISSING)
+            *err = refusal;
+    }
+    if (status == WC_MISSING && !segments->config.keeper)
+        status = judge_end(segments, request->lsn, lack, err);
+    if (refusal.status != WC_MISSING)
+        return status;
+
+    /* A command that cannot reach its archive exits just as it does at the archive's end. */
+    if (segments->exhausted)
+        log_info("taking the archive to end here: %s", refusal.message);
+    return status == WC_MISSING ? wc_remedy(err, "%s", refusal.message) : status;
 }
 
 static enum wc_status
@@ -193,9 +265,10 @@ lend_window(void *context, uint64_t page, uint64_t need, struct wf_window *out,
     };
     enum wc_status status = fetch(segments, &request, err);
     segments->window_failed = status != WC_OK && status != WC_AGAIN;
-    if (status == WC_OK)
-        *out = (struct wf_window){request.into, page, request.end};
-    return status;
+    WC_TRY(status);
+    segments->furthest = WC_MAX(segments->furthest, request.end);
+    *out = (struct wf_window){request.into, page, request.end};
+    return WC_OK;
 }
 
 struct segments *
@@ -204,7 +277,16 @@ segments_new(const struct segments_config *config)
     struct segments *segments = wc_alloc(sizeof *segments);
     segments->config = *config;
     segments->reader = wf_reader_new(&segments->config.cluster, lend_window, segments);
-    segments->dirs = wal_dirs_new(&segments->config);
+    if (config->restore_command)
+        segments->restore = restore_new(config->restore_command, config->work_dir);
+
+    struct string_list *dirs = &segments->searched_dirs;
+    dirs->items = wc_alloc((config->dirs->count + 1) * sizeof *dirs->items);
+    for (; dirs->count < config->dirs->count; dirs->count++)
+        dirs->items[dirs->count] = config->dirs->items[dirs->count];
+    segments->searched = *config;
+    segments->searched.dirs = dirs;
+    segments->dirs = wal_dirs_new(&segments->searched);
     wc_buf_reserve(&segments->window, WINDOW_SIZE);
     return segments;
 }
@@ -216,6 +298,8 @@ segments_free(struct segments *segments)
         return;
     wf_reader_free(segments->reader);
     wal_dirs_free(segments->dirs);
+    restore_free(segments->restore);
+    free(segments->searched_dirs.items);
     wc_buf_free(&segments->window);
     free(segments);
 }
@@ -225,6 +309,8 @@ segments_seek(struct segments *segments, uint64_t lsn)
 {
     wf_reader_seek(segments->reader, lsn);
     wal_dirs_forget(segments->dirs);
+    if (segments->restore)
+        restore_forget_missing(segments->restore);
     segments->next = lsn;
     segments->need = lsn;
     segments->exhausted = false;

@@ -1,4 +1,5 @@
-/* WAL records out of segment files: those of --wal-dir, or else the keeper's spool. */
+/* WAL records out of segment files: those of --wal-dir, the keeper's spool, or --restore-command.
+ */
 #ifndef WALCAP_SOURCE_WAL_SEGMENTS_SEGMENTS_H
 #define WALCAP_SOURCE_WAL_SEGMENTS_SEGMENTS_H
 
@@ -11,7 +12,9 @@ struct segments_config {
     struct wf_cluster cluster;
     const struct timelines *history;
     const struct string_list *dirs;
-    struct keeper *keeper; /* NULL without a server */
+    struct keeper *keeper;       /* NULL without a server */
+    const char *restore_command; /* or NULL */
+    const char *work_dir;        /* for its files */
 };
 
 struct segments;
@@ -30,8 +33,9 @@ void segments_seek(struct segments *segments, uint64_t lsn);
  * Never blocks for long, and never gives a record that ends past the server's flush position.
  * WC_OK: *out stays valid until the next call.
  * WC_AGAIN: no whole record yet; call again after signals_wait.
- * WC_MISSING: a segment is neither in a directory nor on the server; err names it.
+ * WC_MISSING: no directory has a segment, nor the server, nor the archive; err names it.
  * WC_RETRY: the keeper has ended.
+ * WC_FAILED: a file cannot be read, or --restore-command has failed.
  * WC_CORRUPT: err has the file, the offset and the cause.
  */
 WC_MUST_CHECK enum wc_status segments_next(struct segments *segments, struct wf_record *out,

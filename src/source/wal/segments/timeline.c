@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/position.h"
+#include "restore.h"
 #include "wal_file.h"
 
 enum { MAX_HISTORY_SIZE = 1 << 20 };
@@ -148,6 +149,31 @@ timelines_find(const struct string_list *dirs, uint32_t timeline, uint64_t lsn,
     }
     *out = search.best;
     return WC_OK;
+}
+
+/* As PostgreSQL does, it asks for one later timeline after another until one is missing. */
+enum wc_status
+timelines_restore(const struct settings *settings, uint32_t timeline, uint64_t lsn,
+                  struct timelines *history, struct wc_error *err)
+{
+    if (!settings->restore_command)
+        return WC_OK;
+    struct restore *restore = restore_new(settings->restore_command, settings->work_dir);
+    struct search search = {timeline, lsn, *history};
+    uint32_t known = timeline_newest(history);
+    enum wc_status status = WC_CONTINUE;
+    for (uint32_t id = WC_MAX(known, 2); status == WC_CONTINUE; id++) {
+        char name[32];
+        snprintf(name, sizeof name, "%08" PRIX32 ".history", id);
+        status = restore_history(restore, name, err);
+        if (status == WC_OK)
+            status = consider_history(&search, restore_dir(restore), name, err);
+        else if (status == WC_MISSING && id == known)
+            status = WC_CONTINUE;
+    }
+    restore_free(restore);
+    *history = search.best;
+    return status == WC_MISSING ? WC_OK : status;
 }
 
 void

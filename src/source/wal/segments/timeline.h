@@ -28,6 +28,12 @@ WC_MUST_CHECK enum wc_status timelines_find(const struct string_list *dirs, uint
                                             uint64_t lsn, struct timelines *out,
                                             struct wc_error *err);
 
+/* Improves on what timelines_find gave, by the files of any --restore-command. May be WC_STOPPED.
+ */
+WC_MUST_CHECK enum wc_status timelines_restore(const struct settings *settings, uint32_t timeline,
+                                               uint64_t lsn, struct timelines *history,
+                                               struct wc_error *err);
+
 void timelines_release(struct timelines *history);
 
 /* The timeline that wrote the byte at lsn. */

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/files.h"
 #include "base/log.h"
 #include "base/position.h"
 #include "base/signals.h"
@@ -338,7 +337,6 @@ with_recycled_segments(struct undo *undo, const struct string_list *given, struc
     if (status == WC_OK)
         status = read_and_report(undo, err);
     link_stop_wal(&undo->link);
-    file_remove_dir(recycled);
     string_list_free(&dirs);
     free(recycled);
     return status;
