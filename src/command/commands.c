@@ -33,7 +33,7 @@ const struct command commands[] = {
         .required = "node",
         .flags = SELECTING FORMATTING DECODING PRODUCING APPLYING SERVING COPYING
         "source slot target change-destination until peek spool-size memory-limit "
-        "timeout heartbeat target-is-clone snapshot",
+        "timeout heartbeat target-is-clone snapshot standby",
         .source = &wal_source,
         .serve = capture_run,
         .takes_service_settings = true,
@@ -63,7 +63,7 @@ const struct command commands[] = {
         .details = "The source then frees the WAL that the slot kept. A SQL target loses the "
                    "node's rows in the bus_push_* tables, and those tables go with the last node.",
         .required = "node",
-        .flags = "source state slot target target-schema work-dir timeout force",
+        .flags = "source state slot target target-schema work-dir timeout force standby",
         .complete = find_target,
         .run = command_drop,
         .creates_no_database = true,
@@ -145,7 +145,7 @@ const struct command commands[] = {
         .flags =
             SELECTING FORMATTING DECODING PRODUCING APPLYING SERVING COPYING FILTERING TLS_CLIENT
         "node source slot target change-destination until spool-size memory-limit timeout "
-        "heartbeat "
+        "heartbeat standby "
         "target-is-clone snapshot pglogical-replication-slot-name pglogical-publication-name "
         "pglogical-publication-and-slot-drop-and-recreate direct-copy local-path bucket-path mode "
         "part-size json",

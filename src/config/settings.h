@@ -24,6 +24,7 @@ struct settings {
     char *source;
     char *state;
     char *slot;
+    struct string_list standbys;
     struct string_list wal_dirs;
     char *restore_command;
     char *catalog; /* a command that delivers changes reads it in place of a server */

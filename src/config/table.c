@@ -43,6 +43,10 @@ const struct setting setting_table[] = {
     {.name = "slot", AT(slot), KIND_SLOT, TOPIC_CONNECTIONS, "NAME",
      "The replication slot. A node's is walcap_N unless named at its start, and is remembered.",
      .alias = "slot-name", .traits = REMEMBERED},
+    {.name = "standby", AT(standbys), KIND_DSN, TOPIC_CONNECTIONS, "DSN",
+     "A standby of the source. run keeps the node's slot in step there, so that a failover loses "
+     "no WAL, and drop removes it.",
+     .traits = REPEATS},
     {.name = "target", AT(target), KIND_DSN, TOPIC_CONNECTIONS, "URI",
      "Deliver to a database, or to Kafka: a libpq connection string or URI, mysql://..., "
      "sqlite:FILE or kafka://BROKERS.",

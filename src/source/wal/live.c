@@ -14,6 +14,7 @@
 #include "last_delivery.h"
 #include "node.h"
 #include "run.h"
+#include "source/wal/standbys/standbys.h"
 #include "survey.h"
 #include "witness.h"
 
@@ -21,8 +22,9 @@ struct live {
     struct sessions sessions;
     struct run run;
     struct stale_backends stale;
-    struct witness witness; /* of the last session, which a state in the source may have lost */
-    struct saved peeked;    /* a peek starts each session from the same state */
+    struct witness witness;    /* of the last session, which a state in the source may have lost */
+    struct saved peeked;       /* a peek starts each session from the same state */
+    struct standbys *standbys; /* they outlast a session, as the source may be what is down */
 };
 
 /* In a failover, the address may lead to the standby a moment before it is promoted. */
@@ -240,6 +242,8 @@ deliver(struct live *live, struct delivery *delivery, struct saved *saved, struc
     if (live->witness.lsn > node->witness.lsn)
         WC_TRY(witness_check(link, live->witness, run->until, err));
     keeper_report(link->keeper, node->restart);
+    if (saves)
+        WC_TRY(standbys_follow(&live->standbys, link, node, state_fails_over_too(link), err));
 
     WC_TRY(delivery_open(delivery, err));
     if (node->timeline != timeline_newest(&link->history) && !run->saving_until_failure)
@@ -327,6 +331,7 @@ capture_run(const struct settings *settings, struct status *status, struct wc_er
     enum wc_status result = run_start(&live.run, settings, status, err);
     if (result == WC_OK)
         result = sessions_run(&live.sessions, err);
+    standbys_stop(live.standbys);
     run_finish(&live.run);
     wc_buf_free(&live.peeked.catalog);
     return result;

@@ -8,6 +8,7 @@
 #include "commands.h"
 #include "last_delivery.h"
 #include "node.h"
+#include "source/wal/standbys/standbys.h"
 #include "survey.h"
 #include "walcap/sink.h"
 
@@ -172,6 +173,23 @@ captures_another_source(struct link *link, const struct node *node, bool *other,
     return status == WC_MISSING ? WC_OK : status;
 }
 
+/* No record says which standbys a node had, and one that is down must not keep the node alive. */
+static enum wc_status
+drop_from_standbys(struct link *link, const struct node *node, struct wc_error *err)
+{
+    if (link->settings->standbys.count == 0)
+        log_info("if the node ever ran with --standby, each such server keeps WAL until: "
+                 "walcap slot drop --slot %s --source STANDBY",
+                 node->slot);
+    if (standbys_drop(link, node) == 0)
+        return WC_OK;
+    return wc_fail(err, WC_FAILED,
+                   "node %" PRId64
+                   " is dropped, but a standby named above may still have its slot, "
+                   "which keeps WAL until: walcap slot drop --slot %s --source STANDBY",
+                   node->id, node->slot);
+}
+
 static enum wc_status
 drop(struct link *link, struct saved *saved, struct wc_error *err)
 {
@@ -203,7 +221,8 @@ drop(struct link *link, struct saved *saved, struct wc_error *err)
     WC_TRY(state_drop_node(link->state, node->id, err));
     last_delivery_remove(link);
     log_info("dropped node %" PRId64 ", which was at %s", node->id, position_of(node).text);
-    return state_drop_unused_tables(link->state, err);
+    WC_TRY(state_drop_unused_tables(link->state, err));
+    return drop_from_standbys(link, node, err);
 }
 
 enum wc_status

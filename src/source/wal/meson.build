@@ -16,6 +16,7 @@ walcap_sources += files(
   'overlap.c',
   'preflight_files.c',
   'preflight_server.c',
+  'preflight_standbys.c',
   'resume.c',
   'run.c',
   'snapshot_filter.c',
@@ -29,5 +30,6 @@ subdir('changes')
 subdir('pages')
 subdir('segments')
 subdir('shadow')
+subdir('standbys')
 subdir('transactions')
 subdir('undo')

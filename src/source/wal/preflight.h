@@ -8,6 +8,7 @@
 
 /* The connections are open, and their nodes are read if they can be. */
 void preflight_server(struct checklist *list, struct connections *connections);
+void preflight_standbys(struct checklist *list, const struct connections *connections);
 void preflight_files(struct checklist *list, const struct connections *connections);
 
 /* The connection to the source need not be open, if there is a --state. */

@@ -26,6 +26,8 @@ check(struct checklist *list, const struct settings *settings)
         preflight_state(list, &connections);
     if (connected)
         preflight_server(list, &connections);
+    if (connected && connections.system_id != 0)
+        preflight_standbys(list, &connections);
     preflight_files(list, &connections);
     connections_close(&connections);
     return connected;

@@ -1,0 +1,5 @@
+walcap_sources += files(
+  'standby.c',
+  'standby_slot.c',
+  'standbys.c',
+)
