@@ -14,7 +14,7 @@
 #include "last_delivery.h"
 #include "node.h"
 #include "run.h"
-#include "source/wal/standbys/standbys.h"
+#include "standbys.h"
 #include "survey.h"
 #include "witness.h"
 

@@ -8,7 +8,7 @@
 #include "commands.h"
 #include "last_delivery.h"
 #include "node.h"
-#include "source/wal/standbys/standbys.h"
+#include "standbys.h"
 #include "survey.h"
 #include "walcap/sink.h"
 

@@ -20,6 +20,7 @@ walcap_sources += files(
   'resume.c',
   'run.c',
   'snapshot_filter.c',
+  'standbys.c',
   'survey.c',
   'type.c',
   'waiting.c',
@@ -30,6 +31,6 @@ subdir('changes')
 subdir('pages')
 subdir('segments')
 subdir('shadow')
-subdir('standbys')
+subdir('standby')
 subdir('transactions')
 subdir('undo')

@@ -1,6 +1,6 @@
 /* What run needs of each --standby. It goes on without one, so a fault is only a warning. */
 #include "preflight.h"
-#include "source/wal/standbys/standby.h"
+#include "source/wal/standby/standby.h"
 
 void
 preflight_standbys(struct checklist *list, const struct connections *connections)

@@ -9,7 +9,7 @@
 
 #include "base/log.h"
 #include "base/signals.h"
-#include "standby_slot.h"
+#include "source/wal/standby/standby_slot.h"
 
 enum { ROUND_EVERY_MS = 1000, STOP_PATIENCE_SECONDS = 3 };
 

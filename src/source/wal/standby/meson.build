@@ -1,5 +1,4 @@
 walcap_sources += files(
   'standby.c',
   'standby_slot.c',
-  'standbys.c',
 )

@@ -1,8 +1,8 @@
 /* Keeps a running node's slot in step on each server of --standby, with a thread for each. */
-#ifndef WALCAP_SOURCE_WAL_STANDBYS_STANDBYS_H
-#define WALCAP_SOURCE_WAL_STANDBYS_STANDBYS_H
+#ifndef WALCAP_SOURCE_WAL_STANDBYS_H
+#define WALCAP_SOURCE_WAL_STANDBYS_H
 
-#include "source/wal/link.h"
+#include "link.h"
 
 struct standbys;
 

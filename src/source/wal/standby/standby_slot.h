@@ -1,6 +1,6 @@
 /* A node's slot on a standby. One that is logical or someone else's is WC_FAILED, and stays. */
-#ifndef WALCAP_SOURCE_WAL_STANDBYS_STANDBY_SLOT_H
-#define WALCAP_SOURCE_WAL_STANDBYS_STANDBY_SLOT_H
+#ifndef WALCAP_SOURCE_WAL_STANDBY_STANDBY_SLOT_H
+#define WALCAP_SOURCE_WAL_STANDBY_STANDBY_SLOT_H
 
 #include "standby.h"
 #include "state/state.h"

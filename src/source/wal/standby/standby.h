@@ -1,6 +1,6 @@
 /* The connection to one server of --standby. */
-#ifndef WALCAP_SOURCE_WAL_STANDBYS_STANDBY_H
-#define WALCAP_SOURCE_WAL_STANDBYS_STANDBY_H
+#ifndef WALCAP_SOURCE_WAL_STANDBY_STANDBY_H
+#define WALCAP_SOURCE_WAL_STANDBY_STANDBY_H
 
 #include "config/settings.h"
 #include "postgres/server.h"
