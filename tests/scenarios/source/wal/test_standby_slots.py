@@ -6,7 +6,7 @@ import pytest
 
 from lib import wait_until
 from lib.cluster import parse_lsn
-from sources import Proxy, ids, insert, last_line, numbered, recycle, wait_for_id
+from sources import SMALL_SEGMENTS, Proxy, ids, insert, last_line, numbered, recycle, wait_for_id
 
 
 def address(port, user="postgres"):
@@ -35,8 +35,9 @@ def stored_restart(walcap):
     return walcap.source.cluster.restart_lsn(walcap.slot)
 
 
-def test_the_slot_saves_the_wal_in_a_failover(new_cluster, new_walcap):
-    primary = new_cluster({"max_wal_size": "64MB", "min_wal_size": "32MB"})
+def test_the_slot_saves_the_wal_in_a_failover(version, new_cluster, new_walcap):
+    initdb = SMALL_SEGMENTS if float(version) >= 11 else []
+    primary = new_cluster({"max_wal_size": "64MB", "min_wal_size": "32MB"}, initdb=initdb)
     db = numbered(primary)
     primary.admin.sql("CREATE ROLE mover LOGIN REPLICATION")
     walcap = new_walcap(db)
