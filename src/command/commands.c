@@ -85,8 +85,9 @@ const struct command commands[] = {
         .summary = "Print the SQL that reverses committed transactions",
         .details = "It needs no node, and changes nothing. Find the transactions with --list. The "
                    "SQL fails rather than overwrite a row that has changed since.",
-        .flags = SELECTING "source wal-dir since until xid list work-dir spool-size memory-limit "
-                           "jobs timeout grace-period",
+        .flags = SELECTING
+        "source wal-dir restore-command since until xid list work-dir spool-size memory-limit "
+        "jobs timeout grace-period",
         .run = capture_undo,
     },
     {

@@ -169,14 +169,18 @@ put_value(struct encoder *encoder, const struct column *column, const struct wf_
     return WC_OK;
 }
 
+enum row_role { AS_NEW_ROW, AS_IDENTITY, AS_OLD_ROW };
+
 static enum wc_status
 put_row(struct encoder *encoder, const struct shape *shape, const struct wf_datum *row,
-        bool as_identity, struct wc_buf *out)
+        enum row_role role, struct wc_buf *out)
 {
+    bool as_identity = role != AS_NEW_ROW;
     for (size_t i = 0; i < shape->def.column_count; i++) {
         const struct column *column = &shape->columns[i];
         if (column->is_dropped || row[i].form == WF_EXTERNAL ||
-            (as_identity && !((const struct column_plan *)plan_of(&column->label))->in_identity))
+            (role == AS_IDENTITY &&
+             !((const struct column_plan *)plan_of(&column->label))->in_identity))
             continue;
         put_piece(out, &column->label, COLUMN_HEAD);
         if (is_null(column, &row[i]))
@@ -279,12 +283,13 @@ put_row_change(struct encoder *encoder, const struct change *change, struct wc_b
     put_piece(out, &shape->label, TABLE_NAMES);
     if (change->new_row) {
         PUT_LITERAL(out, ",\"columns\":[");
-        WC_TRY(put_row(encoder, shape, change->new_row, false, out));
+        WC_TRY(put_row(encoder, shape, change->new_row, AS_NEW_ROW, out));
     }
     const struct wf_datum *identity = change->old_row ? change->old_row : change->new_row;
     if (change->op != CHANGE_INSERT && identity) {
         PUT_LITERAL(out, ",\"identity\":[");
-        WC_TRY(put_row(encoder, shape, identity, true, out));
+        WC_TRY(put_row(encoder, shape, identity,
+                       change->flags & CHANGE_OLD_IS_WHOLE ? AS_OLD_ROW : AS_IDENTITY, out));
     }
     put_piece(out, &shape->label, TABLE_PK);
     return WC_OK;

@@ -104,7 +104,7 @@ fail_for_unknown_row(const struct item *item, struct wc_error *err)
             "has no image of that",
             LSN_ARGS(item->lsn));
     return wc_remedy(err, "if full_page_writes was on, give an archive that goes back to the "
-                          "checkpoint before as --wal-dir");
+                          "checkpoint before as --wal-dir or by --restore-command");
 }
 
 static inline enum wc_status

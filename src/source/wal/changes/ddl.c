@@ -426,7 +426,7 @@ fail_for_unknown_row(const struct decoder *decoder, struct wc_error *err)
 {
     int64_t node = decoder->config.settings->node;
     err->status = WC_FAILED;
-    wc_remedy(err, "give an archive that has it as --wal-dir");
+    wc_remedy(err, "give an archive that has it as --wal-dir or by --restore-command");
     if (node < 0)
         return WC_FAILED;
     return wc_remedy(err, "or start again from the present with: walcap reset --node %" PRId64,

@@ -70,7 +70,7 @@ is_in_scope(const struct table_pages *pages, const struct row *relation)
                                                   NULL, 10));
     if (!relation)
         return true;
-    if (!relation_holds_rows(relation) || relation_is_not_heap(relation))
+    if (!relation_holds_rows(relation))
         return false;
     if (pages->scope == PAGES_OF_ALL)
         return true;
@@ -116,7 +116,12 @@ take_image(struct table_pages *pages, const struct wf_record *record, const stru
     if (record->rmgr == WF_RM_XLOG && !wf_page_is_heap(image))
         return WC_OK;
     WC_TRY(page_store_open(pages->store, key, record->lsn, true, page, err));
-    return heap_page_take_image(*page, image, err);
+    enum wc_status status = heap_page_take_image(*page, image, err);
+    if (status == WC_OK || record->rmgr != WF_RM_XLOG)
+        return status;
+    /* It may be the page of another access method. */
+    heap_page_clear(*page);
+    return WC_OK;
 }
 
 static void

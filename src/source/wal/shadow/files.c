@@ -34,6 +34,12 @@ files_find(const struct shadow *shadow, struct wf_file file)
     return namesake && namesake->n[CLASS_TABLESPACE] != 0 ? NULL : found;
 }
 
+bool
+shadow_follows(const struct shadow *shadow, struct wf_file file)
+{
+    return files_find(shadow, file) != NULL;
+}
+
 static void
 files_changed(struct shadow *shadow)
 {

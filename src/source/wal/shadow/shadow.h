@@ -23,6 +23,9 @@ WC_MUST_CHECK enum wc_status shadow_start(struct catalog *catalog, struct pg *so
 /* Before any record, goes on with a later snapshot. */
 void shadow_adopt(struct shadow *shadow, struct catalog *catalog);
 
+/* Whether it is the file of a catalog that is followed. */
+bool shadow_follows(const struct shadow *shadow, struct wf_file file);
+
 /* Returns where a catalog was last seen being rewritten, or 0. */
 uint64_t shadow_settle(struct shadow *shadow);
 

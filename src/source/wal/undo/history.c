@@ -90,6 +90,10 @@ visit(void *context, const struct wf_record *record, struct wc_error *err)
         if (!history->first_whole || wf_xid_precedes(pass->redo_xid, history->first_whole))
             history->first_whole = pass->redo_xid;
     }
+    /* The changes of a catalog before it was rewritten are in a file whose number is not known. */
+    if (control.op == WF_FILE_CREATE && control.file.database != 0 &&
+        shadow_follows(pass->shadow, control.file))
+        history->catalog_known = record->end;
     if (control.op == WF_RUNNING_XACTS && history->first_whole == 0)
         history->first_whole = control.running.next_xid;
     pass->has_rows |= record->block_count > 0 && record->blocks[0].file.number >= FIRST_USER_OID &&
@@ -119,9 +123,6 @@ read_from(struct pass *pass, uint64_t start, struct wc_error *err)
         .context = pass,
     });
     enum wc_status status = undo_read(undo, start, undo->end, visit, pass, err);
-
-    /* The changes of a catalog before it was rewritten are in a file whose number is not known. */
-    history->catalog_known = WC_MAX(history->catalog_known, shadow_settle(pass->shadow));
     decoder_free(pass->decoder);
     shadow_free(pass->shadow);
     return status;

@@ -198,6 +198,17 @@ def test_promoted_standby_goes_by_an_older_checkpoint(new_cluster, new_walcap):
         assert new_walcap(promoted).drain().rows == [("update", "t", {"id": 1, "n": 3})]
 
 
+@pytest.mark.since(12)
+def test_heap_under_another_name(new_cluster, new_walcap):
+    db = new_cluster(REPLICA).create_database()
+    db.sql("CREATE ACCESS METHOD other TYPE TABLE HANDLER heap_tableam_handler")
+    db.sql("CREATE TABLE t(id int PRIMARY KEY) USING other", "INSERT INTO t VALUES (1)")
+    walcap = new_walcap(db)
+    walcap.init()
+    db.sql("DELETE FROM t")
+    assert walcap.drain().rows == [("delete", "t", {"id": 1})]
+
+
 def test_pages_need_full_page_writes(new_cluster, new_walcap):
     db = hot_table(new_cluster(REPLICA | {"full_page_writes": "off"}))
     walcap = new_walcap(db)

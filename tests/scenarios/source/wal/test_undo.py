@@ -267,7 +267,9 @@ def test_checkpoint_shows_that_no_wal_of_the_range_is_gone(db, walcap):
 
 
 def test_range_may_reach_back_to_initdb(new_cluster, new_walcap):
-    db = new_cluster({"wal_level": "hot_standby"}).admin
+    cluster = new_cluster({"wal_level": "hot_standby"})
+    cluster.admin.sql("CREATE DATABASE fresh")
+    db = cluster.database("fresh")
     db.sql("CREATE TABLE t(n int)", "INSERT INTO t VALUES (1)")
     walcap = new_walcap(db)
     assert "public.t: 1 inserted" in undo(walcap, "--list", "--since", "20 years").text
@@ -277,6 +279,8 @@ def test_range_may_reach_back_to_initdb(new_cluster, new_walcap):
 
 def test_rewritten_catalog_is_named(db, walcap):
     xid = commit(db, "DELETE FROM purchase")
+    db.sql(f"REINDEX SYSTEM {db.name}")
+    undo(walcap, "--xid", xid)
     db.sql("VACUUM FULL pg_class")
     assert "a catalog was rewritten" in undo(walcap, "--xid", xid, expect=1).log
     assert undo(walcap, "--xid", commit(db, "DELETE FROM log")).text.count("INSERT") == 3
