@@ -90,7 +90,10 @@ def migrate(db: Database, walcap: Walcap, target: Database) -> None:
 
 
 def main() -> None:
-    with Cluster(settings={"wal_level": "replica"}) as cluster, tempfile.TemporaryDirectory() as directory:
+    with (
+        Cluster(settings={"wal_level": "replica"}) as cluster,
+        tempfile.TemporaryDirectory() as directory,
+    ):
         print(f"\nStarted a throw-away PostgreSQL {cluster.version}, at wal_level=replica.\n")
         db = cluster.create_database("shop")
         with Walcap(Path(directory), db) as walcap:

@@ -72,6 +72,10 @@ read_owner(struct connections *connections, struct health *health, struct wc_err
                                  version >= 100000 ? "redo_lsn FROM pg_control_checkpoint()"
                                                    : "redo_location FROM pg_control_checkpoint()",
                                  &redo, err));
+    /* 9.5 does not show its checkpoint. */
+    if (node && health->slot.active_pid && version < 90600 &&
+        !connections->server.wal_level_logical)
+        redo = node->restart;
     health->is_at_checkpoint = redo != 0 && health->slot.restart_lsn == redo;
     return WC_OK;
 }
@@ -209,8 +213,7 @@ probe_update(struct health *health, int64_t started)
     probe->position_moved = health->owned && health->lag.node.position >= probe->switched_at;
     /* A node that follows pages keeps its slot at a checkpoint, whose WAL the server keeps anyway.
      */
-    probe->slot_moved |= probe->position_moved && !health->pinning.pins_slot &&
-                         health->slot.restart_lsn == health->lag.node.restart;
+    probe->slot_moved |= probe->position_moved && health->is_at_checkpoint;
     probe->seconds = (double)(clock_ms() - started) / 1000;
     return !health->slot.active_pid;
 }

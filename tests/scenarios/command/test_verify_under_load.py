@@ -44,7 +44,6 @@ def verify_and_repair(walcap, uri, plant, runs):
     assert "repaired: public.payment" not in text
 
 
-@pytest.mark.short
 @pytest.mark.threads
 def test_no_false_alarm_and_every_difference(move):
     node = move.start()
@@ -58,7 +57,7 @@ def test_no_false_alarm_and_every_difference(move):
 
 @pytest.mark.slow
 @pytest.mark.since(10)
-@pytest.mark.parametrize("reader", ["run", "pglogical"])
+@pytest.mark.parametrize("reader", [pytest.param("run", marks=pytest.mark.long), "pglogical"])
 def test_by_each_reader_and_role(any_migration, reader):
     move = Move(any_migration, reader)
     node = move.start()

@@ -23,7 +23,7 @@ NAMES = ("bare", "indexed", "partial", "nothing")
 WORK = "".join(
     f"""
     UPDATE {name} SET b = 'new' WHERE a = 1;
-    UPDATE {name} SET a = a + 100 WHERE ctid = (SELECT min(ctid::text)::tid FROM {name} WHERE a = 4);
+    UPDATE {name} SET a = -a WHERE ctid = (SELECT min(ctid::text)::tid FROM {name} WHERE a = 4);
     DELETE FROM {name} WHERE ctid = (SELECT min(ctid::text)::tid FROM {name} WHERE a = 5);
     """
     for name in NAMES
@@ -81,7 +81,9 @@ def test_row_that_the_wal_does_not_tell_apart_is_resynced(sides):
 @pytest.mark.threads
 @pytest.mark.once
 def test_running_node_resyncs_and_goes_on(migration):
-    migration.change(f"CREATE TABLE bare(a int, b text); INSERT INTO bare VALUES (0, {LARGE.format(1)})")
+    migration.change(
+        f"CREATE TABLE bare(a int, b text); INSERT INTO bare VALUES (0, {LARGE.format(1)})"
+    )
     running = migration.start()
     for _ in range(3):
         migration.source.sql("UPDATE bare SET a = a + 1")

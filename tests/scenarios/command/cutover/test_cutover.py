@@ -50,7 +50,15 @@ def test_there_and_back(move):
 
 @pytest.mark.slow
 @pytest.mark.since(10)
-@pytest.mark.parametrize(("reader", "running"), [("run", False), ("pglogical", True)])
+def test_there_and_back_by_pglogical(migration):
+    there_and_back(Move(migration, "pglogical"), running=True)
+
+
+@pytest.mark.slow
+@pytest.mark.since(10)
+@pytest.mark.parametrize(
+    ("reader", "running"), [("run", False), pytest.param("pglogical", True, marks=pytest.mark.long)]
+)
 def test_there_and_back_by_other_readers_and_roles(any_migration, reader, running):
     move = Move(any_migration, reader)
     if any_migration.prefix:
@@ -160,7 +168,9 @@ STEPS = ["created slot", "fencing the source", "draining", "the application's no
 
 @pytest.mark.once
 @pytest.mark.slow
-@pytest.mark.parametrize("cancels", [False, True], ids=["again", "cancel"])
+@pytest.mark.parametrize(
+    "cancels", [False, pytest.param(True, marks=pytest.mark.long)], ids=["again", "cancel"]
+)
 def test_a_kill_at_each_step_is_put_right(move, cancels):
     node = move.start()
     # As for a failover. libpq alone would then refuse a database that has a fence.

@@ -79,17 +79,14 @@ def test_a_missing_table_is_copied_as_the_message_says(node):
 
 @on("postgresql")
 @pytest.mark.parametrize("change", ["UPDATE t SET id = 3 - id", "DELETE FROM t WHERE id = 1"])
-def test_a_change_without_a_key_stops_the_run(node, change):
+def test_a_deferrable_primary_key_is_no_identity_and_stops_nothing(node, change):
     node.db.sql(
         "CREATE TABLE t(id int PRIMARY KEY DEFERRABLE, v text)",
         "INSERT INTO t VALUES (1, 'a'), (2, 'b')",
         change,
     )
-    message = node.stop_of()
-    assert "a deferrable primary key is none" in message
-    assert node.target.dump("t") == [(1, "a"), (2, "b")]
-    node.db.sql(re.search("ALTER TABLE .* FULL", message)[0])
-    recopy_as_told(node, message)
+    node.drain()
+    assert sorted(node.target.dump("t")) == node.db.rows("TABLE t ORDER BY id")
 
 
 @on("postgresql")

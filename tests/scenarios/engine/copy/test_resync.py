@@ -17,7 +17,6 @@ VERSIONS = "SELECT id, xmin::text FROM {} ORDER BY id"
 COUNT = "SELECT count(*) FROM {}"
 
 
-@pytest.mark.short
 @pytest.mark.threads
 def test_other_tables_flow_while_one_is_resynced(move):
     source, target = move.source, move.target

@@ -145,4 +145,6 @@ def test_pgbackrest_across_a_promotion(new_cluster, new_walcap, tmp_path):
             assert ids(process) == [1, 2, 3]
             assert [e["old"] for e in process.events if e["op"] == "delete"] == [{"n": 1}]
             assert "through --restore-command" in process.log
+        listed = walcap.call("undo", "--list", "--restore-command", command)
+        assert "public.keyless: 1 deleted" in listed.text
     assert not restored(walcap)

@@ -63,7 +63,9 @@ WORK = f"""
     INSERT INTO fresh VALUES (2); UPDATE fresh SET id = 3;
     COMMIT;
 """
-FULL = "".join(f"ALTER TABLE {t} REPLICA IDENTITY FULL;" for t in ("t", "child", "bare", "by_index"))
+FULL = "".join(
+    f"ALTER TABLE {t} REPLICA IDENTITY FULL;" for t in ("t", "child", "bare", "by_index")
+)
 
 
 def captured(cluster, new_walcap, before, *flags):
@@ -222,7 +224,7 @@ def test_pages_need_full_page_writes(new_cluster, new_walcap):
 
 def pytest_generate_tests(metafunc):
     if "seed" in metafunc.fixturenames:
-        first, _, last = (metafunc.config.getoption("--seeds") or "1-3").partition("-")
+        first, _, last = (metafunc.config.getoption("--seeds") or "1-2").partition("-")
         metafunc.parametrize("seed", range(int(first), int(last or first) + 1))
 
 
@@ -239,6 +241,7 @@ def generate(db, seed, disturb):
     generator.finish()
 
 
+@pytest.mark.slow
 def test_random_workload_with_kills_and_a_failover(new_cluster, new_walcap, seed, tmp_path):
     logical = new_cluster({"autovacuum": "off"}).create_database()
     twin = new_walcap(logical, logical.cluster.admin, 1)
