@@ -123,7 +123,7 @@ const struct setting setting_table[] = {
      .fallback = "1GB", .least = "1MB"},
     {.name = "memory-limit", AT(memory_limit), KIND_SIZE, TOPIC_RESOURCES, "SIZE",
      "The most memory for open transactions, or for rows that differ in verify or a resync. The "
-     "pages of tables take up to half as much again.",
+     "pages of tables take up to three quarters as much again.",
      .fallback = "128MB", .least = "1kB"},
     {.name = "jobs", AT(jobs), KIND_NUMBER, TOPIC_RESOURCES, "N",
      "Threads that format changes. By default one for each usable CPU, up to 4.",

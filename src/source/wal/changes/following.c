@@ -3,8 +3,7 @@
 #include "internal.h"
 #include "walfmt/level.h"
 
-/* Of --memory-limit, besides what open transactions take. */
-enum { MEMORY_SHARE = 2, LEAST_MEMORY = 64 << 10 };
+enum { LEAST_MEMORY = 64 << 10 };
 
 static bool
 has_target(const struct settings *settings)
@@ -27,8 +26,7 @@ following_start(struct decoder *decoder)
     decoder->following.restart = config->restart;
     decoder->following.pages = table_pages_new(&(struct table_pages_config){
         config->catalog, decoder->shapes,
-        (size_t)WC_MAX(config->settings->memory_limit / MEMORY_SHARE, LEAST_MEMORY),
-        config->spill_dir});
+        (size_t)WC_MAX(config->settings->memory_limit / 4 * 3, LEAST_MEMORY), config->spill_dir});
 }
 
 void

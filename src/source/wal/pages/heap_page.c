@@ -4,9 +4,9 @@
 
 #include "walfmt/page.h"
 
-enum { SLOT_STEP = 16, LEAST_ROOM = 1024 };
+enum { SLOT_STEP = 16, SPARE_ROOM = 512 };
 
-/* Its bytes follow it. One with a len of 0 ends the page. */
+/* Its bytes follow it. They come by falling offset, and an offset of 0 ends the page. */
 struct packed_tuple {
     uint16_t offset;
     uint16_t len;
@@ -42,8 +42,9 @@ compact(struct heap_page *page, size_t more, const struct recent_xids *committed
             slot->len = 0;
         needed += slot->len;
     }
-    /* A page that is being filled soon has a page's worth. */
-    size_t room = page->room == 0 ? needed + LEAST_ROOM : WC_MAX(needed + needed / 4, WF_PAGE_SIZE);
+    /* One that is being filled doubles, up to about a page's worth. */
+    size_t room =
+        WC_MAX(needed + SPARE_ROOM + needed / 16, WC_MIN(2 * needed, WF_PAGE_SIZE * 3 / 4));
     uint8_t *tuples = wc_realloc(NULL, room);
     page->used = 0;
     for (struct heap_slot *slot = page->slots; slot < page->slots + page->slot_count; slot++) {
@@ -61,7 +62,7 @@ compact(struct heap_page *page, size_t more, const struct recent_xids *committed
 static inline void
 place(struct heap_page *page, uint16_t offset, struct wc_bytes tuple, uint32_t deleter)
 {
-    page->slots[offset] = (struct heap_slot){page->used, (uint32_t)tuple.len, deleter};
+    page->slots[offset] = (struct heap_slot){page->used, (uint16_t)tuple.len, true, deleter};
     memcpy(page->tuples + page->used, tuple.ptr, tuple.len);
     page->used += (uint32_t)tuple.len;
 }
@@ -71,7 +72,7 @@ heap_page_set(struct heap_page *page, uint16_t offset, struct wc_bytes tuple,
               const struct recent_xids *committed)
 {
     make_slot(page, offset);
-    page->slots[offset].len = 0;
+    page->slots[offset] = (struct heap_slot){.is_set = true};
     if (tuple.len == 0)
         return;
     if (page->used + tuple.len > page->room)
@@ -79,27 +80,23 @@ heap_page_set(struct heap_page *page, uint16_t offset, struct wc_bytes tuple,
     place(page, offset, tuple, 0);
 }
 
-static void
-start_afresh(struct heap_page *page, size_t room)
-{
-    heap_page_clear(page);
-    page->room = (uint32_t)room;
-    page->tuples = wc_realloc(NULL, room);
-}
-
 enum wc_status
 heap_page_take_image(struct heap_page *page, const uint8_t image[WF_PAGE_SIZE],
                      struct wc_error *err)
 {
-    start_afresh(page, WF_PAGE_SIZE);
-    make_slot(page, wf_page_slots(image));
-    for (uint16_t offset = wf_page_slots(image); offset > 0; offset--) {
-        struct wc_bytes tuple;
-        WC_TRY(wf_page_tuple(image, offset, &tuple, err));
-        if (page->used + tuple.len > page->room)
-            return wc_fail(err, WC_CORRUPT, "its tuples overlap");
-        place(page, offset, tuple, 0);
+    struct wc_bytes tuples[WF_PAGE_SIZE / sizeof(uint32_t)];
+    uint16_t count = wf_page_slots(image);
+    size_t needed = 0;
+    heap_page_clear(page);
+    for (uint16_t offset = 1; offset <= count; offset++) {
+        WC_TRY(wf_page_tuple(image, offset, &tuples[offset], err));
+        needed += tuples[offset].len;
     }
+    page->room = (uint32_t)needed + SPARE_ROOM;
+    page->tuples = wc_realloc(NULL, page->room);
+    make_slot(page, count);
+    for (uint16_t offset = 1; offset <= count; offset++)
+        place(page, offset, tuples[offset], 0);
     return WC_OK;
 }
 
@@ -107,11 +104,11 @@ void
 heap_page_pack(const struct heap_page *page, const struct recent_xids *committed,
                struct wc_buf *out)
 {
-    for (uint32_t offset = page->slot_count; offset-- > 0;) {
+    for (uint32_t offset = page->slot_count; offset-- > 1;) {
         const struct heap_slot *slot = &page->slots[offset];
         if (!is_needed(slot, committed))
             continue;
-        struct packed_tuple packed = {(uint16_t)offset, (uint16_t)slot->len, slot->deleter};
+        struct packed_tuple packed = {(uint16_t)offset, slot->len, slot->deleter};
         wc_buf_put(out, &packed, sizeof packed);
         wc_buf_put(out, page->tuples + slot->at, slot->len);
     }
@@ -119,17 +116,18 @@ heap_page_pack(const struct heap_page *page, const struct recent_xids *committed
 }
 
 void
-heap_page_unpack(struct heap_page *page, struct wc_bytes packed)
+heap_page_unpack(struct heap_page *page, struct wc_bytes packed, uint16_t offset,
+                 const struct recent_xids *committed)
 {
-    start_afresh(page, packed.len);
-    for (const uint8_t *at = packed.ptr;;) {
-        struct packed_tuple tuple;
-        memcpy(&tuple, at, sizeof tuple);
-        if (tuple.len == 0)
-            return;
-        make_slot(page, tuple.offset);
-        place(page, tuple.offset, (struct wc_bytes){at + sizeof tuple, tuple.len}, tuple.deleter);
-        at += sizeof tuple + tuple.len;
+    struct packed_tuple tuple;
+    for (const uint8_t *at = packed.ptr;
+         memcpy(&tuple, at, sizeof tuple), tuple.offset >= WC_MAX(offset, 1);
+         at += sizeof tuple + tuple.len) {
+        if ((offset != 0 && tuple.offset != offset) || !heap_page_lacks(page, tuple.offset))
+            continue;
+        heap_page_set(page, tuple.offset, (struct wc_bytes){at + sizeof tuple, tuple.len},
+                      committed);
+        heap_page_delete(page, tuple.offset, tuple.deleter);
     }
 }
 

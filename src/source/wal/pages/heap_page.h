@@ -21,7 +21,8 @@ recent_xids_add(struct recent_xids *recent, uint32_t xid)
 
 struct heap_slot {
     uint32_t at;
-    uint32_t len;     /* 0 where there is no tuple, or it is unknown */
+    uint16_t len; /* 0 where there is no tuple, or it is unknown */
+    bool is_set;
     uint32_t deleter; /* the last xid that deleted or updated it; else 0 */
 };
 
@@ -65,10 +66,20 @@ WC_MUST_CHECK enum wc_status heap_page_take_image(struct heap_page *page,
                                                   const uint8_t image[WF_PAGE_SIZE],
                                                   struct wc_error *err);
 
-/* Appends the tuples that may still be needed. heap_page_unpack reads them into an empty page. */
+/* Appends the tuples that may still be needed. */
 void heap_page_pack(const struct heap_page *page, const struct recent_xids *committed,
                     struct wc_buf *out);
-void heap_page_unpack(struct heap_page *page, struct wc_bytes packed);
+
+/* Whether nothing has been put in that slot, so that an earlier state of the page may have it. */
+static inline bool
+heap_page_lacks(const struct heap_page *page, uint16_t offset)
+{
+    return offset >= page->slot_count || !page->slots[offset].is_set;
+}
+
+/* Takes from such a state the tuple at that offset, or with 0 all that it lacks. */
+void heap_page_unpack(struct heap_page *page, struct wc_bytes packed, uint16_t offset,
+                      const struct recent_xids *committed);
 
 /* Leaves zeros. */
 void heap_page_clear(struct heap_page *page);

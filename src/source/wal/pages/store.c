@@ -8,7 +8,15 @@
  */
 enum { GRAIN = 1024, EVEN_SIZES = 16, SIZES = 48, FIRST_CAPACITY = 1024 };
 
-/* A page in memory. They form a queue, in which one that was used gets a second turn. */
+struct extent {
+    uint64_t offset : 56;
+    uint64_t size : 8; /* its number; 0 for no extent */
+};
+
+/*
+ * A page in memory. They form a queue, in which one that was used gets a second turn. One that was
+ * in the file stays there, and has here only the tuples that were needed or set since.
+ */
 struct resident {
     struct heap_page page;
     uint64_t key;
@@ -20,11 +28,8 @@ struct resident {
 struct entry {
     uint64_t key; /* 0 for a free place */
     uint64_t lsn;
-    union {
-        struct resident *resident;
-        uint64_t extent; /* its offset */
-    };
-    uint8_t size; /* the number of the extent's size; 0 while the page is in memory */
+    struct resident *resident; /* or NULL */
+    struct extent extent;
 };
 
 struct page_store {
@@ -127,56 +132,63 @@ release_resident(struct page_store *store, struct resident *resident)
 }
 
 static void
-release_extent(struct page_store *store, const struct entry *entry)
+release_extent(struct page_store *store, struct entry *entry)
 {
-    wc_buf_put(&store->free_extents[entry->size], &entry->extent, sizeof entry->extent);
+    uint64_t offset = entry->extent.offset;
+    if (entry->extent.size > 0)
+        wc_buf_put(&store->free_extents[entry->extent.size], &offset, sizeof offset);
+    entry->extent.size = 0;
 }
 
+/* As heap_page_unpack. */
 static enum wc_status
-bring_in(struct page_store *store, struct entry *entry, uint64_t key, bool afresh,
-         struct wc_error *err)
+read_in(struct page_store *store, const struct entry *entry, uint16_t offset, struct wc_error *err)
 {
-    size_t len = afresh ? 0 : extent_bytes(entry->size);
+    size_t len = extent_bytes(entry->extent.size);
     store->packed.len = 0;
-    uint8_t *packed = wc_buf_reserve(&store->packed, len + 1);
-    if (len > 0)
-        WC_TRY(spill_file_read(&store->file, entry->extent, packed, len, err));
-    struct resident *resident = wc_alloc(sizeof *resident);
-    if (len > 0)
-        heap_page_unpack(&resident->page, (struct wc_bytes){packed, len});
-    if (entry->size > 0)
-        release_extent(store, entry);
-    store->count += entry->key == 0;
-    resident->key = key;
-    *entry = (struct entry){.key = key, .resident = resident};
-    enqueue(store, resident);
+    uint8_t *packed = wc_buf_reserve(&store->packed, len);
+    WC_TRY(spill_file_read(&store->file, entry->extent.offset, packed, len, err));
+    heap_page_unpack(&entry->resident->page, (struct wc_bytes){packed, len}, offset,
+                     store->committed);
     return WC_OK;
 }
 
 enum wc_status
 page_store_open(struct page_store *store, uint64_t key, uint64_t lsn, bool afresh,
-                struct heap_page **out, struct wc_error *err)
+                uint16_t needed_offset, struct heap_page **out, struct wc_error *err)
 {
     if (WC_UNLIKELY(store->count >= store->capacity / 4 * 3))
         rehash(store);
     struct entry *entry = place_of(store, key);
-    if (entry->key == 0 || entry->size > 0) {
-        WC_TRY(bring_in(store, entry, key, afresh, err));
-    } else {
-        entry->resident->was_used = true;
-        if (afresh)
-            heap_page_clear(&entry->resident->page);
-    }
+    store->count += entry->key == 0;
+    entry->key = key;
     entry->lsn = lsn;
+    if (entry->resident) {
+        entry->resident->was_used = true;
+    } else {
+        entry->resident = wc_alloc(sizeof *entry->resident);
+        entry->resident->key = key;
+        enqueue(store, entry->resident);
+    }
     wc_buf_put(&store->opened, &entry->resident, sizeof entry->resident);
     *out = &entry->resident->page;
+    if (afresh) {
+        heap_page_clear(*out);
+        release_extent(store, entry);
+    }
+    if (entry->extent.size > 0 && needed_offset > 0 && heap_page_lacks(*out, needed_offset))
+        return read_in(store, entry, needed_offset, err);
     return WC_OK;
 }
 
 static enum wc_status
 write_out(struct page_store *store, const struct resident *resident, struct wc_error *err)
 {
+    struct entry *entry = place_of(store, resident->key);
     struct wc_buf *packed = &store->packed;
+    if (entry->extent.size > 0)
+        WC_TRY(read_in(store, entry, 0, err));
+    release_extent(store, entry);
     packed->len = 0;
     heap_page_pack(&resident->page, store->committed, packed);
     uint8_t size = 1;
@@ -187,13 +199,12 @@ write_out(struct page_store *store, const struct resident *resident, struct wc_e
     packed->len += padding;
 
     struct wc_buf *spares = &store->free_extents[size];
-    uint64_t extent = store->file.size;
+    uint64_t offset = store->file.size;
     if (spares->len > 0)
-        extent = wc_load_u64(spares->ptr + (spares->len -= sizeof extent));
-    WC_TRY(spill_file_write(&store->file, extent, wc_buf_bytes(packed), err));
-    struct entry *entry = place_of(store, resident->key);
-    entry->extent = extent;
-    entry->size = size;
+        offset = wc_load_u64(spares->ptr + (spares->len -= sizeof offset));
+    WC_TRY(spill_file_write(&store->file, offset, wc_buf_bytes(packed), err));
+    entry->extent = (struct extent){offset & (UINT64_MAX >> 8), size};
+    entry->resident = NULL;
     return WC_OK;
 }
 
@@ -231,13 +242,12 @@ page_store_trim(struct page_store *store, uint64_t lsn)
     store->opened.len = 0;
     for (struct entry *entry = store->entries; entry < store->entries + store->capacity; entry++) {
         if (entry->key != 0 && entry->lsn >= lsn) {
-            needs_file |= entry->size > 0;
-            if (entry->size == 0)
+            needs_file |= entry->extent.size > 0;
+            if (entry->resident)
                 enqueue(store, entry->resident);
         } else if (entry->key != 0) {
-            if (entry->size > 0)
-                release_extent(store, entry);
-            else
+            release_extent(store, entry);
+            if (entry->resident)
                 release_resident(store, entry->resident);
             entry->key = 0;
             store->count--;

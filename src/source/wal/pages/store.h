@@ -14,11 +14,12 @@ void page_store_free(struct page_store *store);
 
 /*
  * The page with that key, which is never 0, for the record at lsn to change. It is empty if it is
- * new, or with afresh. It is lent until the next call of another function.
+ * new, or with afresh. Otherwise it has the tuple at needed_offset, if that is known, and perhaps
+ * no other. It is lent until the next call of another function.
  */
 WC_MUST_CHECK enum wc_status page_store_open(struct page_store *store, uint64_t key, uint64_t lsn,
-                                             bool afresh, struct heap_page **out,
-                                             struct wc_error *err);
+                                             bool afresh, uint16_t needed_offset,
+                                             struct heap_page **out, struct wc_error *err);
 
 /* After the pages that were opened have been changed: gets back under the memory limit. */
 WC_MUST_CHECK enum wc_status page_store_settle(struct page_store *store, struct wc_error *err);

@@ -115,7 +115,7 @@ take_image(struct table_pages *pages, const struct wf_record *record, const stru
     WC_TRY(wf_block_restore(record, block, image, err));
     if (record->rmgr == WF_RM_XLOG && !wf_page_is_heap(image))
         return WC_OK;
-    WC_TRY(page_store_open(pages->store, key, record->lsn, true, page, err));
+    WC_TRY(page_store_open(pages->store, key, record->lsn, true, 0, page, err));
     enum wc_status status = heap_page_take_image(*page, image, err);
     if (status == WC_OK || record->rmgr != WF_RM_XLOG)
         return status;
@@ -183,9 +183,11 @@ feed(struct table_pages *pages, const struct wf_record *record, const struct wf_
             continue;
         uint64_t key = (uint64_t)id << 32 | block->number;
         struct heap_page *opened = NULL;
-        WC_TRY(block->image.len > 0 ? take_image(pages, record, block, key, &opened, err)
-                                    : page_store_open(pages->store, key, record->lsn,
-                                                      block->will_init, &opened, err));
+        WC_TRY(block->image.len > 0
+                   ? take_image(pages, record, block, key, &opened, err)
+                   : page_store_open(pages->store, key, record->lsn, block->will_init,
+                                     block == heap->old_block ? heap->old_offset : 0, &opened,
+                                     err));
         page = is_changed && block == heap->block ? opened : page;
         old_page = is_changed && block == heap->old_block ? opened : old_page;
     }
