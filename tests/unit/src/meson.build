@@ -18,6 +18,7 @@ unit_sources += files(
   'source/mysql/test_statement.c',
   'source/pglogical/test_column_matching.c',
   'source/pglogical/test_pgoutput.c',
+  'source/wal/test_page_store.c',
   'source/wal/test_spool.c',
   'source/wal/test_timeline.c',
   'source/wal/test_transactions.c',

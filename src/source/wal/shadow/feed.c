@@ -44,13 +44,14 @@ overwrite(const struct wf_heap *heap, struct wc_bytes old_tuple, struct wc_buf *
     return WC_OK;
 }
 
-/* An index's flags need no old tuple: the record has all columns, and none that is kept is NULL. */
+/* An index's flags need no old tuple: the record has all columns, and none up to its key is NULL.
+ */
 static void
 put_index_tuple(const struct shadow *shadow, const struct wf_heap *heap, struct wc_buf *out)
 {
     enum { COLUMNS_AT = 24 };
     const uint8_t header[] = {
-        (uint8_t)shadow->attribute_maps[PG_INDEX].count, 0, 0, 0, COLUMNS_AT, 0};
+        (uint8_t)(shadow->attribute_maps[PG_INDEX].list + 1), 0, 0, 0, COLUMNS_AT, 0};
     wc_buf_put(out, header, sizeof header);
     wc_buf_put(out, heap->new_tuple.ptr, heap->new_tuple.len);
 }
