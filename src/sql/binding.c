@@ -208,7 +208,9 @@ binding_check(const struct binding *binding, enum write_op op, const struct row_
     for (size_t i = 0; i < binding->column_count && op != WRITE_INSERT; i++) {
         const struct bound_column *column = &binding->columns[i];
         if (column->in_key && change->key_row[column->index].form == WF_EXTERNAL)
-            return wc_fail(err, WC_REJECTED, "the source gave no value for the key's column %s; give the table a primary key, or REPLICA IDENTITY FULL at wal_level=logical",
+            return wc_fail(err, WC_REJECTED,
+                           "the source gave no value for the key's column %s; give the table a "
+                           "primary key, or REPLICA IDENTITY FULL at wal_level=logical",
                            column->source->name);
     }
     return WC_OK;

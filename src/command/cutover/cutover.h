@@ -15,7 +15,7 @@ struct cutover {
     struct remote remote;
     struct cutover_note note; /* as it is stored */
 
-    bool lifts_source;    /* at a failure; not a fence that the cut-over of another node has set */
+    bool lifts_source; /* at a failure; not a fence that the cut-over of another node has set */
     bool target_logs_images;
     char *target_readers; /* the pids of sessions that the target had before its fence */
     int64_t paused_ms;    /* when writes stopped; 0 if an earlier cutover stopped them */

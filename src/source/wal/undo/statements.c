@@ -275,7 +275,9 @@ put_row(struct encoder *encoder, const struct change *change, struct wc_buf *out
     if (!reversal.now)
         put_problem(change, then, "the table has been dropped", out);
     else if (!is_known)
-        put_problem(change, then, "no page image has its old rows, as WAL is gone or full_page_writes was off", out);
+        put_problem(change, then,
+                    "no page image has its old rows, as WAL is gone or full_page_writes was off",
+                    out);
     else if (has_new_type(&reversal))
         put_problem(change, then, "a column has had its type changed since", out);
     else if (!reversal.now->def.key_is_unique && leaves_value_alone(change))

@@ -5,10 +5,10 @@
 #include "base/log.h"
 #include "base/position.h"
 #include "base/signals.h"
+#include "engine/patterns.h"
 #include "internal.h"
 #include "source/wal/commands.h"
 #include "walfmt/value.h"
-#include "engine/patterns.h"
 
 #define EARLIER_WAL "; for earlier WAL give pg_wal or an archive as --wal-dir, or --restore-command"
 
@@ -112,7 +112,8 @@ check_whole(struct undo *undo, uint32_t xid)
     if (first_whole != 0 && !wf_xid_precedes(xid, first_whole))
         return true;
     if (undo->problems.count < MOST_PROBLEMS)
-        note_once(&undo->problems, wc_format("transaction %u may have begun in WAL that is gone" EARLIER_WAL, xid));
+        note_once(&undo->problems,
+                  wc_format("transaction %u may have begun in WAL that is gone" EARLIER_WAL, xid));
     return false;
 }
 
@@ -237,13 +238,14 @@ note_gaps(struct undo *undo)
                             time.len ? ", whose first commit is at " : "", wc_buf_text(&time));
     if (!history->covers_range && choice->xid_count == 0 &&
         (choice->since.lsn || choice->since.time))
-        note_once(&undo->problems, wc_format("the WAL is gone before %s" EARLIER_WAL,
-                                             start));
+        note_once(&undo->problems, wc_format("the WAL is gone before %s" EARLIER_WAL, start));
     for (size_t i = 0; i < choice->xid_count; i++)
         if (!history->is_found[i])
-            note_once(&undo->problems,
-                      wc_format("transaction %u has no commit in the range, in the WAL from %s" EARLIER_WAL,
-                                choice->xids[i], start));
+            note_once(
+                &undo->problems,
+                wc_format(
+                    "transaction %u has no commit in the range, in the WAL from %s" EARLIER_WAL,
+                    choice->xids[i], start));
     if (history->first_with_rows != 0 && history->first_with_rows <= history->catalog_known)
         note_once(&undo->problems,
                   wc_format("the commits up to " LSN_FMT " cannot be read, as a catalog was "
@@ -272,11 +274,12 @@ report(struct undo *undo, struct undo_output *output, struct wc_error *err)
     /* A list of all that there is has nothing to lack. */
     bool is_bounded = undo->choice.xid_count > 0 || settings->undo.since;
     if (undo->problems.count > 0 && is_bounded)
-        return wc_fail(err, WC_FAILED,
-                       settings->undo.list || output->transactions == 0
-                           ? "not all can be read, as said above"
-                           : "not all can be reversed exactly, as said above, so the script ends "
-                             "with ROLLBACK; choose other transactions or tables, or make that a COMMIT");
+        return wc_fail(
+            err, WC_FAILED,
+            settings->undo.list || output->transactions == 0
+                ? "not all can be read, as said above"
+                : "not all can be reversed exactly, as said above, so the script ends "
+                  "with ROLLBACK; choose other transactions or tables, or make that a COMMIT");
     if (output->transactions > 0)
         return WC_OK;
     if (!settings->undo.list)
