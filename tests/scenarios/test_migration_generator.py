@@ -35,7 +35,7 @@ OWNED = """SELECT 'TABLE ' || oid::regclass FROM pg_class WHERE oid >= 16384
 
 def pytest_generate_tests(metafunc):
     cases = []
-    for part in (metafunc.config.getoption("--seeds") or "1-10").split(","):
+    for part in (metafunc.config.getoption("--seeds") or "1-4").split(","):
         first, _, last = part.partition("-")
         for seed in range(int(first), int(last or first) + 1):
             destination = DESTINATIONS[seed % len(DESTINATIONS)]

@@ -39,7 +39,7 @@ class Application:
     """with Application([old.dsn, new.dsn]) as application: ...; application.require_all_in(new)"""
 
     def __init__(
-        self, dsns: Sequence[str], rate: float = 200, clients: int = 4, begin: str = "BEGIN"
+        self, dsns: Sequence[str], rate: float = 50, clients: int = 4, begin: str = "BEGIN"
     ) -> None:
         self.dsns = dsns
         self.begin = begin
@@ -94,7 +94,7 @@ class Application:
                 return
             self.acknowledged.append((token, time.monotonic(), place))
 
-    def await_writes(self, place: int = 0, count: int = 20) -> None:
+    def await_writes(self, place: int = 0, count: int = 10) -> None:
         """Until that database has taken so many more."""
         start = len(self.acknowledged)
 

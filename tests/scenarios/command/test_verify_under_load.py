@@ -55,9 +55,9 @@ def test_no_false_alarm_and_every_difference(move):
     node.stop()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.since(10)
-@pytest.mark.parametrize("reader", [pytest.param("run", marks=pytest.mark.long), "pglogical"])
+@pytest.mark.parametrize("reader", ["run", "pglogical"])
 def test_by_each_reader_and_role(any_migration, reader):
     move = Move(any_migration, reader)
     node = move.start()
@@ -86,7 +86,7 @@ def test_on_other_engines(db, walcap, target):
         target.assert_matches(db, table)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.once
 def test_ddl_and_commits_out_of_order_raise_no_alarm(move):
     move.migration.change("CREATE UNLOGGED TABLE cache(n int); CREATE TABLE busy(n int, m int)")

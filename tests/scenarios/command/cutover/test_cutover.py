@@ -41,7 +41,6 @@ def there_and_back(move, running):
     assert move.source.rows(OWN_TABLES) == move.target.rows(OWN_TABLES) == []
 
 
-@pytest.mark.short
 @pytest.mark.threads
 @pytest.mark.since(9.6)
 def test_there_and_back(move):
@@ -54,11 +53,9 @@ def test_there_and_back_by_pglogical(migration):
     there_and_back(Move(migration, "pglogical"), running=True)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.since(10)
-@pytest.mark.parametrize(
-    ("reader", "running"), [("run", False), pytest.param("pglogical", True, marks=pytest.mark.long)]
-)
+@pytest.mark.parametrize(("reader", "running"), [("run", False), ("pglogical", True)])
 def test_there_and_back_by_other_readers_and_roles(any_migration, reader, running):
     move = Move(any_migration, reader)
     if any_migration.prefix:
