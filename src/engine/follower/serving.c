@@ -49,7 +49,7 @@ serving_level(struct schema_follower *self, uint64_t lsn, struct wc_error *err)
         db_close(self->sync.source);
         self->sync.source = NULL;
     }
-    return self->is_started ? WC_OK : status;
+    return self->is_started ? sync_connect_source(&self->sync, err) : status;
 }
 
 /* Sets state to NULL for a node without one, and channel too if its source is a standby. */

@@ -59,6 +59,22 @@ extend_to_rows(struct sequence_setter *setter, const char *const *source, const 
     return reach_extend(&shared, rows.rows[0][0]) && reach_extend(reach, rows.rows[0][0]);
 }
 
+/* The application may have used the sequence since it was read, and must not get a value twice. */
+static bool
+move(struct plan *plan, const char *const *target, int64_t was, const struct reach *reach)
+{
+    const char *value = plan_text(plan, "%" PRId64, reach->value);
+    const char *sql = plan_text(plan,
+                                "SELECT setval($1::regclass, $2::int8, $3::bool) FROM (%s) AS own"
+                                " (used, unused) WHERE used %c %s OR used = %" PRId64,
+                                sequence_last_value_sql(plan, target, reach->descends),
+                                reach->descends ? '>' : '<', value, was);
+    const char *quoted = plan_table(plan, target[SEQUENCE_SCHEMA], target[SEQUENCE_NAME]);
+    const char *const *params =
+        PG_PARAMS(quoted, reach->next ? reach->next : value, reach->next ? "f" : "t");
+    return ask_target(plan, 1, sql, params).count > 0;
+}
+
 void
 postgresql_set_sequence(struct sequence_setter *setter, const char *const *target)
 {
@@ -95,9 +111,6 @@ postgresql_set_sequence(struct sequence_setter *setter, const char *const *targe
         moves |= extend_to_rows(setter, source, target, &reach);
     moves &= reach.value != was;
     if (moves && !options->only_looks)
-        ask_target(plan, 1, "SELECT setval($1::regclass, $2::int8, $3::bool)",
-                   PG_PARAMS(quoted,
-                             reach.next ? reach.next : plan_text(plan, "%" PRId64, reach.value),
-                             reach.next ? "f" : "t"));
+        moves = move(plan, target, was, &reach);
     sequence_report(setter, name, moves ? &reach : NULL);
 }

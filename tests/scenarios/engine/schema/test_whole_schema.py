@@ -1,5 +1,7 @@
 """The copy brings all that pg_dump would, and the stream all later DDL."""
 
+import signal
+
 import pytest
 
 from lib.waiting import wait_until
@@ -309,3 +311,16 @@ def test_configuration_rows_of_an_extension(migration):
     migration.drain()
     assert migration.target.rows(mine) == [(990002,)]
     migration.verify()
+
+
+def test_a_sequence_in_use_on_the_target_never_goes_back(migration):
+    migration.change("CREATE TABLE t(id serial PRIMARY KEY); INSERT INTO t DEFAULT VALUES;")
+    run = migration.start()
+    with migration.target.connect() as application:
+        # walcap reads the sequence, and then waits here to read the rows.
+        application.sql("BEGIN; LOCK t")
+        run.send(signal.SIGTERM)
+        wait_until(lambda: migration.target.rows("SELECT FROM pg_locks WHERE NOT granted"))
+        application.sql("INSERT INTO t DEFAULT VALUES; SELECT nextval('t_id_seq'); COMMIT")
+    run.wait()
+    assert migration.target.value("SELECT nextval('t_id_seq')") == 4
