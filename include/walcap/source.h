@@ -82,6 +82,15 @@ WC_MUST_CHECK enum wc_status feed_idle(struct feed *feed, struct wc_error *err);
 /* Between transactions: returns once all that was committed is durable. */
 WC_MUST_CHECK enum wc_status feed_flush(struct feed *feed, struct wc_error *err);
 
+/*
+ * Between transactions, for a source with one position: flushes, and lets work copy tables to the
+ * destination. It sets the job's sink and choice. The router is another one afterwards.
+ */
+struct copy_job;
+typedef enum wc_status (*copy_work_fn)(struct copy_job *job, struct wc_error *err);
+WC_MUST_CHECK enum wc_status feed_lend(struct feed *feed, struct copy_job *job, copy_work_fn work,
+                                       struct wc_error *err);
+
 /* The cursor of the last commit that is durable; empty before the first. Lent. */
 const char *feed_durable(struct feed *feed);
 

@@ -17,6 +17,9 @@ struct table_counts {
     struct table_counts *next;
 };
 
+/* What a source that watches its catalog can be asked to bring up to a position. */
+enum watch_request { WATCH_SHAPES, WATCH_ROWS, WATCH_REQUESTS };
+
 struct status {
     _Atomic int64_t node;   /* -1 until the source, from which it may be derived, has answered */
     _Atomic bool connected; /* false while starting, and between reconnections */
@@ -33,6 +36,10 @@ struct status {
     _Atomic uint64_t open_transactions;
     _Atomic uint64_t retries;
     _Atomic uint64_t errors;
+
+    _Atomic uint64_t watch_asked[WATCH_REQUESTS];
+    _Atomic uint64_t watch_answered[WATCH_REQUESTS];
+    _Atomic bool has_recopied; /* so a later session leaves --recopy alone */
 
     _Atomic bool copying;
     _Atomic uint64_t copy_rows;

@@ -149,7 +149,7 @@ const struct command commands[] = {
         "heartbeat standby "
         "target-is-clone snapshot pglogical-replication-slot-name pglogical-publication-name "
         "pglogical-publication-and-slot-drop-and-recreate direct-copy local-path bucket-path mode "
-        "part-size json",
+        "part-size set-replica-identity json",
         .run = command_preflight,
         .takes_service_settings = true,
         .checks_log_only = true,
@@ -164,6 +164,7 @@ const struct command commands[] = {
         "node source state target target-schema encoding no-loop timeout grace-period"
         " progress-interval pglogical-replication-slot-name "
         "pglogical-publication-name pglogical-publication-and-slot-drop-and-recreate "
+        "set-replica-identity "
         "direct-copy local-path bucket-path mode part-size dlq-table-name work-dir memory-limit",
         .serve = command_fetch,
         .needs_tables_now = true,
@@ -241,7 +242,7 @@ const struct command commands[] = {
         .required = "publication-name",
         .flags = SELECTING FORMATTING PRODUCING APPLYING SERVING STAGING
         "node source slot target change-destination until timeout target-is-clone "
-        "standby-timeout",
+        "standby-timeout recopy set-replica-identity table-concurrency export-concurrency",
         .source = &pglogical_source,
     },
     {

@@ -388,7 +388,8 @@ take_trace(void *context, const struct wf_datum *row, struct wc_error *err)
     (void)err;
     bool is_own = strtoll(field_text(&row[VERSION + 1]), NULL, 10) == tracing->node;
     bool is_header = strcmp(field_text(&row[NUMBER]), "0") == 0;
-    tracing->found->unfinished |= is_own && !has_trait(field_text(&row[TRAITS]), "done");
+    tracing->found->unfinished |=
+        is_own && is_header && !has_trait(field_text(&row[TRAITS]), "done");
     tracing->found->unguarded |= is_header &&
                                  strcmp(field_text(&row[SCHEMA]), tracing->database) == 0 &&
                                  (!is_own || !field_text(&row[CURSOR])[0]);

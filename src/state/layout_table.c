@@ -49,7 +49,10 @@ load_row(void *context, const struct wf_datum *row, struct wc_error *err)
     if (outdated && loading->outdated.len < MOST_REMOVED)
         wc_buf_printf(&loading->outdated, " OR (relid = %" PRId64 " AND lsn = %" PRId64 ")", oid,
                       lsn);
-    if (outdated || oid == 0)
+    bool is_forgotten = !outdated && oid != 0 && row[2].bytes.len == 0;
+    if (is_forgotten && loading->outdated.len < MOST_REMOVED)
+        wc_buf_printf(&loading->outdated, " OR relid = %" PRId64, oid);
+    if (outdated || is_forgotten || oid == 0)
         return WC_OK;
     return loading->take(loading->context, (uint32_t)oid, (const char *)row[2].bytes.ptr, err);
 }
@@ -97,9 +100,13 @@ insert(struct db *db, int64_t node, uint64_t lsn, struct packed_layouts layouts,
 {
     struct wc_buf sql = {0};
     struct wc_buf packed = {0};
+    struct wc_buf replaced = {0};
     enum wc_status status = WC_OK;
     for (size_t next = 0; next < layouts.count && status == WC_OK;) {
         start(&sql, db, "INSERT INTO");
+        wc_buf_printf(start(&replaced, db, "DELETE FROM"),
+                      " WHERE nodeid = %" PRId64 " AND lsn = %" PRIu64 " AND relid IN (-1", node,
+                      lsn);
         const char *before = " VALUES ";
         for (; next < layouts.count && sql.len < STATEMENT_SIZE; next++) {
             packed.len = 0;
@@ -107,12 +114,18 @@ insert(struct db *db, int64_t node, uint64_t lsn, struct packed_layouts layouts,
             wc_buf_printf(&sql, "%s(%" PRId64 ", %u, %" PRIu64 ", '", before, node, oid, lsn);
             wc_buf_put_hex(&sql, wc_buf_bytes(&packed));
             wc_buf_puts(&sql, "')");
+            wc_buf_printf(&replaced, ", %u", oid);
             before = ", ";
         }
-        status = db_run(db, wc_buf_text(&sql), NULL, NULL, err);
+        wc_buf_putc(&replaced, ')');
+        if (lsn != 0)
+            status = db_run(db, wc_buf_text(&replaced), NULL, NULL, err);
+        if (status == WC_OK)
+            status = db_run(db, wc_buf_text(&sql), NULL, NULL, err);
     }
     wc_buf_free(&sql);
     wc_buf_free(&packed);
+    wc_buf_free(&replaced);
     return status;
 }
 

@@ -22,7 +22,7 @@ WC_MUST_CHECK enum wc_status layout_table_load(struct db *db, int64_t node, uint
 
 struct packed_layouts {
     size_t count;
-    /* Appends one of the layouts, and returns its table's OID. */
+    /* Appends one of the layouts, or nothing to forget it, and returns its table's OID. */
     uint32_t (*pack)(const void *context, size_t index, struct wc_buf *out);
     const void *context;
 };

@@ -12,6 +12,7 @@ struct logical_settings {
     char *replication_slot_name;
     char *fetch_publication_name;
     bool drop_and_recreate;
+    bool set_replica_identity;
     bool direct_copy;
     char *local_path;
     char *bucket_path;

@@ -17,6 +17,10 @@
  KIND_SWITCH, TOPIC_COPY, NULL,
  "Drop the slot and the publication first, if they exist.",
  .traits = FLAG_ONLY},
+{.name = "set-replica-identity", AT(logical.set_replica_identity), KIND_SWITCH, TOPIC_COPY, NULL,
+ "Give a table without a key a replica identity on the source, so that it can be published: a "
+ "unique index where one fits, else FULL.",
+ .traits = REMEMBERED},
 {.name = "direct-copy", AT(logical.direct_copy), KIND_SWITCH, TOPIC_EXPORT, NULL,
  "Copy straight to the target, which is the default, and refuse a path for files."},
 {.name = "local-path", AT(logical.local_path), KIND_PATH, TOPIC_EXPORT, "DIR",

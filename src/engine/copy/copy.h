@@ -68,6 +68,10 @@ WC_MUST_CHECK enum wc_status pg_try_snapshot(struct pg *pg, const struct server 
                                              char exported[SNAPSHOT_NAME_SIZE], struct wc_buf *text,
                                              bool *usable, struct wc_error *err);
 
+/* Begins a transaction in an exported snapshot. */
+WC_MUST_CHECK enum wc_status pg_enter_snapshot(struct pg *pg, const char *exported,
+                                               struct wc_error *err);
+
 /* A PostgreSQL source in a snapshot of its own, or in the exported one that is named. */
 WC_MUST_CHECK enum wc_status pg_view_open(const struct settings *settings, const char *exported,
                                           struct copy_view **out, struct wc_error *err);
@@ -76,6 +80,8 @@ struct pg_view_config {
     const char *exported;
     const struct format_choice *choice; /* of the stream that the rows are for, or NULL */
     uint64_t not_before;                /* a standby must have replayed up to here */
+    const char *publication;            /* whose row filters hold; or NULL */
+    bool hides_columns;                 /* that its column lists leave out */
     bool only_looks;                    /* at the tables, and reads none */
     bool only_names;                    /* nor needs the right to */
 };
@@ -83,6 +89,11 @@ struct pg_view_config {
 WC_MUST_CHECK enum wc_status pg_view_open_as(const struct settings *settings,
                                              const struct pg_view_config *config,
                                              struct copy_view **out, struct wc_error *err);
+
+/* Moves the other tables of a view behind those that it keeps. */
+void copy_keep_only(struct copy_view *view,
+                    bool (*keeps)(const void *context, const struct copy_table *table),
+                    const void *context);
 
 /* Moves those tables of a view that the target does not take behind the others. */
 struct unstreamed;
@@ -103,6 +114,13 @@ WC_MUST_CHECK enum wc_status copy_refuse_own_source(const struct settings *setti
 WC_MUST_CHECK enum wc_status copy_refuse_own_export(const struct settings *settings,
                                                     const struct copy_view *export,
                                                     struct db *target, struct wc_error *err);
+
+/* The flags that select tables, as they are stored: a line for each. The caller frees it. */
+char *selection_to_text(const struct settings *settings);
+
+/* Settings that have only those flags. selection_free is safe on NULL. */
+struct settings *selection_from_text(const char *text);
+void selection_free(struct settings *parsed);
 
 /*
  * A reader of the log has one position for all tables, and a new copy moves it. So this refuses a

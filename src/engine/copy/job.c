@@ -140,3 +140,28 @@ copy_job_complete(struct copy_job *job, struct copy_view *view, struct wc_error 
 {
     return job->copies_all ? copy_marked(job, view, complete_schema, err) : WC_OK;
 }
+
+/* A view without tables, which only tells where they are to go. */
+struct goals_view {
+    struct copy_view view;
+    struct departure *tables;
+    size_t count;
+};
+
+static enum wc_status
+reshape(struct copy_job *job, struct copy_view *view, struct wc_error *err)
+{
+    const struct goals_view *goals = (struct goals_view *)view;
+    struct pass pass = {job, view, .departures = goals->tables, .departure_count = goals->count,
+                        .ticked_ms = clock_ms()};
+    return pass_reshape(&pass, err);
+}
+
+enum wc_status
+copy_job_reshape(struct copy_job *job, const struct source_id *source_id, const char *cursor,
+                 struct departure *tables, size_t count, struct wc_error *err)
+{
+    struct goals_view goals = {
+        {*source_id, .is_postgresql = true, .snapshot = "", .cursor = cursor}, tables, count};
+    return copy_marked(job, &goals.view, reshape, err);
+}

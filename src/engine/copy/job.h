@@ -10,7 +10,8 @@ struct copy_job {
     struct status *status;
     struct copy_record *record; /* for a SQL target, in that database */
     bool wants_all;             /* a first copy, unless the record has one */
-    bool recopies;              /* --recopy is still to be recorded */
+    bool follows_log;   /* after fetch: its reader has defined the entries, and the header stays */
+    bool recopies;      /* --recopy is still to be recorded */
     bool has_delivered; /* so the destination's rows may be the node's own, and out of date */
 
     bool copies_all;           /* of a PostgreSQL source's schema, to a SQL target */
@@ -53,5 +54,20 @@ WC_MUST_CHECK enum wc_status copy_job_run(struct copy_job *job, struct copy_view
 /* For a copy whose rows are all there: gives the target what it still lacks of the schema. */
 WC_MUST_CHECK enum wc_status copy_job_complete(struct copy_job *job, struct copy_view *view,
                                                struct wc_error *err);
+
+/* A table that the destination has, and whose rows are not copied. */
+struct departure {
+    struct copy_entry *entry;
+    struct table_def *goal; /* under its present name and parents; NULL if it was dropped */
+};
+
+/*
+ * Gives tables their goals, with the rows that they have. cursor is a position for a stream's
+ * events. The record must be claimed, and the caller saves it once it has noted the outcome.
+ */
+WC_MUST_CHECK enum wc_status copy_job_reshape(struct copy_job *job,
+                                              const struct source_id *source_id, const char *cursor,
+                                              struct departure *tables, size_t count,
+                                              struct wc_error *err);
 
 #endif

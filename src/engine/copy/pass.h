@@ -21,12 +21,6 @@ struct work {
     bool resyncs;   /* the target keeps its rows, and gets only those that differ */
 };
 
-/* A table that the destination has, and that the view no longer selects. */
-struct departure {
-    struct copy_entry *entry;
-    struct table_def *goal; /* under its present name and parents; NULL if it was dropped */
-};
-
 struct pass {
     struct copy_job *job;
     struct copy_view *view;

@@ -176,10 +176,10 @@ pg_view_take_snapshot(struct pg_view *self, uint64_t not_before, struct wc_error
 }
 
 enum wc_status
-pg_view_enter(const struct pg_view *self, struct pg *pg, struct wc_error *err)
+pg_enter_snapshot(struct pg *pg, const char *exported, struct wc_error *err)
 {
     /* The snapshot's name needs no quoting: the server made it, of digits and dashes. */
-    char *sql = wc_format(BEGIN_SQL "; SET TRANSACTION SNAPSHOT '%s'", self->exported);
+    char *sql = wc_format(BEGIN_SQL "; SET TRANSACTION SNAPSHOT '%s'", exported);
     enum wc_status status = pg_query(pg, sql, NULL, NULL, err);
     free(sql);
     return status;

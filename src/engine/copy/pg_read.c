@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/position.h"
 #include "base/signals.h"
 #include "model/float_text.h"
 #include "pg_view.h"
@@ -33,7 +34,7 @@ begin(struct reading *reading, struct wc_error *err)
     if (view->view.one_reader)
         WC_TRY(pg_query(reading->pg, "SAVEPOINT reading", NULL, NULL, err));
     else
-        WC_TRY(pg_view_enter(view, reading->pg, err));
+        WC_TRY(pg_enter_snapshot(reading->pg, view->exported, err));
     reading->sql.len = 0;
     wc_buf_printf(&reading->sql,
                   "SET LOCAL client_encoding = 'SQL_ASCII'; SET LOCAL row_security = off;"
@@ -188,7 +189,6 @@ put_range(struct reading *reading, size_t shard, size_t shards, struct wc_error 
         width = (uint64_t)pg_get_int(row, 0, 1) - (uint64_t)least;
         PQclear(row);
     }
-    wc_buf_puts(&reading->select, " WHERE true");
     for (size_t edge = WC_MAX(shard, 1U); edge <= shard + 1 && edge < shards; edge++) {
         const char *relation = edge == shard ? ">=" : "<";
         int64_t bound = (int64_t)((uint64_t)least + width / shards * edge);
@@ -244,8 +244,9 @@ stream_lines(struct reading *reading, copy_lines_fn take, void *context, struct 
 }
 
 static void
-put_select(const struct shape *shape, struct wc_buf *out)
+put_select(const struct pg_view *view, const struct shape *shape, struct wc_buf *out)
 {
+    const char *filter = lookup_get(&view->row_filters, number_text(shape->def.oid).text);
     const char *separator = "";
     wc_buf_puts(out, "SELECT ");
     for (size_t i = 0; i < shape->def.column_count; i++) {
@@ -254,7 +255,7 @@ put_select(const struct shape *shape, struct wc_buf *out)
             separator = ", ";
         }
     }
-    wc_buf_printf(out, " FROM ONLY %s", shape->quoted_name);
+    wc_buf_printf(out, " FROM ONLY %s WHERE (%s)", shape->quoted_name, filter ? filter : "true");
 }
 
 enum wc_status
@@ -275,7 +276,7 @@ pg_view_read(struct copy_view *view, size_t worker, const struct copy_table *tab
             column_has_floats(&table->def->columns[i]))
             reading.with_long_floats = table->def;
     converter_open(&reading.converter, self->encoding);
-    put_select(reading.shape, &reading.select);
+    put_select(self, reading.shape, &reading.select);
     enum wc_status status = begin_locked(&reading, err);
     if (status == WC_OK)
         status = note_types(&reading, table->def, err);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/files.h"
+#include "base/hex.h"
 #include "base/log.h"
 #include "engine/schema/checks.h"
 #include "format/format.h"
@@ -103,15 +104,54 @@ consider_table(struct pg_view *self, struct converter *converter, const PGresult
     return status;
 }
 
+/*
+ * Leaves out what a publication hides, as a subscription's first copy does. A generated column that
+ * it cannot send is no secret, and stays.
+ */
 static enum wc_status
-find_tables(struct pg_view *self, const struct format_choice *choice, struct wc_error *err)
+follow_publication(struct pg_view *self, const struct pg_view_config *config, struct wc_error *err)
 {
+    static const char sql[] =
+        "SELECT c.oid, encode(convert_to(rowfilter, current_setting('server_encoding')), 'hex'),"
+        " attnum FROM pg_publication_tables CROSS JOIN to_regclass(format('%I.%I', schemaname, "
+        "tablename)) id"
+        " LEFT JOIN LATERAL pg_partition_tree(id) tree ON true"
+        " JOIN pg_class c ON c.oid = coalesce(tree.relid, id) LEFT JOIN pg_attribute ON attrelid ="
+        " c.oid AND attnum > 0 AND NOT attisdropped AND attname <> ALL (attnames)"
+        " AND attgenerated = '' WHERE pubname::text = $1 AND EXISTS (SELECT FROM pg_publication_rel"
+        " WHERE prqual IS NOT NULL OR prattrs IS NOT NULL)";
+    PGresult *rows = NULL;
+    if (!config->publication || self->server.version->number < 150000)
+        return WC_OK;
+    WC_TRY(pg_query(&self->leader, sql, PG_PARAMS(config->publication), &rows, err));
+    for (int row = 0; row < PQntuples(rows); row++) {
+        struct wc_buf filter = {0};
+        struct row key = {.catalog = PG_ATTRIBUTE,
+                          .n = {[ROW_OID] = (uint32_t)pg_get_int(rows, row, 0),
+                                [ROW_PART] = (uint32_t)pg_get_int(rows, row, 2)}};
+        const struct row *hidden = key.n[ROW_PART] ? catalog_find_key(self->catalog, &key) : NULL;
+        if (hidden && config->hides_columns)
+            catalog_apply(self->catalog, hidden, NULL);
+        if (!PQgetisnull(rows, row, 1) && hex_decode(PQgetvalue(rows, row, 1), &filter))
+            text_replace((char **)lookup_at(&self->row_filters, PQgetvalue(rows, row, 0)),
+                         wc_buf_text(&filter));
+        wc_buf_free(&filter);
+    }
+    PQclear(rows);
+    return WC_OK;
+}
+
+static enum wc_status
+find_tables(struct pg_view *self, const struct pg_view_config *config, struct wc_error *err)
+{
+    const struct format_choice *choice = config->choice;
     PGresult *facts = NULL;
     bool details = choice && choice->format->shows_details;
     WC_TRY(catalog_snapshot(&self->leader, &self->server, details ? CATALOG_WHOLE : CATALOG_OUTLINE,
                             &self->catalog, err));
     WC_TRY(encoding_find(catalog_facts(self->catalog)->encoding, self->settings->encoding,
                          &self->encoding, err));
+    WC_TRY(follow_publication(self, config, err));
     self->view.encoding = choice ? self->encoding : NULL;
     self->shapes = shapes_new(&(struct shapes_config){self->catalog, self->settings, self->encoding,
                                                       format_planner(choice), STAND_IN_NONE});
@@ -155,6 +195,7 @@ close_view(struct copy_view *view)
     for (size_t i = 0; i < copy_workers(self->settings); i++)
         pg_close(&self->workers[i]);
     pg_close(&self->watcher);
+    lookup_release(&self->row_filters, true);
     shapes_free(self->shapes);
     catalog_free(self->catalog);
     pg_close(&self->leader);
@@ -192,7 +233,7 @@ open_view(struct pg_view *self, const struct pg_view_config *config, struct wc_e
     WC_TRY(identify(self, err));
     if (config->exported) {
         snprintf(self->exported, sizeof self->exported, "%s", config->exported);
-        WC_TRY(pg_view_enter(self, &self->leader, err));
+        WC_TRY(pg_enter_snapshot(&self->leader, self->exported, err));
     } else if (config->only_looks) {
         WC_TRY(pg_query(&self->leader, "BEGIN ISOLATION LEVEL REPEATABLE READ", NULL, NULL, err));
     } else {
@@ -203,7 +244,7 @@ open_view(struct pg_view *self, const struct pg_view_config *config, struct wc_e
     self->view.one_reader = !self->exported[0];
     self->view.exported = self->exported[0] ? self->exported : NULL;
     WC_TRY(sync_refuse_unsupported(&self->leader, settings, err));
-    return find_tables(self, config->choice, err);
+    return find_tables(self, config, err);
 }
 
 enum wc_status

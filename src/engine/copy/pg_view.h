@@ -3,6 +3,7 @@
 #define WALCAP_ENGINE_COPY_PG_VIEW_H
 
 #include "copy.h"
+#include "engine/schema/lookup.h"
 #include "postgres/catalog/catalog.h"
 
 /* A copy_table's own. */
@@ -25,6 +26,7 @@ struct pg_view {
     struct shapes *shapes;
     char exported[SNAPSHOT_NAME_SIZE];
     struct wc_buf snapshot;
+    struct lookup row_filters; /* by OID, in the source's encoding */
     struct pg *workers;
     struct pg watcher; /* outside the snapshot, for a stream's one reader; opened on demand */
 };
@@ -32,10 +34,6 @@ struct pg_view {
 /* Begins the leader's transaction in a snapshot of its own, and sets snapshot and exported. */
 WC_MUST_CHECK enum wc_status pg_view_take_snapshot(struct pg_view *self, uint64_t not_before,
                                                    struct wc_error *err);
-
-/* Begins a transaction in the view's snapshot. */
-WC_MUST_CHECK enum wc_status pg_view_enter(const struct pg_view *self, struct pg *pg,
-                                           struct wc_error *err);
 
 enum wc_status pg_view_read(struct copy_view *view, size_t worker, const struct copy_table *table,
                             size_t shard, size_t shards, copy_lines_fn take, void *context,

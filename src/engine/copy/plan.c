@@ -23,9 +23,8 @@ put_flag(struct wc_buf *out, char kind, const char *value)
     copy_text_put_row(out, &(struct wf_datum){wc_bytes_of(value), WF_TEXT}, 1);
 }
 
-/* A line for each flag that selects. The caller frees it. */
-static char *
-selection_text(const struct settings *settings)
+char *
+selection_to_text(const struct settings *settings)
 {
     struct wc_buf out = {0};
     for (size_t i = 0; i < settings->tables.count; i++)
@@ -38,9 +37,10 @@ selection_text(const struct settings *settings)
     return wc_buf_text(&out);
 }
 
-static void
-selection_parse(const char *text, struct settings *out)
+struct settings *
+selection_from_text(const char *text)
 {
+    struct settings *out = wc_alloc(sizeof *out);
     struct wc_bytes lines = wc_bytes_of(text);
     struct wc_buf scratch = {0};
     struct wf_datum line;
@@ -59,23 +59,28 @@ selection_parse(const char *text, struct settings *out)
         free(value);
     }
     wc_buf_free(&scratch);
+    return out;
 }
 
-static void
-selection_release(struct settings *parsed)
+void
+selection_free(struct settings *parsed)
 {
+    if (!parsed)
+        return;
     string_list_free(&parsed->tables);
     string_list_free(&parsed->exclude_tables);
     free(parsed->copy.schema_filter);
     free(parsed->copy.table_filter);
     free(parsed->copy.table_exclusion_filter);
+    free(parsed);
 }
 
 static bool
 selection_changed(const struct copy_job *job)
 {
-    char *selection = selection_text(job->settings);
-    bool changed = job->record->header.begun && strcmp(selection, job->record->header.name) != 0;
+    char *selection = selection_to_text(job->settings);
+    bool changed = !job->follows_log && job->record->header.begun &&
+                   strcmp(selection, job->record->header.name) != 0;
     free(selection);
     return changed;
 }
@@ -120,11 +125,9 @@ fail_partial(struct wc_error *err)
 static enum wc_status
 refuse_narrower(const struct settings *settings, const char *earlier, struct wc_error *err)
 {
-    struct settings *before = wc_alloc(sizeof *before);
-    selection_parse(earlier, before);
+    struct settings *before = selection_from_text(earlier);
     bool narrower = may_take_fewer(before, settings);
-    selection_release(before);
-    free(before);
+    selection_free(before);
     return narrower ? fail_partial(err) : WC_OK;
 }
 
@@ -156,7 +159,7 @@ read_other_selection(const struct copy_job *job, char **out, struct wc_error *er
     struct sink_position note;
     enum wc_status status =
         position_table_read(job->record->db, job->settings->node, SELECTION_PART, &note, err);
-    char *selection = selection_text(job->settings);
+    char *selection = selection_to_text(job->settings);
     const char *stored = wc_buf_text(&note.cursor);
     *out = NULL;
     if ((status == WC_OK || status == WC_MISSING) && strcmp(selection, stored) != 0)
@@ -205,8 +208,7 @@ copy_job_check_selection(const struct copy_job *job, struct wc_error *err)
         free(earlier);
         return WC_OK;
     }
-    struct settings *before = wc_alloc(sizeof *before);
-    selection_parse(earlier, before);
+    struct settings *before = selection_from_text(earlier);
     struct copy_view *view;
     struct pg_view_config config = {.only_looks = true, .only_names = true};
     enum wc_status status = pg_view_open_as(settings, &config, &view, err);
@@ -214,8 +216,7 @@ copy_job_check_selection(const struct copy_job *job, struct wc_error *err)
         status = refuse_joiners(settings, before, view, err);
         view->close(view);
     }
-    selection_release(before);
-    free(before);
+    selection_free(before);
     free(earlier);
     return status;
 }
@@ -229,7 +230,7 @@ copy_job_note_selection(const struct copy_job *job, struct wc_error *err)
     WC_TRY(read_other_selection(job, &earlier, err));
     if (!earlier)
         return WC_OK;
-    char *selection = selection_text(job->settings);
+    char *selection = selection_to_text(job->settings);
     enum wc_status status =
         position_table_note(job->record->db, job->settings->node, SELECTION_PART, selection, err);
     free(selection);
@@ -250,17 +251,15 @@ static enum wc_status
 refuse_wider(const struct settings *settings, struct db *db, int64_t node, const char *note,
              reads_beyond_fn reads_beyond, struct wc_error *err)
 {
-    struct settings *before = wc_alloc(sizeof *before);
+    struct settings *before = selection_from_text(noted_flags(note));
     bool of_copy = noted_flags(note) != note;
-    selection_parse(noted_flags(note), before);
     bool wider = may_take_fewer(settings, before);
     /*
      * A reader's flags may be wider than its copy's and mean the same tables: it has no filters,
      * and a publication selects too. So the source's tables decide.
      */
     enum wc_status status = wider && of_copy ? reads_beyond(settings, before, &wider, err) : WC_OK;
-    selection_release(before);
-    free(before);
+    selection_free(before);
     if (status != WC_OK || !wider)
         return status;
     wc_fail(err, WC_FAILED,
@@ -293,7 +292,7 @@ copy_keep_log_selection(const struct settings *settings, struct db *db, int64_t 
     struct sink_position note;
     enum wc_status status = read_log_selection(db, node, &note, err);
     bool copies = settings->command->only_copies;
-    char *flags = selection_text(settings);
+    char *flags = selection_to_text(settings);
     char *selection = wc_format("%s%s", copies && *flags ? COPIED : "", flags);
     const char *earlier = wc_buf_text(&note.cursor);
     if (status == WC_OK && strcmp(selection, earlier) != 0) {
@@ -432,6 +431,8 @@ start_header(const struct pass *pass)
     const struct copy_job *job = pass->job;
     const struct copy_view *view = pass->view;
     struct copy_entry *header = &job->record->header;
+    if (job->follows_log)
+        return;
     if (job->wants_all && !header->begun)
         text_replace(&header->snapshot, view->snapshot);
     header->begun |= job->wants_all;
@@ -439,7 +440,7 @@ start_header(const struct pass *pass)
     text_replace(&header->schema, view->source_id.database);
     text_replace(&header->cursor, view->cursor);
     free(header->name);
-    header->name = selection_text(job->settings);
+    header->name = selection_to_text(job->settings);
     job->record->exists = true;
 }
 
@@ -450,13 +451,10 @@ pass_plan(struct pass *pass, struct wc_error *err)
     if (job->recopies)
         WC_TRY(check_recopy(pass, err));
 
-    struct settings *before = selection_changed(job) ? wc_alloc(sizeof *before) : NULL;
-    if (before)
-        selection_parse(job->record->header.name, before);
+    struct settings *before =
+        selection_changed(job) ? selection_from_text(job->record->header.name) : NULL;
     enum wc_status status = choose_works(pass, before, err);
-    if (before)
-        selection_release(before);
-    free(before);
+    selection_free(before);
     if (status == WC_OK && !job->sink)
         status = copy_refuse_meeting_tables(pass->view, job->record->db, err);
     if (status == WC_OK) {

@@ -118,7 +118,7 @@ pass_recall(struct pass *pass, const struct settings *before, struct wc_error *e
     const struct copy_job *job = pass->job;
     bool has_stream = job->settings->node >= 0 && job->record->db && pass->view->snapshot[0];
     bool is_first = job->wants_all && !job->record->header.begun;
-    if (!has_stream || !pass->view->describe ||
+    if (job->follows_log || !has_stream || !pass->view->describe ||
         (is_first && (!job->has_delivered || job->settings->change_destination)))
         return WC_OK;
 

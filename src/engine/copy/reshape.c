@@ -219,7 +219,7 @@ enum wc_status
 pass_reshape(struct pass *pass, struct wc_error *err)
 {
     size_t most = pass->count + pass->departure_count;
-    if (!pass->view->describe || most == 0)
+    if (pass->departure_count == 0 && (!pass->view->describe || pass->count == 0))
         return WC_OK;
     struct reshaping reshaping = {pass, wc_alloc(most * sizeof *reshaping.tables), 0,
                                   wc_alloc(most * sizeof *reshaping.chosen), &(struct bounds){0}};

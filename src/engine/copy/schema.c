@@ -7,18 +7,32 @@
 #include "pass.h"
 
 void
+copy_keep_only(struct copy_view *view,
+               bool (*keeps)(const void *context, const struct copy_table *table),
+               const void *context)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < view->table_count; i++) {
+        struct copy_table table = view->tables[i];
+        if (keeps(context, &table)) {
+            view->tables[i] = view->tables[kept];
+            view->tables[kept++] = table;
+        }
+    }
+    view->left_out_count += view->table_count - kept;
+    view->table_count = kept;
+}
+
+static bool
+is_streamed(const void *unstreamed, const struct copy_table *table)
+{
+    return !unstreamed_has(unstreamed, table->def, table->is_view);
+}
+
+void
 copy_leave_out(struct copy_view *view, const struct unstreamed *unstreamed)
 {
-    for (size_t i = 0; i < view->table_count;) {
-        struct copy_table table = view->tables[i];
-        if (!unstreamed_has(unstreamed, table.def, table.is_view)) {
-            i++;
-            continue;
-        }
-        memmove(&view->tables[i], &view->tables[i + 1], (--view->table_count - i) * sizeof table);
-        view->tables[view->table_count] = table;
-        view->left_out_count++;
-    }
+    copy_keep_only(view, is_streamed, unstreamed);
 }
 
 enum wc_status

@@ -10,6 +10,7 @@
 #include "base/signals.h"
 #include "config/remedy.h"
 #include "engine/copy/copy.h"
+#include "engine/copy/job.h"
 #include "engine/destination.h"
 #include "engine/packer.h"
 #include "engine/route.h"
@@ -101,6 +102,52 @@ store_position(void *context, const struct bound_output *output, struct wc_error
     return WC_OK;
 }
 
+static enum wc_status
+open_sink(struct feed *feed, struct bound_output *wanted, struct wc_error *err)
+{
+    struct following *following = feed->following;
+    const struct settings *settings = following->settings;
+    struct destination_config config = {
+        .settings = settings,
+        .status = following->status,
+        .node = feed->node,
+        .choice = &following->choice,
+        .encoding = packer_encoding(),
+        .resume = wanted,
+        .spill_dir = settings->work_dir,
+        .source_is_postgresql = feed->source->is_postgresql,
+        .source_id = &feed->source->source_id,
+    };
+    WC_TRY(destination_open(&config, &feed->sink, err));
+    bool has_news;
+    if (feed->sink->aim && settings->until && strcmp(settings->until, "now") == 0)
+        WC_TRY(feed->sink->aim(feed->sink, &has_news, err));
+    WC_TRY(packer_start(settings, following->status, &following->choice, config.encoding,
+                        feed->sink, &feed->pipeline, err));
+    /* The place in a file is stored before the first write, so that a crash finds it again. */
+    if (!feed->sink->claim)
+        WC_TRY(packer_sync(feed->pipeline, feed->sink, wanted, err));
+    WC_TRY(store_position(feed, wanted, err));
+    struct checkpointer_config checkpoints = {.sink = feed->sink,
+                                              .context = feed,
+                                              .note = note_position,
+                                              .store = store_position,
+                                              .output = wanted};
+    return checkpointer_start(&checkpoints, &feed->checkpointer, err);
+}
+
+static void
+close_sink(struct feed *feed)
+{
+    pipeline_stop(feed->pipeline);
+    checkpointer_stop(feed->checkpointer);
+    if (feed->sink)
+        feed->sink->close(feed->sink);
+    feed->pipeline = NULL;
+    feed->checkpointer = NULL;
+    feed->sink = NULL;
+}
+
 enum wc_status
 feed_open(struct feed *feed, struct wc_error *err)
 {
@@ -117,33 +164,7 @@ feed_open(struct feed *feed, struct wc_error *err)
     WC_TRY(destination_resume(settings, feed->node, &source_position->destination, &wanted, err));
     WC_TRY(keep_selection(feed, &wanted, err));
 
-    struct destination_config config = {
-        .settings = settings,
-        .status = following->status,
-        .node = feed->node,
-        .choice = &following->choice,
-        .encoding = packer_encoding(),
-        .resume = &wanted,
-        .spill_dir = settings->work_dir,
-        .source_is_postgresql = feed->source->is_postgresql,
-        .source_id = &feed->source->source_id,
-    };
-    WC_TRY(destination_open(&config, &feed->sink, err));
-    bool has_news;
-    if (feed->sink->aim && settings->until && strcmp(settings->until, "now") == 0)
-        WC_TRY(feed->sink->aim(feed->sink, &has_news, err));
-    WC_TRY(packer_start(settings, following->status, &following->choice, config.encoding,
-                        feed->sink, &feed->pipeline, err));
-    /* The place in a file is stored before the first write, so that a crash finds it again. */
-    if (!feed->sink->claim)
-        WC_TRY(packer_sync(feed->pipeline, feed->sink, &wanted, err));
-    WC_TRY(store_position(feed, &wanted, err));
-    struct checkpointer_config checkpoints = {.sink = feed->sink,
-                                              .context = feed,
-                                              .note = note_position,
-                                              .store = store_position,
-                                              .output = &wanted};
-    return checkpointer_start(&checkpoints, &feed->checkpointer, err);
+    return open_sink(feed, &wanted, err);
 }
 
 static struct moved_part *
@@ -420,6 +441,42 @@ feed_idle(struct feed *feed, struct wc_error *err)
     return housekeep(feed, err);
 }
 
+/* A SQL target is written without its sink, which then must learn of its tables anew. */
+static enum wc_status
+lend_database(struct feed *feed, struct copy_job *job, copy_work_fn work, struct wc_error *err)
+{
+    struct bound_output bound = feed->source_position.destination;
+    const char *cursor;
+    close_sink(feed);
+    WC_TRY(work(job, err));
+    WC_TRY(open_sink(feed, &bound, err));
+    return feed_claim(feed, "", &cursor, err);
+}
+
+/* The log will not give a copy's lines again, so after a kill a file must go on at its end. */
+static enum wc_status
+lend_stream(struct feed *feed, struct copy_job *job, copy_work_fn work, struct wc_error *err)
+{
+    struct bound_output at_end = feed->source_position.destination;
+    at_end.offset = -1;
+    WC_TRY(feed->sink->settle(feed->sink, err));
+    WC_TRY(store_position(feed, &at_end, err));
+    job->sink = feed->sink;
+    job->choice = feed_format(feed);
+    WC_TRY(work(job, err));
+    feed->unsaved = true;
+    return feed_flush(feed, err);
+}
+
+enum wc_status
+feed_lend(struct feed *feed, struct copy_job *job, copy_work_fn work, struct wc_error *err)
+{
+    WC_TRY(feed_flush(feed, err));
+    enum wc_status status = (feed->sink->claim ? lend_database : lend_stream)(feed, job, work, err);
+    feed->following->status->connected = true;
+    return note_failure(feed, status);
+}
+
 const char *
 feed_durable(struct feed *feed)
 {
@@ -452,10 +509,7 @@ feed_conclude(struct feed *feed, enum wc_status status, struct wc_error *err)
 void
 feed_close(struct feed *feed)
 {
-    pipeline_stop(feed->pipeline);
-    checkpointer_stop(feed->checkpointer);
-    if (feed->sink)
-        feed->sink->close(feed->sink);
+    close_sink(feed);
     source_position_close(&feed->source_position);
     struct moved_part *moved = feed->moved;
     HASH_CLEAR(hh, feed->moved);

@@ -116,6 +116,19 @@ follower_tick(void *self, struct wc_error *err)
 }
 
 enum wc_status
+follower_await_watch(struct schema_follower *self, enum watch_request request, uint64_t lsn,
+                     struct wc_error *err)
+{
+    struct status *status = self->config.status;
+    if (!self->is_started || !self->config.settings->source_traits.is_watched)
+        return WC_OK;
+    status->watch_asked[request] = WC_MAX(status->watch_asked[request], lsn);
+    for (; status->watch_answered[request] < lsn; poll(NULL, 0, 2))
+        WC_TRY(follower_check_stop(self, err));
+    return WC_OK;
+}
+
+enum wc_status
 follower_hold(struct schema_follower *self, uint64_t lsn, struct wc_error *err)
 {
     while (self->is_started && !pause_await(self->config.pause, lsn, 100))
@@ -191,7 +204,7 @@ follow_schema(struct schema_follower *self, struct wc_error *err)
             break;
         WC_TRY(builds_run(sync, &builds, err));
     }
-    self->retry_ms = sync->troubles.count == 0
+    self->retry_ms = sync->troubles.count + sync->tables_behind == 0
                          ? 0
                          : WC_MIN(WC_MAX(self->retry_ms * 2, FIRST_RETRY_MS), LONGEST_RETRY_MS);
     self->retry_due_ms = self->retry_ms ? clock_ms() + self->retry_ms : 0;

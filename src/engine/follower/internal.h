@@ -67,6 +67,11 @@ WC_MUST_CHECK enum wc_status follower_check_stop(const struct schema_follower *s
 /* The same, and keeps the sequences moving. For the time of a wait. */
 WC_MUST_CHECK enum wc_status follower_tick(void *self, struct wc_error *err);
 
+/* Waits for the DDL up to lsn that a source finds only in its catalog. The stream must flow. */
+WC_MUST_CHECK enum wc_status follower_await_watch(struct schema_follower *self,
+                                                  enum watch_request request, uint64_t lsn,
+                                                  struct wc_error *err);
+
 /* Stops the stream at lsn. Whatever the outcome, follower_go_on must follow, which returns status.
  */
 WC_MUST_CHECK enum wc_status follower_hold(struct schema_follower *self, uint64_t lsn,

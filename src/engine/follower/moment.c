@@ -26,6 +26,7 @@ moment_take(struct schema_follower *self, struct moment_taken *moment, struct wc
         return wc_fail(err, WC_FAILED,
                        "a standby shares no snapshot before PostgreSQL 10; let the node read the "
                        "primary, or stop it first");
+    WC_TRY(follower_await_watch(self, WATCH_SHAPES, present, err));
     WC_TRY(follower_hold(self, present, err));
     for (int64_t deadline = clock_ms() + PATIENCE_MS; clock_ms() < deadline; poll(NULL, 0, 1)) {
         struct wc_buf text = {0};

@@ -239,9 +239,12 @@ serve_resync(struct schema_follower *self, const struct request *request, struct
 }
 
 static enum wc_status
-reach(struct schema_follower *self, uint64_t lsn, uint64_t *last_change, struct wc_error *err)
+reach(struct schema_follower *self, const struct request *request, uint64_t *last_change,
+      struct wc_error *err)
 {
-    enum wc_status status = follower_hold(self, lsn, err);
+    WC_TRY(follower_await_watch(self, request->verb == REQUEST_REACH ? WATCH_SHAPES : WATCH_ROWS,
+                                request->lsn, err));
+    enum wc_status status = follower_hold(self, request->lsn, err);
     if (status == WC_OK)
         *last_change = pause_last_change(self->config.pause);
     return follower_go_on(self, status);
@@ -294,7 +297,7 @@ serve(struct schema_follower *self, const struct request *request, struct wc_err
     case REQUEST_REACH:
     case REQUEST_LEVEL:
     case REQUEST_DRAIN:
-        status = reach(self, request->lsn, &last_change, err);
+        status = reach(self, request, &last_change, err);
         if (status == WC_OK && request->verb != REQUEST_REACH)
             status = follower_level(self, request->verb == REQUEST_DRAIN, err);
         break;

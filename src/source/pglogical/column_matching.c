@@ -146,8 +146,6 @@ describe_column(const struct puzzle *puzzle, const struct pgoutput_column *sent,
     }
     if (puzzle->before && (then ? !(then->flags & COLUMN_NOT_NULL) : !column->missing))
         column->flags &= ~(uint32_t)COLUMN_NOT_NULL;
-    if (!now || now->type != sent->type || now->typmod != sent->typmod)
-        column->flags |= COLUMN_RETYPED_SINCE;
     if (sent->in_identity)
         column->flags |= COLUMN_IN_KEY;
     if (sent->in_identity && puzzle->relation->identity != IDENTITY_FULL)
@@ -254,54 +252,6 @@ republished_column(const struct puzzle *puzzle, const struct layout *layout)
     return NULL;
 }
 
-/*
- * A rewrite shows as another file, if the catalog was seen before the change. Otherwise any new
- * type may have come with one, and so may a new column with a default that older rows lack.
- */
-static const char *
-rewritten_column(const struct puzzle *puzzle, const struct layout *layout)
-{
-    const struct layout *before = puzzle->before;
-    bool same_file = before->filenode == layout->filenode;
-    for (size_t i = 0; puzzle->present && i < layout->count; i++) {
-        const struct layout_column *column = &layout->columns[i];
-        const struct layout_column *then = layout_column(before, column->number);
-        bool rewritten = false;
-        if (then && (then->type != column->type || then->typmod != column->typmod))
-            rewritten = !same_file || then->flags & COLUMN_RETYPED_SINCE;
-        else if (!then && !column->missing)
-            rewritten = column->number > before->last_number ? !same_file
-                                                             : column->flags & COLUMN_HAS_DEFAULT;
-        if (rewritten)
-            return column->name;
-    }
-    return NULL;
-}
-
-/*
- * A rewrite is noticed by a change of the table's file, so the earliest sight of the file is worth
- * most. It is kept if the file is the same, and also if the catalog has moved on while the shape
- * has not.
- */
-static void
-keep_evidence(struct layout *layout, const struct layout *before)
-{
-    bool same_shape = layout_same_shape(before, layout);
-    bool moved_on = layout->last_number != before->last_number;
-    for (size_t i = 0; i < layout->count; i++)
-        moved_on |= (layout->columns[i].flags & COLUMN_RETYPED_SINCE) != 0;
-    layout->since = same_shape ? before->since : 0;
-    if (layout->filenode != before->filenode && !(same_shape && moved_on))
-        return;
-    layout->filenode = before->filenode;
-    layout->last_number = before->last_number;
-    for (size_t i = 0; i < layout->count; i++) {
-        const struct layout_column *then = layout_column(before, layout->columns[i].number);
-        if (!then || !(then->flags & COLUMN_RETYPED_SINCE))
-            layout->columns[i].flags &= ~(uint32_t)COLUMN_RETYPED_SINCE;
-    }
-}
-
 struct column_matching
 layout_match_columns(const struct layout *before, const struct pgoutput_message *relation,
                      const struct layout *present)
@@ -332,12 +282,10 @@ layout_match_columns(const struct layout *before, const struct pgoutput_message 
         out.doubt = DOUBT_COLUMNS;
     else if (before && (out.column = republished_column(&puzzle, out.layout)))
         out.doubt = DOUBT_PUBLICATION;
-    else if (before && (out.column = rewritten_column(&puzzle, out.layout)))
-        out.doubt = DOUBT_REWRITE;
-    else if (!before && present && present->joined)
-        out.doubt = DOUBT_JOINED;
-    if (before)
-        keep_evidence(out.layout, before);
+    if (before && before->since && layout_same_shape(before, out.layout)) {
+        out.layout->since = before->since;
+        out.layout->last_number = before->last_number;
+    }
     free(lowest);
     free(highest);
     free(puzzle.cells);

@@ -7,14 +7,15 @@
 
 #include "base/log.h"
 #include "base/position.h"
+#include "base/signals.h"
 #include "engine/copy/copy.h"
 #include "engine/destination.h"
 #include "engine/feed/source_position.h"
-#include "layout_history.h"
 #include "logical.h"
 #include "model/selection.h"
 #include "postgres/slot.h"
 #include "readiness.h"
+#include "relation.h"
 #include "state/copy_record.h"
 
 struct slot_copy {
@@ -24,6 +25,9 @@ struct slot_copy {
     struct wc_buf publication; /* quoted */
     struct position_text cursor;
     char snapshot[64];
+    struct converter converter;
+    struct table_builder *builder;
+    struct sight sight;
 };
 
 static enum wc_status
@@ -39,20 +43,21 @@ static enum wc_status
 leave_mark(struct slot_copy *self, struct wc_error *err)
 {
     static const char sql[] =
-        "SELECT pg_has_role(pubowner, 'USAGE') AND"
-        " coalesce(obj_description(oid, 'pg_publication') LIKE '" FETCH_MARK "%', true)"
-        " FROM pg_publication WHERE pubname::text = $1";
+        "SELECT format('COMMENT ON PUBLICATION %I IS %L', pubname, concat('" FETCH_MARK "',"
+        " $2::text, ' at ', $3::text, substring(comment FROM '\n.*')))"
+        " FROM pg_publication p, obj_description(p.oid, 'pg_publication') comment"
+        " WHERE pubname::text = $1 AND pg_has_role(pubowner, 'USAGE') AND NOT pg_is_in_recovery()"
+        " AND coalesce(comment LIKE '" FETCH_MARK "%', true)";
     struct publisher *publisher = &self->publisher;
-    char may[2];
-    WC_TRY(pg_query_value(&publisher->source, sql, PG_PARAMS(publisher->publication), may,
-                          sizeof may, err));
-    if (*may != 't' || publisher->server.standby)
-        return WC_OK;
-    return run_and_free(&publisher->source,
-                        wc_format("COMMENT ON PUBLICATION %s IS '" FETCH_MARK "%s at %s'",
-                                  wc_buf_text(&self->publication), publisher->slot,
-                                  *self->cursor.text ? self->cursor.text : "?"),
-                        NULL, err);
+    const char *cursor = *self->cursor.text ? self->cursor.text : "?";
+    PGresult *row = NULL;
+    WC_TRY(pg_query(&publisher->source, sql,
+                    PG_PARAMS(publisher->publication, publisher->slot, cursor), &row, err));
+    enum wc_status status =
+        PQntuples(row) > 0 ? pg_query(&publisher->source, PQgetvalue(row, 0, 0), NULL, NULL, err)
+                           : WC_OK;
+    PQclear(row);
+    return status;
 }
 
 static enum wc_status
@@ -61,7 +66,7 @@ is_marked_and_unread(struct publisher *publisher, uint64_t confirmed, bool *ours
 {
     static const char sql[] =
         "SELECT count(*) FROM pg_publication WHERE pubname::text = $1"
-        " AND obj_description(oid, 'pg_publication')"
+        " AND split_part(obj_description(oid, 'pg_publication'), '\n', 1)"
         "  IN ('" FETCH_MARK "' || $2 || ' at ?', '" FETCH_MARK "' || $2 || ' at ' || $3)";
     struct position_text lsn = lsn_name(confirmed);
     char count[2];
@@ -129,14 +134,6 @@ clear_the_way(struct slot_copy *self, struct wc_error *err)
                         NULL, err);
 }
 
-static void
-put_table(const struct table_def *def, struct wc_buf *out)
-{
-    put_identifier(def->schema, out);
-    wc_buf_putc(out, '.');
-    put_identifier(def->name, out);
-}
-
 static bool
 has_oid(const PGresult *oids, uint32_t oid)
 {
@@ -151,60 +148,105 @@ has_oid(const PGresult *oids, uint32_t oid)
     return low < PQntuples(oids) && pg_get_int(oids, low, 0) == oid;
 }
 
-static void
-warn_of_keyless(const struct table_def *def)
+static enum wc_status
+take_sight(struct slot_copy *self, const char *exported, struct wc_error *err)
 {
-    struct wc_buf name = {0};
-    put_table(def, &name);
-    log_warning("table %s has no key, so while it is published the source refuses its updates and "
-                "deletes; give it a primary key, or run: ALTER TABLE %s REPLICA IDENTITY FULL",
-                wc_buf_text(&name), wc_buf_text(&name));
-    wc_buf_free(&name);
+    bool has_news;
+    return sight_take(&self->sight, &self->publisher, self->builder, exported, &has_news, err);
 }
 
-static bool
-selects_all(const struct settings *settings)
+/* NULL for a table of the view that no publication can have. */
+static const struct sighting *
+publishable(const struct slot_copy *self, const struct copy_table *table)
 {
-    static const char *const flags[] = {"table", "exclude-table", "schema-filter", "table-filter",
-                                        "table-exclusion-filter"};
-    for (size_t i = 0; i < ARRAY_LEN(flags); i++)
-        if (settings_origin(settings, flags[i]) != FROM_DEFAULT)
-            return false;
-    return true;
-}
-
-/* FOR ALL TABLES would also stop updates of keyless tables that are not copied. */
-static void
-put_creation(struct slot_copy *self, const struct copy_view *look, const PGresult *publishable,
-             bool all_tables, struct wc_buf *sql)
-{
-    bool any = false;
-    wc_buf_printf(sql, "CREATE PUBLICATION %s%s", wc_buf_text(&self->publication),
-                  all_tables ? " FOR ALL TABLES" : "");
-    for (size_t i = 0; !all_tables && i < look->table_count; i++) {
-        if (!has_oid(publishable, look->tables[i].def->oid))
-            continue;
-        wc_buf_puts(sql, any ? ", ONLY " : " FOR TABLE ONLY ");
-        put_table(look->tables[i].def, sql);
-        any = true;
-    }
-    if (self->publisher.server.version->number >= 180000)
-        wc_buf_puts(sql, " WITH (publish_generated_columns = stored)");
+    const struct sighting *sighting = sight_find(&self->sight, table->def->oid);
+    return sighting && sighting->is_logged ? sighting : NULL;
 }
 
 static enum wc_status
-create_publication(struct slot_copy *self, const struct copy_view *look,
-                   const PGresult *publishable, struct wc_error *err)
+give_identity(struct slot_copy *self, const char *sql, struct wc_error *err)
 {
-    struct publisher *publisher = &self->publisher;
-    const char *superuser = PQparameterStatus(publisher->source.conn, "is_superuser");
-    bool all_tables = selects_all(publisher->settings) && superuser && strcmp(superuser, "on") == 0;
+    enum { MOST_TRIES = 50, PAUSE_MS = 200 };
+    enum wc_status status;
+    for (int tries = 1; (status = publisher_alter(&self->publisher, sql, err)) == WC_FAILED &&
+                        strcmp(self->publisher.source.sqlstate, "55P03") == 0 &&
+                        tries < MOST_TRIES && signals_sleep(PAUSE_MS);
+         tries++)
+        continue;
+    if (status == WC_OK)
+        log_info("ran on the source: %s", sql);
+    return status == WC_OK ? WC_OK : wc_context(err, "%s", sql);
+}
+
+/* The source refuses the updates and deletes of a published table that has no replica identity. */
+static enum wc_status
+require_identities(struct slot_copy *self, const struct copy_view *look, struct wc_error *err)
+{
+    bool sets = self->publisher.settings->logical.set_replica_identity;
+    size_t count = 0;
+    for (size_t i = 0; i < look->table_count; i++) {
+        const struct sighting *table = publishable(self, &look->tables[i]);
+        if (!table || table->has_identity)
+            continue;
+        if (table->identity_remedy && sets) {
+            WC_TRY(give_identity(self, table->identity_remedy, err));
+            continue;
+        }
+        count++;
+        log_error("table %s.%s has no key that the source would publish; give it a primary key%s%s",
+                  table->def->schema, table->def->name, table->identity_remedy ? ", or run: " : "",
+                  table->identity_remedy ? table->identity_remedy : "");
+    }
+    if (count == 0)
+        return WC_OK;
+    return wc_fail(err, WC_FAILED,
+                   "once published, the source would refuse updates and deletes of the %zu table%s "
+                   "above; do as each line says%s, or add --exclude-table",
+                   count, count == 1 ? "" : "s",
+                   sets ? "" : ", or have walcap do it with --set-replica-identity");
+}
+
+/* FOR ALL TABLES would make the source refuse updates of any later table that has no key. */
+static void
+put_creation(struct slot_copy *self, const struct copy_view *look, struct wc_buf *sql)
+{
+    const struct publisher *publisher = &self->publisher;
+    const char *name = wc_buf_text(&self->publication);
+    bool any = false;
+    wc_buf_printf(sql, "CREATE PUBLICATION %s", name);
+    for (size_t i = 0; i < look->table_count; i++) {
+        if (!publishable(self, &look->tables[i]))
+            continue;
+        wc_buf_puts(sql, any ? ", ONLY " : " FOR TABLE ONLY ");
+        publisher_put_table(look->tables[i].def, sql);
+        any = true;
+    }
+    if (publisher->server.version->number >= 180000)
+        wc_buf_puts(sql, " WITH (publish_generated_columns = stored)");
+
+    /* On one line, since it may be printed for the user to run. */
+    char *flags = selection_to_text(publisher->settings);
+    char *comment = wc_format(FETCH_MARK "%s at ?" KEEPS_MARK "%s", publisher->slot, flags);
+    wc_buf_printf(sql, "; COMMENT ON PUBLICATION %s IS E'", name);
+    for (const char *at = comment; *at; at++) {
+        if (*at == '\'' || *at == '\\' || *at == '\n')
+            wc_buf_putc(sql, *at == '\'' ? '\'' : '\\');
+        wc_buf_putc(sql, *at == '\n' ? 'n' : *at);
+    }
+    wc_buf_putc(sql, '\'');
+    free(comment);
+    free(flags);
+}
+
+static enum wc_status
+create_publication(struct slot_copy *self, const struct copy_view *look, struct wc_error *err)
+{
     struct wc_buf sql = {0};
-    put_creation(self, look, publishable, all_tables, &sql);
-    enum wc_status status = pg_query(&publisher->source, wc_buf_text(&sql), NULL, NULL, err);
+    put_creation(self, look, &sql);
+    enum wc_status status = pg_query(&self->publisher.source, wc_buf_text(&sql), NULL, NULL, err);
     if (status == WC_OK) {
-        log_info("created publication %s for %s", wc_buf_text(&self->publication),
-                 all_tables ? "all tables" : "the tables that are copied, and not for later ones");
+        log_info("created publication %s, to which pglogical adds later tables",
+                 wc_buf_text(&self->publication));
     } else {
         wc_context(err, "cannot create the publication");
         wc_remedy(err, "have a role that may do so run: %s", wc_buf_text(&sql));
@@ -221,26 +263,16 @@ static const char PUBLISHED_SQL[] =
     " SELECT oid FROM published ORDER BY 1";
 
 static enum wc_status
-refuse_unpublished(struct slot_copy *self, const struct copy_view *look,
-                   const PGresult *publishable, struct wc_error *err)
+refuse_unpublished(struct slot_copy *self, const struct copy_view *look, struct wc_error *err)
 {
-    struct publisher *publisher = &self->publisher;
     struct wc_buf missing = {0};
-    PGresult *published;
-    WC_TRY(pg_query(&publisher->source, PUBLISHED_SQL, PG_PARAMS(publisher->publication),
-                    &published, err));
     for (size_t i = 0; i < look->table_count; i++) {
-        const struct table_def *def = look->tables[i].def;
-        if (!has_oid(publishable, def->oid)) {
-            log_warning("%s.%s is copied, but no publication can have an unlogged table or a "
-                        "materialized view, so its changes will not follow",
-                        def->schema, def->name);
-        } else if (!has_oid(published, def->oid)) {
+        const struct sighting *table = publishable(self, &look->tables[i]);
+        if (table && !table->is_published) {
             wc_buf_puts(&missing, missing.len ? ", ONLY " : "ONLY ");
-            put_table(def, &missing);
+            publisher_put_table(table->def, &missing);
         }
     }
-    PQclear(published);
     enum wc_status status = WC_OK;
     if (missing.len)
         status = wc_fail(err, WC_FAILED,
@@ -252,26 +284,49 @@ refuse_unpublished(struct slot_copy *self, const struct copy_view *look,
     return status;
 }
 
+/* The stream would name a table that is only a view there, and not tell which partition it means.
+ */
+static enum wc_status
+refuse_root_names(struct slot_copy *self, const struct copy_view *look, struct wc_error *err)
+{
+    const struct settings *settings = self->publisher.settings;
+    const struct table_def *partition = NULL;
+    struct db *target;
+    for (size_t i = 0; i < look->table_count && self->sight.publication.via_root; i++)
+        if (look->tables[i].def->ancestor_count > 0)
+            partition = look->tables[i].def;
+    if (!partition || !settings->destination->is_database)
+        return WC_OK;
+    WC_TRY(db_open("target", settings->target, settings, &target, err));
+    bool has_partitions = db_dialect(target)->has_inheritance;
+    db_close(target);
+    if (has_partitions)
+        return WC_OK;
+    return wc_fail(err, WC_FAILED,
+                   "partition %1$s.%2$s is a table of its own on the target, and publication %3$s "
+                   "would send its changes under its root's name; name a new publication, or run "
+                   "on the source: ALTER PUBLICATION %3$s SET (publish_via_partition_root = false)",
+                   partition->schema, partition->name, wc_buf_text(&self->publication));
+}
+
 static enum wc_status
 publish(struct slot_copy *self, const struct copy_view *look, struct wc_error *err)
 {
-    struct publisher *publisher = &self->publisher;
-    struct publication publication;
-    PGresult *publishable;
-    WC_TRY(publisher_read_publication(publisher, &publication, err));
-    WC_TRY(pg_query(&publisher->source,
-                    "SELECT oid FROM pg_class WHERE relkind = 'r' AND relpersistence = 'p'"
-                    " ORDER BY 1",
-                    NULL, &publishable, err));
+    WC_TRY(take_sight(self, NULL, err));
+    bool is_kept =
+        self->sight.publication.exists && !self->publisher.settings->logical.drop_and_recreate;
+    if (is_kept) {
+        WC_TRY(refuse_root_names(self, look, err));
+        WC_TRY(refuse_unpublished(self, look, err));
+    }
+    WC_TRY(require_identities(self, look, err));
+    WC_TRY(clear_the_way(self, err));
     for (size_t i = 0; i < look->table_count; i++)
-        if (look->tables[i].def->key_count == 0 && has_oid(publishable, look->tables[i].def->oid))
-            warn_of_keyless(look->tables[i].def);
-    enum wc_status status =
-        publication.exists ? WC_OK : create_publication(self, look, publishable, err);
-    if (status == WC_OK)
-        status = refuse_unpublished(self, look, publishable, err);
-    PQclear(publishable);
-    return status;
+        if (!publishable(self, &look->tables[i]))
+            log_warning("%s.%s is copied, but no publication can have an unlogged table or a "
+                        "materialized view, so its changes will not follow",
+                        look->tables[i].def->schema, look->tables[i].def->name);
+    return is_kept ? WC_OK : create_publication(self, look, err);
 }
 
 static enum wc_status
@@ -303,13 +358,11 @@ store_layouts(struct slot_copy *self, struct wc_error *err)
     if (strcmp(publisher->settings->logical.mode, "export-only") == 0 ||
         !lsn_parse(self->cursor.text, &lsn))
         return WC_OK;
-    WC_TRY(run_and_free(&publisher->source,
-                        wc_format("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
-                                  " SET TRANSACTION SNAPSHOT '%s'",
-                                  self->snapshot),
-                        NULL, err));
-    WC_TRY(layout_history_begin(publisher, lsn, NULL, NULL, err));
-    return pg_query(&publisher->source, "COMMIT", NULL, NULL, err);
+    struct relations relations = {.publisher = publisher};
+    WC_TRY(take_sight(self, self->snapshot, err));
+    enum wc_status status = relations_begin(&relations, &self->sight, lsn, err);
+    relations_release(&relations);
+    return status;
 }
 
 static enum wc_status
@@ -321,7 +374,8 @@ enter_snapshot(struct slot_copy *self, struct wc_error *err)
         "slot %s starts at %s; it keeps WAL until walcap pglogical reads that, or until walcap "
         "slot drop --slot %s",
         publisher->slot, self->cursor.text, publisher->slot);
-    WC_TRY(pg_view_open(publisher->settings, self->snapshot, &self->tables, err));
+    struct pg_view_config config = {self->snapshot, .publication = publisher->publication};
+    WC_TRY(pg_view_open_as(publisher->settings, &config, &self->tables, err));
     WC_TRY(readiness_check_columns(publisher, err));
     return store_layouts(self, err);
 }
@@ -334,12 +388,12 @@ open_view(struct slot_copy *self, const struct settings *settings, struct wc_err
     put_identifier(logical->fetch_publication_name, &self->publication);
     WC_TRY(publisher_open(&self->publisher, settings, logical->replication_slot_name,
                           logical->fetch_publication_name, err));
+    WC_TRY(publisher_open_converter(&self->publisher, &self->converter, err));
+    self->builder = table_builder_new(&self->publisher, NULL, &self->converter);
     WC_TRY(refuse_finished_copy(&self->publisher, err));
     /* A first look finds what would fail, before anything is changed. */
     WC_TRY(pg_view_open_as(settings, &(struct pg_view_config){.only_looks = true}, &look, err));
-    enum wc_status status = clear_the_way(self, err);
-    if (status == WC_OK)
-        status = publish(self, look, err);
+    enum wc_status status = publish(self, look, err);
     look->close(look);
     WC_TRY(status);
     WC_TRY(create_slot(self, err));
@@ -367,6 +421,10 @@ close_view(struct copy_view *view)
     struct slot_copy *self = (struct slot_copy *)view;
     if (self->tables)
         self->tables->close(self->tables);
+    sight_release(&self->sight);
+    table_builder_free(self->builder);
+    if (self->converter.encoding)
+        converter_close(&self->converter);
     publisher_close(&self->publisher);
     wc_buf_free(&self->publication);
     free(self);

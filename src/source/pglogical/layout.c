@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/entries.h"
-
 enum { PACKED_VERSION = 1 };
 
 void
@@ -42,8 +40,14 @@ layout_column(const struct layout *layout, uint32_t number)
 bool
 layout_same_shape(const struct layout *a, const struct layout *b)
 {
-    if (strcmp(a->schema, b->schema) != 0 || strcmp(a->name, b->name) != 0 ||
-        a->identity != b->identity || a->count != b->count)
+    return strcmp(a->schema, b->schema) == 0 && strcmp(a->name, b->name) == 0 &&
+           a->identity == b->identity && layout_same_columns(a, b);
+}
+
+bool
+layout_same_columns(const struct layout *a, const struct layout *b)
+{
+    if (a->count != b->count)
         return false;
     for (size_t i = 0; i < a->count; i++) {
         const struct layout_column *left = &a->columns[i];
@@ -57,14 +61,14 @@ layout_same_shape(const struct layout *a, const struct layout *b)
 }
 
 /* With its NUL, so that NULL differs from the empty text. */
-static void
-put_text(struct wc_buf *out, const char *text)
+void
+layout_put_text(struct wc_buf *out, const char *text)
 {
     field_put(out, (struct wc_bytes){(const uint8_t *)text, text ? strlen(text) + 1 : 0});
 }
 
-static char *
-take_text(struct fields *fields, bool required)
+char *
+layout_take_text(struct fields *fields, bool required)
 {
     struct wc_bytes bytes = field_take(fields);
     if (bytes.len > 0 && bytes.ptr[bytes.len - 1] == 0)
@@ -78,10 +82,10 @@ layout_pack(const struct layout *layout, struct wc_buf *out)
 {
     field_put_u32(out, PACKED_VERSION);
     field_put_u32(out, layout->oid);
-    put_text(out, layout->schema);
-    put_text(out, layout->name);
-    put_text(out, layout->parent_schema);
-    put_text(out, layout->parent_name);
+    layout_put_text(out, layout->schema);
+    layout_put_text(out, layout->name);
+    layout_put_text(out, layout->parent_schema);
+    layout_put_text(out, layout->parent_name);
     field_put_u32(out, layout->identity);
     field_put_u32(out, layout->filenode);
     field_put_u32(out, layout->last_number);
@@ -90,12 +94,12 @@ layout_pack(const struct layout *layout, struct wc_buf *out)
     for (size_t i = 0; i < layout->count; i++) {
         const struct layout_column *column = &layout->columns[i];
         field_put_u32(out, column->number);
-        put_text(out, column->name);
+        layout_put_text(out, column->name);
         field_put_u32(out, column->type);
         field_put_u32(out, (uint32_t)column->typmod);
         field_put_u32(out, column->flags);
         field_put_u32(out, column->primary_place);
-        put_text(out, column->missing);
+        layout_put_text(out, column->missing);
     }
 }
 
@@ -109,38 +113,47 @@ take_columns(struct fields *fields, struct layout *layout)
     for (size_t i = 0; i < layout->count; i++) {
         struct layout_column *column = &layout->columns[i];
         column->number = field_take_u32(fields);
-        column->name = take_text(fields, true);
+        column->name = layout_take_text(fields, true);
         column->type = field_take_u32(fields);
         column->typmod = (int32_t)field_take_u32(fields);
         column->flags = field_take_u32(fields);
         column->primary_place = field_take_u32(fields);
-        column->missing = take_text(fields, false);
+        column->missing = layout_take_text(fields, false);
         fields->broken |=
             column->number <= (i > 0 ? column[-1].number : 0) || column->number > INT16_MAX;
     }
 }
 
 struct layout *
-layout_unpack(struct wc_bytes packed)
+layout_unpack(struct fields *fields)
 {
-    struct fields fields = {.rest = packed};
-    if (field_take_u32(&fields) != PACKED_VERSION)
+    if (field_take_u32(fields) != PACKED_VERSION)
         return NULL;
     struct layout *layout = wc_alloc(sizeof *layout);
-    layout->oid = field_take_u32(&fields);
-    layout->schema = take_text(&fields, true);
-    layout->name = take_text(&fields, true);
-    layout->parent_schema = take_text(&fields, false);
-    layout->parent_name = take_text(&fields, layout->parent_schema != NULL);
-    layout->identity = (enum identity)field_take_u32(&fields);
-    layout->filenode = field_take_u32(&fields);
-    layout->last_number = field_take_u32(&fields);
-    layout->since = field_take_u64(&fields);
-    take_columns(&fields, layout);
-    if (!fields.broken && fields.rest.len == 0 && layout->identity <= IDENTITY_NOTHING)
+    layout->oid = field_take_u32(fields);
+    layout->schema = layout_take_text(fields, true);
+    layout->name = layout_take_text(fields, true);
+    layout->parent_schema = layout_take_text(fields, false);
+    layout->parent_name = layout_take_text(fields, layout->parent_schema != NULL);
+    layout->identity = (enum identity)field_take_u32(fields);
+    layout->filenode = field_take_u32(fields);
+    layout->last_number = field_take_u32(fields);
+    layout->since = field_take_u64(fields);
+    take_columns(fields, layout);
+    if (!fields->broken && layout->identity <= IDENTITY_NOTHING)
         return layout;
     layout_free(layout);
     return NULL;
+}
+
+struct layout *
+layout_copy(const struct layout *layout)
+{
+    struct wc_buf packed = {0};
+    layout_pack(layout, &packed);
+    struct layout *copy = layout_unpack(&(struct fields){.rest = wc_buf_bytes(&packed)});
+    wc_buf_free(&packed);
+    return copy;
 }
 
 enum {
@@ -152,7 +165,6 @@ enum {
     IDENTITY,
     FILENODE,
     LAST_NUMBER,
-    JOINED,
     NUMBER,
     NAME,
     TYPE,
@@ -166,7 +178,6 @@ enum {
 static const char LAYOUTS_SQL[] =
     "SELECT c.oid, n.nspname, c.relname, pn.nspname, parent.relname,"
     " strpos('difn', c.relreplident::text) - 1, c.relfilenode, c.relnatts,"
-    " NOT r.xmin = (SELECT xmin FROM pg_type WHERE oid = c.reltype),"
     " a.attnum, a.attname, a.atttypid, a.atttypmod,"
     " array_position((string_to_array(p.indkey::text, ' ')::int2[])[:p.%s], a.attnum), %s,"
     " c.relreplident <> 'n' AND coalesce("
@@ -185,7 +196,7 @@ static const char LAYOUTS_SQL[] =
     " LEFT JOIN pg_publication_rel r ON r.prpubid = pub.oid AND r.prrelid = c.oid"
     " LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped"
     " LEFT JOIN pg_type t ON t.oid = a.atttypid"
-    " WHERE c.oid = ANY (%s) ORDER BY c.oid, a.attnum";
+    " WHERE c.oid IN (%s) ORDER BY c.oid, a.attnum";
 
 static const char *
 unpublished_sql(int version)
@@ -199,18 +210,15 @@ unpublished_sql(int version)
 }
 
 static char *
-layouts_sql(int version, uint32_t oid)
+layouts_sql(int version, const char *oids_sql)
 {
-    char one[32];
-    snprintf(one, sizeof one, "'{%u}'::oid[]", oid);
     const char *key_count = version >= 110000 ? "indnkeyatts" : "indnatts";
     return wc_format(LAYOUTS_SQL, key_count,
                      version >= 110000
                          ? "CASE WHEN a.atthasmissing THEN array_to_string(a.attmissingval, '') END"
                          : "NULL",
                      key_count, version >= 120000 ? "a.attgenerated" : "''",
-                     unpublished_sql(version),
-                     oid ? one : "ARRAY(SELECT relid FROM pg_get_publication_tables($1))");
+                     unpublished_sql(version), oids_sql);
 }
 
 static char *
@@ -248,7 +256,6 @@ read_layout(const PGresult *rows, int *row)
         .identity = (enum identity)pg_get_int(rows, *row, IDENTITY),
         .filenode = (uint32_t)pg_get_int(rows, *row, FILENODE),
         .last_number = (uint32_t)pg_get_int(rows, *row, LAST_NUMBER),
-        .joined = pg_get_bool(rows, *row, JOINED),
     };
     layout->columns = wc_alloc(layout->last_number * sizeof *layout->columns);
     for (; *row < PQntuples(rows) && pg_get_int(rows, *row, OID) == layout->oid; ++*row)
@@ -258,11 +265,11 @@ read_layout(const PGresult *rows, int *row)
 }
 
 enum wc_status
-layouts_read(struct pg *source, const char *publication, uint32_t oid, layout_fn take,
+layouts_read(struct pg *source, const char *publication, const char *oids_sql, layout_fn take,
              void *context, struct wc_error *err)
 {
     PGresult *rows = NULL;
-    char *sql = layouts_sql(PQserverVersion(source->conn), oid);
+    char *sql = layouts_sql(PQserverVersion(source->conn), oids_sql);
     enum wc_status status = pg_query(source, sql, PG_PARAMS(publication), &rows, err);
     free(sql);
     for (int row = 0; status == WC_OK && row < PQntuples(rows);)
@@ -272,7 +279,7 @@ layouts_read(struct pg *source, const char *publication, uint32_t oid, layout_fn
 }
 
 void
-layout_as_published(struct layout *layout, uint64_t since)
+layout_as_published(struct layout *layout)
 {
     size_t kept = 0;
     for (size_t i = 0; i < layout->count; i++) {
@@ -284,5 +291,4 @@ layout_as_published(struct layout *layout, uint64_t since)
         }
     }
     layout->count = kept;
-    layout->since = since;
 }

@@ -5,6 +5,7 @@
 #ifndef WALCAP_SOURCE_PGLOGICAL_LAYOUT_H
 #define WALCAP_SOURCE_PGLOGICAL_LAYOUT_H
 
+#include "base/entries.h"
 #include "pgoutput.h"
 #include "postgres/pg.h"
 
@@ -13,9 +14,8 @@ enum layout_flag {
     COLUMN_NOT_NULL = 2,
     COLUMN_GENERATED = 4,
     COLUMN_HAS_DEFAULT = 8,
-    COLUMN_UNPUBLISHED = 16,   /* only in the catalog's layout */
-    COLUMN_RETYPED_SINCE = 32, /* the catalog no longer had this type when it was asked */
-    COLUMN_DEFERRABLE = 64,    /* of a primary key whose values a transaction can have twice */
+    COLUMN_UNPUBLISHED = 16, /* only in the catalog's layout */
+    COLUMN_DEFERRABLE = 64,  /* of a primary key whose values a transaction can have twice */
 };
 
 struct layout_column {
@@ -42,7 +42,6 @@ struct layout {
     uint32_t filenode;
     uint32_t last_number; /* of any column that it ever had */
 
-    bool joined;    /* the publication named it after it was made; only in the catalog's layout */
     uint64_t since; /* of one taken from the catalog: it says nothing of the commits up to here */
 };
 
@@ -53,27 +52,34 @@ const struct layout_column *layout_column(const struct layout *layout, uint32_t 
 /* Whether a schema change would show nothing between them. */
 bool layout_same_shape(const struct layout *a, const struct layout *b);
 
+bool layout_same_columns(const struct layout *a, const struct layout *b);
+struct layout *layout_copy(const struct layout *layout);
+
 /* These bytes are stored. */
 void layout_pack(const struct layout *layout, struct wc_buf *out);
 
-/* NULL if they are not such bytes. */
-struct layout *layout_unpack(struct wc_bytes packed);
+/* NULL if no such bytes come next. */
+struct layout *layout_unpack(struct fields *fields);
+
+/* A field of those bytes. Only one that is not required may be NULL. */
+void layout_put_text(struct wc_buf *out, const char *text);
+char *layout_take_text(struct fields *fields, bool required);
 
 typedef enum wc_status (*layout_fn)(void *context, struct layout *layout, struct wc_error *err);
 
-/* Hands over the present layout of one table or, with oid 0, of each that is published. */
-WC_MUST_CHECK enum wc_status layouts_read(struct pg *source, const char *publication, uint32_t oid,
-                                          layout_fn take, void *context, struct wc_error *err);
+/* Hands over the present layouts of the tables that a query gives, by OID. $1 is the publication.
+ */
+WC_MUST_CHECK enum wc_status layouts_read(struct pg *source, const char *publication,
+                                          const char *oids_sql, layout_fn take, void *context,
+                                          struct wc_error *err);
 
-/* Makes the catalog's layout what the commits after since would show. */
-void layout_as_published(struct layout *layout, uint64_t since);
+/* Makes the catalog's layout what the stream would show. */
+void layout_as_published(struct layout *layout);
 
 enum doubt {
     DOUBT_NONE,
     DOUBT_COLUMNS,     /* a rename cannot be told from a drop and an add */
     DOUBT_PUBLICATION, /* a column has joined or left the publication, not the table */
-    DOUBT_REWRITE,     /* the rows may have got values that pgoutput does not send */
-    DOUBT_JOINED,      /* the table may have had rows when it joined the publication */
 };
 
 struct column_matching {

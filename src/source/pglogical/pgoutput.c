@@ -69,7 +69,7 @@ take_column_count(struct cursor *cursor)
 }
 
 static size_t
-take_row(struct cursor *cursor, struct wf_datum *row, bool may_be_unchanged)
+take_row(struct cursor *cursor, struct wf_datum *row, bool *has_unchanged)
 {
     size_t count = take_column_count(cursor);
     for (size_t i = 0; i < count; i++) {
@@ -79,7 +79,7 @@ take_row(struct cursor *cursor, struct wf_datum *row, bool may_be_unchanged)
             continue;
         }
         require(cursor, form == 'n' || form == 'u', "a value is not text, NULL or unchanged");
-        require(cursor, form == 'n' || may_be_unchanged, "an inserted value is unchanged");
+        *has_unchanged |= form == 'u';
         row[i] = (struct wf_datum){.form = form == 'n' ? WF_NULL : WF_EXTERNAL};
     }
     return count;
@@ -88,19 +88,21 @@ take_row(struct cursor *cursor, struct wf_datum *row, bool may_be_unchanged)
 static void
 take_row_change(struct cursor *cursor, struct pgoutput_message *out)
 {
+    bool has_unchanged = false;
     out->oid = (uint32_t)take_number(cursor, 4);
     uint64_t tag = take_number(cursor, 1);
     out->has_old = out->kind != PGOUTPUT_INSERT && (tag == 'K' || tag == 'O');
     if (out->has_old) {
         out->flags = tag == 'O' ? CHANGE_OLD_IS_WHOLE : 0;
-        out->count = take_row(cursor, out->old_row, true);
+        out->count = take_row(cursor, out->old_row, &has_unchanged);
     }
     if (out->kind == PGOUTPUT_DELETE) {
         require(cursor, out->has_old, "it lacks the old row");
         return;
     }
     require(cursor, (out->has_old ? take_number(cursor, 1) : tag) == 'N', "it lacks the new row");
-    size_t count = take_row(cursor, out->new_row, out->kind == PGOUTPUT_UPDATE);
+    size_t count = take_row(cursor, out->new_row, &has_unchanged);
+    out->lacks_value = has_unchanged && out->kind == PGOUTPUT_INSERT;
     require(cursor, !out->has_old || count == out->count, "its two rows differ in length");
     out->count = count;
 }
@@ -200,6 +202,7 @@ pgoutput_parse(struct wc_bytes bytes, uint64_t lsn, struct pgoutput_message *out
     struct cursor cursor = {.rest = bytes};
     out->kind = (enum pgoutput_kind)take_number(&cursor, 1);
     out->flags = 0;
+    out->lacks_value = false;
     take_body(&cursor, out);
     require(&cursor, cursor.rest.len == 0, "more follows its end");
     if (!cursor.fault)

@@ -40,6 +40,7 @@ struct pgoutput_message {
     unsigned flags; /* enum change_flag */
     size_t count;   /* of columns, a row's values, or truncated tables */
     bool has_old;
+    bool lacks_value; /* an insert that a row filter has made of an update, without a TOASTed one */
     bool transactional;
     struct wc_bytes prefix;
     struct wc_bytes content; /* a message's; a truncate's OIDs: see pgoutput_truncated */

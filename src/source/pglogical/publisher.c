@@ -1,5 +1,7 @@
 #include "publisher.h"
 
+#include <stdlib.h>
+
 #include "base/clock.h"
 #include "base/signals.h"
 #include "engine/copy/copy.h"
@@ -92,14 +94,19 @@ enum wc_status
 publisher_read_publication(struct publisher *publisher, struct publication *out,
                            struct wc_error *err)
 {
-    static const char sql[] = "SELECT puballtables, pubinsert AND pubupdate AND pubdelete"
-                              "  AND coalesce((to_json(p)->>'pubtruncate')::bool, true)"
-                              " FROM pg_publication p WHERE pubname::text = $1";
+    static const char sql[] =
+        "SELECT substring(obj_description(oid, 'pg_publication') FROM $2 || '(.*)'),"
+        " (to_json(p)->>'pubviaroot')::bool, pubinsert AND pubupdate AND pubdelete"
+        "  AND coalesce((to_json(p)->>'pubtruncate')::bool, true)"
+        " FROM pg_publication p WHERE pubname::text = $1";
     PGresult *row;
-    WC_TRY(pg_query(&publisher->source, sql, PG_PARAMS(publisher->publication), &row, err));
+    WC_TRY(pg_query(&publisher->source, sql, PG_PARAMS(publisher->publication, KEEPS_MARK), &row,
+                    err));
     *out = (struct publication){0};
     if (PQntuples(row) > 0)
-        *out = (struct publication){true, pg_get_bool(row, 0, 0), pg_get_bool(row, 0, 1)};
+        *out = (struct publication){true, pg_get_bool(row, 0, 2), pg_get_bool(row, 0, 1), NULL};
+    if (out->exists && !PQgetisnull(row, 0, 0))
+        out->keeps = selection_from_text(PQgetvalue(row, 0, 0));
     PQclear(row);
     return WC_OK;
 }
@@ -115,5 +122,40 @@ slot_is_from_fetch(struct publisher *publisher, bool *is, struct wc_error *err)
                           PG_PARAMS(publisher->publication, publisher->slot), count, sizeof count,
                           err));
     *is = *count != '0';
+    return WC_OK;
+}
+
+void
+publication_release(struct publication *publication)
+{
+    selection_free(publication->keeps);
+    publication->keeps = NULL;
+}
+
+enum wc_status
+publisher_alter(struct publisher *publisher, const char *sql, struct wc_error *err)
+{
+    char *both = wc_format("SET LOCAL lock_timeout = 200; %s", sql);
+    enum wc_status status = pg_query(&publisher->source, both, NULL, NULL, err);
+    free(both);
+    return status;
+}
+
+void
+publisher_put_table(const struct table_def *def, struct wc_buf *out)
+{
+    put_identifier(def->schema, out);
+    wc_buf_putc(out, '.');
+    put_identifier(def->name, out);
+}
+
+enum wc_status
+publisher_open_converter(const struct publisher *publisher, struct converter *out,
+                         struct wc_error *err)
+{
+    const struct encoding *encoding;
+    const char *name = PQparameterStatus(publisher->source.conn, "server_encoding");
+    WC_TRY(encoding_find(name ? name : "", NULL, &encoding, err));
+    converter_open(out, encoding);
     return WC_OK;
 }

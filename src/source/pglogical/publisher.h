@@ -2,6 +2,7 @@
 #ifndef WALCAP_SOURCE_PGLOGICAL_PUBLISHER_H
 #define WALCAP_SOURCE_PGLOGICAL_PUBLISHER_H
 
+#include "model/definition.h"
 #include "postgres/server.h"
 #include "walcap/source.h"
 
@@ -40,9 +41,12 @@ WC_MUST_CHECK enum wc_status publisher_await_slot(struct publisher *publisher,
 
 struct publication {
     bool exists;
-    bool all_tables;
     bool all_operations;
+    bool via_root;
+    struct settings *keeps; /* the flags that select its tables, if it is walcap's own; else NULL */
 };
+
+void publication_release(struct publication *publication);
 
 WC_MUST_CHECK enum wc_status publisher_read_publication(struct publisher *publisher,
                                                         struct publication *out,
@@ -50,6 +54,20 @@ WC_MUST_CHECK enum wc_status publisher_read_publication(struct publisher *publis
 
 /* How the comment starts that fetch puts on its publication. */
 #define FETCH_MARK "walcap fetch made slot "
+
+/* On a publication that fetch has made, this comes next, and then the flags that select. */
+#define KEEPS_MARK "\nwalcap pglogical adds and removes tables\n"
+
+/* Runs a statement that locks a table, and gives up rather than keep the application waiting. */
+WC_MUST_CHECK enum wc_status publisher_alter(struct publisher *publisher, const char *sql,
+                                             struct wc_error *err);
+
+/* Appends a table's name, with its schema. */
+void publisher_put_table(const struct table_def *def, struct wc_buf *out);
+
+/* From the database's encoding. */
+WC_MUST_CHECK enum wc_status publisher_open_converter(const struct publisher *publisher,
+                                                      struct converter *out, struct wc_error *err);
 
 /* Whether the publication's comment says that fetch made the slot, with a copy. */
 WC_MUST_CHECK enum wc_status slot_is_from_fetch(struct publisher *publisher, bool *is,

@@ -63,6 +63,7 @@ read_slot(struct publisher *publisher, struct logical_slot *slot, struct wc_erro
 
 struct column_check {
     const struct settings *settings;
+    bool warns;
     struct db *target; /* from its first use */
 };
 
@@ -105,9 +106,10 @@ check_columns(void *context, struct layout *layout, struct wc_error *err)
         const struct layout_column *column = &layout->columns[i];
         if (!(column->flags & COLUMN_UNPUBLISHED) || !selection_takes(check->settings, &names))
             continue;
-        log_warning("column %s of table %s.%s is not published, so no change has its value%s",
-                    column->name, layout->schema, layout->name,
-                    column->flags & COLUMN_GENERATED ? "; a target must generate it too" : "");
+        log_write(check->warns ? LOG_WARNING : LOG_DEBUG,
+                  "column %s of table %s.%s is not published, so no change has its value%s",
+                  column->name, layout->schema, layout->name,
+                  column->flags & COLUMN_GENERATED ? "; a target must generate it too" : "");
         if (column->flags & COLUMN_GENERATED)
             status = check_target_generates(check, layout, column->name, err);
     }
@@ -115,14 +117,27 @@ check_columns(void *context, struct layout *layout, struct wc_error *err)
     return status;
 }
 
+static enum wc_status
+check_all_columns(struct publisher *publisher, bool warns, struct wc_error *err)
+{
+    struct column_check check = {publisher->settings, warns, NULL};
+    enum wc_status status =
+        layouts_read(&publisher->source, publisher->publication,
+                     "SELECT relid FROM pg_get_publication_tables($1)", check_columns, &check, err);
+    db_close(check.target);
+    return status;
+}
+
 enum wc_status
 readiness_check_columns(struct publisher *publisher, struct wc_error *err)
 {
-    struct column_check check = {.settings = publisher->settings};
-    enum wc_status status =
-        layouts_read(&publisher->source, publisher->publication, 0, check_columns, &check, err);
-    db_close(check.target);
-    return status;
+    return check_all_columns(publisher, true, err);
+}
+
+enum wc_status
+readiness_check_generated(struct publisher *publisher, struct wc_error *err)
+{
+    return check_all_columns(publisher, false, err);
 }
 
 enum wc_status
@@ -131,6 +146,7 @@ readiness_check(struct publisher *publisher, struct wc_error *err)
     struct publication publication;
     struct logical_slot slot;
     WC_TRY(publisher_read_publication(publisher, &publication, err));
+    publication_release(&publication);
     if (!publication.exists)
         return fail_no_publication(publisher, err);
     WC_TRY(judge_slot(publisher, publisher_await_slot(publisher, &slot, err), &slot, err));

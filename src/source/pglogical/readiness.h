@@ -14,6 +14,10 @@ WC_MUST_CHECK enum wc_status readiness_check(struct publisher *publisher, struct
 WC_MUST_CHECK enum wc_status readiness_check_columns(struct publisher *publisher,
                                                      struct wc_error *err);
 
+/* The same, without naming them again. */
+WC_MUST_CHECK enum wc_status readiness_check_generated(struct publisher *publisher,
+                                                       struct wc_error *err);
+
 /* Claims the node's position, which is the slot's own for a new node. */
 WC_MUST_CHECK enum wc_status readiness_find_start(struct publisher *publisher, struct feed *feed,
                                                   uint64_t *position, struct wc_error *err);

@@ -143,6 +143,8 @@ await_input(struct pglogical *self, struct wc_error *err)
     bool ready = poll(&watch, 1, self->resting ? REST_MS : self->caught_up ? 0 : LULL_MS) > 0;
     int64_t now = clock_ms();
     if (!ready || now - self->fed_ms >= STALL_MS) {
+        if (!self->translator.in_transaction)
+            WC_TRY(translator_reach(&self->translator, self->status->read_lsn, err));
         WC_TRY(pass_idle_wal(self, false, err));
         WC_TRY(feed_idle(self->translator.feed, err));
         self->resting = !ready;
@@ -184,6 +186,7 @@ follow(struct pglogical *self, struct wc_error *err)
     }
     WC_TRY(pass_idle_wal(self, true, err));
     WC_TRY(feed_flush(translator->feed, err));
+    WC_TRY(watch_store(&translator->watch, err));
     WC_TRY(report(self, true, err));
     return stream_close(&self->stream, err);
 }
@@ -219,16 +222,17 @@ read_stream(struct source *source, struct feed *feed, struct wc_error *err)
     struct translator *translator = &self->translator;
     translator->publisher = &self->publisher;
     translator->feed = feed;
-    translator->keep_alive = keep_alive;
-    translator->context = self;
+    translator->watch = (struct watch){&self->publisher,       feed,       self->status,
+                                       source->starts_at_copy, keep_alive, .context = self};
     WC_TRY(readiness_find_start(&self->publisher, feed, &translator->position, err));
-    WC_TRY(translator_start(translator, err));
     WC_TRY(start_stream(self, err));
     /* Another reader may have moved the slot until we took it. */
     WC_TRY(readiness_check_no_gap(&self->publisher, translator->position, &self->confirmed, err));
     /* A new node stores where it starts, so that it can tell a gap later. */
     WC_TRY(translator_pass(translator, translator->position, err));
+    WC_TRY(feed_flush(feed, err));
     self->status->saved_lsn = translator->position;
+    WC_TRY(translator_start(translator, err));
     log_debug("reading slot %s from " LSN_FMT, self->publisher.slot,
               LSN_ARGS(translator->position));
     return follow(self, err);
@@ -289,7 +293,8 @@ static enum wc_status
 check_fetch_flags(const struct settings *settings, struct wc_error *err)
 {
     bool names_publication = settings_origin(settings, "pglogical-publication-name") == FROM_FLAG;
-    if (recognises(settings) || (!settings->logical.drop_and_recreate && !names_publication))
+    if (recognises(settings) || (!settings->logical.drop_and_recreate && !names_publication &&
+                                 !settings->logical.set_replica_identity))
         return WC_OK;
     return wc_fail(err, WC_USAGE,
                    "a publication is made only with a slot; name that with "
@@ -297,7 +302,10 @@ check_fetch_flags(const struct settings *settings, struct wc_error *err)
 }
 
 const struct source_type pglogical_source = {
-    .traits = {.follows_fetch = true, .uses_walsender = true, .brings_cascades = true},
+    .traits = {.follows_fetch = true,
+               .uses_walsender = true,
+               .brings_cascades = true,
+               .is_watched = true},
     .open = open_source,
     .reads_beyond = slot_publishes_beyond,
     .recognises = recognises,

@@ -22,7 +22,6 @@ struct table_builder {
     struct converter *converter;
     struct catalog *catalog;
     struct shapes *shapes;
-    uint64_t catalog_lsn; /* it has the commits up to here */
     struct noted_type *types;
 };
 
@@ -89,41 +88,23 @@ table_builder_note_type(struct table_builder *table_builder, const struct pgoutp
 static bool
 wants_details(const struct table_builder *table_builder)
 {
-    return feed_format(table_builder->feed)->format->shows_details &&
+    return table_builder->feed && feed_format(table_builder->feed)->format->shows_details &&
            !table_builder->converter->needed;
 }
 
-static enum wc_status
-read_catalog(struct table_builder *table_builder, struct wc_error *err)
+enum wc_status
+table_builder_read_catalog(struct table_builder *table_builder, struct wc_error *err)
 {
     struct publisher *publisher = table_builder->publisher;
     struct pg *source = &publisher->source;
     bool details = wants_details(table_builder);
     forget_catalog(table_builder);
-    WC_TRY(server_select_lsn(source, server_present_sql(&publisher->server),
-                             &table_builder->catalog_lsn, err));
-    WC_TRY(pg_query(source, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NULL, NULL, err));
     WC_TRY(catalog_snapshot(source, &publisher->server, details ? CATALOG_WHOLE : CATALOG_OUTLINE,
                             &table_builder->catalog, err));
     table_builder->shapes = shapes_new(&(struct shapes_config){
         table_builder->catalog, publisher->settings, table_builder->converter->encoding,
         format_planner(details ? feed_format(table_builder->feed) : NULL), STAND_IN_NONE});
-    return pg_query(source, "COMMIT", NULL, NULL, err);
-}
-
-static bool
-needs_fresh_catalog(const struct table_builder *table_builder, const struct layout *layout,
-                    uint64_t lsn)
-{
-    bool may_differ = wants_details(table_builder) || layout->parent_name;
-    for (size_t i = 0; i < layout->count; i++)
-        may_differ |= layout->columns[i].type >= FIRST_USER_OID;
-    /* Only the catalog knows what a table inherits from, and whether it is pg_repack's. */
-    if (!selection_takes_all(table_builder->publisher->settings) ||
-        strcmp(layout->schema, "repack") == 0)
-        may_differ |=
-            table_builder->catalog && !catalog_find(table_builder->catalog, PG_CLASS, layout->oid);
-    return !table_builder->catalog || (may_differ && lsn > table_builder->catalog_lsn);
+    return WC_OK;
 }
 
 static void
@@ -243,22 +224,48 @@ compare_with_present(struct table_builder *table_builder, const struct table *ta
     return same;
 }
 
-enum wc_status
-table_builder_make(struct table_builder *table_builder, const struct layout *layout, uint64_t lsn,
-                   struct table **out, struct wc_error *err)
+/* Sets *alike to the catalog's own table, if that is the same. */
+static struct table_def *
+define_with_parents(struct table_builder *table_builder, const struct layout *layout,
+                    struct table **alike)
 {
-    if (needs_fresh_catalog(table_builder, layout, lsn))
-        WC_TRY(read_catalog(table_builder, err));
     struct table_def *def = define(table_builder, layout);
     const struct row *relation = catalog_find(table_builder->catalog, PG_CLASS, layout->oid);
     struct table *present = relation ? shapes_get(table_builder->shapes, relation) : NULL;
-    if (present && compare_with_present(table_builder, present, def) &&
-        wants_details(table_builder))
-        *out = table_hold(present);
-    else
-        *out = feed_table(table_builder->feed, def);
-    if (is_repack_work_table(table_builder->catalog, layout->schema, layout->name))
-        (*out)->captured = false;
+    *alike = present && compare_with_present(table_builder, present, def) ? present : NULL;
+    return def;
+}
+
+struct table_def *
+table_builder_define(struct table_builder *table_builder, const struct layout *layout)
+{
+    struct table *alike;
+    return define_with_parents(table_builder, layout, &alike);
+}
+
+bool
+table_builder_is_repacks(const struct table_builder *table_builder, const struct table_def *def)
+{
+    return is_repack_work_table(table_builder->catalog, def->schema, def->name);
+}
+
+bool
+table_builder_captures(const struct table_builder *table_builder, const struct table_def *def)
+{
+    const struct settings *settings = table_builder->publisher->settings;
+    return selection_takes(settings, def) && !is_dlq_for_target(settings, def) &&
+           !table_builder_is_repacks(table_builder, def);
+}
+
+struct table *
+table_builder_make(struct table_builder *table_builder, const struct layout *layout)
+{
+    struct table *alike;
+    struct table_def *def = define_with_parents(table_builder, layout, &alike);
+    struct table *table = alike && wants_details(table_builder)
+                              ? table_hold(alike)
+                              : feed_table(table_builder->feed, def);
+    table->captured &= !table_builder_is_repacks(table_builder, def);
     table_def_free(def);
-    return WC_OK;
+    return table;
 }

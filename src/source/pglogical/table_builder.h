@@ -7,7 +7,7 @@
 
 struct table_builder;
 
-/* Borrows all. converter is from the database's encoding. */
+/* Borrows all. converter is from the database's encoding. Without a feed it only defines. */
 struct table_builder *table_builder_new(struct publisher *publisher, struct feed *feed,
                                         struct converter *converter);
 void table_builder_free(struct table_builder *table_builder);
@@ -16,12 +16,19 @@ void table_builder_free(struct table_builder *table_builder);
 void table_builder_note_type(struct table_builder *table_builder,
                              const struct pgoutput_message *type);
 
-/*
- * The table of a layout that the commit at lsn has. Its columns with values are the layout's. The
- * caller releases it.
- */
-WC_MUST_CHECK enum wc_status table_builder_make(struct table_builder *table_builder,
-                                                const struct layout *layout, uint64_t lsn,
-                                                struct table **out, struct wc_error *err);
+/* In the transaction that the publisher's source has open. All below go by that catalog. */
+WC_MUST_CHECK enum wc_status table_builder_read_catalog(struct table_builder *table_builder,
+                                                        struct wc_error *err);
+
+/* The caller frees or releases each. The table's columns with values are the layout's. */
+struct table_def *table_builder_define(struct table_builder *table_builder,
+                                       const struct layout *layout);
+struct table *table_builder_make(struct table_builder *table_builder, const struct layout *layout);
+
+bool table_builder_captures(const struct table_builder *table_builder, const struct table_def *def);
+
+/* Whether pg_repack made it, to rebuild another table. */
+bool table_builder_is_repacks(const struct table_builder *table_builder,
+                              const struct table_def *def);
 
 #endif

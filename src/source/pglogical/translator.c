@@ -10,29 +10,49 @@ enum { KEEP_ALIVE_EVERY = 256 };
 
 enum { MESSAGES_IN_MEMORY = 8 << 20 };
 
+/* A run that ends at the present goes on until the destination is of one moment. */
+static void
+move_end(struct translator *translator)
+{
+    const struct watch *watch = &translator->watch;
+    const char *until = translator->publisher->settings->until;
+    if (until && strcasecmp(until, "now") == 0)
+        translator->until =
+            WC_MAX(translator->until, WC_MAX(watch->news_lsn, watch->relations.withheld_until));
+    translator->finished = translator->position >= translator->until;
+}
+
 enum wc_status
 translator_start(struct translator *translator, struct wc_error *err)
 {
     struct publisher *publisher = translator->publisher;
-    const struct encoding *encoding;
-    const char *name = PQparameterStatus(publisher->source.conn, "server_encoding");
-    WC_TRY(encoding_find(name ? name : "", NULL, &encoding, err));
-    converter_open(&translator->converter, encoding);
+    WC_TRY(publisher_open_converter(publisher, &translator->converter, err));
     translator->changes = translator->descriptions =
         spill_queue_make(publisher->settings->work_dir, MESSAGES_IN_MEMORY, spill_fail_transaction);
-    return relations_open(publisher, translator->feed, &translator->converter, translator->position,
-                          &translator->relations, err);
+    translator->study.watch = &translator->watch;
+    WC_TRY(watch_start(&translator->watch, &translator->converter, translator->position, err));
+    return translator_reach(translator, translator->position, err);
+}
+
+enum wc_status
+translator_reach(struct translator *translator, uint64_t lsn, struct wc_error *err)
+{
+    WC_TRY(watch_take_turn(&translator->watch, lsn, err));
+    move_end(translator);
+    return WC_OK;
 }
 
 void
 translator_release(struct translator *translator)
 {
-    relations_free(translator->relations);
+    study_release(&translator->study);
+    watch_release(&translator->watch);
     if (translator->converter.encoding)
         converter_close(&translator->converter);
     spill_queue_free(&translator->changes);
     spill_queue_free(&translator->descriptions);
     wc_buf_free(&translator->scratch);
+    wc_buf_free(&translator->mark);
 }
 
 bool
@@ -50,8 +70,8 @@ translator_pass(struct translator *translator, uint64_t lsn, struct wc_error *er
     cursor->len = 0;
     wc_buf_put_lsn(cursor, lsn);
     translator->position = translator->passed = lsn;
-    translator->finished = lsn >= translator->until;
-    return feed_commit(translator->feed, "", wc_buf_text(cursor), err);
+    WC_TRY(feed_commit(translator->feed, "", wc_buf_text(cursor), err));
+    return translator->study.watch ? translator_reach(translator, lsn, err) : WC_OK;
 }
 
 static bool
@@ -110,14 +130,15 @@ place_row(struct translator *translator, const struct shape *shape, uint64_t lsn
     return WC_OK;
 }
 
+/* NULL for a change that a resync has. */
 static enum wc_status
 find_shape(struct translator *translator, uint32_t oid, uint64_t lsn, const struct shape **out,
            struct wc_error *err)
 {
     struct table *table;
-    WC_TRY(relations_use(translator->relations, oid, &table, err));
+    enum wc_status status = study_use(&translator->study, oid, &table);
     *out = table ? &table->shape : NULL;
-    if (table)
+    if (status == WC_OK)
         return WC_OK;
     pgoutput_refuse(err, (int)translator->message.kind, lsn, "table %u was not described", oid);
     return WC_CORRUPT;
@@ -129,6 +150,8 @@ hand_row(struct translator *translator, uint64_t lsn, struct wc_error *err)
     const struct pgoutput_message *message = &translator->message;
     const struct shape *shape;
     WC_TRY(find_shape(translator, message->oid, lsn, &shape, err));
+    if (!shape || message->lacks_value)
+        return WC_OK;
     struct change change = {
         .op = message->kind == PGOUTPUT_INSERT   ? CHANGE_INSERT
               : message->kind == PGOUTPUT_UPDATE ? CHANGE_UPDATE
@@ -154,15 +177,16 @@ hand_truncate(struct translator *translator, uint64_t lsn, struct wc_error *err)
 {
     const struct pgoutput_message *message = &translator->message;
     const struct shape **shapes = wc_alloc(message->count * sizeof *shapes);
-    struct change change = {.op = CHANGE_TRUNCATE,
-                            .flags = message->flags,
-                            .lsn = lsn,
-                            .shapes = shapes,
-                            .shape_count = message->count};
+    struct change change = {
+        .op = CHANGE_TRUNCATE, .flags = message->flags, .lsn = lsn, .shapes = shapes};
     enum wc_status status = WC_OK;
-    for (size_t i = 0; i < message->count && status == WC_OK; i++)
-        status = find_shape(translator, pgoutput_truncated(message, i), lsn, &shapes[i], err);
-    if (status == WC_OK)
+    for (size_t i = 0; i < message->count && status == WC_OK; i++) {
+        uint32_t oid = pgoutput_truncated(message, i);
+        status = find_shape(translator, oid, lsn, &shapes[change.shape_count], err);
+        change.shape_count += shapes[change.shape_count] != NULL;
+        study_note_truncate(&translator->study, oid);
+    }
+    if (status == WC_OK && change.shape_count > 0)
         status = feed_change(translator->feed, &change, err);
     free(shapes);
     return status;
@@ -207,12 +231,11 @@ hand_over(void *context, struct wc_bytes record, struct wc_error *err)
 {
     struct translator *translator = context;
     if (++translator->handed % KEEP_ALIVE_EVERY == 0)
-        WC_TRY(translator->keep_alive(translator->context, err));
+        WC_TRY(translator->watch.keep_alive(translator->watch.context, err));
     WC_TRY(parse_queued(translator, record, err));
     switch (translator->message.kind) {
     case PGOUTPUT_RELATION:
-        relations_advance(translator->relations);
-        return WC_OK;
+        return study_advance(&translator->study, err);
     case PGOUTPUT_TYPE:
     case PGOUTPUT_ORIGIN:
         return WC_OK;
@@ -226,13 +249,25 @@ hand_over(void *context, struct wc_bytes record, struct wc_error *err)
 }
 
 static enum wc_status
-study(void *context, struct wc_bytes record, struct wc_error *err)
+describe(void *context, struct wc_bytes record, struct wc_error *err)
 {
     struct translator *translator = context;
-    WC_TRY(translator->keep_alive(translator->context, err));
+    WC_TRY(translator->watch.keep_alive(translator->watch.context, err));
     WC_TRY(parse_queued(translator, record, err));
-    return relations_study(translator->relations, &translator->transaction, &translator->message,
-                           err);
+    study_describe(&translator->study, &translator->message);
+    return WC_OK;
+}
+
+static enum wc_status
+describe_all(void *context, struct wc_error *err)
+{
+    struct translator *translator = context;
+    /* A route is its router's, and a resync brings another router. */
+    translator->transaction.route = NULL;
+    if (translator->mark.len > 0)
+        WC_TRY(router_read(feed_router(translator->feed), wc_buf_bytes(&translator->mark),
+                           &translator->transaction.route, err));
+    return spill_queue_each(&translator->descriptions, describe, translator, err);
 }
 
 /* A commit, or a message that stands alone. */
@@ -246,24 +281,26 @@ conclude(struct translator *translator, uint64_t lsn, struct wc_error *err)
     if (transaction->lsn <= translator->position)
         return pgoutput_refuse(err, (int)translator->message.kind, lsn, "it is not after " LSN_FMT,
                                LSN_ARGS(translator->position));
+    if (transaction->lsn > translator->until)
+        WC_TRY(translator_reach(translator, translator->until, err));
     translator->finished = transaction->lsn > translator->until;
     if (translator->finished)
         return WC_OK;
 
-    bool describes = spill_queue_size(&translator->descriptions) > 0;
-    if (describes) {
-        WC_TRY(spill_queue_each(&translator->descriptions, study, translator, err));
-        spill_queue_cut(&translator->descriptions, 0);
-        WC_TRY(relations_store(translator->relations, transaction->lsn, err));
-    }
+    bool describes;
+    WC_TRY(study_transaction(&translator->study, transaction, describe_all, translator, &describes,
+                             err));
+    spill_queue_cut(&translator->descriptions, 0);
     feed_begin(translator->feed, *transaction);
+    WC_TRY(study_enter(&translator->study, err));
     WC_TRY(spill_queue_each(&translator->changes, hand_over, translator, err));
     spill_queue_cut(&translator->changes, 0);
+    WC_TRY(study_leave(&translator->study, err));
     if (describes || translator_should_pass(translator, transaction->lsn) ||
         !feed_drop_empty(translator->feed))
         return translator_pass(translator, transaction->lsn, err);
     translator->position = transaction->lsn;
-    return WC_OK;
+    return translator_reach(translator, transaction->lsn, err);
 }
 
 static enum wc_status
@@ -279,8 +316,13 @@ look_for_mark(struct translator *translator, struct wc_bytes bytes, struct wc_er
                                 wc_bytes_equal(message->prefix, wc_bytes_of(ROUTE_PREFIX));
     if (!may_be_one || !router)
         return WC_OK;
-    WC_TRY(router_read(router, bytes, &translator->transaction.route, err));
-    translator->sees_marks |= translator->transaction.route != NULL;
+    const struct route *route = NULL;
+    WC_TRY(router_read(router, bytes, &route, err));
+    if (route) {
+        translator->sees_marks = true;
+        translator->mark.len = 0;
+        wc_buf_put(&translator->mark, bytes.ptr, bytes.len);
+    }
     return WC_OK;
 }
 
@@ -296,6 +338,9 @@ translator_take(struct translator *translator, uint64_t lsn, struct wc_bytes byt
         return pgoutput_refuse(err, kind, lsn, "it is %s a transaction",
                                translator->in_transaction ? "inside" : "outside");
 
+    study_note(&translator->study, message);
+    if (!translator->in_transaction)
+        translator->mark.len = 0;
     if (kind == PGOUTPUT_BEGIN) {
         translator->in_transaction = true;
         translator->transaction = (struct transaction){

@@ -3,16 +3,14 @@
 #define WALCAP_SOURCE_PGLOGICAL_TRANSLATOR_H
 
 #include "base/spill.h"
-#include "relations.h"
+#include "study.h"
 
-/* Zero it, and set the fields down to position. */
+/* Zero it, and set the fields down to position, and those that watch asks for. */
 struct translator {
     struct publisher *publisher;
     struct feed *feed;
-    uint64_t until; /* no commit that ends after it is handed over */
-    /* Called now and then while a large transaction is handed over. */
-    enum wc_status (*keep_alive)(void *context, struct wc_error *err);
-    void *context;
+    struct watch watch;
+    uint64_t until;    /* no commit that ends after it is handed over */
     uint64_t position; /* every commit that ends up to here is handed over */
 
     bool finished; /* until is reached */
@@ -20,6 +18,7 @@ struct translator {
 
     struct transaction transaction;
     uint32_t route_table; /* its OID, once it is described */
+    struct wc_buf mark;   /* the message that tells the transaction's route, if one does */
     bool sees_marks;      /* another node writes to the source */
     uint64_t passed;      /* the last position that the feed was given */
     /*
@@ -29,14 +28,14 @@ struct translator {
     struct spill_queue changes;
     struct spill_queue descriptions;
     size_t handed;
-    struct relations *relations;
+    struct study study;
     struct converter converter;
     struct wc_buf scratch;
     struct pgoutput_message message;
     struct wf_datum rows[2][WF_MAX_COLUMNS];
 };
 
-/* Even on failure it must be released. */
+/* Once the feed has the position. Even on failure it must be released. */
 WC_MUST_CHECK enum wc_status translator_start(struct translator *translator, struct wc_error *err);
 void translator_release(struct translator *translator);
 
@@ -48,6 +47,10 @@ WC_MUST_CHECK enum wc_status translator_take(struct translator *translator, uint
  * write to each other's sources would else answer each other's positions for ever.
  */
 bool translator_should_pass(const struct translator *translator, uint64_t lsn);
+
+/* Between transactions, when all commits up to lsn have come: does what the catalog calls for. */
+WC_MUST_CHECK enum wc_status translator_reach(struct translator *translator, uint64_t lsn,
+                                              struct wc_error *err);
 
 /* Between transactions: moves the position over WAL that has nothing for us. */
 WC_MUST_CHECK enum wc_status translator_pass(struct translator *translator, uint64_t lsn,

@@ -348,6 +348,7 @@ schema_follow(struct db *db, const struct schema_change *change, const struct se
                         .settings = settings,
                         .source = source,
                         .err = err,
+                        .is_loose = change->flags & CHANGE_LOOSE,
                         .runs = same(mode, "apply")};
     const char *restore = enter(&plan);
     bool is_marked = !change->alone && plan.status == WC_OK;

@@ -15,6 +15,7 @@ struct plan {
     const struct settings *settings;    /* may be NULL */
     const struct schema_source *source; /* may be NULL */
     bool runs;                          /* else its statements are for the user to run */
+    bool is_loose;                      /* the source made the change before this transaction */
     struct wc_error *err;
     enum wc_status status;
 

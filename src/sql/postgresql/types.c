@@ -211,7 +211,8 @@ follow_labels(struct plan *plan, const struct table_def *table, const struct fou
                                                 : "");
 
     /* No row can have a label before it is committed, and here the source's rows may. */
-    bool is_due = old && old->member_count < type->member_count && !found->is_uncommitted;
+    bool is_due =
+        old && old->member_count < type->member_count && !found->is_uncommitted && !plan->is_loose;
     for (size_t i = 0; i < type->member_count; i++)
         is_due &= !lacks[i] || !(member_by_number(old, type->members[i].number) ||
                                  may_fill_with(table, type, type->members[i].name));

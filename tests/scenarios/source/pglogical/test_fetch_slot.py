@@ -35,21 +35,28 @@ def published(db):
     return sorted(name for (name,) in db.rows("SELECT tablename FROM pg_publication_tables"))
 
 
-def test_keyless_tables_are_named_first_and_only_the_copied_are_published(walcap, db, target):
+def test_keyless_tables_are_refused_with_the_cheapest_identity(walcap, db, target):
     db.sql("CREATE TABLE keyless AS SELECT 1 n", "CREATE TABLE aside AS SELECT 2 n")
-    db.sql("CREATE UNLOGGED TABLE fleeting(id int PRIMARY KEY)")
-    log = fetch(walcap, target, "--table-exclusion-filter", "^as").log
-    assert log.index("table public.keyless has no key") < log.index("created publication")
-    assert "aside" not in log
-    assert published(db) == ["keyless"]
-    db.sql("UPDATE aside SET n = 3", "INSERT INTO keyless VALUES (1)")
+    db.sql("CREATE TABLE coded(loose int UNIQUE, code int NOT NULL UNIQUE)")
+    db.sql("CREATE UNLOGGED TABLE fleeting(id int)")
+    selection = ["--table-exclusion-filter", "^as"]
+    remedies = re.findall("ALTER TABLE .*", fetch(walcap, target, *selection, expect=1).log)
+    assert remedies == [
+        "ALTER TABLE public.keyless REPLICA IDENTITY FULL",
+        "ALTER TABLE public.coded REPLICA IDENTITY USING INDEX coded_code_key",
+    ]
+    assert not db.rows("SELECT FROM pg_publication UNION ALL SELECT FROM pg_replication_slots")
+    db.sql(remedies[0])
+    fetch(walcap, target, *selection, "--set-replica-identity")
+    assert published(db) == ["coded", "keyless"]
+    db.sql("UPDATE aside SET n = 3", "UPDATE keyless SET n = 4", "DELETE FROM coded")
     drain(walcap, "--target", target.dsn)
-    assert target.rows("SELECT n FROM keyless") == [(1,), (1,)]
+    assert target.rows("SELECT n FROM keyless") == [(4,)]
 
 
 def test_role_without_superuser_publishes_its_own_tables(walcap, db, target):
     db.sql("CREATE ROLE owner LOGIN REPLICATION", "CREATE TABLE t AS SELECT 1 n")
-    db.sql("ALTER TABLE t OWNER TO owner")
+    db.sql("ALTER TABLE t OWNER TO owner, ADD PRIMARY KEY (n)")
     refusal = fetch(walcap, target, "--source", "user=owner", expect=1).log
     assert f"CREATE PUBLICATION {QUOTED} FOR TABLE ONLY public.t" in refusal
     assert not db.rows("SELECT FROM pg_replication_slots")
@@ -160,6 +167,7 @@ def test_a_table_that_was_left_out_does_not_come_back_with_a_gap(walcap, db, tar
 @pytest.mark.parametrize("into", ["target", "file"])
 def test_a_first_run_takes_no_table_that_the_copy_left_out(walcap, db, target, into):
     db.sql(*(f"CREATE TABLE {name} AS SELECT 1 id" for name in "abc"))
+    db.sql(*(f"ALTER TABLE {name} ADD PRIMARY KEY (id)" for name in "abc"))
     db.sql(f"CREATE PUBLICATION {QUOTED} FOR ALL TABLES")
     words = ["--target", target.dsn] if into == "target" else ["--output=out", "--state=sqlite:s"]
     walcap.call("fetch", *words, *FETCH_NAMES, "--table", "a")

@@ -127,12 +127,12 @@ START_TEST(stored_layout_comes_back_whole_or_not_at_all)
     struct wc_buf packed = {0};
     layout->columns[1].missing = wc_strdup("");
     layout_pack(layout, &packed);
-    struct layout *back = layout_unpack(wc_buf_bytes(&packed));
+    struct layout *back = layout_unpack(&(struct fields){.rest = wc_buf_bytes(&packed)});
     ck_assert(layout_same_shape(layout, back));
     ck_assert_ptr_null(back->columns[0].missing);
     ck_assert_str_eq(back->columns[1].missing, "");
     for (size_t len = 0; len < packed.len; len++)
-        ck_assert_ptr_null(layout_unpack((struct wc_bytes){packed.ptr, len}));
+        ck_assert_ptr_null(layout_unpack(&(struct fields){.rest = {packed.ptr, len}}));
     layout_free(back);
     layout_free(layout);
     wc_buf_free(&packed);

@@ -31,7 +31,6 @@ static const struct {
      "it has more columns than a table can, at byte 8 of 8"},
     {UNIT_BYTES("I" OID "N\0\1t\xff\xff\xff\xff"), "'I'", "it is cut short, at byte 13 of 13"},
     {UNIT_BYTES("I" OID "N\0\1b"), "'I'", "a value is not text, NULL or unchanged, at byte 9 of 9"},
-    {UNIT_BYTES("I" OID "N\0\1u"), "'I'", "an inserted value is unchanged, at byte 9 of 9"},
     {UNIT_BYTES("U" OID "K\0\1nN\0\0"), "'U'", "its two rows differ in length, at byte 12 of 12"},
     {UNIT_BYTES("D" OID "N\0\0"), "'D'", "it lacks the old row, at byte 6 of 8"},
     {UNIT_BYTES("T\0\0\0\0\0"), "'T'", "it names no table, at byte 6 of 6"},
