@@ -13,7 +13,7 @@ struct source_traits {
     bool can_recopy;
     /* It reads the log of --source from where walcap fetch made its copy. */
     bool follows_fetch;
-    /* Its log lacks DDL, so it watches the catalog: see watch_asked in base/status.h. */
+    /* Its log lacks DDL, so it watches the catalog, and takes --recopy: see base/status.h. */
     bool is_watched;
     /* It holds a replication connection to PostgreSQL. */
     bool uses_walsender;

@@ -224,7 +224,8 @@ stop_at(struct bisect *bisect, const struct aside *aside, struct wc_error *err)
             "%s; put the target right and start again, or have such rows queued with "
             "--dlq-table-name NAME",
             aside->cause);
-    if (bisect->connection->config->settings->source_traits.can_recopy)
+    const struct source_traits *traits = &bisect->connection->config->settings->source_traits;
+    if (traits->can_recopy || traits->is_watched)
         remedy_recopy(err, "to copy the table again", aside->item.record->of.table->pattern);
     return fail_at(bisect, aside->item, err);
 }

@@ -234,6 +234,8 @@ fail_missing(const struct connection *connection, const struct apply_table *tabl
 {
     wc_fail(err, WC_FAILED, "the target has no table for it");
     const struct settings *settings = connection->config->settings;
+    if (settings->source_traits.is_watched)
+        return remedy_recopy(err, "to make and fill it", table->pattern);
     /* A table that is copied alone would get the changes that wait in the source's log twice. */
     if (settings->source_traits.follows_fetch)
         return remedy_fetch_again(settings, err);

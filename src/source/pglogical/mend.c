@@ -159,6 +159,7 @@ enter(struct mending *self, const struct relation *relation, const struct table_
     entry->done = entry->begun = true;
     entry->was_empty |= is_new && def;
     entry->replaces = false;
+    entry->made_for = 0;
     copy_entry_define(entry, def);
     return entry;
 }

@@ -86,20 +86,14 @@ plan_demand_copy(struct plan *plan, const struct table_def *table, const char *w
     pattern_put_word(&word, table);
     const char *pattern = plan_keep(plan, wc_buf_text(&word));
     const struct settings *settings = plan->db ? plan->settings : NULL;
-    /* A slot or a topic keeps the change, so a new copy alone would end at the same stop. */
-    if (settings && settings->logical.publication_name)
-        plan_refuse(
-            plan,
-            "%s; for a new copy and slot, run walcap fetch again with --table-handling "
-            "drop-on-target-and-recreate --pglogical-publication-and-slot-drop-and-recreate",
-            why);
-    else if (settings && settings->kafka.topics.count > 0)
+    /* A topic keeps the change, so a new copy alone would end at the same stop. */
+    if (settings && settings->kafka.topics.count > 0)
         plan_refuse(plan,
                     "%s; stop the walcap run that writes the topics, run this command once with "
                     "--until now --exclude-table %s, drop the table on the target if it is there, "
                     "and start that run with --recopy %s",
                     why, pattern, pattern);
-    else if (settings && !settings->source_traits.can_recopy)
+    else if (settings && !settings->source_traits.can_recopy && !settings->source_traits.is_watched)
         plan_refuse(
             plan,
             "%s; copy the data anew with walcap fetch --table-handling drop-on-target-and-recreate",

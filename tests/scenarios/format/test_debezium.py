@@ -68,11 +68,11 @@ def test_where_debezium_loses_a_value_walcap_keeps_it(walcap, db):
     walcap.init()
     db.sql("""CREATE TABLE t (k pg_lsn PRIMARY KEY, v int DEFAULT 5, n name, a int[],
         q text NOT NULL DEFAULT 'it''s');
-        INSERT INTO t VALUES ('1/2', NULL, 'n', '{{1,2},{3,4}}'); DELETE FROM t""")
+        INSERT INTO t VALUES ('1/20000000', NULL, 'n', '{{1,2},{3,4}}'); DELETE FROM t""")
     inserted, deleted, _ = events_of(drain(walcap).stdout)
-    assert inserted["key"] == {"k": "1/2"}
+    assert inserted["key"] == {"k": "1/20000000"}
     after = inserted["value"]["after"]
-    assert after == {"k": "1/2", "v": None, "n": "n", "a": [1, 2, 3, 4], "q": "it's"}
+    assert after == {"k": "1/20000000", "v": None, "n": "n", "a": [1, 2, 3, 4], "q": "it's"}
     assert deleted["value"]["before"]["q"] == "it's"
 
 

@@ -23,7 +23,7 @@ CATALOGS = {
                 pg_get_expr(adbin, adrelid), col_description(x.oid, attnum))
             FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
             WHERE attrelid = x.oid AND attnum > 0 AND NOT attisdropped AND relkind !~* 'i'
-            ORDER BY attnum)""",
+            ORDER BY attislocal, attnum)""",
         ACL.format("relacl", "CASE relkind WHEN 'S' THEN 's' ELSE 'r' END::\"char\"", "relowner"),
     ),
     "pg_type": (

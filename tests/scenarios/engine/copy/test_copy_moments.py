@@ -417,10 +417,16 @@ def test_json_tells_what_became_of_a_copied_table(db, new_copy, tmp_path):
     assert {e["table"] for e in events if e["op"] == "insert"} == {"p1", "p3"}
 
 
-@pytest.mark.parametrize("case", [pytest.param(case, marks=MARKS) for case in SOME])
+@pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param(case, marks=[*MARKS, *[pytest.mark.before(19)] * (case == "retype")])
+        for case in SOME
+    ],
+)
 def test_kafka(db, walcap, new_copy, topics, case):
     schema, ddl = CASES[case]
-    copy = new_copy(schema, prepared=case == "retype" and db.cluster.major < 19)
+    copy = new_copy(schema, prepared=case == "retype")  # by pg_dump
     copy.destination = topics.sink(partitions=2)
     copy.kill_at("p2")
     run_each(db, ddl)

@@ -16,12 +16,15 @@ pytestmark = [pytest.mark.since(12), pytest.mark.once, pytest.mark.slow]
 FETCH = ("fetch",)
 STATE_TABLES = "SELECT tablename FROM pg_tables WHERE tablename ~ '^bus_push_'"
 
+NEEDS_PG_DUMP = pytest.mark.before(19)
+
 
 def flags_after(words, log):
     """The flags that the stop gives after those words."""
     return shlex.split(re.search(rf"{words} ((?:--[\w-]+(?: [^-\s,][^\s,]*)? ?)+)", log)[1])
 
 
+@NEEDS_PG_DUMP
 @pytest.mark.parametrize(("words", "own_rows"), [("replace them with", 0), ("add to them with", 1)])
 def test_target_has_rows_already(new_copy, words, own_rows):
     copy = new_copy(PLAIN, prepared=True, command=FETCH)
@@ -32,6 +35,7 @@ def test_target_has_rows_already(new_copy, words, own_rows):
     copy.require_equal()
 
 
+@NEEDS_PG_DUMP
 def test_row_that_was_there_has_a_key_of_the_source(new_copy):
     copy = new_copy(PLAIN, prepared=True)
     copy.target.sql("INSERT INTO p1 VALUES (1, 'mine')")
@@ -107,6 +111,7 @@ def test_role_may_not_read(db, new_copy, remedy):
     copy.require_equal()
 
 
+@NEEDS_PG_DUMP
 @pytest.mark.parametrize("remedy", ["DEFERRABLE", "after the copy", "session_replication_role"])
 def test_foreign_keys_form_a_cycle(new_copy, remedy):
     keys = [("p1", "p2"), ("p2", "p1")]

@@ -86,7 +86,7 @@ def test_only_an_unread_slot_of_its_own_is_dropped_unasked(walcap, db, target):
     create_bank(db)
     db.sql(f"CREATE PUBLICATION {QUOTED} FOR TABLE account")
     make_slot(db)
-    assert RECREATE in fetch(walcap, target, expect=1).log
+    assert RECREATE in fetch(walcap, target, "--exclude-table", "journal", expect=1).log
     db.cluster.drop_slots()
     fetch(walcap, target, "--exclude-table", "journal")
     db.sql("UPDATE account SET balance = 1")

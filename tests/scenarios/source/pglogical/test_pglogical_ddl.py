@@ -196,8 +196,8 @@ def test_rows_written_before_their_table_was_published_are_waited_for(walcap, db
 
 
 def test_recopy_puts_a_table_right(walcap, db, target):
-    target.sql("DELETE FROM t")
-    drain(walcap, "--target", target.dsn, "--recopy", "t")
+    target.sql("UPDATE t SET a = 'other'")
+    assert "0 inserted, 1 updated" in drain(walcap, "--target", target.dsn, "--recopy", "t").log
     assert contents(target) == contents(db)
 
 
@@ -258,8 +258,14 @@ def test_file_has_the_changes_and_then_a_reload(walcap, db):
     drain(walcap, "--output", "out")
     events = parse_events((walcap.directory / "out").read_bytes())
     rows = [(e["op"], e.get("new")) for e in events if e["op"] in ("insert", "truncate")]
-    assert rows == [("insert", {"id": 1, "n": 1}), ("truncate", None), ("insert", {"id": 1, "n": 10})]
-    assert [e["before"]["table"] for e in events if e["op"] == "schema" and not e["after"]] == ["gone"]
+    assert rows == [
+        ("insert", {"id": 1, "n": 1}),
+        ("truncate", None),
+        ("insert", {"id": 1, "n": 10}),
+    ]
+    assert [e["before"]["table"] for e in events if e["op"] == "schema" and not e["after"]] == [
+        "gone"
+    ]
 
 
 @pytest.mark.since(15)

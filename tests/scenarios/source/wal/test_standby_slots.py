@@ -26,6 +26,13 @@ def restartpoint(primary, standby):
 
 
 def redo(cluster):
+    if cluster.major >= 9.6:
+        return int(
+            cluster.admin.value(
+                "SELECT (to_json(c) ->> %s)::pg_lsn - '0/0' FROM pg_control_checkpoint() c",
+                "redo_lsn" if cluster.major >= 10 else "redo_location",
+            )
+        )
     lines = cluster.program("pg_controldata", cluster.data).splitlines()
     return next(parse_lsn(line.split()[-1]) for line in lines if "REDO location" in line)
 
@@ -121,6 +128,7 @@ def test_a_switchover_under_a_running_node(new_cluster, new_walcap):
 
 @pytest.mark.once
 @pytest.mark.since(10)
+@pytest.mark.before(19)  # that build has no pg_receivewal
 def test_standbys_of_no_use_are_named_and_left_alone(new_cluster, new_walcap, tmp_path):
     primary = new_cluster()
     foreign = new_cluster(initdb=["-k"])
