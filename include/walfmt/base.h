@@ -55,6 +55,7 @@ enum wc_cause {
     WC_CAUSE_NO_DECODER,        /* a value of a type that walcap cannot print */
     WC_CAUSE_DUPLICATE_KEY,     /* the target's unique or exclusion constraint */
     WC_CAUSE_FOREIGN_KEY,       /* the target's foreign key */
+    WC_CAUSE_SERIALIZATION,     /* the transaction met another, and is rolled back for certain */
     WC_CAUSE_NO_SUCH_ROW,       /* the target lacks the row to update or delete */
     WC_CAUSE_TAKEN_OVER,        /* another process has claimed the node on the target */
     WC_CAUSE_BAD_CREDENTIALS,   /* the server has refused the user or the password */

@@ -51,6 +51,8 @@ cause_of(const char *sqlstate, const char *text)
         return WC_CAUSE_DUPLICATE_KEY;
     if (strcmp(sqlstate, "23503") == 0 || strcmp(sqlstate, "23001") == 0)
         return WC_CAUSE_FOREIGN_KEY;
+    if (strcmp(sqlstate, "40001") == 0)
+        return WC_CAUSE_SERIALIZATION;
     if (strcmp(sqlstate, "42501") == 0)
         return WC_CAUSE_DENIED;
     /* Neither max_replication_slots = 0 nor PgBouncer's refusal has a SQLSTATE of its own. */

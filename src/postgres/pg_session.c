@@ -52,7 +52,8 @@ static const struct {
 static const char COCKROACHDB_SQL[] =
     "SET search_path = pg_catalog; SET statement_timeout = 0; SET TIME ZONE 'UTC';"
     "SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres'; SET bytea_output = 'hex';"
-    "SET extra_float_digits = 3";
+    "SET extra_float_digits = 3; SET lock_timeout = 0; SET transaction_timeout = 0;"
+    "SET idle_in_transaction_session_timeout = 0; SET sql_safe_updates = off";
 
 enum wc_status
 pg_query_unhurried(struct pg *pg, const char *sql, PGresult **result, struct wc_error *err)

@@ -26,6 +26,12 @@ struct dialect {
     enum wc_status (*check_access)(struct db *db, const char *label, const char *uri,
                                    struct db_verdict *out, struct wc_error *err);
 
+    /* For an engine that borrows PostgreSQL's driver. Both may be left out. */
+    const char *type_names_sql; /* replaces format_type: see COLUMNS_SQL in postgresql/catalog.c */
+    /* Has the last word on a failure with that SQLSTATE. With sql, it may run that again. */
+    enum wc_status (*handle_failure)(struct db *db, const char *sqlstate, const char *sql,
+                                     struct wc_error *err);
+
     /* The database. */
     bool is_file;    /* which is made when it is first opened */
     bool one_writer; /* a second connection that writes would only wait */
@@ -44,6 +50,7 @@ struct dialect {
     const char *reading_sql[2];  /* begin a transaction, and fix the moment that it reads */
     bool transactional_ddl;      /* else DDL commits the open transaction */
     bool transactional_truncate; /* else a table is emptied with DELETE */
+    bool is_serializable;        /* of two open transactions that write one row, one fails */
     bool has_inheritance;        /* and partitions, so ONLY and tableoid */
     bool has_ctid;               /* the address of a row, which tells equal rows apart */
     bool has_row_security;

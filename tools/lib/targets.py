@@ -25,7 +25,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from .cluster import Cluster
-from .cockroach import CockroachProxy
+from .cockroach import FUNCTIONS, CockroachProxy
 from .database import Database, Session
 from .mysql import MyServer
 
@@ -177,6 +177,8 @@ class PostgresTarget(Target):
         self.server = server
         self.db = server.create_database(f"target_{secrets.token_hex(4)}")
         self.proxy = CockroachProxy(server.port) if engine == "cockroachdb" else None
+        if self.proxy:
+            self.db.sql(FUNCTIONS)
         self.uri = f"postgresql://postgres@127.0.0.1:{(self.proxy or server).port}/{self.db.name}"
 
     def rows(self, query: str, *parameters: object) -> list[Row]:

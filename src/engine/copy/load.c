@@ -1,6 +1,10 @@
 /*
  * Loads a SQL target. Each lane takes a table at a time, and reads its ranges side by side. A range
  * commits with the count of its rows, by which a later try knows that they are walcap's.
+ *
+ * All commits write the node's position row, which a serializable target holds against any other
+ * open transaction. There a range commits in pieces that can be sent again, and a transaction that
+ * cannot be repeated, or has failed once, keeps the others from committing.
  */
 #include <stdlib.h>
 
@@ -11,10 +15,13 @@
 #include "pass.h"
 
 enum { LOOK_EVERY_MS = 200, RANGES_OF_EACH_THREAD = 8 };
+enum { PIECE_BYTES = 1 << 20, PIECE_ATTEMPTS = 5 };
 
 struct loading {
     struct pass *pass;
     bool resyncs_tied;
+    bool takes_turns;
+    pthread_mutex_t turn; /* to commit, if it takes turns; recursive */
     unsigned level;
     _Atomic size_t next;
     _Atomic size_t lanes_at_work;
@@ -33,6 +40,8 @@ struct shard {
     size_t number;
     size_t count;
     uint64_t rows;
+    bool in_pieces;
+    struct wc_buf piece;
     enum wc_status status;
     struct wc_error err;
 };
@@ -44,6 +53,22 @@ struct lane {
     _Atomic size_t next_range;
     pthread_mutex_t committing; /* guards the entry of the table at work */
 };
+
+static void
+take_turn(struct loading *loading)
+{
+    if (loading->takes_turns)
+        pthread_mutex_lock(&loading->turn);
+}
+
+static void
+end_turn(struct loading *loading)
+{
+    if (loading->takes_turns)
+        pthread_mutex_unlock(&loading->turn);
+}
+
+static enum wc_status commit_piece(struct shard *shard, bool is_last, struct wc_error *err);
 
 static enum wc_status
 take_lines(void *context, struct wc_bytes lines, struct wc_error *err)
@@ -59,7 +84,10 @@ take_lines(void *context, struct wc_bytes lines, struct wc_error *err)
     shard->rows += rows;
     status->copy_rows += rows;
     status->active_ms = clock_ms();
-    return binding_load(shard->work->binding, shard->db, lines, err);
+    if (!shard->in_pieces)
+        return binding_load(shard->work->binding, shard->db, lines, err);
+    wc_buf_put(&shard->piece, lines.ptr, lines.len);
+    return shard->piece.len < PIECE_BYTES ? WC_OK : commit_piece(shard, false, err);
 }
 
 static enum wc_status
@@ -79,12 +107,11 @@ begin(struct shard *shard, struct wc_error *err)
 {
     WC_TRY(connect_shard(shard, err));
     WC_TRY(db_begin(shard->db, err));
-    if (!db_dialect(shard->db)->defers_constraints)
-        return WC_OK;
+    bool defers = db_dialect(shard->db)->defers_constraints;
     /* With a unique key that only the target has, two ranges could wait for each other for ever. */
-    if (shard->count > 1)
+    if (shard->count > 1 && (defers || shard->in_pieces))
         WC_TRY(db_run(shard->db, "SET LOCAL lock_timeout = '10s'", NULL, NULL, err));
-    return db_run(shard->db, "SET CONSTRAINTS ALL DEFERRED", NULL, NULL, err);
+    return defers ? db_run(shard->db, "SET CONSTRAINTS ALL DEFERRED", NULL, NULL, err) : WC_OK;
 }
 
 static enum wc_status
@@ -115,6 +142,7 @@ static enum wc_status
 commit(struct shard *shard, bool is_last, struct wc_error *err)
 {
     struct copy_entry *entry = shard->work->entry;
+    take_turn(shard->loading);
     pthread_mutex_lock(&shard->lane->committing);
     uint64_t committed = entry->rows;
     enum wc_status status = db_conclude(shard->db, record_rows(shard, is_last, err), err);
@@ -123,7 +151,65 @@ commit(struct shard *shard, bool is_last, struct wc_error *err)
     else
         entry->rows = committed;
     pthread_mutex_unlock(&shard->lane->committing);
+    end_turn(shard->loading);
     return status;
+}
+
+static enum wc_status
+send_piece(struct shard *shard, bool is_last, struct wc_error *err)
+{
+    const struct binding *binding = shard->work->binding;
+    WC_TRY(begin(shard, err));
+    WC_TRY(binding_load_begin(binding, shard->db, err));
+    if (shard->piece.len > 0)
+        WC_TRY(binding_load(binding, shard->db, wc_buf_bytes(&shard->piece), err));
+    WC_TRY(binding_load_end(binding, shard->db, err));
+    return commit(shard, is_last, err);
+}
+
+static enum wc_status
+commit_piece(struct shard *shard, bool is_last, struct wc_error *err)
+{
+    enum wc_status status = send_piece(shard, is_last, err);
+    for (int i = 1; i < PIECE_ATTEMPTS && status != WC_OK && err->cause == WC_CAUSE_SERIALIZATION;
+         i++) {
+        db_rollback(shard->db);
+        take_turn(shard->loading);
+        status = send_piece(shard, is_last, err);
+        end_turn(shard->loading);
+    }
+    shard->piece.len = 0;
+    return status;
+}
+
+static enum wc_status
+load_in_pieces(struct shard *shard, struct wc_error *err)
+{
+    struct copy_view *view = shard->loading->pass->view;
+    shard->rows = shard->piece.len = 0;
+    WC_TRY(view->read(view, shard->worker, shard->work->table, shard->number, shard->count,
+                      take_lines, shard, err));
+    return commit_piece(shard, shard->count == 1, err);
+}
+
+static enum wc_status
+load_at_once(struct shard *shard, struct wc_error *err)
+{
+    take_turn(shard->loading);
+    enum wc_status status = begin(shard, err);
+    if (status == WC_OK)
+        status = load(shard, err);
+    if (status == WC_OK)
+        status = commit(shard, shard->count == 1, err);
+    end_turn(shard->loading);
+    return status;
+}
+
+/* After a kill, walcap could not tell its own rows from those that the table had before. */
+static bool
+must_commit_whole(const struct work *work)
+{
+    return work->rank.refers_to_itself || !work->entry->was_empty;
 }
 
 static void
@@ -138,11 +224,9 @@ abandon(struct shard *shard)
 static enum wc_status
 load_ranges(struct shard *shard, struct wc_error *err)
 {
-    while ((shard->number = shard->lane->next_range++) < shard->count) {
-        WC_TRY(begin(shard, err));
-        WC_TRY(load(shard, err));
-        WC_TRY(commit(shard, shard->count == 1, err));
-    }
+    shard->in_pieces = shard->loading->takes_turns && !must_commit_whole(shard->work);
+    while ((shard->number = shard->lane->next_range++) < shard->count)
+        WC_TRY(shard->in_pieces ? load_in_pieces(shard, err) : load_at_once(shard, err));
     return WC_OK;
 }
 
@@ -187,6 +271,8 @@ load_shards(struct lane *lane, const struct work *work, size_t ranges, size_t th
     }
     if (status != WC_OK || ranges == 1)
         return status;
+    if (lane->shards->in_pieces)
+        return commit_piece(lane->shards, true, err);
     WC_TRY(begin(lane->shards, err));
     return commit(lane->shards, true, err);
 }
@@ -210,7 +296,10 @@ resync_in_lane(struct lane *lane, struct work *const *works, size_t count, bool 
                             .has_rejected = has_rejected,
                             .tick = tick_in_lane,
                             .context = lane->loading};
-    return pass_resync(lane->loading->pass, resync, works, count, err);
+    take_turn(lane->loading);
+    enum wc_status status = pass_resync(lane->loading->pass, resync, works, count, err);
+    end_turn(lane->loading);
+    return status;
 }
 
 static enum wc_status
@@ -220,8 +309,7 @@ load_table(struct lane *lane, struct work *work, struct wc_error *err)
     const struct settings *settings = pass->job->settings;
     if (work->resyncs)
         return resync_in_lane(lane, &work, 1, false, err);
-    /* After a kill, walcap could not tell its own rows from those that the table had before. */
-    bool whole = work->rank.refers_to_itself || !work->entry->was_empty;
+    bool whole = must_commit_whole(work);
     size_t threads = db_dialect(pass->job->record->db)->one_writer
                          ? 1
                          : (size_t)settings->copy.export_concurrency;
@@ -329,6 +417,7 @@ load_cycles(struct shard *shard, struct wc_error *err)
     struct pass *pass = shard->loading->pass;
     shard->number = 0;
     shard->count = 1;
+    shard->in_pieces = false;
     WC_TRY(begin(shard, err));
     for (struct work *work = pass->works; work < pass->works + pass->count; work++) {
         if (work->rank.level != CYCLE_LEVEL || work->resyncs)
@@ -371,7 +460,9 @@ pass_load(struct pass *pass, struct wc_error *err)
     const struct settings *settings = pass->job->settings;
     bool alone = pass->view->one_reader || db_dialect(pass->job->record->db)->one_writer;
     size_t lane_count = alone ? 1 : WC_MIN((size_t)settings->copy.table_concurrency, pass->count);
-    struct loading loading = {.pass = pass};
+    struct loading loading = {.pass = pass,
+                              .takes_turns = db_dialect(pass->job->record->db)->is_serializable,
+                              .turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
     struct shard *shards = wc_alloc(copy_workers(settings) * sizeof *shards);
     struct lane *lanes = wc_alloc(lane_count * sizeof *lanes);
     for (size_t i = 0; i < copy_workers(settings); i++) {
@@ -392,8 +483,10 @@ pass_load(struct pass *pass, struct wc_error *err)
     if (!loading.failed && has_level(pass, CYCLE_LEVEL) && load_cycles(shards, err) != WC_OK)
         note_failure(&loading, err);
 
-    for (size_t i = 0; i < copy_workers(settings); i++)
+    for (size_t i = 0; i < copy_workers(settings); i++) {
         db_close(shards[i].db);
+        wc_buf_free(&shards[i].piece);
+    }
     free(shards);
     free(lanes);
     if (loading.failed)

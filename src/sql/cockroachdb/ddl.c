@@ -9,33 +9,27 @@ static const char TRIGGERS_SQL[] =
     " false FROM pg_constraint WHERE contype = 'f'"
     " AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd')) ORDER BY 3, 1, 2";
 
-/* CockroachDB has no table without a primary key, and replaces one in a single statement. */
-static void
-replace_key(struct plan *plan, const struct alteration *alteration)
-{
-    static const char sql[] =
-        "SELECT conname FROM pg_constraint WHERE conrelid = $1::oid AND contype = 'p'";
-    const char *drop = "";
-    if (alteration->drops_primary) {
-        struct answer key =
-            ask_target(plan, 1, sql, PG_PARAMS(plan_text(plan, "%u", alteration->target->oid)));
-        drop = plan_text(
-            plan, " DROP CONSTRAINT %s%s",
-            plan_name(plan, key.count > 0 ? key.rows[0][0]
-                                          : plan_text(plan, "%s_pkey", alteration->target->name)),
-            alteration->new_primary ? "," : "");
-    }
-    plan_add(plan, "ALTER TABLE %s%s%s%s", alteration->table, drop,
-             alteration->new_primary ? " ADD " : "",
-             alteration->new_primary ? alteration->new_primary : "");
-}
+/* As SEQUENCES_SQL. Its pg_depend has nothing on defaults, so their text names the sequence. */
+static const char OWN_SEQUENCES_SQL[] =
+    "SELECT n.nspname, s.relname, tn.nspname, t.relname, attname, s.oid, true,"
+    " atttypid IN (20, 21, 23) FROM pg_class s JOIN pg_namespace n ON n.oid = s.relnamespace"
+    " LEFT JOIN (SELECT objid AS used, refobjid AS owner, refobjsubid::int8 AS number"
+    "  FROM pg_depend WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_class'::regclass"
+    "  AND deptype IN ('a', 'i') UNION SELECT q.oid, adrelid, adnum::int8 FROM pg_attrdef,"
+    "  pg_class q JOIN pg_namespace qn ON qn.oid = q.relnamespace WHERE q.relkind = 'S'"
+    "  AND substring(pg_get_expr(adbin, adrelid), '^nextval[(]''(.*)''::[A-Za-z]+[)]$') IN ("
+    "   quote_ident(qn.nspname::text) || '.' || quote_ident(q.relname::text),"
+    "   CASE WHEN qn.nspname = 'public' THEN quote_ident(q.relname::text) END)"
+    " ) AS uses ON used = s.oid LEFT JOIN pg_class t ON t.oid = owner"
+    " LEFT JOIN pg_namespace tn ON tn.oid = t.relnamespace"
+    " LEFT JOIN pg_attribute ON attrelid = owner AND attnum = number"
+    " WHERE s.relkind = 'S' AND s.relpersistence <> 't' AND NOT EXISTS (SELECT 1 FROM"
+    "  pg_attribute q WHERE q.attrelid = owner AND q.attname = 'new_key_digest') ORDER BY 1, 2";
 
-static void
-alter(struct plan *plan, const struct alteration *alteration)
+static struct answer
+list_sequences(struct plan *plan)
 {
-    postgresql_alter_columns(plan, alteration, "STORED");
-    if (alteration->drops_primary || alteration->new_primary)
-        replace_key(plan, alteration);
+    return ask_target(plan, ANSWER_WIDTH, OWN_SEQUENCES_SQL, NULL);
 }
 
 /* The catalog may spell a type in another way than it was given, as integer for int4. */
@@ -65,9 +59,9 @@ add_labels(struct plan *plan, const struct label_column *place, const struct typ
 }
 
 const struct ddl_dialect cockroachdb_ddl = {
-    .alter = alter,
+    .alter = cockroachdb_alter,
     .has_type = has_type,
-    .list_sequences = postgresql_list_sequences,
+    .list_sequences = list_sequences,
     .set_sequence = postgresql_set_sequence,
     .exact_text_type = "text",
     .find_function = "strpos",

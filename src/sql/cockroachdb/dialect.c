@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "ddl.h"
+#include "failures.h"
 #include "sql/postgresql/dialect.h"
 #include "sql/storing.h"
 
@@ -79,6 +80,19 @@ check_access(struct db *db, const char *label, const char *uri, struct db_verdic
     return WC_OK;
 }
 
+/*
+ * Its format_type names a user's type without schema or quotes. Without a length it gives bit,
+ * and character for an array's elements, and a cast to either keeps only the first.
+ */
+#define USERS_TYPE_SQL                                                                             \
+    "(SELECT quote_ident(en.nspname::text) || '.' || quote_ident(e.typname::text)"                 \
+    " || CASE WHEN e.oid = typ THEN '' ELSE '[]' END FROM pg_type e JOIN pg_namespace en"          \
+    " ON en.oid = e.typnamespace WHERE e.typtype IN ('e', 'c') AND e.oid IN (typ, t.typelem))"
+#define TYPE_SQL "coalesce(" USERS_TYPE_SQL ", format_type(typ, mods))"
+#define PLAIN_TYPE_SQL                                                                             \
+    "coalesce(" USERS_TYPE_SQL ", CASE t.typname::text WHEN 'bit' THEN 'varbit'"                   \
+    " WHEN '_bit' THEN 'varbit[]' WHEN '_bpchar' THEN 'text[]' ELSE format_type(typ, -1) END)"
+
 /* It does not load in bulk, as only its admins may COPY. */
 const struct dialect cockroachdb_dialect = {
     .id = "cockroachdb",
@@ -86,11 +100,14 @@ const struct dialect cockroachdb_dialect = {
     .driver = &postgresql_driver,
     .ddl = &cockroachdb_ddl,
     .check_access = check_access,
+    .type_names_sql = TYPE_SQL ", " TYPE_SQL ", " PLAIN_TYPE_SQL,
+    .handle_failure = cockroachdb_handle_failure,
     .uses_libpq = true,
     .has_schemas = true,
     .reading_sql = {"BEGIN ISOLATION LEVEL SERIALIZABLE, READ ONLY", "SELECT 1"},
     .schema_sql = POSTGRESQL_SCHEMA_SQL,
     .put_name = put_in_double_quotes,
+    .is_serializable = true,
     .checks_foreign_keys = true,
     .reads_postgresql_text = true,
     .put_type = put_type,

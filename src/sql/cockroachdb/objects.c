@@ -36,7 +36,7 @@ drop(struct plan *plan, const struct table_object *object)
 {
     const char *table = object_table(plan, object);
     if (object->kind == OBJECT_INDEX)
-        plan_add(plan, "DROP INDEX %s CASCADE", plan_table(plan, object->schema, object->name));
+        plan_add(plan, "DROP INDEX %s@%s CASCADE", table, plan_name(plan, object->name));
     else if (object->kind == OBJECT_FOREIGN_KEY)
         plan_add(plan, "ALTER TABLE %s DROP CONSTRAINT %s", table, plan_name(plan, object->name));
     else
@@ -75,7 +75,7 @@ const struct object_dialect cockroachdb_objects = {
          "column_default, '', ''"
          " FROM information_schema.columns WHERE (column_default IS NOT NULL OR is_identity = "
          "'YES')"
-         " AND column_name <> 'rowid'"},
+         " AND column_name NOT IN ('rowid', '" HIDDEN_KEY "')"},
     .add = add,
     .drop = drop,
     .now = "localtimestamp",

@@ -54,8 +54,8 @@ const char *
 sequence_last_value_sql(struct plan *plan, const char *const *sequence, bool descends)
 {
     static const char sql[] =
-        "SELECT CASE WHEN is_called THEN last_value ELSE last_value::numeric %c 1 END, CASE WHEN"
-        " NOT is_called THEN last_value END FROM %s";
+        "SELECT CASE WHEN is_called THEN last_value::numeric ELSE last_value::numeric %c 1 END,"
+        " CASE WHEN NOT is_called THEN last_value END FROM %s";
     struct wc_buf name = {0};
     put_in_double_quotes(sequence[SEQUENCE_SCHEMA], &name);
     wc_buf_putc(&name, '.');

@@ -252,7 +252,8 @@ change_null(struct plan *plan, const struct alteration *alteration, const struct
 }
 
 static void
-retype(struct plan *plan, const struct alteration *alteration, const struct step *step)
+retype(struct plan *plan, const struct alteration *alteration, const struct step *step,
+       const struct alter_style *style)
 {
     static const char sql[] =
         "SELECT 1 FROM pg_attrdef WHERE adrelid = $1::oid AND adnum = $2::int2";
@@ -260,9 +261,7 @@ retype(struct plan *plan, const struct alteration *alteration, const struct step
     const char *alter = plan_text(plan, "ALTER TABLE %s ALTER COLUMN %s",
                                   owner_of(plan, alteration, step->target), name);
     drop_views(plan, owner_of(plan, alteration, step->target), step->target->name);
-    bool is_implicit =
-        plan->dialect->keeps_source_types && conversion_is_implicit(step->target, step->after);
-    if (is_implicit || (step->target->generated && plan->db)) {
+    if (!style->needs_using(step) || (step->target->generated && plan->db)) {
         plan_add(plan, "%s TYPE %s", alter, step->type);
         return;
     }
@@ -385,7 +384,8 @@ reach_of(struct plan *plan, const struct alteration *alteration)
 }
 
 static void
-alter_column(struct plan *plan, const struct alteration *alteration, const struct step *step)
+alter_column(struct plan *plan, const struct alteration *alteration, const struct step *step,
+             const struct alter_style *style)
 {
     static const char sql[] =
         "SELECT 1 FROM pg_attribute a WHERE attrelid = $1::oid AND attname = $2"
@@ -399,22 +399,22 @@ alter_column(struct plan *plan, const struct alteration *alteration, const struc
         plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s DROP IDENTITY",
                  owner_of(plan, alteration, step->target), plan_name(plan, step->target->name));
     if (step->type)
-        retype(plan, alteration, step);
+        retype(plan, alteration, step, style);
     if (step->changes_null)
         change_null(plan, alteration, step);
 }
 
 void
 postgresql_alter_columns(struct plan *plan, const struct alteration *alteration,
-                         const char *generation_word)
+                         const struct alter_style *style)
 {
     for (size_t i = 0; i < alteration->count; i++)
         if (alteration->steps[i].stops_generating)
-            stop_generating(plan, alteration, &alteration->steps[i], generation_word);
+            stop_generating(plan, alteration, &alteration->steps[i], style->generation_word);
     for (size_t i = 0; i < alteration->count; i++) {
         const struct step *step = &alteration->steps[i];
         if (step->target && step->after)
-            alter_column(plan, alteration, step);
+            alter_column(plan, alteration, step, style);
         else if (step->target)
             drop_column(plan, alteration, step);
     }
@@ -424,13 +424,19 @@ postgresql_alter_columns(struct plan *plan, const struct alteration *alteration,
             add_column(plan, alteration, &alteration->steps[i]);
 }
 
+static bool
+needs_using(const struct step *step)
+{
+    return !conversion_is_implicit(step->target, step->after);
+}
+
 void
 postgresql_alter(struct plan *plan, const struct alteration *alteration)
 {
     size_t planned = plan->statements.count;
     if (alteration->drops_primary)
         drop_primary(plan, alteration);
-    postgresql_alter_columns(plan, alteration, "EXPRESSION");
+    postgresql_alter_columns(plan, alteration, &(struct alter_style){"EXPRESSION", needs_using});
     if (alteration->new_primary)
         plan_add(plan, "ALTER TABLE %s ADD %s", alteration->table, alteration->new_primary);
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "dialect.h"
 #include "postgres/pg.h"
 
 struct postgresql {
@@ -132,9 +133,18 @@ stream_rows(struct postgresql *self, db_row_fn take, void *context, struct wc_er
     return taken == WC_OK ? status : taken;
 }
 
+/* sql is NULL unless the statement can be run again as it is. */
+static enum wc_status
+consult_dialect(struct db *db, enum wc_status status, const char *sql, struct wc_error *err)
+{
+    if (status == WC_OK || db->lost || !db->dialect->handle_failure)
+        return status;
+    return db->dialect->handle_failure(db, db->pg->sqlstate, sql, err);
+}
+
 enum wc_status
-postgresql_run(struct db *db, const char *sql, const char *const *params, db_row_fn take,
-               void *context, uint64_t *matched, struct wc_error *err)
+postgresql_run_once(struct db *db, const char *sql, const char *const *params, db_row_fn take,
+                    void *context, uint64_t *matched, struct wc_error *err)
 {
     struct postgresql *self = self_of(db);
     log_trace("to the %s: %s", db->label, sql);
@@ -151,6 +161,14 @@ postgresql_run(struct db *db, const char *sql, const char *const *params, db_row
     if (matched)
         *matched = rows;
     return WC_OK;
+}
+
+enum wc_status
+postgresql_run(struct db *db, const char *sql, const char *const *params, db_row_fn take,
+               void *context, uint64_t *matched, struct wc_error *err)
+{
+    enum wc_status status = postgresql_run_once(db, sql, params, take, context, matched, err);
+    return consult_dialect(db, status, params || take || matched ? NULL : sql, err);
 }
 
 void
@@ -210,7 +228,7 @@ postgresql_execute(struct db *db, const struct wc_buf *params, size_t count, siz
                     : PQsendQueryParams(conn, sql, (int)count, NULL, values, lengths, formats, 0);
     free(values);
     free(lengths);
-    return sent ? finish(self, matched, err) : fail_lost(self, err);
+    return sent ? consult_dialect(db, finish(self, matched, err), NULL, err) : fail_lost(self, err);
 }
 
 enum wc_status

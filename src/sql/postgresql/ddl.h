@@ -28,9 +28,14 @@ void postgresql_suspend_foreign_keys(struct plan *plan, const struct table_def *
                                      struct string_list *dropped);
 void postgresql_restore_foreign_keys(struct plan *plan, const struct string_list *dropped);
 
-/* Alters all but the primary key. generation_word follows DROP to make a column ordinary. */
+struct alter_style {
+    const char *generation_word;                  /* follows DROP to make a column ordinary */
+    bool (*needs_using)(const struct step *step); /* to give the column its new type */
+};
+
+/* Alters all but the primary key. */
 void postgresql_alter_columns(struct plan *plan, const struct alteration *alteration,
-                              const char *generation_word);
+                              const struct alter_style *style);
 
 /*
  * No event tells of NO INHERIT, and a change must not reach a table that the source has set free.

@@ -64,11 +64,12 @@ static bool
 move(struct plan *plan, const char *const *target, int64_t was, const struct reach *reach)
 {
     const char *value = plan_text(plan, "%" PRId64, reach->value);
-    const char *sql = plan_text(plan,
-                                "SELECT setval($1::regclass, $2::int8, $3::bool) FROM (%s) AS own"
-                                " (used, unused) WHERE used %c %s OR used = %" PRId64,
-                                sequence_last_value_sql(plan, target, reach->descends),
-                                reach->descends ? '>' : '<', value, was);
+    const char *sql =
+        plan_text(plan,
+                  "SELECT setval($1::text::regclass, $2::int8, $3::bool) FROM (%s) AS own"
+                  " (used, unused) WHERE used %c %s OR used = %" PRId64,
+                  sequence_last_value_sql(plan, target, reach->descends),
+                  reach->descends ? '>' : '<', value, was);
     const char *quoted = plan_table(plan, target[SEQUENCE_SCHEMA], target[SEQUENCE_NAME]);
     const char *const *params =
         PG_PARAMS(quoted, reach->next ? reach->next : value, reach->next ? "f" : "t");

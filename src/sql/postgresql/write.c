@@ -277,7 +277,7 @@ insert_rows(const struct set *set, size_t *matched, struct wc_error *err)
     binding_put_columns(binding, set->write.changes, sql);
     bool overrides = false;
     for (size_t i = 0; i < binding->column_count; i++)
-        overrides |= binding->columns[i].is_identity && binding->dialect->overrides_identity;
+        overrides |= binding->columns[i].is_identity;
     wc_buf_puts(sql, overrides ? " OVERRIDING SYSTEM VALUE SELECT" : " SELECT");
     for (size_t i = 0, put = 0; i < binding->column_count; i++) {
         if (!set->uses[i].is_set)
@@ -350,7 +350,7 @@ static enum wc_status
 replace_rows(const struct set *set, size_t *matched, struct wc_error *err)
 {
     const struct binding *binding = set->binding;
-    if ((binding->is_referenced && !set->db->is_replica) || !binding->dialect->overrides_identity)
+    if (binding->is_referenced && !set->db->is_replica)
         return refuse_new_identity(set, err);
     struct wc_buf *sql = start_statement(set, true);
     struct wc_buf names = {0};
@@ -446,8 +446,12 @@ write_statements(struct set *set, const struct write *write, size_t *matched, st
     for (size_t done = 0; done < write->count; done += set->write.count) {
         set->write.changes = write->changes + done;
         set->write.count = 0;
-        for (size_t bytes = 0; bytes < STATEMENT_BYTES && done + set->write.count < write->count;)
-            bytes += change_bytes(set->binding, &set->write.changes[set->write.count++]);
+        /* A large row goes alone, so that it passes wherever the server's limit lets it. */
+        for (size_t bytes = 0; done + set->write.count < write->count; set->write.count++) {
+            bytes += change_bytes(set->binding, &set->write.changes[set->write.count]);
+            if (bytes > STATEMENT_BYTES && set->write.count > 0)
+                break;
+        }
         WC_TRY(write_statement(set, matched, err));
     }
     return scans ? postgresql_allow_scans(set->db, false, err) : WC_OK;

@@ -11,14 +11,10 @@ from lib.targets import new_target
 from replicas import Replica, dump, replica, target
 
 __all__ = ["replica", "target"]
-# CockroachDB's statements for these are its own, and PostgreSQL stands in for it.
-NOT_FOR_COCKROACHDB = ("nulls and keys",)
 MAIN_ENGINES = ("postgresql", "mariadb", "sqlite")
 
 
 def cases_for(replica, names=CASES):
-    if replica.target.engine == "cockroachdb" and replica.target.proxy:
-        names = [name for name in names if name not in NOT_FOR_COCKROACHDB]
     return scripts(replica.source.cluster.major, names)
 
 
