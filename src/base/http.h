@@ -18,6 +18,7 @@ struct http_request {
     const char *path;  /* not decoded */
     const char *query; /* the same; empty if there is none */
     struct wc_bytes body;
+    size_t longest_body; /* the server's, which screen may as much as double */
 };
 
 /* NULL if the request lacks it. */

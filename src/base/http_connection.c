@@ -154,7 +154,8 @@ on_headers(http_parser *parser)
         return refuse(connection, HTTP_STATUS_BAD_REQUEST, "the request's target is malformed");
     *request = (struct http_request){.method = http_method_str((enum http_method)parser->method),
                                      .path = cut_target(target, &url, UF_PATH),
-                                     .query = cut_target(target, &url, UF_QUERY)};
+                                     .query = cut_target(target, &url, UF_QUERY),
+                                     .longest_body = config->longest_body};
 
     bool chunked = parser->flags & F_CHUNKED;
     uint64_t len = parser->flags & F_CONTENTLENGTH ? parser->content_length : 0;
@@ -162,11 +163,11 @@ on_headers(http_parser *parser)
     config->screen(config->context, request);
     if (connection->state == REPLYING)
         return connection->closes ? GIVE_UP : GO_ON;
-    if (len > config->longest_body)
+    if (len > request->longest_body)
         return refuse_long_body(connection);
 
     http_server_admit(connection);
-    connection->room_wanted = chunked ? config->longest_body : (size_t)len;
+    connection->room_wanted = chunked ? request->longest_body : (size_t)len;
     const char *expectation = http_header(request, "Expect");
     if (expectation && strcasecmp(expectation, "100-continue") == 0 && connection->body_unread)
         evbuffer_add_printf(bufferevent_get_output(connection->stream),
@@ -180,7 +181,7 @@ on_body(http_parser *parser, const char *bytes, size_t len)
 {
     struct http_connection *connection = parser->data;
     struct wc_buf *body = &connection->body;
-    if (body->len + len > connection->server->config.longest_body)
+    if (body->len + len > connection->request.longest_body)
         return refuse_long_body(connection);
     if ((body->len + len) / BODY_STEP > body->len / BODY_STEP)
         http_server_renew(connection);

@@ -20,7 +20,7 @@
 #define COPYING "recopy copy-schema table-handling table-concurrency export-concurrency "
 #define FILTERING "schema-filter table-filter table-exclusion-filter "
 #define STAGING "staging-schema staging-max-pool-size staging-idle-time staging-max-lifetime "
-#define CHANGEFEEDS "immediate scan-size max-message-size min-timestamp "
+#define CHANGEFEEDS "immediate scan-size max-message-size sharded-table min-timestamp "
 #define TLS_CLIENT "tls-ca-certificate tls-certificate tls-private-key insecure-skip-verify "
 
 const struct command commands[] = {

@@ -13,6 +13,7 @@ struct changefeed_settings {
     bool immediate;
     int64_t scan_size;
     int64_t max_message_size;
+    struct string_list sharded_tables;
     char *min_timestamp;
     char *max_timestamp;
 

@@ -23,6 +23,10 @@
     {.name = "max-message-size", AT(changefeed.max_message_size), KIND_SIZE, TOPIC_CHANGEFEEDS, "SIZE",
      "The longest changefeed message, line of a file or request body, after decompression too.",
      .fallback = "16MB", .least = "1kB", .most = "512MB", .alias = "ndjson-buffer-size"},
+    {.name = "sharded-table", AT(changefeed.sharded_tables), KIND_TEXT, TOPIC_CHANGEFEEDS, "NAME",
+     "This table's keys start with a shard or a region that the target's primary key lacks. Needed "
+     "only where its rows do not show that.",
+     .traits = REPEATS},
     {.name = "min-timestamp", AT(changefeed.min_timestamp), KIND_TEXT, TOPIC_RANGE, "TIMESTAMP",
      "Leave out a changefeed's rows before this NANOSECONDS.LOGICAL timestamp."},
     {.name = "max-timestamp", AT(changefeed.max_timestamp), KIND_TEXT, TOPIC_RANGE,

@@ -32,8 +32,8 @@ void changefeed_close(struct changefeed *changefeed);
 WC_MUST_CHECK enum wc_status changefeed_claim(struct changefeed *changefeed, struct wc_error *err);
 
 /*
- * Takes a row, or a resolved timestamp, which speaks for its partition alone. The table is topic's
- * last dotted part. key is the key array, or empty if value has it. May store what it has.
+ * Takes a row, or a resolved timestamp, which speaks for its partition alone. topic is Kafka's: see
+ * topic.h. key is the key array, or empty if value has it. May store what it has.
  */
 WC_MUST_CHECK enum wc_status changefeed_take(struct changefeed *changefeed, const char *partition,
                                              const char *topic, struct wc_bytes key,

@@ -2,7 +2,11 @@
  * Applies rows on arrival. Until its time is resolved, the latest version of each key is
  * remembered, so that a late repeat cannot undo it. That is stored first: the rows of a run that
  * dies before applying them come again, and pass because they are no older.
+ *
+ * A version is the start of a place, so a row wins over a delete of the same time. Both come when
+ * the row moves to another region, which the target's key lacks.
  */
+#include <assert.h>
 #include <stdlib.h>
 #include <uthash.h>
 
@@ -10,8 +14,8 @@
 
 struct version {
     const char *digest;
-    struct stamp stored;
-    struct stamp latest;
+    char stored[VERSION_LEN + 1];
+    char latest[VERSION_LEN + 1];
     UT_hash_handle hh;
 };
 
@@ -35,8 +39,8 @@ gather(const struct changefeed *changefeed)
             version->digest = place + DIGEST_AT;
             HASH_ADD_KEYPTR(hh, versions, version->digest, DIGEST_LEN, version);
         }
-        if (stamp_compare(stamp_from(place), version->latest) > 0)
-            version->latest = stamp_from(place);
+        if (strncmp(place, version->latest, VERSION_LEN) > 0)
+            memcpy(version->latest, place, VERSION_LEN);
     }
     return versions;
 }
@@ -47,7 +51,7 @@ take_version(void *versions, const struct wf_datum *row, struct wc_error *err)
     (void)err;
     struct version *version = find(versions, (const char *)row[0].bytes.ptr);
     if (version)
-        version->stored = stamp_from((const char *)row[1].bytes.ptr);
+        memcpy(version->stored, row[1].bytes.ptr, WC_MIN(row[1].bytes.len, (size_t)VERSION_LEN));
     return WC_OK;
 }
 
@@ -70,8 +74,8 @@ save(struct changefeed *changefeed, const struct version *versions, struct wc_er
     struct text_pair *newer = wc_alloc(HASH_COUNT(versions) * sizeof *newer);
     size_t count = 0;
     for (const struct version *version = versions; version; version = version->hh.next)
-        if (stamp_compare(version->latest, version->stored) > 0)
-            newer[count++] = (struct text_pair){version->digest, version->latest.text};
+        if (strcmp(version->latest, version->stored) > 0)
+            newer[count++] = (struct text_pair){version->digest, version->latest};
     enum wc_status status =
         versions_table_write(changefeed->staging, changefeed->id, newer, count, err);
     free(newer);
@@ -84,12 +88,13 @@ apply_latest(struct changefeed *changefeed, struct version *versions, struct wc_
     WC_TRY(staging_connect(changefeed->staging, err));
     WC_TRY(load(changefeed, versions, err));
     WC_TRY(save(changefeed, versions, err));
-    changefeed_begin(changefeed, versions->latest);
+    changefeed_begin(changefeed, stamp_from(versions->latest));
     for (struct fields rows = {wc_buf_bytes(&changefeed->pending), false}; fields_remain(&rows);) {
         struct placed row = placed_take(&rows);
         const struct version *version = find(versions, row.place + DIGEST_AT);
-        if (stamp_compare(stamp_from(row.place), version->latest) == 0 &&
-            stamp_compare(version->latest, version->stored) >= 0)
+        assert(version);
+        if (strncmp(row.place, version->latest, VERSION_LEN) == 0 &&
+            strcmp(version->latest, version->stored) >= 0)
             WC_TRY(changefeed_hand_over(changefeed, &row, err));
     }
     const char *cursor = changefeed->applied.text[0] ? changefeed->applied.text : "0.0";

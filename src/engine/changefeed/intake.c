@@ -4,6 +4,8 @@
 
 #include "base/log.h"
 #include "intake.h"
+#include "key_prefix.h"
+#include "topic.h"
 #include "values.h"
 #include "walfmt/crc.h"
 
@@ -29,7 +31,8 @@ put_rank(const char *table, struct wc_bytes key, struct wc_buf *out)
 }
 
 static const char *
-place_of(struct changefeed *changefeed, struct stamp stamp, const struct change *change)
+place_of(struct changefeed *changefeed, struct stamp stamp, bool is_put_off,
+         const struct change *change)
 {
     const struct shape *shape = change->shapes[0];
     const struct wf_datum *row = change->new_row ? change->new_row : change->old_row;
@@ -42,11 +45,33 @@ place_of(struct changefeed *changefeed, struct stamp stamp, const struct change 
     SHA256(out->ptr, out->len, digest);
 
     out->len = 0;
-    wc_buf_puts(out, stamp.text);
-    wc_buf_puts(out, change->new_row ? "-1" : "-0");
+    wc_buf_puts(out, (is_put_off ? stamp_after(stamp) : stamp).text);
+    wc_buf_puts(out, is_put_off ? "--" : change->new_row ? "-1" : "-0");
     put_rank(shape->def.name, row[shape->def.key[0]].bytes, out);
     wc_buf_put_hex(out, (struct wc_bytes){digest, DIGEST_LEN / 2});
     return wc_buf_text(out);
+}
+
+static struct stamp
+joined_at(struct changefeed *changefeed, const char *partition)
+{
+    struct stamp joined = stamp_from(mark_get(changefeed, "joined", partition));
+    return joined.text[0] ? joined : stamp_from(mark_get(changefeed, "removed", ""));
+}
+
+/*
+ * The initial scan of a table that is added to a changefeed has the time that was resolved last,
+ * which the target may have passed. Its rows are applied right after that time. That does no harm
+ * where such a row is a repeat, as it is the latest version of its key.
+ */
+static bool
+may_be_added_scan(struct changefeed *changefeed, const char *partition,
+                  const struct envelope *envelope)
+{
+    struct stamp edge = stamp_from(mark_get(changefeed, "resolved", partition));
+    if (*partition && stamp_compare(joined_at(changefeed, partition), edge) > 0)
+        edge = joined_at(changefeed, partition);
+    return envelope->after.len > 0 && stamp_compare(envelope->stamp, edge) == 0;
 }
 
 /*
@@ -57,9 +82,7 @@ static enum wc_status
 check_joined(struct changefeed *changefeed, const char *partition, struct stamp stamp,
              struct wc_error *err)
 {
-    struct stamp joined = stamp_from(mark_get(changefeed, "joined", partition));
-    if (!joined.text[0])
-        joined = stamp_from(mark_get(changefeed, "removed", ""));
+    struct stamp joined = joined_at(changefeed, partition);
     if (stamp_compare(stamp, joined) > 0)
         return WC_OK;
     return wc_fail(err, WC_CORRUPT,
@@ -75,12 +98,12 @@ check_joined(struct changefeed *changefeed, const char *partition, struct stamp 
  */
 static enum wc_status
 check_lateness(struct changefeed *changefeed, const char *partition, const char *table,
-               struct stamp stamp, bool *late, struct wc_error *err)
+               struct stamp stamp, bool is_scan, bool *late, struct wc_error *err)
 {
     struct stamp resolved = stamp_from(mark_get(changefeed, "resolved", partition));
-    *late = stamp_compare(stamp, resolved) <= 0;
+    *late = !is_scan && stamp_compare(stamp, resolved) <= 0;
     if (*partition)
-        return *late ? WC_OK : check_joined(changefeed, partition, stamp, err);
+        return *late || is_scan ? WC_OK : check_joined(changefeed, partition, stamp, err);
     struct stamp first = stamp_from(mark_get(changefeed, "first", table));
     if (first.text[0] && stamp_compare(first, stamp) <= 0)
         return WC_OK;
@@ -110,6 +133,29 @@ add_resolved(struct changefeed *changefeed, const char *partition, struct stamp 
     return WC_OK;
 }
 
+/* Without a real column of the source's key, the target would take two rows for one. */
+static enum wc_status
+check_key_prefix(struct changefeed *changefeed, const struct mutation *mutation,
+                 const struct change *change, struct wc_error *err)
+{
+    size_t len = tables_key_prefix_len(changefeed->tables);
+    if (len == 0 ||
+        string_list_has(&changefeed->staging->settings->changefeed.sharded_tables, mutation->table))
+        return WC_OK;
+    enum key_prefix prefix;
+    WC_TRY(key_prefix_judge(mutation, len, &change->shapes[0]->def, &prefix, err));
+    if (prefix == PREFIX_HIDDEN)
+        mark_set(changefeed, "sharded", mutation->table, "yes");
+    if (prefix == PREFIX_ORDINARY ||
+        (prefix == PREFIX_UNCLEAR && !*mark_get(changefeed, "sharded", mutation->table)))
+        return wc_fail(err, WC_CORRUPT,
+                       "table %s: the key does not fit the target's primary key; give that the "
+                       "source's columns, in the same order, or if the key %.*s starts with a "
+                       "shard or a region, name the table with --sharded-table",
+                       mutation->table, EXCERPT(mutation->key));
+    return WC_OK;
+}
+
 enum wc_status
 changefeed_add(struct changefeed *changefeed, const char *partition, const char *topic,
                const struct envelope *envelope, struct wc_error *err)
@@ -128,8 +174,9 @@ changefeed_add(struct changefeed *changefeed, const char *partition, const char 
         tables_find(changefeed->tables, topic ? topic : envelope->topic, &row.mutation.table, err));
     if (!row.mutation.table)
         return WC_OK;
-    bool late;
-    WC_TRY(check_lateness(changefeed, partition, row.mutation.table, envelope->stamp, &late, err));
+    bool late, is_scan = may_be_added_scan(changefeed, partition, envelope);
+    WC_TRY(check_lateness(changefeed, partition, row.mutation.table, envelope->stamp, is_scan,
+                          &late, err));
     if (late) {
         log_trace("dropped a repeated row of %s at %s", row.mutation.table, envelope->stamp.text);
         return WC_OK;
@@ -137,7 +184,8 @@ changefeed_add(struct changefeed *changefeed, const char *partition, const char 
     /* The row is bound now, so that one which does not fit is refused before it is acknowledged. */
     const struct change *change;
     WC_TRY(tables_bind(changefeed->tables, &row.mutation, &change, err));
-    row.place = place_of(changefeed, envelope->stamp, change);
+    WC_TRY(check_key_prefix(changefeed, &row.mutation, change, err));
+    row.place = place_of(changefeed, envelope->stamp, is_scan && !changefeed->immediate, change);
     placed_put(&changefeed->pending, &row);
     return WC_OK;
 }
@@ -158,7 +206,9 @@ changefeed_take(struct changefeed *changefeed, const char *partition, const char
             return wc_fail(err, WC_CORRUPT, "its key is %.*s, not a JSON array", EXCERPT(key));
         envelope.key = key;
     }
-    WC_TRY(changefeed_add(changefeed, partition, topic, &envelope, err));
+    if (!envelope.is_resolved)
+        topic_unescape(topic, envelope.topic);
+    WC_TRY(changefeed_add(changefeed, partition, NULL, &envelope, err));
     return changefeed_spill(changefeed, err);
 }
 

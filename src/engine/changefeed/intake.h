@@ -11,10 +11,12 @@
 /*
  * A row's place is its timestamp, a dash, 0 for a delete or 1, a rank, and a digest of its table
  * and key. So places sort in the order of applying, and a repeated row has the place of the first.
+ * A row that is put off to the timestamp after its own has a second dash for the 1, and goes first.
  */
 enum {
     RANK_LEN = 20,
-    DIGEST_AT = STAMP_LEN + 2 + RANK_LEN,
+    VERSION_LEN = STAMP_LEN + 2,
+    DIGEST_AT = VERSION_LEN + RANK_LEN,
     DIGEST_LEN = 32,
     PLACE_LEN = DIGEST_AT + DIGEST_LEN
 };

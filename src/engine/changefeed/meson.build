@@ -3,10 +3,12 @@ walcap_sources += files(
   'envelope.c',
   'immediate.c',
   'intake.c',
+  'key_prefix.c',
   'marks.c',
   'placed.c',
   'resolve.c',
   'stamp.c',
   'tables.c',
+  'topic.c',
   'values.c',
 )

@@ -141,7 +141,7 @@ remove_applied(struct changefeed *changefeed, bool sweep, struct wc_error *err)
     changefeed->swept = sweep;
     if (!changefeed->immediate)
         return remove_staged(changefeed, range, err);
-    return versions_table_remove(staging, changefeed->id, changefeed->applied.text, err);
+    return versions_table_remove(staging, changefeed->id, range.before, err);
 }
 
 /* The timestamp that all partitions have resolved. Also notes when each partition joined. */

@@ -48,6 +48,21 @@ stamp_before(struct stamp stamp)
     return stamp_from("");
 }
 
+struct stamp
+stamp_after(struct stamp stamp)
+{
+    struct stamp after = stamp;
+    for (int i = STAMP_LEN - 1; i >= 0; i--) {
+        if (after.text[i] == '9') {
+            after.text[i] = '0';
+        } else if (after.text[i] != '.') {
+            after.text[i]++;
+            return after;
+        }
+    }
+    return stamp;
+}
+
 struct transaction
 stamp_transaction(struct stamp stamp)
 {

@@ -19,6 +19,9 @@ struct stamp stamp_from(const char *text);
 /* The latest one before stamp. */
 struct stamp stamp_before(struct stamp stamp);
 
+/* The earliest one after stamp, which is not empty. */
+struct stamp stamp_after(struct stamp stamp);
+
 /* The transaction of the rows that have this timestamp. Its LSN is the sum of the two parts. */
 struct transaction stamp_transaction(struct stamp stamp);
 

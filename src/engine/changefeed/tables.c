@@ -4,7 +4,9 @@
 #include <uthash.h>
 
 #include "base/clock.h"
+#include "key_prefix.h"
 #include "model/selection.h"
+#include "topic.h"
 #include "values.h"
 
 enum { KEPT_VARIANTS = 4 };
@@ -46,6 +48,7 @@ struct tables {
     /* Of the row that is being read. */
     struct known *current;
     size_t member_count;
+    size_t prefix_len; /* of its key: the parts before those that the target's has */
     struct wc_buf texts;
     const struct shape *shape;
     struct change change;
@@ -158,9 +161,8 @@ know(struct tables *tables, const char *name, struct known **out, struct wc_erro
 enum wc_status
 tables_find(struct tables *tables, const char *topic, const char **table, struct wc_error *err)
 {
-    const char *dot = strrchr(topic, '.');
     struct known *known;
-    WC_TRY(know(tables, dot ? dot + 1 : topic, &known, err));
+    WC_TRY(know(tables, topic_table(topic, &tables->texts), &known, err));
     *table = known->selected ? known->name : NULL;
     if (!known->topic)
         known->topic = wc_strdup(topic);
@@ -210,6 +212,8 @@ read_column(void *context, const struct json_member *member, struct wc_error *er
     struct tables *tables = context;
     struct known *known = tables->current;
     size_t column = find_column(tables, member);
+    if (column == known->def->column_count && key_prefix_is_column(member))
+        return WC_OK;
     if (column == known->def->column_count)
         return wc_fail(err, WC_CORRUPT,
                        "the target has no column \"%.*s\"; a changefeed carries no schema "
@@ -252,9 +256,12 @@ read_key_part(void *context, const struct json_member *member, struct wc_error *
 {
     struct tables *tables = context;
     const struct table_def *def = tables->current->def;
-    if (tables->member_count == def->primary_count)
+    size_t place = tables->member_count++;
+    if (place < tables->prefix_len)
+        return WC_OK;
+    if (place - tables->prefix_len == def->primary_count)
         return fail_key(err);
-    size_t column = def->primary[tables->member_count++];
+    size_t column = def->primary[place - tables->prefix_len];
     struct cell *cell = &tables->current->cells[column];
     struct cell part;
     WC_TRY(read_cell(tables, column, member, &part, err));
@@ -266,13 +273,39 @@ read_key_part(void *context, const struct json_member *member, struct wc_error *
 }
 
 static enum wc_status
+count_part(void *count, const struct json_member *member, struct wc_error *err)
+{
+    (void)member, (void)err;
+    ++*(size_t *)count;
+    return WC_OK;
+}
+
+static enum wc_status
+read_key_array(struct tables *tables, struct wc_bytes key, struct wc_error *err)
+{
+    size_t wanted = tables->current->def->primary_count, parts = 1;
+    /* Most keys have too few commas for a prefix, and need not be parsed twice. */
+    for (size_t i = 0; i < key.len; i++)
+        parts += key.ptr[i] == ',';
+    if (parts > wanted) {
+        parts = 0;
+        WC_TRY(json_each(key, JSON_ARRAY, count_part, &parts, err));
+    }
+    if (parts > wanted + LONGEST_KEY_PREFIX)
+        return fail_key(err);
+    tables->prefix_len = parts > wanted ? parts - wanted : 0;
+    WC_TRY(json_each(key, JSON_ARRAY, read_key_part, tables, err));
+    return tables->member_count < wanted ? fail_key(err) : WC_OK;
+}
+
+static enum wc_status
 read_cells(struct tables *tables, const struct mutation *mutation, struct wc_error *err)
 {
     const struct table_def *def = tables->current->def;
     struct cell *cells = tables->current->cells;
     for (size_t i = 0; i < def->column_count; i++)
         cells[i].form = WF_ABSENT;
-    tables->texts.len = tables->member_count = 0;
+    tables->texts.len = tables->member_count = tables->prefix_len = 0;
     wc_buf_reserve(&tables->texts, 1);
     if (mutation->after.len > 0)
         WC_TRY(json_each(mutation->after, JSON_OBJECT, read_column, tables, err));
@@ -281,9 +314,7 @@ read_cells(struct tables *tables, const struct mutation *mutation, struct wc_err
     if (mutation->key.len > 0 && mutation->key.ptr[0] == '{') {
         WC_TRY(json_each(mutation->key, JSON_OBJECT, read_key_column, tables, err));
     } else if (mutation->key.len > 0) {
-        WC_TRY(json_each(mutation->key, JSON_ARRAY, read_key_part, tables, err));
-        if (tables->member_count < def->primary_count)
-            return fail_key(err);
+        WC_TRY(read_key_array(tables, mutation->key, err));
     }
     for (size_t k = 0; k < def->primary_count; k++)
         if (cells[def->primary[k]].form != WF_TEXT)
@@ -388,4 +419,10 @@ tables_bind(struct tables *tables, const struct mutation *mutation, const struct
     make_change(tables, known, mutation->after.len == 0);
     *out = &tables->change;
     return WC_OK;
+}
+
+size_t
+tables_key_prefix_len(const struct tables *tables)
+{
+    return tables->prefix_len;
 }

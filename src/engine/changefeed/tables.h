@@ -32,4 +32,7 @@ WC_MUST_CHECK enum wc_status tables_find(struct tables *tables, const char *topi
 WC_MUST_CHECK enum wc_status tables_bind(struct tables *tables, const struct mutation *mutation,
                                          const struct change **out, struct wc_error *err);
 
+/* How many parts the key of the row last bound has before the target's. See key_prefix.h. */
+size_t tables_key_prefix_len(const struct tables *tables);
+
 #endif

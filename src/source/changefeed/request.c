@@ -7,13 +7,21 @@
 
 enum { HTTP_UNAUTHORIZED = 401, HTTP_UNSUPPORTED_MEDIA = 415 };
 
+/*
+ * A cloud-storage sink closes a file once it has passed its size, which it measures after
+ * compression. These are the multiples of --max-message-size that such a file may have.
+ */
+enum { FILE_AS_SENT = 2, FILE_EXPANDED = 64 };
+
 struct request {
     struct webhook *webhook;
     struct http_request *http;
     struct route route;
     struct changefeed *changefeed;
-    bool has_diff; /* one of its rows had "before" */
-    int refusal;   /* the code of a failure that is the sender's */
+    struct file_reader file;
+    size_t expanded; /* of the file so far */
+    bool has_diff;   /* one of its rows had "before" */
+    int refusal;     /* the code of a failure that is the sender's */
 };
 
 static enum wc_status
@@ -70,12 +78,11 @@ gather(void *context, struct wc_bytes bytes, struct wc_error *err)
 }
 
 static enum wc_status
-read_body(struct request *request, struct wc_error *err)
+expand_body(struct request *request, store_bytes_fn take, struct wc_error *err)
 {
     enum packing packing = PACKED_NOT;
     WC_TRY(choose_packing(request, &packing, err));
-    struct expander *expander = expander_new(packing, gather, request);
-    request->webhook->body.len = 0;
+    struct expander *expander = expander_new(packing, take, request);
     enum wc_status status = expander_push(expander, request->http->body, err);
     if (status == WC_OK)
         status = expander_finish(expander, err);
@@ -104,16 +111,35 @@ take_envelope(void *context, const struct envelope *envelope, struct wc_error *e
 }
 
 static enum wc_status
-parse_body(struct request *request, struct wc_error *err)
+take_file_bytes(void *context, struct wc_bytes bytes, struct wc_error *err)
 {
-    struct wc_bytes body = wc_buf_bytes(&request->webhook->body);
-    if (request->route.file.kind == FILE_FOREIGN)
-        return envelope_parse_body(body, take_envelope, request, err);
-    struct file_reader reader = {.name = &request->route.file,
-                                 .longest_line = body.len,
-                                 .visit = take_envelope,
-                                 .context = request};
-    return file_reader_finish(&reader, file_reader_push(&reader, body, err), err);
+    struct request *request = context;
+    request->expanded += bytes.len;
+    if (request->expanded / FILE_EXPANDED > request->file.longest_line)
+        return refuse(request, HTTP_ENTITYTOOLARGE,
+                      wc_fail(err, WC_CORRUPT,
+                              "the file expands to more than %d times --max-message-size",
+                              FILE_EXPANDED));
+    WC_TRY(changefeed_spill(request->changefeed, err));
+    return file_reader_push(&request->file, bytes, err);
+}
+
+static enum wc_status
+read_body(struct request *request, struct wc_error *err)
+{
+    struct webhook *webhook = request->webhook;
+    if (request->route.file.kind == FILE_FOREIGN) {
+        webhook->body.len = 0;
+        WC_TRY(expand_body(request, gather, err));
+        return envelope_parse_body(wc_buf_bytes(&webhook->body), take_envelope, request, err);
+    }
+    request->file = (struct file_reader){
+        .name = &request->route.file,
+        .longest_line = (size_t)webhook->settings->changefeed.max_message_size,
+        .visit = take_envelope,
+        .context = request,
+    };
+    return file_reader_finish(&request->file, expand_body(request, take_file_bytes, err), err);
 }
 
 static enum wc_status
@@ -137,6 +163,8 @@ screen(struct request *request, struct wc_error *err)
     if (!request->webhook->settings->changefeed.disable_authentication &&
         authenticate(request, err) != WC_OK)
         return refuse(request, HTTP_UNAUTHORIZED, err->status);
+    if (request->route.file.kind == FILE_ROWS)
+        request->http->longest_body *= FILE_AS_SENT;
     return WC_OK;
 }
 
@@ -147,11 +175,10 @@ take_body(struct request *request, struct wc_error *err)
     WC_TRY(find_route(request, err));
     if (webhook_find(webhook, &request->route, &request->changefeed, err) != WC_OK)
         return refuse(request, err->status == WC_MISSING ? HTTP_NOTFOUND : 0, err->status);
-    if (read_body(request, err) != WC_OK)
-        return refuse(request, request->refusal ? request->refusal : HTTP_BADREQUEST, err->status);
-    if (parse_body(request, err) != WC_OK) {
+    if (read_body(request, err) != WC_OK) {
         request->changefeed->pending.len = 0;
-        return refuse(request, err->status == WC_CORRUPT ? HTTP_BADREQUEST : 0, err->status);
+        bool is_malformed = err->status == WC_CORRUPT && !request->refusal;
+        return is_malformed ? refuse(request, HTTP_BADREQUEST, WC_CORRUPT) : err->status;
     }
     return changefeed_store(request->changefeed, err);
 }

@@ -135,7 +135,8 @@ def test_rows_wait_in_staging_until_they_are_resolved(walcap, db):
     assert hook.send(resolved(2)) == OK
     hook.wait_until(lambda: (count(db), items(db)) == (1, [(1, "earlier")]))
     assert hook.send(resolved(3)) == hook.send(resolved(3)) == hook.send(first) == OK
-    hook.wait_until(lambda: (count(db), items(db)) == (0, [(1, "later")]))
+    # The repeat of the resolved time waits for the next, as an added table's scan would.
+    hook.wait_until(lambda: (count(db), items(db)) == (1, [(1, "later")]))
 
     db.sql("ALTER TABLE item ADD size int DEFAULT 0")
     assert hook.send(body(row(4, [2], {"id": 2, "size": 5}), item(4, 3, "old shape"))) == OK
