@@ -252,7 +252,7 @@ const struct command commands[] = {
                    "--default-gtid-set, and delivers as run does.",
         .required = "source",
         .flags = SELECTING FORMATTING PRODUCING APPLYING SERVING STAGING
-        "node target change-destination until timeout default-gtid-set "
+        "node target change-destination until timeout default-gtid-set copy-schema "
         "replication-process-id",
         .source = &mysql_source,
     },

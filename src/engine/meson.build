@@ -14,6 +14,7 @@ walcap_sources += files(
   'worker.c',
 )
 
+subdir('carry')
 subdir('changefeed')
 subdir('compare')
 subdir('copy')

@@ -4,6 +4,7 @@
 #include "internal.h"
 #include "model/copy_text.h"
 #include "money.h"
+#include "names.h"
 #include "value.h"
 
 enum { LOAD_ROWS = 1000 };
@@ -17,21 +18,11 @@ is_in(const uint16_t *indexes, size_t count, size_t index)
     return false;
 }
 
-/* An exact match goes before one that differs in case, which some engines accept. */
 static const struct column_def *
-find_column(const struct binding *binding, const char *name)
+find_column(const struct binding *binding, const struct column_def *column)
 {
-    const struct table_def *target = binding->target;
-    const struct column_def *alike = NULL;
-    for (size_t i = 0; i < target->column_count; i++) {
-        const struct column_def *column = &target->columns[i];
-        if (strcmp(column->name, name) == 0)
-            return column;
-        if (binding->dialect->ignores_case && strcasecmp(column->name, name) == 0 &&
-            table_def_find(binding->source, column->name) < 0)
-            alike = column;
-    }
-    return alike;
+    int at = column_for(binding->dialect, binding->source, column, binding->target);
+    return at < 0 ? NULL : &binding->target->columns[at];
 }
 
 /* A column that only the target has, and so may be column under another name; or NULL. */
@@ -44,7 +35,7 @@ find_renamed(const struct binding *binding, const struct column_def *column)
         const struct column_def *other = &target->columns[at];
         bool is_matched = false;
         for (size_t i = 0; i < source->column_count; i++)
-            is_matched |= find_column(binding, source->columns[i].name) == other;
+            is_matched |= find_column(binding, &source->columns[i]) == other;
         if (!is_matched && !other->generated &&
             (!found || at == (size_t)(column - source->columns)))
             found = other;
@@ -58,7 +49,9 @@ fail_missing_column(const struct binding *binding, const struct column_def *colu
 {
     const struct column_def *renamed = find_renamed(binding, column);
     struct wc_buf name = {0}, other = {0}, type = {0};
-    dialect_put_name(binding->dialect, column->name, &name);
+    char *own = column_name_for(binding->dialect, NULL, column);
+    dialect_put_name(binding->dialect, own, &name);
+    free(own);
     dialect_put_type(binding->dialect, column, 0, &type);
     wc_fail(err, WC_FAILED, "the target's table %s.%s has no column %s", binding->target->schema,
             binding->target->name, column->name);
@@ -91,26 +84,29 @@ match_columns(struct binding *binding, struct wc_error *err)
 
     for (size_t i = 0; i < source->column_count; i++) {
         const struct column_def *from = &source->columns[i];
-        const struct column_def *to = find_column(binding, from->name);
+        const struct column_def *to = find_column(binding, from);
         if (!to && !from->is_virtual)
             return fail_missing_column(binding, from, err);
         bool is_written = !from->is_virtual && !to->generated;
         bool in_key = is_in(source->key, source->key_count, i) && !from->is_virtual &&
                       (is_written || source->key_is_unique);
         bool agrees = is_written && value_types_agree(from, to) && !column_is_money(to);
+        bool is_foreign = from->native_type && (family_is_text(from->family) || zero_date_of(from));
         binding->loads_as_is &= agrees;
+        binding->has_foreign_values |= is_foreign;
+        binding->has_dates |= zero_date_of(from) != NULL;
         if (!is_written && !in_key)
             continue;
         quoted = (struct wc_buf){0};
         dialect_put_name(binding->dialect, to->name, &quoted);
-        binding->columns[binding->column_count++] =
-            (struct bound_column){.source = from,
-                                  .target = to,
-                                  .index = i,
-                                  .quoted = wc_buf_text(&quoted),
-                                  .in_key = in_key,
-                                  .is_written = is_written,
-                                  .is_checked = !agrees || to->native_type || value_may_be_cut(to)};
+        binding->columns[binding->column_count++] = (struct bound_column){
+            .source = from,
+            .target = to,
+            .index = i,
+            .quoted = wc_buf_text(&quoted),
+            .in_key = in_key,
+            .is_written = is_written,
+            .is_checked = !agrees || is_foreign || to->native_type || value_may_be_cut(to)};
     }
     return WC_OK;
 }
@@ -333,12 +329,10 @@ insert_lines(const struct binding *binding, struct db *db, struct wc_bytes lines
     return WC_OK;
 }
 
-enum wc_status
-binding_load(const struct binding *binding, struct db *db, struct wc_bytes lines,
+static enum wc_status
+load_checked(const struct binding *binding, struct db *db, struct wc_bytes lines,
              struct wc_error *err)
 {
-    if (loads_by_copy(binding))
-        return db->driver->load(db, lines, err);
     struct load *load = wc_alloc(sizeof *load);
     load->values = wc_alloc(LOAD_ROWS * binding->source->column_count * sizeof *load->values);
     enum wc_status status = insert_lines(binding, db, lines, load, err);
@@ -347,6 +341,28 @@ binding_load(const struct binding *binding, struct db *db, struct wc_bytes lines
     free(load->values);
     free(load);
     return status;
+}
+
+/* A zero date must be spelled anew. A single row is checked so that a refusal names its column. */
+static bool
+needs_care(const struct binding *binding, struct wc_bytes lines)
+{
+    return binding->has_foreign_values && lines.len > 0 &&
+           (!memchr(lines.ptr, '\n', lines.len - 1) || memchr(lines.ptr, '\0', lines.len) ||
+            (binding->has_dates && memmem(lines.ptr, lines.len, ZERO_DATE, strlen(ZERO_DATE))));
+}
+
+enum wc_status
+binding_load(const struct binding *binding, struct db *db, struct wc_bytes lines,
+             struct wc_error *err)
+{
+    if (!loads_by_copy(binding))
+        return load_checked(binding, db, lines, err);
+    if (!needs_care(binding, lines))
+        return db->driver->load(db, lines, err);
+    WC_TRY(db->driver->load_end(binding, db, err));
+    WC_TRY(load_checked(binding, db, lines, err));
+    return db->driver->load_begin(binding, db, err);
 }
 
 enum wc_status

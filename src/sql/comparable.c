@@ -142,6 +142,8 @@ dialect_put_comparable(const struct column_def *source, const struct column_def 
 {
     struct pair pair = {source, target, of_target};
     const struct column_def *own = of_target ? target : source;
+    if (!of_target && put_converted(source, target, text, out))
+        return;
     if (column_is_money(target) && (column_is_money(source) || column_holds_numbers(source)))
         money_put_comparable(own, text, out);
     else if (source->family == FAMILY_ARRAY && target->family == FAMILY_ARRAY &&

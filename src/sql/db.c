@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "internal.h"
+#include "names.h"
 #include "replicas.h"
 
 enum { NO_COLUMN = UINT16_MAX };
@@ -41,6 +42,7 @@ db_close(struct db *db)
     free(db->only_schema);
     free(db->own_schema);
     free(db->opening);
+    string_list_free(&db->aliases);
     wc_buf_free(&db->sql);
     wc_buf_free(&db->scratch);
     free(db);
@@ -221,10 +223,10 @@ describe(struct db *db, const char *schema, const char *name, struct table_def *
 {
     struct table_def *table = wc_alloc(sizeof *table);
     table->schema = wc_strdup(db->dialect->has_schemas && schema ? schema : db->own_schema);
-    table->name = wc_strdup(name);
+    table->name = db_table_for(db, table->schema, name);
     enum wc_status status = db->driver->describe(db, table, err);
     if (status == WC_MISSING)
-        wc_fail(err, status, "the %s has no table %s.%s", db->label, table->schema, name);
+        wc_fail(err, status, "the %s has no table %s.%s", db->label, table->schema, table->name);
     if (status != WC_OK) {
         table_def_free(table);
         return status;

@@ -104,7 +104,10 @@ const char *db_own_schema(const struct db *db);
  */
 #define OWN_ROWS_PREFIX "walcap_only_"
 
-/* WC_MISSING when there is no such table. Its key is its primary key, or else the whole row. */
+/*
+ * WC_MISSING when there is no such table. On a target, name is the source's: see db_table_for. Its
+ * key is its primary key, or else the whole row.
+ */
 WC_MUST_CHECK enum wc_status db_describe(struct db *db, const char *schema, const char *name,
                                          struct table_def **out, struct wc_error *err);
 

@@ -21,6 +21,7 @@ struct dialect {
     const struct ddl_dialect *ddl;             /* ddl/dialect.h */
     const struct statement_syntax *statements; /* literal_write.h, if it writes that way */
     const struct replica_probe *replicas;      /* replicas.h, if it can be a source too */
+    const struct object_reader *object_reader; /* source_objects.h; likewise */
 
     /* For preflight: fails unless walcap can write there. db is NULL for a file yet to be made. */
     enum wc_status (*check_access)(struct db *db, const char *label, const char *uri,
@@ -41,6 +42,7 @@ struct dialect {
 
     /* Names. */
     bool has_schemas;
+    size_t name_bytes;       /* after which it cuts one without an error; else 0 */
     bool ignores_case;       /* of columns' names, and on some servers of tables' */
     bool ignores_table_case; /* on every server */
     const char *schema_sql;  /* gives a row if the schema $1 exists */

@@ -1,5 +1,6 @@
 /* The table of SQL engines, and choosing one. Each is defined in its own folder under src/sql/. */
 #include "internal.h"
+#include "names.h"
 
 /* The first row takes the URIs that no other claims. */
 // clang-format off
@@ -83,6 +84,13 @@ db_open(const char *label, const char *uri, const struct settings *settings, str
     }
     struct db *db = NULL;
     enum wc_status status = open_driver(&request, &db, err);
+    if (status == WC_OK && strcmp(label, "target") == 0 && db->dialect->uses_libpq) {
+        db->shortens_names =
+            dialect_for_uri(settings->source)->has_binlog || settings->kafka.topics.count > 0;
+        /* A command that reads PostgreSQL's log or tables has no use for them. */
+        if (db->shortens_names || !settings->source_traits.uses_walsender)
+            status = db_load_aliases(db, err);
+    }
     if (status != WC_OK) {
         db_close(db);
         return status;

@@ -69,8 +69,10 @@ struct db {
     char *name;
     char *only_schema; /* that all tables go to; NULL where each keeps its source's */
     char *own_schema;
-    char *opening;  /* what each transaction starts with; may be NULL */
-    bool only_read; /* a source, or a side of verify: describe tells more there */
+    char *opening;       /* what each transaction starts with; may be NULL */
+    bool only_read;      /* a source, or a side of verify: describe tells more there */
+    bool shortens_names; /* as the source may have longer ones; see names.h */
+    struct string_list aliases;
     bool lost;
     bool is_replica;
     struct statement *statements;
@@ -185,7 +187,9 @@ struct binding {
     char *quoted;
     struct bound_column *columns; /* those that are written or find the row */
     size_t column_count;
-    bool loads_as_is; /* a source's lines need neither a check nor a change */
+    bool loads_as_is;        /* a source's lines need neither a check nor a change */
+    bool has_foreign_values; /* unless they have one of MySQL's that PostgreSQL lacks */
+    bool has_dates;
 
     /* The columns that tell equal rows apart, where the engine has no ctid. */
     char *row_id;

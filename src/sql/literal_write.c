@@ -57,15 +57,22 @@ put_pattern(const struct speller *it, const char *pattern, const struct bound_co
     }
 }
 
+/* SQLite limits the depth of an expression, so a long chain of AND is put in groups. */
 static enum wc_status
 put_condition(const struct speller *it, const struct wf_datum *row)
 {
+    enum { GROUP = 32 };
     const struct binding *binding = it->binding;
-    for (size_t i = 0, put = 0; i < binding->column_count; i++) {
+    size_t put = 0;
+    for (size_t i = 0; i < binding->column_count; i++) {
         const struct bound_column *column = &binding->columns[i];
         if (!column->in_key)
             continue;
-        wc_buf_puts(it->sql, put++ > 0 ? " AND " : " WHERE ");
+        wc_buf_puts(it->sql, put == 0           ? " WHERE "
+                             : put % GROUP != 0 ? " AND "
+                             : put == GROUP     ? " AND ("
+                                                : ") AND (");
+        put++;
         struct cell cell = {0};
         if (row[column->index].form == WF_NULL) {
             put_pattern(it, syntax_of(binding)->is_null, column, &cell);
@@ -74,6 +81,7 @@ put_condition(const struct speller *it, const struct wf_datum *row)
         WC_TRY(store(it, column, row, &cell));
         put_pattern(it, syntax_of(binding)->equality(binding, column, &cell), column, &cell);
     }
+    wc_buf_puts(it->sql, put > GROUP ? ")" : "");
     return WC_OK;
 }
 

@@ -330,6 +330,10 @@ value_store(const struct dialect *dialect, const struct column_def *source,
         text = (struct wc_bytes){out->shortest, scratch->len};
         scratch->len = 0;
     }
+    if (put_converted(source, target, text, scratch)) {
+        store_scratch(&it, CELL_TEXT);
+        return WC_OK;
+    }
     set_cell(&it, CELL_TEXT, text);
     if (column_is_money(source) && column_is_money(target))
         out->kind = CELL_MONEY;

@@ -62,6 +62,20 @@ int truth_of(struct wc_bytes text);
 void put_as_bytea(enum type_family family, const struct column_def *target, struct wc_bytes text,
                   struct wc_buf *out);
 
+/* converted.c. Appends PostgreSQL's text for a value of MySQL, if it is another than text. */
+bool put_converted(const struct column_def *source, const struct column_def *target,
+                   struct wc_bytes text, struct wc_buf *out);
+
+#define ZERO_DATE "0000-00-00"
+
+/* The text of MySQL's zero value in such a column; NULL for one without a date. */
+const char *zero_date_of(const struct column_def *column);
+
+/* Whether it is a date that only MySQL has, such as one with a zero month. */
+bool is_impossible_date(const struct column_def *source, struct wc_bytes text);
+
+bool column_is_postgis(const struct column_def *column);
+
 /* Single amounts, or arrays of them. */
 bool column_is_money(const struct column_def *column);
 

@@ -9,6 +9,7 @@
 /* The values of the column part. docs/reference/state.md says what each has in the others. */
 #define SCHEMA_NODE "node"
 #define SCHEMA_OBJECT "object"
+#define SCHEMA_CARRIED "carried"
 #define SCHEMA_SEQUENCE "sequence"
 #define SCHEMA_SUSPENDED "suspended"
 #define SCHEMA_LARGE_OBJECT "large object"

@@ -71,6 +71,13 @@ def printed(value: object, source_type: str) -> str | None:
     return format(value, "f") if isinstance(value, Decimal) else str(value)
 
 
+def without_zeros(value: object, source_type: str) -> object:
+    if source_type != "numeric" or value is None:
+        return value
+    text = format(Decimal(str(value)), "f")
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
 class Target:
     """An empty database. A table's name may have a schema where the engine has them."""
 
@@ -138,6 +145,8 @@ class Target:
 
         def comparable(rows: list[Row]) -> list[Row]:
             types = [kind for _, kind in columns]
+            if self.engine == "sqlite":  # where a short decimal is a number, without its zeros
+                rows = [tuple(map(without_zeros, row, types)) for row in rows]
             return in_order([tuple(map(printed, row, types)) for row in rows])
 
         of_source = ", ".join(as_text(column) for column, _ in columns)

@@ -6,8 +6,10 @@
 #include "base/log.h"
 #include "base/signals.h"
 #include "cutover.h"
+#include "engine/carry/carry.h"
 #include "sql/ddl/schema.h"
 #include "state/position_table.h"
+#include "state/schema_record.h"
 
 /* InnoDB refreshes its list of transactions only if that has not been read for 0.1 s. */
 enum { LOOK_EVERY_MS = 150, QUIET_MS = 2000 };
@@ -100,6 +102,25 @@ await_quiet(struct cutover *self, uint64_t *last_change, struct wc_error *err)
     return WC_OK;
 }
 
+/* If writes have come meanwhile, or will, the node must find the target as it left it. */
+static enum wc_status
+level_objects(struct cutover *self, uint64_t *last_change, struct wc_error *err)
+{
+    struct carry carry = {self->settings, self->node->id, self->target, .names_all = true};
+    enum wc_status status = schema_record_find_node(
+        self->target, self->remote.watch->source_id.database, &carry.node, err);
+    if (status != WC_OK && status != WC_MISSING)
+        return status;
+    carry.copies_all = status == WC_OK;
+    status = carry_level(&carry, err);
+    if (status == WC_OK)
+        status = check_quiet(self, last_change, err);
+    struct wc_error later;
+    if (status != WC_OK && carry_suspend_foreign_keys(&carry, &later) != WC_OK)
+        log_warning("%s", later.message);
+    return status;
+}
+
 enum wc_status
 unfenced_hand_over(struct cutover *self, struct wc_error *err)
 {
@@ -113,6 +134,8 @@ unfenced_hand_over(struct cutover *self, struct wc_error *err)
         WC_TRY(schema_set_sequences(self->target, self->settings, &(struct schema_source){0},
                                     &(struct sequence_options){0}, err));
         status = check_quiet(self, &last_change, err);
+        if (status == WC_OK && compared == WC_OK && carry_applies(self->settings, self->target))
+            status = level_objects(self, &last_change, err);
     } while (status == WC_REJECTED);
     WC_TRY(status);
     if (compared != WC_OK)

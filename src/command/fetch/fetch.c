@@ -5,8 +5,11 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/report.h"
+#include "base/signals.h"
 #include "command/commands.h"
 #include "command/sources.h"
+#include "engine/carry/aliases.h"
+#include "engine/carry/carry.h"
 #include "engine/copy/job.h"
 #include "engine/destination.h"
 #include "engine/feed/source_position.h"
@@ -136,6 +139,54 @@ can_ask_source(const struct fetch *fetch, const struct copy_view *view)
     return view->is_postgresql && strcmp(fetch->job.settings->logical.mode, "import-only") != 0;
 }
 
+static bool
+can_carry(const struct fetch *fetch)
+{
+    const struct settings *settings = fetch->job.settings;
+    return strcmp(settings->logical.mode, "import-only") != 0 &&
+           carry_applies(settings, fetch->job.record->db);
+}
+
+static enum wc_status
+keep_building(void *context, struct wc_error *err)
+{
+    struct fetch *fetch = context;
+    fetch->job.status->active_ms = clock_ms();
+    return signals_stop_requested() ? copy_fail_stopped(err) : WC_OK;
+}
+
+static struct carry
+carry_of(struct fetch *fetch, int64_t node)
+{
+    const struct copy_job *job = &fetch->job;
+    return (struct carry){job->settings,         node,
+                          job->record->db,       job->is_carried,
+                          .names_all = true,     .analyzes = true,
+                          .tick = keep_building, .context = fetch};
+}
+
+/* For a source that is not PostgreSQL. */
+static enum wc_status
+prepare_for_rows(struct fetch *fetch, const struct copy_view *view, int64_t node,
+                 struct wc_error *err)
+{
+    const struct copy_job *job = &fetch->job;
+    bool has_source = strcmp(job->settings->logical.mode, "import-only") != 0;
+    struct table_names exported = {0};
+    for (size_t i = 0; i < view->table_count; i++)
+        table_names_add(&exported, view->tables[i].def->schema, view->tables[i].def->name);
+    enum wc_status status = aliases_find(
+        &(struct alias_search){job->settings, job->record->db, has_source ? NULL : &exported,
+                               .ignores_case = true, .stores = true},
+        err);
+    table_names_free(&exported);
+    if (status != WC_OK || !job->is_carried)
+        return status;
+    const struct carry carry = carry_of(fetch, node);
+    WC_TRY(carry_suspend_foreign_keys(&carry, err));
+    return carry_drop_stale(&carry, err);
+}
+
 static enum wc_status
 choose_schema(struct fetch *fetch, const struct copy_view *view, int64_t node, struct wc_error *err)
 {
@@ -144,11 +195,14 @@ choose_schema(struct fetch *fetch, const struct copy_view *view, int64_t node, s
     if (can_ask_source(fetch, view))
         return sync_choose_mode(job->record->db, settings, view->source_id.database, true, &node,
                                 &job->copies_all, err);
+    if (can_carry(fetch))
+        return sync_choose_mode(job->record->db, settings, view->source_id.database, true, &node,
+                                &job->is_carried, err);
     if (settings_origin(settings, "copy-schema") != FROM_DEFAULT &&
         strcmp(settings->copy.schema, "all") == 0)
         return wc_fail(err, WC_USAGE,
-                       "--copy-schema all reads the schema from a PostgreSQL --source, which this "
-                       "copy lacks; leave it out");
+                       "--copy-schema all reads the schema from a PostgreSQL --source, or from "
+                       "MySQL for a PostgreSQL --target, which this copy lacks; leave it out");
     return WC_OK;
 }
 
@@ -159,6 +213,10 @@ set_sequences(struct fetch *fetch, const struct copy_view *view, int64_t node, s
     struct schema_sync sync = {settings, node, .target = fetch->job.record->db};
     const struct schema_source source = {view->is_postgresql, settings->source,
                                          .timeout_ms = settings->timeout_ms};
+    if (can_carry(fetch)) {
+        const struct carry carry = carry_of(fetch, node);
+        WC_TRY(carry_level(&carry, err));
+    }
     if (!can_ask_source(fetch, view))
         return schema_set_sequences(sync.target, settings, &source, &(struct sequence_options){0},
                                     err);
@@ -185,6 +243,8 @@ copy_to_target(struct fetch *fetch, struct copy_view *view, struct wc_error *err
     WC_TRY(copy_record_claim(job->record, err));
     WC_TRY(judge_earlier_copy(fetch, view, err));
     if (copy_job_has_work(job)) {
+        if (!view->is_postgresql)
+            WC_TRY(prepare_for_rows(fetch, view, node, err));
         WC_TRY(copy_job_run(job, view, err));
     } else {
         log_info("the target has this copy already; --recopy or --table-handling makes a new one");

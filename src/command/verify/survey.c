@@ -6,9 +6,11 @@
 #include "base/log.h"
 #include "command/sources.h"
 #include "comparison.h"
+#include "engine/carry/aliases.h"
 #include "engine/copy/copy.h"
 #include "engine/patterns.h"
 #include "engine/schema/unstreamed.h"
+#include "sql/names.h"
 
 struct survey {
     struct verification *verification;
@@ -33,6 +35,9 @@ verification_connect(const struct settings *settings, struct db *dbs[SIDES], str
         /* A row security policy then raises an error, and cannot silently hide rows. */
         if (db_dialect(dbs[side])->has_row_security)
             WC_TRY(db_run(dbs[side], "SET row_security = off", NULL, NULL, err));
+        if (side == TARGET && !db_dialect(dbs[SOURCE])->has_wal)
+            WC_TRY(aliases_find(&(struct alias_search){settings, dbs[side], .ignores_case = true},
+                                err));
     }
     return WC_OK;
 }
@@ -189,12 +194,15 @@ static bool
 has_counterpart(const struct db *target, const struct table_names *source, const char *schema,
                 const char *table)
 {
-    for (size_t i = 0; i < source->tables.count; i++)
-        if (strcmp(source->tables.items[i], table) == 0 &&
-            (!db_dialect(target)->has_schemas ||
-             strcmp(db_schema_for(target, source->schemas.items[i]), schema) == 0))
-            return true;
-    return false;
+    bool has = db_is_alias(target, schema, table);
+    for (size_t i = 0; i < source->tables.count && !has; i++) {
+        char *name = db_table_for(target, schema, source->tables.items[i]);
+        has = strcmp(name, table) == 0 &&
+              (!db_dialect(target)->has_schemas ||
+               strcmp(db_schema_for(target, source->schemas.items[i]), schema) == 0);
+        free(name);
+    }
+    return has;
 }
 
 /* Not a dead-letter queue, which its columns show, nor a partition, whose rows its parent shows. */

@@ -6,7 +6,7 @@
      "Copy these tables again, in place of the rows that the destination has.",
      .traits = REPEATS | FLAG_ONLY},
     {.name = "copy-schema", AT(copy.schema), KIND_CHOICE, TOPIC_COPY, "all|tables",
-     "What a SQL target gets of a PostgreSQL source's schema: all that it can hold, or only "
+     "What a SQL target gets of the source's schema: all that it can hold, or only "
      "columns and keys. A node remembers its choice.",
      .fallback = "all"},
     {.name = "table-handling", AT(copy.table_handling), KIND_CHOICE, TOPIC_COPY,

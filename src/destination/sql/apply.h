@@ -22,6 +22,7 @@ struct apply_config {
     /* Set by the sink. If false, a refused row stops the run, unless it has a change in the dlq. */
     bool queues_refused;
     bool drops_obstacles; /* likewise: see engine/schema/obstacles.h */
+    bool is_carried;      /* likewise: see engine/carry/carry.h */
 };
 
 /* Copies config. The caller claims each part before it writes any change of that part. */

@@ -5,6 +5,7 @@
  */
 #include "bisect.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "dlq.h"
@@ -192,8 +193,10 @@ try_halves(struct bisect *bisect, struct items rows, enum wc_status refusal, str
 static struct refusal
 refusal_of(const struct aside *aside)
 {
-    return (struct refusal){aside->item.record->of.table, &aside->item.commit->transaction,
-                            strstr(aside->cause, "foreign key")};
+    struct refusal refusal = {aside->item.record->of.table, &aside->item.commit->transaction,
+                              .blames_references = strstr(aside->cause, "foreign key")};
+    snprintf(refusal.cause, sizeof refusal.cause, "%s", aside->cause);
+    return refusal;
 }
 
 /* A row that only a stale constraint refuses must not be queued. Fails so that it can be dropped.

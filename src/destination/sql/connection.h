@@ -93,6 +93,7 @@ struct refusal {
     const struct apply_table *table; /* NULL if that is not known */
     const struct transaction *transaction;
     bool blames_references;
+    char cause[256]; /* its start, which names the constraint; may be empty */
 };
 
 /*

@@ -255,7 +255,7 @@ check_cascades(struct walk *walk, struct wc_error *err)
     if (status == WC_OK || status == WC_RETRY)
         return status;
     walk->bisect.failed = commit;
-    walk->bisect.refusal = (struct refusal){NULL, &commit->transaction, true};
+    walk->bisect.refusal = (struct refusal){NULL, &commit->transaction, .blames_references = true};
     return wc_context(err, "transaction %u at " LSN_FMT, commit->transaction.xid,
                       LSN_ARGS(commit->transaction.lsn));
 }
@@ -276,8 +276,8 @@ take_event(struct walk *walk, struct item item, struct wc_error *err)
         return status;
     walk->bisect.failed = item.commit;
     if (item.record->op == CHANGE_TRUNCATE)
-        walk->bisect.refusal =
-            (struct refusal){item.record->of.table, &item.commit->transaction, true};
+        walk->bisect.refusal = (struct refusal){item.record->of.table, &item.commit->transaction,
+                                                .blames_references = true};
     return record_fail(item.record, &item.commit->transaction, err);
 }
 

@@ -1,7 +1,8 @@
-/* A connection's use of engine/schema/obstacles.h. */
+/* A connection's use of engine/schema/obstacles.h, and of engine/carry/carry.h. */
 #include "engine/schema/obstacles.h"
 
 #include "connection.h"
+#include "engine/carry/carry.h"
 #include "engine/schema/read.h"
 
 static struct schema_sync
@@ -9,6 +10,13 @@ sync_on(const struct connection *connection)
 {
     return (struct schema_sync){connection->config->settings, connection->config->node,
                                 .target = connection->db};
+}
+
+static struct carry
+carry_on(const struct connection *connection)
+{
+    return (struct carry){connection->config->settings, connection->config->node, connection->db,
+                          .copies_all = true};
 }
 
 static enum wc_status
@@ -40,6 +48,10 @@ connection_find_obstacles(struct connection *connection, struct refusal refusal,
     bool is_known = now.subject == connection->cleared.subject &&
                     refusal.transaction->lsn <= connection->cleared.lsn;
     *found = false;
+    if (connection->config->is_carried) {
+        const struct carry carry = carry_on(connection);
+        return carry_find_obstacle(&carry, refusal.cause, drops, found, err);
+    }
     if (!connection->config->drops_obstacles || (is_known && !drops))
         return WC_OK;
     struct schema_sync sync = sync_on(connection);
@@ -60,6 +72,10 @@ connection_follow(struct connection *connection, struct item item, bool alone, s
         .flags = item.record->flags,
         .alone = alone,
     };
+    if (config->is_carried) {
+        const struct carry carry = carry_on(connection);
+        return carry_follow(&carry, &change, &config->source, err);
+    }
     if (!config->drops_obstacles)
         return schema_follow(connection->db, &change, config->settings, &config->source, err);
     struct schema_sync sync = sync_on(connection);

@@ -1,13 +1,19 @@
 /* Takes the workers' records, and hands each whole transaction to the schedule. */
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/entries.h"
 #include "base/log.h"
 #include "base/position.h"
+#include "base/signals.h"
 #include "companion.h"
 #include "dlq.h"
+#include "engine/carry/aliases.h"
+#include "engine/carry/carry.h"
 #include "engine/route.h"
+#include "engine/schema/sync.h"
 #include "schedule.h"
+#include "state/node_number.h"
 #include "state/resync_marks.h"
 #include "state/target_nodes.h"
 #include "unfinished.h"
@@ -263,10 +269,38 @@ claim(struct sink *sink, const char *name, struct sink_position *out, struct wc_
 }
 
 static enum wc_status
+keep_building(void *status, struct wc_error *err)
+{
+    ((struct status *)status)->active_ms = clock_ms();
+    return signals_stop_requested() ? wc_fail(err, WC_RETRY, "stopped while building indexes")
+                                    : WC_OK;
+}
+
+static struct carry
+carry_of(const struct connection *connection)
+{
+    const struct apply_config *config = connection->config;
+    return (struct carry){config->settings,   config->node,          connection->db,
+                          config->is_carried, .tick = keep_building, .context = config->status};
+}
+
+/* Only then are the source's present definitions those of the target's rows. */
+static bool
+has_reached_present(const struct settings *settings)
+{
+    return settings->until && strcmp(settings->until, "now") == 0 && settings->max_changes == 0 &&
+           !signals_stop_requested();
+}
+
+static enum wc_status
 set_sequences(struct connection *connection, void *context, struct wc_error *err)
 {
     (void)context;
     const struct apply_config *config = connection->config;
+    if (carry_applies(config->settings, connection->db) && has_reached_present(config->settings)) {
+        const struct carry carry = carry_of(connection);
+        WC_TRY(carry_level(&carry, err));
+    }
     return schema_set_sequences(connection->db, config->settings, &config->source,
                                 &(struct sequence_options){0}, err);
 }
@@ -303,6 +337,26 @@ close_sink(struct sink *sink)
     free(self);
 }
 
+/* For a source of another engine. Once a node has begun, a name in another case is another table.
+ */
+static enum wc_status
+choose_names_and_objects(struct apply_sink *self, struct db *db, struct wc_error *err)
+{
+    struct apply_config *config = &self->config;
+    const char *source = config->origin->database;
+    int64_t node = config->node;
+    bool has_begun;
+    WC_TRY(node_has_history(db, node, source, &has_begun, err));
+    WC_TRY(aliases_find(
+        &(struct alias_search){config->settings, db, .ignores_case = !has_begun, .stores = true},
+        err));
+    if (!carry_applies(config->settings, db))
+        return WC_OK;
+    WC_TRY(sync_choose_mode(db, config->settings, source, true, &node, &config->is_carried, err));
+    config->source.brings_the_rest = config->is_carried;
+    return WC_OK;
+}
+
 static enum wc_status
 prepare_target(struct connection *connection, void *context, struct wc_error *err)
 {
@@ -316,6 +370,12 @@ prepare_target(struct connection *connection, void *context, struct wc_error *er
     if (settings->source_traits.can_recopy || settings->source_traits.follows_fetch)
         WC_TRY(target_node_enter(connection->db, self->config.node, settings, self->config.origin,
                                  err));
+    if (settings->source_traits.follows_fetch && !self->config.source_id) {
+        WC_TRY(choose_names_and_objects(self, connection->db, err));
+        const struct carry carry = carry_of(connection);
+        WC_TRY(carry_suspend_foreign_keys(&carry, err));
+        connection_forget(connection);
+    }
     self->config.status->has_applied = true;
     if (self->sink.router) {
         WC_TRY(router_identify_target(self->sink.router, connection->db, err));

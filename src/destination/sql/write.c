@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "connection.h"
 #include "sql/ddl/schema.h"
+#include "sql/names.h"
 
 /* Bounds the memory for a table of many columns, whose NULLs take no room in a record. */
 enum { VALUES_AT_ONCE = 128 << 10 };
@@ -103,14 +104,17 @@ write_group(struct connection *connection, const struct fold *fold, const struct
 
 /* Whether the source has all the target's columns. A delete and insert would lose any others. */
 static bool
-has_all_columns(const struct binding *binding)
+has_all_columns(const struct dialect *dialect, const struct binding *binding)
 {
-    const struct table_def *target = binding_target(binding);
+    const struct table_def *source = binding_source(binding), *target = binding_target(binding);
+    size_t lacking = 0;
     for (size_t i = 0; i < target->column_count; i++)
-        if (!target->columns[i].generated &&
-            table_def_find(binding_source(binding), target->columns[i].name) < 0)
-            return false;
-    return true;
+        lacking += !target->columns[i].generated;
+    for (size_t i = 0; i < source->column_count; i++) {
+        int at = column_for(dialect, source, &source->columns[i], target);
+        lacking -= at >= 0 && !target->columns[at].generated;
+    }
+    return lacking == 0;
 }
 
 static enum wc_status
@@ -121,7 +125,7 @@ rewrite_group(struct connection *connection, const struct fold *fold, const stru
     WC_TRY(connection_bind(connection, group->table, &bound, err));
     if ((group->kind != EFFECT_UPDATE && group->kind != EFFECT_UPSERT) ||
         group->first == group->last || fold->style == FOLD_NOTHING ||
-        !has_all_columns(bound->binding))
+        !has_all_columns(db_dialect(connection->db), bound->binding))
         return write_group(connection, fold, group, group->kind, PASS_ALL, err);
     WC_TRY(write_group(connection, fold, group,
                        group->kind == EFFECT_UPDATE ? EFFECT_DELETE : EFFECT_LOOSE_DELETE, PASS_ALL,

@@ -1,7 +1,6 @@
 /* Pairs the columns of the two sides by name. */
-#include <strings.h>
-
 #include "rows.h"
+#include "sql/names.h"
 
 const struct pair *
 pairs_find(const struct pairs *pairs, enum side side, size_t column)
@@ -13,13 +12,10 @@ pairs_find(const struct pairs *pairs, enum side side, size_t column)
 }
 
 static void
-add_pair(struct pairs *pairs, size_t column, bool ignores_case)
+add_pair(struct pairs *pairs, size_t column, const struct dialect *dialect)
 {
-    const struct table_def *target = pairs->defs[TARGET];
-    const char *name = pairs->defs[SOURCE]->columns[column].name;
-    int found = table_def_find(target, name);
-    for (size_t i = 0; ignores_case && found < 0 && i < target->column_count; i++)
-        found = strcasecmp(target->columns[i].name, name) == 0 ? (int)i : -1;
+    const struct table_def *source = pairs->defs[SOURCE];
+    int found = column_for(dialect, source, &source->columns[column], pairs->defs[TARGET]);
     if (found >= 0 && !pairs_find(pairs, SOURCE, column))
         pairs->items[pairs->count++] = (struct pair){{(uint16_t)column, (uint16_t)found}};
 }
@@ -31,9 +27,9 @@ pairs_make(const struct table_def *source, const struct table_def *target,
     struct pairs pairs = {{source, target},
                           .items = wc_alloc((source->column_count + 1) * sizeof *pairs.items)};
     for (size_t i = 0; i < source->primary_count; i++)
-        add_pair(&pairs, source->primary[i], dialect->ignores_case);
+        add_pair(&pairs, source->primary[i], dialect);
     pairs.key_count = pairs.count == source->primary_count ? source->primary_count : 0;
     for (size_t i = 0; i < source->column_count; i++)
-        add_pair(&pairs, i, dialect->ignores_case);
+        add_pair(&pairs, i, dialect);
     return pairs;
 }

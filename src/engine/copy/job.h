@@ -16,6 +16,7 @@ struct copy_job {
 
     bool copies_all;           /* of a PostgreSQL source's schema, to a SQL target */
     struct schema_sync *sync;  /* for that; copy_job_run sets it while it runs */
+    bool is_carried;           /* the caller brings that of another source: see carry/carry.h */
     struct wc_error shortfall; /* set by it: what the target could not be given of the schema */
 
     bool defers;               /* a stream follows that resyncs tables beside its changes */

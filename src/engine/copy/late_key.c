@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "pass.h"
+#include "sql/names.h"
 
 /* A partition has its parent's key, and a deferrable one identifies no row. */
 static bool
@@ -69,7 +70,10 @@ late_key_add(struct db *db, const struct work *work, struct wc_error *err)
     put_alter(db, binding_target(work->binding), &sql);
     for (size_t i = 0; i < def->primary_count; i++) {
         wc_buf_puts(&sql, i == 0 ? " ADD PRIMARY KEY (" : ", ");
-        dialect_put_name(db_dialect(db), def->columns[def->primary[i]].name, &sql);
+        const struct table_def *target = binding_target(work->binding);
+        const struct column_def *column = &def->columns[def->primary[i]];
+        int at = column_for(db_dialect(db), def, column, target);
+        dialect_put_name(db_dialect(db), at < 0 ? column->name : target->columns[at].name, &sql);
     }
     wc_buf_putc(&sql, ')');
     enum wc_status status = db_run(db, wc_buf_text(&sql), NULL, NULL, err);

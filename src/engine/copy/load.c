@@ -320,7 +320,9 @@ load_table(struct lane *lane, struct work *work, struct wc_error *err)
         log_warning("table %s: %s; trying it as one range", work->name, err->message);
         return resync_in_lane(lane, &work, 1, false, err);
     }
-    if (status == WC_REJECTED && work->entry->was_empty && settings->apply.dlq_table_name)
+    /* Another engine's values are rejected one by one, so the row is looked for, to be named. */
+    if (status == WC_REJECTED && work->entry->was_empty &&
+        (settings->apply.dlq_table_name || !pass->view->is_postgresql))
         return resync_in_lane(lane, &work, 1, true, err);
     work->outdated = status == WC_NEW_SNAPSHOT;
     if (status == WC_OK)

@@ -56,7 +56,26 @@ write_lines(const struct mend *mend, struct wc_bytes lines, size_t count, struct
                                     : update_or_delete(mend, lines, count, err);
 }
 
-/* err has the cause. */
+static enum wc_status
+name_row(const struct table_def *def, const struct wf_datum *row, struct wc_error *err)
+{
+    enum { SHOWN_COLUMNS = 8, SHOWN_BYTES = 60 };
+    struct wc_buf names = {0}, values = {0};
+    for (size_t i = 0; i < WC_MIN(def->key_count, SHOWN_COLUMNS); i++) {
+        struct wf_datum value = row[def->key[i]];
+        struct wc_bytes text = value.form == WF_TEXT ? value.bytes : wc_bytes_of("NULL");
+        wc_buf_printf(&names, "%s%s", i > 0 ? ", " : "", def->columns[def->key[i]].name);
+        wc_buf_printf(&values, "%s%.*s", i > 0 ? ", " : "", (int)WC_MIN(text.len, SHOWN_BYTES),
+                      (const char *)text.ptr);
+    }
+    wc_context(err, "row (%s)=(%s), which --dlq-table-name NAME would queue", wc_buf_text(&names),
+               wc_buf_text(&values));
+    wc_buf_free(&names);
+    wc_buf_free(&values);
+    return err->status = WC_FAILED;
+}
+
+/* err has the cause. Without a queue, it fails with the row's key. */
 static enum wc_status
 queue_line(const struct mend *mend, struct wc_bytes line, struct wc_error *err)
 {
@@ -66,7 +85,9 @@ queue_line(const struct mend *mend, struct wc_bytes line, struct wc_error *err)
     struct wc_buf unescaped = {0};
     char *cause = wc_strdup(err->message);
     enum wc_status status = copy_text_take_row(&line, row, def->column_count, &unescaped, err);
-    if (status == WC_OK)
+    if (status == WC_OK && !resync->queues)
+        status = name_row(def, row, err);
+    else if (status == WC_OK)
         status = resync->settings->destination->queue_row(resync->target, resync->settings,
                                                           resync->node, def, row, cause, err);
     mend->table->queued++;

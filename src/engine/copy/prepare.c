@@ -129,7 +129,8 @@ source_of(const struct pass *pass)
 {
     const struct settings *settings = pass->job->settings;
     return (struct schema_source){pass->view->is_postgresql, settings->source,
-                                  .timeout_ms = settings->timeout_ms};
+                                  .timeout_ms = settings->timeout_ms,
+                                  .brings_the_rest = pass->job->is_carried};
 }
 
 static enum wc_status

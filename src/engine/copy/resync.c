@@ -143,11 +143,11 @@ static enum wc_status
 resync_group(struct group group, struct wc_error *err)
 {
     const struct resync *resync = group.resync;
-    enum manner last = resync->queues ? QUEUEING : REWRITING;
+    enum manner last = resync->queues || !resync->view->is_postgresql ? QUEUEING : REWRITING;
     group.manner = resync->has_rejected ? QUEUEING : DIRECT;
     group.inserts_early = true;
     for (;;) {
-        if (group.manner == QUEUEING)
+        if (group.manner == QUEUEING && resync->queues)
             WC_TRY(dlq_table_create(
                 (struct dlq_table){resync->target, resync->settings->apply.dlq_table_name}, err));
         enum wc_status status = try_group(&group, err);

@@ -196,7 +196,8 @@ follow_schema(struct schema_follower *self, struct wc_error *err)
 {
     struct schema_sync *sync = &self->sync;
     /* Two concurrent builds on one table would deadlock. */
-    const struct builds_config builds = {1, true, self, follower_tick, are_refreshes_outdated};
+    const struct builds_config builds = {1, true, self, follower_tick,
+                                         .are_refreshes_outdated = are_refreshes_outdated};
     lookup_release(&sync->failed_builds, true);
     for (;;) {
         WC_TRY(follower_go_on(self, run_pass(self, err)));

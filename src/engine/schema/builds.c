@@ -220,6 +220,9 @@ builds_run(struct schema_sync *sync, const struct builds_config *config, struct 
     status = watch(&building, builders, started, status, err);
     for (size_t i = 0; i < started; i++)
         pthread_join(builders[i].thread, NULL);
+    for (size_t i = 0; i < building.count && status == WC_OK && config->fails_if_cut_off; i++)
+        if (building.builds[i].outcome.status == WC_RETRY)
+            status = (*err = building.builds[i].outcome).status;
     struct wc_error later;
     if (take_outcomes(sync, &building, &later) != WC_OK && status == WC_OK)
         status = (*err = later).status;

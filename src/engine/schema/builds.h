@@ -32,6 +32,7 @@ struct builds_config {
     enum wc_status (*tick)(void *context, struct wc_error *err);
     /* Whether the source has refreshed a view since the pass. May be NULL. */
     bool (*are_refreshes_outdated)(void *context);
+    bool fails_if_cut_off; /* with WC_RETRY, for a caller that makes no further pass */
 };
 
 /*

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "internal.h"
+#include "sql/names.h"
 
 static const struct column_def *
 by_name(const struct table_def *table, const char *name)
@@ -99,6 +100,10 @@ find_new_type(struct plan *plan, const struct alteration *alteration, struct ste
     const char *type = column_type(plan, change->after, step->after);
     bool differs = plan->dialect->keeps_source_types || change->flags & CHANGE_PARTIAL ||
                    !same(column_type(plan, change->before, step->before), type);
+    /* An earlier release made it text. It stays so, as the engine would read it inexactly. */
+    if (ddl->keeps_decimals_as_text && plan->db && step->before->family == FAMILY_NUMERIC &&
+        step->after->family == FAMILY_NUMERIC && step->target->family == FAMILY_TEXT)
+        differs = false;
     if (differs && !(plan->db && ddl->has_type(plan, step->target, type)))
         step->type = type;
     if (!retyped || (differs && !step->type) || change->flags & CHANGE_PARTIAL ||
@@ -330,7 +335,7 @@ plan_rename(struct plan *plan, const struct table_def *target, const struct tabl
     if (plan->dialect->has_schemas) {
         if (!same(target->schema, schema))
             plan_schema(plan, schema);
-        plan_move(plan, "TABLE", target->schema, target->name, schema, after->name);
+        plan_move(plan, "TABLE", target->schema, target->name, schema, plan_name_for(plan, after));
         return;
     }
     if (!are_one_name(plan, from, to))
@@ -373,6 +378,26 @@ has_same_key(const struct table_def *a, const struct table_def *b)
     return is_same;
 }
 
+/* A column that keeps its name on the source keeps the one that it has on the target. */
+static const struct schema_change *
+with_target_names(struct plan *plan, const struct schema_change *change,
+                  const struct table_def *target)
+{
+    struct schema_change *named = plan_keep(plan, wc_alloc(sizeof *named));
+    *named = *change;
+    named->before = plan_with_target_names(plan, change->before, target);
+    named->after = plan_with_target_names(plan, change->after, target);
+    for (size_t i = 0; i < change->after->column_count; i++) {
+        const struct column_def *column = &change->after->columns[i];
+        const struct column_def *was = column_by_number(change->before, column->number);
+        if (was && !same(was->name, column->name) && strcasecmp(was->name, column->name) == 0 &&
+            by_name(target, was->name))
+            named->after->columns[i].name =
+                plan_keep(plan, column_name_for(plan->dialect, plan->db, column));
+    }
+    return named;
+}
+
 void
 plan_alteration(struct plan *plan, const struct schema_change *change)
 {
@@ -385,6 +410,8 @@ plan_alteration(struct plan *plan, const struct schema_change *change)
     }
     if (!target)
         return;
+    if (plan->db && plan->dialect->uses_libpq)
+        change = with_target_names(plan, change, target);
     if (ddl->follow_types)
         ddl->follow_types(plan, change->before, change->after);
     plan_relabelling(plan, change, target);

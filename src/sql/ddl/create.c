@@ -90,6 +90,9 @@ column_type(struct plan *plan, const struct table_def *table, const struct colum
     }
     bool in_key =
         is_in_primary(table, (size_t)(column - table->columns)) && !has_deferrable_primary(table);
+    const struct ddl_dialect *ddl = plan->dialect->ddl;
+    if (!in_key && ddl->overflows_row && ddl->overflows_row(table, column))
+        return plan->dialect->long_text_type;
     struct wc_buf type = {0};
     dialect_put_type(plan->dialect, column, in_key ? table->primary_count : 0, &type);
     return plan_keep(plan, wc_buf_text(&type));
@@ -187,6 +190,7 @@ plan_creation(struct plan *plan, const struct table_def *table, bool may_exist)
 {
     const struct ddl_dialect *ddl = plan->dialect->ddl;
     const char *quoted = plan_table_for(plan, table);
+    table = plan_with_target_names(plan, table, NULL);
     if (relation_kind(plan, table) == 'm')
         plan_refuse(
             plan,

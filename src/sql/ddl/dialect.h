@@ -47,6 +47,9 @@ struct ddl_dialect {
     bool long_default_is_expression; /* see type_is_long */
     bool keeps_decimals_as_text;
 
+    /* Whether the column must be of the long text type, for all that its table has to fit a row. */
+    bool (*overflows_row)(const struct table_def *table, const struct column_def *column);
+
     /* What CREATE INDEX names for the quoted column, if that is not always the column itself. */
     const char *(*index_part)(struct plan *plan, const char *name, const char *type);
 

@@ -1,17 +1,18 @@
 /* A statement names only the column that it changes. The target tells what that was before. */
 #include <stdlib.h>
-#include <strings.h>
 
 #include "internal.h"
+#include "sql/names.h"
 
 /* MySQL's statements may spell a column in any case. */
 static const struct column_def *
-find_column(const struct table_def *table, const char *name)
+find_column(const struct plan *plan, const struct table_def *table, const char *name)
 {
-    for (size_t i = 0; i < table->column_count; i++)
-        if (strcasecmp(table->columns[i].name, name) == 0)
+    int exact = table_def_find(table, name);
+    for (size_t i = 0; i < table->column_count && exact < 0; i++)
+        if (name_fits(plan->dialect, name, table->columns[i].name, true))
             return &table->columns[i];
-    return NULL;
+    return exact < 0 ? NULL : &table->columns[exact];
 }
 
 static void
@@ -33,13 +34,16 @@ is_in_primary_key(const struct table_def *table, const struct column_def *column
 
 /* after is NULL for a column that is dropped. Returns whether its old type is now known. */
 static bool
-complete(const struct table_def *target, struct column_def *before, struct column_def *after)
+complete(const struct plan *plan, const struct table_def *target, struct column_def *before,
+         struct column_def *after)
 {
-    const struct column_def *present = find_column(target, before->name);
+    const struct column_def *present = find_column(plan, target, before->name);
+    if (present && after && same(before->name, after->name) && plan->dialect->uses_libpq)
+        text_replace(&after->name, present->name);
     if (present)
         text_replace(&before->name, present->name);
     else if (after)
-        present = find_column(target, after->name);
+        present = find_column(plan, target, after->name);
     if (!present || !after)
         return false;
     take_type(before, present);
@@ -51,13 +55,15 @@ complete(const struct table_def *target, struct column_def *before, struct colum
 
 /* Whether IF EXISTS or IF NOT EXISTS kept the clause from acting, as far as the target shows. */
 static bool
-did_nothing(const struct schema_change *change, const struct table_def *target)
+did_nothing(const struct plan *plan, const struct schema_change *change,
+            const struct table_def *target)
 {
     if (!(change->flags & CHANGE_LOOSE) || !target)
         return false;
     if (change->before->column_count > 0)
-        return !find_column(target, change->before->columns[0].name);
-    return change->after->column_count > 0 && find_column(target, change->after->columns[0].name);
+        return !find_column(plan, target, change->before->columns[0].name);
+    return change->after->column_count > 0 &&
+           find_column(plan, target, change->after->columns[0].name);
 }
 
 void
@@ -67,7 +73,7 @@ plan_partial_alteration(struct plan *plan, const struct schema_change *change)
         plan->db ? target_table(plan, plan_schema_for(plan, change->before->schema),
                                 change->before->name)
                  : NULL;
-    if (did_nothing(change, target))
+    if (did_nothing(plan, change, target))
         return;
     struct table_def *before = table_def_copy(change->before);
     struct table_def *after = table_def_copy(change->after);
@@ -75,7 +81,7 @@ plan_partial_alteration(struct plan *plan, const struct schema_change *change)
     struct schema_change whole = *change;
     whole.before = before;
     whole.after = after;
-    if (before->column_count > 0 && (target ? complete(target, before->columns, changed)
+    if (before->column_count > 0 && (target ? complete(plan, target, before->columns, changed)
                                             : changed && same(changed->type, "unknown")))
         whole.flags &= ~(unsigned)CHANGE_PARTIAL;
     plan_alteration(plan, &whole);

@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "model/selection.h"
+#include "sql/names.h"
 
 static void
 free_all(struct wc_buf *pointers)
@@ -134,9 +135,35 @@ plan_schema_for(const struct plan *plan, const char *schema)
 }
 
 const char *
+plan_name_for(struct plan *plan, const struct table_def *table)
+{
+    return plan->db ? plan_keep(plan, db_table_for(plan->db, plan_schema_for(plan, table->schema),
+                                                   table->name))
+                    : table->name;
+}
+
+const char *
 plan_table_for(struct plan *plan, const struct table_def *table)
 {
-    return plan_table(plan, plan_schema_for(plan, table->schema), table->name);
+    return plan_table(plan, plan_schema_for(plan, table->schema), plan_name_for(plan, table));
+}
+
+const struct table_def *
+plan_with_target_names(struct plan *plan, const struct table_def *table,
+                       const struct table_def *target)
+{
+    struct table_def *named = plan_keep(plan, wc_alloc(sizeof *named));
+    *named = *table;
+    named->columns = plan_keep(plan, wc_alloc((table->column_count + 1) * sizeof *named->columns));
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column_def *column = &table->columns[i];
+        int at = target ? column_for(plan->dialect, table, column, target) : -1;
+        named->columns[i] = *column;
+        named->columns[i].name =
+            at >= 0 ? target->columns[at].name
+                    : plan_keep(plan, column_name_for(plan->dialect, plan->db, column));
+    }
+    return named;
 }
 
 const char *
@@ -236,7 +263,7 @@ has_source(const struct plan *plan)
 bool
 brings_the_rest(const struct plan *plan)
 {
-    return has_source(plan) && plan->source->brings_the_rest;
+    return plan->source && plan->source->brings_the_rest;
 }
 
 static struct pg *

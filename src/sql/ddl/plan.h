@@ -53,6 +53,13 @@ const char *plan_schema_for(const struct plan *plan, const char *schema);
 const char *plan_table_for(struct plan *plan, const struct table_def *table);
 const char *plan_log_name(struct plan *plan, const struct table_def *table);
 
+/* The unquoted name of the former. */
+const char *plan_name_for(struct plan *plan, const struct table_def *table);
+
+/* table, with the names that its columns have in target or else would get. target may be NULL. */
+const struct table_def *plan_with_target_names(struct plan *plan, const struct table_def *table,
+                                               const struct table_def *target);
+
 /* Appends item to list, which may be NULL, after a comma. list is then void. */
 const char *plan_join(struct plan *plan, const char *list, const char *item);
 

@@ -180,6 +180,7 @@ const struct ddl_dialect mysql_ddl = {
     .needs_a_column = true,
     .lacks_index_if_not_exists = true,
     .long_default_is_expression = true,
+    .overflows_row = mysql_overflows_row,
     .index_part = index_part,
     .objects = &mysql_objects,
     .ignores_table_case = ignores_table_case,

@@ -89,6 +89,67 @@ put_type(const struct dialect *dialect, const struct column_def *column, size_t 
         put_text(dialect, column, key_width, out);
 }
 
+/* The most that values take of InnoDB's page, and of the server's row. */
+struct room {
+    long page;
+    long row;
+};
+
+static const struct room long_value = {41, 12};
+
+/* 0 unless it is a VARCHAR. */
+static long
+varchar_bytes(const struct column_def *column)
+{
+    bool is_short = (column->family == FAMILY_VARCHAR || column->family == FAMILY_CHAR) &&
+                    column->precision > 0 && column->precision <= MYSQL_SHORT_TEXT;
+    return (column->family == FAMILY_UUID && !column->native_type ? 36
+            : is_short                                            ? column->precision
+                                                                  : 0) *
+           (long)MYSQL_CHARACTER_BYTES;
+}
+
+/* Only a column that may have over 255 bytes can leave the page. */
+static struct room
+room_of(const struct column_def *column)
+{
+    long bytes = varchar_bytes(column);
+    if (bytes > 0)
+        return (struct room){bytes > UINT8_MAX ? long_value.page : bytes + 1, bytes + 2};
+    if (column->family == FAMILY_NUMERIC && column->precision > 0)
+        bytes = column->precision / 2 + 2;
+    else if (fixed_types[column->family] && column->family != FAMILY_BYTEA)
+        bytes = sizeof(int64_t);
+    return bytes > 0 ? (struct room){bytes, bytes} : long_value;
+}
+
+/* The last VARCHARs give way, and no more of them than must. */
+bool
+mysql_overflows_row(const struct table_def *table, const struct column_def *column)
+{
+    const struct room most = {7900, 65000};
+    struct room used = {0};
+    if (varchar_bytes(column) == 0)
+        return false;
+    for (size_t i = 0; i < table->column_count; i++) {
+        used.page += room_of(&table->columns[i]).page;
+        used.row += room_of(&table->columns[i]).row;
+    }
+    for (size_t i = table->column_count; i-- > 0;) {
+        struct room own = room_of(&table->columns[i]);
+        bool gives_way = varchar_bytes(&table->columns[i]) > 0 &&
+                         ((used.page > most.page && own.page > long_value.page) ||
+                          (used.row > most.row && own.page >= long_value.page));
+        for (size_t at = 0; at < table->primary_count; at++)
+            gives_way &= table->primary[at] != i;
+        if (&table->columns[i] == column)
+            return gives_way;
+        used.page -= gives_way ? own.page - long_value.page : 0;
+        used.row -= gives_way ? own.row - long_value.row : 0;
+    }
+    return false;
+}
+
 /* information_schema gives a type in lower case, and without its collation. */
 static void
 set_type(struct column_def *column, const char *spelled)
@@ -167,6 +228,7 @@ static const struct statement_syntax statements = {
     .ddl = &mysql_ddl, \
     .statements = &statements, \
     .replicas = &mysql_replicas, \
+    .object_reader = &mysql_object_reader, \
     .check_access = mysql_check_access, \
     .has_binlog = true, \
     .ignores_case = true, \

@@ -10,11 +10,14 @@
 extern const struct driver mysql_driver; /* only in a build with the mysql feature */
 extern const struct ddl_dialect mysql_ddl;
 extern const struct object_dialect mysql_objects;
+extern const struct object_reader mysql_object_reader;
 extern const struct replica_probe mysql_replicas;
 
 const char *mysql_store_value(const struct storing *it, struct wc_bytes text);
 enum wc_status mysql_check_access(struct db *db, const char *label, const char *uri,
                                   struct db_verdict *out, struct wc_error *err);
+
+bool mysql_overflows_row(const struct table_def *table, const struct column_def *column);
 
 struct plan;
 

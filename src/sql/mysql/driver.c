@@ -306,6 +306,14 @@ is_duplicate(struct db *db, const struct wc_error *err)
 }
 
 static enum wc_status
+count_row(void *count, const struct wf_datum *row, struct wc_error *err)
+{
+    (void)row, (void)err;
+    ++*(uint64_t *)count;
+    return WC_OK;
+}
+
+static enum wc_status
 open_database(const struct db_request *request, struct db **out, struct wc_error *err)
 {
     struct mysql *self = wc_alloc(sizeof *self);
@@ -326,6 +334,13 @@ open_database(const struct db_request *request, struct db **out, struct wc_error
     WC_TRY(db_query_value(db, "SELECT @@max_allowed_packet", NULL, &limit, err));
     self->packet_limit = limit ? strtoull(limit, NULL, 10) : SIZE_MAX;
     free(limit);
+    /* InnoDB takes no write at a lower level while the server logs statements. */
+    uint64_t logs_statements = 0;
+    WC_TRY(db_query(db, "SELECT 1 FROM DUAL WHERE @@log_bin AND @@binlog_format = 'STATEMENT'",
+                    NULL, count_row, &logs_statements, err));
+    if (logs_statements > 0)
+        WC_TRY(
+            db_run(db, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ", NULL, NULL, err));
     WC_TRY(choose_database(self, request, err));
     db->name =
         connection->unix_socket

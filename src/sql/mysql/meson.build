@@ -4,6 +4,7 @@ walcap_sources += files(
   'dialect.c',
   'objects.c',
   'replica.c',
+  'source_objects.c',
   'store.c',
   'types.c',
 )

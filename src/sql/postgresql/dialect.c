@@ -86,6 +86,7 @@ const struct dialect postgresql_dialect = {
     .uses_libpq = true,
     .has_wal = true,
     .has_schemas = true,
+    .name_bytes = 63,
     .reading_sql = {"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "SELECT 1"},
     .schema_sql = POSTGRESQL_SCHEMA_SQL,
     .put_name = put_name,

@@ -33,6 +33,30 @@ struct set {
     bool only_counts; /* of a delete: see binding_count_written */
 };
 
+/* The remedies leave the rows that the target has as the source would now give them. */
+static enum wc_status
+refuse_foreign_value(const struct binding *binding, const struct bound_column *column,
+                     struct wc_bytes text, struct wc_error *err)
+{
+    const char *name = column->target->name, *zero = zero_date_of(column->source);
+    if (family_is_text(column->target->family) && text.len > 0 && memchr(text.ptr, 0, text.len))
+        return wc_fail(err, WC_REJECTED,
+                       "column %1$s: the value has a NUL (0x00), which no text of %2$s holds; to "
+                       "keep its bytes, run on the target: ALTER TABLE %3$s ALTER %4$s DROP "
+                       "DEFAULT, ALTER %4$s TYPE bytea USING convert_to(%4$s::text, 'UTF8')",
+                       name, binding->dialect->name, binding->quoted, column->quoted);
+    if (!zero_date_of(column->target) || !is_impossible_date(column->source, text) ||
+        wc_bytes_equal(text, wc_bytes_of(zero)))
+        return WC_OK;
+    return wc_fail(err, WC_REJECTED,
+                   "column %1$s: the date %2$.*3$s does not exist in %4$s; to keep it as text, run "
+                   "on the target: SET DateStyle = ISO; SET TimeZone = UTC; ALTER TABLE %5$s ALTER "
+                   "%6$s DROP DEFAULT, ALTER %6$s TYPE text USING replace(%6$s::text, '-infinity', "
+                   "'%7$s')",
+                   name, (const char *)text.ptr, (int)text.len, binding->dialect->name,
+                   binding->quoted, column->quoted, zero);
+}
+
 static enum wc_status
 store(const struct set *set, const struct bound_column *column, struct wf_datum *value,
       struct wc_error *err)
@@ -44,6 +68,8 @@ store(const struct set *set, const struct bound_column *column, struct wf_datum 
         value->bytes = wc_buf_bytes(&set->db->scratch);
         return WC_OK;
     }
+    if (column->source->native_type)
+        WC_TRY(refuse_foreign_value(set->binding, column, value->bytes, err));
     struct cell cell;
     WC_TRY(value_store(set->db->dialect, column->source, column->target, value->bytes,
                        &set->db->scratch, &cell, err));

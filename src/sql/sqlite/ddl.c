@@ -112,6 +112,20 @@ primary_clause(struct plan *plan, const struct alteration *alteration)
     return names ? plan_text(plan, "PRIMARY KEY (%s)", names) : NULL;
 }
 
+/* A number that becomes text gets the places that the source prints. */
+static const char *
+kept_value(struct plan *plan, const struct step *step, const struct column_def *column)
+{
+    const char *name = plan_name(plan, column->name);
+    if (!step || !step->type || !same(step->type, "TEXT") || column->family != FAMILY_NUMERIC ||
+        step->before->family != FAMILY_NUMERIC || step->before->scale <= 0)
+        return name;
+    return plan_text(plan,
+                     "CASE WHEN typeof(%1$s) IN ('integer', 'real') THEN printf('%%.%2$df', %1$s)"
+                     " ELSE %1$s END",
+                     name, step->before->scale);
+}
+
 static void
 remake(struct plan *plan, const struct alteration *alteration, bool renames,
        const struct string_list *dropped)
@@ -127,7 +141,7 @@ remake(struct plan *plan, const struct alteration *alteration, bool renames,
         if (step && !step->after)
             continue;
         parts = plan_join(plan, parts, redefine(plan, alteration, column));
-        from = plan_join(plan, from, plan_name(plan, column->name));
+        from = plan_join(plan, from, kept_value(plan, step, column));
         to = plan_join(plan, to, plan_name(plan, new_name(alteration, column)));
     }
     for (size_t i = 0; i < alteration->count; i++)

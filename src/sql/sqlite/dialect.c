@@ -22,7 +22,13 @@ put_type(const struct dialect *dialect, const struct column_def *column, size_t 
         [FAMILY_BYTEA] = "BLOB",
     };
     (void)key_width;
-    wc_buf_puts(out, types[column->family] ? types[column->family] : dialect->long_text_type);
+    /* A double tells apart all numbers of 15 digits, and an integer holds those of 18. */
+    if (column->family == FAMILY_NUMERIC && column->precision > 0 && column->scale >= 0 &&
+        column->scale <= column->precision &&
+        column->precision <= (column->scale == 0 ? EXACT_POWER : EXACT_DIGITS))
+        wc_buf_printf(out, "NUMERIC(%d,%d)", column->precision, column->scale);
+    else
+        wc_buf_puts(out, types[column->family] ? types[column->family] : dialect->long_text_type);
 }
 
 /* SQLite has no escapes, and its shell drops a carriage return at a line's end. */

@@ -134,32 +134,6 @@ def test_usual_values_reach_another_engine(source, target):
     assert int(copied[0]) == 2**64 - 1
 
 
-@on("postgresql")
-@pytest.mark.parametrize(
-    ("column", "value", "cause"),
-    [("date", "'0000-00-00'", "0000-00-00"), ("text", "CONCAT('a', CHAR(0))", "0x00")],
-    ids=["zero date", "NUL"],
-)
-def test_a_value_that_the_target_cannot_hold_is_named_or_queued(
-    source, target, column, value, cause
-):
-    source.sql(
-        "SET sql_mode = ''",
-        f"CREATE TABLE t (id int PRIMARY KEY, odd {column})",
-        f"INSERT INTO t VALUES (1, {value}), (2, NULL)",
-    )
-    log = source.refusal("--target", target.uri)
-    assert f"table {source.db.name}.t: insert of (id)=(1)" in log
-
-    source.drain("--target", target.uri, "--dlq-table-name", "rejected")
-    assert target.dump("t", source.db.name) == [(2, None)]
-    assert target.value("SELECT count(*) FROM rejected") == 1
-
-    words = ["--source", source.db.uri, "--target", target.uri, "--target-schema", "again"]
-    log = source.walcap.call("fetch", *words, "--node", 5, expect=1).log
-    assert f"{source.db.name}.t" in log and cause in log
-
-
 @only("mariadb")
 @on("sqlite")
 def test_a_year_of_two_digits_keeps_its_century(source, target):

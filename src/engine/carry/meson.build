@@ -1,0 +1,7 @@
+walcap_sources += files(
+  'aliases.c',
+  'carry.c',
+  'columns.c',
+  'keys.c',
+  'obstacles.c',
+)
