@@ -9,6 +9,7 @@
 #include "engine/carry/aliases.h"
 #include "engine/copy/copy.h"
 #include "engine/patterns.h"
+#include "engine/schema/lookup.h"
 #include "engine/schema/unstreamed.h"
 #include "sql/names.h"
 
@@ -190,19 +191,15 @@ schema_on_source(const struct survey *survey, const struct table_names *source, 
     return mirrors ? schema : NULL;
 }
 
-static bool
-has_counterpart(const struct db *target, const struct table_names *source, const char *schema,
-                const char *table)
+static void
+add_counterparts(const struct db *target, const struct table_names *source, struct lookup *out)
 {
-    bool has = db_is_alias(target, schema, table);
-    for (size_t i = 0; i < source->tables.count && !has; i++) {
+    for (size_t i = 0; i < source->tables.count; i++) {
+        const char *schema = db_schema_for(target, source->schemas.items[i]);
         char *name = db_table_for(target, schema, source->tables.items[i]);
-        has = strcmp(name, table) == 0 &&
-              (!db_dialect(target)->has_schemas ||
-               strcmp(db_schema_for(target, source->schemas.items[i]), schema) == 0);
+        *lookup_at_name(out, db_dialect(target)->has_schemas ? schema : NULL, name) = out;
         free(name);
     }
-    return has;
 }
 
 /* Not a dead-letter queue, which its columns show, nor a partition, whose rows its parent shows. */
@@ -226,6 +223,9 @@ report_extra_tables(const struct survey *survey, const struct table_names *sourc
     const struct settings *settings = survey->verification->settings;
     struct db *target = survey->verification->dbs[TARGET];
     struct table_names found = {0};
+    struct lookup counterparts = {0};
+    add_counterparts(target, source, &counterparts);
+    add_counterparts(target, &survey->selected, &counterparts);
     enum wc_status status = db_list_tables(target, add_name, &found, err);
     for (size_t i = 0; i < found.tables.count && status == WC_OK; i++) {
         const char *schema = found.schemas.items[i];
@@ -233,14 +233,17 @@ report_extra_tables(const struct survey *survey, const struct table_names *sourc
         const char *own = schema_on_source(survey, source, schema);
         bool is_worth = false;
         if (!own || !is_selected(settings, own, table) ||
-            has_counterpart(target, source, schema, table) ||
-            has_counterpart(target, &survey->selected, schema, table))
+            lookup_get_name(&counterparts, db_dialect(target)->has_schemas ? schema : NULL, table))
             continue;
-        status = is_worth_listing(target, schema, table, &is_worth, err);
+        /* db_describe would take an alias for the name of another table. */
+        is_worth = db_is_alias(target, schema, table);
+        if (!is_worth)
+            status = is_worth_listing(target, schema, table, &is_worth, err);
         if (status == WC_OK && is_worth)
             report_table_only_on(settings, TARGET, schema, table);
     }
     table_names_free(&found);
+    lookup_release(&counterparts, false);
     return status;
 }
 

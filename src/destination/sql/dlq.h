@@ -69,8 +69,8 @@ char *entry_mark(const char *types);
 /* Whether it has \u0000, at which yajl's tree would end a string. */
 bool entry_has_nul(const char *json);
 
-/* The column's type as the queue's column_types spells it. */
-const char *entry_type(const struct column_def *column);
+/* The column's type as the queue's column_types spells it. The caller frees it. */
+char *entry_type(const struct column_def *column);
 
 /* Appends the records of a change of that table, whose values are text. */
 WC_MUST_CHECK enum wc_status entry_put_records(const struct table_def *def, struct change change,

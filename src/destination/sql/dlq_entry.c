@@ -6,6 +6,9 @@
 #include "dlq.h"
 #include "model/table.h"
 
+/* Comes between a column's type and the one that it has on a source of another engine. */
+#define NATIVE_MARK " -- "
+
 static const struct op_name {
     const char *name;
     enum change_op op;
@@ -55,20 +58,24 @@ entry_put_row(const struct record *record, struct wc_buf *out)
 }
 
 /* A domain's name would not tell later how its values are spelled. */
-const char *
+char *
 entry_type(const struct column_def *column)
 {
     bool is_domain = column->base.name && strcmp(column->base.name, column->type_name) != 0;
-    return is_domain ? column->base.name : column->type;
+    if (column->native_type)
+        return wc_format("%s" NATIVE_MARK "%s", column->type, column->native_type);
+    return wc_strdup(is_domain ? column->base.name : column->type);
 }
 
 void
 entry_put_types(const struct table_def *def, const char *mark, struct wc_buf *out)
 {
     wc_buf_putc(out, '{');
-    for (size_t i = 0; i < def->column_count; i++)
-        put_member(def->columns[i].name,
-                   (struct wf_datum){wc_bytes_of(entry_type(&def->columns[i])), WF_TEXT}, out);
+    for (size_t i = 0; i < def->column_count; i++) {
+        char *type = entry_type(&def->columns[i]);
+        put_member(def->columns[i].name, (struct wf_datum){wc_bytes_of(type), WF_TEXT}, out);
+        free(type);
+    }
     if (mark)
         put_member("", (struct wf_datum){wc_bytes_of(mark), WF_TEXT}, out);
     wc_buf_putc(out, '}');
@@ -126,6 +133,18 @@ read_values(yajl_val object, const struct table_def *def, struct wf_datum *row, 
     return WC_OK;
 }
 
+static void
+set_type(struct column_def *column, const char *stored)
+{
+    char *type = wc_strdup(stored), *mark = strstr(type, NATIVE_MARK);
+    if (mark)
+        *mark = '\0';
+    column_def_set_type(column, type);
+    if (mark)
+        text_replace(&column->native_type, mark + strlen(NATIVE_MARK));
+    free(type);
+}
+
 static struct table_def *
 define(const struct entry_texts *entry, yajl_val types, yajl_val key)
 {
@@ -141,7 +160,7 @@ define(const struct entry_texts *entry, yajl_val types, yajl_val key)
         struct column_def *column = &def->columns[def->column_count++];
         column->name = wc_strdup(types->u.object.keys[i]);
         column->number = (uint16_t)def->column_count;
-        column_def_set_type(column, type ? type : "text");
+        set_type(column, type ? type : "text");
     }
     def->key_count = key->u.object.len;
     def->key = wc_alloc((def->key_count + 1) * sizeof *def->key);

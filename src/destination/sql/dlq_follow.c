@@ -214,7 +214,9 @@ follow_member(const struct alteration *alteration, bool is_type, const char *nam
         add_member(object, name, text);
     } else if (after && (is_type || !text)) {
         bool has_type = is_type && strcmp(after->type, "unknown") != 0;
-        add_member(object, after->name, has_type ? entry_type(after) : text);
+        char *type = has_type ? entry_type(after) : NULL;
+        add_member(object, after->name, type ? type : text);
+        free(type);
     } else if (after) {
         struct wc_buf value = {0};
         put_value(alteration, before, text, &value);
@@ -252,7 +254,9 @@ add_new_columns(const struct alteration *alteration, bool has_row, bool row_is_k
         if (column_numbered(alteration->before, column->number) || column->missing_unknown ||
             find_member(&objects[TYPES], column->name))
             continue;
-        add_member(&objects[TYPES], column->name, entry_type(column));
+        char *type = entry_type(column);
+        add_member(&objects[TYPES], column->name, type);
+        free(type);
         if (has_row)
             add_member(&objects[ROW], column->name, column->missing);
         if (row_is_key)

@@ -129,6 +129,16 @@ class Replica:
                 )
         return found
 
+    def as_text(self, table, column):
+        """SQLite keeps a short decimal as a number, which has no trailing zeros."""
+        name = quoted(column, "`")
+        if self.target.engine == "sqlite":
+            types = dict(self.target.rows("SELECT name, type FROM pragma_table_info(?)", table))
+            if places := re.fullmatch(r"NUMERIC\(\d+,([1-9]\d*)\)", types.get(column, "")):
+                padded = f"printf('%.{places[1]}f', {name})"
+                return f"iif(typeof({name}) IN ('integer', 'real'), {padded}, {name})"
+        return f"CAST({name} AS CHAR)"
+
     def flat_tables(self):
         """As postgresql_tables, of another engine."""
         if self.target.engine == "cockroachdb":
@@ -136,7 +146,7 @@ class Replica:
             return {name.removeprefix(OWN_ROWS): table for name, table in tables.items()}
         tables = {}
         for table, columns in self.flat_columns().items():
-            texts = ", ".join(f"CAST({quoted(column[0], '`')} AS CHAR)" for column in columns)
+            texts = ", ".join(self.as_text(table, column[0]) for column in columns)
             rows = self.target.rows(f"SELECT {texts} FROM {self.target.own_rows(table)}")
             tables[table] = columns, in_order(rows)
         return tables

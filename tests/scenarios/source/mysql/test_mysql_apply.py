@@ -306,7 +306,7 @@ def test_an_unfinished_copy_starts_over_in_one_snapshot(source, target):
         "CREATE TABLE large (id int, filler text)",
         "INSERT INTO large VALUES (1, REPEAT('x', 60000)), (2, REPEAT('y', 60000))",
         "CREATE TABLE small (day date)",
-        "INSERT INTO small VALUES ('0000-00-00')",
+        "INSERT INTO small VALUES ('2020-00-00')",
         "ANALYZE TABLE large, small",
     )
     words = ["--source", source.db.uri, "--target", target.uri]

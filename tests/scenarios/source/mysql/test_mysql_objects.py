@@ -146,6 +146,10 @@ def test_later_ddl_ends_right_and_stops_nothing(source, target, is_superuser):
         "ALTER TABLE p ADD added int NOT NULL DEFAULT 5",
         "ALTER TABLE p ALTER added DROP DEFAULT",
         "ALTER TABLE c MODIFY code varchar(9) COMMENT 'new'",
+        "ALTER TABLE c DROP FOREIGN KEY of_p",
+        "ALTER TABLE c MODIFY p bigint unsigned",
+        "ALTER TABLE p MODIFY id bigint unsigned AUTO_INCREMENT",
+        "ALTER TABLE c ADD CONSTRAINT of_p FOREIGN KEY (p) REFERENCES p (id)",
         "CREATE TABLE late (id int AUTO_INCREMENT PRIMARY KEY, c int DEFAULT 1, KEY c (c),"
         " CONSTRAINT of_c FOREIGN KEY (c) REFERENCES c (id))",
         "INSERT INTO late VALUES (6, 1)",
@@ -156,7 +160,7 @@ def test_later_ddl_ends_right_and_stops_nothing(source, target, is_superuser):
     assert sorted(foreign_keys(target)) == ["of_c", "of_code", "of_p"]
     assert target.rows(
         "SELECT column_name::text, column_default::text FROM information_schema.columns"
-        " WHERE table_name = 'p' AND column_default IS NOT NULL ORDER BY 1"
+        " WHERE table_name = 'p' AND column_default !~ 'nextval' ORDER BY 1"
     ) == [("a", "2"), ("b", "77")]
     assert target.value("SELECT col_description('c'::regclass, 3)") == "new"
 
@@ -175,6 +179,7 @@ def test_later_ddl_ends_right_and_stops_nothing(source, target, is_superuser):
         "of_c": False,
         "of_p": False,
     }
+    assert target.value("INSERT INTO p (added) VALUES (0) RETURNING id") == 5
     assert target.rows("INSERT INTO late DEFAULT VALUES RETURNING *") == [(21, 1)]
 
 
@@ -267,11 +272,11 @@ def test_values_that_postgresql_spells_otherwise(source, target):
 def test_a_value_that_the_target_cannot_hold_is_named_or_queued(source, target, column, usual, odd):
     source.sql(
         "SET sql_mode = ''",
-        f"CREATE TABLE t (id int PRIMARY KEY, odd {column} DEFAULT {usual})",
-        f"INSERT INTO t VALUES (1, {usual}), (2, NULL)",
+        f"CREATE TABLE t (id int PRIMARY KEY, odd {column} DEFAULT {usual}, zero date)",
+        f"INSERT INTO t VALUES (1, {usual}, 0), (2, NULL, NULL)",
     )
     source.fetch(target, *PUBLIC)
-    source.sql(f"INSERT INTO t VALUES (3, {odd})")
+    source.sql(f"INSERT INTO t VALUES (3, {odd}, 0)")
     remedy = "(SET DateStyle|ALTER TABLE).*'\\)"
     log = source.refusal("--target", target.uri, *PUBLIC)
     assert f"table {source.db.name}.t: insert of (id)=(3): column odd" in log
@@ -289,4 +294,10 @@ def test_a_value_that_the_target_cannot_hold_is_named_or_queued(source, target, 
 
     source.fetch(target, "--target-schema", "queued", "--node", 6, "--dlq-table-name", "rejected")
     assert target.rows("SELECT id FROM queued.t ORDER BY 1") == [(1,), (2,)]
-    assert target.value("SELECT count(*) FROM rejected") == 1
+    target.sql(
+        r"UPDATE rejected SET row_values = replace(replace(row_values, '\u0000', ''),"
+        " '2020-00-00', '2020-01-01')"
+    )
+    flags = ["--target", target.uri, "--target-schema", "queued", "--dlq-table-name", "rejected"]
+    source.walcap.call("dlq", "retry", *flags)
+    assert target.value("SELECT zero::text FROM queued.t WHERE id = 3") == "-infinity"
