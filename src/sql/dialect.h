@@ -21,7 +21,7 @@ struct dialect {
     const struct ddl_dialect *ddl;             /* ddl/dialect.h */
     const struct statement_syntax *statements; /* literal_write.h, if it writes that way */
     const struct replica_probe *replicas;      /* replicas.h, if it can be a source too */
-    const struct object_reader *object_reader; /* source_objects.h; likewise */
+    const struct object_reader *object_reader; /* ddl/source_objects.h; likewise */
 
     /* For preflight: fails unless walcap can write there. db is NULL for a file yet to be made. */
     enum wc_status (*check_access)(struct db *db, const char *label, const char *uri,

@@ -106,7 +106,8 @@ await_quiet(struct cutover *self, uint64_t *last_change, struct wc_error *err)
 static enum wc_status
 level_objects(struct cutover *self, uint64_t *last_change, struct wc_error *err)
 {
-    struct carry carry = {self->settings, self->node->id, self->target, .names_all = true};
+    struct carry carry = {self->settings, self->node->id, self->target, .names_all = true,
+                          .rechecks = self->settings->copy.rows};
     enum wc_status status = schema_record_find_node(
         self->target, self->remote.watch->source_id.database, &carry.node, err);
     if (status != WC_OK && status != WC_MISSING)

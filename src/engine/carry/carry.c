@@ -53,12 +53,12 @@ carrying_attempt(struct carrying *self, const struct carried *table, const char 
     if (plan->status != WC_OK)
         return ATTEMPT_FAILED;
     log_debug("on the target: %s", sql);
-    plan->status = sync_begin(&self->sync, plan->err);
+    plan->status = db_begin(plan->db, plan->err);
     plan_run(plan, sql);
     bool does_not_suit = plan->status != WC_OK && is_unsuited(db_pg(plan->db)->sqlstate);
     if (then_run && plan->status == WC_OK)
         then_run(self, context);
-    plan->status = sync_end(&self->sync, plan->status, plan->err);
+    plan->status = db_conclude(plan->db, plan->status, plan->err);
     if (plan->status == WC_OK || plan->status == WC_RETRY)
         return plan->status == WC_OK ? ATTEMPT_MADE : ATTEMPT_FAILED;
     plan->status = WC_OK;
@@ -189,6 +189,10 @@ level(struct carrying *self)
     name_all_left_out(self);
     if (carry->analyzes)
         analyze(self);
+    /* Builds do not wait for the disk, so this gives the record a commit that does. */
+    schema_record_put(&self->sync.record, schema_item_of("levelled"),
+                      (struct schema_fields){.name = "levelled"})
+        ->is_unsaved = true;
 }
 
 static void
@@ -242,6 +246,8 @@ carry_out(const struct carry *carry, void (*work)(struct carrying *self), struct
 enum wc_status
 carry_level(const struct carry *carry, struct wc_error *err)
 {
+    if (carry->rechecks && carry->copies_all)
+        WC_TRY(drop_foreign_keys(carry, &(size_t){0}, err));
     return carry_out(carry, level, err);
 }
 

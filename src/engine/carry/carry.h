@@ -17,6 +17,7 @@ struct carry {
     const struct string_list *tables; /* by the source's names; NULL for all that are selected */
     bool names_all;                   /* that is left out, and not only what is new */
     bool analyzes;
+    bool rechecks; /* the foreign keys that are there, which a replica's writes have passed by */
 
     /* May be NULL. Called about five times a second while indexes are built. */
     enum wc_status (*tick)(void *context, struct wc_error *err);

@@ -4,7 +4,7 @@
 
 #include "carry.h"
 #include "engine/schema/sync.h"
-#include "sql/source_objects.h"
+#include "sql/ddl/source_objects.h"
 
 /* A table that both sides have. */
 struct carried {
@@ -48,6 +48,10 @@ enum attempt carrying_attempt(struct carrying *self, const struct carried *table
                               const char *sql,
                               void (*then_run)(struct carrying *self, void *context),
                               void *context);
+
+/* obstacles.c: drops all that came from the source, and adds to *count. */
+WC_MUST_CHECK enum wc_status drop_foreign_keys(const struct carry *carry, size_t *count,
+                                               struct wc_error *err);
 
 /* columns.c */
 void level_columns(struct carrying *self, struct carried *table);

@@ -35,26 +35,33 @@ search_end(struct search *self)
 }
 
 enum wc_status
-carry_suspend_foreign_keys(const struct carry *carry, struct wc_error *err)
+drop_foreign_keys(const struct carry *carry, size_t *count, struct wc_error *err)
 {
-    bool is_replica;
-    WC_TRY(db_act_as_replica(carry->target, &is_replica, err));
-    if (is_replica || !carry->copies_all)
-        return WC_OK;
     struct search self = search_begin(carry, 0, err);
-    size_t count = 0;
     for (size_t i = 0; i < self.keys.count; i++) {
         const char *const *key = self.keys.rows[i];
         if (is_true(key[KEY_IS_FOREIGN]) && key_row(&self.record, key)) {
             plan_run(&self.plan, key[KEY_DROP]);
-            count++;
+            ++*count;
         }
     }
-    if (count > 0 && self.plan.status == WC_OK)
+    return search_end(&self);
+}
+
+enum wc_status
+carry_suspend_foreign_keys(const struct carry *carry, struct wc_error *err)
+{
+    bool is_replica = true;
+    size_t count = 0;
+    if (carry->copies_all)
+        WC_TRY(db_act_as_replica(carry->target, &is_replica, err));
+    if (!is_replica)
+        WC_TRY(drop_foreign_keys(carry, &count, err));
+    if (count > 0)
         log_info("the target's role may not set session_replication_role, so the source's foreign "
                  "keys (%zu) are dropped there until fetch, --until now or cutover ends",
                  count);
-    return search_end(&self);
+    return WC_OK;
 }
 
 static bool

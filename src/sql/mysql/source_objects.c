@@ -1,5 +1,5 @@
 /* Reads a source's indexes, foreign keys, defaults and comments. It takes only SELECT. */
-#include "sql/source_objects.h"
+#include "sql/ddl/source_objects.h"
 
 #include <stdlib.h>
 

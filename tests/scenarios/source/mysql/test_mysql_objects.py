@@ -20,9 +20,10 @@ SHOP = [
     " CONSTRAINT works_at FOREIGN KEY (store) REFERENCES Store (StoreId) ON DELETE CASCADE,"
     " CONSTRAINT `under ``x` FOREIGN KEY (boss) REFERENCES staff (id) ON DELETE SET NULL,"
     " CONSTRAINT coded FOREIGN KEY (code) REFERENCES Store (code) ON UPDATE CASCADE)",
-    "CREATE TABLE film (id bigint unsigned AUTO_INCREMENT PRIMARY KEY, title varchar(99), plot text,"
-    " rate decimal(4,2) NOT NULL DEFAULT 4.99, rating enum('G', 'R') NOT NULL, n int DEFAULT -1,"
-    " note varchar(20) DEFAULT 'it''s \\\\ é\\n', word varchar(9) DEFAULT 'NULL', b bit(3) DEFAULT 2,"
+    "CREATE TABLE film (id bigint unsigned AUTO_INCREMENT PRIMARY KEY, title varchar(99),"
+    " plot text, rate decimal(4,2) NOT NULL DEFAULT 4.99, rating enum('G', 'R') NOT NULL,"
+    " n int DEFAULT -1, b bit(3) DEFAULT 2,"
+    " note varchar(20) DEFAULT 'it''s \\\\ é\\n', word varchar(9) DEFAULT 'NULL',"
     " raw binary(3) DEFAULT 0xff41, seen datetime NOT NULL DEFAULT '0000-00-00 00:00:00',"
     " stamp timestamp NULL DEFAULT '2020-01-02 03:04:05', doc json DEFAULT ('[]'),"
     " face varchar(5) CHARSET utf8mb4 DEFAULT '😀',"
@@ -120,8 +121,8 @@ def test_fetch_brings_what_the_application_needs(source, target):
 def test_later_ddl_ends_right_and_stops_nothing(source, target, is_superuser):
     source.sql(
         "CREATE TABLE p (id int AUTO_INCREMENT PRIMARY KEY, code varchar(9), a int DEFAULT 1,"
-        " b int DEFAULT 1, u int, v int, UNIQUE KEY code (code), UNIQUE KEY u (u), UNIQUE KEY v (v),"
-        " KEY a (a))",
+        " b int DEFAULT 1, u int, v int, UNIQUE KEY code (code), UNIQUE KEY u (u),"
+        " UNIQUE KEY v (v), KEY a (a))",
         "CREATE TABLE c (id int PRIMARY KEY, p int, code varchar(9) COMMENT 'old',"
         " CONSTRAINT of_p FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE,"
         " CONSTRAINT of_code FOREIGN KEY (code) REFERENCES p (code))",
@@ -169,14 +170,15 @@ def test_later_ddl_ends_right_and_stops_nothing(source, target, is_superuser):
     source.sql(
         "ALTER TABLE p DROP KEY b, ADD KEY added (added)",
         "ALTER TABLE c DROP FOREIGN KEY of_code",
-        "INSERT INTO late VALUES (20, 1)",
+        "SET foreign_key_checks = 0",
+        "INSERT INTO late VALUES (7, 99), (20, 1)",
         "DELETE FROM late WHERE id = 20",
     )
     source.walcap.call("cutover", "--source", source.db.uri, *words)
     node.wait()
     assert {"mine", "p_added"} <= set(indexes(target))
     assert {name: "NOT VALID" in text for name, text in foreign_keys(target).items()} == {
-        "of_c": False,
+        "of_c": True,
         "of_p": False,
     }
     assert target.value("INSERT INTO p (added) VALUES (0) RETURNING id") == 5

@@ -1,8 +1,8 @@
 /* What a table has besides its columns and primary key, on a source that is not PostgreSQL. */
-#ifndef WALCAP_SQL_SOURCE_OBJECTS_H
-#define WALCAP_SQL_SOURCE_OBJECTS_H
+#ifndef WALCAP_SQL_DDL_SOURCE_OBJECTS_H
+#define WALCAP_SQL_DDL_SOURCE_OBJECTS_H
 
-#include "ddl/plan.h"
+#include "plan.h"
 
 enum { MOST_KEY_PARTS = 32 };
 
