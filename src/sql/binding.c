@@ -35,7 +35,8 @@ find_renamed(const struct binding *binding, const struct column_def *column)
         const struct column_def *other = &target->columns[at];
         bool is_matched = false;
         for (size_t i = 0; i < source->column_count; i++)
-            is_matched |= find_column(binding, &source->columns[i]) == other;
+            is_matched |=
+                column_for(binding->dialect, source, &source->columns[i], target) == (int)at;
         if (!is_matched && !other->generated &&
             (!found || at == (size_t)(column - source->columns)))
             found = other;

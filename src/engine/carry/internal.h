@@ -58,7 +58,7 @@ void level_columns(struct carrying *self, struct carried *table);
 void level_counter(struct carrying *self, const struct carried *table);
 
 /* keys.c. Without makes, it only drops. */
-void level_keys(struct carrying *self, bool makes);
+void level_keys(struct carrying *carrying, bool makes);
 
 /*
  * Lists a target's indexes and foreign keys in the columns below: those of the table $1 and the
