@@ -37,6 +37,7 @@ find_renamed(const struct binding *binding, const struct column_def *column)
         for (size_t i = 0; i < source->column_count; i++)
             is_matched |=
                 column_for(binding->dialect, source, &source->columns[i], target) == (int)at;
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a table with columns has them. */
         if (!is_matched && !other->generated &&
             (!found || at == (size_t)(column - source->columns)))
             found = other;

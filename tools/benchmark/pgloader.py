@@ -7,9 +7,9 @@ from lib.installs import clean_environment
 from lib.mysql import MyDatabase, MyServer
 from lib.runner import program
 
+from .backlog import SETTINGS
 from .plan import BenchError, Plan, say
 from .processes import Cost, measure, median_cost
-from .replicas import SETTINGS
 from .results import Section, Table, number
 
 FETCH = "walcap fetch"

@@ -4,11 +4,13 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "engine/carry/carry.h"
 #include "engine/destination.h"
 #include "mend.h"
 #include "order.h"
 #include "sql/ddl/schema.h"
 #include "state/dlq_table.h"
+#include "state/schema_record.h"
 
 /* Each is tried once the one before has failed on a row. */
 enum manner {
@@ -139,6 +141,20 @@ try_group(struct group *group, struct wc_error *err)
     return status;
 }
 
+/* A key that came from a source of another engine may be older than the view's rows. */
+static enum wc_status
+drop_obstacle(const struct resync *resync, const char *cause, bool *found, struct wc_error *err)
+{
+    struct carry carry = {resync->settings, resync->node, resync->target, .copies_all = true};
+    if (!carry_applies(resync->settings, resync->target))
+        return WC_OK;
+    enum wc_status status =
+        schema_record_find_node(resync->target, resync->view->source_id.database, &carry.node, err);
+    if (status != WC_OK)
+        return status == WC_MISSING ? WC_OK : status;
+    return carry_find_obstacle(&carry, cause, true, found, err);
+}
+
 static enum wc_status
 resync_group(struct group group, struct wc_error *err)
 {
@@ -151,6 +167,13 @@ resync_group(struct group group, struct wc_error *err)
             WC_TRY(dlq_table_create(
                 (struct dlq_table){resync->target, resync->settings->apply.dlq_table_name}, err));
         enum wc_status status = try_group(&group, err);
+        struct wc_error later;
+        bool was_stale = false;
+        if (status == WC_REJECTED && group.manner == REWRITING &&
+            drop_obstacle(resync, err->message, &was_stale, &later) != WC_OK)
+            return (*err = later).status;
+        if (was_stale)
+            continue;
         if (status != WC_RUN_ALONE && (status != WC_REJECTED || group.manner >= last))
             return status;
         if (status == WC_REJECTED) {

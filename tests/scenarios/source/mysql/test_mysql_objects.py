@@ -185,6 +185,21 @@ def test_later_ddl_ends_right_and_stops_nothing(source, target, is_superuser):
     assert target.rows("INSERT INTO late DEFAULT VALUES RETURNING *") == [(21, 1)]
 
 
+def test_a_dropped_unique_key_stops_no_resync(source, target):
+    source.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, u int, v int, UNIQUE KEY u (u), UNIQUE KEY v (v))",
+        "INSERT INTO t VALUES (1, 1, 1)",
+    )
+    source.fetch(target, *PUBLIC)
+    source.sql("ALTER TABLE t DROP KEY u", "SET sql_log_bin = 0", "INSERT INTO t VALUES (2, 1, 2)")
+    source.walcap.call(
+        *source.words("--until", source.server.gtid_set(), "--target", target.uri, *PUBLIC)
+    )
+    source.verify(target, *PUBLIC, "--repair")
+    assert target.dump("t") == [(1, 1, 1), (2, 1, 2)]
+    assert list(indexes(target)) == ["t_v"]
+
+
 def test_prepared_tables_and_long_names(source, target):
     long, wide = "n" * 63, "é" * 40
     source.sql(
