@@ -7,9 +7,11 @@
 #include "engine/carry/carry.h"
 #include "engine/destination.h"
 #include "mend.h"
+#include "model/own_tables.h"
 #include "order.h"
 #include "sql/ddl/schema.h"
 #include "state/dlq_table.h"
+#include "state/own_table.h"
 #include "state/schema_record.h"
 
 /* Each is tried once the one before has failed on a row. */
@@ -149,7 +151,9 @@ drop_obstacle(const struct resync *resync, const char *cause, bool *found, struc
     if (!carry_applies(resync->settings, resync->target))
         return WC_OK;
     enum wc_status status =
-        schema_record_find_node(resync->target, resync->view->source_id.database, &carry.node, err);
+        carry.node >= 0 ? own_table_find(resync->target, SCHEMA_TABLE, err)
+                        : schema_record_find_node(resync->target, resync->view->source_id.database,
+                                                  &carry.node, err);
     if (status != WC_OK)
         return status == WC_MISSING ? WC_OK : status;
     return carry_find_obstacle(&carry, cause, true, found, err);
