@@ -123,6 +123,7 @@ follow_publication(struct pg_view *self, const struct pg_view_config *config, st
     PGresult *rows = NULL;
     if (!config->publication || self->server.version->number < 150000)
         return WC_OK;
+    WC_TRY(pg_query(&self->leader, "SET LOCAL client_encoding = 'UTF8'", NULL, NULL, err));
     WC_TRY(pg_query(&self->leader, sql, PG_PARAMS(config->publication), &rows, err));
     for (int row = 0; row < PQntuples(rows); row++) {
         struct wc_buf filter = {0};

@@ -272,6 +272,8 @@ read_tables(struct sight *sight, struct publisher *publisher, struct table_build
     forget_tables(sight);
     WC_TRY(publisher_read_publication(publisher, &sight->publication, err));
     WC_TRY(table_builder_read_catalog(builder, err));
+    /* The catalog was read in the database's own encoding. */
+    WC_TRY(pg_query(source, "SET LOCAL client_encoding = 'UTF8'", NULL, NULL, err));
     WC_TRY(read_type_parts(sight, source, err));
     char *sql = wc_format(FACTS_SQL, published_schemas_sql(source),
                           PQserverVersion(source->conn) < 180000
