@@ -149,6 +149,9 @@ judge_stamps(const struct watch *watch, struct relation *relation)
     const struct stamps *then = &relation->stamps, *now = &present->stamps;
     bool is_refiled = then->file != now->file;
     const char *retyped = relation->def ? retyped_column(relation->def, present->def) : NULL;
+    if (!relation->layout && !(present->is_published && present->is_inborn))
+        relation_doubt(relation,
+                       "it has joined the publication, and no change has the rows that it had");
     if (strcmp(then->membership, now->membership) != 0)
         relation_doubt(relation, "its place in the publication has changed");
     if (is_refiled && (strcmp(then->columns, now->columns) != 0 ||
@@ -171,12 +174,8 @@ meet(struct watch *watch, struct relation *relation)
 {
     const struct sighting *present = relation->present;
     stamps_assign(&relation->stamps, &present->stamps);
-    if (!relation->layout) {
-        if (present->is_captured && !(present->is_published && present->is_inborn))
-            relation_doubt(relation, "it has joined the publication, and no change has the rows "
-                                     "that it had");
+    if (!relation->layout)
         return;
-    }
     relation->def = table_builder_define(watch->builder, relation->layout);
     relation->stamps.file = relation->layout->filenode;
     relation->unstored = true;

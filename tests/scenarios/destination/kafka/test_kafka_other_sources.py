@@ -34,13 +34,13 @@ def test_from_a_logical_slot(db, cluster, walcap, topics):
     walcap.call(*topics.source(target), "--until", "now")
     assert contents(target) == contents(db)
 
-    state = ["--state", "sqlite:state"]
-    drain(walcap, *topics.sink(), *state)
-    db.sql("ALTER TABLE item ALTER v TYPE text USING 'other'")
-    db.sql("INSERT INTO item VALUES (5)")
-    assert "--on-ddl ignore" in drain(walcap, *topics.sink(), *state, expect=1).log
-    passed = drain(walcap, *topics.sink(), *state, "--on-ddl", "ignore")
-    assert "may have got new values" in passed.log
+    db.sql("ALTER TABLE item ALTER v TYPE text USING 'other'", "INSERT INTO item VALUES (5)")
+    db.sql("CREATE TABLE later(id int PRIMARY KEY); INSERT INTO later VALUES (1)")
+    drain(walcap, *topics.sink())
+    db.sql("ALTER TABLE item RENAME n TO m", "DELETE FROM later")
+    drain(walcap, *topics.sink())
+    walcap.call(*topics.source(target), "--until", "now")
+    assert contents(target) == contents(db)
 
 
 def test_from_a_binlog(db, new_walcap, topics):

@@ -164,12 +164,9 @@ def test_a_position_or_a_layout_that_was_edited(replica):
 
 
 def test_a_table_that_the_target_lacks(replica, db):
-    replica.require_goes_on()
     replica.db.sql("DROP TABLE t")
-    db.sql("INSERT INTO t VALUES (10, 10)")
-    fetch = flags_told("walcap (fetch [^;]*)", replica.stop())
-    replica.walcap.call(*fetch, *replica.flags)
-    replica.require_goes_on()
+    db.sql("INSERT INTO t VALUES (2, 2)")
+    replica.require_goes_on(*flags_told("fill it, add ([^;]*)", replica.stop()))
 
 
 def test_a_position_that_has_vanished(replica, walcap):
@@ -232,13 +229,10 @@ def test_a_slot_that_is_there_or_in_use(empty, db, walcap):
 
 
 def test_a_table_in_doubt_is_left_out(replica, db):
-    db.sql(
-        "CREATE TABLE other(id int PRIMARY KEY); INSERT INTO other VALUES (1)",
-        "ALTER TABLE t ADD x float8 DEFAULT random()",
-        "INSERT INTO t VALUES (2); INSERT INTO other VALUES (2)",
-    )
-    replica.drain(*flags_told("table out with (.*)", replica.stop()))
-    assert replica.db.rows("TABLE other ORDER BY 1") == [(1,), (2,)]
+    db.sql(f"ALTER PUBLICATION {QUOTED} SET (publish = 'insert')")
+    flags = flags_told("leave the table out with (.*)", replica.stop())
+    db.sql("INSERT INTO t VALUES (2, 2)")
+    replica.drain(*flags)
     assert replica.db.rows("TABLE t") == [(1, 1)]
 
 

@@ -93,7 +93,7 @@ def test_only_an_unread_slot_of_its_own_is_dropped_unasked(walcap, db, target):
     assert "has the finished copy for slot s" in fetch(walcap, target, expect=1).log
     drain(walcap, "--target", target.dsn)
     anew = ["--table-handling", "truncate-if-exists"]
-    assert RECREATE in fetch(walcap, target, *anew, expect=1).log
+    assert RECREATE in fetch(walcap, target, *anew, "--exclude-table", "journal", expect=1).log
     db.sql("INSERT INTO journal(amount) VALUES (1)")
     fetch(walcap, target, *anew, RECREATE)
     assert published(db) == ["account", "journal"]

@@ -165,7 +165,7 @@ def test_columns_that_exchange_names_behind_a_logical_slot(replica):
 
 
 @on("sqlite")
-def test_a_logical_slot_is_given_its_new_copy(replica):
+def test_a_logical_slot_needs_none_for_a_table_that_joins(replica):
     flags = ("--target", replica.target.uri, "--table", "kept*")
     replica.source.sql(
         "CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE kept (LIKE a INCLUDING ALL)"
@@ -176,9 +176,7 @@ def test_a_logical_slot_is_given_its_new_copy(replica):
         "INSERT INTO a VALUES (1); INSERT INTO kept VALUES (2)",
         "ALTER TABLE a RENAME TO kept_too; INSERT INTO kept_too VALUES (3)",
     )
-    log = drain(replica.walcap, *flags, expect=1).log
-    more = re.search(r"fetch again with (--.*)$", log, re.MULTILINE)[1].split()
-    replica.walcap.call("fetch", *flags, *FETCH_NAMES, *more)
+    drain(replica.walcap, *flags)
     replica.source.sql("INSERT INTO kept_too VALUES (4)")
     drain(replica.walcap, *flags)
     replica.require_equal()
