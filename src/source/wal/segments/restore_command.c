@@ -21,6 +21,9 @@ enum { WAIT_MS = 50, LOOK_EVERY_MS = 2, TERM_PATIENCE_MS = 1000, QUOTED_BYTES = 
 /* From here on, an exit status is the shell's: not executable, not found, or 128 + a signal. */
 enum { FIRST_SHELL_STATUS = 126, SIGNAL_STATUS = 128 };
 
+/* What cp, pgBackRest and Barman exit with for a missing file, and what WAL-G does. */
+enum { MISSING_STATUS = 1, WAL_G_MISSING_STATUS = 74 };
+
 struct restore_command {
     char *name;
     pid_t pid;  /* also its process group; 0 once it has ended */
@@ -142,11 +145,15 @@ restore_command_wait(struct restore_command *command, struct wc_error *err)
         wc_fail(err, WC_FAILED, "--restore-command was ended by signal %d while it fetched %s",
                 code - SIGNAL_STATUS, command->name);
     else
-        wc_fail(err, code < FIRST_SHELL_STATUS ? WC_MISSING : WC_FAILED,
+        wc_fail(err,
+                code == MISSING_STATUS || code == WAL_G_MISSING_STATUS ? WC_MISSING : WC_FAILED,
                 "--restore-command exited %d for %s", code, command->name);
     quote_output(command, err);
     if (err->status == WC_MISSING)
         return WC_MISSING;
+    if (code < FIRST_SHELL_STATUS)
+        return wc_remedy(err, "put that right, or if it only means that the archive lacks the "
+                              "file, end the command with || exit 1");
     return wc_remedy(err, "check that walcap's user can run the command, with walcap's PATH");
 }
 

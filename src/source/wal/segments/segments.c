@@ -26,6 +26,7 @@ struct segments {
     struct restore *restore;          /* NULL without --restore-command */
     struct string_list searched_dirs; /* those of config, and then that of restore; all borrowed */
     struct segments_config searched;  /* config with those */
+    struct wc_error refusal;          /* the command's last, of a segment that was wanted */
 
     uint64_t next;            /* the end of the last record given */
     uint64_t need;            /* how far the reader last asked for */
@@ -238,6 +239,7 @@ fetch(struct segments *segments, struct spool_request *request, struct wc_error 
     if (refusal.status != WC_MISSING)
         return status;
 
+    segments->refusal = refusal;
     /* A command that cannot reach its archive exits just as it does at the archive's end. */
     if (segments->exhausted)
         log_info("taking the archive to end here: %s", refusal.message);
@@ -389,4 +391,16 @@ bool
 segments_passed(const struct segments *segments, uint64_t lsn)
 {
     return segments->need > lsn;
+}
+
+const char *
+segments_refusal(const struct segments *segments)
+{
+    return segments->refusal.status == WC_MISSING ? segments->refusal.message : NULL;
+}
+
+bool
+segments_has_restored(const struct segments *segments)
+{
+    return segments->searched_dirs.count > segments->config.dirs->count;
 }

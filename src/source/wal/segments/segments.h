@@ -52,4 +52,10 @@ bool segments_exhausted(const struct segments *segments);
 /* After WC_AGAIN: the record that is not whole yet cannot end at or before lsn. */
 bool segments_passed(const struct segments *segments, uint64_t lsn);
 
+/* What --restore-command said when it last lacked a segment that was wanted, or NULL. Lent. */
+const char *segments_refusal(const struct segments *segments);
+
+/* Whether --restore-command has given any segment. */
+bool segments_has_restored(const struct segments *segments);
+
 #endif

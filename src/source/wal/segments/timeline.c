@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "base/position.h"
 #include "restore.h"
 #include "wal_file.h"
@@ -173,6 +174,9 @@ timelines_restore(const struct settings *settings, uint32_t timeline, uint64_t l
     }
     restore_free(restore);
     *history = search.best;
+    if (status == WC_MISSING)
+        log_info("taking timeline %" PRIu32 " to be the newest: %s", timeline_newest(history),
+                 err->message);
     return status == WC_MISSING ? WC_OK : status;
 }
 

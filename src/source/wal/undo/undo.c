@@ -10,9 +10,15 @@
 #include "source/wal/commands.h"
 #include "walfmt/value.h"
 
-#define EARLIER_WAL "; for earlier WAL give pg_wal or an archive as --wal-dir, or --restore-command"
-
 enum { WAIT_MS = 100 };
+
+static const char *
+earlier_wal(const struct undo *undo)
+{
+    return undo->settings.restore_command
+               ? "--restore-command gave no earlier WAL"
+               : "for earlier WAL give pg_wal or an archive as --wal-dir, or --restore-command";
+}
 
 enum wc_status
 undo_read(struct undo *undo, uint64_t from, uint64_t until, record_fn visit, void *context,
@@ -113,7 +119,8 @@ check_whole(struct undo *undo, uint32_t xid)
         return true;
     if (undo->problems.count < MOST_PROBLEMS)
         note_once(&undo->problems,
-                  wc_format("transaction %u may have begun in WAL that is gone" EARLIER_WAL, xid));
+                  wc_format("transaction %u may have begun in WAL that is gone; %s", xid,
+                            earlier_wal(undo)));
     return false;
 }
 
@@ -238,14 +245,13 @@ note_gaps(struct undo *undo)
                             time.len ? ", whose first commit is at " : "", wc_buf_text(&time));
     if (!history->covers_range && choice->xid_count == 0 &&
         (choice->since.lsn || choice->since.time))
-        note_once(&undo->problems, wc_format("the WAL is gone before %s" EARLIER_WAL, start));
+        note_once(&undo->problems,
+                  wc_format("the WAL is gone before %s; %s", start, earlier_wal(undo)));
     for (size_t i = 0; i < choice->xid_count; i++)
         if (!history->is_found[i])
-            note_once(
-                &undo->problems,
-                wc_format(
-                    "transaction %u has no commit in the range, in the WAL from %s" EARLIER_WAL,
-                    choice->xids[i], start));
+            note_once(&undo->problems,
+                      wc_format("transaction %u has no commit in the range, in the WAL from %s; %s",
+                                choice->xids[i], start, earlier_wal(undo)));
     if (history->first_with_rows != 0 && history->first_with_rows <= history->catalog_known)
         note_once(&undo->problems,
                   wc_format("the commits up to " LSN_FMT " cannot be read, as a catalog was "
@@ -273,6 +279,17 @@ report(struct undo *undo, struct undo_output *output, struct wc_error *err)
 
     /* A list of all that there is has nothing to lack. */
     bool is_bounded = undo->choice.xid_count > 0 || settings->undo.since;
+    const struct segments *segments = undo->link.segments;
+    const char *refusal = segments_refusal(segments);
+    /* A command that cannot reach its archive may exit just as it does at the archive's start. */
+    if (refusal && !is_bounded && !segments_has_restored(segments))
+        return wc_fail(err, WC_FAILED,
+                       "no WAL has come from the archive: %s; correct the command, or leave it out "
+                       "to list only the WAL that is at hand",
+                       refusal);
+    if (refusal && (!is_bounded || undo->problems.count > 0))
+        log_write(is_bounded ? LOG_WARNING : LOG_INFO, "taking the archive to begin here: %s",
+                  refusal);
     if (undo->problems.count > 0 && is_bounded)
         return wc_fail(
             err, WC_FAILED,

@@ -9,6 +9,7 @@ import pytest
 from lib import wait_until
 from lib.cluster import SERVER_USER
 from recording import ALL_IDS, ROWS_A_SEGMENT, Recording
+from remedies import printed
 from sources import SMALL_SEGMENTS, finish_segment, ids, insert, last_line, numbered, recycle
 
 pytestmark = [pytest.mark.once, pytest.mark.since(11)]
@@ -101,6 +102,24 @@ def test_faults_are_named(recording, tmp_path):
     assert recording.paths[1].name in last_line(gap)
     assert ids(gap) == ALL_IDS[:ROWS_A_SEGMENT]
     assert not restored(recording.walcap)
+
+
+def test_an_archive_that_is_down_is_not_taken_for_an_empty_one(recording):
+    copy = "cp archive/%f %p"
+    no_history = f"case %f in *.history) echo unreachable; exit 103;; esac; {copy}"
+    stopped = last_line(decode(recording, no_history, expect=1))
+    assert 'exited 103 for 00000002.history; it printed "unreachable"' in stopped
+    assert ids(decode(recording, f"({no_history}) {printed(r'[|]+ exit 1', stopped)}")) == ALL_IDS
+    assert ids(decode(recording, f"{copy} || exit 74")) == ALL_IDS
+
+    recording.leave_only_the_archive()
+    undo = ["undo", "--list", "--restore-command"]
+    for status, chosen in [(37, []), (1, []), (1, ["--xid", 3])]:
+        command = f"echo no stanza; exit {status} # %f %p"
+        log = recording.walcap.call(*undo, command, *chosen, expect=1).log
+        assert 'it printed "no stanza"' in log
+        assert "for earlier WAL give" not in log
+    assert "inserted" in recording.walcap.call(*undo, copy).text
 
 
 @pytest.mark.before(16)  # the newest that Debian 12's pgBackRest knows is 15
