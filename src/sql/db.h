@@ -95,6 +95,9 @@ WC_MUST_CHECK enum wc_status db_act_as_replica(struct db *db, bool *done, struct
 /* The schema that a source's schema goes to, by --target-schema and the engine. Lent. */
 const char *db_schema_for(const struct db *db, const char *source_schema);
 
+/* type, or if db is an older PostgreSQL that lacks it, one that holds its values. Caller frees. */
+char *db_known_type(const struct db *db, const char *type);
+
 /* The schema of walcap's own tables. Lent. */
 const char *db_own_schema(const struct db *db);
 

@@ -85,3 +85,27 @@ column_is_money(const struct column_def *column)
     const char *type = column->element.name ? column->element.name : column->base.name;
     return !column->native_type && type && strcmp(type, "money") == 0;
 }
+
+char *
+db_known_type(const struct db *db, const char *type)
+{
+    static const struct {
+        const char *name;
+        int since;
+        const char *holder;
+    } newer[] = {
+        {"macaddr8", 100000, "text"},       {"jsonpath", 120000, "text"},
+        {"xid8", 130000, "numeric(20,0)"},  {"pg_snapshot", 130000, "text"},
+        {"regcollation", 130000, "text"},   {"int4multirange", 140000, "text"},
+        {"int8multirange", 140000, "text"}, {"nummultirange", 140000, "text"},
+        {"tsmultirange", 140000, "text"},   {"tstzmultirange", 140000, "text"},
+        {"datemultirange", 140000, "text"}, {"oid8", 190000, "numeric(20,0)"},
+        {"regdatabase", 190000, "text"},
+    };
+    size_t len = strcspn(type, "[");
+    for (size_t i = 0; i < ARRAY_LEN(newer) && db->dialect->has_wal; i++)
+        if (strlen(newer[i].name) == len && strncmp(type, newer[i].name, len) == 0 &&
+            PQserverVersion(db->pg->conn) < newer[i].since)
+            return wc_format("%s%s", newer[i].holder, type + len);
+    return wc_strdup(type);
+}

@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "comparison.h"
 
 /* --target-schema moves a user's types as well. */
@@ -6,6 +8,15 @@ without_schema(const char *type)
 {
     const char *dot = strrchr(type, '.');
     return dot ? dot + 1 : type;
+}
+
+static bool
+is_type_for(const struct db *target, const char *source_type, const char *target_type)
+{
+    char *wanted = db_known_type(target, source_type);
+    bool is = strcmp(without_schema(wanted), without_schema(target_type)) == 0;
+    free(wanted);
+    return is;
 }
 
 /* Across engines only the values can tell whether a type will do. */
@@ -18,7 +29,7 @@ compare_pair(struct comparison *comparison, struct pair pair)
     const char *target_type = target->native_type ? target->native_type : target->type;
     if (db_dialect(comparison->dbs[SOURCE]) == db_dialect(comparison->dbs[TARGET]) &&
         db_dialect(comparison->dbs[SOURCE])->keeps_source_types &&
-        strcmp(without_schema(source_type), without_schema(target_type)) != 0)
+        !is_type_for(comparison->dbs[TARGET], source_type, target_type))
         report_definition(comparison, "column %s is %s, and on the target %s", source->name,
                           source_type, target_type);
     if (source->not_null != target->not_null && !source->generated && !target->generated)

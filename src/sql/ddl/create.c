@@ -73,6 +73,12 @@ primary_key_clause(struct plan *plan, const struct table_def *table)
 }
 
 const char *
+plan_known_type(struct plan *plan, const char *type)
+{
+    return plan->db ? plan_keep(plan, db_known_type(plan->db, type)) : type;
+}
+
+const char *
 column_type(struct plan *plan, const struct table_def *table, const struct column_def *column)
 {
     static const char sql[] =
@@ -95,7 +101,7 @@ column_type(struct plan *plan, const struct table_def *table, const struct colum
         return plan->dialect->long_text_type;
     struct wc_buf type = {0};
     dialect_put_type(plan->dialect, column, in_key ? table->primary_count : 0, &type);
-    return plan_keep(plan, wc_buf_text(&type));
+    return plan_known_type(plan, plan_keep(plan, wc_buf_text(&type)));
 }
 
 const char *

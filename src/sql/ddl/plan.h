@@ -60,6 +60,9 @@ const char *plan_name_for(struct plan *plan, const struct table_def *table);
 const struct table_def *plan_with_target_names(struct plan *plan, const struct table_def *table,
                                                const struct table_def *target);
 
+/* As db_known_type, for the target. */
+const char *plan_known_type(struct plan *plan, const char *type);
+
 /* Appends item to list, which may be NULL, after a comma. list is then void. */
 const char *plan_join(struct plan *plan, const char *list, const char *item);
 

@@ -93,8 +93,8 @@ clauses_of(struct plan *plan, const struct type_def *type, const char *attribute
 static const char *
 attribute_of(struct plan *plan, const struct type_def *type, const struct type_member *member)
 {
-    return plan_text(plan, "%s %s%s", plan_name(plan, member->name), member->type,
-                     clauses_of(plan, type, member->name));
+    return plan_text(plan, "%s %s%s", plan_name(plan, member->name),
+                     plan_known_type(plan, member->type), clauses_of(plan, type, member->name));
 }
 
 static const char *
@@ -146,7 +146,8 @@ create_type(struct plan *plan, const struct table_def *table, const struct type_
         plan_schema(plan, type->schema);
         add_once(plan,
                  plan_text(plan, "CREATE DOMAIN %s AS %s%s", quoted,
-                           known.count > 0 && *known.rows[0][2] ? known.rows[0][2] : type->base,
+                           known.count > 0 && *known.rows[0][2] ? known.rows[0][2]
+                                                                : plan_known_type(plan, type->base),
                            clauses_of(plan, type, "")));
     } else {
         plan_schema(plan, type->schema);

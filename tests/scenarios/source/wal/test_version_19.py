@@ -9,6 +9,7 @@ import pytest
 
 from lib import Cluster, Model, wait_until
 from publishing import FETCH_NAMES, contents, drain
+from remedies import printed_flag
 
 pytestmark = [pytest.mark.short, pytest.mark.since(19)]
 
@@ -188,3 +189,22 @@ def test_lsns_verify_beside_an_older_version(db, new_walcap, upgrades):
         walcap.call("verify", *flags)
         target.sql("UPDATE t SET several[1] = '0/10' WHERE l = '1/1'")
         assert "1 differing" in walcap.call("verify", *flags, expect=1).text
+
+
+def test_new_types_reach_an_older_version(db, walcap):
+    with Cluster("18") as older:
+        target = older.create_database()
+        flags = ("--target", target.dsn)
+        db.sql("CREATE TABLE early (id oid8)", "INSERT INTO early VALUES ('7')")
+        walcap.drain("--snapshot", *flags)
+        db.script("""CREATE TABLE t (id oid8 PRIMARY KEY, several oid8[]);
+            INSERT INTO t VALUES ('18446744073709551615', '{1,2}');
+            ALTER TABLE t ADD d regdatabase; UPDATE t SET d = 'template1'""")
+        walcap.drain(*flags)
+        for query in ("SELECT t::text FROM t", "SELECT id::text FROM early"):
+            assert target.rows(query) == db.rows(query)
+        walcap.call("verify", *flags)
+
+        db.sql("CREATE DOMAIN big AS oid8", "ALTER TABLE t ADD b big", "UPDATE t SET b = '3'")
+        walcap.drain(*flags, *printed_flag("--copy-schema", walcap.drain(*flags, expect=1)))
+        assert target.rows("SELECT t::text FROM t") == db.rows("SELECT t::text FROM t")
