@@ -17,6 +17,17 @@ static const char holder_sql[] =
     " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
 
 enum wc_status
+state_is_locked(struct pg *state, int64_t id, bool *is_locked, struct wc_error *err)
+{
+    struct number_text key = number_text(id ^ LOCK_KEYS);
+    char holder[24];
+    enum wc_status status =
+        pg_query_value(state, holder_sql, PG_PARAMS(key.text), holder, sizeof holder, err);
+    *is_locked = status == WC_OK;
+    return status == WC_MISSING ? WC_OK : status;
+}
+
+enum wc_status
 state_lock(struct pg *state, int64_t id, int stale_pid, struct wc_error *err)
 {
     struct number_text key = number_text(id ^ LOCK_KEYS);

@@ -76,6 +76,10 @@ struct saved {
 WC_MUST_CHECK enum wc_status state_lock(struct pg *state, int64_t id, int stale_pid,
                                         struct wc_error *err);
 
+/* Whether any process has that lock. */
+WC_MUST_CHECK enum wc_status state_is_locked(struct pg *state, int64_t id, bool *is_locked,
+                                             struct wc_error *err);
+
 /* WC_MISSING when there is no such node. Appends to out's catalog. */
 WC_MUST_CHECK enum wc_status state_load(struct pg *state, int64_t id, struct saved *out,
                                         struct wc_error *err);

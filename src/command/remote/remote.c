@@ -13,11 +13,12 @@
 #include "command/sources.h"
 #include "engine/copy/copy.h"
 #include "state/database.h"
+#include "state/state.h"
 
 enum { REPEAT_EVERY_MS = 250, FIRST_WORD_MS = 2000, REMIND_EVERY_MS = 10000 };
 
 /* A node of run lets go of its slot for a moment now and then. */
-enum { SLOT_LOOKS = 5, SLOT_LOOK_MS = 30 };
+enum { SLOT_LOOKS = 5, SLOT_LOOK_MS = 30, START_PATIENCE_MS = 60000 };
 
 /* 9.5 tells its system identifier only to a role that replicates. */
 static enum wc_status
@@ -128,6 +129,32 @@ start_node(struct remote *remote, struct wc_error *err)
                        &remote->child, err);
 }
 
+/*
+ * A node of run that starts, or connects again, has its lock well before it reads its slot. One
+ * that never comes to that reads another server, so the wait for it ends.
+ */
+static bool
+is_starting(struct remote *remote)
+{
+    struct wc_error err;
+    struct pg separate = {0}, *state;
+    bool is_locked = false;
+    if (remote->watch || read_slot(remote, &err) != WC_OK)
+        return false;
+    enum wc_status status =
+        state_connect_beside(&remote->source, &separate, remote->settings, &state, &err);
+    for (int looks = 0; status == WC_OK && !is_locked && looks < SLOT_LOOKS; looks++) {
+        poll(NULL, 0, SLOT_LOOK_MS);
+        status = state_is_locked(state, remote->node->id, &is_locked, &err);
+    }
+    pg_close(&separate);
+    if (is_locked && remote->starting_since_ms == 0) {
+        log_info("waiting for node %" PRId64 ", which is starting", remote->node->id);
+        remote->starting_since_ms = clock_ms();
+    }
+    return is_locked && clock_ms() < remote->starting_since_ms + START_PATIENCE_MS;
+}
+
 enum wc_status
 remote_keep_running(struct remote *remote, struct wc_error *err)
 {
@@ -141,7 +168,10 @@ remote_keep_running(struct remote *remote, struct wc_error *err)
                        "--wait-timeout",
                        id);
     WC_TRY(remote_is_running(remote, &is_running, err));
-    if (is_running || !child_has_ended(&remote->child))
+    if (is_running)
+        remote->starting_since_ms = 0;
+    if (is_running || !child_has_ended(&remote->child) ||
+        (remote->may_start && is_starting(remote)))
         return WC_OK;
     if (remote->has_started)
         return wc_fail(err, WC_FAILED, "node %" PRId64 " has stopped, as it says above", id);

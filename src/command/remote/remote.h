@@ -23,6 +23,7 @@ struct remote {
     char role[16];   /* the OID of the role that the node runs as */
     pid_t child;
     bool has_started;
+    int64_t starting_since_ms; /* when the node was first seen with its lock but not its slot */
 };
 
 /* What the source is called in the notes of a target. Empty if it does not tell. */

@@ -245,3 +245,16 @@ def test_repair_is_refused_after_the_node_is_dropped_too(move):
     refused = move.walcap.call("verify", "--repair", *move.migration.flags(), expect=2)
     assert "has been cut over" in refused.log
     assert move.target.value("SELECT count(*) FROM account WHERE id = 999") == 1
+
+
+@pytest.mark.once
+def test_a_node_that_is_starting_is_waited_for(move):
+    """A node takes its lock before it reads its slot."""
+    move.start().stop()
+    move.source.sql(f"SELECT pg_advisory_lock({0x77616C63 << 32} + {move.walcap.node})")
+    cutover = move.walcap.spawn(*move.words())
+    cutover.wait_until(lambda: "which is starting" in cutover.log)
+    assert "is not running" not in cutover.log
+    move.source.sql("SELECT pg_advisory_unlock_all()")
+    cutover.wait()
+    assert "already running" not in cutover.log
