@@ -217,10 +217,8 @@ claim_target(struct delivery *delivery, struct wc_error *err)
         witness_check_target(delivery->link, delivery->db, delivery->node, position.timeline, err));
     if (position.lsn == 0)
         return WC_OK;
-    char last[48];
-    snprintf(last, sizeof last, "up-to-that@" LSN_FMT, LSN_ARGS(position.lsn));
     return node_check_history(delivery->link,
-                              (struct footprint){position.timeline, position.lsn, last}, err);
+                              (struct footprint){position.timeline, position.lsn, NULL}, err);
 }
 
 enum wc_status

@@ -95,7 +95,8 @@ reset(struct link *link, struct saved *saved, struct wc_error *err)
         log_warning("its former cluster, if that still runs, keeps WAL for slot \"%s\" until: "
                     "walcap slot drop --slot %s",
                     previous.slot, previous.slot);
-    return survey_saved(saved, link->settings, err);
+    /* The next run warns of tables, as only it knows the destination and the selection. */
+    return WC_OK;
 }
 
 enum wc_status

@@ -39,7 +39,7 @@ WC_MUST_CHECK enum wc_status node_check_slot_flag(const struct link *link, const
 struct footprint {
     uint32_t timeline;
     uint64_t effect;
-    const char *recent_commits;
+    const char *recent_commits; /* NULL if effect is the last commit, and no more is known */
 };
 
 /* Refuses a history that lacks any of it. */

@@ -111,7 +111,10 @@ node_check_history(const struct link *link, struct footprint footprint, struct w
     }
 
     struct wc_buf lost = {0};
-    put_commits_after(&lost, footprint.recent_commits, end);
+    if (footprint.recent_commits)
+        put_commits_after(&lost, footprint.recent_commits, end);
+    else
+        wc_buf_printf(&lost, "up to " LSN_FMT, LSN_ARGS(footprint.effect));
     wc_fail(err, WC_FAILED,
             "the source's timeline %" PRIu32 " left timeline %" PRIu32 " at " LSN_FMT
             ", and lacks what the node %s after that%s%s",

@@ -2,10 +2,12 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 
 import pytest
 
+from remedies import reset_as_printed
 from sources import (
     finish_segment,
     ids,
@@ -199,3 +201,22 @@ def test_rollback_of_a_prepared_transaction_that_the_new_timeline_lacks(
         fail_over(primary, standby, walcap).sql("COMMIT PREPARED 'torn'")
         # The node has let go of the transaction's rows, so going on would lose them.
         assert "walcap reset" in last_line(walcap.drain(expect=1))
+
+
+@pytest.mark.once
+def test_a_target_that_is_ahead_of_the_new_primary_is_named(cluster, new_cluster, new_walcap):
+    primary, target = new_cluster(), cluster.create_database()
+    db = primary.create_database()
+    db.sql("CREATE TABLE keyless(n int)")
+    walcap = new_walcap(db)
+    walcap.drain("--snapshot", "--target", target.dsn)
+    with primary.standby() as standby:
+        standby.wait_for_replay(primary)
+        standby.promote()
+        db.sql("INSERT INTO keyless SELECT generate_series(1, 1000)")
+        walcap.drain("--target", target.dsn)
+        shutil.rmtree(walcap.work_dir)  # so that only the target knows
+        walcap.source = standby.database(db.name)
+        stopped = walcap.drain("--target", target.dsn, expect=1)
+        assert "delivered after that: transactions up to 0/" in stopped.log
+        assert "--whole-rows" not in reset_as_printed(walcap, stopped).log
