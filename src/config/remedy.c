@@ -21,3 +21,16 @@ remedy_fetch_again(const struct settings *settings, struct wc_error *err)
     wc_buf_free(&flags);
     return err->status;
 }
+
+enum wc_status
+remedy_pass_and_recopy(struct wc_error *err, const char *pattern)
+{
+    struct wc_buf word = {0};
+    shell_word_put(&word, pattern);
+    wc_remedy(err,
+              "to copy the table again, stop the producer, run the consumers once with "
+              "--exclude-table %1$s --until now, and start the producer with --recopy %1$s",
+              wc_buf_text(&word));
+    wc_buf_free(&word);
+    return err->status;
+}

@@ -1,4 +1,4 @@
-/* A remedy that errors of several layers share. */
+/* Remedies that errors of several layers share. */
 #ifndef WALCAP_CONFIG_REMEDY_H
 #define WALCAP_CONFIG_REMEDY_H
 
@@ -8,5 +8,8 @@
 
 /* Adds to err the walcap fetch that replaces a SQL target's rows and position. */
 enum wc_status remedy_fetch_again(const struct settings *settings, struct wc_error *err);
+
+/* For walcap kafka: adds the way past changes of a table that no consumer can apply. */
+enum wc_status remedy_pass_and_recopy(struct wc_error *err, const char *pattern);
 
 #endif

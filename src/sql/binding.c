@@ -296,6 +296,21 @@ binding_count_written(const struct binding *binding, struct db *db,
     return db->driver->count_written(binding, db, changes, count, written, err);
 }
 
+enum wc_status
+binding_is_ambiguous(const struct binding *binding, struct db *db, const struct row_change *changes,
+                     size_t count, bool *is_ambiguous, struct wc_error *err)
+{
+    struct write write = {WRITE_UPDATE, changes, .count = count};
+    size_t found = 0;
+    bool has_rest = false;
+    for (size_t i = 0; i < binding->column_count; i++)
+        has_rest |= !binding->columns[i].in_key;
+    if (has_rest)
+        WC_TRY(db->driver->find_ambiguous(binding, db, &write, &found, err));
+    *is_ambiguous = found > 0;
+    return WC_OK;
+}
+
 static bool
 loads_by_copy(const struct binding *binding)
 {

@@ -48,6 +48,14 @@ WC_MUST_CHECK enum wc_status binding_count_written(const struct binding *binding
                                                    const struct row_change *changes, size_t count,
                                                    size_t *written, struct wc_error *err);
 
+/*
+ * For updates whose key is neither unique nor the whole row: whether it matters which of the rows
+ * with its key one of them takes. It does not if those are equal, or all get the same update.
+ */
+WC_MUST_CHECK enum wc_status binding_is_ambiguous(const struct binding *binding, struct db *db,
+                                                  const struct row_change *changes, size_t count,
+                                                  bool *is_ambiguous, struct wc_error *err);
+
 /* Appends one change as a statement, without a semicolon, or nothing if it changes nothing. */
 WC_MUST_CHECK enum wc_status binding_put_statement(const struct binding *binding, enum write_op op,
                                                    const struct row_change *change,

@@ -46,6 +46,10 @@ struct driver {
     /* Adds to *matched. */
     enum wc_status (*write)(const struct binding *binding, struct db *db, const struct write *write,
                             size_t *matched, struct wc_error *err);
+    /* Adds to *found if binding_is_ambiguous. The binding has a column outside its key. */
+    enum wc_status (*find_ambiguous)(const struct binding *binding, struct db *db,
+                                     const struct write *write, size_t *found,
+                                     struct wc_error *err);
     enum wc_status (*empty)(const struct binding *const *bindings, size_t count, struct db *db,
                             struct wc_error *err);
 

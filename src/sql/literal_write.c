@@ -256,6 +256,86 @@ literal_write(const struct binding *binding, struct db *db, const struct write *
     return send_statements(db, db->sql.len, matched, err);
 }
 
+/* The rows that have an update's key, by their other columns. */
+struct candidates {
+    size_t width;
+    size_t count;
+    bool differ;
+    struct wc_buf first;
+    struct wc_buf latest;
+};
+
+static enum wc_status
+take_candidate(void *context, const struct wf_datum *row, struct wc_error *err)
+{
+    (void)err;
+    struct candidates *rows = context;
+    struct wc_buf *packed = rows->count++ == 0 ? &rows->first : &rows->latest;
+    packed->len = 0;
+    for (size_t i = 0; i < rows->width; i++) {
+        size_t len = row[i].form == WF_NULL ? SIZE_MAX : row[i].bytes.len;
+        wc_buf_put(packed, &len, sizeof len);
+        if (row[i].form != WF_NULL)
+            wc_buf_put(packed, row[i].bytes.ptr, len);
+    }
+    rows->differ |= !wc_bytes_equal(wc_buf_bytes(&rows->first), wc_buf_bytes(packed));
+    return WC_OK;
+}
+
+static bool
+is_same_value(struct wf_datum a, struct wf_datum b)
+{
+    return a.form == b.form && (a.form != WF_TEXT || wc_bytes_equal(a.bytes, b.bytes));
+}
+
+static bool
+is_same_update(const struct binding *binding, const struct row_change *a,
+               const struct row_change *b)
+{
+    for (size_t i = 0; i < binding->column_count; i++) {
+        size_t at = binding->columns[i].index;
+        if (!is_same_value(a->key_row[at], b->key_row[at]) ||
+            !is_same_value(a->new_row[at], b->new_row[at]))
+            return false;
+    }
+    return true;
+}
+
+static enum wc_status
+read_candidates(const struct binding *binding, struct db *db, const struct row_change *change,
+                struct candidates *rows, struct wc_error *err)
+{
+    struct speller it = {binding, &db->scratch, &db->sql, err};
+    db->sql.len = 0;
+    for (size_t i = 0; i < binding->column_count; i++)
+        if (!binding->columns[i].in_key)
+            put_pattern(&it, rows->width++ > 0 ? ", @" : "SELECT @", &binding->columns[i], NULL);
+    put_table(&it, " FROM ");
+    WC_TRY(put_condition(&it, change->key_row));
+    return db_query(db, wc_buf_text(&db->sql), NULL, take_candidate, rows, err);
+}
+
+enum wc_status
+literal_find_ambiguous(const struct binding *binding, struct db *db, const struct write *write,
+                       size_t *found, struct wc_error *err)
+{
+    for (size_t i = 0; i < write->count && *found == 0; i++) {
+        const struct row_change *change = &write->changes[i];
+        if (i > 0 && is_same_update(binding, change, change - 1))
+            continue;
+        struct candidates rows = {0};
+        enum wc_status status = read_candidates(binding, db, change, &rows, err);
+        wc_buf_free(&rows.first);
+        wc_buf_free(&rows.latest);
+        WC_TRY(status);
+        size_t alike = 0;
+        for (size_t other = 0; other < write->count && rows.differ; other++)
+            alike += is_same_update(binding, change, &write->changes[other]);
+        *found += rows.differ && alike != rows.count;
+    }
+    return WC_OK;
+}
+
 enum wc_status
 literal_empty(const struct binding *const *bindings, size_t count, struct db *db,
               struct wc_error *err)

@@ -31,9 +31,12 @@ binding_is_keyless(const struct binding *binding)
     return !binding->source->key_is_unique || binding->source->key_count == 0;
 }
 
-/* A driver's write and empty. The session must not check foreign keys. */
+/* A driver's write, find_ambiguous and empty. The session must not check foreign keys. */
 enum wc_status literal_write(const struct binding *binding, struct db *db,
                              const struct write *write, size_t *matched, struct wc_error *err);
+enum wc_status literal_find_ambiguous(const struct binding *binding, struct db *db,
+                                      const struct write *write, size_t *found,
+                                      struct wc_error *err);
 enum wc_status literal_empty(const struct binding *const *bindings, size_t count, struct db *db,
                              struct wc_error *err);
 

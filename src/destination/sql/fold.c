@@ -158,7 +158,7 @@ static inline bool
 can_extend(const struct fold *fold, const struct effect *effect, const struct record *record)
 {
     return fold->style != FOLD_NOTHING && effect->first->of.table == record->of.table &&
-           effect->kind != EFFECT_LOOSE_UPDATE &&
+           effect->kind != EFFECT_LOOSE_UPDATE && !key_is_partial(record->of.table->def) &&
            !(record->op == CHANGE_UPDATE && record->traits & RECORD_LOOSE);
 }
 

@@ -23,6 +23,13 @@ struct apply_table {
     UT_hash_handle hh;
 };
 
+/* Whether its updates lack a TOASTed value, so that rows with one key may still differ. */
+static inline bool
+key_is_partial(const struct table_def *def)
+{
+    return !def->key_is_unique && def->key_count < def->column_count;
+}
+
 uint64_t digest_of_name(const char *schema, const char *name);
 
 struct apply_table *apply_table_new(const struct shape *shape, struct converter *converter);

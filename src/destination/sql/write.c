@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "config/remedy.h"
 #include "connection.h"
 #include "sql/ddl/schema.h"
 #include "sql/names.h"
@@ -18,9 +19,26 @@ static const struct {
     [EFFECT_INSERT] = {WRITE_INSERT, false}, [EFFECT_UPSERT] = {WRITE_UPSERT, false},
 };
 
+/* It is not queued, as the table's later changes would then be applied to a guess. */
 static enum wc_status
-write_changes(struct connection *connection, const struct bound *bound, enum effect_kind kind,
-              struct wc_error *err)
+refuse_ambiguous(struct connection *connection, const struct apply_table *table,
+                 const struct bound *bound, const struct row_change *changes, size_t count,
+                 struct wc_error *err)
+{
+    bool is_ambiguous;
+    WC_TRY(
+        binding_is_ambiguous(bound->binding, connection->db, changes, count, &is_ambiguous, err));
+    if (!is_ambiguous)
+        return WC_OK;
+    wc_fail(err, WC_FAILED,
+            "several rows fit, which differ only in a TOASTed value that the source does not "
+            "repeat; a primary key would prevent that");
+    return remedy_pass_and_recopy(err, table->pattern);
+}
+
+static enum wc_status
+write_changes(struct connection *connection, const struct apply_table *table,
+              const struct bound *bound, enum effect_kind kind, struct wc_error *err)
 {
     struct row_change *changes = (void *)connection->changes.ptr;
     size_t count = connection->changes.len / sizeof *changes;
@@ -29,6 +47,8 @@ write_changes(struct connection *connection, const struct bound *bound, enum eff
     connection->changes.len = connection->values.len = 0;
     if (count == 0)
         return WC_OK;
+    if (op == WRITE_UPDATE && key_is_partial(table->def))
+        WC_TRY(refuse_ambiguous(connection, table, bound, changes, count, err));
     WC_TRY(cascades_write(connection, bound, op, changes, count, &matched, &gone, err));
     if (op == WRITE_UPDATE && count == 1 && matched == 0 && bound->updated_by_cascade) {
         changes->key_row = changes->new_row;
@@ -97,9 +117,9 @@ write_group(struct connection *connection, const struct fold *fold, const struct
         }
         wc_buf_put(&connection->changes, &change, sizeof change);
         if (connection->values.len >= VALUES_AT_ONCE * sizeof(struct wf_datum))
-            WC_TRY(write_changes(connection, bound, kind, err));
+            WC_TRY(write_changes(connection, group->table, bound, kind, err));
     }
-    return write_changes(connection, bound, kind, err);
+    return write_changes(connection, group->table, bound, kind, err);
 }
 
 /* Whether the source has all the target's columns. A delete and insert would lose any others. */
@@ -125,6 +145,7 @@ rewrite_group(struct connection *connection, const struct fold *fold, const stru
     WC_TRY(connection_bind(connection, group->table, &bound, err));
     if ((group->kind != EFFECT_UPDATE && group->kind != EFFECT_UPSERT) ||
         group->first == group->last || fold->style == FOLD_NOTHING ||
+        key_is_partial(group->table->def) ||
         !has_all_columns(db_dialect(connection->db), bound->binding))
         return write_group(connection, fold, group, group->kind, PASS_ALL, err);
     WC_TRY(write_group(connection, fold, group,

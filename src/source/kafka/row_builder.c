@@ -4,6 +4,7 @@
 #include <uthash.h>
 
 #include "base/files.h"
+#include "config/remedy.h"
 
 /* A table with the columns that its last event had, in their order in the target. */
 struct known_table {
@@ -232,11 +233,11 @@ place_rows(struct row_builder *builder, struct known_table *known, struct event 
 {
     drop_oid(known->described, &event.row);
     drop_oid(known->described, &event.key);
-    if (event.op != CHANGE_INSERT && event.key.count == 0)
-        return wc_fail(err, WC_FAILED,
-                       "a change of %s does not tell which row it means; give the source's table a "
-                       "primary key or REPLICA IDENTITY FULL, and copy it again",
-                       known->shape->log_name);
+    if (event.op != CHANGE_INSERT && event.key.count == 0) {
+        wc_fail(err, WC_FAILED, "a change of %s does not tell which row it means",
+                known->shape->log_name);
+        return remedy_pass_and_recopy(err, known->shape->pattern);
+    }
     if (fits(builder, known->shape, &event, keyed))
         return WC_OK;
     WC_TRY(check_columns(known, &event.row, err));
@@ -259,6 +260,22 @@ key_is_kept(const struct row_builder *builder, const struct shape *shape)
     return true;
 }
 
+/* Of a table without a key: it lacks TOASTed values, and so a key, but sets nothing else either. */
+static bool
+is_idle_update(const struct event *event)
+{
+    const struct members *key = &event->key, *row = &event->row;
+    bool is_idle = event->op == CHANGE_UPDATE && key->present && key->count < row->count;
+    for (size_t i = 0; i < row->count && is_idle; i++) {
+        const struct member *now = &row->items[i];
+        is_idle = i >= key->count ? now->value.form == WF_EXTERNAL
+                                  : wc_bytes_equal(key->items[i].name, now->name) &&
+                                        key->items[i].value.form == now->value.form &&
+                                        wc_bytes_equal(key->items[i].value.bytes, now->value.bytes);
+    }
+    return is_idle;
+}
+
 enum wc_status
 row_builder_make_change(struct row_builder *builder, const struct event *event, bool keyed,
                         struct change *out, struct wc_error *err)
@@ -266,6 +283,8 @@ row_builder_make_change(struct row_builder *builder, const struct event *event, 
     struct known_table *known = find(builder, event->schema, event->table);
     enum wc_status status = known ? WC_OK : describe(builder, &known, err);
     *out = (struct change){.op = event->op};
+    if (status == WC_OK && !keyed && is_idle_update(event))
+        return WC_OK;
     /* A copy that was killed cannot tell whether the table has gone out, and empties it anyway. */
     if (status == WC_MISSING && event->op == CHANGE_TRUNCATE && event->flags & CHANGE_SNAPSHOT)
         return WC_OK;

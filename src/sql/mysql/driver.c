@@ -365,6 +365,7 @@ const struct driver mysql_driver = {
     .scan = scan,
     .bind = bind_table,
     .write = literal_write,
+    .find_ambiguous = literal_find_ambiguous,
     .empty = literal_empty,
 };
 

@@ -45,6 +45,9 @@ enum wc_status postgresql_commit(struct db *db, struct wc_error *err);
 void postgresql_rollback(struct db *db);
 enum wc_status postgresql_act_as_replica(struct db *db, bool *done, struct wc_error *err);
 void postgresql_free_statement(struct db *db, void *name);
+enum wc_status postgresql_find_ambiguous(const struct binding *binding, struct db *db,
+                                         const struct write *write, size_t *found,
+                                         struct wc_error *err);
 enum wc_status postgresql_count_written(const struct binding *binding, struct db *db,
                                         const struct row_change *changes, size_t count,
                                         size_t *written, struct wc_error *err);

@@ -37,6 +37,7 @@ const struct driver postgresql_driver = {
     .scan = postgresql_scan,
     .bind = postgresql_bind,
     .write = postgresql_write,
+    .find_ambiguous = postgresql_find_ambiguous,
     .empty = postgresql_empty,
     .load_begin = load_begin,
     .load = postgresql_copy_put,

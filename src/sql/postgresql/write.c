@@ -31,6 +31,7 @@ struct set {
     size_t array_count;
     bool sets_identity;
     bool only_counts; /* of a delete: see binding_count_written */
+    bool only_checks; /* of an update: see binding_is_ambiguous */
 };
 
 /* The remedies leave the rows that the target has as the source would now give them. */
@@ -214,6 +215,17 @@ put_row_text(const struct set *set, bool of_table, struct wc_buf *sql)
     wc_buf_puts(sql, clause_or_none(set->db->dialect->byte_order));
 }
 
+/* Likewise for the columns outside the key. */
+static void
+put_rest_text(const struct set *set, struct wc_buf *sql)
+{
+    wc_buf_puts(sql, "ROW(0");
+    for (size_t i = 0; i < set->binding->column_count; i++)
+        if (!set->uses[i].finds)
+            wc_buf_printf(sql, ", t.%s", set->binding->columns[i].quoted);
+    wc_buf_printf(sql, ")::text%s AS rest, ", clause_or_none(set->db->dialect->byte_order));
+}
+
 /* Pairs the nth change that has some old row with the nth of the table's rows that are like it. */
 static void
 put_twins(const struct set *set, struct wc_buf *sql)
@@ -226,7 +238,9 @@ put_twins(const struct set *set, struct wc_buf *sql)
     put_unnest(set, sql);
     wc_buf_puts(sql, ") AS v), found AS (SELECT *, row_number() OVER (PARTITION BY whole) AS twin"
                      " FROM (SELECT ");
-    if (row_id)
+    if (set->only_checks)
+        put_rest_text(set, sql);
+    else if (row_id)
         wc_buf_printf(sql, "ROW(%s)::text AS id, ", row_id);
     else
         wc_buf_puts(sql, "t.ctid AS id, t.tableoid AS part, ");
@@ -431,6 +445,20 @@ update_rows(const struct set *set, size_t *matched, struct wc_error *err)
 }
 
 static enum wc_status
+count_ambiguous(const struct set *set, size_t *count, struct wc_error *err)
+{
+    struct wc_buf *sql = start_statement(set, false);
+    wc_buf_puts(sql, "SELECT 1 FROM (SELECT whole, count(*) AS n FROM found GROUP BY whole"
+                     " HAVING count(DISTINCT rest) > 1) AS held"
+                     " JOIN (SELECT whole, count(*) AS n FROM v GROUP BY whole");
+    for (size_t i = 0; i < set->binding->column_count; i++)
+        if (set->uses[i].is_set)
+            wc_buf_printf(sql, ", n%zu", i);
+    wc_buf_puts(sql, ") AS changed USING (whole) WHERE held.n <> changed.n");
+    return execute(set, count, err);
+}
+
+static enum wc_status
 write_statement(struct set *set, size_t *matched, struct wc_error *err)
 {
     choose_uses(set);
@@ -438,7 +466,7 @@ write_statement(struct set *set, size_t *matched, struct wc_error *err)
     if (set->write.op == WRITE_INSERT)
         return insert_rows(set, matched, err);
     if (set->write.op == WRITE_UPDATE)
-        return update_rows(set, matched, err);
+        return (set->only_checks ? count_ambiguous : update_rows)(set, matched, err);
     if (set->only_counts)
         wc_buf_puts(start_select(set), " AND age(t.xmin) <= 0");
     else
@@ -547,6 +575,17 @@ postgresql_count_written(const struct binding *binding, struct db *db,
     set.only_counts = true;
     *written = 0;
     enum wc_status status = write_statements(&set, &write, written, err);
+    set_release(&set);
+    return status;
+}
+
+enum wc_status
+postgresql_find_ambiguous(const struct binding *binding, struct db *db, const struct write *write,
+                          size_t *found, struct wc_error *err)
+{
+    struct set set = set_of(binding, db, write);
+    set.only_checks = true;
+    enum wc_status status = write_statements(&set, write, found, err);
     set_release(&set);
     return status;
 }

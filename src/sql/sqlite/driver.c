@@ -258,5 +258,6 @@ const struct driver sqlite_driver = {
                   " WHERE type = 'table' AND name NOT GLOB 'sqlite_*' ORDER BY name",
     .scan = scan,
     .write = literal_write,
+    .find_ambiguous = literal_find_ambiguous,
     .empty = literal_empty,
 };

@@ -8,15 +8,17 @@ enum { LEAST_MEMORY = 64 << 10 };
 static bool
 has_target(const struct settings *settings)
 {
-    return settings->destination && settings->destination->is_database;
+    const struct destination *destination = settings->destination;
+    return destination && (destination->is_database || destination->takes_messages);
 }
 
+/* A message's key chooses its partition, so it must be the one that the copy and inserts have. */
 enum stand_in_key
 decoder_stand_in_key(const struct settings *settings)
 {
-    if (has_target(settings))
+    if (has_target(settings) && settings->destination->is_database)
         return STAND_IN_INDEX;
-    return settings->whole_rows ? STAND_IN_ROW : STAND_IN_NONE;
+    return settings->whole_rows || has_target(settings) ? STAND_IN_ROW : STAND_IN_NONE;
 }
 
 void
