@@ -260,10 +260,12 @@ make_tables(struct pass *pass, struct wc_error *err)
     const struct schema_sync *sync = pass->job->sync;
     WC_TRY(for_each_work(pass, drop_if_due, err));
     WC_TRY(for_each_work(pass, find_table, err));
-    if (sync && sync_is_native(sync))
+    /* Only that way are the types brought up to date that the target has had without a table. */
+    bool is_bare = sync && (!sync_is_native(sync) || pass->job->follows_log);
+    if (sync && !is_bare)
         WC_TRY(pass_schema_before_rows(pass, err));
     WC_TRY(for_each_work(pass, make_table, err));
-    return sync && !sync_is_native(sync) ? pass_schema_before_rows(pass, err) : WC_OK;
+    return is_bare ? pass_schema_before_rows(pass, err) : WC_OK;
 }
 
 static enum wc_status

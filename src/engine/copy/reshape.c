@@ -181,6 +181,28 @@ go_through_stages(const struct reshaping *reshaping, struct wc_error *err)
     return status;
 }
 
+/* Another engine's foreign keys are known as walcap's by their tables' names, so they go first. */
+static enum wc_status
+drop_keys_of_renamed(const struct reshaping *reshaping, struct wc_error *err)
+{
+    struct schema_sync *sync = reshaping->pass->job->sync;
+    if (!sync || sync_is_native(sync))
+        return WC_OK;
+    const struct table_def **defs = wc_alloc(reshaping->count * sizeof *defs);
+    struct refused_rows renamed = {defs, .blames_references = true};
+    for (size_t i = 0; i < reshaping->count; i++) {
+        const struct table_def *def = reshaping->tables[i].entry->def;
+        const struct table_def *goal = reshaping->tables[i].goal;
+        if (def && (!goal || strcmp(def->name, goal->name) != 0))
+            defs[renamed.table_count++] = def;
+    }
+    bool found;
+    enum wc_status status =
+        renamed.table_count > 0 ? obstacles_drop_constraints(sync, &renamed, &found, err) : WC_OK;
+    free(defs);
+    return status;
+}
+
 static enum wc_status
 reshape(const struct reshaping *reshaping, struct wc_error *err)
 {
@@ -194,6 +216,7 @@ reshape(const struct reshaping *reshaping, struct wc_error *err)
     }
     if (!any_differs || !follows_ddl(reshaping->pass->job))
         return WC_OK;
+    WC_TRY(drop_keys_of_renamed(reshaping, err));
     WC_TRY(take_steps(reshaping, false, err));
     WC_TRY(take_steps(reshaping, true, err));
     WC_TRY(empty_tables(reshaping, err));

@@ -9,6 +9,7 @@
 #include "layout.h"
 #include "model/selection.h"
 #include "sql/db.h"
+#include "state/schema_record.h"
 
 enum wc_status
 readiness_advise_new_start(const struct publisher *publisher, struct wc_error *err)
@@ -63,6 +64,7 @@ read_slot(struct publisher *publisher, struct logical_slot *slot, struct wc_erro
 
 struct column_check {
     const struct settings *settings;
+    const struct source_id *source_id;
     bool warns;
     struct db *target; /* from its first use */
 };
@@ -78,8 +80,16 @@ check_target_generates(struct column_check *check, const struct layout *layout, 
         return WC_OK;
     if (!check->target)
         WC_TRY(db_open("target", settings->target, settings, &check->target, err));
-    enum wc_status status = db_describe(check->target, db_schema_for(check->target, layout->schema),
-                                        layout->name, &def, err);
+    /* A target that gets the whole schema learns the expression from that. */
+    int64_t node = source_id_node(check->source_id, settings);
+    enum wc_status status =
+        db_dialect(check->target)->has_wal
+            ? schema_record_find_node(check->target, check->source_id->database, &node, err)
+            : WC_MISSING;
+    if (status != WC_MISSING)
+        return status;
+    status = db_describe(check->target, db_schema_for(check->target, layout->schema), layout->name,
+                         &def, err);
     if (status != WC_OK)
         return status == WC_MISSING ? WC_OK : status;
     int index = table_def_find(def, column);
@@ -120,7 +130,7 @@ check_columns(void *context, struct layout *layout, struct wc_error *err)
 static enum wc_status
 check_all_columns(struct publisher *publisher, bool warns, struct wc_error *err)
 {
-    struct column_check check = {publisher->settings, warns, NULL};
+    struct column_check check = {publisher->settings, &publisher->source_id, warns, NULL};
     enum wc_status status =
         layouts_read(&publisher->source, publisher->publication,
                      "SELECT relid FROM pg_get_publication_tables($1)", check_columns, &check, err);
