@@ -91,6 +91,14 @@ typedef enum wc_status (*copy_work_fn)(struct copy_job *job, struct wc_error *er
 WC_MUST_CHECK enum wc_status feed_lend(struct feed *feed, struct copy_job *job, copy_work_fn work,
                                        struct wc_error *err);
 
+/*
+ * A text that the source keeps beside its position, if that is stored. It starts empty, or as the
+ * note of the copy's view. The caller frees it. Writing flushes first.
+ */
+WC_MUST_CHECK enum wc_status feed_read_note(struct feed *feed, char **text, struct wc_error *err);
+WC_MUST_CHECK enum wc_status feed_write_note(struct feed *feed, const char *text,
+                                             struct wc_error *err);
+
 /* The cursor of the last commit that is durable; empty before the first. Lent. */
 const char *feed_durable(struct feed *feed);
 

@@ -149,7 +149,7 @@ const struct command commands[] = {
         "heartbeat standby "
         "target-is-clone snapshot pglogical-replication-slot-name pglogical-publication-name "
         "pglogical-publication-and-slot-drop-and-recreate direct-copy local-path bucket-path mode "
-        "part-size set-replica-identity json",
+        "part-size set-replica-identity json ignore-cascades",
         .run = command_preflight,
         .takes_service_settings = true,
         .checks_log_only = true,
@@ -253,7 +253,7 @@ const struct command commands[] = {
         .required = "source",
         .flags = SELECTING FORMATTING PRODUCING APPLYING SERVING STAGING
         "node target change-destination until timeout default-gtid-set copy-schema "
-        "replication-process-id",
+        "replication-process-id ignore-cascades",
         .source = &mysql_source,
     },
     {
@@ -264,7 +264,8 @@ const struct command commands[] = {
         .required = "target broker topic group",
         .flags = SELECTING APPLYING SERVING STAGING CHANGEFEEDS TLS_CLIENT
         "node until timeout kafka-property strategy skip-offset accept-gaps "
-        "sasl-mechanism sasl-user sasl-password max-timestamp",
+        "sasl-mechanism sasl-user sasl-password max-timestamp ignore-cascades "
+        "collation-server",
         .source = &kafka_source,
     },
     {

@@ -30,6 +30,8 @@ struct format {
     /* It prints as a decoding plugin does: names as of each row, no reloads or schema changes. */
     bool follows_plugin;
 
+    bool says_cascades; /* it takes CHANGE_CASCADED */
+
     bool truncates_parents; /* a truncate names partitioned tables too, which hold no rows */
 
     /* Only a row brings a begin, and not a message, as in test_decoding of old versions. */

@@ -1,7 +1,7 @@
 /* A frame is a struct frame and then each field's bytes. It never leaves the process. */
 #include "message.h"
 
-enum { TOPIC, SECOND_TOPIC, TABLE, KEY, VALUE, HEADER_NAME, HEADER_VALUE, FIELDS };
+enum { TOPIC, OTHER_TOPICS, TABLE, KEY, VALUE, HEADER_NAME, HEADER_VALUE, FIELDS };
 enum { LONGEST_TOPIC = 249 };
 
 #define ABSENT UINT32_MAX
@@ -16,7 +16,7 @@ message_put(struct encoder *encoder, const struct message *message, struct wc_bu
 {
     const char *table = message->table ? message->table : "";
     const struct wc_bytes fields[FIELDS] = {
-        message->topic,       message->second_topic, {(const uint8_t *)table, strlen(table) + 1},
+        message->topic,       message->other_topics, {(const uint8_t *)table, strlen(table) + 1},
         message->key,         message->value,        message->header_name,
         message->header_value};
     struct frame frame = {.every_partition = message->every_partition};
@@ -54,7 +54,7 @@ message_take(struct wc_bytes *framed, struct message *out)
         }
     }
     *out = (struct message){.topic = fields[TOPIC],
-                            .second_topic = fields[SECOND_TOPIC],
+                            .other_topics = fields[OTHER_TOPICS],
                             .table = (const char *)fields[TABLE].ptr,
                             .key = fields[KEY],
                             .value = fields[VALUE],

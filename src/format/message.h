@@ -20,7 +20,7 @@ struct message {
 
     /* A barrier: each partition gets it, after all earlier messages and before all later ones. */
     bool every_partition;
-    struct wc_bytes second_topic; /* of a barrier that spans two */
+    struct wc_bytes other_topics; /* of a barrier that spans several, with spaces between */
 };
 
 /* Frames it, converting key, value and header to UTF-8. On failure the printer's err is set. */

@@ -1,5 +1,6 @@
 walcap_sources += files(
   'array_text.c',
+  'cascade.c',
   'copy_text.c',
   'definition.c',
   'definition_json.c',

@@ -35,6 +35,9 @@ WC_MUST_CHECK enum wc_status position_table_write(struct db *db, const struct cl
                                                   const struct sink_position *position,
                                                   struct wc_error *err);
 
+/* The part of feed_read_note. */
+#define SOURCE_NOTE_PART "source note"
+
 /* Outside a transaction: stores a text as the cursor of a part, for position_table_read. */
 WC_MUST_CHECK enum wc_status position_table_note(struct db *db, int64_t node, const char *part,
                                                  const char *text, struct wc_error *err);

@@ -7,6 +7,8 @@
 struct mysql_settings {
     char *default_gtid_set;
     int64_t replica_id; /* 0 when not given */
+    bool ignore_cascades;
+    char *collation_server;
 };
 
 #endif

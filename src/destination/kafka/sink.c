@@ -83,30 +83,56 @@ send_to(struct producer *producer, struct lane *lane, const struct message *mess
     return WC_OK;
 }
 
+/* Appends a pointer to each topic of a barrier. Tables may share one, which then comes twice. */
+static enum wc_status
+list_topics(struct producer *producer, struct topic *first, const struct message *message,
+            struct wc_buf *out, struct wc_error *err)
+{
+    struct wc_bytes rest = message->other_topics;
+    wc_buf_put(out, (const void *)&first, sizeof(struct topic *));
+    if (wc_bytes_equal(message->topic, rest))
+        return WC_OK;
+    while (rest.len > 0) {
+        const uint8_t *space = memchr(rest.ptr, ' ', rest.len);
+        struct wc_bytes name = {rest.ptr, space ? (size_t)(space - rest.ptr) : rest.len};
+        struct topic *topic;
+        WC_TRY(topics_get(producer, name, message->table, &topic, err));
+        wc_buf_put(out, (const void *)&topic, sizeof(struct topic *));
+        rest = wc_bytes_after(rest, name.len + (space != NULL));
+    }
+    return WC_OK;
+}
+
 static enum wc_status
 send_barrier(struct producer *producer, struct topic *first, struct message message,
              struct wc_error *err)
 {
-    struct topic *topics[2] = {first, NULL};
-    if (message.second_topic.ptr && !wc_bytes_equal(message.topic, message.second_topic))
-        WC_TRY(topics_get(producer, message.second_topic, message.table, &topics[1], err));
-    enum wc_status status = drain(producer, err);
+    struct wc_buf list = {0};
+    enum wc_status status = list_topics(producer, first, &message, &list, err);
+    struct topic **topics = (struct topic **)(void *)list.ptr;
+    size_t count = list.len / sizeof(struct topic *);
+    if (status == WC_OK)
+        status = drain(producer, err);
 
     struct wc_buf header = {0};
     int64_t now = clock_pg_micros();
     producer->last_stamp = WC_MAX(producer->last_stamp + 1, now);
     wc_buf_put_int(&header, producer->last_stamp);
-    for (size_t i = 0; i < 2 && topics[i]; i++)
+    for (size_t i = 0; i < count; i++)
         wc_buf_printf(&header, " %s:%d", topics[i]->name, topics[i]->lane_count);
     message.header_name = wc_bytes_of(BARRIER_HEADER);
     message.header_value = wc_buf_bytes(&header);
-    for (size_t i = 0; i < 2 && topics[i]; i++) {
-        for (int32_t k = 0; k < topics[i]->lane_count && status == WC_OK; k++) {
+    for (size_t i = 0; i < count; i++) {
+        size_t earliest = 0;
+        while (topics[earliest] != topics[i])
+            earliest++;
+        for (int32_t k = 0; earliest == i && k < topics[i]->lane_count && status == WC_OK; k++) {
             status = send_to(producer, &topics[i]->lanes[k], &message, err);
             topics[i]->lanes[k].used_ms = clock_ms();
         }
     }
     wc_buf_free(&header);
+    wc_buf_free(&list);
     return status == WC_OK ? drain(producer, err) : status;
 }
 

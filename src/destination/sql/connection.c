@@ -4,11 +4,10 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "children.h"
 #include "config/remedy.h"
 #include "engine/route.h"
 #include "sql/ddl/schema.h"
-
-enum { CASCADE_DELETES = 'd', CASCADE_UPDATES = 'u' };
 
 /* The tables that foreign keys cascade to, where the dialect checks_foreign_keys. */
 static const char CASCADES_SQL[] =
@@ -42,8 +41,8 @@ take_cascade(void *context, const struct wf_datum *row, struct wc_error *err)
     return WC_OK;
 }
 
-static bool
-has_cascade(const struct connection *connection, char action, const struct table_def *target)
+bool
+connection_cascades_to(const struct connection *connection, const struct table_def *target, char action)
 {
     char *name = cascade_name(connection->db, action, target->schema, target->name);
     bool found = string_list_has(&connection->cascades, name);
@@ -79,6 +78,7 @@ connection_forget(struct connection *connection)
         free(bound->tally_sql);
         free(bound);
     }
+    children_forget(connection, false);
     registry_release(&connection->queued_tables);
     connection->described = false;
 }
@@ -87,6 +87,7 @@ void
 connection_close(struct connection *connection)
 {
     connection_forget(connection);
+    children_forget(connection, true);
     string_list_free(&connection->cascades);
     wc_buf_free(&connection->cascaded);
     wc_buf_free(&connection->cascaded_at_save);
@@ -272,9 +273,9 @@ connection_bind(struct connection *connection, const struct apply_table *table,
             return err->status;
         }
         bound->deleted_by_cascade =
-            has_cascade(connection, CASCADE_DELETES, binding_target(binding));
+            connection_cascades_to(connection, binding_target(binding), CASCADE_DELETES);
         bound->updated_by_cascade =
-            has_cascade(connection, CASCADE_UPDATES, binding_target(binding));
+            connection_cascades_to(connection, binding_target(binding), CASCADE_UPDATES);
         HASH_ADD_PTR(connection->bound, table, bound);
     }
     *out = bound;

@@ -26,6 +26,11 @@ struct connection {
     struct wc_buf cascaded; /* counts of rows that cascades changed, and the source has not yet */
     struct wc_buf cascaded_at_save;
 
+    /* Of children.c. */
+    struct child_table *child_tables;
+    struct db *collator;
+    struct weight *weights;
+
     struct registry queued_tables; /* of changes that are read back from the queue */
     struct clearance {             /* what was last found to be free of stale constraints */
         uint64_t subject;
@@ -54,6 +59,12 @@ WC_MUST_CHECK enum wc_status connection_ready(struct connection *connection, uin
 
 /* Forgets its bindings and descriptions. Call it before freeing any table that it has bound. */
 void connection_forget(struct connection *connection);
+
+enum { CASCADE_DELETES = 'd', CASCADE_UPDATES = 'u' };
+
+/* Whether a foreign key of the target's that fires does that to the table's rows. */
+bool connection_cascades_to(const struct connection *connection, const struct table_def *target,
+                            char action);
 
 /* Disconnects. connection_ready may open it again. */
 void connection_close(struct connection *connection);

@@ -3,6 +3,8 @@
 #include "base/log.h"
 #include "bisect.h"
 #include "dlq.h"
+#include "engine/pipeline.h"
+#include "propagate.h"
 #include "unfinished.h"
 
 /* The state of one attempt to write a batch. */
@@ -261,6 +263,16 @@ check_cascades(struct walk *walk, struct wc_error *err)
 }
 
 static enum wc_status
+write_cascade(struct walk *walk, struct item item, struct wc_error *err)
+{
+    enum wc_status status = propagate(walk->connection, item.record, walk->bisect.dlq_in_use, err);
+    if (status == WC_OK || status == WC_RETRY)
+        return status;
+    walk->bisect.failed = item.commit;
+    return change_fail(&item.commit->transaction, NULL, err);
+}
+
+static enum wc_status
 take_event(struct walk *walk, struct item item, struct wc_error *err)
 {
     WC_TRY(write_waiting_rows(walk, err));
@@ -268,6 +280,8 @@ take_event(struct walk *walk, struct item item, struct wc_error *err)
         return WC_OK;
     if (walk->delivery->batch->stepwise && unfinished_count(&walk->unfinished, item.record))
         return WC_OK;
+    if (item.record->op == CHANGE_CASCADED)
+        return write_cascade(walk, item, err);
     WC_TRY(check_cascades(walk, err));
     /* PostgreSQL alters no table that has checks pending. */
     WC_TRY(connection_check(walk->connection, err));

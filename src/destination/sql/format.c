@@ -235,9 +235,9 @@ put(struct encoder *encoder, const struct change *change, struct wc_buf *out)
     size_t start = open_record(out);
     if (change->op == CHANGE_TRUNCATE || change->op == CHANGE_SCHEMA)
         wc_buf_put(out, change->shapes, change->shape_count * sizeof(union table_ref));
-    else
+    else if (change->op != CHANGE_CASCADED)
         wc_buf_put(out, &change->transaction, sizeof change->transaction);
-    if (change->op == CHANGE_COMMIT) {
+    if (change->op == CHANGE_COMMIT || change->op == CHANGE_CASCADED) {
         field_put(out, change->prefix);
         field_put(out, change->content);
     }
@@ -249,6 +249,7 @@ const struct format apply_format = {
     .name = "apply",
     .converts_itself = true,
     .replicates_schema = true,
+    .says_cascades = true,
     .finds_by_key = true,
     .prepare = prepare,
     .put = put,

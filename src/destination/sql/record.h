@@ -3,6 +3,7 @@
  *
  *   a row            its key, its new key if that is another, and its new values
  *   truncate, schema pointers to tables
+ *   cascade          fields for the change's prefix and content
  *   begin, commit    the transaction; a commit then has fields for its part and cursor
  *
  * A value is a u32 length and the text, or one of the two marks. A key is the values of its
@@ -18,7 +19,7 @@
 #define VALUE_NOT_GIVEN (UINT32_MAX - 1)
 
 /* An op besides the change_ops: rows are never reordered across such a record. */
-enum { RECORD_BOUNDARY = CHANGE_COMMIT + 1 };
+enum { RECORD_BOUNDARY = CHANGE_CASCADED + 1 };
 
 enum record_trait {
     RECORD_LOOSE = 1,         /* an insert is an upsert, and the others may find no row */

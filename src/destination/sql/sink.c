@@ -12,6 +12,7 @@
 #include "engine/carry/carry.h"
 #include "engine/route.h"
 #include "engine/schema/sync.h"
+#include "propagate.h"
 #include "schedule.h"
 #include "state/node_number.h"
 #include "state/resync_marks.h"
@@ -31,6 +32,7 @@ struct apply_sink {
     struct part *parts;
     bool one_writer;
 
+    struct wc_buf indexed; /* the digests of the cascades whose indexes are there */
     uint64_t noted_table; /* the last whose schema the router was told */
     struct transaction begun;
     struct apply_batch transaction;
@@ -59,6 +61,8 @@ take_commit(struct apply_sink *self, const struct record *record, struct wc_erro
         batch->mark = router_mark(self->sink.router, commit.transaction.route, batch->stepwise);
     if (self->companion)
         WC_TRY(companion_before_commit(self->companion, batch, &commit, cursor, err));
+    if (batch->stepwise)
+        self->indexed.len = 0;
     commit.cursor_len = cursor.len;
     wc_buf_put(&batch->cursors, cursor.ptr, cursor.len);
     wc_buf_put(&batch->commits, &commit, sizeof commit);
@@ -118,6 +122,21 @@ start_resync(struct apply_sink *self, const struct record *record, struct wc_err
     return wc_fail(err, WC_NEW_SESSION, "%s must be resynced", shape->log_name);
 }
 
+/* It reads the target, so no other batch may be open beside its own. */
+static enum wc_status
+take_cascade(struct apply_sink *self, struct record *record, struct wc_error *err)
+{
+    self->transaction.changes++;
+    self->transaction.record_count++;
+    self->transaction.exclusive = true;
+    uint64_t digest = propagate_digest(record);
+    for (size_t at = 0; at < self->indexed.len; at += sizeof digest)
+        if (wc_load_u64(self->indexed.ptr + at) == digest)
+            return WC_OK;
+    wc_buf_put(&self->indexed, &digest, sizeof digest);
+    return schedule_run_between_batches(self->schedule, propagate_prepare, record, err);
+}
+
 static enum wc_status
 take_change(struct apply_sink *self, const struct record *given, struct wc_error *err)
 {
@@ -129,6 +148,8 @@ take_change(struct apply_sink *self, const struct record *given, struct wc_error
     size_t at = batch->records.len;
     wc_buf_put(&batch->records, given, given->size);
     struct record *record = (void *)(batch->records.ptr + at);
+    if (record->op == CHANGE_CASCADED)
+        return take_cascade(self, record, err);
     WC_TRY(registry_adopt(&self->registry, record, &self->begun, err));
 
     if (self->companion)
@@ -332,6 +353,7 @@ close_sink(struct sink *sink)
         free(part);
     }
     router_free(self->sink.router);
+    wc_buf_free(&self->indexed);
     free(self->dlq);
     free(self->spill_dir);
     free(self);

@@ -72,6 +72,10 @@ count_in(struct unfinished *unfinished, const struct apply_table *table)
 bool
 unfinished_count(struct unfinished *unfinished, const struct record *record)
 {
+    if (record->op == CHANGE_CASCADED) {
+        struct tally *tally = tally_of(unfinished, 0); /* it is of no one table */
+        return ++tally->seen <= tally->committed;
+    }
     if (record->op != CHANGE_TRUNCATE)
         return record->op != RECORD_BOUNDARY && count_in(unfinished, record->of.table);
     size_t count;

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "engine/destination.h"
 #include "base/log.h"
 #include "engine/route.h"
 #include "engine/schema/checks.h"
@@ -130,6 +131,8 @@ copy_job_run(struct copy_job *job, struct copy_view *view, struct wc_error *err)
         wc_buf_free(&position.cursor);
         WC_TRY(status);
         WC_TRY(copy_keep_log_selection(job->settings, job->record->db, claim.node, NULL, err));
+        if (view->note && job->settings->destination->is_database)
+            WC_TRY(position_table_note(job->record->db, claim.node, SOURCE_NOTE_PART, view->note, err));
     }
     job->record->header.done = true;
     return copy_record_save(job->record, &job->record->header, err);

@@ -329,7 +329,7 @@ feed_change(struct feed *feed, const struct change *change, struct wc_error *err
         return put_truncate(feed, *change, err);
     if (change->op == CHANGE_SCHEMA)
         return put_schema(feed, *change, err);
-    if (change->op != CHANGE_MESSAGE &&
+    if (change->op != CHANGE_MESSAGE && change->op != CHANGE_CASCADED &&
         (!is_captured(change->shapes[0]) || is_echo(feed, change->shapes[0])))
         return WC_OK;
     return put_change(feed, *change, err);

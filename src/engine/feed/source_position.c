@@ -192,7 +192,7 @@ source_takes_copy(const struct settings *settings, const struct source_id *sourc
 
 enum wc_status
 source_note_copy(const struct settings *settings, const struct source_id *source_id,
-                 const struct bound_output *copied, const char *cursor, struct wc_error *err)
+                 const struct bound_output *copied, const char *cursor, const char *note, struct wc_error *err)
 {
     struct source_position source_position;
     enum wc_status status = source_position_open(
@@ -205,6 +205,9 @@ source_note_copy(const struct settings *settings, const struct source_id *source
         wc_buf_puts(&source_position.position.cursor, cursor);
         status = source_position_save(&source_position, err);
     }
+    if (status == WC_OK && note)
+        status = position_table_note(source_position.db, source_position.position_claim.node,
+                                     SOURCE_NOTE_PART, note, err);
     if (status == WC_OK)
         status = copy_keep_log_selection(settings, source_position.db,
                                          source_position.position_claim.node, NULL, err);

@@ -172,6 +172,8 @@ put_rows(struct encoder *encoder, const struct change *change, struct wc_buf *ou
 {
     const struct shape *shape = change->shapes[0];
     put_label(out, &shape->label);
+    if (WC_UNLIKELY(change->flags & CHANGE_LOOSE) && change->op == CHANGE_DELETE)
+        PUT_LITERAL(out, ",\"loose\":true");
     if (change->op != CHANGE_INSERT)
         WC_TRY(put_key(encoder, change, out));
     if (change->op != CHANGE_INSERT && change->old_row && change->flags & CHANGE_OLD_IS_WHOLE) {
@@ -305,7 +307,7 @@ start_line(struct encoder *encoder, const struct change *change, uint64_t seq, s
         char text[24];
         size_t len;
     } starts[] = {START("begin"),    START("insert"), START("update"),  START("delete"),
-                  START("truncate"), START("schema"), START("message"), START("commit")};
+                  START("truncate"), START("schema"), START("message"), START("commit"), START("cascade")};
 #undef START
 
     memcpy(wc_buf_reserve(out, sizeof starts[0].text), starts[change->op].text,
@@ -360,6 +362,10 @@ json_put_line(struct encoder *encoder, const struct change *change, struct wc_bu
         break;
     case CHANGE_MESSAGE:
         put_message(change, out);
+        break;
+    case CHANGE_CASCADED: /* the members of its object */
+        wc_buf_putc(out, ',');
+        wc_buf_put(out, change->content.ptr + 1, change->content.len - 2);
         break;
     default:
         WC_TRY(put_rows(encoder, change, out));

@@ -15,7 +15,7 @@ struct span {
 
 struct draft {
     struct span topic;
-    struct span second_topic;
+    struct span other_topics;
     struct span key;
     struct span partition_key; /* empty where the key chooses the partition */
     struct span value;
@@ -67,7 +67,7 @@ frame(struct encoder *encoder, const struct draft *draft, struct wc_buf *out)
 {
     struct message message = {
         .topic = bytes_of(encoder, draft->topic),
-        .second_topic = bytes_of(encoder, draft->second_topic),
+        .other_topics = bytes_of(encoder, draft->other_topics),
         .key = bytes_of(encoder, draft->key),
         .value = bytes_of(encoder, draft->value),
         .table = draft->shape ? draft->shape->log_name : "none",
@@ -160,7 +160,7 @@ put_schema(struct encoder *encoder, const struct change *change, struct wc_buf *
     struct draft draft = {.shape = change->shapes[!change->shapes[0]], .every_partition = true};
     draft.topic = add_topic(encoder, draft.shape);
     if (change->shapes[0] && change->shapes[1])
-        draft.second_topic = add_topic(encoder, change->shapes[1]);
+        draft.other_topics = add_topic(encoder, change->shapes[1]);
     WC_TRY(add_value(encoder, change, &draft));
 
     parts->len--; /* the closing brace */
@@ -184,6 +184,22 @@ put_schema(struct encoder *encoder, const struct change *change, struct wc_buf *
     }
     draft.value.end = parts->len;
     return frame(encoder, &draft, out);
+}
+
+/* One barrier for all the tables that it may reach. */
+static enum wc_status
+put_cascade(struct encoder *encoder, const struct change *change, struct wc_buf *out)
+{
+    struct wc_buf *parts = &encoder->spare[PARTS];
+    struct draft draft = {.shape = change->shapes[0], .every_partition = true};
+    draft.topic = add_topic(encoder, draft.shape);
+    draft.other_topics.start = parts->len;
+    for (size_t i = 1; i < change->shape_count; i++) {
+        wc_buf_puts(parts, i > 1 ? " " : "");
+        add_topic(encoder, change->shapes[i]);
+    }
+    draft.other_topics.end = parts->len;
+    return put_one(encoder, change, draft, out);
 }
 
 static enum wc_status
@@ -210,6 +226,8 @@ json_put_messages(struct encoder *encoder, const struct change *change, struct w
         return put_truncate(encoder, change, out);
     case CHANGE_SCHEMA:
         return put_schema(encoder, change, out);
+    case CHANGE_CASCADED:
+        return put_cascade(encoder, change, out);
     case CHANGE_MESSAGE:
         return put_logical_message(encoder, change, out);
     default:

@@ -1,5 +1,5 @@
 /*
- * A truncate, a schema change or a rekey is in every partition, and takes effect once, when all of
+ * A truncate, a schema change, a cascade or a rekey is in every partition, and takes effect once, when all of
  * them stand at it. They tell each other by their cursors, so the target is the only meeting place.
  * Partition 0 of the first topic leads: it applies the change and passes in one transaction, and
  * the others follow when they see that.
@@ -11,18 +11,19 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/entries.h"
 #include "base/log.h"
 #include "consumer.h"
+#include "model/cascade.h"
 #include "state/position_table.h"
-
-enum { LONGEST_HEADER = 600 };
 
 struct barrier {
     int64_t stamp;
     size_t topic_count;
-    char *topics[2];
-    int32_t counts[2];
-    char text[LONGEST_HEADER];
+    char **topics;
+    int32_t *counts;
+    char *text;
+    struct wc_buf unread; /* of a cascade: the tables whose topics the group does not read */
 };
 
 enum verdict { WAIT, PASS, GIVE_UP };
@@ -31,12 +32,15 @@ static bool
 parse_header(struct wc_bytes header, struct barrier *out)
 {
     *out = (struct barrier){0};
-    if (header.len == 0 || header.len >= sizeof out->text)
+    if (header.len == 0)
         return false;
-    memcpy(out->text, header.ptr, header.len);
+    out->text = wc_format("%.*s", (int)header.len, header.ptr);
+    size_t most = header.len / strlen(" :1") + 1;
+    out->topics = (char **)wc_alloc(most * sizeof *out->topics);
+    out->counts = wc_alloc(most * sizeof *out->counts);
     char *at;
     out->stamp = strtoll(out->text, &at, 10);
-    for (; *at == ' ' && out->topic_count < 2; out->topic_count++) {
+    for (; *at == ' '; out->topic_count++) {
         char *colon = strchr(at, ':');
         if (!colon)
             return false;
@@ -48,6 +52,35 @@ parse_header(struct wc_bytes header, struct barrier *out)
         out->counts[out->topic_count] = (int32_t)count;
     }
     return !*at && out->stamp > 0 && out->topic_count > 0;
+}
+
+/* A cascade's topics are in the order of its tables. It waits only for those that are read. */
+static enum wc_status
+leave_out_unread(struct consumer *consumer, const struct event *event, struct barrier *barrier,
+                 struct wc_error *err)
+{
+    struct cascade cascade = {0};
+    struct string_list tables = {0};
+    enum wc_status status = WC_OK;
+    size_t kept = 0;
+    for (size_t i = 0; i < barrier->topic_count && status == WC_OK; i++) {
+        if (topics_include(consumer, barrier->topics[i])) {
+            barrier->topics[kept] = barrier->topics[i];
+            barrier->counts[kept++] = barrier->counts[i];
+            continue;
+        }
+        if (!cascade.parent) {
+            status = cascade_read(event->whole, &cascade, err);
+            foreign_keys_list_tables(&cascade.keys, &tables);
+        }
+        if (i < tables.count)
+            field_put(&barrier->unread, wc_bytes_of(tables.items[i]));
+    }
+    /* With none left, the partition is not of these topics, which is found next. */
+    barrier->topic_count = WC_MAX(kept, 1);
+    cascade_release(&cascade);
+    string_list_free(&tables);
+    return status;
 }
 
 static enum wc_status
@@ -103,7 +136,7 @@ warn_of_wait(struct partition *partition, const char *topic, int32_t number)
         return;
     partition->warn_at_ms = clock_ms() + BARRIER_WARNING_MS;
     log_warning("%s waits at offset %" PRId64 " for %s/%d to reach the same truncate, schema "
-                "change or rekey; see that the producer and the group's other consumers run",
+                "change, cascade or rekey; see that the producer and the group's other consumers run",
                 partition->part, partition->cursor.offset, topic, number);
 }
 
@@ -230,22 +263,30 @@ arrive(struct consumer *consumer, struct partition *partition, const struct deli
     return cursor_commit(consumer, err);
 }
 
-enum wc_status
-barrier_take(struct consumer *consumer, struct partition *partition,
-             const struct delivery *delivery, const struct event *event, struct wc_error *err)
+/* Whether another process has one of its partitions. */
+static bool
+is_shared(struct consumer *consumer, const struct barrier *barrier)
 {
-    struct barrier barrier;
-    if (!parse_header(delivery->barrier, &barrier))
-        return wc_fail(err, WC_CORRUPT, "its header " BARRIER_HEADER " is missing or wrong");
-    if (partition->held.len == 0 || partition->cursor.waiting != barrier.stamp)
-        WC_TRY(check_topics(consumer, partition, &barrier, err));
-    WC_TRY(arrive(consumer, partition, delivery, &barrier, err));
+    for (size_t i = 0; i < barrier->topic_count; i++)
+        for (int32_t number = 0; number < barrier->counts[i]; number++)
+            if (!topics_find_partition(consumer, barrier->topics[i], number))
+                return true;
+    return false;
+}
+
+static enum wc_status
+take(struct consumer *consumer, struct partition *partition,
+             const struct delivery *delivery, const struct event *event, const struct barrier *barrier, struct wc_error *err)
+{
+    if (partition->held.len == 0 || partition->cursor.waiting != barrier->stamp)
+        WC_TRY(check_topics(consumer, partition, barrier, err));
+    WC_TRY(arrive(consumer, partition, delivery, barrier, err));
 
     enum verdict verdict = WAIT;
     bool had_rows = false;
-    bool leads = partition->number == 0 && strcmp(partition->topic, barrier.topics[0]) == 0;
-    WC_TRY(leads ? judge_as_leader(consumer, partition, &barrier, &verdict, &had_rows, err)
-                 : judge_as_follower(consumer, partition, &barrier, event, &verdict, err));
+    bool leads = partition->number == 0 && strcmp(partition->topic, barrier->topics[0]) == 0;
+    WC_TRY(leads ? judge_as_leader(consumer, partition, barrier, &verdict, &had_rows, err)
+                 : judge_as_follower(consumer, partition, barrier, event, &verdict, err));
     if (verdict == PASS && leads && may_touch_other_tables(event))
         WC_TRY(await_other_tables(consumer, partition, event, &verdict, err));
     if (verdict == WAIT)
@@ -261,12 +302,33 @@ barrier_take(struct consumer *consumer, struct partition *partition,
                  partition->part, delivery->offset);
         return WC_OK;
     }
-    partition->cursor.passed = barrier.stamp;
+    partition->cursor.passed = barrier->stamp;
     changes_note(partition, event);
     WC_TRY(cursor_commit(consumer, err));
     for (size_t i = 0; i < 2; i++)
         if (event->definitions[i])
             row_builder_forget(consumer->row_builder, event->definitions[i]);
     /* The next row's table is looked up in the target, and other processes wait for this. */
-    return leads ? cursor_flush(consumer, err) : WC_OK;
+    return leads && (event->op != CHANGE_CASCADED || is_shared(consumer, barrier)) ? cursor_flush(consumer, err) : WC_OK;
+}
+
+enum wc_status
+barrier_take(struct consumer *consumer, struct partition *partition,
+             const struct delivery *delivery, const struct event *event, struct wc_error *err)
+{
+    struct barrier barrier;
+    struct event own = *event;
+    enum wc_status status = WC_OK;
+    if (!parse_header(delivery->barrier, &barrier))
+        status = wc_fail(err, WC_CORRUPT, "its header " BARRIER_HEADER " is missing or wrong");
+    else if (event->op == CHANGE_CASCADED)
+        status = leave_out_unread(consumer, event, &barrier, err);
+    own.unread = wc_buf_bytes(&barrier.unread);
+    if (status == WC_OK)
+        status = take(consumer, partition, delivery, &own, &barrier, err);
+    free((void *)barrier.topics);
+    free(barrier.counts);
+    free(barrier.text);
+    wc_buf_free(&barrier.unread);
+    return status;
 }

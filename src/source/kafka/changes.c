@@ -73,9 +73,18 @@ changes_apply(struct consumer *consumer, const struct event *event, bool keyed,
         return WC_OK;
     if (event->op == CHANGE_SCHEMA)
         return apply_schema(consumer, event, err);
+    if (event->op == CHANGE_CASCADED)
+        return hand_over(consumer, event,
+                         &(struct change){.op = CHANGE_CASCADED,
+                                          .flags = CHANGE_LOOSE,
+                                          .prefix = event->unread,
+                                          .content = event->whole},
+                         err);
     WC_TRY(row_builder_make_change(consumer->row_builder, event, keyed, &change, err));
     if (event->op == CHANGE_TRUNCATE)
         change.flags = event->flags & (CHANGE_RELOAD | CHANGE_RESTART_IDENTITY);
+    if (event->op == CHANGE_DELETE)
+        change.flags |= event->flags & CHANGE_LOOSE;
     return change.shape_count > 0 ? hand_over(consumer, event, &change, err) : WC_OK;
 }
 

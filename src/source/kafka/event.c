@@ -56,6 +56,7 @@ static const struct {
     {NAMED("rekey"), CHANGE_UPDATE, true, IN_TABLE | 1U << NEW | 1U << KEY},
     {NAMED("truncate"), CHANGE_TRUNCATE, true, IN_TABLE},
     {NAMED("schema"), CHANGE_SCHEMA, true, IN_TABLE},
+    {NAMED("cascade"), CHANGE_CASCADED, true, IN_TABLE},
     {NAMED("message"), CHANGE_MESSAGE, false, 0},
 #undef IN_TABLE
 };
@@ -377,7 +378,7 @@ event_read(struct event_parser *parser, struct wc_bytes value, const struct even
            struct wc_error *err)
 {
     forget_event(parser);
-    parser->input = value;
+    parser->input = parser->event.whole = value;
     parser->err = err;
     parser->depth = parser->seen = 0;
     parser->end = parser->unescaped.len = 0;

@@ -28,6 +28,8 @@ struct event {
     uint64_t seq;
     struct wc_bytes schema;
     struct wc_bytes table;
+    struct wc_bytes whole;  /* the message */
+    struct wc_bytes unread; /* of a cascade: see CHANGE_CASCADED's prefix; the caller's to set */
     struct members key;
     struct members row; /* those of "new", and as WF_EXTERNAL of "unchanged" */
     struct table_def

@@ -4,8 +4,8 @@
 #include <strings.h>
 
 #include "base/log.h"
+#include "cascade_plan.h"
 #include "dump.h"
-#include "postgres/pg.h"
 
 struct checker {
     struct upstream *upstream;
@@ -123,37 +123,12 @@ check_replica(const struct checker *checker, struct wc_error *err)
 }
 
 static enum wc_status
-check_cascades(const struct checker *checker, struct wc_error *err)
-{
-    struct upstream *upstream = checker->upstream;
-    if (is_set_to(checker, "innodb_native_foreign_keys", "OFF"))
-        return WC_OK;
-    struct string_list keys = {0};
-    enum wc_status status = upstream_list(
-        upstream->db,
-        "SELECT table_name, constraint_name FROM "
-        "information_schema.referential_constraints WHERE constraint_schema = $1 AND "
-        "NOT (update_rule IN ('RESTRICT', 'NO ACTION') AND delete_rule IN ('RESTRICT', "
-        "'NO ACTION'))",
-        PG_PARAMS(upstream->database), 2, &keys, err);
-    for (size_t i = 0; i < keys.count; i += 2)
-        if (upstream_captures(upstream, upstream->database, keys.items[i]))
-            checklist_add(
-                checker->list, "foreign keys", CHECK_WARNING,
-                "the rows of %s.%s that foreign key %s deletes or updates are not in the binlog, "
-                "and are not captured; make it RESTRICT and change those rows by statements",
-                upstream->database, keys.items[i], keys.items[i + 1]);
-    string_list_free(&keys);
-    return status;
-}
-
-static enum wc_status
 check_binlog(const struct checker *checker, struct wc_error *err)
 {
     check_variables(checker);
     WC_TRY(check_replica(checker, err));
     WC_TRY(check_filters(checker, err));
-    return check_cascades(checker, err);
+    return cascade_plans_check(checker->upstream, checker->list, err);
 }
 
 enum wc_status

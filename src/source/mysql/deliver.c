@@ -36,21 +36,7 @@ deliver_skips(const struct reader *reader)
 struct delivery {
     struct reader *reader;
     const char *file;
-    struct change change;
-    bool feed_failed;
 };
-
-static enum wc_status
-deliver_row(void *context, const struct wf_datum *old_row, const struct wf_datum *new_row,
-            struct wc_error *err)
-{
-    struct delivery *delivery = context;
-    delivery->change.old_row = old_row;
-    delivery->change.new_row = new_row;
-    enum wc_status status = feed_change(delivery->reader->feed, &delivery->change, err);
-    delivery->feed_failed = status != WC_OK;
-    return status;
-}
 
 static enum wc_status
 announce_if_pending(struct reader *reader, const struct shape *shape, struct wc_error *err)
@@ -80,16 +66,15 @@ deliver_record(void *context, struct wc_bytes record, struct wc_error *err)
     WC_TRY(binlog_read_rows(&held.event, &rows, err));
     const struct shape *shape = &held.table->table->shape;
     WC_TRY(announce_if_pending(reader, shape, err));
-    delivery->change = (struct change){
+    struct change change = {
         .op = rows.op,
         .flags = rows.op == CHANGE_INSERT ? 0 : CHANGE_OLD_IS_WHOLE,
         .shapes = &shape,
         .shape_count = 1,
     };
-    enum wc_status status =
-        images_read(&reader->images, &held.table->metadata, &rows, deliver_row, delivery, err);
-    delivery->change.shapes = NULL;
-    if (status == WC_OK || status == WC_RETRY || delivery->feed_failed)
+    bool feed_failed = false;
+    enum wc_status status = cascades_deliver(reader, held.table, &rows, change, &feed_failed, err);
+    if (status == WC_OK || status == WC_RETRY || feed_failed)
         return status;
     fail_in_table(reader->upstream.database, held.table->name, err);
     wc_context(err, "%s at position %u", delivery->file, held.offset);

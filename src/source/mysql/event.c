@@ -287,7 +287,8 @@ binlog_read_rows(const struct event *event, struct rows *out, struct wc_error *e
         .partial_json = event->type == TYPE_PARTIAL_UPDATE,
         .compressed = type->compressed,
     };
-    wire_bytes(&wire, 2);
+    enum { NO_FOREIGN_KEY_CHECKS = 2 };
+    rows.checks_foreign_keys = !(wire_uint(&wire, 2) & NO_FOREIGN_KEY_CHECKS);
     if (type->has_extra_data)
         wire_bytes(&wire, wire_uint(&wire, 2) - 2);
     rows.column_count = wire_packed(&wire);

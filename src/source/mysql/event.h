@@ -73,6 +73,7 @@ struct rows {
     bool whole;        /* each image has every column */
     bool partial_json; /* new images may have differences for JSON values */
     bool compressed;
+    bool checks_foreign_keys; /* the session did, so they cascaded too */
     struct wc_bytes images;
 };
 

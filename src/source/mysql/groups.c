@@ -140,7 +140,10 @@ take_table_map(struct reader *reader, const struct event *event, struct wc_error
     }
     *use = (struct table_use){.id = map.id};
     reader->group.writes_state |= is_own_table(map.name);
-    if (upstream_captures(&reader->upstream, map.database, map.name) &&
+    bool is_needed = upstream_captures(&reader->upstream, map.database, map.name);
+    if (!is_needed)
+        WC_TRY(cascades_need(reader, map.database, map.name, &is_needed, err));
+    if (is_needed &&
         mapped_tables_map(&reader->tables, &map, &use->table, err) != WC_OK)
         return fail_in_table(map.database, map.name, err);
     return WC_OK;
@@ -297,6 +300,8 @@ take_statement(struct reader *reader, const struct event *event, struct statemen
 {
     struct group *group = &reader->group;
     bool is_ddl = false;
+    if (!reader->group_is_passed && !group->start.is_void)
+        WC_TRY(cascades_take_statement(reader, statement, err));
     statement_read(statement);
     enum wc_status status =
         is_wanted(reader) ? statements_judge(reader, statement, &is_ddl, err) : WC_OK;

@@ -84,6 +84,15 @@ gtid_is_passed(const struct gtid_set *reached, const struct gtid_set *read, cons
 }
 
 uint64_t
+gtid_set_size(const struct gtid_set *set)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; i < set->count; i++)
+        size += set->ranges[i].last.number - set->ranges[i].first + 1;
+    return size;
+}
+
+uint64_t
 gtid_set_size_with(const struct gtid_set *set, const struct gtid *next)
 {
     uint64_t size = 1;
@@ -91,9 +100,7 @@ gtid_set_size_with(const struct gtid_set *set, const struct gtid *next)
         const struct gtid_range *replaced = find_range(set, &next->origin, 1);
         size = next->number - (replaced ? replaced->last.number : 0);
     }
-    for (size_t i = 0; i < set->count; i++)
-        size += set->ranges[i].last.number - set->ranges[i].first + 1;
-    return size;
+    return size + gtid_set_size(set);
 }
 
 void

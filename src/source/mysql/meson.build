@@ -5,6 +5,7 @@ walcap_sources += files(
   'images.c',
   'json.c',
   'json_edit.c',
+  'key_edits.c',
   'lexer.c',
   'shape.c',
   'statement.c',
@@ -24,10 +25,13 @@ endif
 
 if optional['mysql']
   walcap_sources += files(
+    'cascade_plan.c',
+    'cascades.c',
     'checks.c',
     'deliver.c',
     'dump.c',
     'groups.c',
+    'key_history.c',
     'pending_create.c',
     'snapshot.c',
     'source.c',

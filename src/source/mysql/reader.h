@@ -10,6 +10,7 @@
 #define WALCAP_SOURCE_MYSQL_READER_H
 
 #include "base/spill.h"
+#include "cascades.h"
 #include "dump.h"
 #include "images.h"
 #include "pending_create.h"
@@ -58,6 +59,7 @@ struct reader {
     struct dump dump;
     struct tables tables;
     struct image_reader images;
+    struct cascades cascades;
 
     struct gtid_set delivered;
     struct gtid_set read;

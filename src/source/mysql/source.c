@@ -172,8 +172,10 @@ read_to_goal(struct reader *reader, struct gtid_set *goal, struct wc_error *err)
     const char *until = reader->upstream.settings->until;
     const char *cursor;
     WC_TRY(feed_claim(reader->feed, "", &cursor, err));
-    WC_TRY(cursor[0] ? resume(reader, cursor, err) : start_anew(reader, err));
+    bool resumes = cursor[0];
+    WC_TRY(resumes ? resume(reader, cursor, err) : start_anew(reader, err));
     WC_TRY(check_start(reader, goal, err));
+    WC_TRY(cascades_start(reader, resumes, err));
     if (until && strcmp(until, "now") != 0)
         WC_TRY(parse_flag(reader, "until", until, goal, err));
     return follow(reader, until ? goal : NULL, err);
@@ -197,6 +199,7 @@ close_reader(struct source *source)
     struct reader *reader = (struct reader *)source;
     groups_clear(reader);
     dump_close(&reader->dump);
+    cascades_free(&reader->cascades);
     mapped_tables_free(&reader->tables);
     image_reader_free(&reader->images);
     gtid_set_free(&reader->delivered);

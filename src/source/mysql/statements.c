@@ -132,8 +132,14 @@ judge_effect(struct reader *reader, const struct effect *effect, struct wc_error
     if (effect->kind == EFFECT_DROP_DATABASE &&
         strcmp(table->schema, reader->upstream.database) == 0)
         return cannot_follow(reader, "drops the captured database", err);
-    if (!is_captured(reader, table))
-        return WC_OK;
+    if (!is_captured(reader, table)) {
+        bool cascades = false;
+        if (effect->kind == EFFECT_WRITE)
+            WC_TRY(cascades_need(reader, table->schema, table->name, &cascades, err));
+        return cascades ? fail_as_statement(reader, "may cascade to captured tables from ",
+                                            table->name, err)
+                        : WC_OK;
+    }
 
     enum wc_status status = WC_OK;
     if (effect->kind == EFFECT_WRITE)

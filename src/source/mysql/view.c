@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "engine/copy/copy.h"
+#include "key_history.h"
 #include "model/copy_text.h"
 #include "postgres/pg.h"
 #include "snapshot.h"
@@ -24,6 +25,7 @@ struct mysql_view {
     struct upstream upstream;
     struct snapshot snapshot;
     struct wc_buf cursor;
+    struct wc_buf note;
 };
 
 struct scan {
@@ -200,6 +202,29 @@ check_unchanged(struct mysql_view *own, struct wc_error *err)
     return status;
 }
 
+/* It also notes the foreign keys, which must be the same before and after. */
+static enum wc_status
+take_snapshot(struct mysql_view *own, struct wc_error *err)
+{
+    struct upstream *upstream = &own->upstream;
+    struct foreign_keys before = {0}, after = {0};
+    struct wc_buf earlier = {0};
+    enum wc_status status = key_history_present(upstream, &before, err);
+    if (status == WC_OK)
+        status = snapshot_take(upstream, copy_workers(upstream->settings), &own->snapshot, err);
+    if (status == WC_OK)
+        status = key_history_present(upstream, &after, err);
+    key_history_put(&before, &own->snapshot.seen, &earlier);
+    key_history_put(&after, &own->snapshot.seen, &own->note);
+    own->view.note = wc_buf_text(&own->note);
+    if (status == WC_OK && strcmp(wc_buf_text(&earlier), own->view.note) != 0)
+        status = wc_fail(err, WC_RETRY, "a table was altered while the snapshot was taken");
+    foreign_keys_free(&before);
+    foreign_keys_free(&after);
+    wc_buf_free(&earlier);
+    return status;
+}
+
 static enum wc_status
 open_view(const struct settings *settings, struct mysql_view *own, struct wc_error *err)
 {
@@ -208,7 +233,7 @@ open_view(const struct settings *settings, struct mysql_view *own, struct wc_err
     WC_TRY(upstream_open(settings, upstream, err));
     WC_TRY(upstream_require_binlog(upstream, err));
     WC_TRY(list_tables(upstream, view, &own->snapshot, err));
-    WC_TRY(snapshot_take(upstream, copy_workers(settings), &own->snapshot, err));
+    WC_TRY(take_snapshot(own, err));
     WC_TRY(check_unchanged(own, err));
     for (size_t i = 0; i < view->table_count; i++)
         WC_TRY(plan_shards(own->snapshot.readers[0], &view->tables[i], err));
@@ -227,6 +252,7 @@ close_view(struct copy_view *view)
     snapshot_close(&own->snapshot);
     upstream_close(&own->upstream);
     wc_buf_free(&own->cursor);
+    wc_buf_free(&own->note);
     free(own);
 }
 

@@ -240,6 +240,11 @@ static const struct statement_syntax statements = {
     .store = mysql_store_value, \
     .put_string = put_string, \
     .put_real = put_real, \
+    .folded_text = "IF(CONVERT(@ USING utf8mb4) COLLATE utf8mb4_bin REGEXP '[^ -~]', ''," \
+                   " LOWER(RTRIM(CONVERT(@ USING utf8mb4) COLLATE utf8mb4_bin)))", \
+    .index_columns_sql = "SELECT index_name, column_name FROM information_schema.statistics" \
+                         " WHERE table_schema = DATABASE() AND table_name = $1" \
+                         " ORDER BY index_name, seq_in_index", \
     .key_text_type = "VARCHAR(255) " collation, \
     .long_text_type = "LONGTEXT " collation, \
     .serial_key_type = "bigint AUTO_INCREMENT PRIMARY KEY", \

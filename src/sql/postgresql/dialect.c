@@ -109,6 +109,10 @@ const struct dialect postgresql_dialect = {
     .set_type = column_def_set_type,
     .store = store_by_type,
     .put_string = postgresql_put_string,
+    .folded_text = "(CASE WHEN @::text COLLATE \"C\" ~ '[^ -~]' THEN ''"
+                   " ELSE lower(rtrim(@::text) COLLATE \"C\") END)",
+    .indexes_expressions = true,
+    .index_columns_sql = POSTGRESQL_INDEX_COLUMNS_SQL,
     .key_text_type = "text",
     .long_text_type = "text",
     .serial_key_type = "bigserial PRIMARY KEY",

@@ -83,7 +83,7 @@ drop_indexes(struct plan *plan, const struct alteration *alteration, struct stri
 {
     static const char sql[] =
         "SELECT l.name FROM pragma_index_list($1) l, pragma_index_info(l.name) c"
-        " WHERE l.origin = 'c' AND c.name = $2";
+        " WHERE l.origin = 'c' AND (c.name = $2 OR l.name GLOB 'walcap_key_cascade_*')";
     for (size_t i = 0; i < alteration->count; i++) {
         if (!is_dropped(&alteration->steps[i]))
             continue;

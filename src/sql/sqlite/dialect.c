@@ -172,6 +172,12 @@ const struct dialect sqlite_dialect = {
     .put_string = put_string,
     .put_real = put_real,
     .put_default_real = put_default_real,
+    .folded_text = "(CASE WHEN @ GLOB '*[^ -~]*' THEN '' ELSE lower(rtrim(@)) END)",
+    .indexes_expressions = true,
+    /* An INTEGER PRIMARY KEY is not among the indexes. */
+    .index_columns_sql = "SELECT l.name, c.name, c.seqno FROM pragma_index_list($1) l,"
+                         " pragma_index_info(l.name) c WHERE NOT l.partial UNION ALL"
+                         " SELECT '', name, pk FROM pragma_table_info($1) WHERE pk ORDER BY 1, 3",
     .key_text_type = "TEXT",
     .long_text_type = "TEXT",
     .serial_key_type = "integer PRIMARY KEY AUTOINCREMENT",

@@ -5,7 +5,7 @@
 #include "walcap/change.h"
 
 /* Gives no change: it names the transaction that the entries after it belong to. */
-enum { PACKED_CONTEXT = CHANGE_COMMIT + 1 };
+enum { PACKED_CONTEXT = CHANGE_CASCADED + 1 };
 
 /* A flag besides a change's: the old tuple is whole, and only its key is to be given. */
 enum { PACKED_ONLY_KEY = CHANGE_PARTIAL << 1 };
