@@ -29,9 +29,9 @@ enum change_op {
     CHANGE_COMMIT,
 
     /*
-     * What foreign keys did without a log. Its content is as in model/cascade.h, and its shapes name
-     * the tables that it may reach. Its prefix has a field for the name of each that is not to be
-     * written. It is CHANGE_LOOSE if it has no order with the changes of its parent table.
+     * What foreign keys did without a log. Its content is as in model/cascade.h, and its shapes
+     * name the tables that it may reach. Its prefix has a field for the name of each that is not to
+     * be written. It is CHANGE_LOOSE if it has no order with the changes of its parent table.
      */
     CHANGE_CASCADED,
 };

@@ -8,7 +8,8 @@ enum { LONGEST_TOPIC = 249 };
 
 struct frame {
     uint32_t lengths[FIELDS];
-    uint32_t every_partition;
+    uint16_t every_partition;
+    uint16_t only_own_topics;
 };
 
 enum wc_status
@@ -19,7 +20,8 @@ message_put(struct encoder *encoder, const struct message *message, struct wc_bu
         message->topic,       message->other_topics, {(const uint8_t *)table, strlen(table) + 1},
         message->key,         message->value,        message->header_name,
         message->header_value};
-    struct frame frame = {.every_partition = message->every_partition};
+    struct frame frame = {.every_partition = message->every_partition,
+                          .only_own_topics = message->only_own_topics};
     size_t frame_at = out->len;
     wc_buf_put(out, &frame, sizeof frame);
     for (size_t i = 0; i < FIELDS; i++) {
@@ -60,7 +62,8 @@ message_take(struct wc_bytes *framed, struct message *out)
                             .value = fields[VALUE],
                             .header_name = fields[HEADER_NAME],
                             .header_value = fields[HEADER_VALUE],
-                            .every_partition = frame.every_partition};
+                            .every_partition = frame.every_partition,
+                            .only_own_topics = frame.only_own_topics};
 }
 
 static inline bool

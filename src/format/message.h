@@ -20,6 +20,7 @@ struct message {
 
     /* A barrier: each partition gets it, after all earlier messages and before all later ones. */
     bool every_partition;
+    bool only_own_topics; /* of a barrier that need not follow the messages of other topics */
     struct wc_bytes other_topics; /* of a barrier that spans several, with spaces between */
 };
 

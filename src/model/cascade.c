@@ -259,9 +259,8 @@ struct collation
 collation_named(const char *name)
 {
     /* A language may join letters, as Czech does ch, or pair them otherwise, as Turkish does i. */
-    static const char *const plain[] = {"_general_",    "_unicode_",    "_swedish_",
-                                        "_0900_a",      "_uca1400_ai_", "_uca1400_as_",
-                                        "_uca1400_nopad_"};
+    static const char *const plain[] = {"_general_",    "_unicode_",    "_swedish_",      "_0900_a",
+                                        "_uca1400_ai_", "_uca1400_as_", "_uca1400_nopad_"};
     const char *rest = name + strcspn(name, "_");
     struct collation collation = {
         .pads = name[0] && !strstr(name, "_nopad_") && !strstr(name, "_0900_"),

@@ -311,6 +311,16 @@ binding_is_ambiguous(const struct binding *binding, struct db *db, const struct 
     return WC_OK;
 }
 
+enum wc_status
+binding_scan(const struct binding *binding, struct db *db, const char *where, db_row_fn take,
+             void *context, struct wc_error *err)
+{
+    if (!binding->is_plain)
+        return db_scan(db, binding->target, where, take, context, err);
+    return db_query(db, select_rows(db, binding->target, NULL, "ONLY ", where), NULL, take, context,
+                    err);
+}
+
 static bool
 loads_by_copy(const struct binding *binding)
 {

@@ -56,6 +56,11 @@ WC_MUST_CHECK enum wc_status binding_is_ambiguous(const struct binding *binding,
                                                   const struct row_change *changes, size_t count,
                                                   bool *is_ambiguous, struct wc_error *err);
 
+/* As db_scan of its target, without asking about the table again. */
+WC_MUST_CHECK enum wc_status binding_scan(const struct binding *binding, struct db *db,
+                                          const char *where, db_row_fn take, void *context,
+                                          struct wc_error *err);
+
 /* Appends one change as a statement, without a semicolon, or nothing if it changes nothing. */
 WC_MUST_CHECK enum wc_status binding_put_statement(const struct binding *binding, enum write_op op,
                                                    const struct row_change *change,

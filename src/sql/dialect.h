@@ -84,9 +84,11 @@ struct dialect {
                              struct wc_buf *out); /* if a DEFAULT needs another form */
 
     /* Finding rows by a foreign key. */
-    const char *folded_text; /* of the column @: printable ASCII in lower case and trimmed; else '' */
+    const char
+        *folded_text; /* of the column @: printable ASCII in lower case and trimmed; else '' */
     bool indexes_expressions;
-    const char *index_columns_sql; /* name and column, in order, for the table $1 of the schema $2 */
+    const char
+        *index_columns_sql; /* name and column, in order, for the table $1 of the schema $2 */
 
     /* walcap's own tables. */
     const char *key_text_type;     /* text in a key */

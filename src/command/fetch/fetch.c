@@ -97,7 +97,8 @@ copy_to_stream(struct fetch *fetch, struct copy_view *view, struct wc_error *err
     job->sink->close(job->sink);
     if (status != WC_OK || !leaves_position)
         return status;
-    status = source_note_copy(job->settings, &view->source_id, &copied, view->cursor, view->note, err);
+    status =
+        source_note_copy(job->settings, &view->source_id, &copied, view->cursor, view->note, err);
     if (status == WC_OK || status == WC_RETRY || !view->is_postgresql || job->settings->state)
         return status;
     /* The slot guards the copy, also on a source that may only be read. */

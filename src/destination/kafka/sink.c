@@ -111,7 +111,7 @@ send_barrier(struct producer *producer, struct topic *first, struct message mess
     enum wc_status status = list_topics(producer, first, &message, &list, err);
     struct topic **topics = (struct topic **)(void *)list.ptr;
     size_t count = list.len / sizeof(struct topic *);
-    if (status == WC_OK)
+    if (status == WC_OK && !message.only_own_topics)
         status = drain(producer, err);
 
     struct wc_buf header = {0};

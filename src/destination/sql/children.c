@@ -430,8 +430,9 @@ lookup_scan(struct lookup *lookup, db_row_fn take, void *context, struct wc_erro
             put_test(lookup, tested[i], sought, sought->hh.next, &where);
         }
     }
-    enum wc_status status = db_scan(lookup->connection->db, binding_target(lookup->child->binding),
-                                    count > 0 ? wc_buf_text(&where) : NULL, take, context, err);
+    enum wc_status status =
+        binding_scan(lookup->child->binding, lookup->connection->db,
+                     count > 0 ? wc_buf_text(&where) : NULL, take, context, err);
     wc_buf_free(&where);
     return status;
 }

@@ -42,7 +42,8 @@ take_cascade(void *context, const struct wf_datum *row, struct wc_error *err)
 }
 
 bool
-connection_cascades_to(const struct connection *connection, const struct table_def *target, char action)
+connection_cascades_to(const struct connection *connection, const struct table_def *target,
+                       char action)
 {
     char *name = cascade_name(connection->db, action, target->schema, target->name);
     bool found = string_list_has(&connection->cascades, name);

@@ -46,7 +46,7 @@ struct step {
     bool is_done; /* by the target's own key: the children are found by their new values */
 
     struct spill_queue found;
-    struct wc_buf packed;      /* the rows at hand, each a field of a record's values */
+    struct wc_buf packed; /* the rows at hand, each a field of a record's values */
     size_t packed_count;
     struct string_list queued; /* for rows with updates in the queue: an id and a key in turn */
 };
@@ -219,8 +219,8 @@ write_packed(struct step *step, struct wc_error *err)
         rows[count++] = (struct row_change){old_row, step->deletes ? NULL : new_row};
     }
     if (status == WC_OK && count > 0)
-        status = write_children(step, &(struct generation){step->lookup.key->table, def, rows, count},
-                                err);
+        status = write_children(
+            step, &(struct generation){step->lookup.key->table, def, rows, count}, err);
     step->packed.len = step->packed_count = 0;
     free(values);
     free(rows);
@@ -370,10 +370,10 @@ check_descendants(struct propagation *it, const struct foreign_key *key, struct 
         const struct child_table *table;
         if (!leads_to(key, false, next))
             continue;
-        WC_TRY(child_table_find(it->connection, it->cascade.parent->schema, next->table, &table,
-                                err));
-        if (table->binding && !connection_cascades_to(it->connection, binding_target(table->binding),
-                                                      CASCADE_UPDATES))
+        WC_TRY(
+            child_table_find(it->connection, it->cascade.parent->schema, next->table, &table, err));
+        if (table->binding && !connection_cascades_to(
+                                  it->connection, binding_target(table->binding), CASCADE_UPDATES))
             return wc_fail(
                 err, WC_FAILED,
                 "the target's foreign keys fire, and do not go on to %s; " KEYS_OFF_REMEDY,

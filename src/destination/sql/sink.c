@@ -33,7 +33,7 @@ struct apply_sink {
     bool one_writer;
 
     struct wc_buf indexed; /* the digests of the cascades whose indexes are there */
-    uint64_t noted_table; /* the last whose schema the router was told */
+    uint64_t noted_table;  /* the last whose schema the router was told */
     struct transaction begun;
     struct apply_batch transaction;
     uint64_t added_lsn;

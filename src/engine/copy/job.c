@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "engine/destination.h"
 #include "base/log.h"
+#include "engine/destination.h"
 #include "engine/route.h"
 #include "engine/schema/checks.h"
 #include "pass.h"
@@ -132,7 +132,8 @@ copy_job_run(struct copy_job *job, struct copy_view *view, struct wc_error *err)
         WC_TRY(status);
         WC_TRY(copy_keep_log_selection(job->settings, job->record->db, claim.node, NULL, err));
         if (view->note && job->settings->destination->is_database)
-            WC_TRY(position_table_note(job->record->db, claim.node, SOURCE_NOTE_PART, view->note, err));
+            WC_TRY(position_table_note(job->record->db, claim.node, SOURCE_NOTE_PART, view->note,
+                                       err));
     }
     job->record->header.done = true;
     return copy_record_save(job->record, &job->record->header, err);

@@ -192,7 +192,8 @@ source_takes_copy(const struct settings *settings, const struct source_id *sourc
 
 enum wc_status
 source_note_copy(const struct settings *settings, const struct source_id *source_id,
-                 const struct bound_output *copied, const char *cursor, const char *note, struct wc_error *err)
+                 const struct bound_output *copied, const char *cursor, const char *note,
+                 struct wc_error *err)
 {
     struct source_position source_position;
     enum wc_status status = source_position_open(

@@ -44,10 +44,11 @@ WC_MUST_CHECK enum wc_status source_takes_copy(const struct settings *settings,
                                                const struct bound_output *copied, bool replaces,
                                                bool *takes, struct wc_error *err);
 
-/* After such a copy, makes the reader go on from cursor, at the destination's end. note may be NULL. */
+/* After such a copy, makes the reader go on from cursor, at the destination's end. note may be
+ * NULL. */
 WC_MUST_CHECK enum wc_status source_note_copy(const struct settings *settings,
                                               const struct source_id *source_id,
-                                              const struct bound_output *copied, const char *cursor, const char *note,
-                                              struct wc_error *err);
+                                              const struct bound_output *copied, const char *cursor,
+                                              const char *note, struct wc_error *err);
 
 #endif

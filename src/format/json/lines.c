@@ -306,8 +306,9 @@ start_line(struct encoder *encoder, const struct change *change, uint64_t seq, s
     static const struct {
         char text[24];
         size_t len;
-    } starts[] = {START("begin"),    START("insert"), START("update"),  START("delete"),
-                  START("truncate"), START("schema"), START("message"), START("commit"), START("cascade")};
+    } starts[] = {START("begin"),   START("insert"),   START("update"),
+                  START("delete"),  START("truncate"), START("schema"),
+                  START("message"), START("commit"),   START("cascade")};
 #undef START
 
     memcpy(wc_buf_reserve(out, sizeof starts[0].text), starts[change->op].text,

@@ -21,6 +21,7 @@ struct draft {
     struct span value;
     const struct shape *shape;
     bool every_partition;
+    bool only_own_topics;
 };
 
 static struct wc_bytes
@@ -72,6 +73,7 @@ frame(struct encoder *encoder, const struct draft *draft, struct wc_buf *out)
         .value = bytes_of(encoder, draft->value),
         .table = draft->shape ? draft->shape->log_name : "none",
         .every_partition = draft->every_partition,
+        .only_own_topics = draft->only_own_topics,
     };
     if (draft->partition_key.end > draft->partition_key.start && !draft->every_partition) {
         message.header_name = wc_bytes_of(PARTITION_HEADER);
@@ -191,7 +193,8 @@ static enum wc_status
 put_cascade(struct encoder *encoder, const struct change *change, struct wc_buf *out)
 {
     struct wc_buf *parts = &encoder->spare[PARTS];
-    struct draft draft = {.shape = change->shapes[0], .every_partition = true};
+    struct draft draft = {
+        .shape = change->shapes[0], .every_partition = true, .only_own_topics = true};
     draft.topic = add_topic(encoder, draft.shape);
     draft.other_topics.start = parts->len;
     for (size_t i = 1; i < change->shape_count; i++) {

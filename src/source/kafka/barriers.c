@@ -1,8 +1,8 @@
 /*
- * A truncate, a schema change, a cascade or a rekey is in every partition, and takes effect once, when all of
- * them stand at it. They tell each other by their cursors, so the target is the only meeting place.
- * Partition 0 of the first topic leads: it applies the change and passes in one transaction, and
- * the others follow when they see that.
+ * A truncate, a schema change, a cascade or a rekey is in every partition, and takes effect once,
+ * when all of them stand at it. They tell each other by their cursors, so the target is the only
+ * meeting place. Partition 0 of the first topic leads: it applies the change and passes in one
+ * transaction, and the others follow when they see that.
  *
  * A producer that was killed may have left a barrier in some partitions only. Its successor sends
  * it again with a later stamp, and whoever sees another wait at a later stamp gives its own up.
@@ -135,9 +135,10 @@ warn_of_wait(struct partition *partition, const char *topic, int32_t number)
     if (clock_ms() < partition->warn_at_ms)
         return;
     partition->warn_at_ms = clock_ms() + BARRIER_WARNING_MS;
-    log_warning("%s waits at offset %" PRId64 " for %s/%d to reach the same truncate, schema "
-                "change, cascade or rekey; see that the producer and the group's other consumers run",
-                partition->part, partition->cursor.offset, topic, number);
+    log_warning(
+        "%s waits at offset %" PRId64 " for %s/%d to reach the same truncate, schema "
+        "change, cascade or rekey; see that the producer and the group's other consumers run",
+        partition->part, partition->cursor.offset, topic, number);
 }
 
 static bool
@@ -275,8 +276,8 @@ is_shared(struct consumer *consumer, const struct barrier *barrier)
 }
 
 static enum wc_status
-take(struct consumer *consumer, struct partition *partition,
-             const struct delivery *delivery, const struct event *event, const struct barrier *barrier, struct wc_error *err)
+take(struct consumer *consumer, struct partition *partition, const struct delivery *delivery,
+     const struct event *event, const struct barrier *barrier, struct wc_error *err)
 {
     if (partition->held.len == 0 || partition->cursor.waiting != barrier->stamp)
         WC_TRY(check_topics(consumer, partition, barrier, err));
@@ -309,7 +310,9 @@ take(struct consumer *consumer, struct partition *partition,
         if (event->definitions[i])
             row_builder_forget(consumer->row_builder, event->definitions[i]);
     /* The next row's table is looked up in the target, and other processes wait for this. */
-    return leads && (event->op != CHANGE_CASCADED || is_shared(consumer, barrier)) ? cursor_flush(consumer, err) : WC_OK;
+    return leads && (event->op != CHANGE_CASCADED || is_shared(consumer, barrier))
+               ? cursor_flush(consumer, err)
+               : WC_OK;
 }
 
 enum wc_status

@@ -143,8 +143,7 @@ take_table_map(struct reader *reader, const struct event *event, struct wc_error
     bool is_needed = upstream_captures(&reader->upstream, map.database, map.name);
     if (!is_needed)
         WC_TRY(cascades_need(reader, map.database, map.name, &is_needed, err));
-    if (is_needed &&
-        mapped_tables_map(&reader->tables, &map, &use->table, err) != WC_OK)
+    if (is_needed && mapped_tables_map(&reader->tables, &map, &use->table, err) != WC_OK)
         return fail_in_table(map.database, map.name, err);
     return WC_OK;
 }

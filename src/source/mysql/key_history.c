@@ -22,9 +22,8 @@ read_table(struct upstream *upstream, const char *name, struct foreign_keys *out
     dialect_put_name(db_dialect(upstream->db), name, &sql);
     enum wc_status status = upstream_list(upstream->db, wc_buf_text(&sql), NULL, 2, &shown, err);
     unsigned code = status == WC_OK ? 0 : mysql_errno(db_mysql(upstream->db));
-    if (code == ER_NO_SUCH_TABLE ||
-        (code == ER_TABLEACCESS_DENIED_ERROR &&
-         !upstream_captures(upstream, upstream->database, name)))
+    if (code == ER_NO_SUCH_TABLE || (code == ER_TABLEACCESS_DENIED_ERROR &&
+                                     !upstream_captures(upstream, upstream->database, name)))
         status = WC_OK;
     if (shown.count == 2)
         key_edits_read(&(struct statement){.lexer = lexer_start(wc_bytes_of(shown.items[1]), 0),
@@ -286,8 +285,8 @@ list_changed(const struct key_edits *edits, struct string_list *out)
     for (size_t i = 0; i < edits->count; i++) {
         const struct key_edit *edit = &edits->at[i];
         const char *table = edit->key.table;
-        bool moves = edit->kind == EDIT_RENAME_TABLE &&
-                     (is_elsewhere(table) || string_list_has(out, table));
+        bool moves =
+            edit->kind == EDIT_RENAME_TABLE && (is_elsewhere(table) || string_list_has(out, table));
         table = moves ? edit->new_name : table;
         if ((moves || edit->kind == EDIT_ADD_KEY || edit->kind == EDIT_DROP_KEY) &&
             !is_elsewhere(table) && !string_list_has(out, table))

@@ -36,9 +36,8 @@ WC_MUST_CHECK enum wc_status key_history_start(struct reader *reader, bool resum
                                                struct wc_error *err);
 
 /* Takes the edits of the open group's statement. */
-WC_MUST_CHECK enum wc_status key_history_follow(struct reader *reader,
-                                                const struct key_edits *edits,
-                                                struct wc_error *err);
+WC_MUST_CHECK enum wc_status
+key_history_follow(struct reader *reader, const struct key_edits *edits, struct wc_error *err);
 void key_history_free(struct key_history *history);
 
 #endif

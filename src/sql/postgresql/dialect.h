@@ -7,14 +7,14 @@
 extern const struct driver postgresql_driver;
 extern const struct ddl_dialect postgresql_ddl;
 
-#define POSTGRESQL_INDEX_COLUMNS_SQL \
-    "SELECT i.relname, coalesce(attname, '') FROM pg_catalog.pg_index" \
-    " JOIN pg_catalog.pg_class i ON i.oid = indexrelid" \
-    " JOIN pg_catalog.pg_class c ON c.oid = indrelid" \
-    " JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace" \
-    " CROSS JOIN LATERAL unnest(indkey::int2[]) WITH ORDINALITY AS k(number, place)" \
-    " LEFT JOIN pg_catalog.pg_attribute ON attrelid = c.oid AND attnum = number" \
-    " WHERE c.relname = $1 AND nspname = $2 AND indisvalid AND indpred IS NULL" \
+#define POSTGRESQL_INDEX_COLUMNS_SQL                                                               \
+    "SELECT i.relname, coalesce(attname, '') FROM pg_catalog.pg_index"                             \
+    " JOIN pg_catalog.pg_class i ON i.oid = indexrelid"                                            \
+    " JOIN pg_catalog.pg_class c ON c.oid = indrelid"                                              \
+    " JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace"                                    \
+    " CROSS JOIN LATERAL unnest(indkey::int2[]) WITH ORDINALITY AS k(number, place)"               \
+    " LEFT JOIN pg_catalog.pg_attribute ON attrelid = c.oid AND attnum = number"                   \
+    " WHERE c.relname = $1 AND nspname = $2 AND indisvalid AND indpred IS NULL"                    \
     " ORDER BY indexrelid, place"
 
 #define POSTGRESQL_SCHEMA_SQL "SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = $1"

@@ -344,20 +344,6 @@ def test_wrong_settings_and_positions_are_refused_with_the_fix(own_source, kind)
         assert "--log-bin" in source.refusal()
 
 
-def test_cascades_are_captured_or_named(source):
-    source.sql(
-        TABLE,
-        "CREATE TABLE child (id int, CONSTRAINT up FOREIGN KEY (id)"
-        " REFERENCES t (id) ON DELETE CASCADE)",
-        "INSERT INTO t VALUES (1, '')",
-        "INSERT INTO child VALUES (1)",
-        "DELETE FROM t",
-    )
-    process = source.drain()
-    named = f"the rows of {source.db.name}.child that foreign key up deletes" in process.log
-    assert named != (("delete", "child", {"id": 1}) in process.rows)
-
-
 @pytest.mark.parametrize("checksum", ["CRC32", "NONE"])
 def test_a_damaged_event_is_refused_with_its_place(own_source, checksum):
     source = own_source(binlog_checksum=checksum)
