@@ -172,6 +172,7 @@ check_unknown(struct planner *planner)
         for (size_t k = 0; !key->parent[0] && k < keys->count; k++)
             matters |= strcmp(keys->at[k].parent, key->table) == 0 &&
                        (keys->at[k].on_delete || keys->at[k].on_update);
+        planner->plan->is_unsure |= matters;
         if (matters)
             note_obstacle(planner->plan,
                           wc_format("constraint %s of %s was dropped before walcap could see "

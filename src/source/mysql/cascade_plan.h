@@ -8,6 +8,7 @@ struct cascade_plan {
     struct foreign_keys keys;   /* those of captured tables, with their collations */
     struct string_list columns; /* of the table, that keys refer to */
     bool returns;               /* to the table itself */
+    bool is_unsure;             /* a key that is not known may refer to any column */
     char *obstacle;             /* why not all of it can be delivered, and the remedy; or NULL */
 };
 

@@ -243,7 +243,7 @@ sets_off(const struct gathering *it, const struct wf_datum *old_row, const struc
                                             !wc_bytes_equal(old_row[at].bytes, new_row[at].bytes)))
             return true;
     }
-    return it->route->plan.columns.count == 0; /* a key that is not known */
+    return it->route->plan.is_unsure && it->route->plan.obstacle;
 }
 
 static int

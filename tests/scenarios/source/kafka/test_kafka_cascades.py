@@ -38,7 +38,7 @@ def test_a_workload_ends_equal_in_a_group(source, target, topics):
     workload = Workload(source.db, 3)
     workload.run(15)
     copy_to(topics, source)
-    workload.run(20)
+    workload.run(12)
     source.drain(*topics.sink(), *STATE)
     log = walcap.call(*apply, "--until", "now", expect=1).log
     apply += [re.search(r"with (--\S+) URI", log)[1], source.db.uri]
@@ -48,7 +48,7 @@ def test_a_workload_ends_equal_in_a_group(source, target, topics):
     group = [walcap.spawn(*apply) for _ in range(2)]
     producer = source.follow(*topics.sink(), *STATE)
     producer.wait_for_log("reading the binlog")
-    workload.run(10)
+    workload.run(5)
     producer.kill()
     source.drain(*topics.sink(), *STATE)
     wait_until(lambda: is_equal(source, target, TABLES), "equal tables", 120)

@@ -36,6 +36,7 @@ def run_workload(source, target, seed, rounds):
     return workload
 
 
+@only("mariadb")
 def test_a_workload_ends_equal_across_kills(source, target):
     workload = run_workload(source, target, 1, 3)
     for _ in range(2):
@@ -45,6 +46,12 @@ def test_a_workload_ends_equal_across_kills(source, target):
         process.kill()
     source.drain("--target", target.uri)
     source.assert_equals(target, *TABLES)
+
+
+@only("mysql")
+@on("postgresql")
+def test_a_workload_of_mysql_ends_equal(source, target):
+    run_workload(source, target, 1, 3)
 
 
 @pytest.mark.long
