@@ -174,7 +174,7 @@ read_parent(yajl_val tree, struct table_def *parent)
         parent->column_count = names.count;
         parent->columns = wc_alloc(names.count * sizeof *parent->columns);
     }
-    for (size_t i = 0; i < parent->column_count; i++) {
+    for (size_t i = 0; sound && i < names.count; i++) {
         parent->columns[i].name = wc_strdup(names.items[i]);
         column_def_set_type(&parent->columns[i], types.items[i]);
     }

@@ -32,9 +32,7 @@ static bool
 parse_header(struct wc_bytes header, struct barrier *out)
 {
     *out = (struct barrier){0};
-    if (header.len == 0)
-        return false;
-    out->text = wc_format("%.*s", (int)header.len, header.ptr);
+    out->text = wc_format("%.*s", (int)header.len, header.len > 0 ? (const char *)header.ptr : "");
     size_t most = header.len / strlen(" :1") + 1;
     out->topics = (char **)wc_alloc(most * sizeof *out->topics);
     out->counts = wc_alloc(most * sizeof *out->counts);

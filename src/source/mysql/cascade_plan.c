@@ -190,6 +190,11 @@ cascade_plan_make(struct upstream *upstream, const struct foreign_keys *keys, co
     *out = (struct cascade_plan){0};
     visit(&planner, table, deletes, NULL, NULL);
     free(planner.seen);
+    if (!cascades_are_omitted(upstream)) {
+        cascade_plan_release(out);
+        *out = (struct cascade_plan){.returns = out->returns};
+        return WC_OK;
+    }
     if (!can_say && out->keys.count > 0) {
         note_obstacle(out, wc_format("the binlog lacks the rows of %s that foreign key %s deletes "
                                      "or updates, and this format has no event for them; use "

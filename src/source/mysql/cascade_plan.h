@@ -15,7 +15,8 @@ struct cascade_plan {
 /* Whether the server logs no cascades. */
 bool cascades_are_omitted(const struct upstream *upstream);
 
-/* can_say is the format's says_cascades. Release out even after a failure. */
+/* can_say is the format's says_cascades. Where the server logs them, it sets only returns. Release
+ * out even after a failure. */
 WC_MUST_CHECK enum wc_status cascade_plan_make(struct upstream *upstream,
                                                const struct foreign_keys *keys, const char *table,
                                                bool deletes, bool can_say, struct cascade_plan *out,

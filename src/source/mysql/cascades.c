@@ -68,19 +68,10 @@ cascades_free(struct cascades *cascades)
 }
 
 enum wc_status
-cascades_start(struct reader *reader, bool resumes, struct wc_error *err)
-{
-    return cascades_are_omitted(&reader->upstream) ? key_history_start(reader, resumes, err)
-                                                   : WC_OK;
-}
-
-enum wc_status
 cascades_take_statement(struct reader *reader, const struct statement *statement,
                         struct wc_error *err)
 {
     struct key_edits edits = {0};
-    if (!cascades_are_omitted(&reader->upstream))
-        return WC_OK;
     forget_plans(&reader->cascades);
     key_edits_read(statement, reader->upstream.database, &edits);
     enum wc_status status = edits.count > 0 ? key_history_follow(reader, &edits, err) : WC_OK;
@@ -379,12 +370,16 @@ cascades_deliver(struct reader *reader, const struct mapped_table *table, const 
                  struct change change, bool *feed_failed, struct wc_error *err)
 {
     struct gathering it = {.reader = reader, .change = change, .feeds_rows = true};
-    if (rows->op != CHANGE_INSERT && rows->checks_foreign_keys &&
+    bool are_logged = !cascades_are_omitted(&reader->upstream);
+    if (rows->op != CHANGE_INSERT && (rows->checks_foreign_keys || are_logged) &&
         reader->cascades.history.keys.count > 0) {
         struct parent *parent;
         WC_TRY(find_parent(reader, table->name, &parent, err));
         it.route = rows->op == CHANGE_DELETE ? &parent->on_delete : &parent->on_update;
     }
+    /* MySQL 9.6 logs the delete of a row twice where its cascade comes back to it. */
+    if (it.route && it.route->plan.returns && rows->op == CHANGE_DELETE && are_logged)
+        it.change.flags |= CHANGE_LOOSE;
     enum wc_status status = it.route && !is_empty(it.route)
                                 ? deliver_with_cascades(&it, table, rows, err)
                                 : read_rows(&it, table, rows, err);

@@ -12,10 +12,6 @@ struct cascades {
     struct parent *parents; /* the plans for each table that has been met since the last DDL */
 };
 
-/* Before the first event. resumes says whether the reader's position is a stored one. */
-WC_MUST_CHECK enum wc_status cascades_start(struct reader *reader, bool resumes,
-                                            struct wc_error *err);
-
 /* Takes each statement of a group that is not passed yet, with its lexer at the start. */
 WC_MUST_CHECK enum wc_status cascades_take_statement(struct reader *reader,
                                                      const struct statement *statement,

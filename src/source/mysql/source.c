@@ -175,7 +175,7 @@ read_to_goal(struct reader *reader, struct gtid_set *goal, struct wc_error *err)
     bool resumes = cursor[0];
     WC_TRY(resumes ? resume(reader, cursor, err) : start_anew(reader, err));
     WC_TRY(check_start(reader, goal, err));
-    WC_TRY(cascades_start(reader, resumes, err));
+    WC_TRY(key_history_start(reader, resumes, err));
     if (until && strcmp(until, "now") != 0)
         WC_TRY(parse_flag(reader, "until", until, goal, err));
     return follow(reader, until ? goal : NULL, err);

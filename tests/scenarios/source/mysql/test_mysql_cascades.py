@@ -50,8 +50,11 @@ def test_a_workload_ends_equal_across_kills(source, target):
 
 @only("mysql")
 @on("postgresql")
-def test_a_workload_of_mysql_ends_equal(source, target):
+@pytest.mark.parametrize("native", ["ON", "OFF"], ids=["omitted", "logged"])
+def test_a_workload_of_mysql_ends_equal(own_source, target, native):
+    source = own_source(innodb_native_foreign_keys=native)
     run_workload(source, target, 1, 3)
+    migrate(source, target, "behind")
 
 
 @pytest.mark.long
@@ -106,7 +109,7 @@ MIGRATION = (
     "DELETE FROM child WHERE id = 5",
     "ALTER TABLE child DROP FOREIGN KEY child_ibfk_1",
     "DELETE FROM parent WHERE id = 6",
-    # None of these makes a key, but for MariaDB the last.
+    # None of these makes a key, but on recent servers the last.
     f"CREATE TABLE isam (id int, FOREIGN KEY (id) REFERENCES parent (id) {BOTH}) ENGINE = MyISAM",
     "CREATE TABLE plain (id int)",
     f"CREATE TABLE IF NOT EXISTS plain (id int, FOREIGN KEY (id) REFERENCES parent (id) {BOTH})",
@@ -121,19 +124,24 @@ MIGRATION = (
 )
 
 
-@on("sqlite")
-@pytest.mark.parametrize("way", ["behind", "in step", "without a copy"])
-def test_keys_count_as_of_each_transaction(source, target, way):
+def migrate(source, target, way):
     source.sql(*FAMILY)
     words = ["--target", target.uri]
     if way != "without a copy":
-        source.fetch(target)
+        source.fetch(target, *COPY_ANEW)
     for statement in MIGRATION:
         source.sql(statement)
         if way == "in step" and statement.startswith(("ALTER", "CREATE TABLE IF")):
             source.drain(*words)
     source.drain(*words)
     source.assert_equals(target, "parent", "child", "g", "isam", "plain", "inline")
+
+
+@only("mariadb")
+@on("sqlite")
+@pytest.mark.parametrize("way", ["behind", "in step", "without a copy"])
+def test_keys_count_as_of_each_transaction(source, target, way):
+    migrate(source, target, way)
 
 
 @only("mariadb")
@@ -169,6 +177,7 @@ def test_tables_that_are_left_out(source, target):
     assert "may cascade to captured tables from p" in source.refusal(*words, "p")
 
 
+@only("mariadb")
 def test_json_tells_them_and_other_formats_refuse(source):
     source.sql(*FAMILY[:2], FAMILY[3])
     source.mark()
