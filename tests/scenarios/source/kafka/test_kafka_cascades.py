@@ -39,6 +39,11 @@ def test_a_workload_ends_equal_in_a_group(source, target, topics):
     workload.run(15)
     copy_to(topics, source)
     workload.run(12)
+    source.sql(
+        "INSERT INTO org VALUES (50, 'Zürich', NULL)",
+        "INSERT INTO tag VALUES (-1, 'ZURICH')",
+        "DELETE FROM org WHERE id = 50",
+    )
     source.drain(*topics.sink(), *STATE)
     log = walcap.call(*apply, "--until", "now", expect=1).log
     apply += [re.search(r"with (--\S+) URI", log)[1], source.db.uri]
