@@ -1,7 +1,7 @@
 /*
  * bus_push_layout: the layouts of tables that a node of walcap pglogical has met. A row has a
  * table's OID, the position of a commit, and a packed layout in hex. A row with OID 0 says that the
- * node's history has begun.
+ * node's history has begun. mylogical has numbers of its own for tables and for positions.
  */
 #ifndef WALCAP_STATE_LAYOUT_TABLE_H
 #define WALCAP_STATE_LAYOUT_TABLE_H

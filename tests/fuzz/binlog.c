@@ -2,8 +2,8 @@
 #include "targets.h"
 
 #include "base/printable.h"
+#include "source/mysql/alter.h"
 #include "source/mysql/images.h"
-#include "source/mysql/statement.h"
 
 /* zstd can make gigabytes of events out of one input. */
 enum { MOST_EVENTS = 200 };
@@ -12,6 +12,7 @@ struct walk {
     enum vendor vendor;
     struct charsets charsets;
     struct row_metadata metadata;
+    struct table_shape shape; /* of the last CREATE TABLE, and what has altered it */
     struct image_reader images;
     struct gtid_set gtids;
     struct wc_buf scratch;
@@ -48,7 +49,8 @@ take_table_map(struct walk *walk, const struct event *event, struct wc_error *er
     WC_TRY(table_map_parse(event->body, &map, err));
     row_metadata_free(&walk->metadata);
     WC_TRY(row_metadata_parse(map.columns, walk->vendor, &walk->charsets, &walk->metadata, err));
-    if (walk->metadata.described)
+    if (walk->metadata.described ||
+        row_metadata_adopt(&walk->metadata, &walk->shape, walk->vendor, &walk->charsets))
         table_def_free(row_metadata_define(&walk->metadata, map.database, map.name));
     return WC_OK;
 }
@@ -76,6 +78,14 @@ take_query(struct walk *walk, const struct event *event, struct wc_error *err)
         .time = query.time,
     };
     statement_read(&statement);
+    for (size_t i = 0; i < statement.effect_count; i++) {
+        struct effect *effect = &statement.effects[i];
+        if (effect->kind == EFFECT_CREATE)
+            table_shape_copy(&walk->shape, &effect->shape);
+        alter_resolve(&effect->alter, &walk->shape);
+        alter_doubt(&effect->alter, &walk->shape);
+        alter_apply(&effect->alter, &walk->shape, NULL);
+    }
     statement_free(&statement);
     return WC_OK;
 }
@@ -152,6 +162,7 @@ FUZZ_TARGET(binlog)
     enum wc_status status = take_events(&walk, input, &err);
     charsets_free(&walk.charsets);
     row_metadata_free(&walk.metadata);
+    table_shape_free(&walk.shape);
     image_reader_free(&walk.images);
     gtid_set_free(&walk.gtids);
     wc_buf_free(&walk.scratch);

@@ -18,6 +18,7 @@
 #include "engine/schema/level.h"
 #include "engine/sessions.h"
 #include "sql/ddl/schema.h"
+#include "state/database.h"
 #include "state/node_number.h"
 
 struct fetch {
@@ -75,6 +76,17 @@ summarize(const struct fetch *fetch, const struct copy_view *view, const char *c
 }
 
 static enum wc_status
+leave_state(const struct settings *settings, struct copy_view *view, struct wc_error *err)
+{
+    struct db *db;
+    WC_TRY(state_open(settings, &db, err));
+    enum wc_status status =
+        view->leave_state(view, db, source_id_node(&view->source_id, settings), err);
+    db_close(db);
+    return status;
+}
+
+static enum wc_status
 copy_to_stream(struct fetch *fetch, struct copy_view *view, struct wc_error *err)
 {
     struct copy_job *job = &fetch->job;
@@ -99,6 +111,8 @@ copy_to_stream(struct fetch *fetch, struct copy_view *view, struct wc_error *err
         return status;
     status =
         source_note_copy(job->settings, &view->source_id, &copied, view->cursor, view->note, err);
+    if (status == WC_OK && view->leave_state)
+        return leave_state(job->settings, view, err);
     if (status == WC_OK || status == WC_RETRY || !view->is_postgresql || job->settings->state)
         return status;
     /* The slot guards the copy, also on a source that may only be read. */

@@ -5,6 +5,8 @@
 #include "engine/source_type.h"
 #include "postgres/server.h"
 
+struct db;
+
 /* A table of a view. */
 struct copy_table {
     struct table_def *def;
@@ -48,6 +50,10 @@ struct copy_view {
      * dropped. The function is NULL for a source whose tables are known only by their names.
      */
     struct table_def *(*describe)(struct copy_view *view, const struct table_def *former);
+
+    /* Stores in db, which has the node's position, what a reader needs at cursor. May be NULL. */
+    enum wc_status (*leave_state)(struct copy_view *view, struct db *db, int64_t node,
+                                  struct wc_error *err);
     void (*close)(struct copy_view *view);
 };
 
@@ -101,7 +107,6 @@ struct unstreamed;
 void copy_leave_out(struct copy_view *view, const struct unstreamed *unstreamed);
 
 /* Refuses two tables that would be one in db. */
-struct db;
 WC_MUST_CHECK enum wc_status copy_refuse_meeting_tables(const struct copy_view *view, struct db *db,
                                                         struct wc_error *err);
 

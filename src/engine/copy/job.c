@@ -134,6 +134,8 @@ copy_job_run(struct copy_job *job, struct copy_view *view, struct wc_error *err)
         if (view->note && job->settings->destination->is_database)
             WC_TRY(position_table_note(job->record->db, claim.node, SOURCE_NOTE_PART, view->note,
                                        err));
+        if (view->leave_state)
+            WC_TRY(view->leave_state(view, job->record->db, claim.node, err));
     }
     job->record->header.done = true;
     return copy_record_save(job->record, &job->record->header, err);

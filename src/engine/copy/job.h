@@ -30,9 +30,10 @@ struct copy_job {
     /* Called about once a second, in the caller's thread. May be NULL. */
     enum wc_status (*tick)(struct copy_job *job, struct wc_error *err);
 
-    /* For a stream; sink is NULL for a SQL target. synced may be NULL. */
+    /* For a stream; sink is NULL for a SQL target. The hooks may be NULL. */
     struct sink *sink;
     const struct format_choice *choice;
+    enum wc_status (*commits)(struct copy_job *job, struct wc_error *err); /* before each does */
     enum wc_status (*synced)(struct copy_job *job, struct wc_error *err);
 };
 

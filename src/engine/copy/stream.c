@@ -38,6 +38,17 @@ put(struct streaming *streaming, struct change change, struct wc_error *err)
 }
 
 static enum wc_status
+put_commit(struct streaming *streaming, struct wc_error *err)
+{
+    struct copy_job *job = streaming->pass->job;
+    if (job->commits) {
+        WC_TRY(pipeline_drain(streaming->pipeline, err));
+        WC_TRY(job->commits(job, err));
+    }
+    return put(streaming, (struct change){.op = CHANGE_COMMIT}, err);
+}
+
+static enum wc_status
 begin_table(struct streaming *streaming, struct wc_error *err)
 {
     const struct copy_job *job = streaming->pass->job;
@@ -138,7 +149,7 @@ stream_table(struct streaming *streaming, struct wc_error *err)
     WC_TRY(put_last_line(streaming,
                          CHANGE_LAST_OF_TABLE | (rows_follow(pass, work) ? 0 : CHANGE_LAST_OF_COPY),
                          err));
-    WC_TRY(put(streaming, (struct change){.op = CHANGE_COMMIT}, err));
+    WC_TRY(put_commit(streaming, err));
     WC_TRY(packer_sync(streaming->pipeline, job->sink, &unused, err));
     if (job->synced)
         WC_TRY(job->synced(job, err));
@@ -210,7 +221,7 @@ stream_entries(struct pass *pass, enum change_op op, struct copy_entry *const *e
     for (size_t i = 0; i < count && status == WC_OK; i++)
         status = put_entry(&streaming, op, entries[i], err);
     if (status == WC_OK)
-        status = put(&streaming, (struct change){.op = CHANGE_COMMIT}, err);
+        status = put_commit(&streaming, err);
     if (status == WC_OK)
         status = packer_sync(streaming.pipeline, job->sink, &unused, err);
     pipeline_stop(streaming.pipeline);

@@ -2,5 +2,6 @@ walcap_sources += files(
   'feed.c',
   'follow.c',
   'note.c',
+  'reload.c',
   'source_position.c',
 )

@@ -49,8 +49,8 @@ free_parent(struct parent *parent)
     free(parent);
 }
 
-static void
-forget_plans(struct cascades *cascades)
+void
+cascades_forget_plans(struct cascades *cascades)
 {
     struct parent *parent = cascades->parents;
     HASH_CLEAR(hh, cascades->parents);
@@ -63,7 +63,7 @@ forget_plans(struct cascades *cascades)
 void
 cascades_free(struct cascades *cascades)
 {
-    forget_plans(cascades);
+    cascades_forget_plans(cascades);
     key_history_free(&cascades->history);
 }
 
@@ -72,7 +72,7 @@ cascades_take_statement(struct reader *reader, const struct statement *statement
                         struct wc_error *err)
 {
     struct key_edits edits = {0};
-    forget_plans(&reader->cascades);
+    cascades_forget_plans(&reader->cascades);
     key_edits_read(statement, reader->upstream.database, &edits);
     enum wc_status status = edits.count > 0 ? key_history_follow(reader, &edits, err) : WC_OK;
     key_edits_free(&edits);
@@ -84,8 +84,19 @@ make_route(struct reader *reader, const char *table, bool deletes, struct route_
            struct wc_error *err)
 {
     struct string_list names = {0};
-    WC_TRY(cascade_plan_make(&reader->upstream, &reader->cascades.history.keys, table, deletes,
-                             feed_format(reader->feed)->format->says_cascades, &out->plan, err));
+    /* A stale table gets no cascade, and all that it cascades to are stale too. */
+    const struct foreign_keys *all = &reader->cascades.history.keys;
+    struct foreign_keys keys = {0};
+    for (size_t i = 0; i < all->count; i++) {
+        const struct known_table *child = known_find(&reader->catalog, all->at[i].table);
+        if (!child || !child->stale)
+            foreign_keys_add(&keys, &all->at[i]);
+    }
+    enum wc_status status =
+        cascade_plan_make(&reader->upstream, &keys, table, deletes,
+                          feed_format(reader->feed)->format->says_cascades, &out->plan, err);
+    foreign_keys_free(&keys);
+    WC_TRY(status);
     if (reader->upstream.settings->mysql.ignore_cascades)
         text_replace(&out->plan.obstacle, NULL);
     foreign_keys_put(&out->plan.keys, &out->keys);

@@ -29,6 +29,9 @@ WC_MUST_CHECK enum wc_status cascades_deliver(struct reader *reader,
                                               const struct mapped_table *table,
                                               const struct rows *rows, struct change change,
                                               bool *feed_failed, struct wc_error *err);
+
+/* After a table has become stale, or has been resynced. */
+void cascades_forget_plans(struct cascades *cascades);
 void cascades_free(struct cascades *cascades);
 
 #endif

@@ -98,6 +98,16 @@ charsets_find(const struct charsets *charsets, uint64_t collation)
     return collation < charsets->collation_count ? charsets->of_collation[collation] : NULL;
 }
 
+struct charset *
+charsets_find_named(const struct charsets *charsets, const char *name)
+{
+    /* Older servers call it utf8. */
+    struct charset *charset = charsets->first;
+    while (charset && strcmp(strcmp(charset->name, "utf8") ? charset->name : "utf8mb3", name) != 0)
+        charset = charset->next;
+    return charset;
+}
+
 void
 charsets_free(struct charsets *charsets)
 {

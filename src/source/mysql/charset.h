@@ -41,6 +41,7 @@ void charsets_add(struct charsets *charsets, uint16_t collation, const char *nam
 
 /* NULL for one that was not added. */
 struct charset *charsets_find(const struct charsets *charsets, uint64_t collation);
+struct charset *charsets_find_named(const struct charsets *charsets, const char *name);
 void charsets_free(struct charsets *charsets);
 
 /* Appends text as UTF-8. Binary text must be that already. */

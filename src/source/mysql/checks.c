@@ -6,6 +6,8 @@
 #include "base/log.h"
 #include "cascade_plan.h"
 #include "dump.h"
+#include "known.h"
+#include "postgres/pg.h"
 
 struct checker {
     struct upstream *upstream;
@@ -29,7 +31,6 @@ check_variables(const struct checker *checker)
         {"log_bin", "ON", "restart the server with --log-bin and a server_id"},
         {"binlog_format", "ROW", NULL},
         {"binlog_row_image", "FULL", NULL},
-        {"binlog_row_metadata", "FULL", NULL},
         {"gtid_mode", "ON", "restart the server with gtid_mode=ON and enforce_gtid_consistency=ON"},
     };
     for (size_t i = 0; i < ARRAY_LEN(needs); i++) {
@@ -52,6 +53,39 @@ check_variables(const struct checker *checker)
                 "and reconnect the sessions that write",
                 name, value, name, needs[i].value);
     }
+}
+
+/* mylogical itself may have such labels from the statement that gave them. */
+static enum wc_status
+check_metadata(const struct checker *checker, struct wc_error *err)
+{
+    static const char name[] = "binlog_row_metadata";
+    struct upstream *upstream = checker->upstream;
+    const char *value = upstream_variable(upstream, name);
+    struct string_list columns = {0};
+    enum wc_status status = WC_OK;
+    if (!is_set_to(checker, name, "FULL") && !upstream->settings->source_traits.follows_fetch)
+        status = upstream_list(upstream->db,
+                               "SELECT table_name, column_name FROM information_schema.columns"
+                               " WHERE table_schema = $1 AND " DOUBTFUL_LABELS_SQL,
+                               PG_PARAMS(upstream->database), 2, &columns, err);
+    size_t at = 0;
+    while (at < columns.count &&
+           !upstream_captures(upstream, upstream->database, columns.items[at]))
+        at += 2;
+    if (!value[0])
+        checklist_add(checker->list, name, CHECK_FAILED,
+                      "the source has no %s; upgrade it to MySQL 8.0 or MariaDB 10.5", name);
+    else if (at < columns.count)
+        checklist_add(
+            checker->list, name, CHECK_FAILED,
+            "%s is %s, and information_schema does not tell the labels of %s.%s for sure, "
+            "as it shows some characters as a question mark; " METADATA_REMEDY,
+            name, value, columns.items[at], columns.items[at + 1]);
+    else
+        checklist_add(checker->list, name, CHECK_OK, "%s", value);
+    string_list_free(&columns);
+    return status;
 }
 
 static bool
@@ -126,6 +160,7 @@ static enum wc_status
 check_binlog(const struct checker *checker, struct wc_error *err)
 {
     check_variables(checker);
+    WC_TRY(check_metadata(checker, err));
     WC_TRY(check_replica(checker, err));
     WC_TRY(check_filters(checker, err));
     return cascade_plans_check(checker->upstream, checker->list, err);

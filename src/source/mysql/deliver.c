@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/position.h"
 #include "engine/destination.h"
+#include "engine/feed/reload.h"
 #include "reader.h"
 
 static enum wc_status
@@ -39,19 +40,6 @@ struct delivery {
 };
 
 static enum wc_status
-announce_if_pending(struct reader *reader, const struct shape *shape, struct wc_error *err)
-{
-    enum creation pending = pending_create_take(&reader->pending_create, shape->def.name);
-    struct change creation = {
-        .op = CHANGE_SCHEMA,
-        .flags = pending == CREATION_POSSIBLE ? CHANGE_LOOSE : 0,
-        .shapes = (const struct shape *[]){NULL, shape},
-        .shape_count = 2,
-    };
-    return pending == CREATION_NONE ? WC_OK : feed_change(reader->feed, &creation, err);
-}
-
-static enum wc_status
 deliver_record(void *context, struct wc_bytes record, struct wc_error *err)
 {
     struct delivery *delivery = context;
@@ -60,12 +48,13 @@ deliver_record(void *context, struct wc_bytes record, struct wc_error *err)
     memcpy(&held, record.ptr, sizeof held);
     held.event.body = wc_bytes_after(record, sizeof held);
     if (!held.table)
-        return statements_deliver(reader, &held.event, err);
+        return changes_deliver(reader, held.event.body, err);
+    if (stale_drops_rows(reader, held.table->name))
+        return WC_OK;
 
     struct rows rows;
     WC_TRY(binlog_read_rows(&held.event, &rows, err));
     const struct shape *shape = &held.table->table->shape;
-    WC_TRY(announce_if_pending(reader, shape, err));
     struct change change = {
         .op = rows.op,
         .flags = rows.op == CHANGE_INSERT ? 0 : CHANGE_OLD_IS_WHOLE,
@@ -81,20 +70,36 @@ deliver_record(void *context, struct wc_bytes record, struct wc_error *err)
     return offer_skip(reader, deliver_lsn(reader), err);
 }
 
+static enum wc_status
+store_catalog(struct reader *reader, struct wc_error *err)
+{
+    struct db *db;
+    int64_t node;
+    cascades_forget_plans(&reader->cascades);
+    WC_TRY(feed_open_state(reader->feed, &db, &node, err));
+    enum wc_status status = known_store(&reader->catalog, db, node, err);
+    db_close(db);
+    return status;
+}
+
 enum wc_status
 deliver_cursor(struct reader *reader, struct wc_error *err)
 {
+    const struct known_tables *catalog = &reader->catalog;
     struct wc_buf *cursor = &reader->cursor;
+    if (catalog->changed)
+        WC_TRY(store_catalog(reader, err));
     cursor->len = 0;
     gtid_set_put(&reader->delivered, cursor);
-    if (reader->prepared || reader->rereading || reader->pending_create.count > 0) {
-        wc_buf_putc(cursor, ';');
+    wc_buf_putc(cursor, ';');
+    if (reader->prepared || reader->rereading)
         gtid_set_put(reader->prepared ? &reader->prepared->before : &reader->read, cursor);
-    }
-    if (reader->pending_create.count > 0) {
-        wc_buf_putc(cursor, ';');
-        pending_create_put(&reader->pending_create, cursor);
-    }
+    wc_buf_puts(cursor, ";;");
+    wc_buf_put_uint(cursor, catalog->epoch);
+    wc_buf_putc(cursor, '.');
+    wc_buf_put_uint(cursor, catalog->generation);
+    if (catalog->has_stale)
+        wc_buf_puts(cursor, STALE_MARK);
     reader->cursor_lags = false;
     return feed_commit(reader->feed, "", wc_buf_text(cursor), err);
 }
@@ -143,6 +148,21 @@ deliver_ddl(struct reader *reader, const struct group *content, struct wc_error 
     return err->cause == WC_CAUSE_BAD_TRANSACTION ? status : offer_skip(reader, lsn, err);
 }
 
+static void
+mark_unseen(struct reader *reader, const struct string_list *unseen)
+{
+    for (size_t i = 0; i < unseen->count; i += 2) {
+        const char *name = unseen->items[i], *why = unseen->items[i + 1];
+        bool misfits = !stale_drops_rows(reader, name) && mapped_tables_lack(&reader->tables, name);
+        if (name[0])
+            stale_mark(reader, name, why);
+        else
+            stale_mark_all(reader, why);
+        if (misfits)
+            known_edit(&reader->catalog, name)->misfit = true;
+    }
+}
+
 enum wc_status
 deliver_group(struct reader *reader, const struct group *content, struct wc_error *err)
 {
@@ -161,6 +181,9 @@ deliver_group(struct reader *reader, const struct group *content, struct wc_erro
         *err = *content->failure;
         return offer_skip(reader, deliver_lsn(reader), err);
     }
+    if (content)
+        mark_unseen(reader, &content->unseen);
+    WC_TRY(stale_spread(reader, err));
     if (content && spill_queue_size(&content->events) > 0)
         return content->has_ddl && reader->upstream.settings->destination->is_database
                    ? deliver_ddl(reader, content, err)
@@ -170,5 +193,6 @@ deliver_group(struct reader *reader, const struct group *content, struct wc_erro
     note_read(reader);
     /* Our own write of the position is not passed on, or each write would cause the next. */
     reader->cursor_lags = true;
-    return reader->group.writes_state ? WC_OK : deliver_cursor(reader, err);
+    return reader->group.writes_state && !reader->catalog.changed ? WC_OK
+                                                                  : deliver_cursor(reader, err);
 }

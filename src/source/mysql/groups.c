@@ -25,6 +25,7 @@ group_reset(struct group *group)
 {
     spill_queue_cut(&group->events, 0);
     cut_savepoints(group, 0);
+    string_list_free(&group->unseen);
     free(group->failure);
     free(group->xid);
     free(group->file);
@@ -102,9 +103,20 @@ is_wanted(const struct reader *reader)
     return (!reader->group_is_passed || start->is_xa) && !start->is_void;
 }
 
-static enum wc_status
-hold_event(struct reader *reader, const struct event *event, const struct mapped_table *table,
-           struct wc_error *err)
+void
+groups_note_unseen(struct reader *reader, const char *name, const char *why)
+{
+    struct string_list *unseen = &reader->group.unseen;
+    for (size_t i = 0; i < unseen->count; i += 2)
+        if (strcmp(unseen->items[i], name) == 0)
+            return;
+    string_list_add(unseen, name);
+    string_list_add(unseen, why);
+}
+
+enum wc_status
+groups_hold(struct reader *reader, const struct event *event, const struct mapped_table *table,
+            struct wc_error *err)
 {
     struct held held;
     memset(&held, 0, sizeof held); /* its padding may be written to a file */
@@ -149,7 +161,7 @@ take_table_map(struct reader *reader, const struct event *event, struct wc_error
 }
 
 static enum wc_status
-check_rows(const struct reader *reader, const struct event *event, const struct mapped_table **out,
+check_rows(struct reader *reader, const struct event *event, const struct mapped_table **out,
            struct wc_error *err)
 {
     struct rows rows;
@@ -158,18 +170,28 @@ check_rows(const struct reader *reader, const struct event *event, const struct 
     /* An event without rows only ends a statement. */
     if (!use && rows.images.len > 0)
         return wc_fail(err, WC_CORRUPT, "malformed rows event: no table map came before it");
-    if (!use || !use->table || !use->table->table)
+    const struct mapped_table *table = use ? use->table : NULL;
+    if (!table || table->is_sequence)
         return WC_OK;
 
-    if (rows.column_count != use->table->metadata.field_count)
+    if (rows.column_count != table->metadata.field_count) {
         wc_fail(err, WC_CORRUPT, "malformed rows event: its columns are not its table map's");
+        return fail_in_table(reader->upstream.database, table->name, err);
+    }
+    /* Each is noted, as an XA transaction may commit after the table's resync. */
+    if (stale_drops_rows(reader, table->name))
+        groups_note_unseen(reader, table->name, "a transaction was prepared before its resync");
+    else if (!table->table)
+        groups_note_unseen(reader, table->name,
+                           "its rows were logged without the names of their columns, and its "
+                           "shape at that time is not certain");
     else if (!rows.whole)
-        wc_fail(err, WC_UNSUPPORTED,
-                "a session logged only some columns of its rows; keep binlog_row_image at FULL, "
-                "and " COPY_REMEDY);
+        groups_note_unseen(reader, table->name,
+                           "a session logged only some columns of its rows; binlog_row_image=FULL "
+                           "would spare it that");
     else
-        *out = use->table;
-    return *out ? WC_OK : fail_in_table(reader->upstream.database, use->table->name, err);
+        *out = table;
+    return WC_OK;
 }
 
 static enum wc_status
@@ -177,15 +199,18 @@ take_rows(struct reader *reader, const struct event *event, struct wc_error *err
 {
     const struct mapped_table *table = NULL;
     WC_TRY(defer(reader, check_rows(reader, event, &table, err), err));
-    return table ? hold_event(reader, event, table, err) : WC_OK;
+    return table ? groups_hold(reader, event, table, err) : WC_OK;
 }
 
+/* A statement's writes to a table that cannot roll back have stayed. */
 static enum wc_status
 roll_back(struct reader *reader, struct wc_error *err)
 {
     struct group *group = &reader->group;
     spill_queue_cut(&group->events, 0);
-    return deliver_group(reader, group->failure_outlasts_rollback ? group : NULL, err);
+    free(group->failure);
+    group->failure = NULL;
+    return deliver_group(reader, group, err);
 }
 
 static enum wc_status
@@ -294,22 +319,14 @@ roll_back_to(struct group *group, struct lexer *lexer, struct wc_error *err)
 }
 
 static enum wc_status
-take_statement(struct reader *reader, const struct event *event, struct statement *statement,
-               struct wc_error *err)
+take_statement(struct reader *reader, struct statement *statement, struct wc_error *err)
 {
     struct group *group = &reader->group;
-    bool is_ddl = false;
+    group->has_statement = true;
     if (!reader->group_is_passed && !group->start.is_void)
         WC_TRY(cascades_take_statement(reader, statement, err));
-    statement_read(statement);
-    enum wc_status status =
-        is_wanted(reader) ? statements_judge(reader, statement, &is_ddl, err) : WC_OK;
-    statement_free(statement);
-    group->failure_outlasts_rollback |= status != WC_OK;
-    group->has_ddl |= is_ddl;
-    WC_TRY(defer(reader, status, err));
-    if (is_ddl)
-        WC_TRY(hold_event(reader, event, NULL, err));
+    if (is_wanted(reader))
+        WC_TRY(defer(reader, statements_follow(reader, statement, err), err));
     return group->start.is_transaction ? WC_OK : deliver_group(reader, group, err);
 }
 
@@ -342,7 +359,7 @@ take_query(struct reader *reader, const struct event *event, struct wc_error *er
     } else if (lexer_takes(lexer, "XA ROLLBACK")) {
         return resolve(reader, lexer, false, err);
     } else {
-        return take_statement(reader, event, &statement, err);
+        return take_statement(reader, &statement, err);
     }
     return WC_OK;
 }

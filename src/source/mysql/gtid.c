@@ -95,12 +95,10 @@ gtid_set_size(const struct gtid_set *set)
 uint64_t
 gtid_set_size_with(const struct gtid_set *set, const struct gtid *next)
 {
-    uint64_t size = 1;
-    if (set->vendor == VENDOR_MARIADB) {
-        const struct gtid_range *replaced = find_range(set, &next->origin, 1);
-        size = next->number - (replaced ? replaced->last.number : 0);
-    }
-    return size + gtid_set_size(set);
+    if (set->vendor == VENDOR_MYSQL)
+        return gtid_set_size(set) + 1;
+    const struct gtid_range *replaced = find_range(set, &next->origin, 1);
+    return gtid_set_size(set) + next->number - (replaced ? replaced->last.number : 0);
 }
 
 void

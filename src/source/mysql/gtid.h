@@ -48,9 +48,8 @@ bool gtid_set_covers(const struct gtid_set *set, const struct gtid_set *part);
 bool gtid_is_passed(const struct gtid_set *reached, const struct gtid_set *read,
                     const struct gtid *gtid);
 
+/* The number of transactions in the set, or in it with one more. It grows alike on each replica. */
 uint64_t gtid_set_size(const struct gtid_set *set);
-
-/* The number of transactions in the set with one more GTID. It grows alike on each replica. */
 uint64_t gtid_set_size_with(const struct gtid_set *set, const struct gtid *next);
 
 void gtid_set_put(const struct gtid_set *set, struct wc_buf *out);

@@ -1,9 +1,12 @@
 /* mylogical: where reading starts and ends. */
 #include <stdlib.h>
 
+#include "base/hex.h"
 #include "base/log.h"
 #include "base/signals.h"
 #include "engine/destination.h"
+#include "engine/feed/reload.h"
+#include "model/own_tables.h"
 #include "reader.h"
 
 static const char *
@@ -38,7 +41,6 @@ resume(struct reader *reader, const char *cursor, struct wc_error *err)
 {
     struct wc_bytes delivered = take_part(&cursor);
     struct wc_bytes restart = take_part(&cursor);
-    pending_create_parse(&reader->pending_create, cursor);
     if (!gtid_set_parse(&reader->delivered, delivered) ||
         !gtid_set_parse(&reader->read, restart.len > 0 ? restart : delivered))
         return wc_fail(err, WC_FAILED,
@@ -127,19 +129,111 @@ check_start(struct reader *reader, struct gtid_set *executed, struct wc_error *e
     return WC_FAILED;
 }
 
+/* An earlier release announced some tables only with their first row: a sign, and a name in hex. */
+static void
+mark_unannounced(struct reader *reader, struct wc_bytes part)
+{
+    char *list = wc_format("%.*s", (int)part.len, part.ptr);
+    for (char *rest = list, *entry; (entry = strsep(&rest, ",")) && entry[0];) {
+        struct wc_buf name = {0};
+        if (hex_decode(entry + 1, &name))
+            stale_mark(reader, wc_buf_text(&name), "the destination may not have it yet");
+        wc_buf_free(&name);
+    }
+    free(list);
+}
+
+static enum wc_status
+load_catalog(struct reader *reader, const char *version, struct wc_error *err)
+{
+    struct known_tables *catalog = &reader->catalog;
+    char *dot;
+    catalog->epoch = (uint32_t)strtoul(version, &dot, 10);
+    catalog->generation = *dot == '.' ? strtoull(dot + 1, NULL, 10) : 0;
+    struct db *db;
+    int64_t node;
+    struct wc_buf position = {0};
+    WC_TRY(feed_open_state(reader->feed, &db, &node, err));
+    gtid_set_put(&reader->delivered, &position);
+    enum wc_status status = known_load(catalog, db, node, wc_buf_text(&position), err);
+    if (status == WC_MISSING && (status = lookback_recall(reader, err)) == WC_OK) {
+        if (strstr(version, STALE_MARK))
+            stale_mark_all(reader, LAYOUT_TABLE " no longer says which tables were due for that");
+        status = known_store_first(catalog, db, node, wc_buf_text(&position), err);
+        reader->cursor_lags |= version[0] != 0;
+    }
+    wc_buf_free(&position);
+    db_close(db);
+    return status;
+}
+
+static enum wc_status
+recall_tables(struct reader *reader, const char *cursor, struct wc_error *err)
+{
+    struct known_tables *catalog = &reader->catalog;
+    take_part(&cursor);
+    take_part(&cursor);
+    struct wc_bytes unannounced = take_part(&cursor);
+    WC_TRY(load_catalog(reader, cursor, err));
+    mark_unannounced(reader, unannounced);
+    for (struct known_table *table = catalog->tables; table; table = table->hh.next) {
+        if (table->stale &&
+            !upstream_captures(&reader->upstream, reader->upstream.database, table->name)) {
+            known_edit(catalog, table->name)->stale = table->vacant = false;
+            table_shape_free(&table->next);
+        } else if (table->stale && (table->work || table->vacant)) {
+            stale_postpone(table);
+        }
+    }
+    WC_TRY(reshape_resume(reader, err));
+    return catalog->changed ? deliver_cursor(reader, err) : WC_OK;
+}
+
+/* A snapshot is always of the present. */
+static enum wc_status
+refuse_past_goal(struct reader *reader, struct wc_error *err)
+{
+    const struct known_table *table = reader->catalog.tables;
+    while (table && !table->stale)
+        table = table->hh.next;
+    return wc_fail(
+        err, WC_FAILED,
+        "table %s.%s needs a resync, which would take it past --until; go on with --until "
+        "now",
+        reader->upstream.database, table ? table->name : "");
+}
+
+static enum wc_status
+tend_tables(struct reader *reader, bool is_at_goal, struct wc_error *err)
+{
+    if (reader->in_group || reader->rereading || reader->must_reopen)
+        return WC_OK;
+    WC_TRY(stale_tend(reader, is_at_goal, err));
+    if (is_at_goal && reader->resync.is_aimed &&
+        strcmp(reader->upstream.settings->until, "now") != 0)
+        return refuse_past_goal(reader, err);
+    return WC_OK;
+}
+
 /* goal is NULL without --until. */
 static enum wc_status
 follow(struct reader *reader, const struct gtid_set *goal, struct wc_error *err)
 {
     bool accepted = false;
     reader->must_reopen = true;
-    while (!accepted || !goal || !gtid_set_covers(&reader->delivered, goal)) {
+    for (;;) {
+        bool is_at_goal = accepted && goal && gtid_set_covers(&reader->delivered, goal);
+        if (accepted)
+            WC_TRY(tend_tables(reader, is_at_goal, err));
+        if (is_at_goal && !reader->catalog.has_stale)
+            break;
         if (reader->must_reopen) {
             reader->must_reopen = false;
             groups_clear(reader);
             dump_close(&reader->dump);
-            WC_TRY(dump_open(&reader->upstream, &reader->read, &reader->dump, err));
         }
+        if (!reader->dump.db)
+            WC_TRY(dump_open(&reader->upstream, &reader->read, &reader->dump, err));
         if (!reader->in_group && reader->upstream.settings->destination->is_database)
             WC_TRY(upstream_stay_seen(&reader->upstream, err));
         if (!reader->in_group && dump_is_dry(&reader->dump))
@@ -163,6 +257,8 @@ follow(struct reader *reader, const struct gtid_set *goal, struct wc_error *err)
         if (accepted && feed_done(reader->feed))
             break;
     }
+    if (reader->catalog.has_stale)
+        log_warning("some tables lack changes until their resync, which the next run makes");
     return reader->cursor_lags ? deliver_cursor(reader, err) : WC_OK;
 }
 
@@ -178,6 +274,7 @@ read_to_goal(struct reader *reader, struct gtid_set *goal, struct wc_error *err)
     WC_TRY(key_history_start(reader, resumes, err));
     if (until && strcmp(until, "now") != 0)
         WC_TRY(parse_flag(reader, "until", until, goal, err));
+    WC_TRY(recall_tables(reader, cursor, err));
     return follow(reader, until ? goal : NULL, err);
 }
 
@@ -187,7 +284,8 @@ read_binlog(struct source *source, struct feed *feed, struct wc_error *err)
     struct reader *reader = (struct reader *)source;
     struct gtid_set goal = {0};
     reader->feed = feed;
-    reader->tables = (struct tables){.upstream = &reader->upstream, .feed = feed};
+    reader->tables =
+        (struct tables){.upstream = &reader->upstream, .feed = feed, .catalog = &reader->catalog};
     enum wc_status status = read_to_goal(reader, &goal, err);
     gtid_set_free(&goal);
     return status;
@@ -204,7 +302,9 @@ close_reader(struct source *source)
     image_reader_free(&reader->images);
     gtid_set_free(&reader->delivered);
     gtid_set_free(&reader->read);
-    string_list_free(&reader->pending_create);
+    stale_drop_view(reader);
+    string_list_free(&reader->resync.untied);
+    known_free(&reader->catalog);
     wc_buf_free(&reader->uses);
     wc_buf_free(&reader->cursor);
     wc_buf_free(&reader->inflated);

@@ -1,9 +1,7 @@
 #include "statement.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
-#include "shape.h"
 #include "table_map.h"
 
 static void
@@ -78,85 +76,141 @@ read_write(struct statement *statement)
 }
 
 struct creation {
-    struct table_def *table;
-    struct string_list key;
-    bool understood;
+    struct table_shape shape;
+    struct wc_buf uniques; /* a struct string_list for each, in their order */
 };
 
+/* After its columns' names comes an empty one if it may be more than an index of those columns. */
 static void
 read_key(struct lexer *lexer, struct creation *creation)
 {
+    bool primary = false, unique = false, is_plain = true;
+    struct string_list names = {0};
     for (; !lexer_ends_clause(lexer); lexer_skip(lexer)) {
-        if (!lexer_sees(lexer, "PRIMARY KEY"))
+        primary |= lexer_sees(lexer, "PRIMARY KEY");
+        unique |= lexer_sees(lexer, "UNIQUE");
+        is_plain &= !lexer_sees(lexer, "USING HASH");
+        if (!lexer_sees(lexer, "(") || names.count > 0)
             continue;
-        skip_to(lexer, "(");
         for (struct lexer list = *lexer; lexer_takes(&list, "(|,"); skip_to(&list, ",|)")) {
             char *name = lexer_take_text(&list);
-            string_list_add(&creation->key, name);
+            string_list_add(&names, name);
+            is_plain &= !lexer_sees(&list, "(");
             free(name);
         }
     }
+    for (size_t i = 0; primary && i < names.count; i++)
+        string_list_add(&creation->shape.key, names.items[i]);
+    if (!is_plain)
+        string_list_add(&names, "");
+    if (unique)
+        wc_buf_put(&creation->uniques, &names, sizeof names);
+    else
+        string_list_free(&names);
 }
 
 static void
 read_elements(struct statement *statement, struct creation *creation)
 {
-    struct table_def *table = creation->table;
-    while (creation->understood && lexer_takes(&statement->lexer, "(|,")) {
-        if (lexer_sees(&statement->lexer, KEY_WORDS)) {
+    struct table_shape *shape = &creation->shape;
+    while (shape->count < MAX_FIELDS && lexer_takes(&statement->lexer, "(|,")) {
+        if (lexer_sees(&statement->lexer, KEY_WORDS "|VECTOR INDEX|VECTOR KEY")) {
             read_key(&statement->lexer, creation);
             continue;
         }
-        struct column_traits traits = statement_read_column(statement, table, false);
-        creation->understood = traits.understood && table->column_count < MAX_FIELDS;
-        if (traits.primary)
-            string_list_add(&creation->key, table->columns[table->column_count - 1].name);
+        struct clause clause = {.column.name = lexer_take_text(&statement->lexer)};
+        statement_read_column(statement, &clause);
+        table_shape_insert(shape, shape->count, &clause.column);
+        if (clause.primary)
+            string_list_add(&shape->key, clause.column.name);
+        if (clause.unique) {
+            struct string_list names = {0};
+            string_list_add(&names, clause.column.name);
+            wc_buf_put(&creation->uniques, &names, sizeof names);
+        }
+        clause_free(&clause);
+    }
+    shape->is_whole &= shape->count > 0 && lexer_takes(&statement->lexer, ")");
+}
+
+/* Without a primary key, the server takes the first plain unique one that has no NULLs for it. */
+static void
+imply_key(struct table_shape *shape, const struct string_list *unique)
+{
+    bool is_plain = true;
+    for (size_t i = 0; i < unique->count; i++) {
+        const struct column_shape *column = table_shape_find(shape, unique->items[i]);
+        if (unique->items[i][0] && !(column && column->not_null))
+            return;
+        is_plain &= column && !column->generated &&
+                    !column_shape_is(column, "@(*text|*blob|geometry|var*\\(????*)");
+    }
+    shape->is_whole &= is_plain;
+    shape->key_is_implied = true;
+    for (size_t i = 0; i < unique->count; i++)
+        string_list_add(&shape->key, unique->items[i]);
+}
+
+static void
+settle_key(struct creation *creation)
+{
+    struct table_shape *shape = &creation->shape;
+    struct string_list *uniques = (void *)creation->uniques.ptr;
+    for (size_t i = 0; i < creation->uniques.len / sizeof *uniques; i++) {
+        shape->may_hash = true;
+        if (shape->key.count == 0)
+            imply_key(shape, &uniques[i]);
+        string_list_free(&uniques[i]);
+    }
+    wc_buf_free(&creation->uniques);
+    for (size_t i = 0; i < shape->key.count; i++) {
+        struct column_shape *column = table_shape_find(shape, shape->key.items[i]);
+        if (column)
+            column->not_null = true;
+        else
+            shape->is_whole = false;
     }
 }
 
+/* Of a table or a database. Returns whether any names it. */
 static bool
-set_key(struct table_def *table, const struct string_list *names)
+read_options(struct lexer *lexer, char **charset)
 {
-    uint16_t *key = wc_alloc((names->count + 1) * sizeof *key);
-    size_t count = 0;
-    for (size_t i = 0; i < names->count; i++)
-        for (size_t column = 0; column < table->column_count && count == i; column++)
-            if (strcasecmp(table->columns[column].name, names->items[i]) == 0)
-                key[count++] = (uint16_t)column;
-    shape_set_key(table, key, count);
-    free(key);
-    return count == names->count;
+    bool found = false;
+    while (lexer->kind != TOKEN_END)
+        if (statement_take_charset(lexer, charset))
+            found = true;
+        else
+            lexer_skip(lexer);
+    return found;
 }
 
-/* Where the statement does not tell all that a table map would, the first row has to. */
 static void
 read_create(struct statement *statement, bool replaces)
 {
-    static const char binary_default[] = "CHARSET = BINARY|CHARSET BINARY|SET = BINARY|SET BINARY|"
-                                         "COLLATE = BINARY|COLLATE BINARY";
     struct lexer *lexer = &statement->lexer;
-    statement->may_exist = lexer_takes(lexer, "IF NOT EXISTS");
-    struct creation creation = {.table = statement_take_table(statement)};
+    statement->conditional = lexer_takes(lexer, "IF NOT EXISTS");
+    struct table_def *table = statement_take_table(statement);
     if (replaces)
-        statement_add(statement, EFFECT_SCHEMA, table_def_copy(creation.table), NULL);
+        statement_add(statement, EFFECT_DROP, table_def_copy(table), NULL);
+    if (lexer_takes(lexer, "LIKE|( LIKE")) {
+        statement_add(statement, EFFECT_CREATE, table, statement_take_table(statement));
+        return;
+    }
     /* In row format the server logs its columns instead, and then the rows. */
     if (has_ahead(*lexer, "SELECT|VALUES ROW|VALUES (|AS TABLE|) TABLE") ||
         lexer_sees(lexer, "TABLE")) {
-        statement_add(statement, EFFECT_WRITE, creation.table, NULL);
+        statement_add(statement, EFFECT_CREATE, table, NULL);
+        statement_add(statement, EFFECT_WRITE, table_def_copy(table), NULL);
         return;
     }
-    creation.understood = !lexer_sees(lexer, "( LIKE") && !has_ahead(*lexer, binary_default) &&
-                          !has_ahead(*lexer, "SYSTEM VERSIONING|SEQUENCE = 1");
-    bool has_unique = has_ahead(*lexer, "UNIQUE|SERIAL");
+    struct creation creation = {
+        .shape.is_whole = !has_ahead(*lexer, "SYSTEM VERSIONING|SEQUENCE = 1"),
+    };
     read_elements(statement, &creation);
-    /* Without a primary key, the server may take a unique one for it. */
-    creation.understood &= creation.key.count > 0 || !has_unique;
-    if (creation.understood && creation.table->column_count > 0 &&
-        set_key(creation.table, &creation.key))
-        statement_add(statement, EFFECT_SCHEMA, NULL, creation.table);
-    else
-        statement_add(statement, EFFECT_CREATE, creation.table, NULL);
-    string_list_free(&creation.key);
+    settle_key(&creation);
+    read_options(lexer, &creation.shape.charset);
+    statement_add(statement, EFFECT_CREATE, table, NULL)->shape = creation.shape;
 }
 
 static void
@@ -170,12 +224,12 @@ skip_wait(struct lexer *lexer)
 static void
 read_renames(struct statement *statement)
 {
-    lexer_takes(&statement->lexer, "IF EXISTS");
+    statement->conditional = lexer_takes(&statement->lexer, "IF EXISTS");
     do {
         struct table_def *before = statement_take_table(statement);
         skip_wait(&statement->lexer);
         lexer_takes(&statement->lexer, "TO");
-        statement_add(statement, EFFECT_SCHEMA, before, statement_take_table(statement));
+        statement_add(statement, EFFECT_RENAME, before, statement_take_table(statement));
     } while (lexer_takes(&statement->lexer, ","));
 }
 
@@ -184,15 +238,48 @@ read_alter(struct statement *statement)
 {
     struct lexer *lexer = &statement->lexer;
     lexer_takes(lexer, "ONLINE");
-    bool drops_twins = lexer_takes(lexer, "IGNORE");
+    bool ignores = lexer_takes(lexer, "IGNORE");
     lexer_takes(lexer, "ONLINE");
     if (!lexer_takes(lexer, "TABLE"))
         return;
-    lexer_takes(lexer, "IF EXISTS");
+    statement->conditional = lexer_takes(lexer, "IF EXISTS");
     struct table_def *table = statement_take_table(statement);
     skip_wait(lexer);
-    statement_add(statement, drops_twins ? EFFECT_UNSEEN_ROWS : EFFECT_TOUCH, table, NULL);
-    statement_read_alter(statement, table);
+    statement_read_alter(statement, table, ignores);
+}
+
+static void
+read_index(struct statement *statement, struct alter alter)
+{
+    struct lexer *lexer = &statement->lexer;
+    lexer_takes(lexer, "IF EXISTS|IF NOT EXISTS");
+    alter.changes_key = lexer_sees(lexer, PRIMARY_NAME);
+    skip_to(lexer, "ON");
+    lexer_next(lexer);
+    statement_add(statement, EFFECT_ALTER, statement_take_table(statement), NULL)->alter = alter;
+}
+
+static void
+read_database(struct statement *statement, bool creates)
+{
+    struct lexer *lexer = &statement->lexer;
+    bool may_exist = lexer_takes(lexer, "IF NOT EXISTS");
+    char *name = lexer_sees(lexer, "DEFAULT|CHARACTER|CHAR|CHARSET|COLLATE|COMMENT|READ ONLY")
+                     ? wc_strdup(statement->database)
+                     : statement_take_name(statement);
+    char *charset = NULL;
+    if (!may_exist && (read_options(lexer, &charset) || creates))
+        statement_add(statement, EFFECT_DATABASE_CHARSET, shape_new(name, ""), NULL)
+            ->shape.charset = charset;
+    free(name);
+}
+
+static void
+read_tables(struct statement *statement, enum effect_kind kind)
+{
+    do
+        add_table(statement, kind);
+    while (lexer_takes(&statement->lexer, ","));
 }
 
 void
@@ -214,12 +301,22 @@ statement_read(struct statement *statement)
     } else if (lexer_takes(lexer, "CREATE TABLE|CREATE OR REPLACE TABLE")) {
         read_create(statement, replaces);
     } else if (lexer_takes(lexer, "DROP TABLE|DROP TABLES")) {
-        lexer_takes(lexer, "IF EXISTS");
-        do
-            add_table(statement, EFFECT_SCHEMA);
-        while (lexer_takes(lexer, ","));
+        statement->conditional = lexer_takes(lexer, "IF EXISTS");
+        read_tables(statement, EFFECT_DROP);
+    } else if (lexer_takes(lexer, "REPAIR TABLE|REPAIR TABLES")) {
+        read_tables(statement, EFFECT_UNSEEN_ROWS);
     } else if (lexer_takes(lexer, "RENAME TABLE|RENAME TABLES")) {
         read_renames(statement);
+    } else if (lexer_takes(lexer, "CREATE UNIQUE INDEX")) {
+        read_index(statement, (struct alter){.adds_unique = true});
+    } else if (lexer_takes(lexer, "CREATE OR REPLACE UNIQUE INDEX")) {
+        read_index(statement, (struct alter){.adds_unique = true, .drops_index = true});
+    } else if (lexer_takes(lexer, "DROP INDEX|CREATE OR REPLACE INDEX")) {
+        read_index(statement, (struct alter){.drops_index = true});
+    } else if (lexer_takes(lexer, "CREATE DATABASE|CREATE SCHEMA")) {
+        read_database(statement, true);
+    } else if (lexer_takes(lexer, "ALTER DATABASE|ALTER SCHEMA")) {
+        read_database(statement, false);
     } else if (lexer_takes(lexer, "ALTER")) {
         read_alter(statement);
     } else if (lexer_takes(lexer, "DROP DATABASE|DROP SCHEMA|CREATE OR REPLACE DATABASE|"

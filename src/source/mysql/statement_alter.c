@@ -1,221 +1,217 @@
-/*
- * The clauses of ALTER TABLE. All of them name columns as they were before it, so drops go first,
- * then changes, then additions, and last the table's new name.
- */
+/* The clauses of ALTER TABLE. */
 #include <stdlib.h>
 #include <strings.h>
 
-#include "shape.h"
 #include "statement.h"
 
-enum phase { DROPS, CHANGES, ADDITIONS, RENAMING, PHASES };
+enum { MODE_STRICT = 3 << 21 };
 
-struct alteration {
+struct reading {
     struct statement *statement;
-    const struct table_def *table;
-    struct statement phases[PHASES]; /* only their effects */
-    bool unfollowed;
-    bool conditional; /* the clause that is being read */
+    struct lexer *lexer;
+    struct alter alter;
+    struct table_def *new_name;
+    struct table_def *partner;    /* with which it exchanges rows */
+    bool partner_is_dropped;      /* it becomes a partition */
+    bool partner_is_created;      /* a partition becomes it */
+    struct string_list redefined; /* the columns whose defaults it sets or drops */
 };
 
-static struct table_def *
-bare_table(const struct alteration *alteration)
+/* Lent until the next is added. */
+static struct clause *
+add_clause(struct reading *reading, bool conditional)
 {
-    return shape_new(alteration->table->schema, alteration->table->name);
-}
-
-static struct table_def *
-take_column_name(struct alteration *alteration)
-{
-    struct table_def *table = bare_table(alteration);
-    char *name = lexer_take_text(&alteration->statement->lexer);
-    shape_add_column(table, name);
-    free(name);
-    return table;
-}
-
-static struct table_def *
-take_column(struct alteration *alteration, bool added)
-{
-    struct table_def *table = bare_table(alteration);
-    alteration->unfollowed |=
-        !statement_read_column(alteration->statement, table, added).understood;
-    return table;
+    struct alter *alter = &reading->alter;
+    alter->clauses = wc_realloc(alter->clauses, ++alter->count * sizeof *alter->clauses);
+    alter->clauses[alter->count - 1] = (struct clause){.conditional = conditional};
+    return &alter->clauses[alter->count - 1];
 }
 
 static void
-add(struct alteration *alteration, enum phase phase, struct table_def *before,
-    struct table_def *after)
+read_definition(struct reading *reading, struct clause *clause)
 {
-    struct statement *list = &alteration->phases[phase];
-    statement_add(list, EFFECT_SCHEMA, before, after);
-    list->effects[list->effect_count - 1].conditional = alteration->conditional;
+    clause->column.name = lexer_take_text(reading->lexer);
+    statement_read_column(reading->statement, clause);
+    reading->alter.changes_key |= clause->primary;
+    reading->alter.adds_unique |= clause->unique;
 }
 
 static void
-finish_clause(struct lexer *lexer)
+read_added_key(struct reading *reading)
 {
-    while (!lexer_ends_clause(lexer))
-        lexer_skip(lexer);
+    for (; !lexer_ends_clause(reading->lexer); lexer_skip(reading->lexer)) {
+        reading->alter.changes_key |= lexer_sees(reading->lexer, "PRIMARY KEY");
+        reading->alter.adds_unique |= lexer_sees(reading->lexer, "UNIQUE");
+    }
 }
 
 static void
-read_additions(struct alteration *alteration)
+read_additions(struct reading *reading)
 {
-    struct lexer *lexer = &alteration->statement->lexer;
-    alteration->conditional = lexer_takes(lexer, "IF NOT EXISTS");
+    struct lexer *lexer = reading->lexer;
+    bool conditional = lexer_takes(lexer, "IF NOT EXISTS");
     bool listed = lexer_takes(lexer, "(");
     do {
-        if (!lexer_sees(lexer, KEY_WORDS))
-            add(alteration, ADDITIONS, bare_table(alteration), take_column(alteration, true));
-        finish_clause(lexer);
+        if (lexer_sees(lexer, KEY_WORDS))
+            read_added_key(reading);
+        else
+            read_definition(reading, add_clause(reading, conditional));
     } while (listed && lexer_takes(lexer, ","));
     if (listed)
         lexer_takes(lexer, ")");
 }
 
-static void
-read_change(struct alteration *alteration, bool renames)
+static struct clause *
+read_old_name(struct reading *reading)
 {
-    struct lexer *lexer = &alteration->statement->lexer;
-    lexer_takes(lexer, "COLUMN");
-    alteration->conditional = lexer_takes(lexer, "IF EXISTS");
-    struct lexer at_name = *lexer;
-    struct table_def *before = take_column_name(alteration);
-    if (!renames)
-        *lexer = at_name;
-    add(alteration, CHANGES, before, take_column(alteration, false));
+    struct clause *clause = add_clause(reading, lexer_takes(reading->lexer, "IF EXISTS"));
+    clause->old_name = lexer_take_text(reading->lexer);
+    return clause;
 }
 
 static void
-read_rename(struct alteration *alteration)
+read_change(struct reading *reading, bool renames)
 {
-    struct lexer *lexer = &alteration->statement->lexer;
+    lexer_takes(reading->lexer, "COLUMN");
+    struct lexer at_name = *reading->lexer;
+    lexer_takes(&at_name, "IF EXISTS");
+    struct clause *clause = read_old_name(reading);
+    if (!renames)
+        *reading->lexer = at_name;
+    read_definition(reading, clause);
+}
+
+static void
+read_drop(struct reading *reading)
+{
+    struct lexer *lexer = reading->lexer;
+    if (lexer_takes(lexer, "INDEX|KEY|CONSTRAINT")) {
+        lexer_takes(lexer, "IF EXISTS");
+        reading->alter.changes_key |= lexer_sees(lexer, PRIMARY_NAME);
+        reading->alter.drops_index = true;
+    } else if (lexer_takes(lexer, "PRIMARY KEY")) {
+        reading->alter.changes_key = true;
+    } else if (!lexer_sees(lexer, KEY_WORDS "|PERIOD IF")) {
+        lexer_takes(lexer, "COLUMN");
+        read_old_name(reading);
+    }
+}
+
+static void
+read_rename(struct reading *reading)
+{
+    struct lexer *lexer = reading->lexer;
     if (lexer_takes(lexer, "COLUMN")) {
-        alteration->conditional = lexer_takes(lexer, "IF EXISTS");
-        struct table_def *before = take_column_name(alteration);
+        struct clause *clause = read_old_name(reading);
         lexer_takes(lexer, "TO");
-        add(alteration, CHANGES, before, take_column_name(alteration));
+        clause->column.name = lexer_take_text(lexer);
+        clause->only_renames = true;
     } else if (!lexer_sees(lexer, "INDEX|KEY")) {
         lexer_takes(lexer, "TO|AS|=");
-        add(alteration, RENAMING, bare_table(alteration),
-            statement_take_table(alteration->statement));
+        table_def_free(reading->new_name);
+        reading->new_name = statement_take_table(reading->statement);
     }
 }
 
 /* Rows also leave or enter the other table that such a clause may name. */
 static void
-read_unseen_rows(struct alteration *alteration)
+read_partitions(struct reading *reading)
 {
-    struct statement *statement = alteration->statement;
-    statement_add(statement, EFFECT_UNSEEN_ROWS, bare_table(alteration), NULL);
-    while (statement->lexer.kind != TOKEN_END)
-        if (lexer_takes(&statement->lexer, "TABLE"))
-            statement_add(statement, EFFECT_UNSEEN_ROWS, statement_take_table(statement), NULL);
+    struct lexer *lexer = reading->lexer;
+    bool reorganizes = lexer_sees(lexer, "REORGANIZE");
+    reading->partner_is_dropped = lexer_sees(lexer, "CONVERT TABLE");
+    reading->partner_is_created = lexer_sees(lexer, "CONVERT PARTITION");
+    reading->alter.hides_rows |= !reorganizes;
+    while (lexer->kind != TOKEN_END) {
+        /* The rows of a value that no list has any more are dropped. */
+        reading->alter.hides_rows |= lexer_sees(lexer, "VALUES IN");
+        if (!reading->partner && lexer_takes(lexer, "TABLE"))
+            reading->partner = statement_take_table(reading->statement);
         else
-            lexer_skip(&statement->lexer);
+            lexer_next(lexer);
+    }
+}
+
+/* Options need no commas between them. */
+static void
+read_options(struct reading *reading)
+{
+    struct lexer *lexer = reading->lexer;
+    struct alter *alter = &reading->alter;
+    while (!lexer_ends_clause(lexer)) {
+        bool keeps_charset = lexer_sees(lexer, "COLLATE DEFAULT|COLLATE = DEFAULT");
+        alter->hides_rows |= lexer_sees(lexer, "BLACKHOLE|'BLACKHOLE'|`BLACKHOLE`|UNION");
+        alter->hides_shape |= lexer_sees(lexer, "SYSTEM VERSIONING");
+        if (!keeps_charset && statement_take_charset(lexer, &alter->charset))
+            alter->sets_charset = true;
+        else
+            lexer_skip(lexer);
+    }
 }
 
 static void
-read_clause(struct alteration *alteration)
+read_clause(struct reading *reading)
 {
-    struct lexer *lexer = &alteration->statement->lexer;
-    alteration->conditional = false;
+    struct lexer *lexer = reading->lexer;
     if (lexer_sees(lexer, "DROP PARTITION|TRUNCATE PARTITION|EXCHANGE PARTITION|CONVERT PARTITION|"
-                          "CONVERT TABLE|IMPORT|DISCARD")) {
-        read_unseen_rows(alteration);
-    } else if (lexer_takes(lexer, "DROP PRIMARY KEY|DROP INDEX `PRIMARY`|DROP KEY `PRIMARY`|"
-                                  "ADD SYSTEM VERSIONING|DROP SYSTEM VERSIONING|"
-                                  "CONVERT TO CHARACTER SET BINARY|CONVERT TO CHARSET BINARY")) {
-        alteration->unfollowed = true;
+                          "REORGANIZE PARTITION|REPAIR PARTITION|CONVERT TABLE|IMPORT|DISCARD")) {
+        read_partitions(reading);
+    } else if (lexer_takes(lexer, "ADD SYSTEM VERSIONING|DROP SYSTEM VERSIONING|CONVERT TO")) {
+        reading->alter.hides_shape = true;
     } else if (lexer_takes(lexer, "ADD PARTITION|ADD VECTOR INDEX|ADD VECTOR KEY")) {
         return;
     } else if (lexer_takes(lexer, "ADD COLUMN|ADD")) {
-        read_additions(alteration);
-    } else if (lexer_takes(lexer, "DROP COLUMN|DROP")) {
-        alteration->conditional = lexer_takes(lexer, "IF EXISTS");
-        if (!lexer_sees(lexer, KEY_WORDS))
-            add(alteration, DROPS, take_column_name(alteration), bare_table(alteration));
+        read_additions(reading);
+    } else if (lexer_takes(lexer, "DROP")) {
+        read_drop(reading);
     } else if (lexer_takes(lexer, "CHANGE")) {
-        read_change(alteration, true);
+        read_change(reading, true);
     } else if (lexer_takes(lexer, "MODIFY")) {
-        read_change(alteration, false);
+        read_change(reading, false);
     } else if (lexer_takes(lexer, "RENAME")) {
-        read_rename(alteration);
+        read_rename(reading);
+    } else if (lexer_takes(lexer, "ALTER COLUMN IF EXISTS|ALTER COLUMN|ALTER IF EXISTS|ALTER")) {
+        char *name = lexer_take_text(lexer);
+        string_list_add(&reading->redefined, name);
+        free(name);
+    } else {
+        read_options(reading);
     }
-}
-
-/* As in a swap, which cannot be done a column at a time. */
-static bool
-reuses_a_name(const struct statement *changes)
-{
-    for (size_t i = 0; i < changes->effect_count; i++)
-        for (size_t later = i + 1; later < changes->effect_count; later++)
-            if (strcasecmp(changes->effects[i].after->columns[0].name,
-                           changes->effects[later].before->columns[0].name) == 0)
-                return true;
-    return false;
-}
-
-/*
- * IF NOT EXISTS asks about the table as it was. So it adds nothing under a name that another clause
- * frees, and if that clause is conditional too, the statement does not tell which of them acted.
- */
-static bool
-is_void_addition(struct alteration *alteration, const struct effect *addition)
-{
-    const char *name = addition->after->columns[0].name;
-    for (size_t phase = DROPS; phase <= CHANGES && addition->conditional; phase++) {
-        for (size_t i = 0; i < alteration->phases[phase].effect_count; i++) {
-            const struct effect *other = &alteration->phases[phase].effects[i];
-            if (strcasecmp(other->before->columns[0].name, name) == 0 &&
-                (phase == DROPS || strcasecmp(other->after->columns[0].name, name) != 0)) {
-                alteration->unfollowed |= other->conditional;
-                return true;
-            }
-        }
-    }
-    return false;
 }
 
 static void
-remove_void_additions(struct alteration *alteration)
+doubt_redefined_defaults(struct reading *reading)
 {
-    struct statement *additions = &alteration->phases[ADDITIONS];
-    size_t kept = 0;
-    for (size_t i = 0; i < additions->effect_count; i++) {
-        struct effect addition = additions->effects[i];
-        if (is_void_addition(alteration, &addition)) {
-            table_def_free(addition.before);
-            table_def_free(addition.after);
-        } else {
-            additions->effects[kept++] = addition;
-        }
+    for (size_t i = 0; i < reading->alter.count; i++) {
+        struct clause *clause = &reading->alter.clauses[i];
+        for (size_t at = 0; !clause->old_name && at < reading->redefined.count; at++)
+            clause->missing_unknown |=
+                strcasecmp(clause->column.name, reading->redefined.items[at]) == 0;
     }
-    additions->effect_count = kept;
+    string_list_free(&reading->redefined);
 }
 
 void
-statement_read_alter(struct statement *statement, const struct table_def *table)
+statement_read_alter(struct statement *statement, struct table_def *table, bool ignores)
 {
-    struct alteration alteration = {.statement = statement, .table = table};
+    struct lexer *lexer = &statement->lexer;
+    struct reading reading = {
+        statement, lexer,
+        .alter = {.is_strict = lexer->sql_mode & MODE_STRICT, .hides_rows = ignores}};
     do {
-        read_clause(&alteration);
-        finish_clause(&statement->lexer);
-    } while (lexer_takes(&statement->lexer, ","));
+        read_clause(&reading);
+        while (!lexer_ends_clause(lexer))
+            lexer_skip(lexer);
+    } while (lexer_takes(lexer, ","));
+    doubt_redefined_defaults(&reading);
 
-    remove_void_additions(&alteration);
-    if (alteration.unfollowed || reuses_a_name(&alteration.phases[CHANGES])) {
-        statement_add(statement, EFFECT_UNFOLLOWED, bare_table(&alteration), NULL);
-        for (size_t phase = 0; phase < PHASES; phase++)
-            statement_free(&alteration.phases[phase]);
-        return;
-    }
-    for (struct statement *phase = alteration.phases; phase < alteration.phases + PHASES; phase++) {
-        for (size_t i = 0; i < phase->effect_count; i++) {
-            statement_add(statement, EFFECT_SCHEMA, NULL, NULL);
-            statement->effects[statement->effect_count - 1] = phase->effects[i];
-        }
-        free(phase->effects);
-    }
+    statement_add(statement, EFFECT_ALTER, table, NULL)->alter = reading.alter;
+    if (reading.partner)
+        statement_add(statement,
+                      reading.partner_is_dropped   ? EFFECT_DROP
+                      : reading.partner_is_created ? EFFECT_CREATE
+                                                   : EFFECT_UNSEEN_ROWS,
+                      reading.partner, NULL);
+    if (reading.new_name)
+        statement_add(statement, EFFECT_RENAME, table_def_copy(table), reading.new_name);
 }

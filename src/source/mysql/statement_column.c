@@ -4,13 +4,15 @@
 #include <stdlib.h>
 
 #include "base/printable.h"
-#include "shape.h"
 #include "sql/mysql/types.h"
 #include "statement.h"
 #include "walfmt/value.h"
 #include "wire.h"
 
 enum { MODE_REAL_AS_FLOAT = 1, MOST_FLOAT_BITS = 24 };
+
+/* ORACLE, MAXDB and EMPTY_STRING_IS_NULL give MariaDB's types and literals other meanings. */
+#define FOREIGN_MODES (1 << 9 | 1 << 12 | UINT64_C(1) << 32)
 
 #define DAY "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
 #define CLOCK "[0-9][0-9]:[0-9][0-9]:[0-9][0-9]"
@@ -66,9 +68,12 @@ struct declared {
     const struct spelling *spelling;
     const char *name;
     struct string_list modifiers;
-    struct column_traits traits;
+    struct clause *clause;
+    bool understood; /* its type is */
     bool is_unsigned;
     bool not_null;
+    bool has_default;
+    bool default_in_brackets;
     bool says_null;
     bool computed; /* older rows get values that the statement does not hold */
     bool defaults_to_now;
@@ -95,15 +100,17 @@ read_modifiers(struct lexer *lexer, struct declared *declared)
         return;
     do {
         bool is_label = declared->spelling->modifiers == LABELS;
-        declared->traits.understood &= lexer->kind == (is_label ? TOKEN_STRING : TOKEN_WORD);
+        declared->understood &= lexer->kind == (is_label ? TOKEN_STRING : TOKEN_WORD);
+        declared->understood &= !memmem(lexer->token.ptr, lexer->token.len, "\\0", 2) &&
+                                !memchr(lexer->token.ptr, 0, lexer->token.len);
         char *text = lexer_take_text(lexer);
         for (size_t len = strlen(text); len > 0 && text[len - 1] == ' ';)
             text[--len] = 0;
-        declared->traits.understood &= is_label || strspn(text, "0123456789") == strlen(text);
+        declared->understood &= is_label || strspn(text, "0123456789") == strlen(text);
         string_list_add(&declared->modifiers, text);
         free(text);
     } while (lexer_takes(lexer, ","));
-    declared->traits.understood &= lexer_takes(lexer, ")");
+    declared->understood &= lexer_takes(lexer, ")");
 }
 
 static bool
@@ -111,7 +118,10 @@ read_type(struct statement *statement, struct declared *declared)
 {
     struct lexer *lexer = &statement->lexer;
     bool is_real = lexer_sees(lexer, "REAL");
-    declared->is_unsigned = declared->not_null = declared->computed = lexer_sees(lexer, "SERIAL");
+    struct column_shape *column = &declared->clause->column;
+    declared->is_unsigned = declared->clause->unique = column->counts = lexer_sees(lexer, "SERIAL");
+    if (lexer_sees(lexer, "NCHAR|NVARCHAR|NATIONAL"))
+        text_replace(&column->charset, "utf8mb3");
     for (size_t i = 0; i < ARRAY_LEN(spellings) && !declared->spelling; i++)
         if (lexer_takes(lexer, spellings[i].words))
             declared->spelling = &spellings[i];
@@ -119,8 +129,14 @@ read_type(struct statement *statement, struct declared *declared)
         return false;
 
     declared->name = declared->spelling->name;
-    declared->traits.understood = true;
+    declared->understood = statement->vendor == VENDOR_MYSQL || !(lexer->sql_mode & FOREIGN_MODES);
     read_modifiers(lexer, declared);
+    /* A length chooses among the four sizes. */
+    declared->understood &= !is(declared, "@(text|blob)") || declared->modifiers.count == 0;
+    column->narrowed = (is(declared, "@(float|double)") && declared->modifiers.count > 1) ||
+                       (is(declared, "year") && string_list_has(&declared->modifiers, "2"));
+    if (is(declared, "json"))
+        text_replace(&column->charset, "utf8mb4");
     if (is_real && lexer->sql_mode & MODE_REAL_AS_FLOAT)
         declared->name = "float";
     else if (is(declared, "float") && declared->modifiers.count == 1 &&
@@ -180,7 +196,9 @@ static void
 read_default(struct lexer *lexer, struct declared *declared)
 {
     struct lexer inside = *lexer;
-    if (!lexer_takes(&inside, "(")) {
+    declared->has_default = true;
+    declared->default_in_brackets = lexer_takes(&inside, "(");
+    if (!declared->default_in_brackets) {
         read_value(lexer, declared);
         return;
     }
@@ -189,31 +207,61 @@ read_default(struct lexer *lexer, struct declared *declared)
     lexer_skip(lexer);
 }
 
+static bool
+read_place(struct lexer *lexer, struct clause *clause)
+{
+    if (!lexer_takes(lexer, "AFTER"))
+        return lexer_takes(lexer, "FIRST") && (clause->first = true);
+    free(clause->after);
+    clause->after = lexer_take_text(lexer);
+    return true;
+}
+
+static bool
+read_charset(struct lexer *lexer, struct declared *declared)
+{
+    char **charset = &declared->clause->column.charset;
+    if (lexer_sees(lexer, "COLLATE DEFAULT"))
+        return lexer_takes(lexer, "COLLATE DEFAULT");
+    if (!lexer_sees(lexer, "ASCII|UNICODE"))
+        return statement_take_charset(lexer, charset);
+    text_replace(charset, lexer_sees(lexer, "ASCII") ? "latin1" : "ucs2");
+    lexer_next(lexer);
+    return true;
+}
+
 static void
 read_attributes(struct lexer *lexer, struct declared *declared)
 {
-    while (!lexer_ends_clause(lexer)) {
+    struct clause *clause = declared->clause;
+    while (!lexer_ends_clause(lexer) && !lexer_sees(lexer, "PARTITION BY")) {
         if (lexer_takes(lexer, "UNSIGNED|ZEROFILL"))
             declared->is_unsigned = true;
         else if (lexer_takes(lexer, "NOT NULL"))
             declared->not_null = true;
         else if (lexer_takes(lexer, "NULL"))
             declared->says_null = true;
-        else if (lexer_takes(lexer, "UNIQUE KEY"))
-            continue;
+        else if (lexer_takes(lexer, "UNIQUE KEY|UNIQUE"))
+            clause->unique = true;
         else if (lexer_takes(lexer, "PRIMARY KEY|KEY"))
-            declared->traits.primary = declared->not_null = true;
-        else if (lexer_takes(lexer, "AUTO_INCREMENT|SERIAL DEFAULT VALUE|AS"))
-            declared->computed = true;
-        else if (lexer_takes(lexer, "SET BINARY|CHARSET BINARY|COLLATE BINARY|BYTE|VARYING"))
-            declared->traits.understood = false;
-        else if (lexer_takes(lexer, "AFTER|REFERENCES|SET"))
+            clause->primary = declared->not_null = true;
+        else if (lexer_takes(lexer, "SERIAL DEFAULT VALUE"))
+            clause->unique = clause->column.counts = true;
+        else if (lexer_takes(lexer, "AUTO_INCREMENT"))
+            clause->column.counts = true;
+        else if (lexer_takes(lexer, "AS"))
+            clause->column.generated = true;
+        else if (lexer_takes(lexer, "BYTE|VARYING|VARCHAR|WITH SYSTEM"))
+            declared->understood = false;
+        else if (lexer_takes(lexer, "REFERENCES|CONSTRAINT|SET"))
             lexer_next(lexer); /* a name, or what a foreign key sets */
         else if (lexer_takes(lexer, "DEFAULT"))
             read_default(lexer, declared);
-        else
+        else if (!read_place(lexer, clause) && !read_charset(lexer, declared))
             lexer_skip(lexer);
     }
+    declared->not_null |= clause->column.counts;
+    declared->computed |= clause->column.counts || clause->column.generated;
 }
 
 static void
@@ -223,7 +271,7 @@ put_type(const struct declared *declared, struct wc_buf *out)
     wc_buf_puts(out, declared->name);
     if (declared->spelling->modifiers == LABELS)
         shape_put_labels(modifiers, out);
-    else if (modifiers->count == 0)
+    else if (modifiers->count == 0 || (is(declared, "*time*") && string_list_has(modifiers, "0")))
         wc_buf_puts(out, declared->spelling->usual_modifiers);
     else if (is(declared, "decimal"))
         wc_buf_printf(out, "(%.2s,%.2s)", modifiers->items[0],
@@ -287,9 +335,11 @@ is_stored_verbatim(const struct declared *declared, const char *literal)
     if (is(declared, "@(enum|set)"))
         return string_list_has(&declared->modifiers, literal) ||
                (is(declared, "set") && !literal[0]);
-    if (is(declared, "@(varchar|*text)"))
+    if (is(declared, "*text") ||
+        (is(declared, "varchar") && declared->modifiers.count > 0 &&
+         strlen(literal) <= strtoul(declared->modifiers.items[0], NULL, 10)))
         return true;
-    if (is(declared, "char"))
+    if (is(declared, "*char"))
         return !matches(literal, "* ");
     if (is(declared, "json"))
         return strcmp(literal, "{}") == 0 || strcmp(literal, "[]") == 0;
@@ -364,7 +414,10 @@ static bool
 put_missing(const struct statement *statement, const struct declared *declared,
             const struct column_def *column, struct wc_buf *out)
 {
-    if (declared->computed)
+    /* In a lax SQL mode, MySQL drops such a default with a warning. */
+    if (declared->computed ||
+        (statement->vendor == VENDOR_MYSQL && declared->literal && !declared->default_in_brackets &&
+         is(declared, "@(*text|*blob|json)")))
         return false;
     if (declared->defaults_to_now) {
         wf_timestamptz_print(pg_micros_of_unix(statement->time * INT64_C(1000000)), out);
@@ -378,34 +431,44 @@ put_missing(const struct statement *statement, const struct declared *declared,
     return put_literal(declared, column, is_number ? "0" : "", !is_number, out);
 }
 
-struct column_traits
-statement_read_column(struct statement *statement, struct table_def *table, bool added)
+static void
+find_missing(const struct statement *statement, const struct declared *declared)
 {
-    char *name = lexer_take_text(&statement->lexer);
-    struct column_def *column = shape_add_column(table, name);
-    free(name);
-    struct declared declared = {0};
-    if (!read_type(statement, &declared))
-        return declared.traits;
-    read_attributes(&statement->lexer, &declared);
-    declared.not_null |=
-        statement->fills_timestamps && is(&declared, "timestamp") && !declared.says_null;
-
+    struct clause *clause = declared->clause;
+    clause->missing_unknown = clause->null_in_doubt && !declared->has_default;
+    if (clause->missing_unknown || !(declared->not_null || declared->literal ||
+                                     declared->computed || declared->defaults_to_now))
+        return;
     struct wc_buf text = {0};
-    put_type(&declared, &text);
-    declared.traits.understood &= printable_is_utf8(wc_buf_bytes(&text));
-    if (declared.traits.understood)
-        mysql_column_set_type(column, wc_buf_text(&text));
-    column->not_null = declared.not_null;
-    if (added &&
-        (declared.not_null || declared.literal || declared.computed || declared.defaults_to_now)) {
-        text.len = 0;
-        column->missing_unknown = !put_missing(statement, &declared, column, &text) ||
-                                  !printable_is_utf8(wc_buf_bytes(&text));
-        column->missing = column->missing_unknown ? NULL : wc_strdup(wc_buf_text(&text));
-    }
+    struct table_def *table = shape_new("", "");
+    clause->missing_unknown =
+        !put_missing(statement, declared, shape_add_declared(table, &clause->column), &text) ||
+        !printable_is_utf8(wc_buf_bytes(&text));
+    clause->missing = clause->missing_unknown ? NULL : wc_strdup(wc_buf_text(&text));
+    table_def_free(table);
     wc_buf_free(&text);
+}
+
+void
+statement_read_column(struct statement *statement, struct clause *clause)
+{
+    struct declared declared = {.clause = clause};
+    bool has_type = read_type(statement, &declared);
+    read_attributes(&statement->lexer, &declared);
+    if (has_type) {
+        struct wc_buf type = {0};
+        put_type(&declared, &type);
+        clause->null_in_doubt =
+            is(&declared, "timestamp") && !declared.says_null && !declared.not_null;
+        declared.not_null |= clause->null_in_doubt && statement->fills_timestamps;
+        clause->column.not_null = declared.not_null;
+        clause->column.narrowed |= declared.is_unsigned && !is(&declared, "*int");
+        if (declared.understood && printable_is_utf8(wc_buf_bytes(&type)))
+            clause->column.type = wc_strdup(wc_buf_text(&type));
+        wc_buf_free(&type);
+    }
+    if (clause->column.type && !clause->old_name)
+        find_missing(statement, &declared);
     string_list_free(&declared.modifiers);
     free(declared.literal);
-    return declared.traits;
 }

@@ -2,26 +2,60 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "shape.h"
 #include "statement.h"
 
-void
-statement_add(struct statement *statement, enum effect_kind kind, struct table_def *before,
-              struct table_def *after)
+struct effect *
+statement_add(struct statement *statement, enum effect_kind kind, struct table_def *table,
+              struct table_def *other)
 {
     size_t count = ++statement->effect_count;
     statement->effects = wc_realloc(statement->effects, count * sizeof *statement->effects);
-    statement->effects[count - 1] = (struct effect){kind, before, after, false};
+    statement->effects[count - 1] = (struct effect){kind, table, .other = other};
+    return &statement->effects[count - 1];
+}
+
+void
+clause_free(struct clause *clause)
+{
+    free(clause->old_name);
+    column_shape_free(&clause->column);
+    free(clause->after);
+    free(clause->missing);
 }
 
 void
 statement_free(struct statement *statement)
 {
     for (size_t i = 0; i < statement->effect_count; i++) {
-        table_def_free(statement->effects[i].before);
-        table_def_free(statement->effects[i].after);
+        struct effect *effect = &statement->effects[i];
+        table_def_free(effect->table);
+        table_def_free(effect->other);
+        table_shape_free(&effect->shape);
+        for (size_t at = 0; at < effect->alter.count; at++)
+            clause_free(&effect->alter.clauses[at]);
+        free(effect->alter.clauses);
+        free(effect->alter.charset);
     }
     free(statement->effects);
+}
+
+bool
+statement_take_charset(struct lexer *lexer, char **charset)
+{
+    if (!lexer_takes(lexer, "CHARACTER SET|CHAR SET|CHARSET|COLLATE"))
+        return false;
+    lexer_takes(lexer, "=");
+    char *name = lexer_take_text(lexer);
+    name[strcspn(name, "_")] = 0;
+    for (char *at = name; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    /* MariaDB's newer collations go with any character set. */
+    if (strncmp(name, "uca", strlen("uca")) != 0)
+        text_replace(charset, strcmp(name, "utf8") == 0      ? "utf8mb3"
+                              : strcmp(name, "default") == 0 ? NULL
+                                                             : name);
+    free(name);
+    return true;
 }
 
 char *

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/printable.h"
+#include "lexer.h"
 #include "remedies.h"
-#include "shape.h"
 #include "sql/mysql/types.h"
 #include "wire.h"
 
@@ -412,6 +412,81 @@ put_type(const struct field *field, struct wc_buf *out)
         if (field->scale > 0)
             wc_buf_printf(out, "(%u)", field->scale);
     }
+}
+
+static void
+take_labels(const char *type, struct string_list *out)
+{
+    struct lexer lexer = lexer_start(wc_bytes_of(type), 0);
+    for (lexer_next(&lexer); lexer_takes(&lexer, "(|,");) {
+        char *label = lexer_take_text(&lexer);
+        string_list_add(out, label);
+        free(label);
+    }
+}
+
+void
+field_adopt_plugin_type(struct field *field, const char *type)
+{
+    if (field->kind != FIELD_CHAR || !field->charset || field->charset->kind != CHARSET_BINARY)
+        return;
+    if (field->length == UUID_SIZE && strcmp(type, "uuid") == 0)
+        field->kind = FIELD_UUID;
+    else if (field->length == 16 && strcmp(type, "inet6") == 0)
+        field->kind = FIELD_INET6;
+    else if (field->length == 4 && strcmp(type, "inet4") == 0)
+        field->kind = FIELD_INET4;
+}
+
+static bool
+adopt_column(struct field *field, const struct column_shape *column, struct charsets *charsets)
+{
+    bool is_text = column_shape_is_text(column);
+    if (!column->type || column->doubtful || (is_text && !column->charset))
+        return false;
+    field->name = wc_strdup(column->name);
+    field->is_unsigned = column_shape_is(column, "*int unsigned");
+    field->charset = charsets_find_named(charsets, is_text ? column->charset : "binary");
+    if (!field->charset)
+        return false;
+    if (column_shape_is(column, "@(enum|set)\\(*"))
+        take_labels(column->type, &field->labels);
+    field_adopt_plugin_type(field, column->type);
+
+    struct wc_buf logged = {0};
+    put_type(field, &logged);
+    bool fits = field->kind == FIELD_VECTOR ||
+                        (field->kind == FIELD_VARCHAR && column_shape_is(column, "vector*"))
+                    ? column_shape_is(column, "vector*")
+                    : strcmp(wc_buf_text(&logged), column->type) == 0;
+    wc_buf_free(&logged);
+    return fits && field->nullable != column->not_null;
+}
+
+bool
+row_metadata_adopt(struct row_metadata *metadata, const struct table_shape *shape,
+                   enum vendor vendor, struct charsets *charsets)
+{
+    if (!shape->is_whole || shape->count > metadata->field_count || shape->key.count > shape->count)
+        return false;
+    for (size_t i = 0; i < shape->count; i++)
+        if (!adopt_column(&metadata->fields[i], &shape->columns[i], charsets))
+            return false;
+    for (size_t i = shape->count; i < metadata->field_count; i++) {
+        struct field *field = &metadata->fields[i];
+        if (vendor != VENDOR_MARIADB || !shape->may_hash || field->kind != FIELD_INTEGER ||
+            field->width != sizeof(uint64_t))
+            return false;
+        field->name = wc_strdup("DB_ROW_HASH");
+    }
+    for (size_t i = 0; i < shape->key.count; i++) {
+        const struct column_shape *column = table_shape_find(shape, shape->key.items[i]);
+        if (!column)
+            return false;
+        metadata->primary[metadata->primary_count++] = (uint16_t)(column - shape->columns);
+    }
+    metadata->shown_count = shape->count;
+    return metadata->described = true;
 }
 
 struct table_def *

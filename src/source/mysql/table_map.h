@@ -4,7 +4,7 @@
 
 #include "charset.h"
 #include "gtid.h"
-#include "model/definition.h"
+#include "shape.h"
 
 enum { MAX_FIELDS = 4096 + 64, MAX_DECIMAL_DIGITS = 81 };
 
@@ -71,6 +71,13 @@ WC_MUST_CHECK enum wc_status row_metadata_parse(struct wc_bytes columns, enum ve
                                                 struct charsets *charsets, struct row_metadata *out,
                                                 struct wc_error *err);
 void row_metadata_free(struct row_metadata *metadata);
+
+/* Describes metadata that the server did not. False unless the shape is whole, and fits it. */
+bool row_metadata_adopt(struct row_metadata *metadata, const struct table_shape *shape,
+                        enum vendor vendor, struct charsets *charsets);
+
+/* Makes a binary string a UUID or an address, if that is its column's type. */
+void field_adopt_plugin_type(struct field *field, const char *type);
 
 /* Of metadata that is described. */
 struct table_def *row_metadata_define(const struct row_metadata *metadata, const char *database,

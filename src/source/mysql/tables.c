@@ -16,13 +16,6 @@ mapped_table_free(struct mapped_table *mapped)
     free(mapped);
 }
 
-static bool
-is_binary(const struct field *field, uint32_t length)
-{
-    return field->kind == FIELD_CHAR && field->length == length &&
-           field->charset->kind == CHARSET_BINARY;
-}
-
 /* columns has names and types in turn. One that was renamed since is found by its place. */
 static const char *
 present_type(const struct row_metadata *metadata, size_t index, const struct string_list *columns)
@@ -33,34 +26,32 @@ present_type(const struct row_metadata *metadata, size_t index, const struct str
     return 2 * index < columns->count ? columns->items[2 * index + 1] : "";
 }
 
+/* What MariaDB's table maps leave out. Where its shape is not known, the present one must do. */
 static enum wc_status
-find_plugin_types(struct upstream *upstream, struct mapped_table *mapped, struct wc_error *err)
+find_plugin_types(struct upstream *upstream, struct mapped_table *mapped,
+                  const struct table_shape *shape, struct wc_error *err)
 {
     struct row_metadata *metadata = &mapped->metadata;
     struct string_list columns = {0};
-    enum wc_status status =
-        upstream_list(upstream->db,
-                      "SELECT column_name, data_type FROM information_schema.columns WHERE "
-                      "table_schema = $1 AND table_name = $2 ORDER BY ordinal_position",
-                      PG_PARAMS(upstream->database, mapped->name), 2, &columns, err);
-    for (size_t i = 0; i < metadata->shown_count; i++) {
-        struct field *field = &metadata->fields[i];
-        const char *type = present_type(metadata, i, &columns);
-        if (is_binary(field, UUID_SIZE) && strcmp(type, "uuid") == 0)
-            field->kind = FIELD_UUID;
-        else if (is_binary(field, 16) && strcmp(type, "inet6") == 0)
-            field->kind = FIELD_INET6;
-        else if (is_binary(field, 4) && strcmp(type, "inet4") == 0)
-            field->kind = FIELD_INET4;
+    enum wc_status status = WC_OK;
+    for (size_t i = 0; shape->is_whole && i < shape->count; i++) {
+        string_list_add(&columns, shape->columns[i].name);
+        string_list_add(&columns, shape->columns[i].type);
     }
+    if (!shape->is_whole)
+        status =
+            upstream_list(upstream->db,
+                          "SELECT column_name, data_type FROM information_schema.columns WHERE "
+                          "table_schema = $1 AND table_name = $2 ORDER BY ordinal_position",
+                          PG_PARAMS(upstream->database, mapped->name), 2, &columns, err);
+    for (size_t i = 0; i < metadata->shown_count; i++)
+        field_adopt_plugin_type(&metadata->fields[i], present_type(metadata, i, &columns));
     string_list_free(&columns);
     return status;
 }
 
-/* What MariaDB's table maps leave out. */
 static enum wc_status
-consult_catalog(struct upstream *upstream, struct mapped_table *mapped, bool *is_sequence,
-                struct wc_error *err)
+check_kind(struct upstream *upstream, struct mapped_table *mapped, struct wc_error *err)
 {
     struct string_list kind = {0};
     enum wc_status status =
@@ -68,13 +59,13 @@ consult_catalog(struct upstream *upstream, struct mapped_table *mapped, bool *is
                       "SELECT table_type FROM information_schema.tables WHERE "
                       "table_schema = $1 AND table_name = $2",
                       PG_PARAMS(upstream->database, mapped->name), 1, &kind, err);
-    *is_sequence = string_list_has(&kind, "SEQUENCE");
+    mapped->is_sequence = string_list_has(&kind, "SEQUENCE");
     if (string_list_has(&kind, "SYSTEM VERSIONED"))
         status = wc_fail(err, WC_UNSUPPORTED,
                          "it is system-versioned, so the binlog has its history in place of its "
                          "changes; drop its SYSTEM VERSIONING, and " COPY_REMEDY);
     string_list_free(&kind);
-    return status == WC_OK ? find_plugin_types(upstream, mapped, err) : status;
+    return status;
 }
 
 /* Whether a YEAR has a bit among the signs is certain only from this version on. */
@@ -100,21 +91,41 @@ build(struct tables *tables, struct mapped_table *mapped, struct wc_error *err)
     struct upstream *upstream = tables->upstream;
     WC_TRY(row_metadata_parse(wc_buf_bytes(&mapped->columns), upstream->vendor, &upstream->charsets,
                               &mapped->metadata, err));
-    if (!mapped->metadata.described)
-        return wc_fail(err, WC_UNSUPPORTED,
-                       "its rows were logged without the names of their columns; keep "
-                       "binlog_row_metadata at FULL, and " COPY_REMEDY);
-    WC_TRY(check_signs(upstream, &mapped->metadata, err));
-    bool is_sequence = false;
     if (upstream->vendor == VENDOR_MARIADB)
-        WC_TRY(consult_catalog(upstream, mapped, &is_sequence, err));
-    if (!is_sequence) {
-        struct table_def *def =
-            row_metadata_define(&mapped->metadata, upstream->database, mapped->name);
-        mapped->table = feed_table(tables->feed, def);
-        table_def_free(def);
+        WC_TRY(check_kind(upstream, mapped, err));
+    if (mapped->is_sequence)
+        return WC_OK;
+
+    const struct known_table *known = known_find(tables->catalog, mapped->name);
+    const struct table_shape *shape = known ? &known->now : &(struct table_shape){0};
+    if (mapped->metadata.described) {
+        WC_TRY(check_signs(upstream, &mapped->metadata, err));
+        if (upstream->vendor == VENDOR_MARIADB)
+            WC_TRY(find_plugin_types(upstream, mapped, shape, err));
+    } else if (!row_metadata_adopt(&mapped->metadata, shape, upstream->vendor,
+                                   &upstream->charsets)) {
+        /* Each of its rows would start another resync. */
+        if (known && known->cannot_fit)
+            return wc_fail(
+                err, WC_UNSUPPORTED,
+                "its rows were logged without the names and labels of their columns, and "
+                "information_schema does not tell those for sure; " METADATA_REMEDY
+                ", and " COPY_REMEDY);
+        return WC_OK;
     }
+    struct table_def *def =
+        row_metadata_define(&mapped->metadata, upstream->database, mapped->name);
+    mapped->table = feed_table(tables->feed, def);
+    table_def_free(def);
     return WC_OK;
+}
+
+bool
+mapped_tables_lack(const struct tables *tables, const char *name)
+{
+    struct mapped_table *mapped;
+    HASH_FIND_STR(tables->by_name, name, mapped);
+    return mapped && !mapped->table && !mapped->is_sequence;
 }
 
 enum wc_status

@@ -4,22 +4,24 @@
 
 #include <uthash.h>
 
+#include "known.h"
 #include "table_map.h"
-#include "upstream.h"
 
 struct mapped_table {
     char *name;
     struct wc_buf columns; /* of its table map */
     struct row_metadata metadata;
-    struct table *table; /* NULL for one of MariaDB's sequences */
+    bool is_sequence;
+    struct table *table; /* NULL for a sequence, and where its rows cannot be decoded for sure */
     struct mapped_table *next_retired;
     UT_hash_handle hh;
 };
 
-/* Zero it, and set upstream and feed. */
+/* Zero it, and set upstream, feed and catalog. */
 struct tables {
     struct upstream *upstream;
     struct feed *feed;
+    const struct known_tables *catalog;
     struct mapped_table *by_name;
     struct mapped_table *retired;
 };
@@ -28,6 +30,9 @@ struct tables {
 WC_MUST_CHECK enum wc_status mapped_tables_map(struct tables *tables, const struct table_map *map,
                                                const struct mapped_table **out,
                                                struct wc_error *err);
+
+/* Whether that table's last map could not be described. */
+bool mapped_tables_lack(const struct tables *tables, const char *name);
 
 /* After DDL: the same table map may then mean something else. */
 void mapped_tables_forget(struct tables *tables, const char *name);

@@ -55,6 +55,15 @@ WC_MUST_CHECK enum wc_status upstream_position_at(struct upstream *upstream, con
 WC_MUST_CHECK enum wc_status upstream_load_charsets(struct upstream *upstream,
                                                     struct wc_error *err);
 
+/*
+ * view.c. A view of those tables with one reader, which keeps DDL from them. WC_NEW_SNAPSHOT if
+ * some came while it was opened.
+ */
+WC_MUST_CHECK enum wc_status mysql_view_open_some(const struct settings *settings,
+                                                  const struct string_list *names,
+                                                  struct copy_view **out, struct gtid_set *seen,
+                                                  struct wc_error *err);
+
 /* watch.c. Shows that a node reads the server, and gives WC_RETRY once it is to end its session. */
 WC_MUST_CHECK enum wc_status upstream_stay_seen(struct upstream *upstream, struct wc_error *err);
 

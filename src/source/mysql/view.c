@@ -6,6 +6,7 @@
 
 #include "engine/copy/copy.h"
 #include "key_history.h"
+#include "known.h"
 #include "model/copy_text.h"
 #include "postgres/pg.h"
 #include "snapshot.h"
@@ -25,6 +26,8 @@ struct mysql_view {
     struct upstream upstream;
     struct snapshot snapshot;
     struct wc_buf cursor;
+    const struct string_list *only; /* while it opens: the tables to take, or NULL for all */
+    struct known_tables shapes;
     struct wc_buf note;
 };
 
@@ -163,9 +166,10 @@ add_table(struct upstream *upstream, char *const *listed, struct copy_view *view
 
 /* Sets view's tables, and adds their names to snapshot's lists unless that is NULL. */
 static enum wc_status
-list_tables(struct upstream *upstream, struct copy_view *view, struct snapshot *snapshot,
+list_tables(struct mysql_view *own, struct copy_view *view, struct snapshot *snapshot,
             struct wc_error *err)
 {
+    struct upstream *upstream = &own->upstream;
     struct string_list list = {0};
     enum wc_status status = upstream_list(
         upstream->db,
@@ -175,7 +179,8 @@ list_tables(struct upstream *upstream, struct copy_view *view, struct snapshot *
         PG_PARAMS(upstream->database), LISTED_WIDTH, &list, err);
     for (size_t at = 0; at < list.count && status == WC_OK; at += LISTED_WIDTH) {
         char *const *listed = list.items + at;
-        if (!upstream_captures(upstream, upstream->database, listed[LISTED_NAME]))
+        if (!upstream_captures(upstream, upstream->database, listed[LISTED_NAME]) ||
+            (own->only && !string_list_has(own->only, listed[LISTED_NAME])))
             continue;
         status = add_table(upstream, listed, view, err);
         if (snapshot)
@@ -192,14 +197,36 @@ static enum wc_status
 check_unchanged(struct mysql_view *own, struct wc_error *err)
 {
     struct copy_view later = {0};
-    enum wc_status status = list_tables(&own->upstream, &later, NULL, err);
+    enum wc_status status = list_tables(own, &later, NULL, err);
     bool unchanged = later.table_count == own->view.table_count;
     for (size_t i = 0; unchanged && i < later.table_count; i++)
         unchanged = table_def_equal(later.tables[i].def, own->view.tables[i].def);
     free_tables(&later);
     if (status == WC_MISSING || (status == WC_OK && !unchanged))
-        return wc_fail(err, WC_RETRY, "a table was altered while the snapshot was taken");
+        return wc_fail(err, own->only ? WC_NEW_SNAPSHOT : WC_RETRY,
+                       "a table was altered while the snapshot was taken");
     return status;
+}
+
+/* Takes the snapshot between two reads of the catalog. */
+static enum wc_status
+take_with_shapes(struct mysql_view *own, size_t readers, struct wc_error *err)
+{
+    struct known_tables earlier = {0};
+    enum wc_status status = known_read(&earlier, &own->upstream, err);
+    if (status == WC_OK)
+        status = snapshot_take(&own->upstream, readers, &own->snapshot, err);
+    if (status == WC_OK)
+        status = known_read(&own->shapes, &own->upstream, err);
+    known_keep_common(&own->shapes, &earlier);
+    known_free(&earlier);
+    return status;
+}
+
+static enum wc_status
+leave_shapes(struct copy_view *view, struct db *db, int64_t node, struct wc_error *err)
+{
+    return known_store_first(&((struct mysql_view *)view)->shapes, db, node, view->cursor, err);
 }
 
 /* It also notes the foreign keys, which must be the same before and after. */
@@ -211,7 +238,7 @@ take_snapshot(struct mysql_view *own, struct wc_error *err)
     struct wc_buf earlier = {0};
     enum wc_status status = key_history_present(upstream, &before, err);
     if (status == WC_OK)
-        status = snapshot_take(upstream, copy_workers(upstream->settings), &own->snapshot, err);
+        status = take_with_shapes(own, copy_workers(upstream->settings), err);
     if (status == WC_OK)
         status = key_history_present(upstream, &after, err);
     key_history_put(&before, &own->snapshot.seen, &earlier);
@@ -232,7 +259,7 @@ open_view(const struct settings *settings, struct mysql_view *own, struct wc_err
     struct copy_view *view = &own->view;
     WC_TRY(upstream_open(settings, upstream, err));
     WC_TRY(upstream_require_binlog(upstream, err));
-    WC_TRY(list_tables(upstream, view, &own->snapshot, err));
+    WC_TRY(list_tables(own, view, &own->snapshot, err));
     WC_TRY(take_snapshot(own, err));
     WC_TRY(check_unchanged(own, err));
     for (size_t i = 0; i < view->table_count; i++)
@@ -241,6 +268,7 @@ open_view(const struct settings *settings, struct mysql_view *own, struct wc_err
     view->source_id = upstream_source_id(upstream);
     view->database_name = upstream->database;
     view->cursor = wc_buf_text(&own->cursor);
+    view->leave_state = leave_shapes;
     return WC_OK;
 }
 
@@ -252,6 +280,7 @@ close_view(struct copy_view *view)
     snapshot_close(&own->snapshot);
     upstream_close(&own->upstream);
     wc_buf_free(&own->cursor);
+    known_free(&own->shapes);
     wc_buf_free(&own->note);
     free(own);
 }
@@ -267,4 +296,49 @@ mysql_view_open(const struct settings *settings, struct copy_view **out, struct 
     else
         close_view(&own->view);
     return status;
+}
+
+/* A transaction that has read a table keeps DDL from it. */
+static enum wc_status
+lock_table(struct db *db, const struct table_def *def, struct wc_error *err)
+{
+    struct wc_buf sql = {0};
+    wc_buf_puts(&sql, "SELECT 1 FROM ");
+    dialect_put_table(db_dialect(db), def->schema, def->name, &sql);
+    wc_buf_puts(&sql, " LIMIT 1");
+    enum wc_status status = db_run(db, wc_buf_text(&sql), NULL, NULL, err);
+    wc_buf_free(&sql);
+    return status != WC_OK && was_altered(db) ? WC_NEW_SNAPSHOT : status;
+}
+
+static enum wc_status
+open_some(const struct settings *settings, struct mysql_view *own, struct wc_error *err)
+{
+    WC_TRY(upstream_open(settings, &own->upstream, err));
+    enum wc_status status = list_tables(own, &own->view, &own->snapshot, err);
+    WC_TRY(status == WC_MISSING ? WC_NEW_SNAPSHOT : status);
+    WC_TRY(snapshot_take(&own->upstream, 1, &own->snapshot, err));
+    for (size_t i = 0; i < own->view.table_count; i++) {
+        own->view.tables[i].shards = 1;
+        WC_TRY(lock_table(own->snapshot.readers[0], own->view.tables[i].def, err));
+    }
+    return check_unchanged(own, err);
+}
+
+enum wc_status
+mysql_view_open_some(const struct settings *settings, const struct string_list *names,
+                     struct copy_view **out, struct gtid_set *seen, struct wc_error *err)
+{
+    struct mysql_view *own = wc_alloc(sizeof *own);
+    own->view = (struct copy_view){
+        .snapshot = "", .cursor = "", .one_reader = true, .read = read_shard, .close = close_view};
+    own->only = names;
+    enum wc_status status = open_some(settings, own, err);
+    if (status != WC_OK) {
+        close_view(&own->view);
+        return status;
+    }
+    gtid_set_copy(seen, &own->snapshot.seen);
+    *out = &own->view;
+    return WC_OK;
 }

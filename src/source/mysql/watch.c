@@ -7,8 +7,7 @@
 
 #include "base/clock.h"
 #include "postgres/pg.h"
-#include "source.h"
-#include "upstream.h"
+#include "reader.h"
 #include "walfmt/crc.h"
 
 enum { LOOK_EVERY_MS = 500 };
@@ -86,6 +85,7 @@ has_reached(struct log_watch *watch, const char *cursor, const char *goal)
 {
     struct gtid_set read = {.vendor = upstream_of(watch)->vendor}, wanted = read;
     bool has =
+        !strstr(cursor, STALE_MARK) &&
         gtid_set_parse(&read, (struct wc_bytes){(const uint8_t *)cursor, strcspn(cursor, ";")}) &&
         gtid_set_parse(&wanted, wc_bytes_of(goal)) && gtid_set_covers(&read, &wanted);
     gtid_set_free(&read);

@@ -99,6 +99,7 @@ find_new_type(struct plan *plan, const struct alteration *alteration, struct ste
         return;
     const char *type = column_type(plan, change->after, step->after);
     bool differs = plan->dialect->keeps_source_types || change->flags & CHANGE_PARTIAL ||
+                   same(step->before->type, "unknown") ||
                    !same(column_type(plan, change->before, step->before), type);
     /* An earlier release made it text. It stays so, as the engine would read it inexactly. */
     if (ddl->keeps_decimals_as_text && plan->db && step->before->family == FAMILY_NUMERIC &&
@@ -108,8 +109,7 @@ find_new_type(struct plan *plan, const struct alteration *alteration, struct ste
         step->type = type;
     if (!retyped || (differs && !step->type) || change->flags & CHANGE_PARTIAL ||
         conversion_keeps_values(plan, step->before, step->after) ||
-        !has_values(plan, alteration, step) ||
-        (ddl->values_fit_new_type && ddl->values_fit_new_type(plan, alteration, step)))
+        !has_values(plan, alteration, step))
         return;
     const char *why = plan_text(
         plan, "column %s went from %s to %s, and its new values do not come with the change",

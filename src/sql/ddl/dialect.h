@@ -59,10 +59,6 @@ struct ddl_dialect {
     /* Renames a table where only the case of its letters changes. Both names are quoted. */
     void (*change_case)(struct plan *plan, const char *from, const char *to, const char *name);
 
-    /* Whether the target's values show that a column's new type has changed none of them. */
-    bool (*values_fit_new_type)(struct plan *plan, const struct alteration *alteration,
-                                const struct step *step);
-
     /* Whether a generated column's expression differs from the source's. */
     bool (*expression_differs)(struct plan *plan, const struct alteration *alteration,
                                const struct step *step);

@@ -1,4 +1,4 @@
-/* A statement names only the column that it changes. The target tells what that was before. */
+/* A statement names only the column that it changes. Where it must, the target tells its type. */
 #include <stdlib.h>
 
 #include "internal.h"
@@ -46,7 +46,8 @@ complete(const struct plan *plan, const struct table_def *target, struct column_
         present = find_column(plan, target, after->name);
     if (!present || !after)
         return false;
-    take_type(before, present);
+    if (same(before->type, "unknown"))
+        take_type(before, present);
     if (same(after->type, "unknown"))
         take_type(after, present);
     after->not_null |= is_in_primary_key(target, present);

@@ -1,5 +1,6 @@
 /* The DDL of MySQL and MariaDB. */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "dialect.h"
 #include "sql/ddl/internal.h"
@@ -58,6 +59,37 @@ mysql_redefine(struct plan *plan, const struct table_def *target, const struct c
                      *kept[KEPT_COMMENT] ? plan_string(plan, kept[KEPT_COMMENT]) : "");
 }
 
+/* Before a reload a type may get narrower, and the server refuses a default that does not fit. */
+static bool
+default_fits(struct plan *plan, const struct alteration *alteration, const struct step *step)
+{
+    static const char sql[] =
+        "SELECT TRIM(BOTH '''' FROM column_default) FROM information_schema.columns"
+        " WHERE table_schema = DATABASE() AND table_name = $1 AND column_name = $2"
+        " AND column_default NOT LIKE 'current\\_timestamp%'";
+    if (step->before->family != step->after->family)
+        return false;
+    if (!(alteration->change->flags & CHANGE_RELOAD) || !step->after->native_type)
+        return true;
+    struct answer found =
+        ask_target(plan, 1, sql, PG_PARAMS(alteration->target->name, step->target->name));
+    /* Only the server checks an integer's range, which is its family's for these three. */
+    if (found.count > 0 && step->after->family >= FAMILY_INT2 && step->after->family <= FAMILY_INT8)
+        return strtoull(found.rows[0][0], NULL, 10) <= INT8_MAX ||
+               same(step->after->native_type, "smallint") ||
+               same(step->after->native_type, "int") || same(step->after->native_type, "bigint");
+    struct column_def text = {
+        .type = "text", .family = FAMILY_TEXT, .precision = -1, .base.name = "text"};
+    struct wc_buf literal = {0};
+    struct wc_error why;
+    bool fits =
+        found.count == 0 ||
+        dialect_put_value(plan->dialect, step->after->family == FAMILY_TEXT ? &text : step->target,
+                          step->after, wc_bytes_of(found.rows[0][0]), &literal, &why) == WC_OK;
+    wc_buf_free(&literal);
+    return fits;
+}
+
 /* NULL if there is nothing to do. */
 static const char *
 clause_for(struct plan *plan, const struct alteration *alteration, const struct step *step)
@@ -72,7 +104,7 @@ clause_for(struct plan *plan, const struct alteration *alteration, const struct 
             plan, "CHANGE COLUMN %s %s %s", name, plan_name(plan, step->after->name),
             mysql_redefine(plan, alteration->target, step->target, step->type,
                            step->changes_null ? step->after->not_null : step->target->not_null,
-                           !step->type || step->before->family == step->after->family));
+                           !step->type || default_fits(plan, alteration, step)));
     return step->renames
                ? plan_text(plan, "RENAME COLUMN %s TO %s", name, plan_name(plan, step->after->name))
                : NULL;

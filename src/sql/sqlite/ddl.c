@@ -247,48 +247,6 @@ alter_table(struct plan *plan, const struct alteration *alteration)
     string_list_free(&dropped);
 }
 
-/*
- * A MySQL statement does not tell a column's old type, and SQLite's TEXT does not either. But a
- * value that is spelled as the new type prints it has stayed the same. That does not hold for
- * numbers and bits, as an ENUM becomes the number of its label.
- */
-static bool
-is_spelled_as_after(struct plan *plan, const struct alteration *alteration, const struct step *step)
-{
-    const struct column_def *after = step->after;
-    if (!plan->db || !after->native_type || step->type)
-        return false;
-    const char *name = plan_name(plan, step->target->name);
-    const char *test = NULL, *fraction = NULL;
-    if (after->family == FAMILY_DATE) {
-        test = plan_text(plan, "date(%1$s, '+0 days') IS %1$s", name);
-    } else if (after->family == FAMILY_UUID) {
-        test = plan_text(plan,
-                         "%1$s LIKE '________-____-____-____-____________' AND "
-                         "length(replace(%1$s, '-', '')) = 32"
-                         " AND %1$s NOT GLOB '*[^-0-9a-f]*'",
-                         name);
-    } else if (after->family == FAMILY_INTERVAL) {
-        test = plan_text(plan, "%s GLOB '[0-9][0-9]:[0-5][0-9]:[0-5][0-9]*'", name);
-        fraction = plan_text(plan, "substr(%s, 9)", name);
-    } else if (after->family == FAMILY_TIMESTAMP || after->family == FAMILY_TIMESTAMPTZ) {
-        const char *zone = after->family == FAMILY_TIMESTAMPTZ ? "+00" : "";
-        test = plan_text(plan,
-                         "datetime(substr(%1$s, 1, 19), '+0 days') IS substr(%1$s, 1, 19) AND %1$s "
-                         "LIKE '%%%2$s'",
-                         name, zone);
-        fraction =
-            plan_text(plan, "substr(%1$s, 20, length(%1$s) - %2$zu)", name, 19 + strlen(zone));
-    }
-    if (fraction)
-        test = plan_text(plan,
-                         "%1$s AND (%2$s = '' OR %2$s GLOB '.*[1-9]' AND %2$s NOT GLOB '.*[^0-9]*' "
-                         "AND length(%2$s) <= %3$d)",
-                         test, fraction, after->precision + 1);
-    return test && !target_has_row(plan, alteration->table,
-                                   plan_text(plan, "%s IS NOT NULL AND NOT (%s)", name, test));
-}
-
 /* To SQLite the new name is taken by the table itself, so it goes by way of another. */
 static void
 change_case(struct plan *plan, const char *from, const char *to, const char *name)
@@ -342,5 +300,4 @@ const struct ddl_dialect sqlite_ddl = {
     .keeps_decimals_as_text = true,
     .change_case = change_case,
     .objects = &sqlite_objects,
-    .values_fit_new_type = is_spelled_as_after,
 };

@@ -29,6 +29,10 @@ class Source:
         """Start a new node from here."""
         self.start = self.server.gtid_set()
 
+    def log_metadata(self, how="DEFAULT"):
+        """The servers of the tests start with FULL, which `source` restores."""
+        self.server.admin.sql(f"SET GLOBAL binlog_row_metadata = {how}")
+
     def logged(self):
         """The events of the newest file."""
         return self.db.rows(f"SHOW BINLOG EVENTS IN '{self.server.binlogs()[-1].name}'")
@@ -77,11 +81,13 @@ def kind(request):
 
 @pytest.fixture
 def source(kind, tmp_path):
-    """A fresh database on the worker's server, whose global settings must stay as they are."""
+    """A fresh database on the worker's server, whose other global settings must stay."""
     db = server_for(kind, lambda: MyServer(kind), None).create_database()
     db.sql("FLUSH BINARY LOGS")  # the server looks for a GTID from the start of its file
     with Walcap(tmp_path) as walcap:
-        yield Source(db, walcap)
+        made = Source(db, walcap)
+        yield made
+    made.log_metadata("FULL")
     db.drop()
 
 

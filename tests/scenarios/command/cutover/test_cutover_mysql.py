@@ -23,7 +23,7 @@ def test_it_waits_for_the_writes_to_end(source, target):
     assert "has a transaction open" in late.log
     cutover = walcap.spawn("cutover", *sides)
     cutover.wait_for_log("stop the application's writes now")
-    source.sql("COMMIT")
+    source.sql("COMMIT", "ALTER TABLE item ADD twice int DEFAULT (id * 2)")
     assert "Cut over" in cutover.wait().text
     node.wait()
     source.assert_equals(target, "item")

@@ -77,8 +77,9 @@ def test_a_binlog_goes_on_from_its_copy(db, new_walcap, topics, state):
         assert_arrives()
 
         source.sql("UPDATE item SET n = 1", "ALTER IGNORE TABLE item ADD UNIQUE (n)")
-        log = walcap.call(*follow, expect=1).log
-        walcap.call("fetch", *words, *re.search(r"walcap fetch (--\S+ [a-z-]+)", log)[1].split())
+        walcap.call(*follow)
+        source.sql("ALTER TABLE item CHANGE n m double NOT NULL")
+        walcap.call(*follow)
         source.sql("INSERT INTO item VALUES (20, 'z', 2)")
         walcap.call(*follow)
         assert_arrives()

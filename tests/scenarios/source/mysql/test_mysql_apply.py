@@ -89,63 +89,19 @@ def test_older_rows_get_a_default_as_an_orm_spells_it(source, target):
     if source.kind == "mariadb":
         columns.append("uuid DEFAULT 'C47B2C71d73d4acbbba57f470f57ab27'")
     source.sql(*(f"ALTER TABLE t ADD c{n} {each} NOT NULL" for n, each in enumerate(columns)))
-    source.drain(*words)
+    assert "resynced" not in source.drain(*words).log
     source.verify(target)
-
-
-@on("postgresql")
-@pytest.mark.parametrize(
-    "column",
-    ["datetime(1) DEFAULT '2026-01-31 10:00:00.25'", "int DEFAULT (1+2)", "int DEFAULT (1 + 2)"],
-)
-def test_a_default_that_the_source_works_out_is_not_guessed(source, target, column):
-    words = copied(source, target)
-    source.sql(f"ALTER TABLE t ADD c {column}")
-    assert "is not known" in source.refusal(*words)
-
-
-@on("postgresql", "mariadb")
-def test_a_decimal_gets_more_places(source, target):
-    words = copied(source, target)
-    source.sql(
-        "ALTER TABLE t ADD p decimal(8,2) DEFAULT 1.25", "ALTER TABLE t MODIFY p decimal(12,4)"
-    )
-    source.sql("INSERT INTO t VALUES (3, 'c', 0.0001)")
-    source.drain(*words)
-    source.verify(target)
-    source.sql("ALTER TABLE t MODIFY p decimal(12,1)")
-    assert "its new values do not come with the change" in source.refusal(*words)
-
-
-@on("sqlite")
-@pytest.mark.parametrize(
-    "changed", ["at datetime(1)", "at timestamp(6) NULL", "at date", "span time"]
-)
-def test_a_time_that_sqlite_keeps_as_text_is_modified(source, target, changed):
-    columns = ["at datetime(6)", "day date", "span time(1)", "stamp timestamp(3)"]
-    source.sql(
-        f"CREATE TABLE t (id int PRIMARY KEY, {' NOT NULL, '.join(columns)} NOT NULL)",
-        "INSERT INTO t VALUES (1, '2026-01-31 10:00:00.25', now(), '01:02:03.5', now(3)),"
-        " (2, '2026-01-31', now(), '01:02:03', now())",
-    )
-    source.fetch(target)
-    source.sql(*(f"ALTER TABLE t MODIFY {each} NULL" for each in columns))
-    source.sql("INSERT INTO t (id) VALUES (3)")
-    source.drain("--target", target.uri)
-    source.verify(target)
-    source.sql("SET sql_mode = ''", f"ALTER TABLE t MODIFY {changed}")
-    assert "its new values do not come with" in source.refusal("--target", target.uri)
 
 
 def test_a_stream_has_each_rows_own_columns(source):
     source.sql(
         "CREATE TABLE t (id int PRIMARY KEY, v int)",
         "INSERT INTO t VALUES (1, 1)",
-        "ALTER TABLE t CHANGE v w text, ADD z int DEFAULT 5 FIRST",
-        "INSERT INTO t (id, w) VALUES (2, 'b')",
+        "ALTER TABLE t CHANGE v w bigint, ADD z int DEFAULT 5 FIRST",
+        "INSERT INTO t (id, w) VALUES (2, 3)",
     )
     process = source.drain()
-    assert [row for _, _, row in process.rows] == [{"id": 1, "v": 1}, {"z": 5, "id": 2, "w": "b"}]
+    assert [row for _, _, row in process.rows] == [{"id": 1, "v": 1}, {"z": 5, "id": 2, "w": 3}]
     created, changed, added = (event for event in process.events if event["op"] == "schema")
     assert (created["before"], created["after"]["key"]) == (None, ["id"])
     assert [changed[side]["columns"][0]["name"] for side in ("before", "after")] == ["v", "w"]
@@ -169,25 +125,17 @@ def test_a_schema_change_that_stops_the_run_is_quoted(source, target):
     target.sql(f"ALTER TABLE {table} ADD n int")
     source.drain(*words, "--on-ddl", "stop")
 
-    source.sql("UPDATE t SET v = '1.5'")
-    stops("ALTER TABLE t MODIFY v decimal(3,0)", "its new values do not come with the change")
-    target.sql(f"ALTER TABLE {table} ALTER v TYPE numeric(3,0) USING 2")
-    source.drain(*words)
-
-    log = stops("ALTER TABLE t ADD r double DEFAULT (id * 2)", "is not known")
-    assert "walcap fetch" in log
-    source.fetch(target, "--table-handling", "drop-on-target-and-recreate")
-
-    log = stops("ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (id, r)", "not followed")
-    words += skip_flag(log)
-    source.sql(
-        "ALTER TABLE t PARTITION BY LIST (id)"
-        " (PARTITION a VALUES IN (1), PARTITION b VALUES IN (2, 3))"
-    )
-    stops("ALTER TABLE t DROP PARTITION a", "removes rows without logging them")
-    target.sql(f"DELETE FROM {table} WHERE id = 1")
-    source.drain(*words, "--on-ddl", "ignore")
+    source.sql("UPDATE t SET v = '1.5'", "ALTER TABLE t MODIFY v decimal(3,0)")
+    log = source.refusal(*words, "--on-ddl", "stop")
+    target.sql(log.rpartition("on the target:")[2])
+    source.drain(*words, "--on-ddl", "stop")
     source.assert_equals(target, "t")
+
+    source.sql("ALTER TABLE t ADD r double DEFAULT (id * 2)", "ALTER TABLE t DROP r")
+    assert "leaves" in source.drain(*words, "--on-ddl", "ignore").log
+
+    target.sql(f"CREATE VIEW own AS SELECT n FROM {table}")
+    source.drain(*words, *skip_flag(stops("ALTER TABLE t DROP n", "walcap drops no view")))
 
 
 class Load:

@@ -6,7 +6,7 @@ import pytest
 
 from binlogs import only, skip_flag
 from lib import wait_until
-from lib.runner import parse_events
+from mysql_selects import assert_same
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, v text)"
 
@@ -222,7 +222,7 @@ def test_columns_that_select_does_not_show(source):
     ]
 
 
-def test_a_statement_that_may_write_a_captured_table_stops_the_run(source, tmp_path):
+def test_a_statement_that_may_write_a_captured_table_reloads_it(source, tmp_path):
     other = source.server.create_database()
     name = source.db.name
     source.sql(TABLE, "CREATE TABLE left_out (id int)")
@@ -237,7 +237,6 @@ def test_a_statement_that_may_write_a_captured_table_stops_the_run(source, tmp_p
     )
     file = source.server.directory / "rows"
     file.write_text("80\tloaded\n")
-    source.mark()
     writes = [
         f"/* note */ insert ignore {name}.t VALUES (70, 'secretless')",
         f"UPDATE o JOIN `{name}`.`t` x USING (id) SET x.v = 'b'",
@@ -250,29 +249,16 @@ def test_a_statement_that_may_write_a_captured_table_stops_the_run(source, tmp_p
     ]
     other.sql("SET binlog_format = STATEMENT", "INSERT INTO o VALUES (70)")
     other.sql(f"INSERT INTO {name}.left_out SELECT id FROM {name}.t")
-    for number, write in enumerate(writes):
-        source.sql(f"INSERT INTO t VALUES ({number}, '')")
-        other.sql(write)
-
     output = tmp_path / "changes"
     words = ["--exclude-table", "left_out", "--output", output]
-    for number in range(len(writes)):
-        log = source.refusal(*words)
-        assert re.search(r"binlog\.\d+ at position \d+: .*keep binlog_format at ROW", log)
-        assert number > 0 or f'table {name}.t: the statement "{writes[0]}"' in log
-        events = parse_events(output.read_bytes())
-        assert [x["new"]["id"] for x in events if "new" in x] == list(range(number + 1))
-        assert number > 0 or "passing over statements" in log
-        words += skip_flag(log)
-    source.drain(*words)
+    source.sql("INSERT INTO t VALUES (0, '')")
+    log = source.drain(*words).log
+    assert "passing over statements" in log and "resynced" not in log
+    for write in writes:
+        other.sql(write)
+        assert "was logged without its rows" in source.drain(*words).log
+        assert_same(source.db, output, ["t"])
     other.drop()
-
-
-def test_a_session_with_partial_rows_stops_the_run(source):
-    source.sql(TABLE, "INSERT INTO t VALUES (1, '')", "SET binlog_row_image = MINIMAL")
-    source.sql("UPDATE t SET v = 'b'")
-    assert "keep binlog_row_image at FULL" in source.refusal()
-    assert source.drain("--exclude-table", "t").events == []
 
 
 @only("mariadb")
@@ -296,7 +282,6 @@ def test_wrong_settings_and_positions_are_refused_with_the_fix(own_source, kind)
     wrong = {
         "binlog_format": "MIXED",
         "binlog_row_image": "NOBLOB",
-        "binlog_row_metadata": "MINIMAL",
     }
     source.sql(*(f"SET GLOBAL {name} = {value}" for name, value in wrong.items()))
     source.sql("INSERT INTO t VALUES (1, '')")
@@ -307,7 +292,7 @@ def test_wrong_settings_and_positions_are_refused_with_the_fix(own_source, kind)
         assert fix in log and fix in checked
         source.sql(fix)
     source.walcap.call("preflight", "--source", source.db.uri)
-    assert "keep binlog_row_metadata at FULL" in source.refusal("--node", 1)
+    source.drain("--node", 1, "--until", source.start)
 
     start = source.start
     purge(source)

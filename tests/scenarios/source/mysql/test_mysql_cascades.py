@@ -174,7 +174,8 @@ def test_tables_that_are_left_out(source, target):
     source.assert_equals(target, "c", "g")
 
     source.sql("SET binlog_format = STATEMENT", "DELETE FROM p WHERE id = 3")
-    assert "may cascade to captured tables from p" in source.refusal(*words, "p")
+    source.drain(*words, "p")
+    source.assert_equals(target, "c", "g")
 
 
 @only("mariadb")

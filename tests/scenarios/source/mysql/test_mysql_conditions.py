@@ -1,7 +1,5 @@
 """Statements with IF EXISTS or IF NOT EXISTS, which the binlog has even where they did nothing."""
 
-from test_mysql_remedies import copy_anew
-
 from binlogs import only
 from engines import on
 
@@ -20,8 +18,9 @@ CLAUSES = [
     "DROP a, ADD IF NOT EXISTS a int DEFAULT 9",
     "CHANGE b c int, ADD IF NOT EXISTS b int DEFAULT 9",
     "CHANGE IF EXISTS c d bigint, ADD IF NOT EXISTS d int DEFAULT 9",
+    "DROP IF EXISTS fresh, ADD IF NOT EXISTS fresh int DEFAULT 3",
     "ADD INDEX IF NOT EXISTS i (v), DROP INDEX IF EXISTS j, DROP FOREIGN KEY IF EXISTS k",
-    "ADD PRIMARY KEY IF NOT EXISTS (v), DROP CONSTRAINT IF EXISTS k",
+    "DROP CONSTRAINT IF EXISTS k",
 ]
 
 
@@ -37,18 +36,9 @@ def test_a_clause_that_did_nothing_does_nothing_to_the_target(source, target):
         "RENAME TABLE IF EXISTS never TO t",
         "INSERT INTO t (id, wide) VALUES (3, 6000000000)",
     )
-    source.drain("--target", target.uri)
+    assert "resynced" not in source.drain("--target", target.uri).log
     source.assert_equals(target, "t")
-    assert len(target.dump("t", source.db.name)[0]) == 5
-
-
-@only("mariadb")
-@on("postgresql")
-def test_clauses_of_which_either_may_have_acted_stop_the_run(source, target):
-    source.sql(*TABLE)
-    source.fetch(target)
-    source.sql("ALTER TABLE t DROP IF EXISTS v, ADD IF NOT EXISTS v int DEFAULT 3")
-    assert "in a way that is not followed" in copy_anew(source, target)
+    assert len(target.dump("t", source.db.name)[0]) == 4
 
 
 @on("postgresql")
@@ -66,6 +56,9 @@ def test_a_second_creation_does_not_describe_a_table_without_rows(source, target
 
 @only("mariadb")
 def test_json_tells_that_a_clause_may_have_done_nothing(source):
-    source.sql(*TABLE, "ALTER TABLE t ADD IF NOT EXISTS v int, ADD w int")
+    """Only where the table's shape at that time is not known."""
+    source.sql(*TABLE)
+    source.mark()
+    source.sql("ALTER TABLE t ADD IF NOT EXISTS v int", "ALTER TABLE t ADD w int")
     changes = [event for event in source.drain().events if event.get("partial")]
     assert [event.get("loose") for event in changes] == [True, None]

@@ -26,25 +26,13 @@ def copy_anew(source, target, log=None):
 
 
 @on("postgresql")
-def test_a_new_copy_passes_each_gap_in_the_binlog(own_source, target):
+def test_a_new_copy_passes_a_gap_in_the_binlog(own_source, target):
     source = own_source()
     source.sql(TABLE, ROWS)
     source.fetch(target)
-    for setting, wrong, right in [
-        ("binlog_format", "STATEMENT", "ROW"),
-        ("binlog_row_image", "MINIMAL", "FULL"),
-        ("GLOBAL binlog_row_metadata", "MINIMAL", "FULL"),
-    ]:
-        source.sql(f"SET {setting} = {wrong}", f"UPDATE t SET v = '{setting}'")
-        source.sql(f"SET {setting} = {right}")
-        assert f"keep {setting.split()[-1]} at {right}" in copy_anew(source, target)
-
     source.sql("ALTER TABLE t ADD n int DEFAULT 7", "DELETE FROM t WHERE id = 1")
     purge(source)
     assert "If they were purged" in copy_anew(source, target)
-
-    source.sql("ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (id, n)")
-    assert "in a way that is not followed" in copy_anew(source, target)
 
 
 @on("postgresql")
