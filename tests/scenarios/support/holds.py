@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 # The copy takes a table's lock with the first, and reads it with the second.
-READING = r"SELECT .* FROM ONLY ([^ ]*)( LIMIT 0|\) TO STDOUT)"
+READING = r"SELECT .* FROM ONLY ([^ ]*) WHERE \(true\)( LIMIT 0|\) TO STDOUT)"
 
 
 @dataclass
