@@ -26,7 +26,10 @@ struct sink_position {
  * from any thread.
  */
 struct sink {
-    /* Takes the next output, which may end within a transaction but never within a line. */
+    /*
+     * Takes the next output, which may end within a transaction. It ends within a line only in a
+     * format that has a whole transaction on one.
+     */
     enum wc_status (*write)(struct sink *sink, struct wc_bytes bytes, struct wc_error *err);
 
     /* Called at the end of a transaction. Sets out's offset and check to the output's end. */
@@ -95,12 +98,18 @@ sink_nothing_to_do(struct sink *sink, struct wc_error *err)
 
 /*
  * How a format's lines start, so that the tail of a file can be told from text that walcap did not
- * write.
+ * write. A mark that ends with a newline is the whole line.
  */
 struct line_marks {
     const char *begin;
     const char *commit;
     const char *alone; /* of an event outside any transaction */
+
+    /* Of those between begin and commit. With none, they start with what those two have in common.
+     */
+    const char *inner[2];
+
+    bool are_documents; /* a reader cannot get past a transaction that lacks its end */
 };
 
 #endif

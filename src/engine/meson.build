@@ -5,6 +5,7 @@ walcap_sources += files(
   'destination.c',
   'metrics.c',
   'metrics_text.c',
+  'option_patterns.c',
   'packer.c',
   'patterns.c',
   'pipeline.c',

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "option_patterns.h"
 #include "postgres/shapes/shapes.h"
 
 struct listing {
@@ -129,6 +130,7 @@ patterns_check(const struct settings *settings, const struct table_names *names,
 enum wc_status
 patterns_check_source(const struct settings *settings, struct db *target, struct wc_error *err)
 {
+    WC_TRY(option_patterns_check_source(settings, err));
     if (selection_takes_all(settings))
         return WC_OK;
     struct table_names names = {0};

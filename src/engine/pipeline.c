@@ -22,6 +22,7 @@ struct pipeline {
     struct worker own;
     struct batch *filling;
     struct batch void_batch; /* in its place after a failure, when a worker may still have that */
+    bool carried;            /* for the format's join; only the thread that is writing uses it */
 
     pthread_mutex_t lock;
     pthread_cond_t work_waits;
@@ -52,6 +53,8 @@ write_job(struct pipeline *pipeline, struct job *job, struct wc_error *err)
 {
     const struct pipeline_config *config = &pipeline->config;
     if (job->output.len > 0) {
+        if (config->choice.join)
+            config->choice.join(&job->output, &pipeline->carried);
         config->status->undelivered_time = job->batch.time;
         WC_TRY(config->sink->write(config->sink, wc_buf_bytes(&job->output), err));
         config->status->active_ms = clock_ms();

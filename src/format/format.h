@@ -73,6 +73,19 @@ struct format_choice {
     bool as_messages; /* for a broker: put then calls message_put, and converts nothing itself */
     const char *topic_prefix;
     const char *database; /* the source's name, in UTF-8 */
+
+    /*
+     * Fits the output of a batch to what came before it, which its worker could not see. It gets
+     * each that is not empty, in order. *carried is its own, and starts as false. May be NULL.
+     */
+    void (*join)(struct wc_buf *output, bool *carried);
+
+    /*
+     * Set where the options have patterns for columns. Adds a sentence for each that matches none
+     * of these, which are SCHEMA.TABLE.COLUMN in UTF-8.
+     */
+    void (*find_unmatched)(const struct format_choice *choice, const struct string_list *columns,
+                           struct string_list *problems);
 };
 
 /* By --format and -o. */

@@ -10,8 +10,11 @@
 
 /* What only a catalog tells of a column. */
 struct column_details {
-    const char *full_type;    /* with an extension's modifiers too */
-    const char *domain_base;  /* the type that a domain was declared over; else NULL */
+    const char *full_type;   /* with an extension's modifiers too */
+    const char *domain_base; /* the type that a domain was declared over; else NULL */
+    const char *typname;     /* the type's own name in pg_type, such as int4 */
+    const char *domain_base_typname;
+    uint32_t domain_base_oid;
     const char *root_type;    /* the one under all domains, with the modifiers that hold */
     const char *labels;       /* of an enum or an array of one, in their order, joined by commas */
     const char *default_text; /* as pg_get_expr prints it; NULL for none */
@@ -33,6 +36,7 @@ struct column {
     struct wc_buf label;
 
     const char *quoted_name;
+    const char *utf8_name;                /* NULL for a dropped column */
     const struct wc_error *missing_error; /* why def->missing_unknown is set; else NULL */
     const struct column_details *details; /* NULL without a catalog, or if the format needs none */
 };

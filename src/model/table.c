@@ -84,6 +84,7 @@ table_plan_column(struct table *table, size_t index, struct wc_buf *quoted_name,
         .type = type,
         .has_values = !def->is_virtual,
         .quoted_name = table_keep_buf(table, quoted_name),
+        .utf8_name = def->name,
     };
     return &table->shape.columns[index];
 }

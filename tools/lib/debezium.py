@@ -52,6 +52,7 @@ class Debezium:
             **properties,
         }
         path = self.directory / f"{output.name}.properties"
-        path.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+        text = "".join(f"{name}={value}\n" for name, value in settings.items())
+        path.write_text(text.replace("\\", "\\\\"))
         java = ["java", "-Duser.timezone=UTC", *java_options, "-cp", self.classpath]
         return [*java, "Capture", str(path), str(output), str(end)]

@@ -20,9 +20,13 @@ EMPTY_TRANSACTION = re.compile(rb"^BEGIN.*\nCOMMIT.*\n", re.MULTILINE)
 LEADING_MESSAGES = re.compile(rb"^(BEGIN.*\n)((?:message: .*\n)+)", re.MULTILINE)
 LONG_VALUE = re.compile(r"(:'[^']{40})[^']{100,}([^']{20}')")
 CHANGE = re.compile(
-    rb'^(table .*: (INSERT|UPDATE|DELETE|TRUNCATE):|message: |\{"action":"[IUDTM]")', re.MULTILINE
+    rb'^(table .*: (INSERT|UPDATE|DELETE|TRUNCATE):|message: |\{"action":"[IUDTM]")|\{\s*"kind":',
+    re.MULTILINE,
 )
 EMPTY_JSON_TRANSACTION = re.compile(rb'^\{"action":"B".*\n\{"action":"C".*\n', re.MULTILINE)
+EMPTY_DOCUMENT = re.compile(
+    rb'^\{(\s*"(xid|nextlsn|timestamp|origin)":[^,]+,)*\s*"change": ?\[\s*\]\s*\}\n', re.MULTILINE
+)
 FIXED_OPTION = {"test_decoding": "skip-empty-xacts=1", "wal2json": "format-version=2"}
 
 
@@ -65,7 +69,7 @@ class Oracle:
         For wal2json, either side's output without empty transactions.
         """
         if self.plugin == "wal2json":
-            return EMPTY_JSON_TRANSACTION.sub(b"", output)
+            return EMPTY_DOCUMENT.sub(b"", EMPTY_JSON_TRANSACTION.sub(b"", output))
         if self.database.cluster.major >= 11:
             return output
         return tidied(TRUNCATE.sub(b"", output))

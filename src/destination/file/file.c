@@ -114,6 +114,7 @@ cut_leftover(struct file_sink *file, bool within_transaction, struct wc_error *e
         .marks = file->marks,
         .offset = file->offset,
         .within_transaction = within_transaction,
+        .within_line = file->offset > 0 && file->checked[CHECKED_SIZE - 1] != '\n',
         .timeline_changed = file->timeline_changed,
     };
     WC_TRY(leftover_cut(&leftover, err));
@@ -279,9 +280,25 @@ file_reopen(struct sink *sink, struct wc_error *err)
     return go_on_at_end(file, err);
 }
 
+/* A copy saves no offset, so what a kill left of its last table is found from the file's end. */
+static enum wc_status
+cut_unfinished_document(struct file_sink *file, struct wc_error *err)
+{
+    struct leftover leftover = {
+        .fd = file->fd, .path = file->path, .marks = file->marks, .offset = file->size};
+    WC_TRY(leftover_find_unfinished(&leftover, err));
+    if (leftover.offset < file->size)
+        WC_TRY(leftover_cut(&leftover, err));
+    file->unsynced = true;
+    file->size = leftover.offset;
+    return WC_OK;
+}
+
 static enum wc_status
 resume(struct file_sink *file, const struct bound_output *saved, struct wc_error *err)
 {
+    if (saved->offset < 0 && file->marks->are_documents)
+        WC_TRY(cut_unfinished_document(file, err));
     if (saved->offset < 0)
         return go_on_at_end(file, err);
 

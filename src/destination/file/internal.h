@@ -17,11 +17,19 @@ struct leftover {
     const struct line_marks *marks;
     int64_t offset;
     bool within_transaction; /* whose earlier lines the WAL did give again */
+    bool within_line;        /* likewise, in a format that has a transaction on one line */
     bool timeline_changed;
 };
 
 /* Cuts it off if it is walcap's own and holds nothing whole. Otherwise says what it holds. */
 WC_MUST_CHECK enum wc_status leftover_cut(const struct leftover *leftover, struct wc_error *err);
+
+/*
+ * Moves offset, which is the file's end, back to the begin of a transaction that the file ends
+ * within. It stays if there is none.
+ */
+WC_MUST_CHECK enum wc_status leftover_find_unfinished(struct leftover *leftover,
+                                                      struct wc_error *err);
 
 static inline bool
 starts_with_mark(struct wc_bytes line, const char *mark)

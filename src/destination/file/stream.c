@@ -26,6 +26,7 @@ struct stream_sink {
     int fd;
     mode_t type;
     int sync_errno;
+    bool within_line;
 
     /* Bytes so far. offered is ahead of written during a write, and after one that failed. */
     _Atomic int64_t offered;
@@ -46,6 +47,8 @@ stream_write(struct sink *sink, struct wc_bytes bytes, struct wc_error *err)
     if (!file_write_all(stream->fd, bytes))
         return output_path_fail(err, "write", stream->name);
     stream->written += (int64_t)bytes.len;
+    if (bytes.len > 0)
+        stream->within_line = bytes.ptr[bytes.len - 1] != '\n';
     return WC_OK;
 }
 
@@ -137,6 +140,10 @@ static void
 stream_close(struct sink *sink)
 {
     struct stream_sink *stream = (struct stream_sink *)sink;
+    /* The transaction will come again, and must then start a line. */
+    if (stream->within_line && stream->offered == stream->written &&
+        !file_write_all(stream->fd, wc_bytes_of("\n")))
+        log_debug("cannot end the last line of %s: %s", stream->name, strerror(errno));
     if (stream->fd != STDOUT_FILENO)
         close(stream->fd);
     free(stream->name);

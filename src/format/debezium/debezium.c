@@ -260,12 +260,33 @@ warn_of_table(const struct change *change)
     const struct table_plan *plan = plan_of(&shape->label);
     if (is_first_time(&shape->label, WARN_COLUMNS))
         debezium_warn_of_columns(shape);
-    if (change->op != CHANGE_INSERT && (!plan->identity_has_key || shape->def.key_count == 0) &&
+    if (change->op != CHANGE_INSERT && !plan->has_chosen_key &&
+        (!plan->identity_has_key || shape->def.key_count == 0) &&
         is_first_time(&shape->label, WARN_IDENTITY))
         warn_once(shape,
                   "its replica identity lacks its key, so its deletes and key changes have a "
                   "wrong key or none; give it a primary key and REPLICA IDENTITY DEFAULT, "
                   "or REPLICA IDENTITY FULL");
+}
+
+/* Debezium goes on with null or zero for it, and so leaves the row under its old key for ever. */
+static bool
+lacks_chosen_key(const struct change *change)
+{
+    const struct table_plan *plan = plan_of(&change->shapes[0]->label);
+    return plan->has_chosen_key && !plan->identity_has_key && change->op != CHANGE_INSERT &&
+           !(change->old_row && change->flags & CHANGE_OLD_IS_WHOLE);
+}
+
+static enum wc_status
+refuse_without_old_key(struct encoder *encoder)
+{
+    wc_fail(encoder->printer.err, WC_UNSUPPORTED,
+            "-o message.key.columns names a column outside the replica identity, so the key that "
+            "the row had is not known");
+    return wc_remedy(encoder->printer.err, "give walcap run --whole-rows, or add d to -o "
+                                           "skipped.operations if no reader needs deletes; "
+                                           "REPLICA IDENTITY FULL serves later changes");
 }
 
 static enum wc_status
@@ -277,9 +298,12 @@ put_row_change(struct encoder *encoder, const struct change *change, struct wc_b
     struct event event = event_of(change, change->shapes[0], op);
     event.before = change->old_row;
     event.after = change->new_row;
-    struct wc_bytes old_key;
-    WC_TRY(
-        debezium_make_key(encoder, change, event.before, &encoder->spare[SPARE_OLD_KEY], &old_key));
+    struct wc_bytes old_key = {0};
+    if (!lacks_chosen_key(change))
+        WC_TRY(debezium_make_key(encoder, change, event.before, &encoder->spare[SPARE_OLD_KEY],
+                                 &old_key));
+    else if (!debezium_skips(&encoder->choice, 'd'))
+        return refuse_without_old_key(encoder);
     if (change->op == CHANGE_DELETE) {
         event.message.key = old_key;
         return put_delete(encoder, event, out);
@@ -359,6 +383,9 @@ const struct format debezium_format = {
                              .fallback_text = "__debezium_unavailable_value"},
             [TOMBSTONES] = {"tombstones.on.delete", true},
             [SKIPPED_OPERATIONS] = {"skipped.operations", .fallback_text = "t"},
+            [INCLUDED_COLUMNS] = {"column.include.list", .fallback_text = ""},
+            [EXCLUDED_COLUMNS] = {"column.exclude.list", .fallback_text = ""},
+            [KEY_COLUMNS] = {"message.key.columns", .fallback_text = ""},
         },
     .makes_messages = true,
     .follows_plugin = true,

@@ -2,6 +2,8 @@
 #ifndef WALCAP_FORMAT_DEBEZIUM_DEBEZIUM_H
 #define WALCAP_FORMAT_DEBEZIUM_DEBEZIUM_H
 
+#include <regex.h>
+
 #include "format/encoder.h"
 
 enum {
@@ -17,6 +19,9 @@ enum {
     PLACEHOLDER,
     TOMBSTONES,
     SKIPPED_OPERATIONS,
+    INCLUDED_COLUMNS,
+    EXCLUDED_COLUMNS,
+    KEY_COLUMNS,
 };
 
 /* How a value is written. Each has a line in debezium_kinds. */
@@ -139,6 +144,7 @@ convert_fn convert_date, convert_time, convert_zoned_time, convert_timestamp,
 
 /* plan.c: a shape's label and its columns' have these plans and pieces. */
 struct table_plan {
+    bool has_chosen_key; /* by message.key.columns */
     bool identity_has_key;
     bool differs_in_snapshot;
 };
@@ -156,6 +162,7 @@ struct column_plan {
     struct mapping mapping;
     bool is_optional;
     bool only_in_snapshot;
+    bool is_excluded; /* from rows, but not from the key */
 };
 
 enum { COLUMN_NAME = PIECE_PLAN + 1, COLUMN_DEFAULT, COLUMN_NULL, COLUMN_UNCHANGED };
@@ -164,7 +171,17 @@ static inline bool
 debezium_shows(const struct column *column, bool in_snapshot)
 {
     const struct column_plan *plan = column->label.ptr ? plan_of(&column->label) : NULL;
-    return plan && (in_snapshot || !plan->only_in_snapshot);
+    return plan && !plan->is_excluded && (in_snapshot || !plan->only_in_snapshot);
+}
+
+/* Of a list such as TABLE_KEY. */
+static inline bool
+has_place(struct wc_bytes places, size_t place)
+{
+    for (size_t at = 0; at < places.len; at += sizeof(uint16_t))
+        if (wc_load_u16(places.ptr + at) == place)
+            return true;
+    return false;
 }
 
 void debezium_prepare(const struct format_choice *choice, struct shape *shape);
@@ -195,6 +212,20 @@ WC_MUST_CHECK enum wc_status debezium_put_row(struct encoder *encoder, const str
 WC_MUST_CHECK enum wc_status debezium_make_key(struct encoder *encoder, const struct change *change,
                                                const struct wf_datum *row, struct wc_buf *room,
                                                struct wc_bytes *key);
+
+/* java_regex.c: regexec then tells whether the whole of a name in UTF-8 matches. */
+WC_MUST_CHECK enum wc_status java_regex_compile(const char *text, regex_t *out,
+                                                struct wc_error *err);
+
+/* column_lists.c */
+WC_MUST_CHECK enum wc_status debezium_check_column_lists(struct format_choice *choice,
+                                                         struct wc_error *err);
+bool debezium_excludes(const struct format_choice *choice, const struct shape *shape,
+                       const struct column *column);
+
+/* Appends a u16 for each column that message.key.columns names, in that option's order. */
+void debezium_put_chosen_key(const struct format_choice *choice, const struct shape *shape,
+                             struct wc_buf *places);
 
 /* options.c */
 enum wc_status debezium_check(struct format_choice *choice, struct wc_error *err);

@@ -1,5 +1,7 @@
 walcap_sources += files(
+  'column_lists.c',
   'debezium.c',
+  'java_regex.c',
   'numbers.c',
   'options.c',
   'plan.c',

@@ -83,7 +83,7 @@ debezium_check(struct format_choice *choice, struct wc_error *err)
     const char *placeholder = choice->texts[PLACEHOLDER];
     if (!*placeholder || !is_plain_ascii(placeholder) || strncmp(placeholder, "hex:", 4) == 0)
         return refuse(choice, PLACEHOLDER, "printable ASCII that does not start with hex:", err);
-    return WC_OK;
+    return debezium_check_column_lists(choice, err);
 }
 
 bool

@@ -23,39 +23,44 @@ put_key_places(const struct shape *shape, struct wc_buf *out)
         wc_buf_put(out, shape->def.key, shape->def.key_count * sizeof *shape->def.key);
 }
 
-static bool
-has_place(struct wc_bytes places, size_t place)
+/* The two are one pointer where the source's text needs no conversion. */
+static void
+put_name(struct wc_buf *out, const char *name, const char *utf8_name)
 {
-    for (size_t at = 0; at < places.len; at += sizeof(uint16_t))
-        if (wc_load_u16(places.ptr + at) == place)
-            return true;
-    return false;
+    debezium_put_string(out, wc_bytes_of(name), name == utf8_name);
 }
 
 static void
-prepare_column(const struct format_choice *choice, struct column *column, bool in_key)
+prepare_column(const struct format_choice *choice, struct column *column, bool in_key,
+               bool is_excluded)
 {
     struct column_plan plan = {
         .mapping = debezium_map(choice, column),
-        .is_optional =
-            !column->def->not_null && !(column->details && column->details->domain_not_null),
+        /* Debezium reads neither NOT NULL nor the default of an excluded column. A key shows that.
+         */
+        .is_optional = is_excluded || (!column->def->not_null &&
+                                       !(column->details && column->details->domain_not_null)),
+        .is_excluded = is_excluded,
         /* pgoutput does not send it. */
         .only_in_snapshot = column->def->generated && !column->def->native_type && !in_key,
     };
     /* Without all of its columns a key would stand for other rows too. */
     if (plan.mapping.kind == AS_NOTHING && in_key)
         plan.mapping = (struct mapping){.kind = AS_STRING};
-    if (plan.mapping.kind == AS_NOTHING)
+    if (plan.mapping.kind == AS_NOTHING && !is_excluded)
         return;
 
     struct wc_buf *label = &column->label;
+    pieces_start(label, &plan, sizeof plan);
+    if (is_excluded && !in_key)
+        return;
     struct wc_buf rooms[CONVERTING_ROOMS] = {0};
     struct converting converting = {.mapping = &plan.mapping, .rooms = rooms, .out = label};
-    pieces_start(label, &plan, sizeof plan);
-    debezium_put_string(label, wc_bytes_of(column->def->name), false);
+    put_name(label, column->def->name, column->utf8_name);
     wc_buf_putc(label, ':');
     piece_end(label, COLUMN_NAME);
-    debezium_put_default(column, &converting);
+    if (!is_excluded)
+        debezium_put_default(column, &converting);
     piece_end(label, COLUMN_DEFAULT);
 
     if (piece(label, COLUMN_DEFAULT).len > 0 &&
@@ -104,12 +109,16 @@ void
 debezium_prepare(const struct format_choice *choice, struct shape *shape)
 {
     struct wc_buf key = {0};
-    put_key_places(shape, &key);
-    struct table_plan plan = {.identity_has_key = identity_has_key(shape, wc_buf_bytes(&key))};
+    debezium_put_chosen_key(choice, shape, &key);
+    struct table_plan plan = {.has_chosen_key = key.len > 0};
+    if (!plan.has_chosen_key)
+        put_key_places(shape, &key);
+    plan.identity_has_key = identity_has_key(shape, wc_buf_bytes(&key));
     for (size_t i = 0; i < shape->def.column_count; i++) {
         struct column *column = &shape->columns[i];
         if (column->has_values)
-            prepare_column(choice, column, has_place(wc_buf_bytes(&key), i));
+            prepare_column(choice, column, has_place(wc_buf_bytes(&key), i),
+                           debezium_excludes(choice, shape, column));
         plan.differs_in_snapshot |= debezium_shows(column, true) != debezium_shows(column, false);
     }
 
@@ -122,9 +131,9 @@ debezium_prepare(const struct format_choice *choice, struct shape *shape)
     wc_buf_put(label, topic.ptr, topic.len);
     piece_end(label, TABLE_TOPIC);
     PUT_LITERAL(label, ",\"schema\":");
-    debezium_put_string(label, wc_bytes_of(shape->def.schema), false);
+    put_name(label, shape->def.schema, shape->utf8_schema);
     PUT_LITERAL(label, ",\"table\":");
-    debezium_put_string(label, wc_bytes_of(shape->def.name), false);
+    put_name(label, shape->def.name, shape->utf8_name);
     piece_end(label, TABLE_NAMES);
     put_schemas(choice, shape, wc_buf_text(&topic), wc_buf_bytes(&key), plan.differs_in_snapshot);
     wc_buf_free(&topic);
@@ -137,11 +146,11 @@ debezium_warn_of_columns(const struct shape *shape)
     for (size_t i = 0; i < shape->def.column_count; i++) {
         const struct column *column = &shape->columns[i];
         char *warning = NULL;
-        if (column->has_values && !debezium_shows(column, true))
+        if (column->has_values && !column->label.ptr)
             warning = wc_format("column %s is left out, since Debezium has no form for type %s; "
                                 "-o include.unknown.datatypes=true or --format json may have it",
                                 column->quoted_name, column->def->type_name);
-        else if (column->details && column->details->gap)
+        else if (debezium_shows(column, true) && column->details && column->details->gap)
             warning = wc_format("a column goes without a default, since %s", column->details->gap);
         if (warning)
             warn_once(shape, warning);

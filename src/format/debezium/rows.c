@@ -107,6 +107,7 @@ debezium_make_key(struct encoder *encoder, const struct change *change, const st
                   struct wc_buf *room, struct wc_bytes *key)
 {
     const struct shape *shape = change->shapes[0];
+    const struct table_plan *plan = plan_of(&shape->label);
     struct wc_bytes places = piece(&shape->label, TABLE_KEY);
     *key = (struct wc_bytes){0};
     if (!row || places.len == 0)
@@ -117,7 +118,8 @@ debezium_make_key(struct encoder *encoder, const struct change *change, const st
     for (size_t at = 0; at < places.len; at += sizeof(uint16_t)) {
         size_t place = wc_load_u16(places.ptr + at);
         const struct wf_datum *value = value_at(change, row, place);
-        if (WC_UNLIKELY(value->form == WF_EXTERNAL) && shape->def.identity != IDENTITY_NOTHING)
+        if (WC_UNLIKELY(value->form == WF_EXTERNAL) &&
+            (shape->def.identity != IDENTITY_NOTHING || plan->has_chosen_key))
             return fail_for_unrepeated_key(encoder, &shape->columns[place]);
         WC_TRY(put_member(encoder, shape, &shape->columns[place], value, room));
     }

@@ -1,4 +1,6 @@
 walcap_sources += files(
+  'format1.c',
+  'format2.c',
   'options.c',
   'wal2json.c',
 )

@@ -140,31 +140,21 @@ check_list(const struct format_choice *choice, int option, struct wc_error *err)
     return WC_OK;
 }
 
-/*
- * How a line starts that stands outside any transaction. Where the options leave that unclear, the
- * mark matches more lines, so that a line of a complete transaction is never cut from a file.
- */
-static const char *
-lone_mark(const bool *options)
-{
-    if (!options[INCLUDE_TRANSACTION])
-        return "{\"action\":\"";
-    return options[INCLUDE_XIDS]        ? "{\"action\":\"M\",\"xid\":null"
-           : options[INCLUDE_TIMESTAMP] ? "{\"action\":\"M\",\"timestamp\":null"
-           : options[INCLUDE_ORIGIN]    ? "{\"action\":\"M\",\"origin\":null"
-           : options[INCLUDE_LSN]       ? "{\"action\":\"M\""
-                                        : "{\"action\":\"M\",\"transactional\":false";
-}
-
 enum wc_status
 wal2json_check(struct format_choice *choice, struct wc_error *err)
 {
-    if (strcmp(choice->texts[FORMAT_VERSION], "2") != 0)
+    const char *version = choice->texts[FORMAT_VERSION];
+    if (strcmp(version, "1") != 0 && strcmp(version, "2") != 0)
         return wc_fail(err, WC_USAGE,
-                       "-o format-version=%s is not supported: walcap writes only format-version=2",
-                       choice->texts[FORMAT_VERSION]);
+                       "-o format-version=%s is not supported: the value must be 1 or 2", version);
+    for (int option = PRETTY_PRINT; option <= WRITE_IN_CHUNKS; option++)
+        if (choice->options[option] && !is_format_1(choice))
+            return wc_fail(err, WC_USAGE,
+                           "-o %s belongs to format 1; add -o format-version=1, or leave it out",
+                           choice->format->options[option].name);
     for (int option = ACTIONS; option <= FILTER_PREFIXES; option++)
         WC_TRY(check_list(choice, option, err));
-    choice->marks.alone = lone_mark(choice->options);
+    choice->marks = version_of(choice)->marks_for(choice->options);
+    choice->join = version_of(choice)->join;
     return WC_OK;
 }

@@ -11,6 +11,13 @@ keep_type(struct table *table, const struct catalog *catalog, uint32_t oid, uint
     return table_keep_buf(table, &text);
 }
 
+static const char *
+keep_typname(struct table *table, const struct catalog *catalog, uint32_t oid)
+{
+    const struct row *type = catalog_find(catalog, PG_TYPE, oid);
+    return type ? table_keep(table, wc_strdup(type->name)) : "???";
+}
+
 static void
 add_domains(struct table *table, const struct catalog *catalog, uint32_t oid,
             struct column_details *details)
@@ -19,8 +26,11 @@ add_domains(struct table *table, const struct catalog *catalog, uint32_t oid,
     details->domain_not_null = type && type->n[TYPE_NOT_NULL];
     while (type && type->n[TYPE_KIND] == 'd') {
         details->root_type = keep_type(table, catalog, type->n[TYPE_BASE], type->n[TYPE_TYPMOD]);
-        if (!details->domain_base)
+        if (!details->domain_base) {
             details->domain_base = details->root_type;
+            details->domain_base_oid = type->n[TYPE_BASE];
+            details->domain_base_typname = keep_typname(table, catalog, type->n[TYPE_BASE]);
+        }
         type = catalog_find(catalog, PG_TYPE, type->n[TYPE_BASE]);
     }
 }
@@ -104,6 +114,7 @@ table_add_details(struct table *table, struct type_pool *pool, const struct cata
         column->details = details;
         details->full_type = details->root_type =
             keep_type(table, catalog, column->def->type_oid, rows.rows[i]->n[ATTRIBUTE_TYPMOD]);
+        details->typname = keep_typname(table, catalog, column->def->type_oid);
         details->labels = keep_labels(table, catalog, column->type);
         details->in_deferrable_primary = place_in(indexes.deferrable_primary, column->def->number);
         details->unique_place = place_in(indexes.first_unique, column->def->number);

@@ -46,6 +46,8 @@ add_column(struct shapes *shapes, struct table *table, size_t index, const struc
     catalog_put_identifier(catalog, row->name, &quoted);
     struct column *column = table_plan_column(
         table, index, &quoted, type_pool_get(&shapes->types, catalog, def->type_oid));
+    if (shapes->converter.needed)
+        column->utf8_name = table_keep(table, converter_name(&shapes->converter, def->name));
     table->needs_names |= type_needs_names(column->type);
 
     struct wf_missing missing = type_pool_missing(&shapes->types, catalog, row);

@@ -7,6 +7,7 @@
 #include "changes/decoder.h"
 #include "commands.h"
 #include "engine/destination.h"
+#include "engine/option_patterns.h"
 #include "engine/patterns.h"
 #include "postgres/shapes/shapes.h"
 #include "sql/dialect.h"
@@ -107,6 +108,17 @@ check_patterns(struct survey *survey, const struct encoding *encoding)
     table_names_free(&names);
 }
 
+static void
+check_option_patterns(struct survey *survey, const struct encoding *encoding)
+{
+    struct string_list problems = {0};
+    option_patterns_find_unmatched(survey->settings, survey->catalog, encoding, &problems);
+    for (size_t i = 0; i < problems.count; i++)
+        found(survey, FINDING_NO_MATCH, wc_strdup(problems.items[i]),
+              wc_strdup(UNMATCHED_COLUMN_REMEDY));
+    string_list_free(&problems);
+}
+
 /* Frees catalog. */
 static enum wc_status
 survey_catalog(struct catalog *catalog, const struct settings *settings, finding_fn report,
@@ -119,6 +131,7 @@ survey_catalog(struct catalog *catalog, const struct settings *settings, finding
     if (status == WC_OK) {
         struct survey survey = {catalog, settings, shapes_new(&config), report, context};
         check_patterns(&survey, config.encoding);
+        check_option_patterns(&survey, config.encoding);
         catalog_each_relation(catalog, check_table, &survey);
         shapes_free(survey.shapes);
     }

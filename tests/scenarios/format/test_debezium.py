@@ -182,6 +182,15 @@ def test_a_source_without_a_catalog(source):
         ("bytea", "61"),
     ]
 
+    format_1 = ("--format", "wal2json", "-o", "format-version=1", "--node", 3)
+    refused = source.drain(*format_1, "-o", "include-typmod=0", expect=1)
+    assert "-o include-typmod=0 cannot be served" in refused.log
+    _, deletion = events_of(source.drain(*format_1).stdout)
+    assert deletion["change"][0]["oldkeys"]["keyvalues"][0] == 1
+    hidden = source.drain(*PLAIN, "-o", "column.exclude.list=.*.t.(p|at|b),t.id", "--node", 4)
+    assert events_of(hidden.stdout)[0]["value"]["after"] == {"id": 1}
+    assert hidden.log.count("matches no") == 1
+
 
 @pytest.mark.parametrize(
     ("option", "message"),

@@ -1,7 +1,10 @@
 """--format wal2json against the distribution's plugin, on the one version that has it."""
 
 import json
+import os
+import re
 import subprocess
+import time
 
 import pytest
 
@@ -74,6 +77,26 @@ OPTION_SETS = [
     ["filter-msg-prefixes=two,three"],
 ]
 
+FORMAT_1 = "format-version=1"
+# Before 2.6 the plugin takes a NULL in a column with a default for a value, and may crash.
+EVERYTHING_OF_FORMAT_1 = [FORMAT_1, *(x for x in EVERYTHING if x != "include-default=1")]
+LAYOUTS = [[], ["write-in-chunks=1"], ["pretty-print=1"]]
+FORMAT_1_SETS = [
+    *OPTION_SETS,
+    *(layout + options for layout in LAYOUTS[1:] for options in ([], EVERYTHING)),
+    ["pretty-print=1", "write-in-chunks=1", "actions=update"],
+    ["pretty-print=1", *EVERYTHING, "include-types=0", "include-schemas=0"],
+    [*EVERYTHING, "include-typmod=0"],
+]
+FORMAT_1_TABLES = """
+CREATE DOMAIN flag AS bool; CREATE DOMAIN blob AS bytea; CREATE TABLE bare ();
+CREATE TABLE odd (k "Loud"[], p price, f flag, b blob, PRIMARY KEY (p, k));
+"""
+FORMAT_1_CHANGES = """
+INSERT INTO odd VALUES ('{y}', 1, true, 'a'); UPDATE odd SET p = 2; DELETE FROM odd;
+BEGIN; INSERT INTO bare DEFAULT VALUES; SELECT pg_logical_emit_message(true, 'one', '['); COMMIT;
+"""
+
 DEFAULTS = [
     *debezium_workload.DEFAULTS,
     *("text DEFAULT E'\"\\\\'", "int8 DEFAULT 12345678901", "numeric DEFAULT -1.5e3"),
@@ -122,15 +145,135 @@ def test_each_option_gives_the_plugins_bytes(source, tmp_path):
     assert log.count("table public.nameless: it has no replica identity") == 1
 
 
+def test_each_option_of_format_1_gives_the_plugins_bytes(source, tmp_path):
+    source.script(SETUP + FORMAT_1_TABLES)
+    compare = Comparison(tmp_path, source, plugin="wal2json")
+    source.script(CHANGES + FORMAT_1_CHANGES)
+    outputs = [compare.check("", "--peek", *flags([FORMAT_1, *x])) for x in FORMAT_1_SETS]
+    assert len(set(outputs)) == len(outputs) - 1, "only include-transaction changes nothing"
+    log = compare.walcap.drain("--format", "wal2json", "-o", FORMAT_1).log
+    assert log.count("table public.whole: a TRUNCATE is left out") == 1
+
+
+def test_format_1_across_batches(source, tmp_path):
+    """Whole batches are filtered out before a transaction's first change, and between others."""
+    source.sql("CREATE TABLE kept (a int); CREATE TABLE noise (a text)")
+    compare = Comparison(tmp_path, source, plugin="wal2json")
+    noise = "INSERT INTO noise SELECT repeat('n', 1000) FROM generate_series(1, 300);"
+    kept = "INSERT INTO kept SELECT generate_series(1, 3000);"
+    message = "SELECT pg_logical_emit_message(true, 'p', 'c');"
+    for work in (noise + kept + noise + kept, noise, noise + message, kept + noise):
+        source.script(f"BEGIN; {work} COMMIT;")
+    for layout in LAYOUTS:
+        options = flags([FORMAT_1, "filter-tables=*.noise", *layout])
+        assert count_changes(compare.check("", "--peek", "--jobs", 3, *options).encode()) == 9001
+
+
+def documents(text):
+    decoder, at = json.JSONDecoder(), 0
+    while at < len(text):
+        document, at = decoder.raw_decode(text, at)
+        assert text[at] == "\n"
+        at += 1
+        yield document
+
+
+@pytest.mark.parametrize("layout", LAYOUTS, ids=str)
+def test_format_1_makes_good_what_a_kill_left(walcap, db, layout):
+    db.sql("CREATE TABLE t (a int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 9000)")
+    path = walcap.directory / "out"
+    options = ["--format", "wal2json", *flags([FORMAT_1, *layout])]
+    walcap.drain(*options, "--snapshot", "--output", path)
+    (copy,) = documents(path.read_text())
+    assert [(x["kind"], *x["columnvalues"]) for x in copy["change"]] == [
+        ("insert", a) for a in range(1, 9001)
+    ]
+
+    def resume(tail_of, expect=0):
+        """From a file that has more than the saved position says."""
+        db.sql("UPDATE t SET a = -a")
+        saved, coming = path.read_bytes(), walcap.drain(*options, "--peek").stdout
+        path.write_bytes(saved + tail_of(coming))
+        log = walcap.drain(*options, "--output", path, expect=expect).log
+        if expect:
+            assert path.read_bytes() == saved + tail_of(coming)
+            os.truncate(path, int(re.search(r"truncate -s (\d+)", log)[1]))
+            walcap.drain(*options, "--output", path)
+        assert path.read_bytes() == saved + coming
+        return log
+
+    def altered(coming):
+        """It differs only in a later batch."""
+        return coming[:-9000] + coming[-9000:].replace(b"integer", b"INTEGER")
+
+    assert "cut an unfinished" not in resume(lambda coming: coming[: len(coming) // 2])
+    assert "cut an unfinished" in resume(lambda coming: altered(coming)[:-100])
+    assert "1 whole transaction that the WAL does not give again" in resume(altered, expect=1)
+    assert "text that walcap did not write" in resume(lambda _: b"my notes\n", expect=1)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS, ids=str)
+def test_format_1_leaves_no_part_of_a_killed_copy(walcap, db, layout):
+    db.sql("CREATE TABLE t (a int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 300)")
+    path = walcap.directory / "out"
+    fetch = ["fetch", "--source", db.dsn, "--output", path, "--format", "wal2json"]
+    fetch += flags([FORMAT_1, *layout])
+    walcap.call(*fetch)
+    whole = path.read_bytes()
+    after_a_line = whole.find(b"\n", 0, -1) + 1
+    for before, size in ((b"", 1), (whole, after_a_line + 1), (whole, 20000), (b"mine\n", -1)):
+        path.write_bytes(before + whole[:size])
+        walcap.call(*fetch)
+        assert path.read_bytes() == before + whole
+    path.write_bytes(b"mine")
+    walcap.call(*fetch)
+    assert path.read_bytes() == b"mine\n" + whole
+
+
+def test_format_1_is_exactly_once_across_kills(walcap, db):
+    db.sql("CREATE TABLE t (a int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 150000)")
+    path = walcap.directory / "out"
+    path.touch()
+    options = ["--format", "wal2json", "-o", FORMAT_1, "--snapshot", "--output", path]
+
+    def kill_once_it_grows():
+        size = path.stat().st_size
+        run = walcap.start(*options)
+        while path.stat().st_size <= size:
+            assert run.status is None, run.log
+            time.sleep(0.001)
+        run.kill()
+
+    kill_once_it_grows()
+    walcap.drain(*options)
+    db.sql("INSERT INTO t SELECT generate_series(150001, 300000)")
+    kill_once_it_grows()
+    walcap.drain(*options)
+    changes = [x for line in path.read_text().splitlines() for x in json.loads(line)["change"]]
+    assert [x["columnvalues"][0] for x in changes] == list(range(1, 300001))
+
+
+def test_format_1_ends_the_line_of_a_transaction_that_failed(walcap, db):
+    walcap.init()
+    db.sql("""CREATE TABLE t (a int); CREATE TABLE u (a int DEFAULT CASE WHEN true THEN 1 END);
+        INSERT INTO t SELECT generate_series(1, 9000); INSERT INTO u VALUES (1)""")
+    run = walcap.drain("--format", "wal2json", *flags([FORMAT_1, "include-default"]), expect=1)
+    assert run.text.startswith('{"change":[{"kind":"insert"')
+    assert run.text.endswith("]}\n")
+    with pytest.raises(json.JSONDecodeError):
+        json.loads(run.text)
+
+
 def test_types_and_their_modifiers(source, tmp_path):
     source.script(debezium_workload.TABLES)
     compare = Comparison(tmp_path, source, plugin="wal2json")
     spatial = """CREATE DOMAIN place AS geometry(Point, 4326);
         CREATE TABLE spatial (a geometry(PointZM), b geography(Polygon, 4326)[], c place);
         INSERT INTO spatial DEFAULT VALUES;"""
-    assert "geography(Polygon,4326)[]" in compare.check(
-        spatial + debezium_workload.CHANGES, *flags(EVERYTHING)
-    )
+    source.script(spatial + debezium_workload.CHANGES)
+    for typmod in ("include-typmod=0", "include-typmod=1"):
+        compare.check("", "--peek", *flags([*EVERYTHING_OF_FORMAT_1, typmod]))
+    assert "geography(Polygon,4326)[]" in compare.check("", *flags(EVERYTHING))
 
 
 def test_defaults_from_the_snapshot_and_from_the_wal(source, tmp_path):
@@ -164,12 +307,13 @@ def test_random_work(source, tmp_path, seed):
     for _ in range(250):
         generator.step()
     generator.finish()
-    expected, actual = compare.outputs(*flags(EVERYTHING))
-    # When the plugin sees a rename that overlaps a transaction depends on its caches.
-    if generator.renames_overlap:
-        expected, actual = (VERSIONED_NAME.sub(rb"\1", x) for x in (expected, actual))
-    assert count_changes(expected) > 0
-    assert not (detail := difference(expected, actual)), detail
+    for options in (EVERYTHING, [*EVERYTHING_OF_FORMAT_1, "write-in-chunks=1"]):
+        expected, actual = compare.outputs("--peek", *flags(options))
+        # When the plugin sees a rename that overlaps a transaction depends on its caches.
+        if generator.renames_overlap:
+            expected, actual = (VERSIONED_NAME.sub(rb"\1", x) for x in (expected, actual))
+        assert count_changes(expected) > 0
+        assert not (detail := difference(expected, actual)), detail
 
 
 def test_taking_over_from_a_slot_misses_and_repeats_nothing(source, tmp_path):
@@ -201,9 +345,12 @@ def test_numbers_as_strings(walcap, db):
     walcap.init()
     db.sql("""CREATE TABLE t (a int, b numeric, c float8, d bool, e int);
         INSERT INTO t VALUES (1, 'NaN', '-Infinity', true, NULL)""")
-    run = walcap.drain("--format", "wal2json", "-o", "numeric-data-types-as-string=1")
-    columns = json.loads(run.text.splitlines()[1])["columns"]
-    assert [column["value"] for column in columns] == ["1", "NaN", "-Infinity", True, None]
+    options = ["--format", "wal2json", "--peek", "-o", "numeric-data-types-as-string=1"]
+    expected = ["1", "NaN", "-Infinity", True, None]
+    columns = json.loads(walcap.drain(*options).text.splitlines()[1])["columns"]
+    assert [column["value"] for column in columns] == expected
+    (change,) = json.loads(walcap.drain(*options, "-o", FORMAT_1).text)["change"]
+    assert change["columnvalues"] == expected
 
 
 @pytest.mark.short
@@ -228,9 +375,9 @@ def test_defaults_are_printed_as_this_version_does(walcap, db):
 @pytest.mark.parametrize(
     ("option", "message"),
     [
-        ("format-version=1", "format-version=1 is not supported"),
-        ("pretty-print=1", "has no option 'pretty-print'"),
-        ("write-in-chunks=1", "has no option 'write-in-chunks'"),
+        ("format-version=3", "format-version=3 is not supported"),
+        ("pretty-print=1", "pretty-print belongs to format 1; add -o format-version=1"),
+        ("write-in-chunks=1", "write-in-chunks belongs to format 1"),
         ("include-unchanged-toast=1", "has no option 'include-unchanged-toast'"),
         ("actions=insert,merge", "'merge' is not insert, update, delete or truncate"),
         ("add-tables=item", "'item' is not SCHEMA.TABLE"),

@@ -110,6 +110,19 @@ def test_debezium_has_its_tombstones_and_headers(db, walcap, topics):
     ]
 
 
+def test_debezium_partitions_by_the_chosen_key(db, walcap, topics):
+    db.sql("CREATE TABLE item(id int PRIMARY KEY, tenant int, secret text)")
+    walcap.init()
+    db.sql("INSERT INTO item SELECT n, n % 8, 'hush' FROM generate_series(1, 80) n")
+    options = ["-o", "message.key.columns=.*:tenant", "-o", "column.exclude.list=.*secret"]
+    walcap.drain(*topics.sink(partitions=3), "--format", "debezium", *options)
+    messages = topics.read("item")
+    places = {(json.loads(m.key)["payload"]["tenant"], m.partition) for m in messages}
+    assert sorted(tenant for tenant, _ in places) == list(range(8))
+    assert len({partition for _, partition in places}) > 1
+    assert not any(b"hush" in m.value or b"secret" in m.value for m in messages)
+
+
 def test_text_of_another_encoding_becomes_utf8(cluster, new_walcap, topics):
     db = cluster.create_database(options="ENCODING 'LATIN1' LC_COLLATE 'C' LC_CTYPE 'C'")
     walcap = new_walcap(db)

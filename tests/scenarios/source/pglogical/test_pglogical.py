@@ -78,7 +78,8 @@ SINCE = {
     r" COMMIT; SELECT pg_logical_emit_message(false, 'p', '\xff00'::bytea);"
     " INSERT INTO keyless VALUES (3);",
 }
-FORMATS = ["json", "test_decoding", "wal2json", "debezium", "sql"]
+FORMATS = ["json", "test_decoding", "wal2json", "wal2json_1", "debezium", "sql"]
+WAL2JSON_1 = ["wal2json", "-o", "format-version=1", "-o", "include-typmod=0", "-o", "include-pk"]
 
 
 def without_clock(output):
@@ -101,7 +102,8 @@ def test_output_equals_that_of_run(cluster, new_walcap, version, encoding):
     walcap.init()
     db.script(CHANGES + "".join(sql for since, sql in SINCE.items() if float(version) >= since))
     for name in formats:
-        flags = ["--format", name, "--exclude-table", "left_out"]
+        flags = ["--format", *(WAL2JSON_1 if name == "wal2json_1" else [name])]
+        flags += ["--exclude-table", "left_out"]
         expected = walcap.drain("--peek", *flags).stdout
         flags += ["--publication-name", "p", "--slot", name, "--until", "now"]
         actual = walcap.call("pglogical", *flags).stdout

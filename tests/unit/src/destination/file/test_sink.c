@@ -22,7 +22,7 @@
     " out, and run walcap again"
 #define NOT_AGAIN "that the WAL does not give again with this format and these tables: "
 
-static const struct line_marks marks = {"{begin", "{commit", "{alone"};
+static const struct line_marks marks = {.begin = "{begin", .commit = "{commit", .alone = "{alone"};
 static char dir[32];
 static struct bound_output saved;
 static struct sink *sink;

@@ -1,0 +1,105 @@
+#include "option_patterns.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "format/format.h"
+#include "postgres/shapes/shapes.h"
+#include "sql/db.h"
+
+struct listing {
+    struct string_list columns;
+    const struct catalog *catalog;
+    struct converter converter;
+};
+
+/* Options that are wrong are refused elsewhere. */
+static bool
+has_patterns(const struct settings *settings, struct format_choice *choice)
+{
+    struct wc_error err;
+    return settings->format_options.count > 0 && format_choose(settings, choice, &err) == WC_OK &&
+           choice->find_unmatched;
+}
+
+static void
+add_relation(void *context, const struct row *relation)
+{
+    struct listing *listing = context;
+    const char *schema = catalog_schema_name(listing->catalog, relation);
+    if (!relation_holds_rows(relation) || !schema)
+        return;
+    struct row_list all = catalog_parts(listing->catalog, PG_ATTRIBUTE, relation->n[ROW_OID]);
+    for (size_t i = 0; i < all.count; i++) {
+        char *raw = wc_format("%s.%s.%s", schema, relation->name, all.rows[i]->name);
+        char *name = converter_name(&listing->converter, raw);
+        string_list_add(&listing->columns, name);
+        free(name);
+        free(raw);
+    }
+}
+
+void
+option_patterns_find_unmatched(const struct settings *settings, const struct catalog *catalog,
+                               const struct encoding *encoding, struct string_list *problems)
+{
+    struct format_choice choice;
+    struct listing listing = {.catalog = catalog};
+    if (!has_patterns(settings, &choice))
+        return;
+    converter_open(&listing.converter, encoding);
+    catalog_each_relation(catalog, add_relation, &listing);
+    converter_close(&listing.converter);
+    choice.find_unmatched(&choice, &listing.columns, problems);
+    string_list_free(&listing.columns);
+}
+
+static enum wc_status
+add_row(void *columns, const struct wf_datum *row, struct wc_error *err)
+{
+    (void)err;
+    string_list_add(columns, field_text(&row[0]));
+    return WC_OK;
+}
+
+static enum wc_status
+list_source(const struct settings *settings, struct string_list *columns, struct wc_error *err)
+{
+    /* PostgreSQL's information_schema would lack materialized views, and have partitions' parents.
+     */
+    static const char postgresql_sql[] =
+        "SELECT concat(nspname, '.', relname, '.', attname) FROM pg_attribute"
+        " JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace"
+        " WHERE relkind IN ('r', 'm') AND attnum > 0"
+        " AND nspname NOT IN ('pg_catalog', 'information_schema')";
+    static const char standard_sql[] = "SELECT concat(table_schema, '.', table_name, '.', "
+                                       "column_name) FROM information_schema.columns";
+    struct db *db;
+    WC_TRY(db_open("source", settings->source, settings, &db, err));
+    enum wc_status status = db_query(db, db_dialect(db)->has_wal ? postgresql_sql : standard_sql,
+                                     NULL, add_row, columns, err);
+    db_close(db);
+    return status;
+}
+
+enum wc_status
+option_patterns_check_source(const struct settings *settings, struct wc_error *err)
+{
+    struct format_choice choice;
+    struct string_list columns = {0};
+    struct string_list problems = {0};
+    if (!has_patterns(settings, &choice))
+        return WC_OK;
+    enum wc_status status = list_source(settings, &columns, err);
+    if (status == WC_OK)
+        choice.find_unmatched(&choice, &columns, &problems);
+    for (size_t i = 0; i < problems.count && status == WC_OK; i++) {
+        if (settings->command->needs_tables_now)
+            status = wc_fail(err, WC_FAILED, "%s; correct it, or leave it out", problems.items[i]);
+        else
+            log_warning("%s; " UNMATCHED_COLUMN_REMEDY, problems.items[i]);
+    }
+    string_list_free(&columns);
+    string_list_free(&problems);
+    return status;
+}
