@@ -332,6 +332,7 @@ START_TEST(full_pipe_is_waited_for)
     FILE *reader = fdopen(start_into_pipe(), "r");
     for (size_t i = 0; i < sizeof sent; i++)
         sent[i] = (uint8_t)(i % 251);
+    sent[sizeof sent - 1] = '\n';
     pthread_t writer;
     enum wc_status status;
     ck_assert_int_eq(pthread_create(&writer, NULL, send_all, &status), 0);
