@@ -7,6 +7,8 @@
 
 /* Flags that several commands take together. Each list ends with a space. */
 #define SELECTING "table exclude-table "
+#define KEYING "mask-key-file mask-key "
+#define RULING KEYING "exclude-column mask where rename "
 #define FORMATTING "format option output "
 #define DECODING "wal-dir restore-command unknown-types encoding whole-rows "
 #define PRODUCING "kafka-property topic-prefix topic-partitions "
@@ -31,7 +33,7 @@ const struct command commands[] = {
                    "each later one goes on where the last ended. SIGINT and SIGTERM save "
                    "progress and exit 0. SIGHUP reopens the output file and the log.",
         .required = "node",
-        .flags = SELECTING FORMATTING DECODING PRODUCING APPLYING SERVING COPYING
+        .flags = SELECTING RULING FORMATTING DECODING PRODUCING APPLYING SERVING COPYING
         "source slot target change-destination until peek spool-size memory-limit "
         "timeout heartbeat target-is-clone snapshot standby",
         .source = &wal_source,
@@ -74,7 +76,7 @@ const struct command commands[] = {
         .details = "It needs the catalog that 'walcap init --catalog FILE' wrote, and the WAL "
                    "from then on.",
         .required = "catalog",
-        .flags = SELECTING FORMATTING
+        .flags = SELECTING RULING FORMATTING
         "wal-dir restore-command "
         "unknown-types encoding from until max-changes skip-lsn work-dir memory-limit"
         " jobs grace-period progress-interval whole-rows",
@@ -143,8 +145,8 @@ const struct command commands[] = {
                    "problem, and changes nothing. With "
                    "--target or --state but neither --source nor --node, it checks only those "
                    "connections. Exits 1 if a check fails.",
-        .flags =
-            SELECTING FORMATTING DECODING PRODUCING APPLYING SERVING COPYING FILTERING TLS_CLIENT
+        .flags = SELECTING RULING FORMATTING DECODING PRODUCING APPLYING SERVING COPYING FILTERING
+            TLS_CLIENT
         "node source slot target change-destination until spool-size memory-limit timeout "
         "heartbeat standby "
         "target-is-clone snapshot pglogical-replication-slot-name pglogical-publication-name "
@@ -160,7 +162,7 @@ const struct command commands[] = {
         .summary = "Copy a database's schema and rows to a target",
         .details = "It makes the tables that the target lacks, and goes on after a kill without "
                    "repeating finished ones. Its last line is a summary in JSON.",
-        .flags = SELECTING FORMATTING PRODUCING COPYING FILTERING TLS_CLIENT
+        .flags = SELECTING RULING FORMATTING PRODUCING COPYING FILTERING TLS_CLIENT
         "node source state target target-schema encoding no-loop timeout grace-period"
         " progress-interval pglogical-replication-slot-name "
         "pglogical-publication-name pglogical-publication-and-slot-drop-and-recreate "
@@ -178,7 +180,7 @@ const struct command commands[] = {
             "2 when it could not tell. Beside a running node it compares the two as of one commit, "
             "so the source may go on changing.",
         .required = "target",
-        .flags = SELECTING FILTERING
+        .flags = SELECTING RULING FILTERING
         "node source target-schema work-dir memory-limit timeout json dlq-table-name "
         "concurrency rows max-differences copy-schema state repair wait-timeout",
         .complete = find_flags,
@@ -240,7 +242,7 @@ const struct command commands[] = {
         .details = "For a server that allows no physical replication. It reads pgoutput, and "
                    "delivers as run does.",
         .required = "publication-name",
-        .flags = SELECTING FORMATTING PRODUCING APPLYING SERVING STAGING
+        .flags = SELECTING RULING FORMATTING PRODUCING APPLYING SERVING STAGING
         "node source slot target change-destination until timeout target-is-clone "
         "standby-timeout recopy set-replica-identity table-concurrency export-concurrency",
         .source = &pglogical_source,
@@ -251,7 +253,7 @@ const struct command commands[] = {
         .details = "It starts from the position that fetch left on the target, or from "
                    "--default-gtid-set, and delivers as run does.",
         .required = "source",
-        .flags = SELECTING FORMATTING PRODUCING APPLYING SERVING STAGING
+        .flags = SELECTING RULING FORMATTING PRODUCING APPLYING SERVING STAGING
         "node target change-destination until timeout default-gtid-set copy-schema "
         "replication-process-id ignore-cascades",
         .source = &mysql_source,
@@ -262,7 +264,7 @@ const struct command commands[] = {
         .details = "It reads walcap's json or CockroachDB changefeeds as one of a consumer "
                    "group, and stores each partition's offset with the rows.",
         .required = "target broker topic group",
-        .flags = SELECTING APPLYING SERVING STAGING CHANGEFEEDS TLS_CLIENT
+        .flags = SELECTING RULING APPLYING SERVING STAGING CHANGEFEEDS TLS_CLIENT
         "node until timeout kafka-property strategy skip-offset accept-gaps "
         "sasl-mechanism sasl-user sasl-password max-timestamp ignore-cascades "
         "collation-server",
@@ -274,7 +276,7 @@ const struct command commands[] = {
         .details = "It reads the files that a RESOLVED marker has closed, from a directory or "
                    "S3.",
         .required = "target storage-url",
-        .flags = SELECTING APPLYING SERVING STAGING CHANGEFEEDS TLS_CLIENT
+        .flags = SELECTING RULING APPLYING SERVING STAGING CHANGEFEEDS TLS_CLIENT
         "node until timeout max-timestamp partition-format fetch-delay",
         .source = &objstore_source,
     },
@@ -283,7 +285,7 @@ const struct command commands[] = {
         .summary = "Serve a changefeed webhook, and apply what it receives",
         .details = "TLS and JWT are on unless they are switched off.",
         .required = "target",
-        .flags = SELECTING APPLYING SERVING STAGING CHANGEFEEDS
+        .flags = SELECTING RULING APPLYING SERVING STAGING CHANGEFEEDS
         "node timeout tls-certificate tls-private-key bind-addr tls-self-signed "
         "disable-tls disable-authentication key-refresh",
         .source = &webhook_source,

@@ -10,6 +10,7 @@
 #include "config/names.h"
 #include "destinations.h"
 #include "engine/source_type.h"
+#include "model/rules/rules.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -61,6 +62,8 @@ dispatch(struct settings *settings)
     const struct command *command = settings->command;
     if (command->complete)
         command->complete(settings);
+    if (rules_new(settings, &settings->rules, &err) != WC_OK)
+        return fail(settings, err.status, &err);
     if (command->judge)
         return command->judge(settings);
     if (setting_applies(setting_find("grace-period"), command))
@@ -107,6 +110,7 @@ main(int argc, char **argv)
         exit_status = fail(&settings, err.status, &err);
     }
     log_close();
+    rules_free(settings.rules);
     settings_release(&settings);
     return exit_status;
 }

@@ -34,3 +34,13 @@ remedy_pass_and_recopy(struct wc_error *err, const char *pattern)
     wc_buf_free(&word);
     return err->status;
 }
+
+enum wc_status
+remedy_recopy(struct wc_error *err, const char *purpose, const char *pattern)
+{
+    struct wc_buf word = {0};
+    shell_word_put(&word, pattern);
+    wc_remedy(err, "%s, add --recopy %s", purpose, wc_buf_text(&word));
+    wc_buf_free(&word);
+    return err->status;
+}

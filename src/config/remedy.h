@@ -9,6 +9,9 @@
 /* Adds to err the walcap fetch that replaces a SQL target's rows and position. */
 enum wc_status remedy_fetch_again(const struct settings *settings, struct wc_error *err);
 
+/* Adds "; PURPOSE, add FLAGS" for the table that pattern matches. Returns err's status. */
+enum wc_status remedy_recopy(struct wc_error *err, const char *purpose, const char *pattern);
+
 /* For walcap kafka: adds the way past changes of a table that no consumer can apply. */
 enum wc_status remedy_pass_and_recopy(struct wc_error *err, const char *pattern);
 

@@ -11,6 +11,7 @@
 #include "config/declared/kafka.h"
 #include "config/declared/logical.h"
 #include "config/declared/mysql.h"
+#include "config/declared/rules.h"
 #include "source_traits.h"
 
 /* Where a value came from. A later origin beats an earlier one. FROM_NODE is a target's note. */
@@ -73,6 +74,7 @@ struct settings {
         bool list;
     } undo;
 
+    struct rule_settings rule_flags;
     struct apply_settings apply;
     struct copy_settings copy;
     struct cutover_settings cutover;
@@ -109,6 +111,9 @@ struct settings {
     /* Set by main: the destination that --output or --target names, and the table of all. */
     const struct destination *destination;
     const struct destination *const *destinations;
+
+    /* Set by main: see model/rules/rules.h. */
+    struct rules *rules;
 
     /* See settings_each. */
     struct settings *sections;

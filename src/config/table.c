@@ -5,6 +5,7 @@
 const char *const topic_titles[TOPIC_COUNT] = {
     [TOPIC_CONNECTIONS] = "Connections",
     [TOPIC_TABLES] = "Choosing tables",
+    [TOPIC_RULES] = "Columns, rows and names",
     [TOPIC_READING] = "Reading the source",
     [TOPIC_RANGE] = "Where to start and stop",
     [TOPIC_OUTPUT] = "Output",
@@ -199,6 +200,7 @@ const struct setting setting_table[] = {
 
 #include "config/declared/apply.inc"
 #include "config/declared/copy.inc"
+#include "config/declared/rules.inc"
 #include "config/declared/kafka.inc"
 #include "config/declared/logical.inc"
 #include "config/declared/mysql.inc"

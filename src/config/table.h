@@ -28,12 +28,16 @@ enum setting_trait {
     CHOOSES_TABLES = 16,
     /* A SQL target notes it for its node, so that another command can start that node. */
     REMEMBERED = 32,
+
+    /* In a variable or the config file, a comma does not start another value. */
+    HAS_COMMAS = 64,
 };
 
 /* The headings that help lists flags under, in their order. */
 enum topic {
     TOPIC_CONNECTIONS,
     TOPIC_TABLES,
+    TOPIC_RULES,
     TOPIC_READING,
     TOPIC_RANGE,
     TOPIC_OUTPUT,

@@ -69,6 +69,8 @@ destination_choose_format(const struct settings *settings, struct format_choice 
     else
         WC_TRY(format_choose(settings, out, err));
     out->as_messages = destination->takes_messages;
+    out->rules = settings->rules;
+    out->renames = !destination->is_database;
     if (out->as_messages && !out->format->makes_messages) {
         struct wc_buf others = {0};
         format_list_for_messages(&others);

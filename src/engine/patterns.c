@@ -36,24 +36,40 @@ table_names_add_catalog(struct table_names *names, const struct catalog *catalog
     converter_close(&listing.converter);
 }
 
-/* Through the catalog, so that names are converted as the selection will have them. */
-static enum wc_status
-list_postgresql(const struct settings *settings, struct pg *source, struct table_names *names,
-                struct wc_error *err)
+enum wc_status
+source_catalog_read(const struct settings *settings, enum catalog_scope scope, struct catalog **out,
+                    struct wc_error *err)
 {
     struct server server;
+    struct pg source = {0};
+    enum wc_status status =
+        pg_connect(&source, "source", settings->source, settings->timeout_ms, err);
+    if (status == WC_OK)
+        status = server_describe(&source, &server, err);
+    if (status == WC_OK)
+        status =
+            pg_query(&source, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NULL, NULL, err);
+    if (status == WC_OK)
+        status = catalog_snapshot(&source, &server, scope, out, err);
+    if (status == WC_OK && (status = pg_query(&source, "COMMIT", NULL, NULL, err)) != WC_OK)
+        catalog_free(*out);
+    pg_close(&source);
+    return status;
+}
+
+/* Through the catalog, so that names are converted as the selection will have them. */
+static enum wc_status
+list_postgresql(const struct settings *settings, struct table_names *names, struct wc_error *err)
+{
     struct catalog *catalog;
     const struct encoding *encoding;
-    WC_TRY(pg_connect(source, "source", settings->source, settings->timeout_ms, err));
-    WC_TRY(server_describe(source, &server, err));
-    WC_TRY(pg_query(source, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NULL, NULL, err));
-    WC_TRY(catalog_snapshot(source, &server, CATALOG_OUTLINE, &catalog, err));
+    WC_TRY(source_catalog_read(settings, CATALOG_OUTLINE, &catalog, err));
     enum wc_status status =
         encoding_find(catalog_facts(catalog)->encoding, settings->encoding, &encoding, err);
     if (status == WC_OK)
         table_names_add_catalog(names, catalog, encoding);
     catalog_free(catalog);
-    return status == WC_OK ? pg_query(source, "COMMIT", NULL, NULL, err) : status;
+    return status;
 }
 
 static void
@@ -85,11 +101,9 @@ table_names_add_source(struct table_names *names, const struct settings *setting
                        struct wc_error *err)
 {
     struct db *db;
-    struct pg source = {0};
     WC_TRY(db_open("source", settings->source, settings, &db, err));
-    enum wc_status status = db_dialect(db)->has_wal ? list_postgresql(settings, &source, names, err)
+    enum wc_status status = db_dialect(db)->has_wal ? list_postgresql(settings, names, err)
                                                     : list_database(db, names, err);
-    pg_close(&source);
     db_close(db);
     return status;
 }

@@ -6,6 +6,11 @@
 #include "postgres/catalog/catalog.h"
 #include "sql/db.h"
 
+/* The present catalog of a PostgreSQL --source, on a connection of its own. */
+WC_MUST_CHECK enum wc_status source_catalog_read(const struct settings *settings,
+                                                 enum catalog_scope scope, struct catalog **out,
+                                                 struct wc_error *err);
+
 /* Adds the users' tables, with the partitioned ones. */
 void table_names_add_catalog(struct table_names *names, const struct catalog *catalog,
                              const struct encoding *encoding);

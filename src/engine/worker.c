@@ -9,6 +9,7 @@ worker_open(struct worker *worker, const struct pipeline_config *config)
         .codec = config->codec,
         .state = config->codec->open(config->encoding),
         .encoder = {.choice = config->choice, .printer = config->printer},
+        .has_rules = config->choice.rules && config->choice.rules->count > 0,
     };
     converter_open(&worker->converter, config->encoding);
     worker->encoder.converter = &worker->converter;
@@ -19,6 +20,7 @@ worker_close(struct worker *worker)
 {
     worker->codec->close(worker->state);
     encoder_release(&worker->encoder);
+    rule_stage_release(&worker->rule_stage);
     converter_close(&worker->converter);
     while (worker->spare_outputs.len > 0) {
         struct wc_buf output = worker_take_output(worker);
@@ -68,7 +70,10 @@ format_next(struct worker *worker, struct wc_bytes *packed, struct change *chang
 {
     size_t start = job->output.len;
     WC_TRY(worker->codec->unpack(worker->state, packed, change, &job->failure));
-    WC_TRY(worker->encoder.choice.format->put(&worker->encoder, change, &job->output));
+    if (WC_UNLIKELY(worker->has_rules))
+        WC_TRY(rule_stage_put(&worker->rule_stage, &worker->encoder, change, &job->output));
+    else
+        WC_TRY(worker->encoder.choice.format->put(&worker->encoder, change, &job->output));
     const struct format_choice *choice = &worker->encoder.choice;
     if (!worker->converter.needed || choice->format->converts_itself || choice->as_messages)
         return WC_OK;

@@ -1,6 +1,7 @@
 #ifndef WALCAP_ENGINE_WORKER_H
 #define WALCAP_ENGINE_WORKER_H
 
+#include "engine/rules/stage.h"
 #include "pipeline.h"
 
 enum { KEPT_BUFFER_SIZE = 4 << 20 };
@@ -30,6 +31,8 @@ struct worker {
     void *state;
     struct encoder encoder;
     struct converter converter;
+    bool has_rules;
+    struct rule_stage rule_stage;
     struct wc_buf spare_outputs; /* a stack of struct wc_buf */
 };
 

@@ -3,6 +3,7 @@
 
 #include "config/formats.h"
 #include "encoder.h"
+#include "model/rules/ruling.h"
 
 #define DECLARE(name) extern const struct format name##_format;
 #define ADDRESS(name) &name##_format,
@@ -72,7 +73,8 @@ static void
 prepare_shape(const void *context, struct shape *shape)
 {
     const struct format_choice *choice = context;
-    choice->format->prepare(choice, shape);
+    table_plan_ruled((struct table *)shape, choice->renames ? choice->rules : NULL);
+    choice->format->prepare(choice, shape->ruled ? shape->ruled : shape);
 }
 
 struct table *

@@ -10,6 +10,7 @@
 
 struct encoder;
 struct format_choice;
+struct rules;
 
 /* An option is on or off, unless it has a text for its default. */
 struct format_option {
@@ -71,6 +72,8 @@ struct format_choice {
     bool options[FORMAT_MAX_OPTIONS];
     const char *texts[FORMAT_MAX_OPTIONS];
     bool as_messages; /* for a broker: put then calls message_put, and converts nothing itself */
+    const struct rules *rules; /* may be NULL */
+    bool renames;              /* by those; a SQL target does that itself */
     const char *topic_prefix;
     const char *database; /* the source's name, in UTF-8 */
 
@@ -95,7 +98,10 @@ WC_MUST_CHECK enum wc_status format_choose(const struct settings *settings,
 /* Appends the names of the formats that make messages, joined by "or". */
 void format_list_for_messages(struct wc_buf *out);
 
-/* Plans how a table from table_from_def is printed, and returns it. choice may be NULL. */
+/*
+ * Plans how a table from table_from_def is printed, under its ruling if it has one, and returns it.
+ * choice may be NULL.
+ */
 struct table *format_prepare(const struct format_choice *choice, struct table *table);
 
 /* Does the same for the tables that shapes_new makes. Borrows choice, which may be NULL. */

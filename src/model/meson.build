@@ -12,3 +12,5 @@ walcap_sources += files(
   'spelling.c',
   'table.c',
 )
+
+subdir('rules')

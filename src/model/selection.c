@@ -19,7 +19,7 @@ pattern_put_literal(struct wc_buf *out, const char *name)
 }
 
 /* Names can have dots of their own, so any dot of the pattern may be the one between them. */
-static bool
+bool
 pattern_matches(const char *pattern, const char *schema, const char *name)
 {
     if (!strchr(pattern, '.'))

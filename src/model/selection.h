@@ -20,6 +20,8 @@ bool selection_takes_all(const struct settings *settings);
 /* By --table and --exclude-table alone. */
 bool selection_patterns_take(const struct settings *settings, const struct table_def *table);
 
+bool pattern_matches(const char *pattern, const char *schema, const char *name);
+
 /* Whether one of these patterns, written as for --table, matches the table or an ancestor. */
 bool selection_matches(const struct string_list *patterns, const struct table_def *table);
 

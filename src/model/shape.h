@@ -57,6 +57,10 @@ struct shape {
 
     const char *quoted_name; /* with the schema, in the source's encoding */
 
+    /* See model/rules/ruling.h. Each is NULL where no rule calls for it. */
+    struct ruling *ruling;
+    struct shape *ruled; /* that formats get in place of this one */
+
     /* These are in UTF-8. */
     const char *log_name; /* as quoted_name */
     const char *utf8_schema;

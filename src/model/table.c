@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "model/rules/ruling.h"
 #include "selection.h"
 
 struct table *
@@ -35,6 +36,8 @@ table_release(struct table *table)
     for (size_t i = 0; i < table->shape.def.column_count; i++)
         wc_buf_free(&table->shape.columns[i].label);
     wc_buf_free(&table->shape.label);
+    table_release((struct table *)table->shape.ruled);
+    ruling_free(table->shape.ruling);
     table_def_release(&table->shape.def);
     arena_release(table->memory);
     arena_release(table->shared);
@@ -113,8 +116,8 @@ make_enum(struct table *table, const struct string_list *texts, struct wf_type *
     type->label_count = texts->count;
 }
 
-static void
-plan_text_column(struct table *table, size_t index)
+void
+table_plan_text_column(struct table *table, size_t index)
 {
     struct column_def *def = &table->shape.def.columns[index];
     struct wf_type *type = make_type(table, &def->base);
@@ -137,13 +140,21 @@ plan_text_column(struct table *table, size_t index)
 }
 
 struct table *
-table_from_def(const struct table_def *def)
+table_around(struct table_def *def)
 {
     struct table *table = table_new(def->column_count);
-    struct table_def *copy = table_def_copy(def);
     table_def_release(&table->shape.def);
-    table->shape.def = *copy;
-    free(copy);
+    table->shape.def = *def;
+    free(def);
+    for (size_t i = 0; i < table->shape.def.column_count; i++)
+        table->shape.columns[i].def = &table->shape.def.columns[i];
+    return table;
+}
+
+struct table *
+table_from_def(const struct table_def *def)
+{
+    struct table *table = table_around(table_def_copy(def));
     table->captured = true;
     if (def->key_count > 0 && !def->key_is_unique)
         table->shape.def.identity = IDENTITY_FULL;
@@ -154,6 +165,6 @@ table_from_def(const struct table_def *def)
     put_identifier(def->name, &quoted);
     table_plan_names(table, &quoted, NULL);
     for (size_t i = 0; i < def->column_count; i++)
-        plan_text_column(table, i);
+        table_plan_text_column(table, i);
     return table;
 }

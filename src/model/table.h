@@ -13,6 +13,7 @@ struct table {
     uint64_t last_batch; /* the last of the pipeline's batches to hold it */
     struct table_counts *counts; /* its row among the status's counters, once it has one */
 
+    struct converter *converter; /* of its maker, from table_rule to table_plan_ruled; or NULL */
     size_t holders;
     struct arena *memory; /* all that the shape's plan points to */
     struct arena *shared; /* the types that it shares with other tables, or NULL */
@@ -33,6 +34,12 @@ void table_release(struct table *table);
 
 /* Has one holder, and that many dropped columns. Fill in shape.def, which the table frees. */
 struct table *table_new(size_t column_count);
+
+/* The same, with a definition that it takes over. */
+struct table *table_around(struct table_def *def);
+
+/* Plans a column whose values all come as WF_TEXT, by its definition alone. */
+void table_plan_text_column(struct table *table, size_t index);
 
 /* Each hands memory over to the table, and returns it. table_keep_buf leaves text empty. */
 void *table_keep(struct table *table, void *memory);

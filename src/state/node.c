@@ -5,6 +5,7 @@
 
 #include "base/position.h"
 #include "internal.h"
+#include "model/own_tables.h"
 
 #define SELECT_NODES                                                                               \
     "SELECT format_version, nodeid, slot_name, system_identifier, database, database_oid,"         \
@@ -198,11 +199,12 @@ state_save(struct pg *state, struct node *node, struct wc_bytes changed, struct 
 }
 
 enum wc_status
-state_has_copies(struct pg *state, bool *has, struct wc_error *err)
+state_has_table(struct pg *state, const char *table, bool *has, struct wc_error *err)
 {
     char name[32];
-    enum wc_status status = pg_query_value(state, "SELECT to_regclass('public.bus_push_copy')",
-                                           NULL, name, sizeof name, err);
+    enum wc_status status = pg_query_value(
+        state, "SELECT 1 FROM pg_tables WHERE schemaname = 'public' AND tablename = $1",
+        PG_PARAMS(table), name, sizeof name, err);
     *has = status == WC_OK;
     return status == WC_MISSING ? WC_OK : status;
 }
@@ -211,7 +213,7 @@ enum wc_status
 state_drop_node(struct pg *state, int64_t id, struct wc_error *err)
 {
     bool has_copies;
-    WC_TRY(state_has_copies(state, &has_copies, err));
+    WC_TRY(state_has_table(state, COPY_TABLE, &has_copies, err));
     if (has_copies)
         WC_TRY(pg_query(state, "DELETE FROM public.bus_push_copy WHERE nodeid = $1",
                         PG_PARAMS(number_text(id).text), NULL, err));

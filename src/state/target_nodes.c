@@ -85,7 +85,8 @@ take_row(void *context, const struct position_row *row)
     }
     struct target_node *node = &out->items[out->count - 1];
     listing->applies |= strcmp(row->part, "copy") != 0 && strcmp(row->part, "selection") != 0 &&
-                        strcmp(row->part, SOURCE_NOTE_PART) != 0;
+                        strcmp(row->part, SOURCE_NOTE_PART) != 0 &&
+                        strcmp(row->part, RULES_PART) != 0;
     listing->is_foreign |= strcmp(row->part, "state") == 0;
     if (strcmp(row->part, NODE_NUMBER_PART) == 0)
         take_source(listing, row->cursor);

@@ -15,6 +15,9 @@
 #include "engine/feed/source_position.h"
 #include "engine/packer.h"
 #include "engine/patterns.h"
+#include "engine/rules/check.h"
+#include "engine/rules/memory.h"
+#include "engine/rules/view.h"
 #include "engine/schema/level.h"
 #include "engine/sessions.h"
 #include "sql/ddl/schema.h"
@@ -42,6 +45,33 @@ open_view(struct copy_job *job, struct copy_view **out, struct wc_error *err)
     if (source->fill)
         WC_TRY(source->fill(settings, sources_find_origin(settings), err));
     return source->open_view(settings, out, err);
+}
+
+static enum wc_status
+open_later_view(struct copy_job *job, struct copy_view **out, struct wc_error *err)
+{
+    WC_TRY(open_view(job, out, err));
+    if (rules_wrap_view(job->settings, out, err) == WC_OK)
+        return WC_OK;
+    (*out)->close(*out);
+    return err->status;
+}
+
+/* Only the view tells which node this is, and so which rules the target remembers. */
+static enum wc_status
+apply_rules(const struct fetch *fetch, struct db *target, struct copy_view **view,
+            struct wc_error *err)
+{
+    const struct settings *settings = fetch->job.settings;
+    const struct source_id *source_id = &(*view)->source_id;
+    if (fetch->source->fill)
+        return WC_OK;
+    if (target)
+        WC_TRY(rules_load(
+            settings,
+            (struct rule_home){target, source_id_node(source_id, settings), source_id->database},
+            err));
+    return rules_wrap_view(settings, view, err);
 }
 
 /* Prints the summary, on stderr if the rows go to stdout. */
@@ -306,6 +336,8 @@ run_session(struct sessions *sessions, struct wc_error *err)
         status = copy_refuse_own_source(settings, target, err);
     if (status == WC_OK && !imports_only)
         status = patterns_check_source(settings, NULL, err);
+    if (status == WC_OK && !imports_only && !settings->rules->is_recalled)
+        status = rules_check(settings, err);
     if (status == WC_OK)
         status = open_view(&fetch->job, &view, err);
     if (status == WC_OK && view) {
@@ -313,6 +345,8 @@ run_session(struct sessions *sessions, struct wc_error *err)
         sessions->reached = target != NULL;
         if (target && imports_only)
             status = copy_refuse_own_export(settings, view, target, err);
+        if (status == WC_OK)
+            status = apply_rules(fetch, target, &view, err);
         if (status == WC_OK)
             status = copy_from(fetch, target, view, err);
         fetch->finished = status == WC_OK;
@@ -354,7 +388,7 @@ command_fetch(const struct settings *settings, struct status *status, struct wc_
     if (!settings->destination->is_database && strcmp(settings->logical.mode, "export-only") != 0)
         fetch.job.choice = &fetch.choice;
     if (fetch.source->open_view_as)
-        fetch.job.open_view = open_view;
+        fetch.job.open_view = open_later_view;
     /* Opening the view prepares its tables for the format, which needs the database's name. */
     if (fetch.job.choice && fetch.job.open_view)
         WC_TRY(name_database(&fetch, database, sizeof database, err));

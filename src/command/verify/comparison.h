@@ -17,6 +17,8 @@ struct comparison {
     struct db *dbs[SIDES];
 
     struct table_def *defs[SIDES];
+    struct table_def *stored; /* the source's, of which defs has what the rules leave */
+    struct ruling *ruling;
     struct pairs pairs;
     char *stamp;    /* of the source's table at that moment */
     bool is_silent; /* differences of the definition are only counted */

@@ -10,6 +10,7 @@
 #include "comparison.h"
 #include "engine/copy/resync.h"
 #include "engine/route.h"
+#include "engine/rules/view.h"
 #include "engine/schema/level.h"
 #include "postgres/fence.h"
 #include "state/position_table.h"
@@ -145,6 +146,8 @@ repair_here(struct verification *self, struct wc_error *err)
     enum wc_status status = route_mark_transactions(
         target,
         view->is_postgresql && self->nodes.count > 0 ? router_mark(router, NULL, true) : NULL, err);
+    if (status == WC_OK)
+        status = rules_wrap_view(self->settings, &view, err);
     if (status == WC_OK)
         status = write_without_triggers(self, view, err);
     db_start_transactions_with(target, NULL);

@@ -9,6 +9,7 @@
 #include "engine/carry/aliases.h"
 #include "engine/copy/copy.h"
 #include "engine/patterns.h"
+#include "engine/rules/memory.h"
 #include "engine/schema/lookup.h"
 #include "engine/schema/unstreamed.h"
 #include "sql/names.h"
@@ -80,10 +81,15 @@ find_feeders(struct verification *self, struct wc_error *err)
     enum wc_status status =
         target_nodes_read(self->dbs[TARGET], source.database, &self->nodes, err);
     if (status == WC_FAILED && !settings->copy.repair) {
+        struct wc_error later;
+        if (rules_load_as_stored(settings, (struct rule_home){0}, &later) != WC_OK)
+            return (*err = later).status;
         log_info("cannot tell which node feeds the target: %s", err->message);
         return WC_OK;
     }
     WC_TRY(status);
+    WC_TRY(rules_load_as_stored(
+        settings, (struct rule_home){self->dbs[TARGET], settings->node, source.database}, err));
     if (!self->is_postgresql && !sources_find_origin(settings)->open_watch)
         return WC_OK;
     self->feeders = wc_alloc((self->nodes.count + 1) * sizeof *self->feeders);
@@ -113,6 +119,7 @@ add_table(struct survey *survey, const struct table_def *def)
 {
     struct verification *self = survey->verification;
     struct verified table = {wc_strdup(def->schema), wc_strdup(def->name), .oid = def->oid};
+    table.surveyed = rules_hide(self->settings->rules) ? table_def_copy(def) : NULL;
     for (size_t i = 0; i < self->feeder_count; i++)
         if (selection_takes(self->feeders[i].flags, def) &&
             !(table.feeder && table.feeder->is_running))

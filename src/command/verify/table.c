@@ -3,6 +3,7 @@
 
 #include "base/position.h"
 #include "comparison.h"
+#include "engine/rules/view.h"
 
 #define NOT_ON_STANDBY "0A000" /* an unlogged table */
 #define VIEW_NOT_POPULATED "55000"
@@ -57,7 +58,10 @@ scan_side(void *context, enum side side, db_row_fn take, void *scan, struct wc_e
 {
     const struct comparison *comparison = context;
     struct db *db = comparison->dbs[side];
-    enum wc_status status = db_scan(db, comparison->defs[side], NULL, take, scan, err);
+    enum wc_status status =
+        side == SOURCE
+            ? rules_scan(db, comparison->stored, comparison->ruling, NULL, take, scan, err)
+            : db_scan(db, comparison->defs[side], NULL, take, scan, err);
     if (status != WC_OK && db_pg(db) && strcmp(db_pg(db)->sqlstate, NOT_ON_STANDBY) == 0)
         return wc_remedy(err, "give the primary, or leave the table out with --exclude-table");
     if (status == WC_OK || !db_pg(db) || strcmp(db_pg(db)->sqlstate, VIEW_NOT_POPULATED) != 0)
@@ -119,13 +123,30 @@ find_in_snapshot(struct comparison *comparison, struct wc_error *err)
 }
 
 static enum wc_status
+describe_source(struct comparison *comparison, struct wc_error *err)
+{
+    const struct verified *table = comparison->table;
+    WC_TRY(
+        db_describe(comparison->dbs[SOURCE], table->schema, table->name, &comparison->stored, err));
+    if (table->surveyed) {
+        struct table_def def = *comparison->stored;
+        def.ancestors = table->surveyed->ancestors;
+        def.ancestor_count = table->surveyed->ancestor_count;
+        def.inherited = table->surveyed->inherited;
+        def.inherited_count = table->surveyed->inherited_count;
+        comparison->ruling = ruling_new(comparison->settings->rules, &def, PIN_NOTHING);
+    }
+    comparison->defs[SOURCE] = ruling_define(comparison->ruling, comparison->stored);
+    return WC_OK;
+}
+
+static enum wc_status
 compare(struct comparison *comparison, struct wc_error *err)
 {
     const struct settings *settings = comparison->settings;
     const struct verified *table = comparison->table;
     struct db *target = comparison->dbs[TARGET];
-    WC_TRY(db_describe(comparison->dbs[SOURCE], table->schema, table->name,
-                       &comparison->defs[SOURCE], err));
+    WC_TRY(describe_source(comparison, err));
     enum wc_status status = db_describe(target, db_schema_for(target, table->schema), table->name,
                                         &comparison->defs[TARGET], err);
     if (status == WC_MISSING) {
@@ -172,6 +193,8 @@ compare_table(struct comparison *comparison, struct wc_error *err)
                          : comparison->named > 0       ? ROWS_DIFFER
                          : comparison->definitions > 0 ? DEFINITION_DIFFERS
                                                        : SAME;
+    ruling_free(comparison->ruling);
+    table_def_free(comparison->stored);
     table_def_free(comparison->defs[SOURCE]);
     table_def_free(comparison->defs[TARGET]);
     free(comparison->pairs.items);

@@ -21,6 +21,7 @@ struct verified {
     uint32_t oid;          /* 0 unless the source is PostgreSQL */
     struct feeder *feeder; /* NULL if no node is known to apply its changes */
     enum table_outcome outcome;
+    struct table_def *surveyed; /* with its ancestors, by which rules take it; NULL without rules */
 };
 
 /* Set the first two, and zero the rest. */

@@ -17,6 +17,7 @@ verification_release(struct verification *self)
     for (size_t i = 0; i < self->table_count; i++) {
         free(self->tables[i].schema);
         free(self->tables[i].name);
+        table_def_free(self->tables[i].surveyed);
     }
     free(self->feeders);
     free(self->tables);

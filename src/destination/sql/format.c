@@ -6,6 +6,7 @@
 #include "base/entries.h"
 #include "format/encoder.h"
 #include "tables.h"
+#include "config/remedy.h"
 
 static void
 prepare(const struct format_choice *choice, struct shape *shape)

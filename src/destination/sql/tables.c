@@ -286,12 +286,3 @@ record_fail(const struct record *record, const struct transaction *transaction,
         transaction, &(struct shape){.log_name = table->log_name, .pattern = table->pattern}, err);
 }
 
-enum wc_status
-remedy_recopy(struct wc_error *err, const char *purpose, const char *pattern)
-{
-    struct wc_buf word = {0};
-    shell_word_put(&word, pattern);
-    wc_remedy(err, "%s, add --recopy %s", purpose, wc_buf_text(&word));
-    wc_buf_free(&word);
-    return err->status;
-}

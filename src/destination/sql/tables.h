@@ -66,9 +66,6 @@ void record_read_key(const struct record *record, enum key_side side, struct wf_
 enum wc_status record_fail(const struct record *record, const struct transaction *transaction,
                            struct wc_error *err);
 
-/* Adds "; PURPOSE, add FLAGS" for the table that pattern matches. Returns err's status. */
-enum wc_status remedy_recopy(struct wc_error *err, const char *purpose, const char *pattern);
-
 /* Says which row a change is of, such as "update of (id)=(7)". Long values are cut. */
 void record_describe(const struct record *record, struct wc_buf *out);
 

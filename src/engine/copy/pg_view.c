@@ -147,15 +147,16 @@ find_tables(struct pg_view *self, const struct pg_view_config *config, struct wc
 {
     const struct format_choice *choice = config->choice;
     PGresult *facts = NULL;
-    bool details = choice && choice->format->shows_details;
+    bool details = (choice && choice->format->shows_details) || rules_hide(self->settings->rules);
     WC_TRY(catalog_snapshot(&self->leader, &self->server, details ? CATALOG_WHOLE : CATALOG_OUTLINE,
                             &self->catalog, err));
     WC_TRY(encoding_find(catalog_facts(self->catalog)->encoding, self->settings->encoding,
                          &self->encoding, err));
     WC_TRY(follow_publication(self, config, err));
     self->view.encoding = choice ? self->encoding : NULL;
-    self->shapes = shapes_new(&(struct shapes_config){self->catalog, self->settings, self->encoding,
-                                                      format_planner(choice), STAND_IN_NONE});
+    self->shapes =
+        shapes_new(&(struct shapes_config){self->catalog, self->settings, self->encoding,
+                                           format_planner(choice), STAND_IN_NONE, PIN_NOTHING});
     WC_TRY(pg_query(&self->leader, tables_sql, NULL, &facts, err));
 
     struct converter converter;

@@ -7,12 +7,13 @@
 #include "base/position.h"
 #include "config/remedy.h"
 #include "engine/destination.h"
+#include "engine/rules/memory.h"
 #include "model/copy_text.h"
 #include "model/selection.h"
 #include "pass.h"
 #include "state/resync_marks.h"
 
-enum { TABLE = 't', EXCLUDED = 'x', SCHEMA_FILTER = 's', TABLE_FILTER = 'f', EXCLUSION = 'e' };
+enum { TABLE = 't', EXCLUDED_TABLE = 'x', SCHEMA_FILTER = 's', TABLE_FILTER = 'f', EXCLUSION = 'e' };
 
 static void
 put_flag(struct wc_buf *out, char kind, const char *value)
@@ -30,7 +31,7 @@ selection_to_text(const struct settings *settings)
     for (size_t i = 0; i < settings->tables.count; i++)
         put_flag(&out, TABLE, settings->tables.items[i]);
     for (size_t i = 0; i < settings->exclude_tables.count; i++)
-        put_flag(&out, EXCLUDED, settings->exclude_tables.items[i]);
+        put_flag(&out, EXCLUDED_TABLE, settings->exclude_tables.items[i]);
     put_flag(&out, SCHEMA_FILTER, settings->copy.schema_filter);
     put_flag(&out, TABLE_FILTER, settings->copy.table_filter);
     put_flag(&out, EXCLUSION, settings->copy.table_exclusion_filter);
@@ -49,7 +50,7 @@ selection_from_text(const char *text)
            line.bytes.len > 0) {
         char kind = (char)line.bytes.ptr[0];
         char *value = wc_format("%.*s", (int)line.bytes.len - 1, line.bytes.ptr + 1);
-        if (kind == TABLE || kind == EXCLUDED)
+        if (kind == TABLE || kind == EXCLUDED_TABLE)
             string_list_add(kind == TABLE ? &out->tables : &out->exclude_tables, value);
         else
             text_replace(kind == SCHEMA_FILTER  ? &out->copy.schema_filter
@@ -140,11 +141,19 @@ copy_refuse_narrower(const struct settings *settings, const struct copy_record *
     return refuse_narrower(settings, record->header.name, err);
 }
 
+/* Whether the destination may have rows under other rules than those of now. */
+static bool
+rules_changed(const struct copy_job *job)
+{
+    return job->settings->rules->former && (job->has_delivered || job->record->count > 0);
+}
+
 bool
 copy_job_has_work(const struct copy_job *job)
 {
     return (job->wants_all && !job->record->header.begun) || job->recopies ||
-           job->marked.count > 0 || copy_record_is_pending(job->record) || selection_changed(job);
+           job->marked.count > 0 || copy_record_is_pending(job->record) || selection_changed(job) ||
+           rules_changed(job);
 }
 
 /* Missing for a node that has always selected every table. */
@@ -358,6 +367,7 @@ consider(struct pass *pass, const struct copy_table *table, const struct setting
     struct copy_entry *entry = pass_find_entry(pass, def);
     bool again = (job->recopies && selection_matches(&job->settings->copy.recopy, def)) ||
                  kept_unwanted_rows(job, entry) ||
+                 (table->has_new_rules && (entry || job->has_delivered)) ||
                  string_list_has(&job->marked, number_text(def->oid).text);
     bool resumes = pass_is_unfinished(pass, entry) ||
                    pass_is_unfinished(pass, copy_record_by_oid(record, def->oid));
@@ -470,6 +480,10 @@ pass_plan(struct pass *pass, struct wc_error *err)
     if (!job->sink)
         qsort(pass->works, pass->count, sizeof *pass->works, larger_first);
     WC_TRY(copy_record_save(job->record, NULL, err));
+    WC_TRY(rules_store(job->settings,
+                       (struct rule_home){job->record->db, job->record->claim.node,
+                                          pass->view->source_id.database},
+                       err));
     job->recopies = false;
     if (job->marked.count > 0)
         WC_TRY(resync_marks_remove(job->record->db, job->record->claim.node, &job->marked, err));

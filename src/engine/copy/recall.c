@@ -12,6 +12,7 @@
 struct recall {
     struct copy_record *record;
     const struct settings *before;
+    const struct rules *rules; /* that the stream has had */
     uint64_t position;
     struct shapes *shapes;
     struct converter converter;
@@ -53,7 +54,9 @@ recall_table(void *context, const struct row *relation)
         entry->begun = true;
         entry->was_empty |= is_new;
         entry->replaces |= !done;
-        copy_entry_define(entry, def);
+        struct table_def *delivered = rules_define(recall->rules, def);
+        copy_entry_define(entry, delivered);
+        table_def_free(delivered);
     }
     table_def_free(def);
 }
@@ -64,7 +67,11 @@ recall_from(struct pass *pass, const struct settings *before, const struct saved
 {
     const struct settings *settings = pass->job->settings;
     struct copy_record *record = pass->job->record;
-    struct recall recall = {.record = record, .before = before, .position = saved->node.position};
+    struct recall recall = {.record = record,
+                            .before = before,
+                            .rules =
+                                settings->rules->former ? settings->rules->former : settings->rules,
+                            .position = saved->node.position};
     for (size_t i = 0; i < record->count; i++)
         if (!is_ahead(&recall, record->entries[i]))
             copy_entry_define(record->entries[i], NULL);

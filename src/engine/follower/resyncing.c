@@ -6,6 +6,7 @@
 #include "base/position.h"
 #include "engine/copy/links.h"
 #include "engine/copy/resync.h"
+#include "engine/rules/view.h"
 #include "internal.h"
 #include "state/resync_marks.h"
 
@@ -78,6 +79,10 @@ write_tables(struct schema_follower *self, const struct string_list *only,
                             .before_commit = check_exporter,
                             .context = &(struct writing){self, &moment->pg}};
     WC_TRY(pg_view_open(config->settings, moment->exported, &resync.view, err));
+    if (rules_wrap_view(config->settings, &resync.view, err) != WC_OK) {
+        resync.view->close(resync.view);
+        return err->status;
+    }
     resync.tables = wc_alloc((resync.view->table_count + 1) * sizeof *resync.tables);
     for (size_t i = 0; i < resync.view->table_count; i++) {
         const struct table_def *def = resync.view->tables[i].def;

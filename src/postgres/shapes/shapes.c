@@ -2,6 +2,7 @@
 #include <uthash.h>
 
 #include "internal.h"
+#include "model/rules/pins.h"
 #include "model/selection.h"
 
 struct cached_table {
@@ -114,6 +115,58 @@ is_captured(struct shapes *shapes, const struct shape *shape)
     return captured;
 }
 
+/* Its stored tree names each column that a generated one reads. */
+static void
+note_inputs(const struct shapes *shapes, uint32_t table, uint16_t number)
+{
+    static const char field[] = ":varattno ";
+    struct row key = {.catalog = PG_ATTRDEF, .n = {table, number}};
+    const struct row *stored = catalog_find_key(shapes->config.catalog, &key);
+    if (!stored)
+        return;
+    struct wc_buf inputs = {0};
+    for (const char *at = (const char *)stored->value.ptr; (at = strstr(at, field));) {
+        uint16_t input = (uint16_t)strtol(at += strlen(field), NULL, 10);
+        wc_buf_put(&inputs, &input, sizeof input);
+    }
+    pins_note_inputs(shapes->config.settings->rules->pins, table, number, wc_buf_bytes(&inputs));
+    wc_buf_free(&inputs);
+}
+
+/* A parent's pins tell its children which of their columns have been renamed. */
+static void
+rule_parents(struct shapes *shapes, uint32_t oid)
+{
+    struct row_list links = catalog_parts(shapes->config.catalog, PG_INHERITS, oid);
+    for (size_t i = 0; i < links.count; i++) {
+        const struct row *parent =
+            catalog_find(shapes->config.catalog, PG_CLASS, links.rows[i]->n[ROW_PART]);
+        if (parent)
+            shapes_get(shapes, parent);
+    }
+}
+
+static void
+add_ruling(struct shapes *shapes, struct table *table, const struct row *relation)
+{
+    struct shapes_config config = shapes->config;
+    struct table_def *def = &table->shape.def;
+    rule_parents(shapes, def->oid);
+    for (size_t i = 0; i < def->column_count; i++)
+        if (def->columns[i].generated)
+            note_inputs(shapes, def->oid, def->columns[i].number);
+    table_rule(table, config.settings->rules, &shapes->converter, config.pinning);
+
+    /* An index on a hidden column cannot stand in for a key, and the whole row always can. */
+    if (!table->lacks_identity || !table->shape.ruling || !table->shape.ruling->loses_key)
+        return;
+    free(def->key);
+    def->key_count = 0;
+    config.stand_in = STAND_IN_ROW;
+    table_add_key(table, &config, relation, NULL);
+    table_rule(table, config.settings->rules, &shapes->converter, config.pinning);
+}
+
 static struct table *
 make_table(struct shapes *shapes, const struct row *relation, const struct row *former_index)
 {
@@ -140,6 +193,8 @@ make_table(struct shapes *shapes, const struct row *relation, const struct row *
     add_ancestors(catalog, def);
     table_add_types(table, catalog);
     table->captured = is_captured(shapes, &table->shape);
+    if (rules_hide(shapes->config.settings->rules))
+        add_ruling(shapes, table, relation);
 
     const struct shape_planner *planner = &shapes->config.planner;
     if (table->captured && planner->needs_details)

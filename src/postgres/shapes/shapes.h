@@ -2,6 +2,7 @@
 #ifndef WALCAP_POSTGRES_SHAPES_SHAPES_H
 #define WALCAP_POSTGRES_SHAPES_SHAPES_H
 
+#include "model/rules/ruling.h"
 #include "model/table.h"
 #include "postgres/catalog/catalog.h"
 
@@ -19,6 +20,7 @@ struct shapes_config {
     const struct encoding *encoding;
     struct shape_planner planner; /* all zeros where nothing is printed */
     enum stand_in_key stand_in;
+    enum pinning pinning;
 };
 
 struct shapes;

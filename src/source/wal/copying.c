@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "engine/copy/job.h"
 #include "engine/destination.h"
+#include "engine/rules/memory.h"
+#include "engine/rules/view.h"
 #include "engine/schema/checks.h"
 
 struct copying {
@@ -47,7 +49,10 @@ open_view(struct copy_job *job, struct copy_view **out, struct wc_error *err)
     source_id_of_postgresql(link->identity.system_id, link->server.database_oid,
                             &(*out)->source_id);
     snprintf((*out)->source_id.reader, SOURCE_ID_SIZE, "%s", delivery->node->slot);
-    return WC_OK;
+    if (rules_wrap_view(job->settings, out, err) == WC_OK)
+        return WC_OK;
+    (*out)->close(*out);
+    return err->status;
 }
 
 /* The node's row goes on showing that it is alive. */
@@ -111,6 +116,8 @@ enum wc_status
 copying_note_selection(struct delivery *delivery, struct wc_error *err)
 {
     struct copy_job job = job_of(delivery);
+    if (!job.settings->peek && !delivery->run->saving_until_failure)
+        WC_TRY(rules_store(job.settings, delivery_rule_home(delivery), err));
     return applies(job.settings) ? copy_job_note_selection(&job, err) : WC_OK;
 }
 

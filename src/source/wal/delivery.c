@@ -6,6 +6,7 @@
 #include "engine/copy/copy.h"
 #include "engine/destination.h"
 #include "engine/schema/sync.h"
+#include "model/own_tables.h"
 #include "node.h"
 #include "postgres/snapshot.h"
 #include "state/database.h"
@@ -31,20 +32,31 @@ delivery_has_no_end(const struct delivery *delivery)
     return settings->destination->is_database && !settings->until && !settings->max_changes;
 }
 
+struct rule_home
+delivery_rule_home(const struct delivery *delivery)
+{
+    return (struct rule_home){delivery->db, delivery->node->id, delivery->source_id.database};
+}
+
+/* A copy and rules each leave a row in the table of positions. */
 static enum wc_status
 load_record(struct delivery *delivery, struct wc_error *err)
 {
     const struct settings *settings = delivery->run->settings;
-    bool in_state = settings->copy.snapshot || settings->copy.recopy.count > 0;
+    bool in_state =
+        !settings->peek &&
+        (settings->copy.snapshot || settings->copy.recopy.count > 0 || settings->rules->count > 0);
     if (settings->destination->is_database) {
         WC_TRY(db_open("target", settings->target, settings, &delivery->db, err));
-    } else if (!settings->peek) {
+    } else {
         if (!in_state)
-            WC_TRY(state_has_copies(delivery->link->state, &in_state, err));
+            WC_TRY(state_has_table(delivery->link->state, POSITION_TABLE, &in_state, err));
         if (in_state)
             WC_TRY(state_open(settings, &delivery->db, err));
     }
-    return copy_record_load(delivery->db, delivery->node->id, &delivery->record, err);
+    WC_TRY(rules_load(settings, delivery_rule_home(delivery), err));
+    return copy_record_load(settings->peek ? NULL : delivery->db, delivery->node->id,
+                            &delivery->record, err);
 }
 
 /* A copy that was read before the node's position lacks the changes in between. */
@@ -245,6 +257,7 @@ delivery_open(struct delivery *delivery, struct wc_error *err)
     struct link *link = delivery->link;
     struct source_id source;
     source_id_of_postgresql(link->identity.system_id, link->server.database_oid, &source);
+    delivery->source_id = source;
     WC_TRY(load_record(delivery, err));
     if (settings->destination->is_database)
         WC_TRY(prepare_target(delivery, &source, err));

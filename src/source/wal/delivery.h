@@ -3,7 +3,9 @@
 #define WALCAP_SOURCE_WAL_DELIVERY_H
 
 #include "capture.h"
+#include "engine/rules/memory.h"
 #include "state/copy_record.h"
+#include "model/source_id.h"
 
 /* Zero it, then set the fields down to node. */
 struct delivery {
@@ -12,6 +14,7 @@ struct delivery {
     struct node *node;
 
     struct bound_output wanted;
+    struct source_id source_id;
     struct db *db; /* the target, or else the state if that has a record of a copy */
     struct copy_record record;
     bool copies_all;           /* of the schema, to a SQL target */
@@ -30,6 +33,9 @@ WC_MUST_CHECK enum wc_status delivery_open(struct delivery *delivery, struct wc_
 
 /* Makes the sink durable, and stores its place with the node if that has moved. */
 WC_MUST_CHECK enum wc_status delivery_save(struct delivery *delivery, struct wc_error *err);
+
+/* Where the node remembers its rules. */
+struct rule_home delivery_rule_home(const struct delivery *delivery);
 
 void delivery_close(struct delivery *delivery);
 

@@ -10,6 +10,7 @@
 #include "commands.h"
 #include "copying.h"
 #include "engine/destination.h"
+#include "engine/rules/check.h"
 #include "engine/sessions.h"
 #include "last_delivery.h"
 #include "node.h"
@@ -58,6 +59,7 @@ load_node(struct live *live, struct link *link, struct saved *saved, bool *is_ne
     WC_TRY(link_claim_work_dir(link, err));
     if (!*is_new)
         return WC_OK;
+    WC_TRY(rules_check(settings, err));
     if (settings->copy.snapshot)
         WC_TRY(copying_check(settings, err));
     if (!settings->peek)
@@ -198,6 +200,12 @@ copy_and_capture(struct delivery *delivery, struct saved *saved, struct wc_error
 {
     WC_TRY(copying_check_selection(delivery, err));
     if (copying_is_due(delivery)) {
+        if (is_ahead_of_state(delivery) && !delivery->sink->claim &&
+            delivery->run->settings->rules->former)
+            return wc_fail(err, WC_FAILED,
+                           "the output file is further on than the stored state, as after a kill, "
+                           "and its end is under the node's earlier rules; first run once with "
+                           "those, and --until now");
         if (is_ahead_of_state(delivery))
             return catch_up_state(delivery, saved, err);
         WC_TRY(copying_run(delivery, err));

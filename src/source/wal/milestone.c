@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "base/log.h"
+#include "engine/rules/memory.h"
 #include "last_delivery.h"
 #include "waiting.h"
 
@@ -38,6 +39,7 @@ milestone_save(struct milestone_store *store, const struct bound_output *output,
     struct link *link = store->link;
     struct milestone *milestone = &store->next;
     struct node *node = &store->node;
+    WC_TRY(rules_store_pins(link->settings, err));
     if (store->notes_delivery && strcmp(milestone->recent_commits, node->recent_commits) != 0)
         last_delivery_write(link, milestone->recent_commits, milestone->witness);
 

@@ -1,18 +1,21 @@
 /* walcap decode: a catalog file and archived WAL, without a server. */
 #include "commands.h"
 #include "engine/destination.h"
+#include "engine/rules/check.h"
 #include "run.h"
 #include "source/wal/segments/restore.h"
 #include "survey.h"
 
 static enum wc_status
-find_version(const struct saved *saved, const struct wf_version **version, struct wc_error *err)
+check_catalog(const struct settings *settings, const struct saved *saved,
+              const struct wf_version **version, struct wc_error *err)
 {
     struct catalog *catalog;
     WC_TRY(catalog_load(wc_buf_bytes(&saved->catalog), &catalog, err));
     *version = catalog_facts(catalog)->version;
+    enum wc_status status = rules_check_catalog(settings, catalog, err);
     catalog_free(catalog);
-    return WC_OK;
+    return status;
 }
 
 static enum wc_status
@@ -29,7 +32,7 @@ decode(struct run *run, struct saved *saved, struct timelines *history, struct w
     WC_TRY(restore_check(settings, err));
     WC_TRY(catalog_file_read(settings->catalog, saved, err));
     wal.cluster = (struct wf_cluster){NULL, node->system_id, node->segment_size};
-    WC_TRY(find_version(saved, &wal.cluster.version, err));
+    WC_TRY(check_catalog(settings, saved, &wal.cluster.version, err));
     WC_TRY(run_read_positions(run, node->segment_size, err));
     if (settings->from && run->delivered < node->position)
         return wc_fail(err, WC_FAILED,

@@ -109,7 +109,8 @@ observe(struct snapshot_filter *filter, const struct table *table,
         return true;
     probe->transaction = transaction;
     probe->overlaps = false;
-    struct table_def *def = table_def_from_shape(&table->shape, &probe->converter);
+    struct table_def *def = table_def_from_shape(
+        table->shape.ruled ? table->shape.ruled : &table->shape, &probe->converter);
     if (!entry || !copy_defs_agree(entry->def, def))
         name_map_visit(&probe->latest, def, check_place, probe);
     table_def_free(def);

@@ -17,7 +17,7 @@ decoder_new(const struct decoder_config *config)
     if (config->pipeline)
         decoder->shapes = shapes_new(&(struct shapes_config){
             config->catalog, config->settings, config->encoding, format_planner(config->choice),
-            decoder_stand_in_key(config->settings)});
+            decoder_stand_in_key(config->settings), PIN_ALL});
     following_start(decoder);
     return decoder;
 }

@@ -1,0 +1,163 @@
+#include "check.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/destination.h"
+#include "engine/patterns.h"
+#include "model/rules/ruling.h"
+#include "model/selection.h"
+#include "postgres/shapes/shapes.h"
+#include "sql/db.h"
+
+struct checking {
+    const struct settings *settings;
+    struct shapes *shapes;
+    struct wc_error *err;
+    enum wc_status status;
+};
+
+static bool
+has_new_rule(const struct rules *rules)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        if (rules->items[i].is_new)
+            return true;
+    return false;
+}
+
+static enum wc_status
+check_table(const struct settings *settings, const struct table_def *table,
+            const struct ruling *ruling, struct wc_error *err)
+{
+    if (ruling->failure)
+        return (*err = *ruling->failure).status;
+    for (size_t i = 0; i < table->column_count && settings->destination->is_database; i++)
+        if (ruling->columns[i].hiding == MASKED_BY_NULL && table->columns[i].not_null)
+            return wc_fail(err, WC_FAILED,
+                           "column %s is NOT NULL, which a mask of null would break; mask it with "
+                           "=hash or =text:TEXT, or leave it out with --exclude-column",
+                           table->columns[i].name);
+    return WC_OK;
+}
+
+/* The present may be ahead of the stream, so what a node remembers is left for that to judge. */
+static void
+take_table(struct checking *self, const struct shape *shape, bool is_selected)
+{
+    const struct settings *settings = self->settings;
+    struct renamed renamed;
+    if (rules_rename(settings->rules, shape->utf8_schema, shape->utf8_name, &renamed)) {
+        free(renamed.schema);
+        free(renamed.name);
+    }
+    if (self->status == WC_OK && shape->ruling && is_selected && has_new_rule(settings->rules) &&
+        check_table(settings, &shape->def, shape->ruling, self->err) != WC_OK)
+        self->status = wc_context(self->err, "table %s", shape->log_name);
+}
+
+static enum wc_status
+refuse_unmatched(const struct rules *rules, struct wc_error *err)
+{
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
+        if (rule->is_new && !rule->has_matched)
+            return wc_fail(
+                err, WC_FAILED, "--%s '%.200s' matches no %s; correct its spelling and letter case",
+                rule_flag(rule->kind), rule->text, rule->kind <= RULE_MASK ? "column" : "table");
+    return WC_OK;
+}
+
+/* Such text goes among the source's own, which is converted only afterwards. */
+static enum wc_status
+refuse_foreign_text(const struct settings *settings, struct wc_error *err)
+{
+    const struct rules *rules = settings->rules;
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
+        for (const char *at = rule->value; at && *at && rule->kind != RULE_WHERE; at++)
+            if ((unsigned char)*at >= 0x80)
+                return wc_fail(err, WC_FAILED,
+                               "--%s '%s' must give a text in ASCII, as the source is not in UTF-8",
+                               rule_flag(rule->kind), rule->text);
+    return WC_OK;
+}
+
+static void
+take_relation(void *context, const struct row *relation)
+{
+    struct checking *self = context;
+    if (relation->n[ROW_OID] < FIRST_USER_OID ||
+        (!relation_holds_rows(relation) && relation->n[CLASS_KIND] != 'p'))
+        return;
+    const struct table *table = shapes_get(self->shapes, relation);
+    take_table(self, &table->shape, table->captured);
+}
+
+enum wc_status
+rules_check_catalog(const struct settings *settings, const struct catalog *catalog,
+                    struct wc_error *err)
+{
+    struct shapes_config config = {catalog, settings, .pinning = PIN_NEW_RULES};
+    struct converter converter;
+    if (settings->rules->count == 0)
+        return WC_OK;
+    WC_TRY(
+        encoding_find(catalog_facts(catalog)->encoding, settings->encoding, &config.encoding, err));
+    converter_open(&converter, config.encoding);
+    bool is_utf8 = !converter.needed;
+    converter_close(&converter);
+    if (!is_utf8)
+        WC_TRY(refuse_foreign_text(settings, err));
+
+    struct checking self = {settings, shapes_new(&config), .err = err};
+    catalog_each_relation(catalog, take_relation, &self);
+    shapes_free(self.shapes);
+    WC_TRY(self.status);
+    return refuse_unmatched(settings->rules, err);
+}
+
+static enum wc_status
+check_postgresql(const struct settings *settings, struct wc_error *err)
+{
+    struct catalog *catalog;
+    WC_TRY(source_catalog_read(settings, CATALOG_WHOLE, &catalog, err));
+    enum wc_status status = rules_check_catalog(settings, catalog, err);
+    catalog_free(catalog);
+    return status;
+}
+
+static enum wc_status
+check_described(const struct settings *settings, struct db *source, struct wc_error *err)
+{
+    struct table_names names = {0};
+    struct checking self = {settings, .err = err};
+    self.status = table_names_add_source(&names, settings, err);
+    for (size_t i = 0; i < names.tables.count && self.status == WC_OK; i++) {
+        struct table_def *def;
+        self.status = db_describe(source, names.schemas.items[i], names.tables.items[i], &def, err);
+        if (self.status != WC_OK) {
+            self.status = self.status == WC_MISSING ? WC_OK : self.status;
+            continue;
+        }
+        struct table *table = table_from_def(def);
+        table_rule(table, settings->rules, NULL, PIN_NEW_RULES);
+        take_table(&self, &table->shape, selection_takes(settings, def));
+        table_release(table);
+        table_def_free(def);
+    }
+    table_names_free(&names);
+    WC_TRY(self.status);
+    return refuse_unmatched(settings->rules, err);
+}
+
+enum wc_status
+rules_check(const struct settings *settings, struct wc_error *err)
+{
+    struct db *source;
+    if (settings->rules->count == 0)
+        return WC_OK;
+    WC_TRY(db_open("source", settings->source, settings, &source, err));
+    enum wc_status status = db_dialect(source)->has_wal ? check_postgresql(settings, err)
+                                                        : check_described(settings, source, err);
+    db_close(source);
+    return status;
+}

@@ -1,0 +1,40 @@
+/*
+ * A node remembers its rules and their pins in a note of bus_push_position: on its SQL target, or
+ * else in the state. So a start without the flags cannot give away what they hid.
+ */
+#ifndef WALCAP_ENGINE_RULES_MEMORY_H
+#define WALCAP_ENGINE_RULES_MEMORY_H
+
+#include "model/rules/rules.h"
+#include "sql/db.h"
+
+/* Where a node's note is. db is NULL for a node that stores nothing. */
+struct rule_home {
+    struct db *db;
+    int64_t node;
+    const char *source_id;
+};
+
+/* Completes settings->rules from the note, and then calls rules_check. Only the first call does. */
+WC_MUST_CHECK enum wc_status rules_load(const struct settings *settings, struct rule_home home,
+                                        struct wc_error *err);
+
+/*
+ * The same for verify, by the notes of all nodes that read that source if node is -1. Fails unless
+ * they have the same rules, and the flags ask for no others.
+ */
+WC_MUST_CHECK enum wc_status rules_load_as_stored(const struct settings *settings,
+                                                  struct rule_home home, struct wc_error *err);
+
+/* Outside a transaction, once the destination is sure to get all its rows under these rules. */
+WC_MUST_CHECK enum wc_status rules_store(const struct settings *settings, struct rule_home home,
+                                         struct wc_error *err);
+
+/*
+ * Before a position is stored: stores the pins that the stream has added since rules_store, if any,
+ * on a connection of its own.
+ */
+WC_MUST_CHECK enum wc_status rules_store_pins(const struct settings *settings,
+                                              struct wc_error *err);
+
+#endif

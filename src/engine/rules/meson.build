@@ -1,0 +1,6 @@
+walcap_sources += files(
+  'check.c',
+  'memory.c',
+  'stage.c',
+  'view.c',
+)

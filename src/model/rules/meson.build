@@ -1,0 +1,10 @@
+walcap_sources += files(
+  'condition.c',
+  'condition_judge.c',
+  'pins.c',
+  'rename.c',
+  'ruled_table.c',
+  'ruler.c',
+  'rules.c',
+  'ruling.c',
+)

@@ -1,0 +1,167 @@
+#include "model/rules/pins.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <uthash.h>
+#include <inttypes.h>
+
+#include "base/digest.h"
+
+struct entry {
+    char *key;
+    struct wc_buf inputs;
+    UT_hash_handle hh;
+};
+
+struct pins {
+    pthread_mutex_t lock;
+    struct entry *entries;
+    size_t added;
+};
+
+struct pins *
+pins_new(void)
+{
+    struct pins *pins = wc_alloc(sizeof *pins);
+    pthread_mutex_init(&pins->lock, NULL);
+    return pins;
+}
+
+void
+pins_free(struct pins *pins)
+{
+    struct entry *entry = pins->entries;
+    HASH_CLEAR(hh, pins->entries);
+    for (struct entry *next; entry; entry = next) {
+        next = entry->hh.next;
+        free(entry->key);
+        wc_buf_free(&entry->inputs);
+        free(entry);
+    }
+    pthread_mutex_destroy(&pins->lock);
+    free(pins);
+}
+
+/* A column's pins go by the pattern alone, so that they outlast a change of how it is hidden. */
+static void
+put_subject(const struct rule *rule, struct wc_buf *out)
+{
+    const char *subject = rule->kind == RULE_WHERE ? rule->text : rule->pattern;
+    wc_buf_printf(out, "%08" PRIx32 " ", (uint32_t)digest_of(wc_bytes_of(subject)));
+}
+
+static char *
+key_of(const struct pin *pin)
+{
+    struct wc_buf key = {0};
+    put_subject(pin->rule, &key);
+    wc_buf_printf(&key, "%zu ", pin->slot);
+    if (pin->table.oid) {
+        wc_buf_put_uint(&key, pin->table.oid);
+    } else {
+        put_identifier(pin->table.schema, &key);
+        wc_buf_putc(&key, '.');
+        put_identifier(pin->table.name, &key);
+    }
+    if (pin->name)
+        wc_buf_printf(&key, " =%s", pin->name);
+    else if (pin->number)
+        wc_buf_printf(&key, " %u", pin->number);
+    return wc_buf_text(&key);
+}
+
+/* Takes over key. Returns with the lock held. */
+static struct entry *
+find(struct pins *pins, char *key, bool adds)
+{
+    struct entry *entry;
+    pthread_mutex_lock(&pins->lock);
+    HASH_FIND_STR(pins->entries, key, entry);
+    if (entry || !adds) {
+        free(key);
+        return entry;
+    }
+    entry = wc_alloc(sizeof *entry);
+    entry->key = key;
+    HASH_ADD_KEYPTR(hh, pins->entries, key, strlen(key), entry);
+    return entry;
+}
+
+bool
+pins_have(struct pins *pins, const struct pin *pin)
+{
+    bool found = find(pins, key_of(pin), false);
+    pthread_mutex_unlock(&pins->lock);
+    return found;
+}
+
+void
+pins_add(struct pins *pins, const struct pin *pin)
+{
+    if (pins_have(pins, pin))
+        return;
+    find(pins, key_of(pin), true);
+    pins->added++;
+    pthread_mutex_unlock(&pins->lock);
+}
+
+void
+pins_restore(struct pins *pins, const char *text)
+{
+    find(pins, wc_strdup(text), true);
+    pthread_mutex_unlock(&pins->lock);
+}
+
+size_t
+pins_added(struct pins *pins)
+{
+    pthread_mutex_lock(&pins->lock);
+    size_t added = pins->added;
+    pthread_mutex_unlock(&pins->lock);
+    return added;
+}
+
+void
+pins_list(struct pins *pins, const struct rule *rule, struct string_list *out)
+{
+    struct wc_buf subject = {0};
+    put_subject(rule, &subject);
+    bool is_listed = false;
+    for (size_t i = 0; i < out->count; i++)
+        is_listed |= strncmp(out->items[i], (char *)subject.ptr, subject.len) == 0;
+    pthread_mutex_lock(&pins->lock);
+    for (struct entry *entry = pins->entries; entry && !is_listed; entry = entry->hh.next)
+        if (strncmp(entry->key, (char *)subject.ptr, subject.len) == 0)
+            string_list_add(out, entry->key);
+    pthread_mutex_unlock(&pins->lock);
+    wc_buf_free(&subject);
+}
+
+static struct entry *
+find_inputs(struct pins *pins, uint32_t table, uint16_t number, bool adds)
+{
+    return find(pins, wc_format("inputs %" PRIu32 " %u", table, number), adds);
+}
+
+void
+pins_note_inputs(struct pins *pins, uint32_t table, uint16_t number, struct wc_bytes inputs)
+{
+    struct entry *entry = find_inputs(pins, table, number, true);
+
+    /* Views and the stream are of different moments, so those of every moment count. */
+    if (inputs.len > 0 && !(entry->inputs.len > 0 &&
+                            memmem(entry->inputs.ptr, entry->inputs.len, inputs.ptr, inputs.len)))
+        wc_buf_put(&entry->inputs, inputs.ptr, inputs.len);
+    pthread_mutex_unlock(&pins->lock);
+}
+
+bool
+pins_find_inputs(struct pins *pins, uint32_t table, uint16_t number, struct wc_buf *out)
+{
+    const struct entry *entry = find_inputs(pins, table, number, false);
+    if (entry)
+        wc_buf_put(out, entry->inputs.ptr, entry->inputs.len);
+    pthread_mutex_unlock(&pins->lock);
+    return entry;
+}

@@ -1,0 +1,44 @@
+/*
+ * A pin ties a rule to a table or a column that it has matched, so that it still holds after a
+ * rename. Pins are only ever added, from any thread.
+ */
+#ifndef WALCAP_PINS_H
+#define WALCAP_PINS_H
+
+#include "model/rules/rules.h"
+
+struct pin {
+    const struct rule *rule;
+    size_t slot; /* which of a condition's columns, from 1; else 0 */
+
+    /* The table goes by its OID, or by its name where the source has none. */
+    struct ancestor table;
+
+    /* The column goes by one of these. With neither, the pin is of the table. */
+    uint16_t number;
+    const char *name;
+};
+
+struct pins *pins_new(void);
+void pins_free(struct pins *pins);
+
+bool pins_have(struct pins *pins, const struct pin *pin);
+void pins_add(struct pins *pins, const struct pin *pin);
+
+/* Adds a text for each of the rule's pins that out lacks, which pins_restore takes. */
+void pins_list(struct pins *pins, const struct rule *rule, struct string_list *out);
+void pins_restore(struct pins *pins, const char *text);
+
+/* Grows with each pin that is added. */
+size_t pins_added(struct pins *pins);
+
+/*
+ * The numbers of the columns that a generated one is computed from. They come from a catalog
+ * whenever one is read, and so are not stored.
+ */
+void pins_note_inputs(struct pins *pins, uint32_t table, uint16_t number, struct wc_bytes inputs);
+
+/* Appends them to out, as uint16_t. False if they are not known. */
+bool pins_find_inputs(struct pins *pins, uint32_t table, uint16_t number, struct wc_buf *out);
+
+#endif

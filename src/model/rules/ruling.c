@@ -1,0 +1,464 @@
+/* Finds the rules that hold for a table, by its names and by their pins. */
+#include "model/rules/ruling.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "model/rules/pins.h"
+#include "model/selection.h"
+
+/* One rule, held against a table and all that are above it. */
+struct matcher {
+    struct pins *pins;
+    struct rule *rule;
+    const struct table_def *table;
+    bool learns;
+};
+
+static size_t
+lineage_size(const struct table_def *table)
+{
+    size_t parents = table->ancestor_count > 0 ? table->ancestor_count : table->parent_name != NULL;
+    return 1 + parents + table->inherited_count;
+}
+
+/* The table itself comes first. */
+static struct ancestor
+lineage_at(const struct table_def *table, size_t i)
+{
+    if (i-- == 0)
+        return (struct ancestor){table->oid, table->schema, table->name, 0};
+    if (i < table->inherited_count)
+        return table->inherited[i];
+    return table->ancestor_count > 0
+               ? table->ancestors[i - table->inherited_count]
+               : (struct ancestor){.schema = table->parent_schema, .name = table->parent_name};
+}
+
+static bool
+takes_table(const struct matcher *self, const char *pattern)
+{
+    bool found = false;
+    for (size_t i = 0; i < lineage_size(self->table); i++) {
+        /* Each dot of a column's pattern may end the table's part, so that is told apart too. */
+        struct pin pin = {self->rule, strlen(pattern), .table = lineage_at(self->table, i)};
+        bool matches = pattern_matches(pattern, pin.table.schema, pin.table.name);
+        if (matches && self->learns && pin.table.oid)
+            pins_add(self->pins, &pin);
+        found |= matches || pins_have(self->pins, &pin);
+    }
+    return found;
+}
+
+/*
+ * A later partition has numbers of its own, and so finds a renamed column by the name that its
+ * parent's has.
+ */
+static bool
+is_pinned(const struct matcher *self, size_t slot, const struct column_def *column)
+{
+    const struct table_def *table = self->table;
+    bool found =
+        table->oid && pins_have(self->pins, &(struct pin){self->rule, slot, lineage_at(table, 0),
+                                                          .number = column->number});
+    for (size_t i = table->oid != 0; i < lineage_size(table) && !found; i++)
+        found = pins_have(self->pins, &(struct pin){self->rule, slot, lineage_at(table, i),
+                                                    .name = column->name});
+    return found;
+}
+
+static void
+pin_column(const struct matcher *self, size_t slot, const struct column_def *column,
+           bool is_renamed)
+{
+    struct pin pin = {self->rule, slot, .table = lineage_at(self->table, 0)};
+    if (!pin.table.oid)
+        return;
+    if (is_renamed)
+        pins_add(self->pins, &(struct pin){pin.rule, slot, pin.table, .name = column->name});
+    pin.number = column->number;
+    if (self->learns)
+        pins_add(self->pins, &pin);
+}
+
+/* Sets taken for each column that the rule's pattern names. */
+static void
+match_columns(const struct matcher *self, bool *taken)
+{
+    const struct table_def *table = self->table;
+    char *halves = wc_strdup(self->rule->pattern);
+    for (char *dot = strchr(halves, '.'); dot; dot = strchr(dot + 1, '.')) {
+        *dot = '\0';
+        struct matcher looker = {self->pins, self->rule, .table = table};
+        bool has_table = takes_table(&looker, halves), has_column = false;
+        for (size_t i = 0; i < table->column_count && has_table; i++) {
+            const struct column_def *column = &table->columns[i];
+            int flags = column->native_type ? FNM_CASEFOLD : 0;
+            if (column->name && fnmatch(dot + 1, column->name, flags) == 0)
+                has_column = taken[i] = true;
+        }
+        if (has_column && self->learns)
+            takes_table(self, halves);
+        *dot = '.';
+    }
+    free(halves);
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column_def *column = &table->columns[i];
+        bool is_renamed = !taken[i] && column->name && is_pinned(self, 0, column);
+        taken[i] |= is_renamed;
+        if (taken[i])
+            pin_column(self, 0, column, is_renamed);
+    }
+}
+
+/* -1 if the table lacks it. */
+static int
+find_filter_column(const struct matcher *self, size_t slot)
+{
+    const struct table_def *table = self->table;
+    const char *name = self->rule->condition->columns.items[slot - 1];
+    int named = -1, found = -1;
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column_def *column = &table->columns[i];
+        if (column->name && (column->native_type ? strcasecmp : strcmp)(column->name, name) == 0)
+            named = (int)i;
+        if (column->name && found < 0 && is_pinned(self, slot, column))
+            found = (int)i;
+    }
+    found = found < 0 ? named : found;
+    if (found >= 0)
+        pin_column(self, slot, &table->columns[found], found != named);
+    return found;
+}
+
+static void
+add_failure(struct ruling *ruling, const struct wc_error *err)
+{
+    if (ruling->failure)
+        return;
+    ruling->failure = wc_alloc(sizeof *err);
+    *ruling->failure = *err;
+    ruling->failure->status = WC_FAILED;
+}
+
+static bool
+is_in(const uint16_t *places, size_t count, size_t place)
+{
+    for (size_t i = 0; i < count; i++)
+        if (places[i] == place)
+            return true;
+    return false;
+}
+
+static enum wc_status
+bind_filter(const struct matcher *self, struct ruling *ruling, struct row_filter *filter,
+            struct wc_error *err)
+{
+    const struct table_def *table = self->table;
+    const struct condition *condition = self->rule->condition;
+    for (size_t i = 0; i < condition->columns.count; i++) {
+        int place = find_filter_column(self, i + 1);
+        if (place < 0 || table->columns[place].is_virtual)
+            return wc_fail(err, WC_FAILED,
+                           "it %s column %s; correct the name, narrow the pattern, or leave the "
+                           "table out with --exclude-table",
+                           place < 0 ? "has no" : "does not store", condition->columns.items[i]);
+        filter->places[i] = (uint16_t)place;
+        ruling->filters_on_key &= is_in(table->key, table->key_count, (size_t)place);
+    }
+    return condition_bind(condition, table, filter->places, &filter->bound, err);
+}
+
+static void
+add_filter(const struct matcher *self, struct ruling *ruling)
+{
+    struct wc_error err = {0};
+    ruling->filters =
+        wc_realloc(ruling->filters, (ruling->filter_count + 1) * sizeof *ruling->filters);
+    struct row_filter *filter = &ruling->filters[ruling->filter_count++];
+    *filter = (struct row_filter){.rule = self->rule};
+    if (bind_filter(self, ruling, filter, &err) != WC_OK) {
+        wc_context(&err, "--where '%.200s'", self->rule->text);
+        add_failure(ruling, &err);
+    }
+}
+
+static void
+hide_column(struct ruling *ruling, const struct rule *rule, const struct table_def *table, size_t i)
+{
+    const struct column_def *column = &table->columns[i];
+    if (rule->hiding > ruling->columns[i].hiding)
+        ruling->columns[i] =
+            (struct ruled_column){column->is_virtual ? EXCLUDED : rule->hiding, rule->value,
+                                  column->family == FAMILY_CHAR, column->family == FAMILY_NUMERIC};
+}
+
+static bool
+apply_rule(const struct matcher *self, struct ruling *ruling)
+{
+    const struct table_def *table = self->table;
+    if (self->rule->kind == RULE_WHERE) {
+        bool found = takes_table(self, self->rule->pattern);
+        if (found)
+            add_filter(self, ruling);
+        return found;
+    }
+    bool *taken = wc_alloc(table->column_count + 1), found = false;
+    match_columns(self, taken);
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (taken[i])
+            hide_column(ruling, self->rule, table, i);
+        found |= taken[i];
+    }
+    free(taken);
+    return found;
+}
+
+/* A column that is computed from a hidden one would give its value away. */
+static void
+hide_generated(struct ruling *ruling, const struct table_def *table)
+{
+    struct wc_buf inputs = {0};
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column_def *column = &table->columns[i];
+        if (!column->generated || ruling->columns[i].hiding != NOT_HIDDEN)
+            continue;
+        inputs.len = 0;
+        bool is_known = pins_find_inputs(ruling->rules->pins, table->oid, column->number, &inputs);
+        for (size_t at = 0; at < table->column_count; at++)
+            if (ruling->columns[at].hiding != NOT_HIDDEN && !table->columns[at].generated &&
+                (!is_known || is_in((const void *)inputs.ptr, inputs.len / sizeof(uint16_t),
+                                    table->columns[at].number)))
+                ruling->columns[i].hiding = EXCLUDED;
+    }
+    wc_buf_free(&inputs);
+}
+
+static void
+check_key(struct ruling *ruling, const struct table_def *table)
+{
+    struct wc_error err = {0};
+    bool has_column = false, excludes = false;
+    for (size_t i = 0; i < table->column_count; i++) {
+        enum hiding hiding = ruling->columns[i].hiding;
+        has_column |= table->columns[i].name && hiding != EXCLUDED;
+        excludes |= hiding == EXCLUDED;
+        if (hiding <= MASKED_BY_HASH ||
+            !(is_in(table->primary, table->primary_count, i) ||
+              (table->key_is_unique && is_in(table->key, table->key_count, i))))
+            continue;
+        ruling->loses_key = true;
+        wc_fail(&err, WC_FAILED,
+                "column %s %s its key, so hiding it that way leaves none to find a row by; mask "
+                "it with =hash, or leave the table out with --exclude-table",
+                table->columns[i].name,
+                table->columns[i].generated ? "comes from a hidden one, and is in" : "is in");
+        add_failure(ruling, &err);
+    }
+    if (has_column || !excludes)
+        return;
+    wc_fail(&err, WC_FAILED,
+            "--exclude-column leaves none of its columns; leave it out with --exclude-table");
+    add_failure(ruling, &err);
+}
+
+struct ruling *
+ruling_new(const struct rules *rules, const struct table_def *table, enum pinning pinning)
+{
+    if (!rules_hide(rules))
+        return NULL;
+    struct ruling *ruling = wc_alloc(sizeof *ruling);
+    *ruling = (struct ruling){rules, table->column_count,
+                              wc_alloc((table->column_count + 1) * sizeof *ruling->columns),
+                              .filters_on_key = table->key_is_unique};
+    bool has_rule = false;
+    for (struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
+        const struct matcher matcher = {rules->pins, rule, table,
+                                        pinning == PIN_ALL ||
+                                            (pinning == PIN_NEW_RULES && rule->is_new)};
+        if (rule->kind != RULE_RENAME && apply_rule(&matcher, ruling))
+            has_rule = rule->has_matched = true;
+    }
+    if (!has_rule) {
+        ruling_free(ruling);
+        return NULL;
+    }
+    hide_generated(ruling, table);
+    check_key(ruling, table);
+    return ruling;
+}
+
+void
+ruling_free(struct ruling *ruling)
+{
+    if (!ruling)
+        return;
+    for (size_t i = 0; i < ruling->filter_count; i++)
+        bound_condition_free(ruling->filters[i].bound);
+    free(ruling->filters);
+    free(ruling->columns);
+    free(ruling->failure);
+    free(ruling);
+}
+
+static int
+place_of_number(const struct table_def *table, uint16_t number)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].name && table->columns[i].number == number)
+            return (int)i;
+    return -1;
+}
+
+static void
+follow_column(const struct matcher *self, size_t slot, size_t place, const struct table_def *after)
+{
+    const struct column_def *column = &self->table->columns[place];
+    int at = place_of_number(after, column->number);
+    if (at >= 0)
+        pins_add(self->pins, &(struct pin){self->rule, slot, lineage_at(after, 0),
+                                           .name = after->columns[at].name});
+}
+
+static void
+follow_table(const struct matcher *self, const char *pattern, const struct table_def *after)
+{
+    if (takes_table(self, pattern))
+        pins_add(self->pins,
+                 &(struct pin){self->rule, strlen(pattern), .table = lineage_at(after, 0)});
+}
+
+void
+rules_follow(const struct rules *rules, const struct table_def *before,
+             const struct table_def *after)
+{
+    for (size_t i = 0; rules && i < rules->count && !after->oid; i++) {
+        const struct matcher matcher = {rules->pins, &rules->items[i], .table = before};
+        const struct rule *rule = matcher.rule;
+        if (rule->kind == RULE_WHERE && takes_table(&matcher, rule->pattern)) {
+            follow_table(&matcher, rule->pattern, after);
+            for (size_t slot = 1; slot <= rule->condition->columns.count; slot++) {
+                int place = find_filter_column(&matcher, slot);
+                if (place >= 0)
+                    follow_column(&matcher, slot, (size_t)place, after);
+            }
+        } else if (rule->hiding != NOT_HIDDEN) {
+            bool *taken = wc_alloc(before->column_count + 1);
+            char *tables = wc_strdup(rule->pattern);
+            *strrchr(tables, '.') = '\0';
+            follow_table(&matcher, tables, after);
+            match_columns(&matcher, taken);
+            for (size_t at = 0; at < before->column_count; at++)
+                if (taken[at])
+                    follow_column(&matcher, 0, at, after);
+            free(tables);
+            free(taken);
+        }
+    }
+}
+
+static struct ruled_column
+column_of(const struct ruling *ruling, size_t place)
+{
+    return ruling ? ruling->columns[place] : (struct ruled_column){0};
+}
+
+static bool
+hide_alike(struct ruled_column a, struct ruled_column b)
+{
+    return a.hiding == b.hiding && (a.hiding != MASKED_BY_TEXT || strcmp(a.text, b.text) == 0);
+}
+
+static bool
+filter_alike(const struct ruling *a, const struct table_def *a_table, const struct ruling *b,
+             const struct table_def *b_table)
+{
+    size_t count = a ? a->filter_count : 0;
+    bool alike = count == (b ? b->filter_count : 0);
+    for (size_t i = 0; i < count && alike; i++) {
+        const struct row_filter *first = &a->filters[i], *second = &b->filters[i];
+        alike =
+            strcmp(first->rule->value, second->rule->value) == 0 && !first->bound == !second->bound;
+        for (size_t at = 0; alike && first->bound && at < first->rule->condition->columns.count;
+             at++)
+            alike = a_table->columns[first->places[at]].number ==
+                    b_table->columns[second->places[at]].number;
+    }
+    return alike;
+}
+
+bool
+rules_differ_for(const struct rules *a, const struct rules *b, const struct table_def *table)
+{
+    struct ruling *first = ruling_new(a, table, PIN_NOTHING);
+    struct ruling *second = ruling_new(b, table, PIN_NOTHING);
+    bool differ = !filter_alike(first, table, second, table);
+    for (size_t i = 0; i < table->column_count; i++)
+        differ |=
+            !hide_alike(column_of(first, i), column_of(second, i)) ||
+            (column_of(first, i).hiding == MASKED_BY_HASH && strcmp(a->key_mark, b->key_mark) != 0);
+    ruling_free(first);
+    ruling_free(second);
+    return differ;
+}
+
+/* Whether a value's text may be another, though its row has not changed. */
+static bool
+prints_otherwise(const struct table_def *before, const struct column_def *column,
+                 const struct table_def *after)
+{
+    bool differs = false;
+    for (const struct type_def *old = before->types; old < before->types + before->type_count;
+         old++) {
+        for (size_t i = 0; i < after->type_count && column->family != FAMILY_TEXT; i++) {
+            const struct type_def *new = &after->types[i];
+            bool is_own = old->oid == column->base.oid || old->oid == column->element.oid;
+            if (new->oid != old->oid || !is_own)
+                continue;
+            size_t kept = 0;
+            for (size_t a = 0; a < old->member_count; a++)
+                for (size_t b = 0; b < new->member_count; b++)
+                    kept += old->members[a].number == new->members[b].number &&
+                            (old->kind != TYPE_ENUM ||
+                             strcmp(old->members[a].name, new->members[b].name) == 0);
+            differs |=
+                kept < (old->kind == TYPE_ENUM ? old->member_count
+                                               : WC_MAX(old->member_count, new->member_count));
+        }
+    }
+    return differs;
+}
+
+static bool
+is_read_by_filter(const struct ruling *ruling, size_t place)
+{
+    for (size_t i = 0; ruling && i < ruling->filter_count; i++)
+        if (ruling->filters[i].bound &&
+            is_in(ruling->filters[i].places, ruling->filters[i].rule->condition->columns.count,
+                  place))
+            return true;
+    return false;
+}
+
+bool
+ruling_voids_rows(const struct ruling *before, const struct table_def *old_table,
+                  const struct ruling *after, const struct table_def *new_table)
+{
+    /* No row gets past a failure, so none is there to be wrong, or the next one stops the run. */
+    if ((before && before->failure) || (after && after->failure))
+        return false;
+    bool voids = !filter_alike(before, old_table, after, new_table);
+    for (size_t i = 0; i < old_table->column_count && !voids; i++) {
+        const struct column_def *column = &old_table->columns[i];
+        int place = column->name ? place_of_number(new_table, column->number) : -1;
+        if (place < 0)
+            continue;
+        struct ruled_column now = column_of(after, (size_t)place);
+        voids = (now.hiding != EXCLUDED && !hide_alike(column_of(before, i), now)) ||
+                ((now.hiding == MASKED_BY_HASH || is_read_by_filter(before, i)) &&
+                 prints_otherwise(old_table, column, new_table));
+    }
+    return voids;
+}
