@@ -48,6 +48,8 @@ child_start(const struct child_command *command, pid_t *out, struct wc_error *er
     add_pair(&variables, "WALCAP_SOURCE", command->source);
     add_pair(&variables, "WALCAP_TARGET", command->target);
     add_pair(&variables, "WALCAP_STATE", command->state);
+    add_pair(&variables, "WALCAP_MASK_KEY", settings->rule_flags.key);
+    add_pair(&variables, "WALCAP_MASK_KEY_FILE", settings->rule_flags.key_file);
     char **arguments = terminated(&words), **environment = terminated(&variables);
 
     pid_t parent = getpid();
