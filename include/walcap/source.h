@@ -47,10 +47,14 @@ WC_MUST_CHECK enum wc_status feed_finds_unguarded_copy(struct feed *feed, bool *
                                                        struct wc_error *err);
 
 /*
- * A table to hand changes of, prepared for the format, with captured set by --table and
+ * A table to hand changes of, under its rules and prepared for the format, with captured set by
+ * --table and
  * --exclude-table. The caller releases it with table_release.
  */
 struct table *feed_table(struct feed *feed, const struct table_def *def);
+
+/* The same for a definition and rows that are under the rules already. */
+struct table *feed_ruled_table(struct feed *feed, const struct table_def *def);
 
 /* The format that shapes from a catalog must be prepared for. */
 const struct format_choice *feed_format(const struct feed *feed);

@@ -250,3 +250,13 @@ table_def_find(const struct table_def *def, const char *column)
             return (int)i;
     return -1;
 }
+
+void
+table_def_forget_oids(struct table_def *def)
+{
+    def->oid = 0;
+    for (size_t i = 0; i < def->ancestor_count; i++)
+        def->ancestors[i].oid = 0;
+    for (size_t i = 0; i < def->inherited_count; i++)
+        def->inherited[i].oid = 0;
+}

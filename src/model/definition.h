@@ -146,6 +146,9 @@ void table_def_free(struct table_def *def);
 /* Frees what it points to, for one that is part of another struct. */
 void table_def_release(struct table_def *def);
 
+/* Leaves it and its ancestors known by their names alone. */
+void table_def_forget_oids(struct table_def *def);
+
 /* -1 if it has none of that name. */
 int table_def_find(const struct table_def *def, const char *column);
 

@@ -14,6 +14,12 @@ source_id_node(const struct source_id *source_id, const struct settings *setting
     return DERIVED_NODES | (((int64_t)database << 20) ^ reader);
 }
 
+bool
+source_id_is_postgresql(const struct source_id *source_id)
+{
+    return strncmp(source_id->database, "database ", strlen("database ")) == 0;
+}
+
 void
 source_id_of_postgresql(uint64_t system_id, uint32_t database_oid, struct source_id *out)
 {

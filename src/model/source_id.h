@@ -20,4 +20,7 @@ int64_t source_id_node(const struct source_id *source_id, const struct settings 
 /* Leaves the reader empty. */
 void source_id_of_postgresql(uint64_t system_id, uint32_t database_oid, struct source_id *out);
 
+/* Whether source_id_of_postgresql made it. */
+bool source_id_is_postgresql(const struct source_id *source_id);
+
 #endif

@@ -208,6 +208,14 @@ position_table_replace_note(struct db *db, int64_t node, const char *part, const
         PG_PARAMS(part, text), NULL, err);
 }
 
+enum wc_status
+position_table_lock_note(struct db *db, int64_t node, const char *part, struct wc_error *err)
+{
+    return run_and_free(
+        db, statement(db, "UPDATE ", " SET token = token WHERE nodeid = ", node, " AND part = $1"),
+        PG_PARAMS(part), NULL, err);
+}
+
 struct listing {
     void (*visit)(void *context, const struct position_row *row);
     void *context;
@@ -298,8 +306,10 @@ position_table_forget(struct db *db, int64_t node, struct wc_error *err)
     enum wc_status status = own_table_find(db, POSITION_TABLE, err);
     if (status != WC_OK)
         return status == WC_MISSING ? WC_OK : status;
-    return run_and_free(db, statement(db, "DELETE FROM ", " WHERE nodeid = ", node, ""), NULL, NULL,
-                        err);
+    return run_and_free(
+        db,
+        statement(db, "DELETE FROM ", " WHERE nodeid = ", node, " AND part <> '" RULES_PART "'"),
+        NULL, NULL, err);
 }
 
 char *

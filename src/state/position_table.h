@@ -51,6 +51,10 @@ WC_MUST_CHECK enum wc_status position_table_replace_note(struct db *db, int64_t 
                                                          const char *part, const char *text,
                                                          struct wc_error *err);
 
+/* In the caller's transaction, waits for others that write the note, and keeps them waiting. */
+WC_MUST_CHECK enum wc_status position_table_lock_note(struct db *db, int64_t node, const char *part,
+                                                      struct wc_error *err);
+
 /* The texts are lent for the call. */
 struct position_row {
     int64_t node;
@@ -81,7 +85,7 @@ WC_MUST_CHECK enum wc_status position_table_advance(struct db *db, const struct 
                                                     const struct sink_position *position,
                                                     const char *unfinished, struct wc_error *err);
 
-/* Removes a node's positions. Outside a transaction. */
+/* Removes a node's positions, and keeps its rules. Outside a transaction. */
 WC_MUST_CHECK enum wc_status position_table_forget(struct db *db, int64_t node,
                                                    struct wc_error *err);
 

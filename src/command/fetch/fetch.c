@@ -16,7 +16,7 @@
 #include "engine/packer.h"
 #include "engine/patterns.h"
 #include "engine/rules/check.h"
-#include "engine/rules/memory.h"
+#include "engine/rules/copying.h"
 #include "engine/rules/view.h"
 #include "engine/schema/level.h"
 #include "engine/sessions.h"
@@ -55,23 +55,6 @@ open_later_view(struct copy_job *job, struct copy_view **out, struct wc_error *e
         return WC_OK;
     (*out)->close(*out);
     return err->status;
-}
-
-/* Only the view tells which node this is, and so which rules the target remembers. */
-static enum wc_status
-apply_rules(const struct fetch *fetch, struct db *target, struct copy_view **view,
-            struct wc_error *err)
-{
-    const struct settings *settings = fetch->job.settings;
-    const struct source_id *source_id = &(*view)->source_id;
-    if (fetch->source->fill)
-        return WC_OK;
-    if (target)
-        WC_TRY(rules_load(
-            settings,
-            (struct rule_home){target, source_id_node(source_id, settings), source_id->database},
-            err));
-    return rules_wrap_view(settings, view, err);
 }
 
 /* Prints the summary, on stderr if the rows go to stdout. */
@@ -134,6 +117,7 @@ copy_to_stream(struct fetch *fetch, struct copy_view *view, struct wc_error *err
     if (view->cursor[0])
         WC_TRY(source_takes_copy(job->settings, &view->source_id, &copied, replaces,
                                  &leaves_position, err));
+    WC_TRY(copy_leave_rules(job->settings, &view->source_id, leaves_position, err));
     WC_TRY(destination_open(&config, &job->sink, err));
     enum wc_status status = copy_job_run(job, view, err);
     job->sink->close(job->sink);
@@ -336,6 +320,9 @@ run_session(struct sessions *sessions, struct wc_error *err)
         status = copy_refuse_own_source(settings, target, err);
     if (status == WC_OK && !imports_only)
         status = patterns_check_source(settings, NULL, err);
+    /* A view for a stream gives its tables their rulings as it opens. */
+    if (status == WC_OK && !imports_only && settings->node >= 0)
+        status = rules_load_for(settings, &(struct source_id){0}, err);
     if (status == WC_OK && !imports_only && !settings->rules->is_recalled)
         status = rules_check(settings, err);
     if (status == WC_OK)
@@ -346,7 +333,7 @@ run_session(struct sessions *sessions, struct wc_error *err)
         if (target && imports_only)
             status = copy_refuse_own_export(settings, view, target, err);
         if (status == WC_OK)
-            status = apply_rules(fetch, target, &view, err);
+            status = copy_apply_rules(settings, &view, err);
         if (status == WC_OK)
             status = copy_from(fetch, target, view, err);
         fetch->finished = status == WC_OK;

@@ -27,6 +27,12 @@ carried_column(const struct carrying *self, const struct carried *table, size_t 
     return at < 0 ? NULL : &table->target->columns[at];
 }
 
+const struct column_def *
+shown_column(const struct carrying *self, const struct carried *table, size_t index)
+{
+    return ruling_hiding(table->ruling, index) ? NULL : carried_column(self, table, index);
+}
+
 void
 carried_leave_out(struct carrying *self, struct carried *table, const char *what)
 {
@@ -88,6 +94,10 @@ read_table(struct carrying *self, const char *schema, const char *name)
     }
     table.quoted = plan_table(&self->plan, table.target->schema, table.target->name);
     table.left_out = table.objects.others;
+    table.ruling = ruling_new(self->carry->settings->rules, table.source, PIN_NOTHING);
+    for (size_t i = 0; i < table.source->column_count; i++)
+        if (ruling_hiding(table.ruling, i) != NOT_HIDDEN)
+            table.objects.columns[i] = (struct source_column){DEFAULT_NONE, .comment = ""};
     self->tables[self->count] = table;
     *lookup_at_name(&self->by_name, schema, name) = &self->tables[self->count++];
 }
@@ -236,6 +246,8 @@ carry_out(const struct carry *carry, void (*work)(struct carrying *self), struct
                  .record = {carry->target, carry->node, .part = SCHEMA_CARRIED}},
     };
     enum wc_status status = run_pass(&self, work, err);
+    for (const struct carried *table = self.tables; table && table->source; table++)
+        ruling_free(table->ruling);
     lookup_release(&self.by_name, false);
     plan_release(&self.plan);
     plan_release(&self.source);

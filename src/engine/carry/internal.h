@@ -4,13 +4,15 @@
 
 #include "carry.h"
 #include "engine/schema/sync.h"
+#include "model/rules/ruling.h"
 #include "sql/ddl/source_objects.h"
 
 /* A table that both sides have. */
 struct carried {
     const struct table_def *source;
     const struct table_def *target;
-    const char *quoted; /* the target's */
+    struct ruling *ruling; /* of source; may be NULL */
+    const char *quoted;    /* the target's */
     struct source_objects objects;
     const char *left_out; /* with commas between; NULL for nothing */
 };
@@ -34,6 +36,10 @@ const char *default_key(struct plan *plan, uint32_t table, const char *number);
 /* The target's column for the source's at that index; else NULL. */
 const struct column_def *carried_column(const struct carrying *self, const struct carried *table,
                                         size_t index);
+
+/* The same, but NULL for a hidden column too. */
+const struct column_def *shown_column(const struct carrying *self, const struct carried *table,
+                                      size_t index);
 
 /* Notes what has no equivalent on the target. */
 void carried_leave_out(struct carrying *self, struct carried *table, const char *what);

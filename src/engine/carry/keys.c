@@ -110,7 +110,7 @@ want_index(struct keys *self, struct carried *table, const struct source_index *
                                                         : "btree";
     const char *parts = NULL, *words = "", *numbers = "", *details = "";
     for (const struct index_part *part = index->parts; part < index->parts + index->count; part++) {
-        const struct column_def *column = carried_column(self->carrying, table, part->column);
+        const struct column_def *column = shown_column(self->carrying, table, part->column);
         if (!column)
             return;
         if (index->kind == SPATIAL_INDEX ? !column_is_postgis(column)
@@ -153,7 +153,7 @@ key_columns(struct keys *self, const struct carried *table, const char *const *n
         const struct column_def *column = NULL;
         for (size_t at = 0; at < table->source->column_count; at++)
             if (strcasecmp(table->source->columns[at].name, names[i]) == 0)
-                column = carried_column(self->carrying, table, at);
+                column = shown_column(self->carrying, table, at);
         if (!column)
             return NULL;
         list = plan_join(self->plan, list, plan_name(self->plan, column->name));
@@ -181,7 +181,7 @@ want_foreign_key(struct keys *self, struct carried *table, const struct source_f
     const char *columns = key_columns(self, table, key->columns, key->count, &numbers);
     const char *other_columns =
         other ? key_columns(self, other, key->other_columns, key->count, &other_numbers) : NULL;
-    if (!columns || !other_columns) {
+    if (!columns || !other_columns || (other->ruling && other->ruling->filter_count > 0)) {
         carried_leave_out(self->carrying, table,
                           plan_text(plan, "%s (what it refers to is not copied)", wanted.what));
         return;

@@ -3,7 +3,9 @@
 #include <openssl/sha.h>
 #include <stdlib.h>
 
+#include "base/digest.h"
 #include "intake.h"
+#include "model/rules/rules.h"
 
 #define FORMAT_VERSION "1"
 
@@ -35,6 +37,31 @@ check_mode(struct changefeed *changefeed, struct wc_error *err)
     return WC_OK;
 }
 
+/* Rows are put under the rules before they are staged. */
+static enum wc_status
+check_rules(struct changefeed *changefeed, struct wc_error *err)
+{
+    struct staging *staging = changefeed->staging;
+    struct wc_buf lines = {0};
+    char mark[17] = "";
+    bool has_rows;
+    rules_put_lines(staging->settings->rules, &lines);
+    if (rules_hide(staging->settings->rules))
+        snprintf(mark, sizeof mark, "%016" PRIx64, (uint64_t)digest_of(wc_buf_bytes(&lines)));
+    wc_buf_free(&lines);
+    if (strcmp(mark, mark_get(changefeed, "rules", "")) == 0)
+        return WC_OK;
+    WC_TRY(changefeed_tables_have_rows(staging, STAGED_TABLE, &has_rows, err));
+    if (has_rows && *mark_get(changefeed, "format", ""))
+        return wc_fail(err, WC_FAILED,
+                       "node %" PRId64 " has staged rows under other rules or another key; give "
+                       "those, with none for each flag that it did not have, or apply the source "
+                       "from its start as a new --node",
+                       staging->node);
+    mark_set(changefeed, "rules", "", mark);
+    return WC_OK;
+}
+
 static enum wc_status
 prepare(struct changefeed *changefeed, struct wc_error *err)
 {
@@ -59,6 +86,7 @@ prepare(struct changefeed *changefeed, struct wc_error *err)
                                    "; run the version of walcap that wrote it",
                        format);
     WC_TRY(check_mode(changefeed, err));
+    WC_TRY(check_rules(changefeed, err));
     mark_set(changefeed, "format", "", FORMAT_VERSION);
     mark_set(changefeed, "name", "", changefeed->name);
     return marks_save(changefeed, err);

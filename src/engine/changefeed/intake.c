@@ -181,6 +181,10 @@ changefeed_add(struct changefeed *changefeed, const char *partition, const char 
         log_trace("dropped a repeated row of %s at %s", row.mutation.table, envelope->stamp.text);
         return WC_OK;
     }
+    WC_TRY(tables_rule(changefeed->tables, &row.mutation, err));
+    if (!row.mutation.table)
+        return WC_OK;
+
     /* The row is bound now, so that one which does not fit is refused before it is acknowledged. */
     const struct change *change;
     WC_TRY(tables_bind(changefeed->tables, &row.mutation, &change, err));

@@ -1,6 +1,7 @@
 walcap_sources += files(
   'changefeed.c',
   'envelope.c',
+  'hiding.c',
   'immediate.c',
   'intake.c',
   'key_prefix.c',

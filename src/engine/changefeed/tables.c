@@ -4,6 +4,7 @@
 #include <uthash.h>
 
 #include "base/clock.h"
+#include "hiding.h"
 #include "key_prefix.h"
 #include "model/selection.h"
 #include "topic.h"
@@ -29,6 +30,7 @@ struct known {
     char *topic; /* NULL until one has led here */
     bool selected;
     struct table_def *def;
+    struct hiding_table *hiding; /* NULL until a row needs it */
     int64_t described_ms;
     struct cell *cells;
     bool *has;
@@ -79,6 +81,8 @@ forget_definition(struct known *known)
     for (size_t i = 0; i < KEPT_VARIANTS; i++)
         variant_release(&known->variants[i]);
     table_def_free(known->def);
+    hiding_table_free(known->hiding);
+    known->hiding = NULL;
     free(known->cells);
     free(known->has);
     free(known->row);
@@ -343,7 +347,7 @@ variant_new(const struct tables *tables, const struct known *known)
             def.columns[def.column_count++].is_virtual = false;
         }
     }
-    struct variant variant = {wc_alloc(whole->column_count), feed_table(tables->feed, &def)};
+    struct variant variant = {wc_alloc(whole->column_count), feed_ruled_table(tables->feed, &def)};
     memcpy(variant.has, known->has, whole->column_count);
     free(def.columns);
     free(def.key);
@@ -399,6 +403,13 @@ make_change(struct tables *tables, struct known *known, bool deletes)
     };
 }
 
+static bool
+is_stale(const struct tables *tables, const struct known *known)
+{
+    int64_t refresh_ms = tables->settings->apply.schema_refresh_ms;
+    return refresh_ms > 0 && clock_ms() - known->described_ms >= refresh_ms;
+}
+
 enum wc_status
 tables_bind(struct tables *tables, const struct mutation *mutation, const struct change **out,
             struct wc_error *err)
@@ -408,10 +419,8 @@ tables_bind(struct tables *tables, const struct mutation *mutation, const struct
     struct known *known = tables->current;
     if (!known->selected)
         return WC_OK;
-    int64_t refresh_ms = tables->settings->apply.schema_refresh_ms;
-    bool stale = refresh_ms > 0 && clock_ms() - known->described_ms >= refresh_ms;
     /* The target's table may have been altered, so the row is tried against its new definition. */
-    if (stale || read_cells(tables, mutation, err) != WC_OK) {
+    if (is_stale(tables, known) || read_cells(tables, mutation, err) != WC_OK) {
         WC_TRY(describe(tables, known, err));
         if (read_cells(tables, mutation, err) != WC_OK)
             return wc_context(err, "table %s", known->name);
@@ -419,6 +428,31 @@ tables_bind(struct tables *tables, const struct mutation *mutation, const struct
     make_change(tables, known, mutation->after.len == 0);
     *out = &tables->change;
     return WC_OK;
+}
+
+static enum wc_status
+rule_row(struct tables *tables, struct known *known, struct mutation *mutation,
+         struct wc_error *err)
+{
+    if (!known->hiding)
+        known->hiding =
+            hiding_table_new(tables->settings->rules, tables->schema, known->name, known->def);
+    return hiding_table_take(known->hiding, mutation, err);
+}
+
+enum wc_status
+tables_rule(struct tables *tables, struct mutation *mutation, struct wc_error *err)
+{
+    struct known *known;
+    if (!rules_hide(tables->settings->rules))
+        return WC_OK;
+    WC_TRY(know(tables, mutation->table, &known, err));
+    if (!is_stale(tables, known) && rule_row(tables, known, mutation, err) == WC_OK)
+        return WC_OK;
+    WC_TRY(describe(tables, known, err));
+    return rule_row(tables, known, mutation, err) == WC_OK
+               ? WC_OK
+               : wc_context(err, "table %s", known->name);
 }
 
 size_t

@@ -32,6 +32,13 @@ WC_MUST_CHECK enum wc_status tables_find(struct tables *tables, const char *topi
 WC_MUST_CHECK enum wc_status tables_bind(struct tables *tables, const struct mutation *mutation,
                                          const struct change **out, struct wc_error *err);
 
+/*
+ * Before a row of a selected table is bound or stored: puts it under the rules, as hiding.h says.
+ * It is then lent until the next call.
+ */
+WC_MUST_CHECK enum wc_status tables_rule(struct tables *tables, struct mutation *mutation,
+                                         struct wc_error *err);
+
 /* How many parts the key of the row last bound has before the target's. See key_prefix.h. */
 size_t tables_key_prefix_len(const struct tables *tables);
 

@@ -31,6 +31,7 @@ struct copy_view {
     const char *exported; /* the name by which other sessions share it; else NULL */
     const char *cursor;   /* where a reader of the log goes on; empty if nothing guards the log */
     const char *note;     /* for that reader's feed_read_note; may be NULL */
+    const char *rules;    /* as rules_to_text has those that an export was made under; or NULL */
     const struct encoding *encoding; /* of the lines, if they are for a stream; NULL for UTF-8 */
     bool one_reader;                 /* only one thread may read */
     struct copy_table *tables;

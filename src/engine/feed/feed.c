@@ -14,7 +14,10 @@
 #include "engine/destination.h"
 #include "engine/packer.h"
 #include "engine/route.h"
+#include "engine/rules/cascade.h"
+#include "engine/rules/unproven.h"
 #include "model/selection.h"
+#include "rules.h"
 #include "state/copy_record.h"
 
 /* A cursor that moved without a change. The target learns of it at the next flush. */
@@ -156,6 +159,7 @@ feed_open(struct feed *feed, struct wc_error *err)
     struct source_position *source_position = &feed->source_position;
     struct bound_output wanted;
     following->choice.database = feed->source->database_name;
+    WC_TRY(rules_load_for(settings, &feed->source->source_id, err));
     WC_TRY(destination_name(settings, &following->choice, &wanted, err));
     if (settings->destination->is_database)
         WC_TRY(look_for_copies(feed, err));
@@ -163,6 +167,7 @@ feed_open(struct feed *feed, struct wc_error *err)
     WC_TRY(source_position_open(source_position, settings, feed->source, to_file, err));
     WC_TRY(destination_resume(settings, feed->node, &source_position->destination, &wanted, err));
     WC_TRY(keep_selection(feed, &wanted, err));
+    WC_TRY(feed_start_rules(feed, err));
 
     return open_sink(feed, &wanted, err);
 }
@@ -198,6 +203,7 @@ feed_claim(struct feed *feed, const char *part, const char **cursor, struct wc_e
         wc_buf_free(&feed->claimed.cursor);
         WC_TRY(note_failure(feed, feed->sink->claim(feed->sink, part, &feed->claimed, err)));
         WC_TRY(note_failure(feed, check_target_kept_up(feed, err)));
+        WC_TRY(feed_share_pins(feed, err));
         position->lsn = feed->claimed.lsn;
         set_text(&position->cursor, wc_buf_text(&feed->claimed.cursor));
     }
@@ -224,13 +230,31 @@ feed_finds_unguarded_copy(struct feed *feed, bool *found, struct wc_error *err)
     return WC_OK;
 }
 
+static struct table *
+prepare_table(struct feed *feed, struct table *table)
+{
+    const struct settings *settings = feed->following->settings;
+    const struct table_def *def = &table->shape.def;
+    table->captured = selection_takes(settings, def) && !is_dlq_for_target(settings, def);
+    return format_prepare(feed_format(feed), table);
+}
+
 struct table *
 feed_table(struct feed *feed, const struct table_def *def)
 {
-    struct table *table = format_prepare(feed_format(feed), table_from_def(def));
-    table->captured = selection_takes(feed->following->settings, def) &&
-                      !is_dlq_for_target(feed->following->settings, def);
-    return table;
+    const struct rules *rules = feed->following->settings->rules;
+    struct table *table = table_from_def(def);
+    if (feed->source->is_postgresql)
+        table_rule(table, rules, NULL, PIN_ALL);
+    else
+        table->shape.ruling = ruling_by_names(rules, &table->shape.def, PIN_NOTHING);
+    return prepare_table(feed, table);
+}
+
+struct table *
+feed_ruled_table(struct feed *feed, const struct table_def *def)
+{
+    return prepare_table(feed, table_from_def(def));
 }
 
 const struct format_choice *
@@ -248,6 +272,8 @@ feed_router(const struct feed *feed)
 void
 feed_begin(struct feed *feed, struct transaction transaction)
 {
+    if (feed->pins_failure.status == WC_OK)
+        feed->pins_failure.status = feed_store_pins(feed, &feed->pins_failure);
     feed->transaction = transaction;
     feed->transaction.previous_lsn = feed->committed.lsn;
     feed->open = true;
@@ -273,6 +299,8 @@ is_echo(const struct feed *feed, const struct shape *shape)
 static enum wc_status
 put_change(struct feed *feed, struct change change, struct wc_error *err)
 {
+    if (WC_UNLIKELY(feed->pins_failure.status != WC_OK))
+        return (*err = feed->pins_failure).status;
     change.transaction = feed->transaction;
     change.seq = feed->seq + 1;
     feed->seq += change_count(&change);
@@ -306,7 +334,8 @@ put_schema(struct feed *feed, struct change change, struct wc_error *err)
 {
     bool before = is_captured(change.shapes[0]);
     bool after = is_captured(change.shapes[1]);
-    if ((!before && !after) || feed_format(feed)->format->follows_plugin)
+    if ((!before && !after) || feed_format(feed)->format->follows_plugin ||
+        alters_only_excluded(&change))
         return WC_OK;
     /*
      * pgoutput shows a table's new shape with its next row, so an echo may bring the source's own
@@ -322,6 +351,19 @@ put_schema(struct feed *feed, struct change change, struct wc_error *err)
     return put_change(feed, change, err);
 }
 
+static enum wc_status
+put_cascade(struct feed *feed, struct change change, struct wc_error *err)
+{
+    struct wc_buf ruled = {0};
+    enum wc_status status =
+        cascade_put_ruled(feed->following->settings, change.content, &ruled, err);
+    change.content = wc_buf_bytes(&ruled);
+    if (status == WC_OK && ruled.len > 0)
+        status = put_change(feed, change, err);
+    wc_buf_free(&ruled);
+    return status;
+}
+
 enum wc_status
 feed_change(struct feed *feed, const struct change *change, struct wc_error *err)
 {
@@ -329,6 +371,8 @@ feed_change(struct feed *feed, const struct change *change, struct wc_error *err
         return put_truncate(feed, *change, err);
     if (change->op == CHANGE_SCHEMA)
         return put_schema(feed, *change, err);
+    if (change->op == CHANGE_CASCADED && feed->following->settings->rules->count > 0)
+        return put_cascade(feed, *change, err);
     if (change->op != CHANGE_MESSAGE && change->op != CHANGE_CASCADED &&
         (!is_captured(change->shapes[0]) || is_echo(feed, change->shapes[0])))
         return WC_OK;
@@ -401,6 +445,10 @@ housekeep(struct feed *feed, struct wc_error *err)
 enum wc_status
 feed_commit(struct feed *feed, const char *part, const char *cursor, struct wc_error *err)
 {
+    if (WC_UNLIKELY(feed->pins_failure.status != WC_OK))
+        return (*err = feed->pins_failure).status;
+    if (!feed->begun)
+        WC_TRY(feed_store_pins(feed, err));
     if (feed->open && feed->skipping)
         log_warning("skipped transaction %u at " LSN_FMT ", as --skip-lsn asks: its %" PRIu64
                     " change%s will never be delivered",

@@ -26,6 +26,7 @@ struct feed {
     struct pipeline *pipeline;
     struct checkpointer *checkpointer;
     bool failed;
+    struct wc_error pins_failure; /* of feed_begin, which the next call reports */
     bool finds_unguarded_copy;
 
     struct transaction transaction;

@@ -3,5 +3,6 @@ walcap_sources += files(
   'follow.c',
   'note.c',
   'reload.c',
+  'rules.c',
   'source_position.c',
 )

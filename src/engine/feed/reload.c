@@ -9,7 +9,9 @@
 #include "engine/copy/links.h"
 #include "engine/copy/pass.h"
 #include "engine/destination.h"
+#include "engine/rules/view.h"
 #include "feed.h"
+#include "rules.h"
 #include "state/database.h"
 
 static bool
@@ -161,8 +163,8 @@ static enum wc_status
 put_schema(struct feed *feed, const struct table_def *before, const struct table_def *after,
            unsigned flags, struct wc_error *err)
 {
-    struct table *tables[] = {before ? feed_table(feed, before) : NULL,
-                              after ? feed_table(feed, after) : NULL};
+    struct table *tables[] = {before ? feed_ruled_table(feed, before) : NULL,
+                              after ? feed_ruled_table(feed, after) : NULL};
     const struct shape *shapes[] = {before ? &tables[0]->shape : NULL,
                                     after ? &tables[1]->shape : NULL};
     struct change change = {
@@ -174,8 +176,8 @@ put_schema(struct feed *feed, const struct table_def *before, const struct table
     return status;
 }
 
-enum wc_status
-feed_reshape(struct feed *feed, const struct reshape_step *step, uint64_t lsn, struct wc_error *err)
+static enum wc_status
+take_step(struct feed *feed, const struct reshape_step *step, uint64_t lsn, struct wc_error *err)
 {
     /* A reload starts by naming its table. */
     if (!applies(feed))
@@ -185,6 +187,25 @@ feed_reshape(struct feed *feed, const struct reshape_step *step, uint64_t lsn, s
     feed->skipping = false;
     WC_TRY(put_schema(feed, step->before, step->after, step->may_empty ? CHANGE_RELOAD : 0, err));
     return step->may_exist ? put_schema(feed, NULL, step->after, CHANGE_LOOSE, err) : WC_OK;
+}
+
+enum wc_status
+feed_reshape(struct feed *feed, const struct reshape_step *step, uint64_t lsn, struct wc_error *err)
+{
+    const struct rules *rules = feed->following->settings->rules;
+    const struct rules *delivered = rules->former ? rules->former : rules;
+    struct table_def *before = step->before ? rules_define(delivered, step->before) : NULL;
+    struct table_def *after =
+        step->after ? rules_define(step->ends_former ? rules : delivered, step->after) : NULL;
+    enum wc_status status = feed_store_pins(feed, err);
+    if (status == WC_OK)
+        status = take_step(
+            feed,
+            &(struct reshape_step){before, after, step->may_exist, .may_empty = step->may_empty},
+            lsn, err);
+    table_def_free(before);
+    table_def_free(after);
+    return status;
 }
 
 static enum wc_status
@@ -250,10 +271,12 @@ write_tables(struct feed *feed, struct copy_view *view, struct wc_error *err)
 }
 
 enum wc_status
-feed_reload(struct feed *feed, struct copy_view *view, uint64_t lsn, struct wc_error *err)
+feed_reload(struct feed *feed, struct copy_view **view, uint64_t lsn, struct wc_error *err)
 {
+    WC_TRY(feed_store_pins(feed, err));
+    WC_TRY(rules_wrap_view(feed->following->settings, view, err));
     enum wc_status status =
-        applies(feed) ? write_tables(feed, view, err) : stream_tables(feed, view, lsn, err);
+        applies(feed) ? write_tables(feed, *view, err) : stream_tables(feed, *view, lsn, err);
     return status == WC_NEW_SNAPSHOT
                ? wc_fail(err, WC_RETRY, "a table was altered before its resync could read it")
                : status;

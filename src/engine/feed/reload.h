@@ -23,8 +23,9 @@ WC_MUST_CHECK enum wc_status feed_describe(const struct feed *feed, const char *
 struct reshape_step {
     const struct table_def *before; /* one of these may be NULL */
     const struct table_def *after;
-    bool may_exist; /* on a SQL target it may be missing too, and is then made */
-    bool may_empty; /* its rows need not fit the new shape */
+    bool may_exist;   /* on a SQL target it may be missing too, and is then made */
+    bool may_empty;   /* its rows need not fit the new shape */
+    bool ends_former; /* it takes the table from the node's former rules to the new ones */
 };
 
 /* The caller then calls feed_commit. After a kill, the same step can be taken again. */
@@ -33,9 +34,9 @@ WC_MUST_CHECK enum wc_status feed_reshape(struct feed *feed, const struct reshap
 
 /*
  * Gives a SQL target the view's rows by writing those that differ, and any other destination a
- * reload of each table. They are durable once it returns.
+ * reload of each table. They are durable once it returns. It wraps the view in the rules.
  */
-WC_MUST_CHECK enum wc_status feed_reload(struct feed *feed, struct copy_view *view, uint64_t lsn,
+WC_MUST_CHECK enum wc_status feed_reload(struct feed *feed, struct copy_view **view, uint64_t lsn,
                                          struct wc_error *err);
 
 #endif

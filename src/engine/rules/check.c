@@ -3,12 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/copy/copy.h"
 #include "engine/destination.h"
 #include "engine/patterns.h"
 #include "model/rules/ruling.h"
 #include "model/selection.h"
 #include "postgres/shapes/shapes.h"
+#include "source_limits.h"
 #include "sql/db.h"
+#include "unproven.h"
 
 struct checking {
     const struct settings *settings;
@@ -90,6 +93,9 @@ take_relation(void *context, const struct row *relation)
         return;
     const struct table *table = shapes_get(self->shapes, relation);
     take_table(self, &table->shape, table->captured);
+    if (self->status == WC_OK && table->captured && relation_holds_rows(relation) &&
+        has_new_rule(self->settings->rules))
+        self->status = refuse_filter_without_old_values(self->settings, &table->shape, self->err);
 }
 
 enum wc_status
@@ -125,6 +131,31 @@ check_postgresql(const struct settings *settings, struct wc_error *err)
     return status;
 }
 
+/* A copy starts its node from the present, so there every rule learns of that. */
+static void
+take_definition(struct checking *self, const struct table_def *def)
+{
+    const struct settings *settings = self->settings;
+    struct table *table = table_from_def(def);
+    table_rule(table, settings->rules, NULL,
+               settings->command->only_copies ? PIN_ALL : PIN_NEW_RULES);
+    take_table(self, &table->shape, selection_takes(settings, def));
+    table_release(table);
+}
+
+/* Without OIDs, a copy cannot find what was renamed where the node's stream did not see it. */
+static enum wc_status
+refuse_lost_rule(const struct rules *rules, struct wc_error *err)
+{
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
+        if (rule->kind != RULE_RENAME && !rule->has_matched)
+            return wc_fail(err, WC_FAILED,
+                           "--%1$s '%2$.200s', which the node remembers, matches nothing now, as "
+                           "after a rename; give --%1$s with the present names, or as none",
+                           rule_flag(rule->kind), rule->text);
+    return WC_OK;
+}
+
 static enum wc_status
 check_described(const struct settings *settings, struct db *source, struct wc_error *err)
 {
@@ -138,15 +169,28 @@ check_described(const struct settings *settings, struct db *source, struct wc_er
             self.status = self.status == WC_MISSING ? WC_OK : self.status;
             continue;
         }
-        struct table *table = table_from_def(def);
-        table_rule(table, settings->rules, NULL, PIN_NEW_RULES);
-        take_table(&self, &table->shape, selection_takes(settings, def));
-        table_release(table);
+        take_definition(&self, def);
+        if (self.status == WC_OK && selection_takes(settings, def))
+            self.status = refuse_filter_under_collation(settings, source, def, err);
         table_def_free(def);
     }
     table_names_free(&names);
     WC_TRY(self.status);
-    return refuse_unmatched(settings->rules, err);
+    WC_TRY(refuse_unmatched(settings->rules, err));
+    return settings->command->only_copies ? refuse_lost_rule(settings->rules, err) : WC_OK;
+}
+
+enum wc_status
+rules_check_view(const struct settings *settings, const struct copy_view *view,
+                 struct wc_error *err)
+{
+    struct checking self = {settings, .err = err};
+    for (size_t i = 0; i < view->table_count; i++)
+        take_definition(&self, view->tables[i].def);
+    WC_TRY(self.status);
+    WC_TRY(refuse_unmatched(settings->rules, err));
+    return view->table_count > 0 && !view->tables->def->oid ? refuse_lost_rule(settings->rules, err)
+                                                            : WC_OK;
 }
 
 enum wc_status
@@ -155,6 +199,8 @@ rules_check(const struct settings *settings, struct wc_error *err)
     struct db *source;
     if (settings->rules->count == 0)
         return WC_OK;
+    if (settings->source_traits.stages_changes)
+        return rules_prove_by_target(settings, err);
     WC_TRY(db_open("source", settings->source, settings, &source, err));
     enum wc_status status = db_dialect(source)->has_wal ? check_postgresql(settings, err)
                                                         : check_described(settings, source, err);

@@ -5,6 +5,7 @@
 #include "config/settings.h"
 
 struct catalog;
+struct copy_view;
 
 /*
  * Pins each rule that the node does not remember to what it matches in --source now. Refuses one
@@ -16,5 +17,9 @@ WC_MUST_CHECK enum wc_status rules_check(const struct settings *settings, struct
 WC_MUST_CHECK enum wc_status rules_check_catalog(const struct settings *settings,
                                                  const struct catalog *catalog,
                                                  struct wc_error *err);
+
+/* The same by the tables of a view that is under no rules, as an export may be. */
+WC_MUST_CHECK enum wc_status rules_check_view(const struct settings *settings,
+                                              const struct copy_view *view, struct wc_error *err);
 
 #endif

@@ -1,9 +1,9 @@
 /* The note has the source's id on its first line, and then the text of the rules. */
 #include "memory.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <inttypes.h>
 
 #include "check.h"
 #include "engine/destination.h"
@@ -18,14 +18,6 @@ struct search {
     int64_t rival_node; /* with other rules; else -1 */
 };
 
-/* Pins come last, and differ between nodes. */
-static size_t
-length_without_pins(const char *text)
-{
-    const char *pins = strstr(text, "\npin\t");
-    return pins ? (size_t)(pins + 1 - text) : strlen(text);
-}
-
 static void
 take_note(void *context, const struct position_row *row)
 {
@@ -39,8 +31,7 @@ take_note(void *context, const struct position_row *row)
     if (!self->text) {
         self->text = wc_strdup(text);
         self->found_node = row->node;
-    } else if (length_without_pins(text) != length_without_pins(self->text) ||
-               strncmp(text, self->text, length_without_pins(text)) != 0) {
+    } else if (!rules_texts_agree(text, self->text)) {
         self->rival_node = row->node;
     }
 }
@@ -58,7 +49,7 @@ recall(const struct settings *settings, struct rule_home home, bool *has_note, s
                          search.found_node, search.rival_node);
     if (status == WC_OK)
         status = rules_recall(settings->rules, search.text ? search.text : "", err);
-    *has_note = search.text;
+    *has_note = settings->rules->has_note = search.text;
     free(search.text);
     return status;
 }
@@ -93,19 +84,75 @@ rules_load_as_stored(const struct settings *settings, struct rule_home home, str
 }
 
 static enum wc_status
-write_note(struct rules *rules, struct rule_home home, struct wc_error *err)
+open_database(const struct settings *settings, struct db **out, struct wc_error *err)
 {
-    size_t pins = pins_added(rules->pins);
-    char *text = rules_to_text(rules), *note = wc_format("%s\n%s", home.source_id, text);
-    enum wc_status status = position_table_create(home.db, err);
-    if (status == WC_OK && (status = db_begin(home.db, err)) == WC_OK)
-        status = db_conclude(
-            home.db,
-            position_table_replace_note(home.db, home.node, RULES_PART, *text ? note : NULL, err),
-            err);
-    rules->stored_pins = status == WC_OK ? pins : rules->stored_pins;
+    return settings->destination->is_database
+               ? db_open("target", settings->target, settings, out, err)
+               : state_open(settings, out, err);
+}
+
+enum wc_status
+rules_open_home(const struct settings *settings, const struct source_id *source_id,
+                struct rule_home *out, struct wc_error *err)
+{
+    *out = (struct rule_home){NULL, source_id_node(source_id, settings), source_id->database};
+    return open_database(settings, &out->db, err);
+}
+
+enum wc_status
+rules_load_for(const struct settings *settings, const struct source_id *source_id,
+               struct wc_error *err)
+{
+    struct rule_home home;
+    if (settings->rules->is_recalled && settings->rules->is_checked)
+        return WC_OK;
+    WC_TRY(rules_open_home(settings, source_id, &home, err));
+    bool has_note;
+    enum wc_status status =
+        settings->rules->is_recalled ? WC_OK : recall(settings, home, &has_note, err);
+    db_close(home.db);
+    WC_TRY(status);
+    return rules_load(settings, (struct rule_home){0}, err);
+}
+
+enum wc_status
+rules_read_pins(const struct settings *settings, struct rule_home home, struct wc_error *err)
+{
+    struct search search = {home, .rival_node = -1};
+    enum wc_status status = position_table_each(home.db, home.node, take_note, &search, err);
+    if (status == WC_OK && search.text)
+        status = rules_recall_pins(settings->rules, search.text, err);
+    free(search.text);
+    return status;
+}
+
+/* The processes of a Kafka group share a node, and each has seen only some of its renames. */
+static enum wc_status
+merge_note(const struct settings *settings, struct rule_home home, struct wc_error *err)
+{
+    WC_TRY(db_begin(home.db, err));
+    if (settings->source_traits.stages_changes) {
+        WC_TRY(position_table_lock_note(home.db, home.node, RULES_PART, err));
+        WC_TRY(rules_read_pins(settings, home, err));
+    }
+    char *text = rules_to_text(settings->rules), *note = wc_format("%s\n%s", home.source_id, text);
+    enum wc_status status =
+        position_table_replace_note(home.db, home.node, RULES_PART, *text ? note : NULL, err);
     free(note);
     free(text);
+    return status;
+}
+
+static enum wc_status
+write_note(const struct settings *settings, struct rule_home home, struct wc_error *err)
+{
+    size_t pins = pins_added(settings->rules->pins);
+    WC_TRY(position_table_create(home.db, err));
+    enum wc_status status = db_conclude(home.db, merge_note(settings, home, err), err);
+    if (status == WC_REJECTED) /* another process has just made the row */
+        status = db_conclude(home.db, merge_note(settings, home, err), err);
+    if (status == WC_OK)
+        settings->rules->stored_pins = pins;
     return status;
 }
 
@@ -114,7 +161,7 @@ rules_store(const struct settings *settings, struct rule_home home, struct wc_er
 {
     struct rules *rules = settings->rules;
     if (home.db && (rules->count > 0 || rules->former)) {
-        WC_TRY(write_note(rules, home, err));
+        WC_TRY(write_note(settings, home, err));
         rules->node = home.node;
         text_replace(&rules->source_id, home.source_id);
     }
@@ -123,16 +170,36 @@ rules_store(const struct settings *settings, struct rule_home home, struct wc_er
 }
 
 enum wc_status
+rules_store_for(const struct settings *settings, const struct source_id *source_id,
+                struct wc_error *err)
+{
+    struct rule_home home;
+    if (settings->rules->count == 0 && !settings->rules->former)
+        return WC_OK;
+    WC_TRY(rules_open_home(settings, source_id, &home, err));
+    enum wc_status status = rules_store(settings, home, err);
+    db_close(home.db);
+    if (status == WC_OK || status == WC_RETRY || settings->destination->is_database)
+        return status;
+    wc_context(err, "cannot store the node's rules");
+    return wc_remedy(err, "name another place for them with --state, such as sqlite:FILE");
+}
+
+bool
+rules_have_unstored_pins(const struct rules *rules)
+{
+    return rules->source_id && rules->stored_pins != pins_added(rules->pins);
+}
+
+enum wc_status
 rules_store_pins(const struct settings *settings, struct wc_error *err)
 {
     struct rules *rules = settings->rules;
-    if (!rules->source_id || rules->stored_pins == pins_added(rules->pins))
+    if (!rules_have_unstored_pins(rules))
         return WC_OK;
     struct rule_home home = {.node = rules->node, .source_id = rules->source_id};
-    WC_TRY(settings->destination->is_database
-               ? db_open("target", settings->target, settings, &home.db, err)
-               : state_open(settings, &home.db, err));
-    enum wc_status status = write_note(rules, home, err);
+    WC_TRY(open_database(settings, &home.db, err));
+    enum wc_status status = write_note(settings, home, err);
     db_close(home.db);
     return status;
 }

@@ -6,6 +6,7 @@
 #define WALCAP_ENGINE_RULES_MEMORY_H
 
 #include "model/rules/rules.h"
+#include "model/source_id.h"
 #include "sql/db.h"
 
 /* Where a node's note is. db is NULL for a node that stores nothing. */
@@ -36,5 +37,24 @@ WC_MUST_CHECK enum wc_status rules_store(const struct settings *settings, struct
  */
 WC_MUST_CHECK enum wc_status rules_store_pins(const struct settings *settings,
                                               struct wc_error *err);
+
+bool rules_have_unstored_pins(const struct rules *rules);
+
+/* Takes the pins that other processes of the node have stored. */
+WC_MUST_CHECK enum wc_status rules_read_pins(const struct settings *settings, struct rule_home home,
+                                             struct wc_error *err);
+
+/* Connects to the home of the node that reads that source. The caller closes its db. */
+WC_MUST_CHECK enum wc_status rules_open_home(const struct settings *settings,
+                                             const struct source_id *source_id,
+                                             struct rule_home *out, struct wc_error *err);
+
+/* As rules_load and rules_store, each on such a connection. */
+WC_MUST_CHECK enum wc_status rules_load_for(const struct settings *settings,
+                                            const struct source_id *source_id,
+                                            struct wc_error *err);
+WC_MUST_CHECK enum wc_status rules_store_for(const struct settings *settings,
+                                             const struct source_id *source_id,
+                                             struct wc_error *err);
 
 #endif

@@ -7,4 +7,5 @@ walcap_sources += files(
   'ruler.c',
   'rules.c',
   'ruling.c',
+  'work_table.c',
 )

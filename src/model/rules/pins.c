@@ -1,10 +1,11 @@
 #include "model/rules/pins.h"
 
+#include <inttypes.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <uthash.h>
-#include <inttypes.h>
 
 #include "base/digest.h"
 
@@ -51,19 +52,25 @@ put_subject(const struct rule *rule, struct wc_buf *out)
     wc_buf_printf(out, "%08" PRIx32 " ", (uint32_t)digest_of(wc_bytes_of(subject)));
 }
 
+static void
+put_table(struct ancestor table, struct wc_buf *out)
+{
+    if (table.oid) {
+        wc_buf_put_uint(out, table.oid);
+        return;
+    }
+    put_identifier(table.schema, out);
+    wc_buf_putc(out, '.');
+    put_identifier(table.name, out);
+}
+
 static char *
 key_of(const struct pin *pin)
 {
     struct wc_buf key = {0};
     put_subject(pin->rule, &key);
     wc_buf_printf(&key, "%zu ", pin->slot);
-    if (pin->table.oid) {
-        wc_buf_put_uint(&key, pin->table.oid);
-    } else {
-        put_identifier(pin->table.schema, &key);
-        wc_buf_putc(&key, '.');
-        put_identifier(pin->table.name, &key);
-    }
+    put_table(pin->table, &key);
     if (pin->name)
         wc_buf_printf(&key, " =%s", pin->name);
     else if (pin->number)
@@ -96,14 +103,48 @@ pins_have(struct pins *pins, const struct pin *pin)
     return found;
 }
 
+/* Takes over key. */
+static void
+add(struct pins *pins, char *key)
+{
+    bool is_there = find(pins, wc_strdup(key), false);
+    pthread_mutex_unlock(&pins->lock);
+    find(pins, key, true);
+    pins->added += !is_there;
+    pthread_mutex_unlock(&pins->lock);
+}
+
 void
 pins_add(struct pins *pins, const struct pin *pin)
 {
-    if (pins_have(pins, pin))
-        return;
-    find(pins, key_of(pin), true);
-    pins->added++;
+    add(pins, key_of(pin));
+}
+
+void
+pins_follow_table(struct pins *pins, struct ancestor from, struct ancestor to)
+{
+    struct wc_buf old = {0}, new = {0};
+    struct string_list keys = {0};
+    put_table(from, &old);
+    put_table(to, &new);
+    pthread_mutex_lock(&pins->lock);
+    for (const struct entry *entry = pins->entries; entry; entry = entry->hh.next) {
+        /* The table comes after the subject and the slot. */
+        int start = 0;
+        sscanf(entry->key, "%*s %*s %n", &start);
+        const char *table = entry->key + start;
+        if (strncmp(table, wc_buf_text(&old), old.len) != 0 || !strchr(" ", table[old.len]))
+            continue;
+        char *key = wc_format("%.*s%s%s", start, entry->key, wc_buf_text(&new), table + old.len);
+        string_list_add(&keys, key);
+        free(key);
+    }
     pthread_mutex_unlock(&pins->lock);
+    for (size_t i = 0; i < keys.count; i++)
+        add(pins, wc_strdup(keys.items[i]));
+    string_list_free(&keys);
+    wc_buf_free(&old);
+    wc_buf_free(&new);
 }
 
 void

@@ -7,9 +7,15 @@
 
 #include "model/rules/rules.h"
 
+/* Slots that no condition has. */
+enum {
+    SLOT_GENERATED = CONDITION_MOST_COLUMNS + 1, /* the column may be computed from a hidden one */
+    SLOT_PROVEN,                                 /* the rule has matched; see rules/unproven.h */
+};
+
 struct pin {
     const struct rule *rule;
-    size_t slot; /* which of a condition's columns, from 1; else 0 */
+    size_t slot; /* which of a condition's columns, from 1; else 0, or one of those above */
 
     /* The table goes by its OID, or by its name where the source has none. */
     struct ancestor table;
@@ -28,6 +34,9 @@ void pins_add(struct pins *pins, const struct pin *pin);
 /* Adds a text for each of the rule's pins that out lacks, which pins_restore takes. */
 void pins_list(struct pins *pins, const struct rule *rule, struct string_list *out);
 void pins_restore(struct pins *pins, const char *text);
+
+/* For a source without OIDs: gives a table's new name all the pins of its old one. */
+void pins_follow_table(struct pins *pins, struct ancestor from, struct ancestor to);
 
 /* Grows with each pin that is added. */
 size_t pins_added(struct pins *pins);

@@ -3,11 +3,11 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <openssl/hmac.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <inttypes.h>
 
 #include "model/copy_text.h"
 #include "model/rules/pins.h"
@@ -137,6 +137,8 @@ mark_key(struct rules *rules, struct wc_error *err)
         uint8_t digest[EVP_MAX_MD_SIZE];
         if (rule->hiding != MASKED_BY_HASH)
             continue;
+        if (rules->key.len == 0 && rules->are_applied)
+            return WC_OK;
         if (rules->key.len == 0)
             return wc_fail(err, WC_USAGE,
                            "--mask '%s'%s needs its key; give --mask-key-file, or set "
@@ -287,14 +289,19 @@ are_equal(const struct rules *a, const struct rules *b)
     return equal;
 }
 
-enum wc_status
-rules_recall(struct rules *rules, const char *text, struct wc_error *err)
+/* Pins come last. */
+static size_t
+length_without_pins(const char *text)
+{
+    const char *pins = strstr(text, "\n" PIN_WORD "\t");
+    return pins ? (size_t)(pins + 1 - text) : strlen(text);
+}
+
+static enum wc_status
+recall_lines(struct rules *rules, const char *text, struct wc_error *err)
 {
     struct wc_buf scratch = {0};
     enum wc_status status = WC_OK;
-    rules->is_recalled = true;
-    rules->former = wc_alloc(sizeof *rules->former);
-    rules->former->pins = rules->pins;
     for (struct wc_bytes lines = wc_bytes_of(text); lines.len > 0 && status == WC_OK;) {
         struct wf_datum row[2];
         if ((status = copy_text_take_row(&lines, row, ARRAY_LEN(row), &scratch, err)) != WC_OK)
@@ -304,10 +311,83 @@ rules_recall(struct rules *rules, const char *text, struct wc_error *err)
         free(value);
     }
     wc_buf_free(&scratch);
-    if (status != WC_OK)
-        return wc_context(err, "the node's rules");
+    return status == WC_OK ? WC_OK : wc_context(err, "the node's rules");
+}
+
+enum wc_status
+rules_recall_pins(struct rules *rules, const char *text, struct wc_error *err)
+{
+    return recall_lines(rules, text + length_without_pins(text), err);
+}
+
+enum wc_status
+rules_recall(struct rules *rules, const char *text, struct wc_error *err)
+{
+    rules->is_recalled = true;
+    rules->former = wc_alloc(sizeof *rules->former);
+    rules->former->pins = rules->pins;
+    WC_TRY(recall_lines(rules, text, err));
     WC_TRY(mark_key(rules, err));
     if (are_equal(rules, rules->former))
         rules_forget_former(rules);
+    return WC_OK;
+}
+
+bool
+rules_texts_agree(const char *a, const char *b)
+{
+    size_t len = length_without_pins(a);
+    return len == length_without_pins(b) && strncmp(a, b, len) == 0;
+}
+
+bool
+rules_include(const struct rules *rules, const struct rule *rule)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        if (rules->items[i].kind == rule->kind && strcmp(rules->items[i].text, rule->text) == 0)
+            return true;
+    return false;
+}
+
+const struct rule *
+rules_find_unshared(const struct rules *rules, const struct rules *other)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        if (rules->items[i].kind != RULE_RENAME && !rules_include(other, &rules->items[i]))
+            return &rules->items[i];
+    return NULL;
+}
+
+static enum wc_status
+refuse_other_hiding(struct rules *rules, const struct rules *applied, struct wc_error *err)
+{
+    const struct rule *added = rules_find_unshared(rules, applied);
+    const struct rule *rule = added ? added : rules_find_unshared(applied, rules);
+    if (rule)
+        return wc_fail(err, WC_FAILED,
+                       "it was made %s --%s '%.200s', and its rules cannot be changed; leave out "
+                       "--exclude-column, --mask and --where, or export again",
+                       added ? "without" : "with", rule_flag(rule->kind), rule->text);
+    if (*rules->key_mark && strcmp(rules->key_mark, applied->key_mark) != 0)
+        return wc_fail(err, WC_FAILED, "it was hashed with another key; give that one, or none");
+    memcpy(rules->key_mark, applied->key_mark, KEY_MARK_SIZE);
+    return WC_OK;
+}
+
+enum wc_status
+rules_adopt(struct rules *rules, const char *text, struct wc_error *err)
+{
+    rules->are_applied = true;
+    WC_TRY(rules_recall(rules, text, err));
+    const struct rules *applied = rules->former ? rules->former : rules;
+    rules->are_applied = rules_hide(applied);
+    if (rules->former && rules->are_applied)
+        WC_TRY(refuse_other_hiding(rules, applied, err));
+    rules_forget_former(rules);
+    rules->is_recalled = false;
+    for (enum rule_kind kind = 0; kind < RULE_KINDS; kind++) {
+        rules->is_adopted[kind] = !rules->is_given[kind] && rules_have(rules, kind);
+        rules->is_given[kind] |= rules->is_adopted[kind];
+    }
     return WC_OK;
 }

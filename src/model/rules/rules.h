@@ -37,11 +37,16 @@ struct rules {
     char key_mark[KEY_MARK_SIZE]; /* tells one key from another; empty unless a rule hashes */
     struct pins *pins;
 
+    /* Set by rules_adopt. */
+    bool are_applied;            /* to the rows already, so that no key is needed */
+    bool is_adopted[RULE_KINDS]; /* so is_given, though by no flag */
+
     /* Set by rules_recall. */
     bool is_recalled;
     struct rules *former; /* those that the destination's rows are under, if they differ */
 
     /* For engine/rules/memory.c. */
+    bool has_note;
     bool is_checked;
     char *source_id; /* NULL until they are stored */
     int64_t node;
@@ -75,6 +80,26 @@ void rules_put_lines(const struct rules *rules, struct wc_buf *out);
  */
 WC_MUST_CHECK enum wc_status rules_recall(struct rules *rules, const char *text,
                                           struct wc_error *err);
+
+/* Takes only the pins of such a text, at any time. */
+WC_MUST_CHECK enum wc_status rules_recall_pins(struct rules *rules, const char *text,
+                                               struct wc_error *err);
+
+/* Whether it has a rule of the same kind and text. */
+bool rules_include(const struct rules *rules, const struct rule *rule);
+
+/* The first rule about columns or rows that other lacks; else NULL. */
+const struct rule *rules_find_unshared(const struct rules *rules, const struct rules *other);
+
+/* Whether two such texts have the same rules and key, whatever their pins. */
+bool rules_texts_agree(const char *a, const char *b);
+
+/*
+ * Before rules_recall, for rows that are under the rules of text already: takes those as if flags
+ * had given them. Fails if the flags or the key would hide anything otherwise.
+ */
+WC_MUST_CHECK enum wc_status rules_adopt(struct rules *rules, const char *text,
+                                         struct wc_error *err);
 
 /* Once the destination is under the new rules, or sure to be. No ruling of former may be left. */
 void rules_forget_former(struct rules *rules);

@@ -6,7 +6,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/log.h"
 #include "model/rules/pins.h"
+#include "model/rules/work_table.h"
 #include "model/selection.h"
 
 /* One rule, held against a table and all that are above it. */
@@ -236,6 +238,35 @@ hide_generated(struct ruling *ruling, const struct table_def *table)
     wc_buf_free(&inputs);
 }
 
+/* Without a catalog only some definitions tell which columns are generated, so those are pinned. */
+static void
+hide_pinned_generated(struct ruling *ruling, const struct table_def *table, enum pinning pinning,
+                      bool *has_rule)
+{
+    const struct rules *rules = ruling->rules;
+    for (struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
+        const struct matcher matcher = {rules->pins, rule, .table = table};
+        bool learns = false, *taken = wc_alloc(table->column_count + 1);
+        if (rule->hiding != NOT_HIDDEN &&
+            (pinning == PIN_ALL || (pinning == PIN_NEW_RULES && rule->is_new)))
+            match_columns(&matcher, taken);
+        for (size_t i = 0; i < table->column_count; i++)
+            learns |= taken[i];
+        for (size_t i = 0; i < table->column_count && rule->hiding != NOT_HIDDEN; i++) {
+            const struct column_def *column = &table->columns[i];
+            if (learns && column->generated)
+                pins_add(rules->pins, &(struct pin){rule, SLOT_GENERATED, lineage_at(table, 0),
+                                                    .name = column->name});
+            if (ruling->columns[i].hiding == NOT_HIDDEN && column->name &&
+                is_pinned(&matcher, SLOT_GENERATED, column)) {
+                ruling->columns[i].hiding = EXCLUDED;
+                *has_rule = true;
+            }
+        }
+        free(taken);
+    }
+}
+
 static void
 check_key(struct ruling *ruling, const struct table_def *table)
 {
@@ -269,6 +300,8 @@ ruling_new(const struct rules *rules, const struct table_def *table, enum pinnin
 {
     if (!rules_hide(rules))
         return NULL;
+    struct work_table work;
+    table = with_rebuilt_table(table, &work);
     struct ruling *ruling = wc_alloc(sizeof *ruling);
     *ruling = (struct ruling){rules, table->column_count,
                               wc_alloc((table->column_count + 1) * sizeof *ruling->columns),
@@ -281,6 +314,8 @@ ruling_new(const struct rules *rules, const struct table_def *table, enum pinnin
         if (rule->kind != RULE_RENAME && apply_rule(&matcher, ruling))
             has_rule = rule->has_matched = true;
     }
+    if (!table->oid)
+        hide_pinned_generated(ruling, table, pinning, &has_rule);
     if (!has_rule) {
         ruling_free(ruling);
         return NULL;
@@ -334,11 +369,20 @@ void
 rules_follow(const struct rules *rules, const struct table_def *before,
              const struct table_def *after)
 {
-    for (size_t i = 0; rules && i < rules->count && !after->oid; i++) {
+    struct work_table work;
+    if (!rules_hide(rules) || after->oid)
+        return;
+    before = with_rebuilt_table(before, &work);
+    bool is_renamed =
+        strcmp(before->name, after->name) != 0 || strcmp(before->schema, after->schema) != 0;
+    if (is_renamed)
+        pins_follow_table(rules->pins, lineage_at(before, 0), lineage_at(after, 0));
+    for (size_t i = 0; i < rules->count; i++) {
         const struct matcher matcher = {rules->pins, &rules->items[i], .table = before};
         const struct rule *rule = matcher.rule;
         if (rule->kind == RULE_WHERE && takes_table(&matcher, rule->pattern)) {
-            follow_table(&matcher, rule->pattern, after);
+            if (is_renamed)
+                follow_table(&matcher, rule->pattern, after);
             for (size_t slot = 1; slot <= rule->condition->columns.count; slot++) {
                 int place = find_filter_column(&matcher, slot);
                 if (place >= 0)
@@ -348,13 +392,72 @@ rules_follow(const struct rules *rules, const struct table_def *before,
             bool *taken = wc_alloc(before->column_count + 1);
             char *tables = wc_strdup(rule->pattern);
             *strrchr(tables, '.') = '\0';
-            follow_table(&matcher, tables, after);
+            if (is_renamed)
+                follow_table(&matcher, tables, after);
             match_columns(&matcher, taken);
-            for (size_t at = 0; at < before->column_count; at++)
+            for (size_t at = 0; at < before->column_count; at++) {
                 if (taken[at])
                     follow_column(&matcher, 0, at, after);
+                if (is_pinned(&matcher, SLOT_GENERATED, &before->columns[at]))
+                    follow_column(&matcher, SLOT_GENERATED, at, after);
+            }
             free(tables);
             free(taken);
+        }
+    }
+}
+
+static bool
+has_name(const struct table_def *table, const struct column_def *column)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if ((column->native_type ? strcasecmp : strcmp)(table->columns[i].name, column->name) == 0)
+            return true;
+    return false;
+}
+
+/* A name that the rule takes in table, and that other lacks; else NULL. Adds to *count for each. */
+static const char *
+find_lone_column(const struct matcher *self, const struct table_def *other, size_t *count)
+{
+    const char *name = NULL;
+    bool *taken = wc_alloc(self->table->column_count + 1);
+    match_columns(self, taken);
+    for (size_t i = 0; i < self->table->column_count; i++) {
+        if (taken[i] && !has_name(other, &self->table->columns[i])) {
+            name = self->table->columns[i].name;
+            ++*count;
+        }
+    }
+    free(taken);
+    return name;
+}
+
+void
+rules_follow_unsure(const struct rules *rules, const struct table_def *before,
+                    const struct table_def *after)
+{
+    struct work_table work[2];
+    before = with_rebuilt_table(before, &work[0]);
+    after = with_rebuilt_table(after, &work[1]);
+    for (size_t i = 0; rules && i < rules->count; i++) {
+        struct rule *rule = &rules->items[i];
+        size_t gone = 0, found = 0;
+        if (rule->hiding == NOT_HIDDEN)
+            continue;
+        const char *name =
+            find_lone_column(&(struct matcher){rules->pins, rule, .table = before}, after, &gone);
+        find_lone_column(&(struct matcher){rules->pins, rule, .table = after}, before, &found);
+        for (size_t at = 0; at < after->column_count && found < gone; at++) {
+            const struct column_def *column = &after->columns[at];
+            if (has_name(before, column))
+                continue;
+            pins_add(rules->pins, &(struct pin){rule, 0, lineage_at(after, 0), column->number,
+                                                after->oid ? NULL : column->name});
+            log_warning("--%s '%.200s' now holds for column %s of %s.%s, which may be %s under a "
+                        "new name; if it is not, give the rule another pattern",
+                        rule_flag(rule->kind), rule->text, column->name, after->schema, after->name,
+                        name);
         }
     }
 }
@@ -461,4 +564,21 @@ ruling_voids_rows(const struct ruling *before, const struct table_def *old_table
                  prints_otherwise(old_table, column, new_table));
     }
     return voids;
+}
+
+bool
+rules_shift(const struct rules *rules, const struct table_def *before,
+            const struct table_def *after)
+{
+    struct ruling *first = ruling_new(rules, before, PIN_NOTHING);
+    struct ruling *second = ruling_new(rules, after, PIN_NOTHING);
+    bool shifts = (first ? first->filter_count : 0) != (second ? second->filter_count : 0) ||
+                  ruling_voids_rows(first, before, second, after);
+    for (size_t i = 0; i < before->column_count; i++) {
+        int place = place_of_number(after, before->columns[i].number);
+        shifts |= place >= 0 && !hide_alike(column_of(first, i), column_of(second, (size_t)place));
+    }
+    ruling_free(first);
+    ruling_free(second);
+    return shifts;
 }

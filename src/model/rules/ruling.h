@@ -58,6 +58,34 @@ void ruling_free(struct ruling *ruling);
 void rules_follow(const struct rules *rules, const struct table_def *before,
                   const struct table_def *after);
 
+/*
+ * Where the source does not tell a renamed column from one that was dropped beside a new one: if a
+ * hidden column is gone, each new one is hidden in its place. Neither table has dropped columns.
+ */
+void rules_follow_unsure(const struct rules *rules, const struct table_def *before,
+                         const struct table_def *after);
+
+/* Pins what the rules match in the table. */
+static inline void
+rules_pin(const struct rules *rules, const struct table_def *table)
+{
+    ruling_free(ruling_new(rules, table, PIN_ALL));
+}
+
+/* How a column is hidden. ruling may be NULL. */
+static inline enum hiding
+ruling_hiding(const struct ruling *ruling, size_t place)
+{
+    return ruling ? ruling->columns[place].hiding : NOT_HIDDEN;
+}
+
+/*
+ * Whether a schema change makes the rules take other rows of the table, or hide one of its columns
+ * otherwise. It pins neither table.
+ */
+bool rules_shift(const struct rules *rules, const struct table_def *before,
+                 const struct table_def *after);
+
 /* Whether the table has other columns, values or rows under one set of rules than under another. */
 bool rules_differ_for(const struct rules *a, const struct rules *b, const struct table_def *table);
 

@@ -12,6 +12,8 @@
 #include "base/signals.h"
 #include "engine/copy/links.h"
 #include "engine/copy/names.h"
+#include "engine/rules/copying.h"
+#include "engine/rules/view.h"
 #include "parts.h"
 #include "postgres/snapshot.h"
 #include "workers.h"
@@ -124,6 +126,7 @@ keep_table(struct export *export, const struct copy_view *view, struct manifest 
     enum wc_status status = manifest_read(export->store, name, &earlier, err);
     if (status == WC_OK && earlier.table_count == 1 && strcmp(earlier.id, whole->id) == 0 &&
         strcmp(earlier.source_id.database, whole->source_id.database) == 0 &&
+        rules_texts_agree(earlier.rules, whole->rules) &&
         strcmp(earlier.cursor, whole->cursor) == 0 && table_def_equal(earlier.tables->def, def) &&
         (!*name_map_at(&export->linked, def->schema, def->name) ||
          snapshots_see_alike(earlier.snapshot, view->snapshot))) {
@@ -157,6 +160,7 @@ write_view(struct export *export, struct copy_view *view, struct wc_error *err)
         .is_postgresql = view->is_postgresql,
         .snapshot = wc_strdup(view->snapshot),
         .cursor = wc_strdup(view->cursor),
+        .rules = rules_to_text(export->settings->rules),
         .tables = wc_alloc(view->table_count * sizeof *manifest.tables),
         .table_count = view->table_count,
     };
@@ -169,6 +173,35 @@ write_view(struct export *export, struct copy_view *view, struct wc_error *err)
         status = manifest_write(export->store, EXPORT_MANIFEST, &manifest, err);
     manifest_release(&manifest);
     return status;
+}
+
+/* Only a source tells which node this is, and so which rules it remembers. */
+static enum wc_status
+load_rules(const struct export *export, const struct source_id *source_id, struct wc_error *err)
+{
+    const struct settings *settings = export->settings;
+    return copy_has_node(settings, source_id) ? rules_load_for(settings, source_id, err) : WC_OK;
+}
+
+static enum wc_status
+forget_if_ruled_otherwise(struct export *export, struct wc_error *err)
+{
+    if (!export->finished.id)
+        return WC_OK;
+    WC_TRY(load_rules(export, &export->finished.source_id, err));
+    char *rules = rules_to_text(export->settings->rules);
+    if (!rules_texts_agree(export->finished.rules, rules))
+        manifest_release(&export->finished);
+    free(rules);
+    return WC_OK;
+}
+
+static enum wc_status
+write_ruled(struct export *export, struct copy_view **view, struct wc_error *err)
+{
+    WC_TRY(load_rules(export, &(*view)->source_id, err));
+    WC_TRY(rules_wrap_view(export->settings, view, err));
+    return write_view(export, *view, err);
 }
 
 /* Opening a slot's view would make the slot anew, so view_stands is asked instead. */
@@ -187,7 +220,7 @@ write_once(struct export *export, struct wc_error *err)
         WC_TRY(export->origin->open_view(export->settings, &view, err));
         stands = finished->id && !has_slot &&
                  strcmp(finished->source_id.database, view->source_id.database) == 0;
-        status = stands ? WC_OK : write_view(export, view, err);
+        status = stands ? WC_OK : write_ruled(export, &view, err);
         view->close(view);
     }
     if (stands)
@@ -200,6 +233,7 @@ write_all(struct export *export, struct wc_error *err)
 {
     enum wc_status status;
     WC_TRY(find_unfinished(export, err));
+    WC_TRY(forget_if_ruled_otherwise(export, err));
     for (int views = 1; (status = write_once(export, err)) == WC_NEW_SNAPSHOT; views++) {
         if (views == MOST_VIEWS || !signals_sleep(PAUSE_MS))
             return wc_fail(

@@ -101,6 +101,7 @@ open_view(struct file_view *self, struct wc_error *err)
     view->snapshot = manifest->snapshot;
     view->describe = manifest->is_postgresql ? describe : NULL;
     view->cursor = manifest->cursor;
+    view->rules = *manifest->rules ? manifest->rules : NULL;
     view->tables = wc_alloc(manifest->table_count * sizeof *view->tables);
     for (size_t i = 0; i < manifest->table_count; i++)
         if (!strcmp(settings->logical.mode, "data-load") ||

@@ -8,6 +8,9 @@
 
 /* The format of the manifest and the files. Release 0.1.0 wrote format 1 without saying so. */
 enum { FORMAT = 1 };
+
+/* Of an export under rules, which an earlier release would not keep to afterwards. */
+enum { RULED_FORMAT = 2 };
 #define FIRST_RELEASE "0.1.0"
 
 enum wc_status
@@ -52,6 +55,7 @@ manifest_release(struct manifest *manifest)
     free(manifest->database_name);
     free(manifest->snapshot);
     free(manifest->cursor);
+    free(manifest->rules);
     *manifest = (struct manifest){0};
 }
 
@@ -98,7 +102,7 @@ put_manifest(struct wc_buf *json, const struct manifest *manifest)
 {
     json_open(json, NULL, '{');
     put_text(json, "walcap", WALCAP_VERSION);
-    json_integer(json, "format", FORMAT);
+    json_integer(json, "format", *manifest->rules ? RULED_FORMAT : FORMAT);
     put_text(json, "id", manifest->id);
     put_text(json, "source", manifest->source_id.database);
     put_text(json, "slot", manifest->source_id.reader);
@@ -106,6 +110,8 @@ put_manifest(struct wc_buf *json, const struct manifest *manifest)
     put_text(json, "engine", manifest->is_postgresql ? "postgresql" : "mysql");
     put_text(json, "snapshot", manifest->snapshot);
     put_text(json, "cdc_cursor", manifest->cursor);
+    if (*manifest->rules)
+        put_text(json, "rules", manifest->rules);
     json_open(json, "tables", '[');
     for (size_t i = 0; i < manifest->table_count; i++)
         put_table(json, &manifest->tables[i]);
@@ -178,7 +184,8 @@ take_manifest(yajl_val object, struct manifest *out, struct wc_error *err)
     const char *version = text_member(object, "walcap", &sound);
     bool has_format = true;
     uint64_t format = number_member(object, "format", &has_format);
-    if (sound && (has_format ? format != FORMAT : strcmp(version, FIRST_RELEASE) != 0))
+    if (sound && (has_format ? format != FORMAT && format != RULED_FORMAT
+                             : strcmp(version, FIRST_RELEASE) != 0))
         return wc_fail(err, WC_CORRUPT,
                        "walcap %.20s wrote it; load it with that version, or export again",
                        version);
@@ -190,6 +197,7 @@ take_manifest(yajl_val object, struct manifest *out, struct wc_error *err)
     out->snapshot = wc_strdup(text_member(object, "snapshot", &sound));
     out->cursor = wc_strdup(text_member(object, "cdc_cursor", &sound));
 
+    out->rules = wc_strdup(format == RULED_FORMAT ? text_member(object, "rules", &sound) : "");
     yajl_val tables = member(object, "tables", yajl_t_array, &sound);
     out->table_count = tables ? tables->u.array.len : 0;
     out->tables = wc_alloc(out->table_count * sizeof *out->tables);

@@ -32,6 +32,7 @@ struct manifest {
     bool is_postgresql;
     char *snapshot;
     char *cursor;
+    char *rules; /* that its tables are under, as rules_to_text has them */
     struct exported_table *tables;
     size_t table_count;
 };

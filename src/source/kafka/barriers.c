@@ -292,6 +292,7 @@ take(struct consumer *consumer, struct partition *partition, const struct delive
         return WC_DEFERRED;
 
     consumer->current = partition;
+    changes_follow_rules(consumer, event);
     if (verdict == PASS && leads)
         WC_TRY(lead(consumer, event, had_rows, err));
     partition->cursor.offset = delivery->offset + 1;

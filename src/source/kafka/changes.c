@@ -2,6 +2,8 @@
 #include "base/log.h"
 #include "base/position.h"
 #include "consumer.h"
+#include "engine/rules/unproven.h"
+#include "model/selection.h"
 
 enum wc_status
 fail_on_new_partitions(const struct partition *partition, struct wc_error *err)
@@ -40,11 +42,44 @@ hand_over(struct consumer *consumer, const struct event *event, const struct cha
     return from_feed(consumer, feed_change(consumer->feed, change, err));
 }
 
+void
+changes_follow_rules(const struct consumer *consumer, const struct event *event)
+{
+    const struct rules *rules = consumer->settings->rules;
+    if (event->op != CHANGE_SCHEMA || !event->definitions[0] || !event->definitions[1] ||
+        !rules_hide(rules))
+        return;
+    struct table_def *before = table_def_copy(event->definitions[0]);
+    struct table_def *after = table_def_copy(event->definitions[1]);
+
+    /* A resync of MySQL's may tell a rename as one column that goes and another that comes. */
+    bool is_sure = after->oid || !(event->flags & CHANGE_SNAPSHOT);
+    table_def_forget_oids(before);
+    table_def_forget_oids(after);
+    rules_follow(rules, before, after);
+    if (!is_sure)
+        rules_follow_unsure(rules, before, after);
+    table_def_free(before);
+    table_def_free(after);
+}
+
+/* A new table's definition has the values of older rows, and can prove a rule before any row. */
+static enum wc_status
+prove_rules(const struct consumer *consumer, const struct event *event, struct wc_error *err)
+{
+    const struct table_def *def = event->definitions[event->definitions[0] ? 0 : 1];
+    bool is_whole = def && def->column_count > 0 && !(event->flags & CHANGE_PARTIAL);
+    return is_whole && event->definitions[1] && selection_takes(consumer->settings, def)
+               ? rules_prove(consumer->settings->rules, def, err)
+               : WC_OK;
+}
+
 static enum wc_status
 apply_schema(struct consumer *consumer, const struct event *event, struct wc_error *err)
 {
     struct table *tables[2];
     const struct shape *shapes[2];
+    WC_TRY(prove_rules(consumer, event, err));
     for (size_t i = 0; i < 2; i++) {
         const struct table_def *def = event->definitions[i];
         tables[i] = def ? feed_table(consumer->feed, def) : NULL;
@@ -85,6 +120,12 @@ changes_apply(struct consumer *consumer, const struct event *event, bool keyed,
         change.flags = event->flags & (CHANGE_RELOAD | CHANGE_RESTART_IDENTITY);
     if (event->op == CHANGE_DELETE)
         change.flags |= event->flags & CHANGE_LOOSE;
+
+    /* An event has only the key of the old row, so the target may or may not have that row. */
+    const struct ruling *ruling = change.shape_count > 0 ? change.shapes[0]->ruling : NULL;
+    if (keyed && ruling && ruling->filter_count > 0 && !ruling->filters_on_key &&
+        (event->op == CHANGE_UPDATE || event->op == CHANGE_DELETE))
+        change.flags |= CHANGE_LOOSE;
     return change.shape_count > 0 ? hand_over(consumer, event, &change, err) : WC_OK;
 }
 

@@ -256,7 +256,7 @@ consumer_read(struct source *source, struct feed *feed, struct wc_error *err)
     struct consumer *consumer = (struct consumer *)source;
     struct wc_error later;
     consumer->feed = feed;
-    consumer->row_builder = row_builder_new(consumer->target, feed);
+    consumer->row_builder = row_builder_new(consumer->target, feed, consumer->settings->rules);
     enum wc_status status = consume(consumer, err);
     /* What came before a bad message is kept. */
     if (status != WC_OK && !consumer->feed_failed && cursor_commit(consumer, &later) != WC_OK)

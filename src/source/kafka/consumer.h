@@ -200,6 +200,9 @@ WC_MUST_CHECK enum wc_status backlog_set_kind(struct consumer *consumer, enum to
 WC_MUST_CHECK enum wc_status changes_apply(struct consumer *consumer, const struct event *event,
                                            bool keyed, struct wc_error *err);
 
+/* Passes the rules on to the new names of a schema change, whichever process applies that. */
+void changes_follow_rules(const struct consumer *consumer, const struct event *event);
+
 /* Moves the cursor past an event that is now in effect. */
 void changes_note(struct partition *partition, const struct event *event);
 

@@ -141,7 +141,8 @@ rebalance(struct consumer *consumer, bool gains, rd_kafka_topic_partition_list_t
     consumer->assigned = gains;
     /* A table may change while another process has its partitions. */
     row_builder_free(consumer->row_builder);
-    consumer->row_builder = row_builder_new(consumer->target, consumer->feed);
+    consumer->row_builder =
+        row_builder_new(consumer->target, consumer->feed, consumer->settings->rules);
     if (gains)
         return claim_all(consumer, list, err);
     for (int i = 0; i < list->cnt; i++) {

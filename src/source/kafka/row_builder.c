@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "config/remedy.h"
+#include "engine/rules/unproven.h"
 
 /* A table with the columns that its last event had, in their order in the target. */
 struct known_table {
@@ -12,12 +13,14 @@ struct known_table {
     struct table_def *described; /* NULL if it is not captured */
     struct table *table;
     const struct shape *shape;
+    bool is_proven; /* rules_prove has had a row of it */
     UT_hash_handle hh;
 };
 
 struct row_builder {
     struct db *target;
     struct feed *feed;
+    const struct rules *rules;
     struct known_table *tables;
     struct wc_buf name;
     struct wf_datum old_row[EVENT_MOST_COLUMNS];
@@ -203,7 +206,8 @@ lay_out(struct row_builder *builder, struct known_table *known, const struct eve
         const struct member *in_key = find_member(&event->key, column->name);
         if (member && (member->is_boolean || (in_key && in_key->is_boolean)))
             column_def_set_type(column, "boolean");
-        if (member)
+        /* A filter needs its columns even for a delete, which has only the key. */
+        if (member || (!event->row.present && rules_have(builder->rules, RULE_WHERE)))
             def.columns[def.column_count++] = *column;
     }
     choose_key(&def, whole, event, keyed);
@@ -238,7 +242,16 @@ place_rows(struct row_builder *builder, struct known_table *known, struct event 
                 known->shape->log_name);
         return remedy_pass_and_recopy(err, known->shape->pattern);
     }
-    if (fits(builder, known->shape, &event, keyed))
+    bool is_fit = fits(builder, known->shape, &event, keyed);
+    for (size_t i = 0; i < event.row.count && !is_fit; i++)
+        rules_add_excluded(builder->rules, known->described, event.row.items[i].name);
+    for (size_t i = 0; i < event.key.count && !is_fit; i++)
+        rules_add_excluded(builder->rules, known->described, event.key.items[i].name);
+    if (!known->is_proven && (event.row.present || !keyed)) {
+        WC_TRY(rules_prove(builder->rules, known->described, err));
+        known->is_proven = true;
+    }
+    if (is_fit)
         return WC_OK;
     WC_TRY(check_columns(known, &event.row, err));
     WC_TRY(check_columns(known, &event.key, err));
@@ -326,11 +339,12 @@ row_builder_forget(struct row_builder *builder, const struct table_def *table)
 }
 
 struct row_builder *
-row_builder_new(struct db *target, struct feed *feed)
+row_builder_new(struct db *target, struct feed *feed, const struct rules *rules)
 {
     struct row_builder *builder = wc_alloc(sizeof *builder);
     builder->target = target;
     builder->feed = feed;
+    builder->rules = rules;
     return builder;
 }
 

@@ -7,9 +7,11 @@
 #include "walcap/source.h"
 
 struct row_builder;
+struct rules;
 
-/* Borrows both. */
-struct row_builder *row_builder_new(struct db *target, struct feed *feed);
+/* Borrows all. */
+struct row_builder *row_builder_new(struct db *target, struct feed *feed,
+                                    const struct rules *rules);
 void row_builder_free(struct row_builder *builder);
 
 /*

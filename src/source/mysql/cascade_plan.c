@@ -4,7 +4,9 @@
 #include <strings.h>
 
 #include "engine/destination.h"
+#include "engine/rules/cascade.h"
 #include "format/format.h"
+#include "model/rules/rules.h"
 #include "postgres/pg.h"
 #include "remedies.h"
 
@@ -209,6 +211,9 @@ cascade_plan_make(struct upstream *upstream, const struct foreign_keys *keys, co
         qsort(out->keys.at, out->keys.count, sizeof *out->keys.at, compare_names);
     for (size_t i = 0; i < out->keys.count; i++)
         WC_TRY(describe_columns(&planner, &out->keys.at[i], err));
+    for (size_t i = 0; i < out->keys.count && upstream->settings->rules->count > 0; i++)
+        note_obstacle(out, cascade_find_obstacle(upstream->settings, upstream->database, &out->keys,
+                                                 &out->keys.at[i]));
     return WC_OK;
 }
 

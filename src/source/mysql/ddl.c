@@ -11,6 +11,7 @@
 #include "alter.h"
 #include "base/log.h"
 #include "engine/destination.h"
+#include "hiding.h"
 #include "model/own_tables.h"
 #include "reader.h"
 
@@ -157,6 +158,7 @@ create_as(struct reader *reader, const struct table_def *table, const struct tab
     struct known_table *known = find(reader, table);
     if (known && known->vacant) {
         table_shape_copy(&known_edit(&reader->catalog, table->name)->now, shape);
+        hiding_take_new(reader, known);
         fill_vacancy(known);
         return WC_OK;
     }
@@ -172,6 +174,7 @@ create_as(struct reader *reader, const struct table_def *table, const struct tab
         known_remove(&reader->catalog, known);
     known = known_edit(&reader->catalog, table->name);
     table_shape_copy(&known->now, shape);
+    hiding_take_new(reader, known);
     if (work_of(reader, table->name) != WORK_NONE)
         start_work(reader, known, work_of(reader, table->name));
     else if (!shape->is_whole)
@@ -240,6 +243,8 @@ alter(struct reader *reader, struct effect *effect, bool conditional, struct wc_
     known->misfit = known->cannot_fit = false;
     alter_resolve(alter, &known->now);
     const char *what = alter_doubt(alter, &known->now);
+    const char *of_rules = hiding_take_alter(reader, known, alter);
+    what = what ? what : of_rules;
     if (what)
         doubt(reader, effect->table, what);
     else if (!known->stale && is_captured(reader, effect->table))
@@ -341,6 +346,7 @@ rename_table(struct reader *reader, const struct effect *effect, const struct ef
     if ((from && from == to) || (conditional && is_here(reader, effect->table) &&
                                  (!from || from->vacant || (to && to->now.is_whole))))
         return WC_OK;
+    bool shifts = hiding_take_rename(reader, from, effect);
     if (makes_way(reader, effect, end)) {
         move_aside(reader, effect);
         return WC_OK;
@@ -363,6 +369,8 @@ rename_table(struct reader *reader, const struct effect *effect, const struct ef
         if (!is_sent)
             add_unsent(reader, to, "brings rows from a table that is not captured");
     }
+    if (is_sent && shifts && is_here(reader, effect->other))
+        return hiding_hold_rename(reader, effect, err);
     return is_sent ? changes_hold(reader, CHANGE_SCHEMA, 0, effect->table, effect->other, err)
                    : WC_OK;
 }

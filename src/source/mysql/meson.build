@@ -3,6 +3,7 @@ walcap_sources += files(
   'charset.c',
   'event.c',
   'gtid.c',
+  'hiding.c',
   'images.c',
   'json.c',
   'json_edit.c',

@@ -7,6 +7,7 @@
 
 #include "engine/destination.h"
 #include "engine/feed/reload.h"
+#include "hiding.h"
 #include "reader.h"
 
 /*
@@ -188,6 +189,7 @@ enum wc_status
 reshape_before_rows(struct reader *reader, struct known_table *table,
                     const struct table_shape *present, struct wc_error *err)
 {
+    hiding_take_present(reader, table, present);
     known_edit(&reader->catalog, table->name);
     if (!table->is_new && !table->held.is_whole) {
         struct table_def *target;

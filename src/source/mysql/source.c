@@ -6,6 +6,8 @@
 #include "base/signals.h"
 #include "engine/destination.h"
 #include "engine/feed/reload.h"
+#include "engine/rules/memory.h"
+#include "hiding.h"
 #include "model/own_tables.h"
 #include "reader.h"
 
@@ -275,6 +277,7 @@ read_to_goal(struct reader *reader, struct gtid_set *goal, struct wc_error *err)
     if (until && strcmp(until, "now") != 0)
         WC_TRY(parse_flag(reader, "until", until, goal, err));
     WC_TRY(recall_tables(reader, cursor, err));
+    WC_TRY(hiding_change_rules(reader, resumes, err));
     return follow(reader, until ? goal : NULL, err);
 }
 
@@ -319,11 +322,13 @@ open_reader(const struct settings *settings, struct reader *reader, struct wc_er
 {
     struct upstream *upstream = &reader->upstream;
     WC_TRY(upstream_open(settings, upstream, err));
+    struct source_id source_id = upstream_source_id(upstream);
+    WC_TRY(rules_load_for(settings, &source_id, err));
     WC_TRY(upstream_require_binlog(upstream, err));
     WC_TRY(upstream_load_charsets(upstream, err));
     reader->delivered.vendor = reader->read.vendor = upstream->vendor;
     reader->source = (struct source){
-        .source_id = upstream_source_id(upstream),
+        .source_id = source_id,
         .database_name = upstream->database,
         .read = read_binlog,
         .close = close_reader,

@@ -217,7 +217,7 @@ resync(struct reader *reader, struct wc_error *err)
     for (size_t i = 0; i < plan->names.count; i++)
         WC_TRY(prepare_table(reader, known_find(catalog, plan->names.items[i]), err));
     WC_TRY(deliver_cursor(reader, err));
-    WC_TRY(feed_reload(reader->feed, plan->view, gtid_set_size(&reader->delivered), err));
+    WC_TRY(feed_reload(reader->feed, &plan->view, gtid_set_size(&reader->delivered), err));
     plan->view->close(plan->view);
     plan->view = NULL;
 

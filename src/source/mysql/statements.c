@@ -1,9 +1,11 @@
 /* What the binlog's statements mean for the captured tables. */
+#include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "base/files.h"
 #include "base/log.h"
+#include "model/rules/rules.h"
 #include "reader.h"
 
 enum { MOST_QUOTED = 700 };
@@ -52,20 +54,37 @@ statements_open(struct reader *reader, const struct event *event, struct stateme
     return WC_OK;
 }
 
+/* How much of the last statement a message may show. Hidden values can follow its first words. */
+static int
+quoted_len(struct reader *reader)
+{
+    const char *text = wc_buf_text(&reader->statement_text);
+    size_t len = WC_MIN(reader->statement_text.len, (size_t)MOST_QUOTED), plain = 0;
+    if (!rules_hide(reader->upstream.settings->rules))
+        return (int)len;
+    while (plain < len && (isalpha((unsigned char)text[plain]) || strchr(" _`.", text[plain])))
+        plain++;
+    return (int)plain;
+}
+
+static const char *
+ellipsis(struct reader *reader)
+{
+    return (size_t)quoted_len(reader) < reader->statement_text.len ? "..." : "";
+}
+
 enum wc_status
 statements_quote(struct reader *reader, struct wc_error *err)
 {
-    struct wc_buf *text = &reader->statement_text;
-    return wc_context(err, "the statement \"%.*s%s\"", MOST_QUOTED, wc_buf_text(text),
-                      text->len > MOST_QUOTED ? "..." : "");
+    return wc_context(err, "the statement \"%.*s%s\"", quoted_len(reader),
+                      wc_buf_text(&reader->statement_text), ellipsis(reader));
 }
 
 char *
 statements_describe(struct reader *reader, const char *what)
 {
-    struct wc_buf *text = &reader->statement_text;
-    return wc_format("the statement \"%.*s%s\" %s", MOST_QUOTED, wc_buf_text(text),
-                     text->len > MOST_QUOTED ? "..." : "", what);
+    return wc_format("the statement \"%.*s%s\" %s", quoted_len(reader),
+                     wc_buf_text(&reader->statement_text), ellipsis(reader), what);
 }
 
 /* name is empty for any table. */
@@ -107,7 +126,7 @@ check_indirect_writes(struct reader *reader, uint64_t sql_mode, struct wc_error 
     log_warning("passing over statements that were logged without their rows, such as "
                 "\"%.*s\": they name no captured table, but a trigger or function that is "
                 "dropped by now or hidden from this user could have written one",
-                MOST_QUOTED, wc_buf_text(&reader->statement_text));
+                quoted_len(reader), wc_buf_text(&reader->statement_text));
     reader->warned_of_statements = true;
     return WC_OK;
 }

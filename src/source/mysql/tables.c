@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "hiding.h"
 #include "postgres/pg.h"
 #include "remedies.h"
 
@@ -115,6 +116,7 @@ build(struct tables *tables, struct mapped_table *mapped, struct wc_error *err)
     }
     struct table_def *def =
         row_metadata_define(&mapped->metadata, upstream->database, mapped->name);
+    hiding_take_mapped(upstream->settings->rules, shape, def);
     mapped->table = feed_table(tables->feed, def);
     table_def_free(def);
     return WC_OK;

@@ -11,6 +11,7 @@
 #include "engine/copy/copy.h"
 #include "engine/destination.h"
 #include "engine/feed/source_position.h"
+#include "engine/rules/memory.h"
 #include "logical.h"
 #include "model/selection.h"
 #include "postgres/slot.h"
@@ -388,6 +389,7 @@ open_view(struct slot_copy *self, const struct settings *settings, struct wc_err
     put_identifier(logical->fetch_publication_name, &self->publication);
     WC_TRY(publisher_open(&self->publisher, settings, logical->replication_slot_name,
                           logical->fetch_publication_name, err));
+    WC_TRY(rules_load_for(settings, &self->publisher.source_id, err));
     WC_TRY(publisher_open_converter(&self->publisher, &self->converter, err));
     self->builder = table_builder_new(&self->publisher, NULL, &self->converter);
     WC_TRY(refuse_finished_copy(&self->publisher, err));

@@ -7,9 +7,13 @@
 #include "base/log.h"
 #include "base/position.h"
 #include "base/signals.h"
+#include "config/remedy.h"
 #include "engine/copy/job.h"
 #include "engine/destination.h"
+#include "engine/feed/rules.h"
 #include "engine/route.h"
+#include "engine/rules/view.h"
+#include "hiding.h"
 #include "readiness.h"
 #include "state/resync_marks.h"
 #include "state/schema_record.h"
@@ -96,7 +100,8 @@ open_view(struct copy_job *job, struct copy_view **out, struct wc_error *err)
     *viewed = (struct viewed){wc_strdup((*out)->snapshot), .earlier = self->viewed};
     self->viewed = viewed;
     if (sight_take(&viewed->sight, watch->publisher, watch->builder, (*out)->exported, &has_news,
-                   err) == WC_OK)
+                   err) == WC_OK &&
+        rules_wrap_view(job->settings, out, err) == WC_OK)
         return WC_OK;
     (*out)->close(*out);
     return err->status;
@@ -160,7 +165,9 @@ enter(struct mending *self, const struct relation *relation, const struct table_
     entry->was_empty |= is_new && def;
     entry->replaces = false;
     entry->made_for = 0;
-    copy_entry_define(entry, def);
+    struct table_def *ruled = def ? hiding_delivered(self->watch, relation, def) : NULL;
+    copy_entry_define(entry, ruled);
+    table_def_free(ruled);
     return entry;
 }
 
@@ -184,8 +191,10 @@ spare_hidden_columns(struct watch *watch, const struct relation *relation, struc
     }
     layout_as_published(shown);
     if (shown->count < relation->layout->count) {
+        struct table_def *def = table_builder_define(watch->builder, shown);
         table_def_free(entry->def);
-        entry->def = table_builder_define(watch->builder, shown);
+        entry->def = hiding_delivered(watch, NULL, def);
+        table_def_free(def);
     }
     layout_free(shown);
 }
@@ -288,6 +297,7 @@ adopt(struct watch *watch, struct relation *relation, const struct viewed *viewe
     const struct sighting *sighting = sight_find(&viewed->sight, relation->oid);
     if (sighting) {
         relation_adopt(relation, sighting);
+        rules_pin(watch->publisher->settings->rules, relation->def);
     } else {
         table_def_free(relation->def);
         relation->def = NULL;
@@ -381,8 +391,37 @@ mend_rows(struct watch *watch, struct wc_error *err)
     return status;
 }
 
+/* Sets *has_work if the destination may have rows under the former rules, and else ends those. */
 static enum wc_status
-resume(struct mending *self, struct wc_error *err)
+look_at_rules(struct mending *self, bool has_history, bool *has_work, struct wc_error *err)
+{
+    struct watch *watch = self->watch;
+    const struct rules *rules = self->settings.rules;
+    bool concerns_rows = false;
+    if (!rules->former)
+        return WC_OK;
+    EACH_RELATION (relation, &watch->relations) {
+        const struct table_def *def = latest_def(relation);
+        if (!(has_history || self->record.exists) || !def || !relation->def ||
+            !table_builder_captures(watch->builder, def) ||
+            (relation->present && relation->present->is_partitioned) ||
+            !rules_differ_for(rules->former, rules, def))
+            continue;
+        concerns_rows = true;
+        if (watch_is_passive(watch) || watch_may_mend(watch, relation))
+            continue;
+        wc_fail(err, WC_FAILED,
+                "the rules of %s.%s have changed, and it cannot be resynced, as its changes go "
+                "under another table's name; leave out the flags to keep the earlier rules",
+                def->schema, def->name);
+        return remedy_fetch_again(&self->settings, err);
+    }
+    *has_work |= concerns_rows;
+    return concerns_rows ? WC_OK : feed_store_rules(watch->feed, err);
+}
+
+static enum wc_status
+resume(struct mending *self, bool has_history, struct wc_error *err)
 {
     const struct settings *settings = &self->settings;
     bool has_work = self->watch->recopies && !settings->destination->is_local;
@@ -390,6 +429,7 @@ resume(struct mending *self, struct wc_error *err)
         WC_TRY(resync_marks_read(self->record.db, settings->node, &self->job.marked, err));
     for (size_t i = 0; i < self->record.count; i++)
         has_work |= is_interrupted(self, self->record.entries[i]);
+    WC_TRY(look_at_rules(self, has_history, &has_work, err));
     if (!has_work && self->job.marked.count == 0)
         return WC_OK;
     /* The job forgets the list that it is lent. */
@@ -400,13 +440,13 @@ resume(struct mending *self, struct wc_error *err)
 }
 
 enum wc_status
-mend_resume(struct watch *watch, uint64_t position, struct wc_error *err)
+mend_resume(struct watch *watch, uint64_t position, bool has_history, struct wc_error *err)
 {
     struct mending *self = wc_alloc(sizeof *self);
     self->position = position;
     enum wc_status status = mending_open(self, watch, err);
     if (status == WC_OK)
-        status = resume(self, err);
+        status = resume(self, has_history, err);
     mending_close(self);
     return status;
 }
@@ -421,14 +461,17 @@ copy_shapes(struct copy_job *job, struct wc_error *err)
     struct departure *tables = wc_alloc(count * sizeof *tables);
     for (size_t i = 0; i < count; i++) {
         const struct relation *relation = self->reshaped[i];
-        tables[i] = (struct departure){enter(self, relation, relation->def),
-                                       relation->present ? relation->present->def : NULL};
+        tables[i] = (struct departure){
+            enter(self, relation, relation->def),
+            relation->present ? rules_define(self->settings.rules, relation->present->def) : NULL};
         tables[i].entry->done = false;
     }
     enum wc_status status = copy_record_save(&self->record, NULL, err);
     if (status == WC_OK)
         status = copy_job_reshape(job, &watch->publisher->source_id, lsn_name(watch->news_lsn).text,
                                   tables, count, err);
+    for (size_t i = 0; i < count; i++)
+        table_def_free(tables[i].goal);
     free(tables);
     WC_TRY(status);
     for (size_t i = 0; i < count; i++) {

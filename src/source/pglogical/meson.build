@@ -2,6 +2,7 @@ walcap_sources += files(
   'changes.c',
   'column_matching.c',
   'fetch_view.c',
+  'hiding.c',
   'layout.c',
   'mend.c',
   'pgoutput.c',

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/output_path.h"
 #include "engine/destination.h"
+#include "hiding.h"
 #include "state/database.h"
 #include "state/layout_table.h"
 
@@ -36,6 +37,7 @@ relation_free(struct relation *relation)
 {
     layout_free(relation->layout);
     table_def_free(relation->def);
+    table_def_free(relation->ruled);
     stamps_release(&relation->stamps);
     free(relation->doubt);
     free(relation->resynced);
@@ -74,6 +76,8 @@ relation_adopt(struct relation *relation, const struct sighting *sighting)
     relation->layout = layout_copy(sighting->layout);
     relation->def = table_def_copy(sighting->def);
     relation->table = NULL;
+    table_def_free(relation->ruled);
+    relation->ruled = NULL;
     text_replace(&relation->stamps.links, sighting->stamps.links);
     relation->unstored = true;
 }
@@ -234,8 +238,13 @@ pack_one(const void *context, size_t index, struct wc_buf *out)
     const struct storing *storing = context;
     uint32_t oid = wc_load_u32(storing->oids.ptr + index * sizeof oid);
     const struct relation *relation = relation_find(storing->relations, oid);
-    if (relation && relation->layout)
-        pack(relation, out);
+    if (relation && relation->layout) {
+        struct relation stored = *relation;
+        hiding_blank(storing->relations->publisher->settings->rules, &stored);
+        pack(&stored, out);
+        layout_free(stored.layout);
+        table_def_free(stored.def);
+    }
     return oid;
 }
 

@@ -23,6 +23,7 @@ struct relation {
 
     /* These are not stored. */
     bool unstored;
+    struct table_def *ruled;        /* def under its rules, if DDL has since changed those */
     struct snapshot snapshot;       /* resynced, parsed */
     const struct sighting *present; /* in the last sight; NULL if it is gone */
     struct table *table;            /* for its rows; NULL until it is needed */

@@ -6,6 +6,7 @@
 #include "engine/copy/names.h"
 #include "engine/destination.h"
 #include "engine/route.h"
+#include "hiding.h"
 
 struct touch {
     uint32_t oid;
@@ -275,6 +276,7 @@ study_describe(struct study *study, const struct pgoutput_message *message)
     struct column_matching matching =
         layout_match_columns(before, message, relation->present ? relation->present->whole : NULL);
     bool has_new_name = !known || (before && !same_name(before, matching.layout));
+    hiding_take_description(watch, relation, def_of(study, relation), &matching);
     struct version *version = add_version(study, relation, matching.layout);
     /* A table that is gone by now may have been there all along. */
     version->flags |= !known && !relation->present ? CHANGE_LOOSE : 0;

@@ -98,12 +98,15 @@ table_builder_read_catalog(struct table_builder *table_builder, struct wc_error 
     struct publisher *publisher = table_builder->publisher;
     struct pg *source = &publisher->source;
     bool details = wants_details(table_builder);
+    bool hides = rules_hide(publisher->settings->rules);
     forget_catalog(table_builder);
-    WC_TRY(catalog_snapshot(source, &publisher->server, details ? CATALOG_WHOLE : CATALOG_OUTLINE,
+    WC_TRY(catalog_snapshot(source, &publisher->server,
+                            details || hides ? CATALOG_WHOLE : CATALOG_OUTLINE,
                             &table_builder->catalog, err));
     table_builder->shapes = shapes_new(&(struct shapes_config){
         table_builder->catalog, publisher->settings, table_builder->converter->encoding,
-        format_planner(details ? feed_format(table_builder->feed) : NULL), STAND_IN_NONE, PIN_ALL});
+        format_planner(details ? feed_format(table_builder->feed) : NULL), STAND_IN_NONE,
+        PIN_NOTHING});
     return WC_OK;
 }
 
@@ -257,14 +260,29 @@ table_builder_captures(const struct table_builder *table_builder, const struct t
            !table_builder_is_repacks(table_builder, def);
 }
 
+/* The catalog's table got its ruling with the sight, and a pin may have come since. */
+static bool
+has_new_pins(const struct table_builder *table_builder, const struct table *table,
+             const struct table_def *def)
+{
+    struct ruling *ruling = ruling_new(table_builder->publisher->settings->rules, def, PIN_ALL);
+    bool differs = false;
+    for (size_t i = 0, place = 0; i < table->shape.def.column_count; i++)
+        if (table->shape.columns[i].has_values)
+            differs |= ruling_hiding(table->shape.ruling, i) != ruling_hiding(ruling, place++);
+    ruling_free(ruling);
+    return differs;
+}
+
 struct table *
 table_builder_make(struct table_builder *table_builder, const struct layout *layout)
 {
     struct table *alike;
     struct table_def *def = define_with_parents(table_builder, layout, &alike);
-    struct table *table = alike && wants_details(table_builder)
-                              ? table_hold(alike)
-                              : feed_table(table_builder->feed, def);
+    struct table *table =
+        alike && wants_details(table_builder) && !has_new_pins(table_builder, alike, def)
+            ? table_hold(alike)
+            : feed_table(table_builder->feed, def);
     table->captured &= !table_builder_is_repacks(table_builder, def);
     table_def_free(def);
     return table;

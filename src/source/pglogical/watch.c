@@ -11,6 +11,7 @@
 #include "engine/copy/names.h"
 #include "engine/destination.h"
 #include "format/format.h"
+#include "hiding.h"
 #include "model/selection.h"
 
 enum {
@@ -188,6 +189,7 @@ take_news(struct watch *watch, struct relation *relation)
     struct stamps *stamps = &relation->stamps;
     if (!stamps->columns)
         meet(watch, relation);
+    hiding_take_sight(watch, relation);
     if (present->is_captured && *present->stamps.membership)
         judge_stamps(watch, relation);
     else if (relation->doubt)
@@ -462,5 +464,5 @@ watch_start(struct watch *watch, struct converter *converter, uint64_t position,
     WC_TRY(take_all_news(watch, err));
     WC_TRY(watch_look(watch, err));
     WC_TRY(doubt_unpublished(watch, true, err));
-    return mend_resume(watch, position, err);
+    return mend_resume(watch, position, begun, err);
 }

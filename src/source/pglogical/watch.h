@@ -99,9 +99,11 @@ latest_def(const struct relation *relation)
 /* Sets may_loop. */
 WC_MUST_CHECK enum wc_status mend_look_for_loop(struct watch *watch, struct wc_error *err);
 
-/* Goes on with a resync that was cut short, and takes over the marks that no follower will serve.
+/*
+ * Goes on with a resync that was cut short, takes over the marks that no follower will serve, and
+ * resyncs the tables whose rules have changed. has_history is false at a node's first start.
  */
-WC_MUST_CHECK enum wc_status mend_resume(struct watch *watch, uint64_t position,
+WC_MUST_CHECK enum wc_status mend_resume(struct watch *watch, uint64_t position, bool has_history,
                                          struct wc_error *err);
 
 /* Resyncs the tables in doubt, and whichever must be of the same moment. */

@@ -1,6 +1,10 @@
 """A database with values to hide, for the tests of --exclude-column and --mask."""
 
 import hmac
+import re
+import sqlite3
+import subprocess
+from contextlib import closing
 
 KEY = "a key of more than sixteen bytes"
 WITH_KEY = ("--mask-key", KEY)
@@ -38,6 +42,17 @@ def hashed(value, key=KEY):
 def require_hidden(*texts):
     for text in texts:
         assert SECRET not in text and "1987-06" not in text
+
+
+def everything_in(target):
+    """A dump of a PostgreSQL or SQLite target with walcap's own tables, whose hex is decoded."""
+    if target.engine == "sqlite":
+        with closing(sqlite3.connect(target.uri.removeprefix("sqlite:"))) as connection:
+            text = "\n".join(connection.iterdump())
+    else:
+        text = subprocess.check_output(["pg_dump", target.uri], text=True)
+    packed = re.findall(r"(?:[0-9a-f]{2}){20,}", text)
+    return text + "".join(bytes.fromhex(each).decode("latin1") for each in packed)
 
 
 def require_masked(db, target, key=KEY):
