@@ -157,6 +157,10 @@ drop(struct dropping *self, struct wc_error *err)
                        settings->node);
     /* The slot must go even while the target is down. */
     WC_TRY(drop_from_source(self, err));
+    /* It may have delivered to a file before, and left its rules in the state. */
+    struct wc_error passed;
+    if (!settings->force && drop_copy_record(settings, &passed) != WC_OK)
+        log_debug("%s", passed.message);
     if (found == WC_OK && self->node)
         found = drop_from_target(self, &lack);
     if (found == WC_OK)

@@ -22,6 +22,7 @@ struct hiding_table {
     struct table_def *def; /* the target's, and the excluded columns that rows have had */
     struct ruling *ruling; /* NULL if it has no rules */
     bool is_proven;
+    bool is_sharded; /* by --sharded-table */
     struct ruler ruler;
 
     /* Of the row at work. */
@@ -35,15 +36,16 @@ struct hiding_table {
 };
 
 struct hiding_table *
-hiding_table_new(const struct rules *rules, const char *schema, const char *name,
+hiding_table_new(const struct settings *settings, const char *schema, const char *name,
                  const struct table_def *target)
 {
     struct hiding_table *self = wc_alloc(sizeof *self);
-    self->rules = rules;
+    self->rules = settings->rules;
+    self->is_sharded = string_list_has(&settings->changefeed.sharded_tables, name);
     self->def = table_def_copy(target);
     text_replace(&self->def->schema, schema);
     text_replace(&self->def->name, name);
-    self->ruling = ruling_by_names(rules, self->def, PIN_NOTHING);
+    self->ruling = ruling_by_names(self->rules, self->def, PIN_NOTHING);
     return self;
 }
 
@@ -192,10 +194,11 @@ take_key_part(void *context, const struct json_member *member, struct wc_error *
         return put_value(self, self->def->primary[count - left], member, &self->key, err);
     for (size_t i = 0; i < self->def->column_count; i++)
         if (ruling_hiding(self->ruling, i) && wc_bytes_equal(cell_at(self, i)->raw, member->raw) &&
-            member->kind != JSON_NUMBER)
+            !self->is_sharded)
             return wc_fail(err, WC_CORRUPT,
                            "its key has the hidden column %s; put that in the target's primary "
-                           "key, and mask it with =hash",
+                           "key and mask it with =hash, or if the key starts with a shard, name "
+                           "the table with --sharded-table",
                            self->def->columns[i].name);
     json_key(&self->key, NULL);
     wc_buf_put(&self->key, member->raw.ptr, member->raw.len);

@@ -10,8 +10,8 @@
 
 struct hiding_table;
 
-/* schema and name are the source's. Borrows only rules. */
-struct hiding_table *hiding_table_new(const struct rules *rules, const char *schema,
+/* schema and name are the source's. Borrows only settings. */
+struct hiding_table *hiding_table_new(const struct settings *settings, const char *schema,
                                       const char *name, const struct table_def *target);
 
 /* Safe on NULL. */

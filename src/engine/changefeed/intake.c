@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "intake.h"
 #include "key_prefix.h"
+#include "model/rules/rules.h"
 #include "topic.h"
 #include "values.h"
 #include "walfmt/crc.h"
@@ -144,6 +145,9 @@ check_key_prefix(struct changefeed *changefeed, const struct mutation *mutation,
         return WC_OK;
     enum key_prefix prefix;
     WC_TRY(key_prefix_judge(mutation, len, &change->shapes[0]->def, &prefix, err));
+    /* The part that does not fit may be a hidden column's. */
+    bool hides = rules_hide(changefeed->staging->settings->rules);
+    struct wc_bytes key = hides ? wc_bytes_of("[...]") : mutation->key;
     if (prefix == PREFIX_HIDDEN)
         mark_set(changefeed, "sharded", mutation->table, "yes");
     if (prefix == PREFIX_ORDINARY ||
@@ -152,7 +156,7 @@ check_key_prefix(struct changefeed *changefeed, const struct mutation *mutation,
                        "table %s: the key does not fit the target's primary key; give that the "
                        "source's columns, in the same order, or if the key %.*s starts with a "
                        "shard or a region, name the table with --sharded-table",
-                       mutation->table, EXCERPT(mutation->key));
+                       mutation->table, EXCERPT(key));
     return WC_OK;
 }
 

@@ -435,8 +435,7 @@ rule_row(struct tables *tables, struct known *known, struct mutation *mutation,
          struct wc_error *err)
 {
     if (!known->hiding)
-        known->hiding =
-            hiding_table_new(tables->settings->rules, tables->schema, known->name, known->def);
+        known->hiding = hiding_table_new(tables->settings, tables->schema, known->name, known->def);
     return hiding_table_take(known->hiding, mutation, err);
 }
 

@@ -159,7 +159,7 @@ feed_open(struct feed *feed, struct wc_error *err)
     struct source_position *source_position = &feed->source_position;
     struct bound_output wanted;
     following->choice.database = feed->source->database_name;
-    WC_TRY(rules_load_for(settings, &feed->source->source_id, err));
+    WC_TRY(feed_load_rules(feed, err));
     WC_TRY(destination_name(settings, &following->choice, &wanted, err));
     if (settings->destination->is_database)
         WC_TRY(look_for_copies(feed, err));

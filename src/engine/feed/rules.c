@@ -1,7 +1,41 @@
 #include "rules.h"
 
+#include "engine/destination.h"
 #include "engine/rules/unproven.h"
 #include "feed.h"
+#include "state/database.h"
+#include "state/position_table.h"
+
+static void
+note_row(void *has_row, const struct position_row *row)
+{
+    (void)row;
+    *(bool *)has_row = true;
+}
+
+/* A slot's changes may go to a SQL target, though its copy went to a file and left the rules in the
+ * state. */
+enum wc_status
+feed_load_rules(struct feed *feed, struct wc_error *err)
+{
+    const struct settings *settings = feed->following->settings;
+    const struct source_id *source_id = &feed->source->source_id;
+    if (!feed->source->starts_at_copy || !settings->destination->is_database ||
+        settings->rules->is_recalled)
+        return rules_load_for(settings, source_id, err);
+    struct rule_home home;
+    bool knows_node = false;
+    WC_TRY(rules_open_home(settings, source_id, &home, err));
+    enum wc_status status = position_table_each(home.db, home.node, note_row, &knows_node, err);
+    if (status == WC_OK && !knows_node) {
+        db_close(home.db);
+        WC_TRY(state_open(settings, &home.db, err));
+    }
+    if (status == WC_OK)
+        status = rules_load(settings, home, err);
+    db_close(home.db);
+    return status;
+}
 
 enum wc_status
 feed_start_rules(struct feed *feed, struct wc_error *err)

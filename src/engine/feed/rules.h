@@ -7,6 +7,9 @@
 
 #include "walcap/source.h"
 
+/* Before any table has a ruling. */
+WC_MUST_CHECK enum wc_status feed_load_rules(struct feed *feed, struct wc_error *err);
+
 /* Before the sink is open: stores the rules, unless that is left to the source. */
 WC_MUST_CHECK enum wc_status feed_start_rules(struct feed *feed, struct wc_error *err);
 

@@ -10,6 +10,7 @@
 #include "model/rules/pins.h"
 #include "state/database.h"
 #include "state/position_table.h"
+#include "state/state.h"
 
 struct search {
     struct rule_home home;
@@ -111,6 +112,9 @@ rules_load_for(const struct settings *settings, const struct source_id *source_i
     enum wc_status status =
         settings->rules->is_recalled ? WC_OK : recall(settings, home, &has_note, err);
     db_close(home.db);
+    if (status == WC_FAILED && !settings->destination->is_database && !settings->state)
+        return wc_remedy(err,
+                         "a node's rules are read from there, unless --state names another place");
     WC_TRY(status);
     return rules_load(settings, (struct rule_home){0}, err);
 }
@@ -177,7 +181,10 @@ rules_store_for(const struct settings *settings, const struct source_id *source_
     if (settings->rules->count == 0 && !settings->rules->former)
         return WC_OK;
     WC_TRY(rules_open_home(settings, source_id, &home, err));
-    enum wc_status status = rules_store(settings, home, err);
+    bool is_in_source = !settings->destination->is_database && !settings->state && db_pg(home.db);
+    enum wc_status status = is_in_source ? state_check(db_pg(home.db), false, err) : WC_OK;
+    if (status == WC_OK)
+        status = rules_store(settings, home, err);
     db_close(home.db);
     if (status == WC_OK || status == WC_RETRY || settings->destination->is_database)
         return status;

@@ -144,6 +144,19 @@ measure_moment(struct wc_bytes text, struct measured *out)
     return clock < 0 || offset < 0 || fraction.len > 6 || text.len > 0 ? 0 : parts;
 }
 
+/* MySQL has dates such as 0000-00-00 and 2024-05-00, which come just before the next real one. */
+static bool
+measure_unreal_date(struct wc_bytes text, struct measured *out)
+{
+    int year = take_number(&text, 4, 4);
+    int month = take_byte(&text, '-') ? take_number(&text, 2, 2) : -1;
+    int day = take_byte(&text, '-') ? take_number(&text, 2, 2) : -1;
+    struct tm next = {
+        .tm_year = year - 1900, .tm_mon = month > 0 ? month - (day == 0) : 0, .tm_mday = 1};
+    *out = (struct measured){.seconds = timegm(&next), .micros = -1};
+    return year >= 0 && month >= 0 && day >= 0;
+}
+
 static bool
 measure_text(enum measure measure, struct wc_bytes text, struct measured *out)
 {
@@ -161,7 +174,8 @@ measure_text(enum measure measure, struct wc_bytes text, struct measured *out)
                                                                    : 0;
     return out->rank != 0 || (measure == BY_DECIMAL ? measure_decimal(text, out)
                               : measure == BY_FLOAT ? measure_float(text, out)
-                                                    : measure_moment(text, out) != 0);
+                                                    : measure_moment(text, out) != 0 ||
+                                                          measure_unreal_date(text, out));
 }
 
 #define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))

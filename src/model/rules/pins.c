@@ -1,5 +1,6 @@
 #include "model/rules/pins.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -71,10 +72,15 @@ key_of(const struct pin *pin)
     put_subject(pin->rule, &key);
     wc_buf_printf(&key, "%zu ", pin->slot);
     put_table(pin->table, &key);
+    size_t start = key.len;
     if (pin->name)
         wc_buf_printf(&key, " =%s", pin->name);
     else if (pin->number)
         wc_buf_printf(&key, " %u", pin->number);
+
+    /* MySQL's statements may spell a column in any case. */
+    for (size_t i = start; i < key.len && !pin->table.oid; i++)
+        key.ptr[i] = (uint8_t)tolower(key.ptr[i]);
     return wc_buf_text(&key);
 }
 

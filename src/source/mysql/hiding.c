@@ -152,12 +152,10 @@ hiding_take_rename(struct reader *reader, const struct known_table *table,
     return shifts;
 }
 
-enum wc_status
-hiding_hold_rename(struct reader *reader, const struct effect *effect, struct wc_error *err)
+static enum wc_status
+hold_rename(struct reader *reader, const struct effect *effect, const struct table_shape *shape,
+            struct wc_error *err)
 {
-    const struct table_shape *shape =
-        delivered_shape(known_find(&reader->catalog, effect->other->name));
-    shape = shape ? shape : &(struct table_shape){0};
     struct table_def *before =
         table_shape_define(shape, effect->table->schema, effect->table->name);
     struct table_def *after = table_shape_define(shape, effect->other->schema, effect->other->name);
@@ -167,6 +165,23 @@ hiding_hold_rename(struct reader *reader, const struct effect *effect, struct wc
     free(why);
     table_def_free(before);
     table_def_free(after);
+    return status;
+}
+
+enum wc_status
+hiding_hold_rename(struct reader *reader, const struct effect *effect, struct wc_error *err)
+{
+    const struct table_shape *shape =
+        delivered_shape(known_find(&reader->catalog, effect->other->name));
+    if (shape)
+        return hold_rename(reader, effect, shape, err);
+
+    /* Its resync too will take what no statement has named to be as it is now. */
+    struct known_tables present = {0};
+    enum wc_status status = known_read(&present, &reader->upstream, err);
+    if (status == WC_OK)
+        status = hold_rename(reader, effect, &known_edit(&present, effect->other->name)->now, err);
+    known_free(&present);
     return status;
 }
 

@@ -62,8 +62,12 @@ quoted_len(struct reader *reader)
     size_t len = WC_MIN(reader->statement_text.len, (size_t)MOST_QUOTED), plain = 0;
     if (!rules_hide(reader->upstream.settings->rules))
         return (int)len;
-    while (plain < len && (isalpha((unsigned char)text[plain]) || strchr(" _`.", text[plain])))
-        plain++;
+    for (bool in_name = false; plain < len; plain++) {
+        unsigned char c = (unsigned char)text[plain];
+        in_name = isalpha(c) || c == '_' || (in_name && isdigit(c));
+        if (!in_name && !strchr(" `.", c))
+            break;
+    }
     return (int)plain;
 }
 

@@ -266,10 +266,11 @@ has_new_pins(const struct table_builder *table_builder, const struct table *tabl
              const struct table_def *def)
 {
     struct ruling *ruling = ruling_new(table_builder->publisher->settings->rules, def, PIN_ALL);
-    bool differs = false;
+    const struct ruling *own = table->shape.ruling;
+    bool differs = (own ? own->filter_count : 0) != (ruling ? ruling->filter_count : 0);
     for (size_t i = 0, place = 0; i < table->shape.def.column_count; i++)
         if (table->shape.columns[i].has_values)
-            differs |= ruling_hiding(table->shape.ruling, i) != ruling_hiding(ruling, place++);
+            differs |= ruling_hiding(own, i) != ruling_hiding(ruling, place++);
     ruling_free(ruling);
     return differs;
 }

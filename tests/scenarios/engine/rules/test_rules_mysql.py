@@ -41,7 +41,7 @@ def test_mylogical_hides_what_fetch_hid_through_ddl_and_new_rules(source, target
     source.sql(
         "DELETE FROM person WHERE id = 1",
         "UPDATE person SET id = 20 WHERE id = 2",
-        "ALTER TABLE person RENAME COLUMN ssn TO tax, RENAME COLUMN email TO contact",
+        "ALTER TABLE person RENAME COLUMN ssn TO Tax, RENAME COLUMN email TO contact",
         f"INSERT INTO person (name, contact) VALUES ('d', '{SECRET}4')",
     )
     logs = [source.drain(*to).log]
@@ -117,7 +117,36 @@ def test_conditions_and_cascades_that_cannot_hold_are_refused(source, target):
     source.sql(
         "UPDATE t SET tenant = IF(tenant = 'a', 'b', 'a') WHERE id < 3",
         "INSERT INTO t VALUES (4, 'a', '0000-00-00'), (5, 'a', '2021-01-01')",
+        "INSERT INTO t VALUES (6, 'a', '2000-01-00'), (7, 'a', '2000-02-00'), (8, 'a', '2001-00-00')",
     )
     source.drain(*to)
     wanted = source.db.rows("SELECT id FROM t WHERE tenant = 'a' AND day > '2000-01-01'")
     assert sorted(row[:1] for row in target.dump("t", source.db.name)) == list(wanted)
+
+@on("postgresql")
+def test_a_rename_into_a_rule_resyncs_and_carries_nothing_hidden(source, target):
+    source.sql(
+        *SCHEMA,
+        "CREATE TABLE a (id int PRIMARY KEY, n int)", "INSERT INTO a VALUES (1, 7)",
+        "CREATE TABLE b (id int PRIMARY KEY, code int, note text)", "INSERT INTO b VALUES (1, 7, 'x')",
+        "CREATE TABLE kept_1 LIKE b",
+    )
+    rules = ("--mask", "*.email=hash", "--mask", "kept*.code=hash", "--mask", "person.ssn=null")
+    source.fetch(target, *rules, "--exclude-column", "kept*.note", *WITH_KEY, "--local-path", "files")
+    names = "".join(sum(target.rows("SELECT indexname FROM pg_indexes"), ()))
+    assert "by_name" in names and "by_ssn" not in names
+    source.sql("ALTER TABLE a RENAME COLUMN n TO email", "RENAME TABLE b TO kept_2")
+    log = source.drain("--target", target.uri, *WITH_KEY).log
+    assert target.dump("a", source.db.name) == [(1, hashed(7))]
+    assert target.dump("kept_2", source.db.name) == [(1, hashed(7))]
+    require_hidden(everything_in(target).lower(), log)
+
+    source.sql("CREATE TABLE c (id int PRIMARY KEY, code int, note text)", "INSERT c VALUES (2, 8, '')")
+    source.sql("RENAME TABLE c TO kept_3")
+    source.drain("--target", target.uri, *WITH_KEY)
+    assert target.dump("kept_3", source.db.name) == [(2, hashed(8))]
+
+    source.sql("ALTER TABLE person DROP loud", "ALTER TABLE person RENAME COLUMN ssn TO tax")
+    again = ("fetch", "--source", source.db.uri, "--target", target.uri, *WITH_KEY)
+    log = source.walcap.call(*again, "--table-handling", "truncate-if-exists", expect=1).log
+    assert "'person.ssn=null', which the node remembers, matches nothing now" in log

@@ -98,6 +98,17 @@ def test_a_file_stays_under_the_rules_of_its_fetch(walcap, db, format):
 
 
 @on("sqlite")
+def test_a_slot_keeps_its_rules_for_another_destination_than_its_copy(walcap, db, target):
+    db.sql(SCHEMA)
+    copy = fetch(walcap, "--format", "sql", *RULES, *WITH_KEY).text
+    target.sql("CREATE TABLE visit (id int PRIMARY KEY, email text, amount int)")
+    db.sql(f"INSERT INTO visit VALUES (9, '{SECRET}1@example.com', 9)")
+    drain(walcap, "--target", target.uri, *WITH_KEY)
+    assert target.dump("visit") == [(9, hashed(f"{SECRET}1@example.com"), 9)]
+    require_hidden(copy)
+
+
+@on("sqlite")
 def test_a_filter_needs_the_old_values_of_its_columns(walcap, db, target):
     db.sql(
         "CREATE TABLE t (id int PRIMARY KEY, tenant int); INSERT INTO t VALUES (1, 1), (2, 2)",
