@@ -52,6 +52,7 @@ struct tables {
     size_t member_count;
     size_t prefix_len; /* of its key: the parts before those that the target's has */
     struct wc_buf texts;
+    struct wc_buf ruled; /* its key and its columns, from tables_rule */
     const struct shape *shape;
     struct change change;
 };
@@ -108,6 +109,7 @@ tables_free(struct tables *tables)
         known_free(known);
     }
     wc_buf_free(&tables->texts);
+    wc_buf_free(&tables->ruled);
     free(tables->schema);
     free(tables);
 }
@@ -436,7 +438,17 @@ rule_row(struct tables *tables, struct known *known, struct mutation *mutation,
 {
     if (!known->hiding)
         known->hiding = hiding_table_new(tables->settings, tables->schema, known->name, known->def);
-    return hiding_table_take(known->hiding, mutation, err);
+    WC_TRY(hiding_table_take(known->hiding, mutation, err));
+
+    /* Binding the row may find a new definition, which frees what it is lent from. */
+    struct wc_buf *ruled = &tables->ruled;
+    ruled->len = 0;
+    wc_buf_reserve(ruled, 1);
+    wc_buf_put(ruled, mutation->key.ptr, mutation->key.len);
+    wc_buf_put(ruled, mutation->after.ptr, mutation->after.len);
+    mutation->key.ptr = ruled->ptr;
+    mutation->after.ptr = ruled->ptr + mutation->key.len;
+    return WC_OK;
 }
 
 enum wc_status

@@ -6,7 +6,7 @@ from binlogs import only
 from engines import on
 from hiding import SECRET, WITH_KEY, everything_in, hashed, require_hidden
 
-pytestmark = [pytest.mark.slow, only("mariadb")]
+pytestmark = [pytest.mark.slow, only("mariadb", "mysql")]
 
 SCHEMA = (
     "CREATE TABLE person (id int AUTO_INCREMENT PRIMARY KEY, name varchar(20),"
@@ -106,7 +106,8 @@ def test_conditions_and_cascades_that_cannot_hold_are_refused(source, target):
         *SCHEMA,
         "CREATE TABLE t (id int PRIMARY KEY, tenant varchar(9), day date)",
         "SET sql_mode = ''",
-        "INSERT INTO t VALUES (1, 'a', '2020-01-01'), (2, 'A', '2020-01-01'), (3, 'a', '0000-00-00')",
+        "INSERT INTO t VALUES (1, 'a', '2020-01-01'), (2, 'A', '2020-01-01')",
+        "INSERT INTO t VALUES (3, 'a', '0000-00-00')",
     )
     to = ("--target", target.uri, *WITH_KEY)
     assert "only =hash on both sides" in source.refusal(*to, "--mask", "person.id=hash")
@@ -117,22 +118,28 @@ def test_conditions_and_cascades_that_cannot_hold_are_refused(source, target):
     source.sql(
         "UPDATE t SET tenant = IF(tenant = 'a', 'b', 'a') WHERE id < 3",
         "INSERT INTO t VALUES (4, 'a', '0000-00-00'), (5, 'a', '2021-01-01')",
-        "INSERT INTO t VALUES (6, 'a', '2000-01-00'), (7, 'a', '2000-02-00'), (8, 'a', '2001-00-00')",
+        "INSERT INTO t VALUES (6, 'a', '2000-01-00'), (7, 'a', '2000-02-00')",
+        "INSERT INTO t VALUES (8, 'a', '2001-00-00')",
     )
     source.drain(*to)
     wanted = source.db.rows("SELECT id FROM t WHERE tenant = 'a' AND day > '2000-01-01'")
     assert sorted(row[:1] for row in target.dump("t", source.db.name)) == list(wanted)
 
+
 @on("postgresql")
 def test_a_rename_into_a_rule_resyncs_and_carries_nothing_hidden(source, target):
     source.sql(
         *SCHEMA,
-        "CREATE TABLE a (id int PRIMARY KEY, n int)", "INSERT INTO a VALUES (1, 7)",
-        "CREATE TABLE b (id int PRIMARY KEY, code int, note text)", "INSERT INTO b VALUES (1, 7, 'x')",
+        "CREATE TABLE a (id int PRIMARY KEY, n int)",
+        "INSERT INTO a VALUES (1, 7)",
+        "CREATE TABLE b (id int PRIMARY KEY, code int, note text)",
+        "INSERT INTO b VALUES (1, 7, 'x')",
         "CREATE TABLE kept_1 LIKE b",
     )
     rules = ("--mask", "*.email=hash", "--mask", "kept*.code=hash", "--mask", "person.ssn=null")
-    source.fetch(target, *rules, "--exclude-column", "kept*.note", *WITH_KEY, "--local-path", "files")
+    source.fetch(
+        target, *rules, "--exclude-column", "kept*.note", *WITH_KEY, "--local-path", "files"
+    )
     names = "".join(sum(target.rows("SELECT indexname FROM pg_indexes"), ()))
     assert "by_name" in names and "by_ssn" not in names
     source.sql("ALTER TABLE a RENAME COLUMN n TO email", "RENAME TABLE b TO kept_2")
@@ -141,7 +148,9 @@ def test_a_rename_into_a_rule_resyncs_and_carries_nothing_hidden(source, target)
     assert target.dump("kept_2", source.db.name) == [(1, hashed(7))]
     require_hidden(everything_in(target).lower(), log)
 
-    source.sql("CREATE TABLE c (id int PRIMARY KEY, code int, note text)", "INSERT c VALUES (2, 8, '')")
+    source.sql(
+        "CREATE TABLE c (id int PRIMARY KEY, code int, note text)", "INSERT c VALUES (2, 8, '')"
+    )
     source.sql("RENAME TABLE c TO kept_3")
     source.drain("--target", target.uri, *WITH_KEY)
     assert target.dump("kept_3", source.db.name) == [(2, hashed(8))]

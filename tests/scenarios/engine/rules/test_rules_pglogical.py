@@ -54,7 +54,10 @@ def test_pglogical_hides_what_fetch_hid_through_ddl_and_new_rules(walcap, db, ta
     logs.append(drain(walcap, *to).log)
     require_masked(db, target)
 
-    db.sql("ALTER TABLE later RENAME n TO email", f"ALTER TABLE other ADD email text DEFAULT '{SECRET}'")
+    db.sql(
+        "ALTER TABLE later RENAME n TO email",
+        f"ALTER TABLE other ADD email text DEFAULT '{SECRET}'",
+    )
     logs.append(drain(walcap, *to).log)
     assert target.dump("later") == [(1, hashed(7))]
     assert target.dump("other") == [(1, hashed(SECRET))]

@@ -72,7 +72,9 @@ def test_a_changefeed_is_staged_under_the_rules(walcap, target, tmp_path):
 def test_the_queue_of_a_webhook_gets_no_hidden_value(walcap, target):
     target.sql(ITEM, f"ALTER TABLE item ADD CHECK (email <> '{hashed(SECRET + '2')}')")
     flags = (*OPEN, *WITH_KEY, *ITEM_RULES, "--dlq-table-name", "rejected")
-    hook = Webhook(walcap, target.uri, f"/{target.value('SELECT current_database()')}/public", *flags).start()
+    hook = Webhook(
+        walcap, target.uri, f"/{target.value('SELECT current_database()')}/public", *flags
+    ).start()
     hook.send(body(item(1, 1), item(1, 2)))
     hook.send(resolved(2))
     hook.wait_until(lambda: target.dump("item"))
@@ -84,7 +86,9 @@ def test_the_queue_of_a_webhook_gets_no_hidden_value(walcap, target):
 @on_kafka
 @on("postgresql")
 def test_kafka_puts_a_plain_topic_under_rules(walcap, db, target, topics):
-    db.sql(SCHEMA, "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1), (2, 2)")
+    db.sql(
+        SCHEMA, "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1), (2, 2)"
+    )
     walcap.drain(*topics.sink(2), "--snapshot")
     db.sql(*WORK, "UPDATE t SET n = 3 - n; INSERT INTO t VALUES (3, 1), (4, 4)")
     db.sql("DELETE FROM t WHERE id > 2")
