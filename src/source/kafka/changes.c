@@ -75,6 +75,21 @@ prove_rules(const struct consumer *consumer, const struct event *event, struct w
 }
 
 static enum wc_status
+refuse_void_rows(const struct change *change, struct wc_error *err)
+{
+    const struct shape *before = change->shapes[0], *after = change->shapes[1];
+    if (!before || !after || change->flags & (CHANGE_RELOAD | CHANGE_JOINS | CHANGE_LEAVES) ||
+        !ruling_voids_rows(before->ruling, &before->def, after->ruling, &after->def))
+        return WC_OK;
+    return wc_fail(
+        err, WC_FAILED,
+        "DDL on %s changes what the rules make of its earlier rows, which this command "
+        "cannot read again; drop the tables, and apply the topics in a new --group, with "
+        "rules that hold under the earlier names too",
+        after->log_name);
+}
+
+static enum wc_status
 apply_schema(struct consumer *consumer, const struct event *event, struct wc_error *err)
 {
     struct table *tables[2];
@@ -91,7 +106,9 @@ apply_schema(struct consumer *consumer, const struct event *event, struct wc_err
         .shapes = shapes,
         .shape_count = 2,
     };
-    enum wc_status status = hand_over(consumer, event, &change, err);
+    enum wc_status status = refuse_void_rows(&change, err);
+    if (status == WC_OK)
+        status = hand_over(consumer, event, &change, err);
     for (size_t i = 0; i < 2; i++)
         if (tables[i])
             table_release(tables[i]);

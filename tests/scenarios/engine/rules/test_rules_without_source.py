@@ -126,3 +126,20 @@ def test_no_message_of_pglogical_has_what_its_fetch_hid(walcap, db, target, topi
     require_hidden(repr(topics.read("person") + topics.read("visit")))
     walcap.call(*topics.source(target.uri), *NOW)
     require_masked(db, target)
+
+
+@on_kafka
+@pytest.mark.slow
+@on("sqlite")
+def test_kafka_stops_where_a_rename_brings_earlier_rows_under_a_rule(walcap, db, target, topics):
+    db.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, a1 text, b text); INSERT INTO t VALUES (1, 'x', 'y')"
+    )
+    walcap.drain(*topics.sink(1), "--snapshot")
+    db.sql("ALTER TABLE t RENAME b TO a2")
+    walcap.drain(*topics.sink(1))
+    apply = (*topics.source(target.uri), *NOW, *WITH_KEY, "--mask", "t.a?=hash")
+    assert "under the earlier names too" in walcap.call(*apply, expect=1).log
+    target.sql("DROP TABLE t")
+    walcap.call(*apply, "--mask", "t.b=hash", "--group", f"{topics.prefix}-again")
+    assert target.dump("t") == [(1, hashed("x"), hashed("y"))]
