@@ -6,6 +6,7 @@ that by deselecting, and a test that uses `compare` or `oracle` needs 10 or late
 
 import signal
 import sys
+import zlib
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -24,6 +25,9 @@ def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="include the long runs")
     parser.addoption("--conda", action="store_true", help="include tests that need micromamba")
     parser.addoption("--java", action="store_true", help="include tests that need Java and Maven")
+    parser.addoption(
+        "--either-mysql", action="store_true", help="run a case on MySQL or on MariaDB, not on both"
+    )
     parser.addoption("--seeds", help="the generator's seeds, such as 7 or 1-1000")
 
 
@@ -61,13 +65,26 @@ def applies(item):
     return major in (allowed[-1:] if item.get_closest_marker("once") else allowed)
 
 
+def spare_twins(items):
+    """One of each two items that differ only in MySQL for MariaDB, and about half of each."""
+    by_id = {item.nodeid: item for item in items}
+    for name, item in by_id.items():
+        test, bracket, case = name.partition("[")
+        twin = by_id.get(test + bracket + case.replace("mariadb", "mysql"))
+        if twin and twin is not item:
+            yield (item, twin)[zlib.crc32(name.encode()) % 2]
+
+
 def pytest_collection_modifyitems(config, items):
-    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    left_out = {item for item in items if not applies(item)}
+    if config.getoption("--either-mysql"):
+        left_out.update(list(spare_twins(item for item in items if item not in left_out)))
+    config.hook.pytest_deselected(items=list(left_out))
     for item in items:
         if item.get_closest_marker("long"):
             item.add_marker(pytest.mark.timeout(3600))
     # In order of version, so that a worker needs one shared server at a time.
-    items[:] = sorted(filter(applies, items), key=major_of)
+    items[:] = sorted((item for item in items if item not in left_out), key=major_of)
 
 
 @pytest.fixture(scope="session")

@@ -83,8 +83,14 @@ WHILE_VACANT = {
 
 
 @on("postgresql")
-@pytest.mark.parametrize("way", ["created", "attached", "copied"])
-@pytest.mark.parametrize("change", WHILE_VACANT)
+@pytest.mark.parametrize(
+    ("change", "way"),
+    [
+        pytest.param(change, way, marks=[pytest.mark.long] * ((row + column) % 3 != 0))
+        for row, change in enumerate(WHILE_VACANT)
+        for column, way in enumerate(["created", "attached", "copied"])
+    ],
+)
 def test_a_parent_catches_up_with_its_next_partition(replica, change, way):
     replica.source.sql(
         "CREATE TABLE p(id int PRIMARY KEY, v int, w int NOT NULL) PARTITION BY RANGE (id)",
