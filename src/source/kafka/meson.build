@@ -13,6 +13,7 @@ if optional['kafka']
     'cursor.c',
     'group.c',
     'intake.c',
+    'mysql_columns.c',
     'row_builder.c',
     'topics.c',
   )

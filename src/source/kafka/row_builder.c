@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "config/remedy.h"
+#include "mysql_columns.h"
 
 /* A table with the columns that its last event had, in their order in the target. */
 struct known_table {
@@ -238,8 +239,15 @@ place_rows(struct row_builder *builder, struct known_table *known, struct event 
                 known->shape->log_name);
         return remedy_pass_and_recopy(err, known->shape->pattern);
     }
-    if (fits(builder, known->shape, &event, keyed))
+    bool is_retyped = mysql_columns_retype(known->described, &event.row);
+    is_retyped |= mysql_columns_retype(known->described, &event.key);
+    if (!is_retyped && fits(builder, known->shape, &event, keyed))
         return WC_OK;
+    const struct members *named = event.row.present ? &event.row : &event.key;
+    if (mysql_columns_rename(db_dialect(builder->target), known->described, named)) {
+        mysql_columns_retype(known->described, &event.row);
+        mysql_columns_retype(known->described, &event.key);
+    }
     WC_TRY(check_columns(known, &event.row, err));
     WC_TRY(check_columns(known, &event.key, err));
     lay_out(builder, known, &event, keyed);

@@ -94,3 +94,28 @@ def test_a_consumer_that_cannot_follow_says_so(source, target, topics):
     walcap.call(*apply)
     source.assert_equals(target, "p", "c")
     assert len(target.dump("g", schema)) == 3
+
+
+@only("mariadb")
+@on("postgresql")
+def test_names_and_values_that_postgresql_spells_otherwise(source, target, topics):
+    long, one, two = "c" * 64, "1" * 32, "a" * 32
+    source.sql(
+        "SET sql_mode = ''",
+        "CREATE TABLE p (ID binary(16) PRIMARY KEY, Day date, g point)",
+        f"CREATE TABLE c (id int PRIMARY KEY, {long} datetime, p binary(16),"
+        f" FOREIGN KEY (p) REFERENCES p (ID) {BOTH})",
+        f"INSERT INTO p VALUES (x'{one}', '2020-01-01', NULL), (x'{two}', 0, POINT(1, 2))",
+        f"INSERT INTO c VALUES (1, 0, x'{one}'), (2, 0, x'{two}')",
+    )
+    target.sql(
+        "CREATE EXTENSION postgis", "CREATE TABLE p (id uuid PRIMARY KEY, day date, g geometry)"
+    )
+    copy_to(topics, source)
+    source.sql(f"DELETE FROM p WHERE ID = x'{one}'", "UPDATE p SET g = POINT(3, 4)")
+    source.drain(*topics.sink(), *STATE)
+    source.walcap.call(*topics.source(target.uri), "--target-schema", "public", "--until", "now")
+    assert target.rows("SELECT replace(id::text, '-', ''), day::text, ST_AsText(g) FROM p") == [
+        (two, "-infinity", "POINT(3 4)")
+    ]
+    assert target.rows("SELECT id, at::text FROM c c(id, at)") == [(2, "-infinity")]
