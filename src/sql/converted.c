@@ -67,6 +67,16 @@ put_uuid(const uint8_t *digits, struct wc_buf *out)
     }
 }
 
+/* As Django and others keep a UUID in a CHAR(32). */
+static bool
+is_bare_uuid(struct wc_bytes text)
+{
+    bool all = text.len == UUID_DIGITS;
+    for (size_t i = 0; all && i < text.len; i++)
+        all = (uint8_t)(text.ptr[i] - '0') < 10 || (uint8_t)(text.ptr[i] - 'a') < 6;
+    return all;
+}
+
 /* What PostGIS gives a value that has none. */
 static uint32_t
 srid_of(const struct column_def *target)
@@ -108,6 +118,10 @@ put_converted(const struct column_def *source, const struct column_def *target,
         return false;
     if (has_date(source) && has_date(target) && is(text, zero_date_of(source))) {
         wc_buf_puts(out, "-infinity");
+        return true;
+    }
+    if (target->family == FAMILY_UUID && family_is_text(source->family) && is_bare_uuid(text)) {
+        put_uuid(text.ptr, out);
         return true;
     }
     if (source->family != FAMILY_BYTEA || text.len < strlen("\\x"))

@@ -49,7 +49,7 @@ print_checklist(const struct checklist *list, bool json)
         json_close(&out, '}');
     } else {
         for (const struct check *check = list->first; check; check = check->next)
-            report_line(&out, "%-9s%-18s%s",
+            report_line(&out, "%-9s%-17s %s",
                         check->outcome == CHECK_FAILED ? "FAILED" : outcomes[check->outcome],
                         check->name, check->message);
         report_line(&out, "%d ok, %d with a warning, %d failed", list->counts[CHECK_OK],

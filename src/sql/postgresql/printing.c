@@ -153,11 +153,16 @@ postgresql_bind_printing(struct db *db, struct binding *binding, struct wc_error
 
 /* Appends to an array's text, which has its opening brace already. */
 static void
-add_element(struct wc_buf *array, const struct wf_datum *row, size_t index)
+add_element(struct wc_buf *array, const struct wf_datum *row, const struct bound_column *column)
 {
-    if (!row || row[index].form != WF_TEXT)
+    if (!row || row[column->index].form != WF_TEXT)
         return;
-    struct wc_bytes text = row[index].bytes;
+    struct wc_bytes text = row[column->index].bytes;
+    struct wc_buf converted = {0};
+    bool is_meant_to_differ = put_converted(column->source, column->target, text, &converted);
+    wc_buf_free(&converted);
+    if (is_meant_to_differ)
+        return;
     wc_buf_puts(array, array->len > 1 ? ",\"" : "\"");
     for (size_t i = 0; i < text.len; i++) {
         if (text.ptr[i] == '"' || text.ptr[i] == '\\')
@@ -176,9 +181,9 @@ find_respelled(struct db *db, const struct bound_column *column, const struct wr
     wc_buf_putc(&array, '{');
     for (size_t i = 0; i < write->count; i++) {
         if (write->op != WRITE_DELETE && column->is_written)
-            add_element(&array, write->changes[i].new_row, column->index);
+            add_element(&array, write->changes[i].new_row, column);
         if (write->op != WRITE_INSERT && column->in_key)
-            add_element(&array, write->changes[i].key_row, column->index);
+            add_element(&array, write->changes[i].key_row, column);
     }
     wc_buf_putc(&array, '}');
     char *sql = wc_format("SELECT v FROM unnest($1::text[]) AS given(v)"
