@@ -326,6 +326,31 @@ misnamed_twin(const struct pass *pass, const struct schema_item *item)
     return is_ours && (moves || strcmp(item->label, old->label) != 0) ? old : NULL;
 }
 
+/* Whether the name that item is to get belongs to something that is to be renamed too. */
+static bool
+awaits_name(const struct pass *pass, const struct schema_item *item)
+{
+    EACH_ITEM (other, pass->sync->wanted) {
+        const struct schema_item *old = other->is_managed ? misnamed_twin(pass, other) : NULL;
+        if (old && other != item && strcmp(old->label, item->label) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Where two keys have swapped their names, as their tables may, one must give its name up first. */
+static bool
+step_aside(struct pass *pass, const struct schema_item *item)
+{
+    struct wc_error why;
+    if (item->kind != ITEM_PRIMARY_KEY || !item->twin || !awaits_name(pass, item))
+        return false;
+    char *sql = wc_format("%s TO walcap_%08x", item->twin->rename, item->twin->id);
+    bool is_done = PERFORM(pass, "rename", item, &why, sql);
+    free(sql);
+    return is_done;
+}
+
 static void
 rename_to(struct pass *pass, const struct schema_item *item, const struct schema_item *old)
 {
@@ -335,7 +360,7 @@ rename_to(struct pass *pass, const struct schema_item *item, const struct schema
     wc_buf_printf(&sql, moves ? "ALTER %s SET SCHEMA " : "%s TO ",
                   moves ? old->object : old->rename);
     dialect_put_name(db_dialect(pass->sync->target), moves ? item->space : item->label, &sql);
-    if (!PERFORM(pass, "rename", item, &why, wc_buf_text(&sql)))
+    if (!PERFORM(pass, "rename", item, &why, wc_buf_text(&sql)) && !step_aside(pass, item))
         refuse(pass, "rename", item);
     wc_buf_free(&sql);
 }

@@ -324,7 +324,7 @@ publish(struct slot_copy *self, const struct copy_view *look, struct wc_error *e
     for (size_t i = 0; i < look->table_count; i++)
         if (!publishable(self, &look->tables[i]))
             log_warning("%s.%s is copied, but no publication can have an unlogged table or a "
-                        "materialized view, so its changes will not follow",
+                        "materialized view, so the slot has none of its changes",
                         look->tables[i].def->schema, look->tables[i].def->name);
     return is_kept ? WC_OK : create_publication(self, look, err);
 }

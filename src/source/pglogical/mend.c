@@ -209,7 +209,8 @@ recall(struct mending *self, bool new_ones)
             log_info("resyncing %s.%s, as %s", named->schema, named->name, relation->doubt);
             entry->done = false;
             entry->rows = 0;
-            entry->replaces = def != NULL;
+            /* An unlogged table has been copied, though it was never published. */
+            entry->replaces = def || entry->was_empty;
         }
     }
 }

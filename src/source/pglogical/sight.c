@@ -219,6 +219,7 @@ struct reading {
     struct sight *sight;
     struct table_builder *builder;
     PGresult *facts;
+    bool is_standby;
 };
 
 /* The layouts and the facts are of the same tables, in the same order. */
@@ -255,10 +256,11 @@ add_table(void *context, struct layout *layout, struct wc_error *err)
     bool is_users = !pg_get_bool(facts, row, OF_EXTENSION) &&
                     !table_builder_is_repacks(reading->builder, table->def);
     table->is_captured = is_users && table_builder_captures(reading->builder, table->def);
-    table->is_wanted = is_users && table->is_logged && !table->is_partitioned &&
-                       sight->publication.keeps &&
-                       selection_takes(sight->publication.keeps, table->def);
-    if (table->is_wanted && !table->is_published)
+    bool is_kept = is_users && !table->is_partitioned && sight->publication.keeps &&
+                   selection_takes(sight->publication.keeps, table->def);
+    table->is_wanted = is_kept && table->is_logged;
+    /* A standby cannot read an unlogged table. */
+    if (is_kept && !table->is_published && (table->is_logged || !reading->is_standby))
         text_replace(&table->stamps.membership, LEVELLED);
     return WC_OK;
 }
@@ -268,7 +270,7 @@ read_tables(struct sight *sight, struct publisher *publisher, struct table_build
             struct wc_error *err)
 {
     struct pg *source = &publisher->source;
-    struct reading reading = {sight, builder, NULL};
+    struct reading reading = {sight, builder, NULL, publisher->server.standby};
     forget_tables(sight);
     WC_TRY(publisher_read_publication(publisher, &sight->publication, err));
     WC_TRY(table_builder_read_catalog(builder, err));

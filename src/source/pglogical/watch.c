@@ -157,6 +157,9 @@ judge_stamps(const struct watch *watch, struct relation *relation)
     if (is_refiled && (strcmp(then->columns, now->columns) != 0 ||
                        (relation->layout && !layout_same_shape(relation->layout, present->layout))))
         relation_doubt(relation, "its rows may have got new values, which pgoutput does not send");
+    /* The target's old rows need not fit the new columns. */
+    if (!present->is_logged && strcmp(then->columns, now->columns) != 0)
+        relation_doubt(relation, "it is unlogged, and its columns have changed");
     if (retyped)
         relation_doubt(relation, "column %s has another type", retyped);
     if (sight_has_changed_values(&watch->sight, present, then->types))
@@ -165,7 +168,8 @@ judge_stamps(const struct watch *watch, struct relation *relation)
         relation_doubt(relation, "it has joined the selected tables");
     /* It may have been unlogged meanwhile. And version 10 sends no TRUNCATE. */
     relation->is_refiled |=
-        is_refiled && (!present->is_listed || watch->publisher->server.version->number < 110000);
+        is_refiled && present->is_logged &&
+        (!present->is_listed || watch->publisher->server.version->number < 110000);
 }
 
 /* For a table that is new, or that the first release has stored. */
@@ -389,7 +393,10 @@ settle(struct watch *watch, struct wc_error *err)
     return status;
 }
 
-/* Puts in doubt the tables that no publication has: all, or those that have been written. */
+/*
+ * Puts in doubt the tables that no publication has: all, or those that have been written. The rows
+ * of unlogged ones are level_tables' concern.
+ */
 static enum wc_status
 doubt_unpublished(struct watch *watch, bool all, struct wc_error *err)
 {
@@ -399,7 +406,8 @@ doubt_unpublished(struct watch *watch, bool all, struct wc_error *err)
     EACH_RELATION (relation, &watch->relations) {
         const struct sighting *present = relation->present;
         char writes[24] = "";
-        if (!present || !present->is_captured || strcmp(present->stamps.membership, LEVELLED) != 0)
+        if (!present || !present->is_captured || !present->is_logged ||
+            strcmp(present->stamps.membership, LEVELLED) != 0)
             continue;
         enum wc_status status =
             pg_query_value(&watch->publisher->source, sql,

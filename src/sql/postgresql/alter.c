@@ -444,10 +444,18 @@ postgresql_alter(struct plan *plan, const struct alteration *alteration)
         return;
     if (plan->statements.count > planned)
         plan_emptying(plan, alteration, reach_of(plan, alteration));
-    /* Only a logged table is reloaded. A crash would take its rows, and leave their position. */
+    /*
+     * A crash would take an unlogged table's rows, and leave their position. One that refers to
+     * another such table cannot be logged, and so is not on the source either.
+     */
     if (target_has_row(
             plan, "pg_class",
-            plan_text(plan, "oid = %u AND relpersistence = 'u'", alteration->target->oid)))
+            plan_text(
+                plan,
+                "oid = %1$u AND relpersistence = 'u' AND NOT EXISTS (SELECT FROM pg_constraint k"
+                " JOIN pg_class p ON p.oid = confrelid WHERE conrelid = %1$u AND p.oid <> %1$u AND "
+                "p.relpersistence = 'u')",
+                alteration->target->oid)))
         plan_add(plan, "ALTER TABLE %s SET LOGGED", alteration->table);
 }
 

@@ -333,3 +333,47 @@ def test_unpublished_columns_are_named_and_never_dropped(walcap, db, cluster):
     db.sql(f"ALTER PUBLICATION {QUOTED} SET TABLE t")
     drain(walcap, "--target", target.dsn)
     assert contents(target) == contents(db)
+
+
+UNLOGGED = "CREATE UNLOGGED TABLE {0}(id int PRIMARY KEY); INSERT INTO {0} VALUES (1), (2)"
+
+
+def test_the_ddl_of_unlogged_tables_is_followed(walcap, db, cluster):
+    target = cluster.create_database()
+    db.sql(*map(UNLOGGED.format, ["altered", "renamed", "dropped", "logged"]))
+    db.sql(UNLOGGED.format("parent"), "ALTER TABLE altered ADD up int REFERENCES parent")
+    walcap.call("fetch", "--target", target.dsn, *FETCH_NAMES)
+    db.sql(
+        UNLOGGED.format("late"),
+        "TRUNCATE altered; ALTER TABLE altered ADD n int NOT NULL",
+        "INSERT INTO altered VALUES (3, 1, 3)",
+        "ALTER TABLE renamed RENAME TO other; DELETE FROM other WHERE id = 1",
+        "DROP TABLE dropped",
+        "ALTER TABLE logged ADD n int DEFAULT 7, SET LOGGED; UPDATE logged SET id = 3 WHERE id = 1",
+    )
+    drain(walcap, "--target", target.dsn)
+    assert contents(target) == contents(db)
+    unlogged = "SELECT relname FROM pg_class WHERE relpersistence = 'u' ORDER BY 1"
+    assert target.rows(unlogged) == db.rows(unlogged)
+
+
+def test_a_copied_unlogged_table_joins_the_users_publication(walcap, db, cluster):
+    target = cluster.create_database()
+    db.sql(UNLOGGED.format("t"), f"CREATE PUBLICATION {QUOTED} FOR ALL TABLES")
+    walcap.call("fetch", "--target", target.dsn, *FETCH_NAMES)
+    db.sql("ALTER TABLE t SET LOGGED", "UPDATE t SET id = 3 WHERE id = 1")
+    drain(walcap, "--target", target.dsn)
+    assert contents(target) == contents(db)
+
+
+def test_primary_keys_swap_their_names(walcap, db, target):
+    db.sql("CREATE TABLE u(id int PRIMARY KEY)")
+    drain(walcap, "--target", target.dsn)
+    db.sql(
+        "ALTER INDEX t_pkey RENAME TO passing; ALTER INDEX u_pkey RENAME TO t_pkey;"
+        " ALTER INDEX passing RENAME TO u_pkey"
+    )
+    drain(walcap, "--target", target.dsn)
+    names = "SELECT conname FROM pg_constraint WHERE conrelid = 'u'::regclass AND contype = 'p'"
+    assert target.value(names) == "t_pkey"
+    assert target.value(names.replace("'u'", "'t'")) == "u_pkey"
