@@ -120,6 +120,16 @@ name_fits(const struct dialect *dialect, const char *name, const char *found, bo
 }
 
 int
+column_spelled(const struct dialect *dialect, const struct table_def *table, const char *name)
+{
+    int found = table_def_find(table, name);
+    for (size_t i = 0; i < table->column_count && found < 0; i++)
+        if (name_fits(dialect, name, table->columns[i].name, true))
+            found = (int)i;
+    return found;
+}
+
+int
 column_for(const struct dialect *dialect, const struct table_def *source,
            const struct column_def *column, const struct table_def *target)
 {

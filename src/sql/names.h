@@ -8,6 +8,9 @@
 enum { ALIAS_NODE = -1 };
 #define ALIAS_PART "alias"
 
+/* It starts as the names of walcap's other indexes do, which SQLite's tables need not keep. */
+#define CASCADE_INDEX_PREFIX "walcap_key_cascade_"
+
 /*
  * name, if the engine takes one so long; else its start and a digest of all of it. The caller frees
  * the result, as it does the next two.
@@ -32,6 +35,9 @@ WC_MUST_CHECK enum wc_status db_load_aliases(struct db *db, struct wc_error *err
 /* Whether found is name, or what walcap or the server makes of it where it is too long. */
 bool name_fits(const struct dialect *dialect, const char *name, const char *found,
                bool ignores_case);
+
+/* The column for a name out of a MySQL statement, which may spell it in any case; else -1. */
+int column_spelled(const struct dialect *dialect, const struct table_def *table, const char *name);
 
 /*
  * The target's column for one of the source's; else -1. One whose name only fits is taken if there

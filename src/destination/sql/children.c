@@ -6,18 +6,15 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #include "base/clock.h"
 #include "base/entries.h"
 #include "base/log.h"
 #include "postgres/pg.h"
 #include "sql/ddl/schema.h"
+#include "sql/names.h"
 
 enum { MOST_WEIGHTS = 100000 };
-
-/* It starts as the names of walcap's other indexes do, which SQLite's tables need not keep. */
-#define INDEX_PREFIX "walcap_key_cascade_"
 
 struct weight {
     struct wc_buf text; /* the collation, a space and the text */
@@ -122,16 +119,6 @@ child_table_find(struct connection *connection, const char *schema, const char *
     return WC_OK;
 }
 
-int
-column_place(const struct table_def *def, const char *name)
-{
-    int place = table_def_find(def, name);
-    for (size_t i = 0; place < 0 && i < def->column_count; i++)
-        if (strcasecmp(def->columns[i].name, name) == 0)
-            place = (int)i;
-    return place;
-}
-
 static void
 choose_comparison(const struct child_table *child, const char *collation, struct key_column *column)
 {
@@ -151,13 +138,15 @@ lookup_open(struct connection *connection, const struct foreign_key *key,
             const struct child_table *child, const struct table_def *parent, struct lookup *out,
             struct wc_error *err)
 {
+    const struct dialect *dialect = db_dialect(connection->db);
     const struct table_def *target = binding_target(child->binding);
     *out = (struct lookup){connection, key, child, .width = key->columns.count};
     if (out->width > MOST_KEY_COLUMNS)
         return wc_fail(err, WC_CORRUPT, "it has more columns than any index");
     for (size_t i = 0; i < out->width; i++) {
-        int place = column_place(target, key->columns.items[i]);
-        int parent_place = parent ? column_place(parent, key->parent_columns.items[i]) : 0;
+        int place = column_spelled(dialect, target, key->columns.items[i]);
+        int parent_place =
+            parent ? column_spelled(dialect, parent, key->parent_columns.items[i]) : 0;
         if (place < 0 || parent_place < 0)
             return wc_fail(err, WC_FAILED,
                            "the target's table for %s has no column %s; add it there, or give it "
@@ -472,7 +461,8 @@ lookup_index(struct lookup *lookup, struct wc_error *err)
         put_column(dialect, &lookup->columns[i], is_expression, &parts);
         folds |= is_expression;
     }
-    char *name = wc_format(INDEX_PREFIX "%08" PRIx32, (uint32_t)digest_of(wc_buf_bytes(&parts)));
+    char *name =
+        wc_format(CASCADE_INDEX_PREFIX "%08" PRIx32, (uint32_t)digest_of(wc_buf_bytes(&parts)));
     enum wc_status status = db_query(db, dialect->index_columns_sql,
                                      dialect->has_schemas ? PG_PARAMS(target->name, target->schema)
                                                           : PG_PARAMS(target->name),

@@ -23,9 +23,6 @@ WC_MUST_CHECK enum wc_status child_table_find(struct connection *connection, con
 /* Frees what a connection has of this module. With closes, its weights too. */
 void children_forget(struct connection *connection, bool closes);
 
-/* -1 if it has no column of that name, in any case. */
-int column_place(const struct table_def *def, const char *name);
-
 /* A foreign key on the target, and a set of values for it. */
 struct lookup {
     struct connection *connection;

@@ -11,6 +11,7 @@
 #include "children.h"
 #include "dlq.h"
 #include "model/selection.h"
+#include "sql/names.h"
 
 enum {
     KEYS_AT_ONCE = 400,
@@ -78,12 +79,14 @@ refuse_queued(const char *id, struct wc_error *err)
 
 /* Fills row from the JSON object of a queue's entry, whose tree it borrows from. */
 static void
-read_entry_row(const struct table_def *def, yajl_val object, struct wf_datum *row)
+read_entry_row(const struct step *step, yajl_val object, struct wf_datum *row)
 {
+    const struct dialect *dialect = db_dialect(step->propagation->connection->db);
+    const struct table_def *def = target_of(step);
     for (size_t i = 0; i < def->column_count; i++)
         row[i] = (struct wf_datum){.form = WF_NULL};
     for (size_t i = 0; YAJL_IS_OBJECT(object) && i < object->u.object.len; i++) {
-        int place = column_place(def, object->u.object.keys[i]);
+        int place = column_spelled(dialect, def, object->u.object.keys[i]);
         const char *text = json_scalar(object->u.object.values[i]);
         if (place >= 0 && text)
             row[place] = (struct wf_datum){wc_bytes_of(text), WF_TEXT};
@@ -108,7 +111,7 @@ check_entry(struct step *step, char *const *entry, struct wc_error *err)
     struct wf_datum *row = wc_alloc(def->column_count * sizeof *row);
     const struct sought *parent;
     yajl_val tree = json_parse(entry[ENTRY_ROW]);
-    read_entry_row(def, tree, row);
+    read_entry_row(step, tree, row);
     enum wc_status status = lookup_match(&step->lookup, row, false, &parent, err);
     yajl_tree_free(tree);
     free(row);
@@ -148,7 +151,7 @@ check_not_queued(const struct step *step, const struct wf_datum *row, struct wc_
     for (size_t at = 0; at < step->queued.count; at += 2) {
         struct wf_datum *key = wc_alloc(def->column_count * sizeof *key);
         yajl_val tree = json_parse(step->queued.items[at + 1]);
-        read_entry_row(def, tree, key);
+        read_entry_row(step, tree, key);
         bool is_same = true;
         for (size_t i = 0; i < def->column_count; i++)
             is_same &= key[i].form != WF_TEXT || !differ(key[i], row[i]);

@@ -105,28 +105,20 @@ tick(struct carrying *self)
         self->plan.status = self->carry->tick(self->carry->context, self->plan.err);
 }
 
-/* All selected tables are read, as a foreign key may refer to any. The chosen ones come first. */
 static void
 read_tables(struct carrying *self)
 {
-    const struct carry *carry = self->carry;
     struct table_names names = {0};
     struct plan *source = &self->source;
-    size_t chosen = 0;
     source->status = db_list_tables(source->db, add_name, &names, source->err);
     self->tables =
         plan_keep(&self->plan, wc_alloc((names.tables.count + 1) * sizeof *self->tables));
-    for (int is_chosen = 1; is_chosen >= 0; is_chosen--) {
-        chosen = self->count;
-        for (size_t i = 0; i < names.tables.count && source->status == WC_OK; i++) {
-            const char *schema = names.schemas.items[i], *name = names.tables.items[i];
-            if ((!carry->tables || string_list_has(carry->tables, name)) == is_chosen &&
-                selection_takes_name(carry->settings, schema, name))
-                read_table(self, schema, name);
-            tick(self);
-        }
+    for (size_t i = 0; i < names.tables.count && source->status == WC_OK; i++) {
+        const char *schema = names.schemas.items[i], *name = names.tables.items[i];
+        if (selection_takes_name(self->carry->settings, schema, name))
+            read_table(self, schema, name);
+        tick(self);
     }
-    self->count = chosen;
     table_names_free(&names);
 }
 

@@ -6,16 +6,14 @@
 #ifndef WALCAP_ENGINE_CARRY_CARRY_H
 #define WALCAP_ENGINE_CARRY_CARRY_H
 
-#include "base/string_list.h"
 #include "sql/ddl/schema.h"
 
 struct carry {
     const struct settings *settings;
     int64_t node;
     struct db *target;
-    bool copies_all;                  /* else only counters that the target has are set */
-    const struct string_list *tables; /* by the source's names; NULL for all that are selected */
-    bool names_all;                   /* that is left out, and not only what is new */
+    bool copies_all; /* else only counters that the target has are set */
+    bool names_all;  /* that is left out, and not only what is new */
     bool analyzes;
     bool rechecks; /* the foreign keys that are there, which a replica's writes have passed by */
 

@@ -216,6 +216,21 @@ claim(struct keys *self, const struct carried *table, const char *const *key,
     return stands;
 }
 
+/* An index that walcap made for cascades gives way to the source's, as users may drop it. */
+static bool
+is_stand_in(const struct keys *self, const struct carried *table, const char *const *key)
+{
+    size_t count;
+    const struct wanted *wanted = wanted_in(self, &count);
+    if (strncmp(key[KEY_NAME], CASCADE_INDEX_PREFIX, strlen(CASCADE_INDEX_PREFIX)) != 0)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (wanted[i].table == table && !wanted[i].computes &&
+            same(wanted[i].shape, key[KEY_SHAPE]))
+            return true;
+    return false;
+}
+
 /* The foreign keys that need a stale index go with it, and return if another serves them. */
 static void
 drop_dependents(struct keys *self, const struct answer *found, const struct carried *table,
@@ -259,6 +274,10 @@ drop_unwanted(struct keys *self)
         struct schema_row *row = key_row(record, key);
         if (row)
             row->is_seen = true;
+        if (is_stand_in(self, table, key)) {
+            carrying_attempt(carrying, table, key[KEY_NAME], key[KEY_DROP], NULL, NULL);
+            continue;
+        }
         if (!table || claim(self, table, key, row) || !row)
             continue;
         if (!is_true(key[KEY_IS_FOREIGN]))

@@ -9,7 +9,9 @@
 #include "engine/copy/links.h"
 #include "engine/copy/pass.h"
 #include "engine/destination.h"
+#include "engine/schema/lookup.h"
 #include "feed.h"
+#include "sql/names.h"
 #include "state/database.h"
 
 static bool
@@ -34,7 +36,7 @@ feed_open_state(const struct feed *feed, struct db **out, int64_t *node, struct 
 }
 
 struct tying {
-    const char *schema;
+    struct lookup tables; /* the source's names, by the target's */
     struct string_list *pairs;
 };
 
@@ -42,16 +44,32 @@ static void
 add_tie(void *context, const struct table_link *link)
 {
     const struct tying *tying = context;
-    if (!link->is_key || strcmp(link->schemas[0], tying->schema) != 0 ||
-        strcmp(link->schemas[1], tying->schema) != 0)
+    const char *child = lookup_get_name(&tying->tables, link->schemas[0], link->names[0]);
+    const char *parent = lookup_get_name(&tying->tables, link->schemas[1], link->names[1]);
+    if (!link->is_key || !child || !parent)
         return;
-    string_list_add(tying->pairs, link->names[0]);
-    string_list_add(tying->pairs, link->names[1]);
+    string_list_add(tying->pairs, child);
+    string_list_add(tying->pairs, parent);
+}
+
+static enum wc_status
+read_ties(struct db *db, const char *schema, const struct string_list *tables,
+          struct string_list *pairs, struct wc_error *err)
+{
+    struct tying tying = {.pairs = pairs};
+    for (size_t i = 0; i < tables->count; i++) {
+        char *name = db_table_for(db, schema, tables->items[i]);
+        *lookup_at_name(&tying.tables, schema, name) = tables->items[i];
+        free(name);
+    }
+    enum wc_status status = links_read(db, add_tie, &tying, err);
+    lookup_release(&tying.tables, false);
+    return status;
 }
 
 enum wc_status
-feed_read_ties(const struct feed *feed, const char *schema, struct string_list *pairs,
-               struct wc_error *err)
+feed_read_ties(const struct feed *feed, const char *schema, const struct string_list *tables,
+               struct string_list *pairs, struct wc_error *err)
 {
     if (!applies(feed))
         return WC_OK;
@@ -60,14 +78,14 @@ feed_read_ties(const struct feed *feed, const char *schema, struct string_list *
     WC_TRY(open_target(feed, &db, err));
     enum wc_status status = db_act_as_replica(db, &is_replica, err);
     if (status == WC_OK && !is_replica && db_dialect(db)->checks_foreign_keys)
-        status = links_read(db, add_tie, &(struct tying){db_schema_for(db, schema), pairs}, err);
+        status = read_ties(db, db_schema_for(db, schema), tables, pairs, err);
     db_close(db);
     return status;
 }
 
 enum wc_status
-feed_describe(const struct feed *feed, const char *schema, const char *name, struct table_def **out,
-              struct wc_error *err)
+feed_describe(const struct feed *feed, const char *schema, const char *name,
+              const struct string_list *columns, struct table_def **out, struct wc_error *err)
 {
     *out = NULL;
     if (!applies(feed))
@@ -75,6 +93,11 @@ feed_describe(const struct feed *feed, const char *schema, const char *name, str
     struct db *db;
     WC_TRY(open_target(feed, &db, err));
     enum wc_status status = db_describe(db, db_schema_for(db, schema), name, out, err);
+    for (size_t i = 0; status == WC_OK && i < columns->count; i++) {
+        int at = column_spelled(db_dialect(db), *out, columns->items[i]);
+        if (at >= 0)
+            text_replace(&(*out)->columns[at].name, columns->items[i]);
+    }
     db_close(db);
     return status == WC_MISSING ? WC_OK : status;
 }

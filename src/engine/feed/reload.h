@@ -11,14 +11,18 @@
 WC_MUST_CHECK enum wc_status feed_open_state(const struct feed *feed, struct db **out,
                                              int64_t *node, struct wc_error *err);
 
-/* Adds both tables of each foreign key that fires on a SQL target, among those for schema. */
+/* Adds both tables of each foreign key that fires on a SQL target, among the source's tables. */
 WC_MUST_CHECK enum wc_status feed_read_ties(const struct feed *feed, const char *schema,
+                                            const struct string_list *tables,
                                             struct string_list *pairs, struct wc_error *err);
 
-/* The table as a SQL target has it, which the caller frees; else NULL. */
+/*
+ * The table as a SQL target has it, which the caller frees; else NULL. A column that stands for one
+ * of the source's columns has that one's name.
+ */
 WC_MUST_CHECK enum wc_status feed_describe(const struct feed *feed, const char *schema,
-                                           const char *name, struct table_def **out,
-                                           struct wc_error *err);
+                                           const char *name, const struct string_list *columns,
+                                           struct table_def **out, struct wc_error *err);
 
 struct reshape_step {
     const struct table_def *before; /* one of these may be NULL */

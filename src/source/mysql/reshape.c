@@ -157,6 +157,26 @@ complete_held(struct known_table *table, const struct table_shape *present,
     }
 }
 
+/* The present names come last, so that a column keeps its name unless the source has changed it. */
+static enum wc_status
+complete_by_target(struct reader *reader, struct known_table *table,
+                   const struct table_shape *present, struct wc_error *err)
+{
+    struct string_list names = {0};
+    struct table_def *target;
+    for (size_t i = 0; i < table->held.count; i++)
+        string_list_add(&names, table->held.columns[i].name);
+    for (size_t i = 0; i < present->count; i++)
+        string_list_add(&names, present->columns[i].name);
+    enum wc_status status =
+        feed_describe(reader->feed, reader->upstream.database, table->name, &names, &target, err);
+    if (status == WC_OK)
+        complete_held(table, present, target);
+    table_def_free(target);
+    string_list_free(&names);
+    return status;
+}
+
 static void
 adopt_shape(struct known_table *table, const struct table_shape *present)
 {
@@ -189,12 +209,8 @@ reshape_before_rows(struct reader *reader, struct known_table *table,
                     const struct table_shape *present, struct wc_error *err)
 {
     known_edit(&reader->catalog, table->name);
-    if (!table->is_new && !table->held.is_whole) {
-        struct table_def *target;
-        WC_TRY(feed_describe(reader->feed, reader->upstream.database, table->name, &target, err));
-        complete_held(table, present, target);
-        table_def_free(target);
-    }
+    if (!table->is_new && !table->held.is_whole)
+        WC_TRY(complete_by_target(reader, table, present, err));
     adopt_shape(table, present);
     struct table_shape shape = {0};
     table_shape_copy(&shape, &table->now);

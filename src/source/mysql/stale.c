@@ -89,6 +89,18 @@ mark_children(struct reader *reader, const char *name)
     }
 }
 
+static enum wc_status
+read_ties(const struct reader *reader, struct string_list *ties, struct wc_error *err)
+{
+    struct string_list names = {0};
+    for (const struct known_table *table = reader->catalog.tables; table; table = table->hh.next)
+        string_list_add(&names, table->name);
+    enum wc_status status =
+        feed_read_ties(reader->feed, reader->upstream.database, &names, ties, err);
+    string_list_free(&names);
+    return status;
+}
+
 enum wc_status
 stale_spread(struct reader *reader, struct wc_error *err)
 {
@@ -97,13 +109,13 @@ stale_spread(struct reader *reader, struct wc_error *err)
     if (reader->catalog.has_stale && reader->group.has_statement)
         mark_children(reader, NULL);
     if (untied->count > 0 && reader->catalog.changed)
-        status = feed_read_ties(reader->feed, reader->upstream.database, &ties, err);
+        status = read_ties(reader, &ties, err);
     /* The list grows meanwhile. */
     for (size_t at = 0; at < untied->count; at++) {
         const char *name = untied->items[at];
         mark_children(reader, name);
         for (size_t i = 0; i < ties.count; i++)
-            if (strcasecmp(ties.items[i], name) == 0)
+            if (strcmp(ties.items[i], name) == 0)
                 mark_tied(reader, name, ties.items[i ^ 1], "on the target ties it to");
     }
     string_list_free(untied);

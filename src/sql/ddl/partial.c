@@ -4,15 +4,11 @@
 #include "internal.h"
 #include "sql/names.h"
 
-/* MySQL's statements may spell a column in any case. */
 static const struct column_def *
 find_column(const struct plan *plan, const struct table_def *table, const char *name)
 {
-    int exact = table_def_find(table, name);
-    for (size_t i = 0; i < table->column_count && exact < 0; i++)
-        if (name_fits(plan->dialect, name, table->columns[i].name, true))
-            return &table->columns[i];
-    return exact < 0 ? NULL : &table->columns[exact];
+    int at = column_spelled(plan->dialect, table, name);
+    return at < 0 ? NULL : &table->columns[at];
 }
 
 static void

@@ -1,5 +1,6 @@
 /* ALTER TABLE for PostgreSQL and CockroachDB, where a column may belong to a table's parent. */
 #include "ddl.h"
+#include "sql/names.h"
 
 /* The table and those above it, the topmost first, with what each has of one column. */
 static const char ABOVE_SQL[] =
@@ -251,6 +252,23 @@ change_null(struct plan *plan, const struct alteration *alteration, const struct
         pass_not_null_up(plan, alteration, step);
 }
 
+/* One that folds a column's text fits no other type. The next cascade makes it again. */
+static void
+drop_cascade_indexes(struct plan *plan, const struct table_def *target,
+                     const struct column_def *column)
+{
+    static const char sql[] =
+        "SELECT DISTINCT relname FROM pg_depend JOIN pg_class i ON i.oid = objid JOIN pg_index ON "
+        "indexrelid = objid"
+        " WHERE classid = 'pg_class'::regclass AND refclassid = classid AND refobjid = $1::oid"
+        " AND refobjsubid = $2::int AND indexprs IS NOT NULL AND relname ~ '^" CASCADE_INDEX_PREFIX
+        "'";
+    struct answer indexes = ask_target(
+        plan, 1, sql, PG_PARAMS(oid_of(plan, target), plan_text(plan, "%u", column->number)));
+    for (size_t i = 0; i < indexes.count; i++)
+        plan_add(plan, "DROP INDEX %s", plan_table(plan, target->schema, indexes.rows[i][0]));
+}
+
 static void
 retype(struct plan *plan, const struct alteration *alteration, const struct step *step,
        const struct alter_style *style)
@@ -265,6 +283,8 @@ retype(struct plan *plan, const struct alteration *alteration, const struct step
         plan_add(plan, "%s TYPE %s", alter, step->type);
         return;
     }
+    if (asks_catalog(plan))
+        drop_cascade_indexes(plan, alteration->target, step->target);
     /* USING does not reach the default. */
     if (ask_target(plan, 1, sql,
                    PG_PARAMS(oid_of(plan, alteration->target),

@@ -5,6 +5,7 @@
 #include "dialect.h"
 #include "sql/ddl/internal.h"
 #include "sql/ddl/sequences.h"
+#include "sql/names.h"
 
 /* The first of the words that is outside quotes in sql; else NULL. */
 static const char *
@@ -83,7 +84,7 @@ drop_indexes(struct plan *plan, const struct alteration *alteration, struct stri
 {
     static const char sql[] =
         "SELECT l.name FROM pragma_index_list($1) l, pragma_index_info(l.name) c"
-        " WHERE l.origin = 'c' AND (c.name = $2 OR l.name GLOB 'walcap_key_cascade_*')";
+        " WHERE l.origin = 'c' AND (c.name = $2 OR l.name GLOB '" CASCADE_INDEX_PREFIX "*')";
     for (size_t i = 0; i < alteration->count; i++) {
         if (!is_dropped(&alteration->steps[i]))
             continue;

@@ -69,6 +69,7 @@ BECOMES = {
 class Generator:
     def __init__(self, db, seed, *, is_lax):
         """A lax one also stores what no MySQL target takes, such as an ENUM's empty string."""
+        self.makes_foreign_keys = False
         self.is_lax = is_lax
         self.ignore = "IGNORE" * is_lax
         self.db = db
@@ -92,7 +93,8 @@ class Generator:
         return False
 
     def name(self, letter):
-        return f"{letter}{next(self.numbers)}"
+        """Some have capitals, and some are too long for PostgreSQL."""
+        return f"{letter}{next(self.numbers)}{self.pick(['', '', '_Up', '_Up' + 'ж' * 31])}"
 
     def tables(self):
         return sorted(row[0] for row in self.db.rows("SHOW TABLES") if row[0][0] == "t")
@@ -195,6 +197,9 @@ class Generator:
         a, b = self.other(columns), self.other(columns)
         return f"RENAME COLUMN {a} TO {b}, RENAME COLUMN {b} TO {a}"
 
+    def counter(self):
+        return self.pick(["", "AUTO_INCREMENT"])
+
     def option(self, columns):
         return self.pick(
             [
@@ -202,8 +207,10 @@ class Generator:
                 f"COMMENT 'x' COLLATE = {self.pick(CHARSETS)}_bin",
                 # To utf16, MariaDB would garble the labels of an ENUM.
                 f"CONVERT TO CHARACTER SET {self.pick(CHARSETS[:-1])}",
-                f"ADD INDEX ({self.other(columns)})",
-                "MODIFY id bigint NOT NULL",
+                f"ADD {self.pick(['INDEX', 'UNIQUE'])} {self.pick('ijk')} ({self.other(columns)})",
+                f"ADD INDEX {self.pick('ijk')} ({self.other(columns)}(2), id)",
+                f"DROP INDEX {self.pick('ijk')}",
+                f"MODIFY id bigint {self.pick(['', 'unsigned'])} NOT NULL {self.counter()}",
                 "FORCE",
             ]
         )
@@ -231,6 +238,19 @@ class Generator:
             )
         )
 
+    def link(self, table):
+        """Gives the table a foreign key that cascades, and changes the parent."""
+        parent, column = self.pick(self.tables()), self.name("c")
+        actions = [self.pick(["CASCADE", "SET NULL"]) for _ in range(2)]
+        if self.makes_foreign_keys and self.run(
+            f"ALTER TABLE {table} ADD {column} {self.columns(parent)['id'][1]},"
+            f" ADD CONSTRAINT f{next(self.numbers)} FOREIGN KEY ({column}) REFERENCES {parent} (id)"
+            f" ON DELETE {actions[0]} ON UPDATE {actions[1]}",
+            f"UPDATE {table} a JOIN {parent} b ON a.id % 3 = b.id % 3 SET a.{column} = b.id",
+        ):
+            self.run(f"UPDATE {parent} SET id = id + 1000 WHERE id % 2 = 0")
+            self.delete(parent)
+
     def partition(self, table):
         parts = "(PARTITION a VALUES LESS THAN (15), PARTITION b VALUES LESS THAN MAXVALUE)"
         self.run(
@@ -241,7 +261,8 @@ class Generator:
     def create(self, model=None):
         table = self.name("t")
         columns = [f"{self.name('c')} {self.any_definition()}" for _ in range(4)]
-        key = self.pick(["PRIMARY KEY", "PRIMARY KEY", "NOT NULL UNIQUE", "NOT NULL"])
+        key = self.pick(["PRIMARY KEY", "PRIMARY KEY AUTO_INCREMENT", "NOT NULL UNIQUE", "NOT NULL"])
+        columns += self.pick([[], [f"KEY i ({columns[0].split()[0]})"]])
         options = self.pick(["", "", f"CHARSET = {self.pick(CHARSETS)}"])
         ways = [f"(id int {key}, {', '.join(columns)}) {options}"]
         ways += [f"LIKE {model}", f"AS SELECT * FROM {model}"] if model else []
@@ -283,6 +304,6 @@ class Generator:
         self.begin()
         table = self.pick(self.tables())
         rare = [self.create, self.move, self.move, self.change_key, self.partition, self.rebuild]
-        self.pick([self.alter] * 12 + [*rare, self.write_otherwise])(table)
+        self.pick([self.alter] * 12 + [self.link] * 2 + [*rare, self.write_otherwise])(table)
         if table in self.tables():
             self.pick([self.insert, self.insert, self.update, self.delete])(table)

@@ -7,6 +7,8 @@ from collections import Counter
 from contextlib import suppress
 from decimal import Decimal
 
+COLUMNS_SQL = "SELECT attname FROM pg_attribute WHERE attrelid = %s::regclass"
+
 
 def as_span(value):
     if isinstance(value, datetime.timedelta):
@@ -92,6 +94,16 @@ def take_schema(tables, event):
             row[new["name"]] = value
 
 
+def spelled(name, names):
+    """The one of those names that stands for the source's, maybe shortened or in another case."""
+    (found,) = [name] if name in names else [x for x in names if stem(x) == stem(name)]
+    return found
+
+
+def stem(name):
+    return name.lower().encode()[:52]
+
+
 def assert_same(db, destination, tables=None):
     """destination is a Target, or the path of a file. It must have no other tables or columns."""
     shapes = {}
@@ -108,11 +120,15 @@ def assert_same(db, destination, tables=None):
             for table, columns in shapes.items()
         }
     replayed = None if hasattr(destination, "uri") else replay(destination)
-    assert sorted(destination.tables() if replayed is None else replayed) == sorted(shapes)
+    present = destination.tables() if replayed is None else replayed
+    assert sorted(map(stem, present)) == sorted(map(stem, shapes))
     for table, columns in shapes.items():
         if replayed is None:
-            name = destination.name(table, db.name)
-            found = destination.rows(f"SELECT {listed(columns, destination.quote)} FROM {name}")
+            name, held = destination.name(spelled(table, present), db.name), columns
+            if destination.has_schemas:
+                names = [row[0] for row in destination.rows(COLUMNS_SQL, name)]
+                held = {spelled(column, names): kind for column, kind in columns.items()}
+            found = destination.rows(f"SELECT {listed(held, destination.quote)} FROM {name}")
             whole = destination.rows(f"SELECT * FROM {name} LIMIT 1")
         else:
             whole = [{k.lower(): v for k, v in row.items()} for row in replayed[table]]

@@ -59,7 +59,7 @@ class Owner:
     """The target as a role that is no superuser."""
 
     def __init__(self, target):
-        role = f"owner_{target.db.name}"
+        self.role = role = f"owner_{target.db.name}"
         target.sql(f"CREATE ROLE {role} LOGIN", f"GRANT ALL ON SCHEMA public TO {role}")
         self.uri = f"{target.db.dsn} user={role}"
 
