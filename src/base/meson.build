@@ -1,5 +1,6 @@
 walcap_sources += files(
   'arena.c',
+  'caseless.c',
   'clock.c',
   'digest.c',
   'encoding.c',

@@ -1,8 +1,8 @@
 #include "cascade.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
+#include "base/caseless.h"
 #include "walfmt/json.h"
 
 static const char *const action_names[] = {"restrict", "cascade", "set null"};
@@ -158,7 +158,7 @@ foreign_key_refers_to(const struct foreign_key *key, const struct string_list *c
 {
     for (size_t i = 0; i < key->parent_columns.count; i++)
         for (size_t k = 0; k < columns->count; k++)
-            if (strcasecmp(key->parent_columns.items[i], columns->items[k]) == 0)
+            if (caseless_equal(key->parent_columns.items[i], columns->items[k]))
                 return true;
     return false;
 }

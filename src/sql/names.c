@@ -1,8 +1,8 @@
 #include "names.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
+#include "base/caseless.h"
 #include "internal.h"
 #include "model/own_tables.h"
 #include "walfmt/crc.h"
@@ -25,11 +25,17 @@ is_too_long(const struct dialect *dialect, const char *name)
     return dialect->name_bytes > 0 && strlen(name) > dialect->name_bytes;
 }
 
+static char *
+with_digest(const struct dialect *dialect, const char *name, uint32_t digest)
+{
+    size_t room = dialect->name_bytes ? dialect->name_bytes - strlen("_01234567") : strlen(name);
+    return wc_format("%.*s_%08x", (int)cut_length(name, room), name, digest);
+}
+
 char *
 name_with_digest(const struct dialect *dialect, const char *name, const char *text)
 {
-    size_t room = dialect->name_bytes ? dialect->name_bytes - strlen("_01234567") : strlen(name);
-    return wc_format("%.*s_%08x", (int)cut_length(name, room), name, wf_crc(0, wc_bytes_of(text)));
+    return with_digest(dialect, name, wf_crc(0, wc_bytes_of(text)));
 }
 
 char *
@@ -105,17 +111,32 @@ db_load_aliases(struct db *db, struct wc_error *err)
     return status;
 }
 
+/* A statement may spell a column in any case, and must find it all the same. */
+static char *
+column_shortened(const struct dialect *dialect, const char *name)
+{
+    return is_too_long(dialect, name) ? with_digest(dialect, name, caseless_digest(name))
+                                      : wc_strdup(name);
+}
+
+static bool
+are_alike(const char *a, const char *b, bool ignores_case)
+{
+    return ignores_case ? caseless_equal(a, b) : strcmp(a, b) == 0;
+}
+
 bool
 name_fits(const struct dialect *dialect, const char *name, const char *found, bool ignores_case)
 {
-    int (*compare)(const char *, const char *, size_t) = ignores_case ? strncasecmp : strncmp;
     if (!is_too_long(dialect, name))
-        return compare(name, found, strlen(name) + 1) == 0;
-    size_t cut = cut_length(name, dialect->name_bytes);
-    char *shortened = name_shortened(dialect, name);
-    bool fits = (strlen(found) == cut && compare(name, found, cut) == 0) ||
-                compare(shortened, found, strlen(shortened) + 1) == 0;
-    free(shortened);
+        return are_alike(name, found, ignores_case);
+    char *forms[] = {wc_format("%.*s", (int)cut_length(name, dialect->name_bytes), name),
+                     name_shortened(dialect, name), column_shortened(dialect, name)};
+    bool fits = false;
+    for (size_t i = 0; i < ARRAY_LEN(forms); i++) {
+        fits |= are_alike(forms[i], found, ignores_case);
+        free(forms[i]);
+    }
     return fits;
 }
 
@@ -158,6 +179,7 @@ char *
 column_name_for(const struct dialect *dialect, const struct db *db, const struct column_def *column)
 {
     /* A name of PostgreSQL's own is only ever too long as UTF-8, and the server sees to that. */
-    return column->native_type || (db && db->shortens_names) ? name_shortened(dialect, column->name)
-                                                             : wc_strdup(column->name);
+    return column->native_type || (db && db->shortens_names)
+               ? column_shortened(dialect, column->name)
+               : wc_strdup(column->name);
 }

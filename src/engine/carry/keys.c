@@ -3,8 +3,8 @@
  * its schema has, with its shape and what else the source says of it.
  */
 #include <stdlib.h>
-#include <strings.h>
 
+#include "base/caseless.h"
 #include "base/log.h"
 #include "engine/schema/builds.h"
 #include "internal.h"
@@ -152,7 +152,7 @@ key_columns(struct keys *self, const struct carried *table, const char *const *n
     for (size_t i = 0; i < count; i++) {
         const struct column_def *column = NULL;
         for (size_t at = 0; at < table->source->column_count; at++)
-            if (strcasecmp(table->source->columns[at].name, names[i]) == 0)
+            if (caseless_equal(table->source->columns[at].name, names[i]))
                 column = carried_column(self->carrying, table, at);
         if (!column)
             return NULL;

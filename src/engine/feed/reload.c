@@ -93,7 +93,7 @@ feed_describe(const struct feed *feed, const char *schema, const char *name,
     struct db *db;
     WC_TRY(open_target(feed, &db, err));
     enum wc_status status = db_describe(db, db_schema_for(db, schema), name, out, err);
-    for (size_t i = 0; status == WC_OK && i < columns->count; i++) {
+    for (size_t i = 0; status == WC_OK && db_dialect(db)->uses_libpq && i < columns->count; i++) {
         int at = column_spelled(db_dialect(db), *out, columns->items[i]);
         if (at >= 0)
             text_replace(&(*out)->columns[at].name, columns->items[i]);

@@ -17,8 +17,8 @@ WC_MUST_CHECK enum wc_status feed_read_ties(const struct feed *feed, const char 
                                             struct string_list *pairs, struct wc_error *err);
 
 /*
- * The table as a SQL target has it, which the caller frees; else NULL. A column that stands for one
- * of the source's columns has that one's name.
+ * The table as a SQL target has it, which the caller frees; else NULL. Where the target's DDL goes
+ * by the source's names, a column that stands for one of columns has that name.
  */
 WC_MUST_CHECK enum wc_status feed_describe(const struct feed *feed, const char *schema,
                                            const char *name, const struct string_list *columns,

@@ -1,12 +1,13 @@
 #include "alter.h"
 
 #include <stdlib.h>
-#include <strings.h>
+
+#include "base/caseless.h"
 
 static bool
 same_name(const char *a, const char *b)
 {
-    return a && b && strcasecmp(a, b) == 0;
+    return a && b && caseless_equal(a, b);
 }
 
 static bool

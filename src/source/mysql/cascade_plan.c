@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/caseless.h"
 #include "engine/destination.h"
 #include "format/format.h"
 #include "postgres/pg.h"
@@ -104,7 +105,7 @@ find_collation(const struct string_list *shown, const char *table, const char *c
 {
     for (size_t at = 0; at < shown->count; at += SHOWN_WIDTH)
         if (strcmp(shown->items[at + SHOWN_TABLE], table) == 0 &&
-            strcasecmp(shown->items[at + SHOWN_COLUMN], column) == 0)
+            caseless_equal(shown->items[at + SHOWN_COLUMN], column))
             return shown->items[at + SHOWN_COLLATION];
     return NULL;
 }

@@ -3,8 +3,8 @@
  * they fire, have not yet removed the children by which it finds the grandchildren.
  */
 #include <stdlib.h>
-#include <strings.h>
 
+#include "base/caseless.h"
 #include "base/digest.h"
 #include "engine/destination.h"
 #include "format/format.h"
@@ -252,7 +252,7 @@ static int
 find_column(const struct table_def *def, const char *name)
 {
     for (size_t i = 0; i < def->column_count; i++)
-        if (strcasecmp(def->columns[i].name, name) == 0)
+        if (caseless_equal(def->columns[i].name, name))
             return (int)i;
     return -1;
 }

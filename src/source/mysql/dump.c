@@ -31,7 +31,7 @@ replica_id(const struct settings *settings)
 static enum wc_status
 failure(struct dump *dump, struct wc_error *err)
 {
-    MYSQL *mysql = db_mysql(dump->db);
+    MYSQL *mysql = dump->mysql;
     switch (mysql_errno(mysql)) {
     case ER_MASTER_FATAL_ERROR_READING_BINLOG:
         wc_fail(err, WC_FAILED,
@@ -52,17 +52,17 @@ static enum wc_status
 announce(struct dump *dump, const struct upstream *upstream, struct wc_error *err)
 {
     int64_t nanoseconds = WC_MIN(upstream->settings->timeout_ms / 4, HEARTBEAT_MS) * 1000000;
-    const char *checksum = upstream_variable(upstream, "binlog_checksum");
-    dump->checksummed = strcmp(checksum, "CRC32") == 0;
-    char *sql = wc_format("SET @master_binlog_checksum = $1, @source_binlog_checksum = $1, "
-                          "@master_heartbeat_period = %" PRId64 ", @source_heartbeat_period = "
-                          "%" PRId64 ", @mariadb_slave_capability = 4, @slave_connect_state = $2",
-                          nanoseconds, nanoseconds);
+    dump->checksummed = strcmp(upstream_variable(upstream, "binlog_checksum"), "CRC32") == 0;
     const char *start = wc_buf_text(&dump->start);
-    enum wc_status status =
-        db_run(dump->db, sql, PG_PARAMS(checksum, strcmp(start, "none") ? start : ""), NULL, err);
+    const char *checksum = dump->checksummed ? "CRC32" : "NONE";
+    bool names_start = upstream->vendor == VENDOR_MARIADB && strcmp(start, "none") != 0;
+    char *sql = wc_format("SET @master_binlog_checksum = '%s', @source_binlog_checksum = '%s', "
+                          "@master_heartbeat_period = %" PRId64 ", @source_heartbeat_period = "
+                          "%" PRId64 ", @mariadb_slave_capability = 4, @slave_connect_state = '%s'",
+                          checksum, checksum, nanoseconds, nanoseconds, names_start ? start : "");
+    int failed = mysql_query(dump->mysql, sql);
     free(sql);
-    return status;
+    return failed ? mysql_fail(dump->mysql, "source", err) : WC_OK;
 }
 
 static void
@@ -88,10 +88,12 @@ dump_open(struct upstream *upstream, const struct gtid_set *after, struct dump *
           struct wc_error *err)
 {
     gtid_set_put(after, &out->start);
-    WC_TRY(upstream_connect(upstream->settings, &out->db, err));
+    /* Entering the database would wait for an ALTER DATABASE, which may be waiting for a resync. */
+    WC_TRY(mysql_connect_uri("source", upstream->settings->source, upstream->settings->timeout_ms,
+                             false, &out->mysql, err));
     WC_TRY(announce(out, upstream, err));
 
-    MYSQL *mysql = db_mysql(out->db);
+    MYSQL *mysql = out->mysql;
     struct wc_buf request = {0};
     put_request(after, replica_id(upstream->settings), &request);
     int command = after->vendor == VENDOR_MYSQL ? COMMAND_DUMP_GTID : COM_BINLOG_DUMP;
@@ -105,9 +107,9 @@ void
 dump_close(struct dump *dump)
 {
     /* A connection that sends the binlog takes no further command, not even COM_QUIT. */
-    if (dump->db)
-        mariadb_cancel(db_mysql(dump->db));
-    db_close(dump->db);
+    if (dump->mysql)
+        mariadb_cancel(dump->mysql);
+    mysql_close(dump->mysql);
     wc_buf_free(&dump->start);
     wc_buf_free(&dump->file);
     *dump = (struct dump){0};
@@ -116,7 +118,7 @@ dump_close(struct dump *dump)
 bool
 dump_is_dry(const struct dump *dump)
 {
-    MYSQL *mysql = db_mysql(dump->db);
+    MYSQL *mysql = dump->mysql;
     const MARIADB_PVIO *stream = mysql->net.pvio;
     if (stream->cache && stream->cache_pos < stream->cache + stream->cache_size)
         return false;
@@ -142,7 +144,7 @@ rotate(struct dump *dump, struct wc_bytes body)
 enum wc_status
 dump_next(struct dump *dump, struct event *out, struct wc_error *err)
 {
-    MYSQL *mysql = db_mysql(dump->db);
+    MYSQL *mysql = dump->mysql;
     unsigned long len = mysql_net_read_packet(mysql);
     if (len == packet_error)
         return failure(dump, err);

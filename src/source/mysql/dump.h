@@ -7,7 +7,7 @@
 #include "upstream.h"
 
 struct dump {
-    struct db *db;
+    struct st_mysql *mysql;
     struct wc_buf start; /* the GTIDs after which it was asked to start */
     bool checksummed;
     struct wc_buf file; /* with offset, where the last event starts */

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/caseless.h"
+
 /* InnoDB names a key after its table, with this and a number. */
 #define GENERATED "_ibfk_"
 
@@ -291,7 +293,7 @@ struct foreign_key *
 key_named(const struct foreign_keys *keys, const char *table, const char *name)
 {
     for (size_t i = 0; name && i < keys->count; i++)
-        if (strcmp(keys->at[i].table, table) == 0 && strcasecmp(keys->at[i].name, name) == 0)
+        if (strcmp(keys->at[i].table, table) == 0 && caseless_equal(keys->at[i].name, name))
             return &keys->at[i];
     return NULL;
 }
@@ -350,7 +352,7 @@ are_alike(const struct foreign_key *a, const struct foreign_key *b)
     bool alike = strcmp(a->parent, b->parent) == 0 && a->columns.count == b->columns.count &&
                  a->on_delete == b->on_delete && a->on_update == b->on_update;
     for (size_t i = 0; alike && i < a->columns.count; i++)
-        alike = strcasecmp(a->columns.items[i], b->columns.items[i]) == 0;
+        alike = caseless_equal(a->columns.items[i], b->columns.items[i]);
     return alike;
 }
 
@@ -393,7 +395,7 @@ static void
 rename_in(struct string_list *columns, const char *from, const char *to)
 {
     for (size_t i = 0; i < columns->count; i++)
-        if (strcasecmp(columns->items[i], from) == 0)
+        if (caseless_equal(columns->items[i], from))
             text_replace(&columns->items[i], to);
 }
 

@@ -3,8 +3,8 @@
  * is stored before it is taken, so that the run after a kill knows what the destination may have.
  */
 #include <stdlib.h>
-#include <strings.h>
 
+#include "base/caseless.h"
 #include "engine/destination.h"
 #include "engine/feed/reload.h"
 #include "reader.h"
@@ -121,7 +121,7 @@ static const char *
 name_on(const struct table_def *target, const char *name)
 {
     for (size_t i = 0; target && i < target->column_count; i++)
-        if (strcasecmp(target->columns[i].name, name) == 0)
+        if (caseless_equal(target->columns[i].name, name))
             return target->columns[i].name;
     return NULL;
 }

@@ -2,8 +2,8 @@
 
 #include <fnmatch.h>
 #include <stdlib.h>
-#include <strings.h>
 
+#include "base/caseless.h"
 #include "sql/mysql/types.h"
 
 static char *
@@ -73,7 +73,7 @@ struct column_shape *
 table_shape_find(const struct table_shape *shape, const char *name)
 {
     for (size_t i = 0; name && i < shape->count; i++)
-        if (strcasecmp(shape->columns[i].name, name) == 0)
+        if (caseless_equal(shape->columns[i].name, name))
             return &shape->columns[i];
     return NULL;
 }
@@ -99,7 +99,7 @@ bool
 table_shape_has_in_key(const struct table_shape *shape, const char *name)
 {
     for (size_t i = 0; i < shape->key.count; i++)
-        if (strcasecmp(shape->key.items[i], name) == 0)
+        if (caseless_equal(shape->key.items[i], name))
             return true;
     return false;
 }

@@ -232,7 +232,7 @@ follow(struct reader *reader, const struct gtid_set *goal, struct wc_error *err)
             groups_clear(reader);
             dump_close(&reader->dump);
         }
-        if (!reader->dump.db)
+        if (!reader->dump.mysql)
             WC_TRY(dump_open(&reader->upstream, &reader->read, &reader->dump, err));
         if (!reader->in_group && reader->upstream.settings->destination->is_database)
             WC_TRY(upstream_stay_seen(&reader->upstream, err));

@@ -1,7 +1,7 @@
 /* The clauses of ALTER TABLE. */
 #include <stdlib.h>
-#include <strings.h>
 
+#include "base/caseless.h"
 #include "statement.h"
 
 enum { MODE_STRICT = 3 << 21 };
@@ -186,7 +186,7 @@ doubt_redefined_defaults(struct reading *reading)
         struct clause *clause = &reading->alter.clauses[i];
         for (size_t at = 0; !clause->old_name && at < reading->redefined.count; at++)
             clause->missing_unknown |=
-                strcasecmp(clause->column.name, reading->redefined.items[at]) == 0;
+                caseless_equal(clause->column.name, reading->redefined.items[at]);
     }
     string_list_free(&reading->redefined);
 }

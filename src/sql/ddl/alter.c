@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/caseless.h"
 #include "internal.h"
 #include "sql/names.h"
 
@@ -390,7 +391,7 @@ with_target_names(struct plan *plan, const struct schema_change *change,
     for (size_t i = 0; i < change->after->column_count; i++) {
         const struct column_def *column = &change->after->columns[i];
         const struct column_def *was = column_by_number(change->before, column->number);
-        if (was && !same(was->name, column->name) && strcasecmp(was->name, column->name) == 0 &&
+        if (was && !same(was->name, column->name) && caseless_equal(was->name, column->name) &&
             by_name(target, was->name))
             named->after->columns[i].name =
                 plan_keep(plan, column_name_for(plan->dialect, plan->db, column));

@@ -158,6 +158,9 @@ plan_with_target_names(struct plan *plan, const struct table_def *table,
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column_def *column = &table->columns[i];
         int at = target ? column_for(plan->dialect, table, column, target) : -1;
+        /* Such a column is known only by its name in a MySQL statement. */
+        if (at < 0 && target && same(column->type, "unknown"))
+            at = column_spelled(plan->dialect, target, column->name);
         named->columns[i] = *column;
         named->columns[i].name =
             at >= 0 ? target->columns[at].name

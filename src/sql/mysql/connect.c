@@ -2,6 +2,7 @@
 #include "connect.h"
 
 #include <errmsg.h>
+#include <errno.h>
 #include <event2/http.h>
 #include <mysqld_error.h>
 #include <pthread.h>
@@ -255,7 +256,9 @@ static enum wc_status
 explain_refusal(MYSQL *mysql, const char *label, struct wc_error *err)
 {
     unsigned code = mysql_errno(mysql);
-    bool is_tls = code == CR_SSL_CONNECTION_ERROR;
+    /* Under TLS, the library gives that code to a silent server too. */
+    bool is_tls =
+        code == CR_SSL_CONNECTION_ERROR && !strstr(mysql_error(mysql), strerror(ETIMEDOUT));
     enum wc_status status = mysql_fail(mysql, label, err);
     wc_fail(err, is_tls ? WC_FAILED : status, "cannot connect to the %s: %s", label,
             mysql_error(mysql));
@@ -332,8 +335,8 @@ start_library(void)
 }
 
 enum wc_status
-mysql_connect_uri(const char *label, const char *uri, int64_t timeout_ms, MYSQL **out,
-                  struct wc_error *err)
+mysql_connect_uri(const char *label, const char *uri, int64_t timeout_ms, bool enters_database,
+                  MYSQL **out, struct wc_error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_library);
@@ -342,6 +345,8 @@ mysql_connect_uri(const char *label, const char *uri, int64_t timeout_ms, MYSQL 
     MYSQL *mysql = mysql_init(NULL);
     enum wc_status status;
     if (parse(copy, &address)) {
+        if (!enters_database)
+            set_part(&address, DATABASE, NULL);
         set_options(mysql, &address, timeout_ms);
         status = reach(mysql, label, &address, err);
     } else {

@@ -42,7 +42,8 @@ is_at_work(struct mysql *self)
 {
     MYSQL *probe;
     struct wc_error err;
-    if (mysql_connect_uri(self->db.label, self->uri, self->timeout_ms, &probe, &err) != WC_OK)
+    if (mysql_connect_uri(self->db.label, self->uri, self->timeout_ms, false, &probe, &err) !=
+        WC_OK)
         return false;
     char *sql = wc_format(
         "SELECT 1 FROM information_schema.processlist WHERE id = %lu AND command = 'Query'",
@@ -322,7 +323,7 @@ open_database(const struct db_request *request, struct db **out, struct wc_error
                            .uri = wc_strdup(request->uri),
                            .timeout_ms = request->timeout_ms,
                            .packet_limit = SIZE_MAX};
-    WC_TRY(mysql_connect_uri(db->label, self->uri, self->timeout_ms, &self->connection, err));
+    WC_TRY(mysql_connect_uri(db->label, self->uri, self->timeout_ms, true, &self->connection, err));
     MYSQL *connection = self->connection;
     mysql_optionsv(connection, MARIADB_OPT_IO_WAIT, await_socket);
     db_identify(db, request, mariadb_connection(connection) ? "MariaDB" : "MySQL");

@@ -261,7 +261,9 @@ class Generator:
     def create(self, model=None):
         table = self.name("t")
         columns = [f"{self.name('c')} {self.any_definition()}" for _ in range(4)]
-        key = self.pick(["PRIMARY KEY", "PRIMARY KEY AUTO_INCREMENT", "NOT NULL UNIQUE", "NOT NULL"])
+        key = self.pick(
+            ["PRIMARY KEY", "PRIMARY KEY AUTO_INCREMENT", "NOT NULL UNIQUE", "NOT NULL"]
+        )
         columns += self.pick([[], [f"KEY i ({columns[0].split()[0]})"]])
         options = self.pick(["", "", f"CHARSET = {self.pick(CHARSETS)}"])
         ways = [f"(id int {key}, {', '.join(columns)}) {options}"]

@@ -50,7 +50,7 @@ def objects_of(target, schema):
         "  END) FROM pg_attribute LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum"
         "  WHERE attnum > 0 AND NOT attisdropped"
         f" UNION SELECT indrelid, {names.format('indkey', 'indrelid')}, concat('index ',"
-        "  indisunique, indisprimary) FROM pg_index WHERE indexrelid::regclass::text !~ 'walcap_'"
+        "  indisunique) FROM pg_index WHERE indexrelid::regclass::text !~ 'walcap_'"
         f" UNION SELECT conrelid, {names.format('conkey', 'conrelid')} || (SELECT relname::text"
         "  FROM pg_class WHERE oid = confrelid), concat('key ', confdeltype, confupdtype)"
         "  FROM pg_constraint WHERE contype = 'f') AS o(oid, parts, what)"

@@ -55,8 +55,13 @@ def test_a_table_that_is_rebuilt_or_new_ends_with_its_objects(source, target, is
     for table in tables:
         made = target.rows(f"INSERT INTO {table} DEFAULT VALUES RETURNING id, w, d, n")
         assert made == [(41, None, 3, 7)]
-        assert target.value(f"SELECT col_description('{table}'::regclass, attnum) FROM"
-            f" pg_attribute WHERE attrelid = '{table}'::regclass AND attname = 'd'") == "kept"
+        assert (
+            target.value(
+                f"SELECT col_description('{table}'::regclass, attnum) FROM"
+                f" pg_attribute WHERE attrelid = '{table}'::regclass AND attname = 'd'"
+            )
+            == "kept"
+        )
 
 
 @only("mariadb")
@@ -107,8 +112,10 @@ def test_cascades_and_resyncs_go_by_the_targets_names(source, target, is_prepare
     assert not resynced(source.drain("--target", side.uri, *PUBLIC).log)
     assert target.rows(f"SELECT * FROM {held['C']} ORDER BY 1") == [(2, 7), (3, 3)]
 
-    target.sql(f"ALTER TABLE {held['T']} ADD CONSTRAINT mine FOREIGN KEY"
-        f" (\"{before[held['T']][0]}\") REFERENCES {held['P']}")
+    target.sql(
+        f"ALTER TABLE {held['T']} ADD CONSTRAINT mine FOREIGN KEY"
+        f' ("{before[held["T"]][0]}") REFERENCES {held["P"]}'
+    )
     source.sql(
         f"ALTER TABLE {parent} MODIFY Rate decimal(3,1)",
         f"DELETE FROM {parent} WHERE Rate = 3",

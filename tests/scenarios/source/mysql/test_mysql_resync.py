@@ -4,6 +4,7 @@ import itertools
 import re
 import secrets
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from test_mysql_apply import Load
@@ -12,6 +13,7 @@ from test_mysql_binlog import TABLE, inserted, prepare
 from binlogs import only
 from engines import on
 from holds import holds
+from lib import wait_until
 from mysql_selects import assert_same
 
 __all__ = ["holds"]
@@ -417,3 +419,48 @@ def test_a_table_that_is_only_named_like_a_work_table_arrives(source, target):
     source.sql("RENAME TABLE t TO _t_old, _t_new TO t")
     source.drain(*words)
     assert_same(source.db, target)
+
+
+@pytest.mark.parametrize("has_shapes", [False, True])
+@only("mariadb")
+@to("postgresql", "mariadb")
+def test_a_statement_may_spell_a_column_in_any_case(source, destination, has_shapes):
+    long = "ж" * 40
+    source.log_metadata()
+    source.sql(f"CREATE TABLE t (id int PRIMARY KEY, a int, é int, {long} int, v float)")
+    source.sql("INSERT t VALUES (1, 2, 3, 4, 0.5)")
+    words = copied(source, destination)
+    if not has_shapes:
+        destination.sql("DELETE FROM bus_push_layout")
+    source.sql(
+        "UPDATE t SET a = 5",
+        "ALTER TABLE t MODIFY v double",
+        "ALTER TABLE t RENAME COLUMN A TO b, RENAME COLUMN É TO c",
+        f"ALTER TABLE t RENAME COLUMN {long.upper()} TO d",
+    )
+    source.drain(*words)
+    assert_same(source.db, destination)
+
+
+@only("mysql")
+def test_an_alter_database_that_waits_stops_no_run(source):
+    """It keeps new sessions out of the database, and may itself be waiting for a resync."""
+    source.sql(TABLE)
+    node = source.follow("--timeout", "2s")
+    node.wait_for_log("reading the binlog")
+    sessions = "SELECT id, db FROM information_schema.processlist WHERE {} ORDER BY id DESC"
+    dump, database = source.db.rows(sessions.format("command LIKE 'Binlog Dump%'"))[0]
+    assert database is None
+
+    with source.db.connect() as reader, source.db.connect() as owner, ThreadPoolExecutor() as pool:
+        reader.sql("BEGIN", "SELECT * FROM t")
+        try:
+            altered = pool.submit(owner.sql, "ALTER DATABASE CHARACTER SET latin1")
+            wait_until(lambda: source.db.rows(sessions.format("state LIKE '%lock'")), "the ALTER")
+            source.sql(f"KILL {dump}")
+            node.wait_for_log("cannot connect to the source")
+        finally:
+            reader.sql("COMMIT")
+        altered.result()
+    node.wait_until(lambda: node.log.count("reading the binlog") > 1)
+    node.stop()
