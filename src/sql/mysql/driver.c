@@ -63,9 +63,12 @@ await_socket(my_socket socket, my_bool is_read, int timeout_ms)
 {
     struct pollfd watch = {.fd = socket, .events = is_read ? POLLIN : POLLOUT};
     int ready;
-    do
+    do {
         ready = poll(&watch, 1, timeout_ms);
-    while (ready < 0 ? errno == EINTR : ready == 0 && waiter && is_at_work(waiter));
+        /* Under TLS the library waits by itself first, and then asks for only a moment. */
+        if (waiter)
+            timeout_ms = (int)WC_MIN(waiter->timeout_ms, INT_MAX);
+    } while (ready < 0 ? errno == EINTR : ready == 0 && waiter && is_at_work(waiter));
     if (ready == 0)
         errno = ETIMEDOUT;
     return ready;
@@ -331,6 +334,13 @@ open_database(const struct db_request *request, struct db **out, struct wc_error
     /* A target that was made read-only stays so. */
     if (strcmp(db->label, "target") != 0)
         WC_TRY(db_run(db, "SET SESSION TRANSACTION READ WRITE", NULL, NULL, err));
+    /* In the source, it may wait for an ALTER DATABASE that waits for walcap's own resync. */
+    if (strcmp(db->label, "state") == 0) {
+        char sql[64];
+        snprintf(sql, sizeof sql, "SET SESSION lock_wait_timeout = %d",
+                 (int)WC_MIN(self->timeout_ms / 1000 + 1, INT16_MAX));
+        WC_TRY(db_run(db, sql, NULL, NULL, err));
+    }
     char *limit;
     WC_TRY(db_query_value(db, "SELECT @@max_allowed_packet", NULL, &limit, err));
     self->packet_limit = limit ? strtoull(limit, NULL, 10) : SIZE_MAX;

@@ -463,4 +463,4 @@ def test_an_alter_database_that_waits_stops_no_run(source):
             reader.sql("COMMIT")
         altered.result()
     node.wait_until(lambda: node.log.count("reading the binlog") > 1)
-    node.stop()
+    assert node.stop().log.count("still running a statement") < 5
