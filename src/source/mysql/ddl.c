@@ -315,6 +315,17 @@ move_aside(struct reader *reader, const struct effect *effect)
     vacate(reader, effect->table);
 }
 
+/* The destination may also have the columns that earlier statements on the real table named. */
+static void
+learn_held(struct table_shape *held, const struct table_shape *of_work)
+{
+    if (held->count == 0)
+        table_shape_copy(held, of_work);
+    for (size_t i = 0; i < of_work->count; i++)
+        if (!table_shape_find(held, of_work->columns[i].name))
+            table_shape_insert(held, held->count, &of_work->columns[i]);
+}
+
 static enum wc_status
 move_into_vacancy(struct reader *reader, const struct effect *effect, struct wc_error *err)
 {
@@ -327,7 +338,7 @@ move_into_vacancy(struct reader *reader, const struct effect *effect, struct wc_
             known_table_hold(from);
         table_shape_copy(&to->now, &from->now);
         if (!to->held.is_whole && from->work)
-            table_shape_copy(&to->held, &from->held);
+            learn_held(&to->held, &from->held);
         known_remove(&reader->catalog, from);
     }
     return is_sent ? changes_hold(reader, CHANGE_SCHEMA, 0, effect->table, NULL, err) : WC_OK;

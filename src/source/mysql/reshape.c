@@ -132,9 +132,13 @@ complete_held(struct known_table *table, const struct table_shape *present,
               const struct table_def *target)
 {
     struct table_shape *held = &table->held;
-    for (size_t i = 0; i < held->count; i++)
-        if (name_on(target, held->columns[i].name))
-            text_replace(&held->columns[i].name, name_on(target, held->columns[i].name));
+    for (size_t i = held->count; target && i-- > 0;) {
+        const char *name = name_on(target, held->columns[i].name);
+        if (name)
+            text_replace(&held->columns[i].name, name);
+        else
+            table_shape_remove(held, &held->columns[i]);
+    }
     for (size_t i = 0; i < present->count; i++) {
         const struct column_shape *column = &present->columns[i];
         bool is_named = table_shape_find(&table->now, column->name);

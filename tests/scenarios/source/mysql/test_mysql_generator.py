@@ -72,9 +72,11 @@ def test_random_statements(source, make_target, holds, seed):
         words = ["--target", destination.uri]
     try:
         generator.begin()
-        if engine == "postgresql" and generator.chance(0.4):
+        is_prepared = engine == "postgresql" and generator.chance(0.4)
+        if is_prepared:
             prepare_in_lower_case(source, destination)
-        if generator.chance(0.8):
+        # A first run that came later would not match the tables that have lost their names.
+        if generator.chance(0.8) or is_prepared:
             source.walcap.call("fetch", "--source", source.db.uri, *words)
             generator.makes_foreign_keys = engine != "file"
         for number in range(1, ROUNDS + 1):

@@ -464,3 +464,16 @@ def test_an_alter_database_that_waits_stops_no_run(source):
         altered.result()
     node.wait_until(lambda: node.log.count("reading the binlog") > 1)
     assert node.stop().log.count("still running a statement") < 5
+
+
+@only("mariadb")
+@on("postgresql")
+def test_a_swap_follows_renames_in_a_table_of_unknown_shape(source, target):
+    source.log_metadata()
+    source.sql("CREATE TABLE t (id int PRIMARY KEY, a int NOT NULL, b int)")
+    words = copied(source, target)
+    target.sql("DELETE FROM bus_push_layout")
+    source.sql("INSERT t VALUES (1, 2, 3)", "ALTER TABLE t CHANGE a v int, CHANGE b gone int")
+    run_gh_ost(source, "t", is_atomic=True)
+    source.drain(*words)
+    assert_same(source.db, target)
