@@ -4,6 +4,7 @@ walcap_sources += files(
   'choose.c',
   'compare.c',
   'copying.c',
+  'inherited.c',
   'inventory.c',
   'large_objects.c',
   'level.c',

@@ -147,6 +147,7 @@ drop(struct search *search, struct schema_item *item, struct wc_error *err)
 {
     struct schema_sync *sync = search->sync;
     if (!search->only_looks) {
+        WC_TRY(sync_claim_before_drop(sync, item, err));
         /* A partition's index can only go with its parent's, which is among the others. */
         enum wc_status status =
             sync_execute(sync, (const char *[]){item->unmake, item->unmake_next}, 2, err);
@@ -342,8 +343,10 @@ watch_begin(struct watch *watch, struct wc_error *err)
     struct db *db = watch->sync->target;
     const struct table_def *def = watch->before ? watch->before : watch->after;
     watch->made = (struct schema_record){db, watch->sync->node, .part = SCHEMA_OBJECT};
-    if (sync_is_native(watch->sync))
+    if (sync_is_native(watch->sync)) {
+        WC_TRY(sync_claim_before_change(watch->sync, watch->before, watch->after, err));
         return watch->after ? read_places(watch, err) : WC_OK;
+    }
     if (!def)
         return WC_OK;
     struct table_def *target = NULL;

@@ -390,6 +390,9 @@ bring(struct pass *pass, struct schema_item *item)
             return make(pass, item, item->twin) || !item->is_deferred;
         return !item->twin->is_gone;
     }
+    /* Its statement would name an object that the target has under another name. */
+    if (item_is(item, IS_FACET) && item->of && has_stand_in(item->of->item))
+        return true;
     bool is_settled = !is_native(pass) && item->claim.is_left_out &&
                       item->claim.source_digest == item_digest(item, true);
     if (item->left_out)
@@ -515,6 +518,8 @@ drop(struct pass *pass, struct schema_item *item)
     const char *hindrance = sync_find_hindrance(pass->sync, item);
     if (hindrance)
         wc_fail(&why, WC_FAILED, "its %s depends on it", hindrance);
+    if (pass->status == WC_OK)
+        pass->status = sync_claim_before_drop(pass->sync, item, pass->err);
     if (!hindrance && PERFORM(pass, "drop", item, &why, item->unmake, item->unmake_next)) {
         sync_mark_gone(pass->sync, item);
         pass->has_dropped = true;

@@ -181,6 +181,18 @@ const char *sync_find_hindrance(struct schema_sync *sync, const struct schema_it
 /* Marks a target's item and all that went with it. */
 void sync_mark_gone(struct schema_sync *sync, struct schema_item *item);
 
+/*
+ * inherited.c: where a table of a PostgreSQL target is about to leave a parent, these record that
+ * its copies of the source's constraints came from the source. The first needs the record loaded.
+ */
+WC_MUST_CHECK enum wc_status sync_claim_before_drop(struct schema_sync *sync,
+                                                    const struct schema_item *item,
+                                                    struct wc_error *err);
+WC_MUST_CHECK enum wc_status sync_claim_before_change(struct schema_sync *sync,
+                                                      const struct table_def *before,
+                                                      const struct table_def *after,
+                                                      struct wc_error *err);
+
 /* reconcile.c */
 
 enum sync_scope {

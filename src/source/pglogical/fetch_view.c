@@ -321,8 +321,9 @@ publish(struct slot_copy *self, const struct copy_view *look, struct wc_error *e
     }
     WC_TRY(require_identities(self, look, err));
     WC_TRY(clear_the_way(self, err));
+    bool follows_views = !is_kept || self->sight.publication.keeps;
     for (size_t i = 0; i < look->table_count; i++)
-        if (!publishable(self, &look->tables[i]))
+        if (!publishable(self, &look->tables[i]) && !(look->tables[i].is_view && follows_views))
             log_warning("%s.%s is copied, but no publication can have an unlogged table or a "
                         "materialized view, so the slot has none of its changes",
                         look->tables[i].def->schema, look->tables[i].def->name);
@@ -359,6 +360,8 @@ store_layouts(struct slot_copy *self, struct wc_error *err)
         !lsn_parse(self->cursor.text, &lsn))
         return WC_OK;
     struct relations relations = {.publisher = publisher};
+    WC_TRY(publisher_look_at_target(publisher, err));
+    self->sight.fingerprint[0] = 0;
     WC_TRY(take_sight(self, self->snapshot, err));
     enum wc_status status = relations_begin(&relations, &self->sight, lsn, err);
     relations_release(&relations);

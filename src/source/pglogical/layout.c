@@ -44,20 +44,61 @@ layout_same_shape(const struct layout *a, const struct layout *b)
            a->identity == b->identity && layout_same_columns(a, b);
 }
 
+static bool
+same_column(const struct layout_column *left, const struct layout_column *right)
+{
+    return right && left->number == right->number && strcmp(left->name, right->name) == 0 &&
+           left->type == right->type && left->typmod == right->typmod &&
+           !((left->flags ^ right->flags) & (COLUMN_IN_KEY | COLUMN_NOT_NULL));
+}
+
 bool
 layout_same_columns(const struct layout *a, const struct layout *b)
 {
     if (a->count != b->count)
         return false;
-    for (size_t i = 0; i < a->count; i++) {
-        const struct layout_column *left = &a->columns[i];
-        const struct layout_column *right = &b->columns[i];
-        if (left->number != right->number || strcmp(left->name, right->name) != 0 ||
-            left->type != right->type || left->typmod != right->typmod ||
-            ((left->flags ^ right->flags) & (COLUMN_IN_KEY | COLUMN_NOT_NULL)))
+    for (size_t i = 0; i < a->count; i++)
+        if (!same_column(&a->columns[i], &b->columns[i]))
             return false;
-    }
     return true;
+}
+
+/* Appends the columns that are not the same in other, without their numbers. */
+static void
+put_differences(const struct layout *layout, const struct layout *other, struct wc_buf *out)
+{
+    for (size_t i = 0; i < layout->count; i++) {
+        const struct layout_column *column = &layout->columns[i];
+        const struct layout_column *twin = layout_column(other, column->number);
+        if (same_column(column, twin))
+            continue;
+        layout_put_text(out, column->name);
+        layout_put_text(out, twin ? twin->name : NULL);
+        field_put_u32(out, column->type);
+        field_put_u32(out, (uint32_t)column->typmod);
+        field_put_u32(out, column->flags & COLUMN_NOT_NULL);
+    }
+    layout_put_text(out, NULL);
+}
+
+bool
+layouts_change_alike(const struct layout *before, const struct layout *after,
+                     const struct layout *other_before, const struct layout *other_after)
+{
+    struct wc_buf changes[2] = {0};
+    if (layout_same_columns(other_before, other_after))
+        return true;
+    put_differences(before, after, &changes[0]);
+    put_differences(after, before, &changes[0]);
+    put_differences(other_before, other_after, &changes[1]);
+    put_differences(other_after, other_before, &changes[1]);
+    bool alike = wc_bytes_equal(wc_buf_bytes(&changes[0]), wc_buf_bytes(&changes[1]));
+    wc_buf_free(&changes[0]);
+    wc_buf_free(&changes[1]);
+    /* The other table's name and identity may be of a later time. */
+    return alike && strcmp(other_before->name, other_after->name) == 0 &&
+           strcmp(other_before->schema, other_after->schema) == 0 &&
+           other_before->identity == other_after->identity;
 }
 
 /* With its NUL, so that NULL differs from the empty text. */

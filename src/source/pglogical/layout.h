@@ -53,6 +53,11 @@ const struct layout_column *layout_column(const struct layout *layout, uint32_t 
 bool layout_same_shape(const struct layout *a, const struct layout *b);
 
 bool layout_same_columns(const struct layout *a, const struct layout *b);
+
+/* Whether another table has kept its columns, or has had just the same change as this one. */
+bool layouts_change_alike(const struct layout *before, const struct layout *after,
+                          const struct layout *other_before, const struct layout *other_after);
+
 struct layout *layout_copy(const struct layout *layout);
 
 /* These bytes are stored. */

@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "base/signals.h"
 #include "engine/copy/copy.h"
+#include "engine/destination.h"
+#include "engine/schema/sync.h"
 
 enum wc_status
 publisher_open(struct publisher *publisher, const struct settings *settings, const char *slot,
@@ -158,4 +160,22 @@ publisher_open_converter(const struct publisher *publisher, struct converter *ou
     WC_TRY(encoding_find(name ? name : "", NULL, &encoding, err));
     converter_open(out, encoding);
     return WC_OK;
+}
+
+enum wc_status
+publisher_look_at_target(struct publisher *publisher, struct wc_error *err)
+{
+    const struct settings *settings = publisher->settings;
+    int64_t node = source_id_node(&publisher->source_id, settings);
+    bool keeps_views = false;
+    struct db *target = NULL;
+    enum wc_status status = WC_OK;
+    if (settings->destination->is_database)
+        WC_TRY(db_open("target", settings->target, settings, &target, err));
+    if (target && db_dialect(target)->keeps_source_types)
+        status = sync_choose_mode(target, settings, publisher->source_id.database, false, &node,
+                                  &keeps_views, err);
+    db_close(target);
+    publisher->views_are_tables = !keeps_views;
+    return status;
 }

@@ -15,6 +15,7 @@ struct publisher {
     struct server server;
     struct server_identity identity;
     struct source_id source_id;
+    bool views_are_tables; /* the destination takes the rows of materialized views */
 };
 
 /* Connects, and checks that the server can decode. Even on failure it must be closed. */
@@ -22,6 +23,10 @@ WC_MUST_CHECK enum wc_status publisher_open(struct publisher *publisher,
                                             const struct settings *settings, const char *slot,
                                             const char *publication, struct wc_error *err);
 void publisher_close(struct publisher *publisher);
+
+/* Sets views_are_tables. */
+WC_MUST_CHECK enum wc_status publisher_look_at_target(struct publisher *publisher,
+                                                      struct wc_error *err);
 
 struct logical_slot {
     bool invalidated;

@@ -9,7 +9,7 @@
 /* None of these queries takes a lock on a table, as pg_publication_tables would. */
 
 #define TABLES_SQL                                                                                 \
-    " FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p') AND relpersistence <> 't'"
+    " FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p', 'm') AND relpersistence <> 't'"
 
 #define TYPE_PARTS_SQL                                                                             \
     " FROM (SELECT enumtypid AS type, concat(oid, '.', xmin) AS part FROM pg_enum"                 \
@@ -47,6 +47,7 @@ enum {
     MEMBERSHIP,
     ROW_XID,
     IS_PARTITIONED,
+    IS_VIEW,
     IS_LOGGED,
     IS_LISTED,
     IS_INBORN,
@@ -90,9 +91,9 @@ static const char FACTS_SQL[] =
     " SELECT c.oid, relfilenode, (SELECT sum(hashtext(concat(attnum, ' ', xmin)))"
     "  FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0), path,"
     /* Beside FOR ALL TABLES, a row of pg_publication_rel is an exception. */
-    " CASE WHEN relpersistence = 'p' AND puballtables = (stamp IS NULL)"
+    " CASE WHEN relpersistence = 'p' AND relkind <> 'm' AND puballtables = (stamp IS NULL)"
     "  THEN concat(pub.xmin, ' ', stamp) END,"
-    " c.xmin, relkind = 'p', relpersistence = 'p', is_listed,"
+    " c.xmin, relkind = 'p', relkind = 'm', relpersistence = 'p' AND relkind <> 'm', is_listed,"
     " relfilenode IN (0, c.oid) AND (puballtables OR is_inborn),"
     " EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid"
     "  AND deptype = 'e'),"
@@ -218,6 +219,7 @@ stamp_of_membership(const char *reasons, const struct layout *layout)
 struct reading {
     struct sight *sight;
     struct table_builder *builder;
+    bool views_are_tables;
     PGresult *facts;
     bool is_standby;
 };
@@ -241,6 +243,7 @@ add_table(void *context, struct layout *layout, struct wc_error *err)
                    stamp_of_membership(PQgetvalue(facts, row, MEMBERSHIP), layout), NULL},
         .row_xid = (uint32_t)pg_get_int(facts, row, ROW_XID),
         .is_partitioned = pg_get_bool(facts, row, IS_PARTITIONED),
+        .is_view = pg_get_bool(facts, row, IS_VIEW),
         .is_logged = pg_get_bool(facts, row, IS_LOGGED),
         .is_published = !PQgetisnull(facts, row, MEMBERSHIP),
         .is_listed = pg_get_bool(facts, row, IS_LISTED),
@@ -256,11 +259,15 @@ add_table(void *context, struct layout *layout, struct wc_error *err)
     bool is_users = !pg_get_bool(facts, row, OF_EXTENSION) &&
                     !table_builder_is_repacks(reading->builder, table->def);
     table->is_captured = is_users && table_builder_captures(reading->builder, table->def);
-    bool is_kept = is_users && !table->is_partitioned && sight->publication.keeps &&
+    bool is_kept = is_users && sight->publication.keeps &&
                    selection_takes(sight->publication.keeps, table->def);
-    table->is_wanted = is_kept && table->is_logged;
+    table->is_wanted = is_kept && table->is_logged && !table->is_partitioned;
+    /* Every REFRESH updates the view's row of pg_class, also one with CONCURRENTLY. */
+    if (is_kept && table->is_view && reading->views_are_tables)
+        text_replace(&table->stamps.membership, PQgetvalue(facts, row, ROW_XID));
     /* A standby cannot read an unlogged table. */
-    if (is_kept && !table->is_published && (table->is_logged || !reading->is_standby))
+    if (is_kept && !table->is_partitioned && !table->is_view && !table->is_published &&
+        (table->is_logged || !reading->is_standby))
         text_replace(&table->stamps.membership, LEVELLED);
     return WC_OK;
 }
@@ -270,7 +277,8 @@ read_tables(struct sight *sight, struct publisher *publisher, struct table_build
             struct wc_error *err)
 {
     struct pg *source = &publisher->source;
-    struct reading reading = {sight, builder, NULL, publisher->server.standby};
+    struct reading reading = {sight, builder, publisher->views_are_tables, NULL,
+                              publisher->server.standby};
     forget_tables(sight);
     WC_TRY(publisher_read_publication(publisher, &sight->publication, err));
     WC_TRY(table_builder_read_catalog(builder, err));

@@ -33,7 +33,8 @@ struct sighting {
     struct stamps stamps;
     uint32_t row_xid;    /* of the last transaction that changed its row of pg_class */
     bool is_partitioned; /* so it has no rows of its own */
-    bool is_logged;
+    bool is_view;        /* a materialized one, whose membership is its last refresh */
+    bool is_logged;      /* and no view, so a publication can have it */
     bool is_captured;
     bool is_published;
     bool is_listed;        /* by its own name, which keeps it from becoming unlogged */

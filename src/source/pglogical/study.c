@@ -217,6 +217,49 @@ judge_partition(struct study *study, struct relation *relation, const struct lay
 }
 
 static bool
+descends_from(const struct table_def *def, uint32_t oid)
+{
+    bool descends = def->oid == oid;
+    for (size_t i = 0; i < def->inherited_count; i++)
+        descends |= def->inherited[i].oid == oid;
+    return descends;
+}
+
+/* Whether the other table is or was tied to this one by INHERITS. */
+static bool
+is_relative(const struct relation *other, const struct table_def *def)
+{
+    const struct table_def *defs[] = {other->def, latest_def(other)};
+    bool is_tied = false;
+    for (size_t side = 0; side < ARRAY_LEN(defs) && other->def && other->oid != def->oid; side++) {
+        is_tied |= descends_from(defs[side], def->oid);
+        for (size_t i = 0; i < def->inherited_count; i++)
+            is_tied |= descends_from(defs[side], def->inherited[i].oid);
+    }
+    return is_tied;
+}
+
+/*
+ * Tables that are tied by INHERITS share some columns, which a target changes on all of them at
+ * once. The stream tells of each table at another time, so it follows a change of such columns only
+ * if all can be given it now: the catalog has no other one, and no name has passed on.
+ */
+static void
+judge_inheritance(struct study *study, const struct layout *before, const struct version *version)
+{
+    struct relation *relation = version->relation;
+    bool is_plain = relation->present && !passes_name_on(before, version->layout) &&
+                    layout_same_columns(version->layout, relation->present->layout);
+    EACH_RELATION (other, &study->watch->relations)
+        if ((is_relative(other, version->def) ||
+             (relation->def && is_relative(other, relation->def))) &&
+            (!is_plain || other->doubt || !other->present ||
+             !layouts_change_alike(before, version->layout, layout_of(study, other),
+                                   other->present->layout)))
+            relation_doubt(relation, "tables that share columns with it have changed too");
+}
+
+static bool
 is_partition_or_root(const struct relation *relation, const struct table_def *def)
 {
     return def->ancestor_count > 0 || (relation->present && relation->present->is_partitioned);
@@ -248,6 +291,8 @@ judge_version(struct study *study, const struct layout *before, bool has_new_nam
     bool keeps_columns = before && layout_same_shape(before, version->layout);
     if (version->announces && !keeps_columns && is_partition_or_root(relation, version->def))
         judge_partition(study, relation, before, version);
+    else if (version->announces && before && !layout_same_columns(before, version->layout))
+        judge_inheritance(study, before, version);
 }
 
 void
@@ -331,6 +376,25 @@ add_siblings(struct study *study)
         version->announces &= !watch_goes_by_root(watch, other) && !other->present->is_partitioned;
     }
     lookup_release(&roots, false);
+}
+
+/* Likewise for tables tied by INHERITS, whose changes judge_inheritance has found to be alike. */
+static void
+add_relatives(struct study *study)
+{
+    size_t count, unused;
+    versions_of(study, &count);
+    for (size_t i = study->early_count; i < count; i++) {
+        const struct version cause = versions_of(study, &unused)[i];
+        if (!cause.before || !cause.announces || !cause.table->captured ||
+            !cause.relation->layout || layout_same_columns(cause.relation->layout, cause.layout))
+            continue;
+        EACH_RELATION (other, &study->watch->relations)
+            if (is_relative(other, cause.def) && other->present && *other->stamps.membership &&
+                watch_may_mend(study->watch, other) &&
+                !layout_same_columns(layout_of(study, other), other->present->layout))
+                add_version(study, other, layout_copy(other->present->layout));
+    }
 }
 
 /* Sets *needs_resync for a table that cannot take its changes as it is. A file can. */
@@ -428,8 +492,10 @@ study_transaction(struct study *study, const struct transaction *transaction,
         if (has_types && !is_local(study))
             add_labels(study);
         WC_TRY(replay(context, err));
-        if (describes && !is_local(study))
+        if (describes && !is_local(study)) {
             add_siblings(study);
+            add_relatives(study);
+        }
         WC_TRY(weigh_doubts(study, &needs_resync, err));
         if (!needs_resync)
             break;

@@ -149,6 +149,8 @@ judge_stamps(const struct watch *watch, struct relation *relation)
     const struct stamps *then = &relation->stamps, *now = &present->stamps;
     bool is_refiled = then->file != now->file;
     const char *retyped = relation->def ? retyped_column(relation->def, present->def) : NULL;
+    if (present->is_view && (!relation->layout || strcmp(then->membership, now->membership) != 0))
+        relation_doubt(relation, "it is a materialized view, and may have been refreshed");
     if (!relation->layout && !(present->is_published && present->is_inborn))
         relation_doubt(relation,
                        "it has joined the publication, and no change has the rows that it had");
@@ -463,6 +465,7 @@ watch_start(struct watch *watch, struct converter *converter, uint64_t position,
     watch->relations.publisher = publisher;
     watch->recopies = publisher->settings->copy.recopy.count > 0 && !watch->status->has_recopied;
     WC_TRY(mend_look_for_loop(watch, err));
+    WC_TRY(publisher_look_at_target(publisher, err));
     WC_TRY(relations_load(&watch->relations, position, &begun, err));
     WC_TRY(sight_take(&watch->sight, publisher, watch->builder, NULL, &has_news, err));
     if (!begun)

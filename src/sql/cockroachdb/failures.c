@@ -1,5 +1,6 @@
 #include "failures.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "base/log.h"
@@ -87,6 +88,7 @@ run_unlocked(struct db *db, const char *sql, struct wc_error *err)
     /* No retry would help where the locked table is not one that the statement names. */
     if (status == WC_RETRY && strcmp(db->pg->sqlstate, TABLE_IS_LOCKED) == 0) {
         err->status = WC_FAILED;
+        wc_caused_by(err, WC_CAUSE_DENIED);
         status = wc_remedy(err, "set schema_locked = false on that table");
     }
     struct wc_error later;
@@ -105,8 +107,13 @@ cockroachdb_handle_failure(struct db *db, const char *sqlstate, const char *sql,
         return wc_remedy(err, "for so large a row, an admin runs: SET CLUSTER SETTING "
                               "sql.conn.max_read_buffer_message_size = '64MiB'");
     }
-    if (strcmp(sqlstate, TABLE_IS_LOCKED) == 0 && sql &&
-        PQtransactionStatus(db->pg->conn) == PQTRANS_IDLE)
-        return run_unlocked(db, sql, err);
-    return err->status;
+    if (strcmp(sqlstate, TABLE_IS_LOCKED) != 0 || !sql ||
+        PQtransactionStatus(db->pg->conn) != PQTRANS_IDLE)
+        return err->status;
+    /* Else one thread would lock a table again just before another's statement on it. */
+    static pthread_mutex_t unlocking = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&unlocking);
+    enum wc_status status = run_unlocked(db, sql, err);
+    pthread_mutex_unlock(&unlocking);
+    return status;
 }

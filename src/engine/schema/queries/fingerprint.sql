@@ -3,7 +3,7 @@
 WITH kept AS (
     SELECT oid AS id, concat_ws(' ', relname, relnamespace, relowner, relacl, reloptions, relpersistence,
         relrowsecurity, relforcerowsecurity, relreplident, reltablespace, reloftype, relispopulated,
-        CASE relkind WHEN 'm' THEN relfilenode END) AS state, relkind
+        CASE relkind WHEN 'm' THEN xmin END) AS state, relkind
     FROM pg_class WHERE oid >= 16384 AND relpersistence <> 't'
 ), temporary AS (
     SELECT oid AS id FROM pg_namespace WHERE nspname ~ '^pg_(toast_)?temp'

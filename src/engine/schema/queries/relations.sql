@@ -57,9 +57,9 @@ FROM relation, LATERAL (SELECT CASE relkind WHEN 'm' THEN 'MATERIALIZED VIEW' EL
 WHERE relkind IN ('v', 'm')
 
 --- with pg_rewrite
--- A plain REFRESH gives the view another file, which is what the stamp shows.
+-- Every REFRESH updates the view's row of pg_class, which is what the stamp shows.
 SELECT 'contents' AS kind, 'pg_class'::regclass::oid AS class, rel AS id, 'of ' || qualified AS name,
-    'REFRESH MATERIALIZED VIEW ' || qualified AS make, relfilenode AS stamp,
+    'REFRESH MATERIALIZED VIEW ' || qualified AS make, (SELECT c.xmin::text FROM pg_class c WHERE c.oid = rel) AS stamp,
     format('REFRESH MATERIALIZED VIEW %s WITH NO DATA', qualified) AS unmake
 FROM relation WHERE relkind = 'm' AND relispopulated
 

@@ -70,6 +70,17 @@ def test_the_application_can_write(walcap, db, target, after_the_copy):
             target.sql(f"INSERT INTO {duplicate}")
 
 
+@on("cockroachdb")
+def test_indexes_of_one_locked_table_are_built_side_by_side(walcap, db, target):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, n int)")
+    db.sql(*(f"CREATE INDEX of_n{number} ON t (n)" for number in range(30)))
+    drain(walcap, target)
+    assert target.value("SELECT count(*) FROM pg_indexes WHERE indexname ~ '^of_n'") == 30
+    assert target.value("SELECT reloptions FROM pg_class WHERE relname = 't'") == [
+        "autovacuum_enabled=true"  # the stand-in's schema_locked
+    ]
+
+
 @others
 def test_later_ddl_arrives(walcap, db, target):
     db.script(SCHEMA)

@@ -113,6 +113,53 @@ def test_all_follows_without_being_asked(migration):
     run.stop()
 
 
+def test_constraints_that_a_table_keeps_from_its_parent_are_followed(migration):
+    migration.change(
+        """CREATE TABLE r (id int PRIMARY KEY);
+        CREATE TABLE p (id int PRIMARY KEY, r int REFERENCES r, CHECK (id <> 5))
+        PARTITION BY RANGE (id);
+        CREATE TABLE p1 PARTITION OF p FOR VALUES FROM (0) TO (10);
+        CREATE TABLE p2 PARTITION OF p FOR VALUES FROM (10) TO (20);
+        CREATE TABLE up (id int PRIMARY KEY CHECK (id <> 5)); CREATE TABLE down () INHERITS (up)"""
+    )
+    migration.drain()
+    migration.target.sql("ALTER TABLE p ADD CONSTRAINT mine CHECK (id <> 6)")
+    migration.change(
+        """ALTER TABLE p DETACH PARTITION p1; ALTER TABLE p1 RENAME CONSTRAINT p_r_fkey TO other;
+        ALTER TABLE p1 DROP CONSTRAINT p_id_check; INSERT INTO p1 VALUES (5);
+        ALTER TABLE p DETACH PARTITION p2; ALTER TABLE p2 DROP CONSTRAINT p_r_fkey;
+        ALTER TABLE down NO INHERIT up; ALTER TABLE down DROP CONSTRAINT up_id_check;
+        INSERT INTO down VALUES (5)"""
+    )
+    migration.drain()
+    migration.target.sql(*(f"ALTER TABLE {t} DROP CONSTRAINT mine" for t in ("p", "p1", "p2")))
+    migration.require_equal()
+
+
+def test_the_users_constraint_stands_in_under_another_name(migration):
+    migration.change("CREATE TABLE t (id int PRIMARY KEY)")
+    migration.drain()
+    migration.target.sql("ALTER TABLE t ADD CONSTRAINT mine CHECK (id > 0)")
+    migration.change("ALTER TABLE t ADD CONSTRAINT theirs CHECK (id > 0)")
+    migration.drain()
+    checks = "SELECT conname FROM pg_constraint WHERE conrelid = 't'::regclass AND contype = 'c'"
+    assert migration.target.rows(checks) == [("mine",)]
+    migration.verify()
+
+
+def test_heirs_exchange_their_columns_names_once(migration):
+    migration.change(
+        """CREATE TABLE up (id int PRIMARY KEY, a text, b text);
+        CREATE TABLE down (PRIMARY KEY (id)) INHERITS (up); INSERT INTO down VALUES (1, 'a', 'b')"""
+    )
+    migration.drain()
+    migration.source.sql(
+        "ALTER TABLE up RENAME a TO x; ALTER TABLE up RENAME b TO a; ALTER TABLE up RENAME x TO b"
+    )
+    migration.drain()
+    migration.require_equal()
+
+
 def test_the_users_own_objects_stay(migration):
     migration.change(
         "CREATE TABLE t (id int PRIMARY KEY, a int, b int); CREATE INDEX of_a ON t (a)"

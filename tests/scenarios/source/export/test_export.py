@@ -86,7 +86,7 @@ def test_killed_export_keeps_its_finished_tables(walcap, db, target, files):
 def test_the_slots_position_travels_with_the_files(walcap, db, target, files):
     export(walcap)
     assert "was not made with slot s" in load(walcap, target, *FETCH_NAMES, expect=1).log
-    export(walcap, *FETCH_NAMES)
+    export(walcap, *FETCH_NAMES, "--set-replica-identity")
     db.sql("DELETE FROM item WHERE id < 100")
     summary = json.loads(load(walcap, target).text.splitlines()[-1])
     assert summary["cdc_cursor"] == json.loads((files / "export.json").read_text())["cdc_cursor"]

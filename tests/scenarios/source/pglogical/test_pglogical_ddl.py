@@ -9,7 +9,7 @@ import pytest
 from lib import parse_events
 from publishing import FETCH_NAMES, NAMES, QUOTED, contents, drain, publish, start
 from remedies import printed
-from replicas import postgresql_tables
+from replicas import Replica, carried_tables, postgresql_tables
 from schemas import require_same_schema
 
 pytestmark = pytest.mark.since(10)
@@ -70,6 +70,9 @@ PARTITIONS = """CREATE TABLE p(id int PRIMARY KEY, a text, b text) PARTITION BY 
     CREATE TABLE p1 PARTITION OF p FOR VALUES FROM (0) TO (10);
     CREATE TABLE p2 PARTITION OF p FOR VALUES FROM (10) TO (20);
     INSERT INTO p VALUES (1, 'a1', 'b1'), (11, 'a11', 'b11')"""
+HEIRS = """CREATE TABLE up(id int PRIMARY KEY, a text, b text);
+    CREATE TABLE down(own int, PRIMARY KEY (id)) INHERITS (up);
+    INSERT INTO up VALUES (1, 'a1', 'b1'); INSERT INTO down VALUES (11, 'a11', 'b11')"""
 
 # Each has tables of its own, so that one run can follow them all.
 UNSENT = {
@@ -110,6 +113,24 @@ UNSENT = {
     ],
     "partitions' new column": ["ALTER TABLE p ADD c int", "UPDATE p SET c = 1 WHERE id = 1"],
     "detached": ["ALTER TABLE p DETACH PARTITION p1", "ALTER TABLE p DROP a", "DELETE FROM p"],
+    "detached key": [
+        "ALTER TABLE p DETACH PARTITION p1",
+        "ALTER TABLE p1 RENAME CONSTRAINT p_t_fkey TO other",
+    ],
+    "heirs' columns": [
+        "ALTER TABLE up RENAME a TO x; ALTER TABLE up RENAME b TO a; ALTER TABLE up RENAME x TO b",
+        "UPDATE up SET id = id + 1",
+    ],
+    "heirs' renames": [
+        "ALTER TABLE up RENAME a TO x; UPDATE ONLY up SET id = 2",
+        "ALTER TABLE up RENAME x TO y; UPDATE down SET id = 12",
+    ],
+    "heirs' replaced column": [
+        "ALTER TABLE up DROP a; UPDATE ONLY up SET id = 2",
+        "ALTER TABLE up ADD a int; UPDATE ONLY up SET a = 2",
+        "UPDATE down SET a = 12",
+    ],
+    "idle heir": ["ALTER TABLE up ADD c int; ALTER TABLE up RENAME a TO x", "INSERT INTO up VALUES (2)"],
     "attached": [
         "CREATE TABLE p3(LIKE p INCLUDING ALL); INSERT INTO p3 VALUES (25)",
         "ALTER TABLE p ATTACH PARTITION p3 FOR VALUES FROM (20) TO (30)",
@@ -141,6 +162,8 @@ def test_what_pgoutput_does_not_send_arrives(walcap, db, cluster, when):
         tables = "CREATE TABLE t(id int PRIMARY KEY, a text, b varchar(5));"
         tables += "INSERT INTO t VALUES (1, 'a1', 'b1');"
         tables += PARTITIONS * bool(re.search(r"\bp\d?\b", " ".join(steps)))
+        tables += HEIRS * ("heir" in case)
+        tables += "; ALTER TABLE p ADD t int REFERENCES t" * (case == "detached key")
         tables += (
             "CREATE TYPE mood AS ENUM ('glad'); CREATE TABLE moods(id int PRIMARY KEY, m mood);"
             " INSERT INTO moods VALUES (1, 'glad')"
@@ -158,7 +181,29 @@ def test_what_pgoutput_does_not_send_arrives(walcap, db, cluster, when):
     log = drain(walcap, *flags).log
     assert postgresql_tables(target) == postgresql_tables(db)
     require_same_schema(db, target, "--no-publications")
-    assert "resyncing idle_changes" not in log
+    assert not re.search("resyncing idle_(changes|heir)", log)
+
+
+@pytest.mark.parametrize(
+    ("engine", "schema"), [("sqlite", "all"), ("postgresql", "tables"), ("postgresql", "all")]
+)
+def test_materialized_views_are_followed(walcap, db, cluster, make_target, engine, schema):
+    db.sql(
+        "CREATE TABLE t(id int PRIMARY KEY); INSERT INTO t VALUES (1)",
+        "CREATE MATERIALIZED VIEW kept AS TABLE t; CREATE UNIQUE INDEX ON kept (id)",
+        "CREATE MATERIALIZED VIEW gone AS TABLE t",
+    )
+    target = make_target(engine, cluster=cluster)
+    walcap.call("fetch", "--target", target.uri, *FETCH_NAMES, "--copy-schema", schema)
+    assert "resync" not in drain(walcap, "--target", target.uri).log
+    for step in (
+        "INSERT INTO t VALUES (2); REFRESH MATERIALIZED VIEW CONCURRENTLY kept",
+        "DROP MATERIALIZED VIEW gone; CREATE MATERIALIZED VIEW later AS TABLE t",
+        "DELETE FROM t WHERE id = 1; REFRESH MATERIALIZED VIEW later",
+    ):
+        db.sql(step)
+        drain(walcap, "--target", target.uri)
+        Replica(walcap, target).require_tables(carried_tables(db))
 
 
 def test_own_publication_lets_go_of_a_table_that_loses_its_key(walcap, db, target):

@@ -14,7 +14,7 @@ from schemas import require_same_schema, sequence_values
 
 pytestmark = [pytest.mark.since(12), pytest.mark.slow]
 
-# Only PostgreSQL can make up for the generated columns and materialized views that are not sent.
+# Only PostgreSQL can make up for the generated columns that are not sent.
 CASES = (
     ("sqlite", CrowdedStatements),
     ("postgresql", FurnishedStatements),

@@ -201,7 +201,10 @@ def test_nodes_of_one_database_are_independent(db, new_walcap):
     assert second.drain().rows == [("insert", "t", {"id": 2, "pad": None})]
 
 
-def test_an_idle_node_does_not_feed_on_its_own_writes(db, walcap):
+def test_an_idle_node_does_not_feed_on_its_own_writes(new_cluster, new_walcap):
+    # Any other WAL moves the position too, so nothing else may write to this server.
+    db = numbered(new_cluster({"autovacuum": "off"}))
+    walcap = new_walcap(db)
     walcap.init()
     run = walcap.start("--heartbeat", 0)
     insert(db, 1)

@@ -3,7 +3,7 @@
 import pytest
 
 from engines import on
-from publishing import FETCH_NAMES, drain
+from publishing import FETCH_NAMES, QUOTED, drain
 from replicas import dump, replica, target
 
 __all__ = ["replica", "target"]
@@ -104,9 +104,21 @@ def test_a_partition_takes_the_name_of_its_former_parent(replica, fate):
 
 
 @on("postgresql")
-def test_a_slot_that_tells_of_the_rename_late_is_not_advised_to_drop_the_rows(replica):
+def test_a_slot_that_tells_of_the_rename_late_is_followed(replica):
     flags = ("--target", replica.target.uri)
     replica.source.sql(TABLE)
+    replica.walcap.call("fetch", *flags, *FETCH_NAMES)
+    convert(replica, "rename first")
+    drain(replica.walcap, *flags)
+    replica.require_equal()
+
+
+@on("postgresql")
+def test_a_slot_that_may_not_resync_is_not_advised_to_drop_the_rows(replica):
+    flags = ("--target", replica.target.uri)
+    replica.source.sql(
+        TABLE, f"CREATE PUBLICATION {QUOTED} FOR ALL TABLES WITH (publish = 'insert, update')"
+    )
     replica.walcap.call("fetch", *flags, *FETCH_NAMES)
     convert(replica, "rename first")
     log = drain(replica.walcap, *flags, expect=1).log
