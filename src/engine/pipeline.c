@@ -135,7 +135,9 @@ empty_job(struct pipeline *pipeline, struct job *job)
     }
     job->batch.held.len = 0;
     empty_buffer(&job->batch.packed);
-    job->batch.id = pipeline->submitted + 1;
+    /* A table outlives a pipeline, and remembers the last batch that held it. */
+    static _Atomic uint64_t last_id;
+    job->batch.id = ++last_id;
     job->batch.changes = 0;
     job->formatted = false;
     pipeline->filling = &job->batch;

@@ -26,7 +26,7 @@ struct source_codec {
 enum { BATCH_SIZE = 96 << 10 };
 
 struct batch {
-    uint64_t id; /* never 0 */
+    uint64_t id; /* never 0, and unique in the process */
     struct wc_buf packed;
     struct wc_buf held; /* pointers to what packed refers to */
     uint64_t changes;

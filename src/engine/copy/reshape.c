@@ -102,7 +102,8 @@ empty_on_target(const struct copy_job *job, struct copy_entry *const *entries, s
 {
     struct db *db = job->record->db;
     struct wc_buf bound = {0};
-    enum wc_status status = WC_OK;
+    size_t suspended;
+    enum wc_status status = job->sync ? sync_suspend(job->sync, &suspended, err) : WC_OK;
     for (size_t i = 0; i < count && status == WC_OK; i++) {
         status = bind_for_emptying(db, entries[i]->def, &bound, err);
         if (status == WC_OK)

@@ -206,9 +206,12 @@ clear_way(struct search *search, enum reach last, struct wc_error *err)
             !mark_named(search, &tables, search->near_tables = inventory_new_mark(sync->found)) &&
             search->xid != 0;
         obstacles.len = 0;
-        for (size_t i = sync->found->count; i-- > 0;)
-            if (is_obstacle(search, sync->found->items[i]))
-                wc_buf_put(&obstacles, &sync->found->items[i], sizeof(struct schema_item *));
+        /* A parent's view goes last, as that renames a table which the others' statements name. */
+        for (int views = 0; views <= 1; views++)
+            for (size_t i = sync->found->count; i-- > 0;)
+                if ((sync->found->items[i]->kind == ITEM_PARENT_VIEW) == views &&
+                    is_obstacle(search, sync->found->items[i]))
+                    wc_buf_put(&obstacles, &sync->found->items[i], sizeof(struct schema_item *));
         struct schema_item **items = (void *)obstacles.ptr;
         for (size_t i = 0; i < obstacles.len / sizeof *items && status == WC_OK; i++)
             if (!items[i]->is_gone && !sync_find_hindrance(sync, items[i]))
@@ -248,14 +251,19 @@ obstacles_drop_cascades(struct schema_sync *sync, struct wc_error *err)
 
 /* The places of what a change may make, as the inventory spells them, and the relations' kinds. */
 static const char PLACES_SQL[] =
-    "WITH named(kind, schema, name) AS (SELECT x ->> 0, x ->> 1, x ->> 2 FROM "
+    "WITH RECURSIVE named(kind, schema, name) AS (SELECT x ->> 0, x ->> 1, x ->> 2 FROM "
     "json_array_elements($1::json) x),"
     " found AS (SELECT c.oid, relkind FROM named JOIN pg_namespace n ON nspname = schema::name "
     "JOIN pg_class c"
-    "  ON relnamespace = n.oid AND relname = name::name WHERE kind = 'table')"
+    "  ON relnamespace = n.oid AND relname = name::name WHERE kind = 'table'),"
+    " down(id) AS (SELECT oid FROM found WHERE 'fill' IN (SELECT kind FROM named)"
+    "  UNION SELECT inhrelid FROM down JOIN pg_inherits ON inhparent = id)"
     " SELECT format('table 1259 %s 0 ', oid), relkind::text FROM found"
     " UNION ALL SELECT format('default %s %s ', adrelid, adnum), '' FROM found JOIN pg_attrdef ON "
     "adrelid = found.oid"
+    " UNION ALL SELECT format('default %s %s ', adrelid, adnum), '' FROM down JOIN pg_attrdef"
+    "  ON adrelid = id JOIN pg_attribute ON attrelid = id AND attnum = adnum"
+    "  WHERE attname IN (SELECT name::name FROM named WHERE kind = 'fill')"
     " UNION ALL SELECT format('type 1247 %s 0 ', t.oid), '' FROM named JOIN pg_namespace n ON "
     "nspname = schema::name"
     "  JOIN pg_type t ON typnamespace = n.oid AND typname = name::name WHERE kind = 'type'"
@@ -320,6 +328,13 @@ take_place(void *context, const struct wf_datum *row, struct wc_error *err)
     return WC_OK;
 }
 
+/* Whether the change adds the column, with a value for older rows. */
+static bool
+is_filled(const struct watch *watch, const struct column_def *column)
+{
+    return watch->before && column->missing && table_def_find(watch->before, column->name) < 0;
+}
+
 static enum wc_status
 read_places(struct watch *watch, struct wc_error *err)
 {
@@ -329,6 +344,10 @@ read_places(struct watch *watch, struct wc_error *err)
     if (watch->before)
         put_names(db, watch->before, &json);
     put_names(db, watch->after, &json);
+    /* That value becomes a default of every table that gets the column along with this one. */
+    for (size_t i = 0; i < watch->after->column_count; i++)
+        if (is_filled(watch, &watch->after->columns[i]))
+            put_named(&json, "fill", "", watch->after->columns[i].name);
     json_close(&json, ']');
     enum wc_status status =
         db_query(db, PLACES_SQL, PG_PARAMS(wc_buf_text(&json)), take_place, watch, err);
@@ -366,9 +385,9 @@ static void
 note_fills(struct watch *watch)
 {
     const struct table_def *after = watch->after;
-    for (size_t i = 0; watch->before && i < after->column_count; i++) {
+    for (size_t i = 0; i < after->column_count; i++) {
         const struct column_def *column = &after->columns[i];
-        if (!column->missing || table_def_find(watch->before, column->name) >= 0)
+        if (!is_filled(watch, column))
             continue;
         char *key = sync_key_of_default(watch->sync, after, column->name);
         note_made(watch, key, "");

@@ -555,10 +555,34 @@ drop_the_obsolete(struct pass *pass)
     lookup_release(&wanted_builds, false);
 }
 
+/* Where tables have exchanged their names, their primary keys may have to as well. */
+static void
+set_keys_aside(struct pass *pass)
+{
+    struct lookup wanted = {0};
+    EACH_ITEM (item, pass->sync->wanted)
+        if (item->is_managed && misnamed_twin(pass, item))
+            *lookup_at(&wanted, item->label) = item;
+    EACH_ITEM (item, pass->sync->wanted) {
+        const struct schema_item *old =
+            item->is_managed && item->kind == ITEM_PRIMARY_KEY ? misnamed_twin(pass, item) : NULL;
+        if (!old || !lookup_get(&wanted, old->label))
+            continue;
+        struct wc_error why;
+        char *sql = wc_format("%s TO walcap_%08x", old->rename, old->id);
+        PERFORM(pass, "set aside", item, &why, sql);
+        free(sql);
+    }
+    lookup_release(&wanted, false);
+}
+
 /* A new name changes the definitions that have it, so the round ends after the renames. */
 static void
 rename_all(struct pass *pass)
 {
+    set_keys_aside(pass);
+    if (pass->done > 0)
+        return;
     EACH_ITEM (item, pass->sync->wanted) {
         const struct schema_item *old = item->is_managed ? misnamed_twin(pass, item) : NULL;
         if (!old)

@@ -181,6 +181,32 @@ takes_another_name(const struct study *study, const struct layout *layout)
     return false;
 }
 
+/* The table itself, and then its parents. */
+static struct ancestor
+level_of(const struct table_def *def, size_t level)
+{
+    return level > 0 ? def->ancestors[level - 1]
+                     : (struct ancestor){.oid = def->oid, .schema = def->schema, .name = def->name};
+}
+
+/* Nor does it say when a parent is renamed, which a target learns only with a partition's change.
+ */
+static bool
+meets_name_of_parent(const struct study *study, const struct table_def *def)
+{
+    EACH_RELATION (other, &study->watch->relations) {
+        const struct table_def *theirs = other->def;
+        for (size_t at = 0; theirs && at <= theirs->ancestor_count; at++) {
+            for (size_t level = at == 0; level <= def->ancestor_count; level++) {
+                struct ancestor a = level_of(def, level), b = level_of(theirs, at);
+                if (a.oid != b.oid && !strcmp(a.name, b.name) && !strcmp(a.schema, b.schema))
+                    return true;
+            }
+        }
+    }
+    return false;
+}
+
 static bool
 is_in_family(const struct relation *relation, uint32_t root)
 {
@@ -286,6 +312,8 @@ judge_version(struct study *study, const struct layout *before, bool has_new_nam
         relation_doubt(relation, "it was altered and then dropped");
     if (relation->present && watch_has_moved(relation))
         relation_doubt(relation, "it was attached or detached");
+    if (version->announces && meets_name_of_parent(study, version->def))
+        relation_doubt(relation, "a partitioned table has passed a name on, or taken one");
     if (version->before && !version->before->captured)
         relation_doubt(relation, "it has joined the selected tables");
     bool keeps_columns = before && layout_same_shape(before, version->layout);
@@ -341,8 +369,9 @@ add_labels(struct study *study)
             !lacks_labels(relation->def, relation->present->def) ||
             relation_withholds(relation, study->transaction))
             continue;
-        if (watch_has_moved(relation) && watch_may_mend(study->watch, relation))
-            relation_doubt(relation, "it was attached or detached");
+        if (watch_may_mend(study->watch, relation) &&
+            (watch_has_moved(relation) || meets_name_of_parent(study, relation->present->def)))
+            relation_doubt(relation, "its parents have changed");
         add_version(study, relation, layout_copy(relation->layout));
     }
     versions_of(study, &study->early_count);

@@ -117,6 +117,19 @@ UNSENT = {
         "ALTER TABLE p DETACH PARTITION p1",
         "ALTER TABLE p1 RENAME CONSTRAINT p_t_fkey TO other",
     ],
+    "partitions' fill": [
+        "ALTER TABLE p ADD c int DEFAULT 5; ALTER TABLE p ALTER c SET DEFAULT 6",
+        "UPDATE p SET c = 1 WHERE id = 1",
+    ],
+    "exchanged parents": [
+        "ALTER TABLE p RENAME TO x; ALTER TABLE q RENAME TO p; ALTER TABLE x RENAME TO q",
+        "UPDATE q SET id = id + 1",
+    ],
+    "exchanged keys": [
+        "ALTER INDEX t_pkey RENAME TO x; ALTER INDEX p1_pkey RENAME TO t_pkey;"
+        " ALTER INDEX x RENAME TO p1_pkey; SELECT FROM p"
+    ],
+    "trigger": ["ALTER TABLE t ALTER id TYPE bigint"],
     "heirs' columns": [
         "ALTER TABLE up RENAME a TO x; ALTER TABLE up RENAME b TO a; ALTER TABLE up RENAME x TO b",
         "UPDATE up SET id = id + 1",
@@ -145,6 +158,17 @@ UNSENT = {
     ],
 }
 
+FURNISHINGS = {
+    "detached key": "; ALTER TABLE p ADD t int REFERENCES t",
+    "exchanged parents": """; CREATE TABLE q(id int PRIMARY KEY) PARTITION BY RANGE (id);
+        CREATE TABLE q1 PARTITION OF q DEFAULT""",
+    "trigger": """CREATE TABLE log(id int PRIMARY KEY);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT
+            AS 'BEGIN INSERT INTO log VALUES (1); RETURN NULL; END';
+        CREATE TRIGGER note AFTER DELETE OR TRUNCATE ON t EXECUTE FUNCTION note();
+        ALTER TABLE t ENABLE ALWAYS TRIGGER note""",
+}
+
 
 def in_schema(case, statement):
     schema = re.sub(r"\W", "_", case)
@@ -163,7 +187,7 @@ def test_what_pgoutput_does_not_send_arrives(walcap, db, cluster, when):
         tables += "INSERT INTO t VALUES (1, 'a1', 'b1');"
         tables += PARTITIONS * bool(re.search(r"\bp\d?\b", " ".join(steps)))
         tables += HEIRS * ("heir" in case)
-        tables += "; ALTER TABLE p ADD t int REFERENCES t" * (case == "detached key")
+        tables += FURNISHINGS.get(case, "")
         tables += (
             "CREATE TYPE mood AS ENUM ('glad'); CREATE TABLE moods(id int PRIMARY KEY, m mood);"
             " INSERT INTO moods VALUES (1, 'glad')"
@@ -204,6 +228,29 @@ def test_materialized_views_are_followed(walcap, db, cluster, make_target, engin
         db.sql(step)
         drain(walcap, "--target", target.uri)
         Replica(walcap, target).require_tables(carried_tables(db))
+
+
+def test_sqlite_lets_go_of_a_key_to_a_parent(walcap, db, make_target):
+    db.sql(HEIRS, "CREATE TABLE t(id int PRIMARY KEY, up int REFERENCES up)")
+    target = make_target("sqlite")
+    walcap.call("fetch", "--target", target.uri, *FETCH_NAMES)
+    db.sql("ALTER TABLE up RENAME TO top", "ALTER TABLE t ALTER up TYPE bigint, ADD n serial")
+    drain(walcap, "--target", target.uri)
+    Replica(walcap, target).require_tables(carried_tables(db))
+
+
+def test_rows_keep_their_shape_across_another_tables_resync(walcap, db, target, monkeypatch):
+    monkeypatch.setenv("MALLOC_PERTURB_", "165")  # so that a shape which is freed early shows
+    db.sql("CREATE TABLE late(id int PRIMARY KEY)")
+    drain(walcap, "--target", target.dsn)
+    db.sql(
+        "ALTER TABLE late ALTER id TYPE bigint",
+        "UPDATE t SET a = 'before'",
+        "INSERT INTO late VALUES (1); UPDATE t SET a = 'after';"
+        " ALTER TABLE t SET (fillfactor = 50); UPDATE t SET b = 'again'",
+    )
+    assert "resyncing public.late" in drain(walcap, "--target", target.dsn).log
+    assert contents(target) == contents(db)
 
 
 def test_own_publication_lets_go_of_a_table_that_loses_its_key(walcap, db, target):
