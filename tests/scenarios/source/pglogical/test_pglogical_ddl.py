@@ -208,6 +208,7 @@ def test_what_pgoutput_does_not_send_arrives(walcap, db, cluster, when):
     assert not re.search("resyncing idle_(changes|heir)", log)
 
 
+@pytest.mark.since(12)
 @pytest.mark.parametrize(
     ("engine", "schema"), [("sqlite", "all"), ("postgresql", "tables"), ("postgresql", "all")]
 )
@@ -230,26 +231,29 @@ def test_materialized_views_are_followed(walcap, db, cluster, make_target, engin
         Replica(walcap, target).require_tables(carried_tables(db))
 
 
+@pytest.mark.since(12)
 def test_sqlite_lets_go_of_a_key_to_a_parent(walcap, db, make_target):
     db.sql(HEIRS, "CREATE TABLE t(id int PRIMARY KEY, up int REFERENCES up)")
     target = make_target("sqlite")
     walcap.call("fetch", "--target", target.uri, *FETCH_NAMES)
-    db.sql("ALTER TABLE up RENAME TO top", "ALTER TABLE t ALTER up TYPE bigint, ADD n serial")
+    db.sql("ALTER TABLE up RENAME TO top", "ALTER TABLE top ADD n serial")
+    db.sql("ALTER TABLE t ADD n serial, ALTER up SET NOT NULL")
     drain(walcap, "--target", target.uri)
     Replica(walcap, target).require_tables(carried_tables(db))
 
 
-def test_rows_keep_their_shape_across_another_tables_resync(walcap, db, target, monkeypatch):
+@pytest.mark.since(11)
+def test_rows_keep_their_shape_across_other_tables_resyncs(walcap, db, target, monkeypatch):
     monkeypatch.setenv("MALLOC_PERTURB_", "165")  # so that a shape which is freed early shows
-    db.sql("CREATE TABLE late(id int PRIMARY KEY)")
+    db.sql(in_schema("one", PARTITIONS), in_schema("two", PARTITIONS))
     drain(walcap, "--target", target.dsn)
+    resynced = ";".join(UNSENT["partitions' columns"])
+    described = "ALTER TABLE public.t SET (fillfactor = 50); UPDATE public.t SET b = 'again'"
     db.sql(
-        "ALTER TABLE late ALTER id TYPE bigint",
-        "UPDATE t SET a = 'before'",
-        "INSERT INTO late VALUES (1); UPDATE t SET a = 'after';"
-        " ALTER TABLE t SET (fillfactor = 50); UPDATE t SET b = 'again'",
+        in_schema("one", f"{resynced}; UPDATE public.t SET a = 'one'"),
+        in_schema("two", f"{resynced}; UPDATE public.t SET a = 'two'; {described}"),
     )
-    assert "resyncing public.late" in drain(walcap, "--target", target.dsn).log
+    assert "resyncing two.p1" in drain(walcap, "--target", target.dsn).log
     assert contents(target) == contents(db)
 
 
