@@ -41,7 +41,7 @@ struct relations {
 };
 
 #define EACH_RELATION(each, all)                                                                   \
-    for (struct relation *each = (all)->by_oid; (each); (each) = (each)->hh.next)
+    for (struct relation * (each) = (all)->by_oid; (each); (each) = (each)->hh.next)
 
 /* NULL if there is none. */
 struct relation *relation_find(const struct relations *relations, uint32_t oid);

@@ -143,7 +143,10 @@ UNSENT = {
         "ALTER TABLE up ADD a int; UPDATE ONLY up SET a = 2",
         "UPDATE down SET a = 12",
     ],
-    "idle heir": ["ALTER TABLE up ADD c int; ALTER TABLE up RENAME a TO x", "INSERT INTO up VALUES (2)"],
+    "idle heir": [
+        "ALTER TABLE up ADD c int; ALTER TABLE up RENAME a TO x",
+        "INSERT INTO up VALUES (2)",
+    ],
     "attached": [
         "CREATE TABLE p3(LIKE p INCLUDING ALL); INSERT INTO p3 VALUES (25)",
         "ALTER TABLE p ATTACH PARTITION p3 FOR VALUES FROM (20) TO (30)",
