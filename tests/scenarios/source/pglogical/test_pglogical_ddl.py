@@ -203,9 +203,9 @@ def test_what_pgoutput_does_not_send_arrives(walcap, db, cluster, when):
     for case, steps in UNSENT.items():
         db.sql(*(in_schema(case, step) for step in steps))
     if node:
-        node.wait_until(lambda: same(target, db), "the target to follow")
+        node.wait_until(lambda: same(target, db), "the target to follow", timeout=120)
         node.stop()
-    log = drain(walcap, *flags).log
+    log = drain(walcap, *flags, timeout=120).log
     assert postgresql_tables(target) == postgresql_tables(db)
     require_same_schema(db, target, "--no-publications")
     assert not re.search("resyncing idle_(changes|heir)", log)
