@@ -3,8 +3,8 @@
  * its schema has, with its shape and what else the source says of it.
  */
 #include <stdlib.h>
-#include <strings.h>
 
+#include "base/caseless.h"
 #include "base/log.h"
 #include "engine/schema/builds.h"
 #include "internal.h"
@@ -152,7 +152,7 @@ key_columns(struct keys *self, const struct carried *table, const char *const *n
     for (size_t i = 0; i < count; i++) {
         const struct column_def *column = NULL;
         for (size_t at = 0; at < table->source->column_count; at++)
-            if (strcasecmp(table->source->columns[at].name, names[i]) == 0)
+            if (caseless_equal(table->source->columns[at].name, names[i]))
                 column = shown_column(self->carrying, table, at);
         if (!column)
             return NULL;
@@ -216,6 +216,21 @@ claim(struct keys *self, const struct carried *table, const char *const *key,
     return stands;
 }
 
+/* An index that walcap made for cascades gives way to the source's, as users may drop it. */
+static bool
+is_stand_in(const struct keys *self, const struct carried *table, const char *const *key)
+{
+    size_t count;
+    const struct wanted *wanted = wanted_in(self, &count);
+    if (strncmp(key[KEY_NAME], CASCADE_INDEX_PREFIX, strlen(CASCADE_INDEX_PREFIX)) != 0)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (wanted[i].table == table && !wanted[i].computes &&
+            same(wanted[i].shape, key[KEY_SHAPE]))
+            return true;
+    return false;
+}
+
 /* The foreign keys that need a stale index go with it, and return if another serves them. */
 static void
 drop_dependents(struct keys *self, const struct answer *found, const struct carried *table,
@@ -259,6 +274,10 @@ drop_unwanted(struct keys *self)
         struct schema_row *row = key_row(record, key);
         if (row)
             row->is_seen = true;
+        if (is_stand_in(self, table, key)) {
+            carrying_attempt(carrying, table, key[KEY_NAME], key[KEY_DROP], NULL, NULL);
+            continue;
+        }
         if (!table || claim(self, table, key, row) || !row)
             continue;
         if (!is_true(key[KEY_IS_FOREIGN]))

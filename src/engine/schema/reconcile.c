@@ -326,6 +326,31 @@ misnamed_twin(const struct pass *pass, const struct schema_item *item)
     return is_ours && (moves || strcmp(item->label, old->label) != 0) ? old : NULL;
 }
 
+/* Whether the name that item is to get belongs to something that is to be renamed too. */
+static bool
+awaits_name(const struct pass *pass, const struct schema_item *item)
+{
+    EACH_ITEM (other, pass->sync->wanted) {
+        const struct schema_item *old = other->is_managed ? misnamed_twin(pass, other) : NULL;
+        if (old && other != item && strcmp(old->label, item->label) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Where two keys have swapped their names, as their tables may, one must give its name up first. */
+static bool
+step_aside(struct pass *pass, const struct schema_item *item)
+{
+    struct wc_error why;
+    if (item->kind != ITEM_PRIMARY_KEY || !item->twin || !awaits_name(pass, item))
+        return false;
+    char *sql = wc_format("%s TO walcap_%08x", item->twin->rename, item->twin->id);
+    bool is_done = PERFORM(pass, "rename", item, &why, sql);
+    free(sql);
+    return is_done;
+}
+
 static void
 rename_to(struct pass *pass, const struct schema_item *item, const struct schema_item *old)
 {
@@ -335,7 +360,7 @@ rename_to(struct pass *pass, const struct schema_item *item, const struct schema
     wc_buf_printf(&sql, moves ? "ALTER %s SET SCHEMA " : "%s TO ",
                   moves ? old->object : old->rename);
     dialect_put_name(db_dialect(pass->sync->target), moves ? item->space : item->label, &sql);
-    if (!PERFORM(pass, "rename", item, &why, wc_buf_text(&sql)))
+    if (!PERFORM(pass, "rename", item, &why, wc_buf_text(&sql)) && !step_aside(pass, item))
         refuse(pass, "rename", item);
     wc_buf_free(&sql);
 }
@@ -365,6 +390,9 @@ bring(struct pass *pass, struct schema_item *item)
             return make(pass, item, item->twin) || !item->is_deferred;
         return !item->twin->is_gone;
     }
+    /* Its statement would name an object that the target has under another name. */
+    if (item_is(item, IS_FACET) && item->of && has_stand_in(item->of->item))
+        return true;
     bool is_settled = !is_native(pass) && item->claim.is_left_out &&
                       item->claim.source_digest == item_digest(item, true);
     if (item->left_out)
@@ -490,6 +518,8 @@ drop(struct pass *pass, struct schema_item *item)
     const char *hindrance = sync_find_hindrance(pass->sync, item);
     if (hindrance)
         wc_fail(&why, WC_FAILED, "its %s depends on it", hindrance);
+    if (pass->status == WC_OK)
+        pass->status = sync_claim_before_drop(pass->sync, item, pass->err);
     if (!hindrance && PERFORM(pass, "drop", item, &why, item->unmake, item->unmake_next)) {
         sync_mark_gone(pass->sync, item);
         pass->has_dropped = true;
@@ -525,10 +555,34 @@ drop_the_obsolete(struct pass *pass)
     lookup_release(&wanted_builds, false);
 }
 
+/* Where tables have exchanged their names, their primary keys may have to as well. */
+static void
+set_keys_aside(struct pass *pass)
+{
+    struct lookup wanted = {0};
+    EACH_ITEM (item, pass->sync->wanted)
+        if (item->is_managed && misnamed_twin(pass, item))
+            *lookup_at(&wanted, item->label) = item;
+    EACH_ITEM (item, pass->sync->wanted) {
+        const struct schema_item *old =
+            item->is_managed && item->kind == ITEM_PRIMARY_KEY ? misnamed_twin(pass, item) : NULL;
+        if (!old || !lookup_get(&wanted, old->label))
+            continue;
+        struct wc_error why;
+        char *sql = wc_format("%s TO walcap_%08x", old->rename, old->id);
+        PERFORM(pass, "set aside", item, &why, sql);
+        free(sql);
+    }
+    lookup_release(&wanted, false);
+}
+
 /* A new name changes the definitions that have it, so the round ends after the renames. */
 static void
 rename_all(struct pass *pass)
 {
+    set_keys_aside(pass);
+    if (pass->done > 0)
+        return;
     EACH_ITEM (item, pass->sync->wanted) {
         const struct schema_item *old = item->is_managed ? misnamed_twin(pass, item) : NULL;
         if (!old)

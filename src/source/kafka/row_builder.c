@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "config/remedy.h"
 #include "engine/rules/unproven.h"
+#include "mysql_columns.h"
 
 /* A table with the columns that its last event had, in their order in the target. */
 struct known_table {
@@ -242,7 +243,14 @@ place_rows(struct row_builder *builder, struct known_table *known, struct event 
                 known->shape->log_name);
         return remedy_pass_and_recopy(err, known->shape->pattern);
     }
-    bool is_fit = fits(builder, known->shape, &event, keyed);
+    bool is_retyped = mysql_columns_retype(known->described, &event.row);
+    is_retyped |= mysql_columns_retype(known->described, &event.key);
+    bool is_fit = !is_retyped && fits(builder, known->shape, &event, keyed);
+    const struct members *named = event.row.present ? &event.row : &event.key;
+    if (!is_fit && mysql_columns_rename(db_dialect(builder->target), known->described, named)) {
+        mysql_columns_retype(known->described, &event.row);
+        mysql_columns_retype(known->described, &event.key);
+    }
     for (size_t i = 0; i < event.row.count && !is_fit; i++)
         rules_add_excluded(builder->rules, known->described, event.row.items[i].name);
     for (size_t i = 0; i < event.key.count && !is_fit; i++)

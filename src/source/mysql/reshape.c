@@ -3,8 +3,8 @@
  * is stored before it is taken, so that the run after a kill knows what the destination may have.
  */
 #include <stdlib.h>
-#include <strings.h>
 
+#include "base/caseless.h"
 #include "engine/destination.h"
 #include "engine/feed/reload.h"
 #include "hiding.h"
@@ -122,7 +122,7 @@ static const char *
 name_on(const struct table_def *target, const char *name)
 {
     for (size_t i = 0; target && i < target->column_count; i++)
-        if (strcasecmp(target->columns[i].name, name) == 0)
+        if (caseless_equal(target->columns[i].name, name))
             return target->columns[i].name;
     return NULL;
 }
@@ -133,9 +133,13 @@ complete_held(struct known_table *table, const struct table_shape *present,
               const struct table_def *target)
 {
     struct table_shape *held = &table->held;
-    for (size_t i = 0; i < held->count; i++)
-        if (name_on(target, held->columns[i].name))
-            text_replace(&held->columns[i].name, name_on(target, held->columns[i].name));
+    for (size_t i = held->count; target && i-- > 0;) {
+        const char *name = name_on(target, held->columns[i].name);
+        if (name)
+            text_replace(&held->columns[i].name, name);
+        else
+            table_shape_remove(held, &held->columns[i]);
+    }
     for (size_t i = 0; i < present->count; i++) {
         const struct column_shape *column = &present->columns[i];
         bool is_named = table_shape_find(&table->now, column->name);
@@ -156,6 +160,26 @@ complete_held(struct known_table *table, const struct table_shape *present,
         const struct column_shape *was = table_shape_find(&table->now, present->key.items[i]);
         string_list_add(&held->key, was && was->origin ? was->origin : present->key.items[i]);
     }
+}
+
+/* The present names come last, so that a column keeps its name unless the source has changed it. */
+static enum wc_status
+complete_by_target(struct reader *reader, struct known_table *table,
+                   const struct table_shape *present, struct wc_error *err)
+{
+    struct string_list names = {0};
+    struct table_def *target;
+    for (size_t i = 0; i < table->held.count; i++)
+        string_list_add(&names, table->held.columns[i].name);
+    for (size_t i = 0; i < present->count; i++)
+        string_list_add(&names, present->columns[i].name);
+    enum wc_status status =
+        feed_describe(reader->feed, reader->upstream.database, table->name, &names, &target, err);
+    if (status == WC_OK)
+        complete_held(table, present, target);
+    table_def_free(target);
+    string_list_free(&names);
+    return status;
 }
 
 static void
@@ -191,12 +215,8 @@ reshape_before_rows(struct reader *reader, struct known_table *table,
 {
     hiding_take_present(reader, table, present);
     known_edit(&reader->catalog, table->name);
-    if (!table->is_new && !table->held.is_whole) {
-        struct table_def *target;
-        WC_TRY(feed_describe(reader->feed, reader->upstream.database, table->name, &target, err));
-        complete_held(table, present, target);
-        table_def_free(target);
-    }
+    if (!table->is_new && !table->held.is_whole)
+        WC_TRY(complete_by_target(reader, table, present, err));
     adopt_shape(table, present);
     struct table_shape shape = {0};
     table_shape_copy(&shape, &table->now);

@@ -182,6 +182,32 @@ takes_another_name(const struct study *study, const struct layout *layout)
     return false;
 }
 
+/* The table itself, and then its parents. */
+static struct ancestor
+level_of(const struct table_def *def, size_t level)
+{
+    return level > 0 ? def->ancestors[level - 1]
+                     : (struct ancestor){.oid = def->oid, .schema = def->schema, .name = def->name};
+}
+
+/* Nor does it say when a parent is renamed, which a target learns only with a partition's change.
+ */
+static bool
+meets_name_of_parent(const struct study *study, const struct table_def *def)
+{
+    EACH_RELATION (other, &study->watch->relations) {
+        const struct table_def *theirs = other->def;
+        for (size_t at = 0; theirs && at <= theirs->ancestor_count; at++) {
+            for (size_t level = at == 0; level <= def->ancestor_count; level++) {
+                struct ancestor a = level_of(def, level), b = level_of(theirs, at);
+                if (a.oid != b.oid && !strcmp(a.name, b.name) && !strcmp(a.schema, b.schema))
+                    return true;
+            }
+        }
+    }
+    return false;
+}
+
 static bool
 is_in_family(const struct relation *relation, uint32_t root)
 {
@@ -218,6 +244,49 @@ judge_partition(struct study *study, struct relation *relation, const struct lay
 }
 
 static bool
+descends_from(const struct table_def *def, uint32_t oid)
+{
+    bool descends = def->oid == oid;
+    for (size_t i = 0; i < def->inherited_count; i++)
+        descends |= def->inherited[i].oid == oid;
+    return descends;
+}
+
+/* Whether the other table is or was tied to this one by INHERITS. */
+static bool
+is_relative(const struct relation *other, const struct table_def *def)
+{
+    const struct table_def *defs[] = {other->def, latest_def(other)};
+    bool is_tied = false;
+    for (size_t side = 0; side < ARRAY_LEN(defs) && other->def && other->oid != def->oid; side++) {
+        is_tied |= descends_from(defs[side], def->oid);
+        for (size_t i = 0; i < def->inherited_count; i++)
+            is_tied |= descends_from(defs[side], def->inherited[i].oid);
+    }
+    return is_tied;
+}
+
+/*
+ * Tables that are tied by INHERITS share some columns, which a target changes on all of them at
+ * once. The stream tells of each table at another time, so it follows a change of such columns only
+ * if all can be given it now: the catalog has no other one, and no name has passed on.
+ */
+static void
+judge_inheritance(struct study *study, const struct layout *before, const struct version *version)
+{
+    struct relation *relation = version->relation;
+    bool is_plain = relation->present && !passes_name_on(before, version->layout) &&
+                    layout_same_columns(version->layout, relation->present->layout);
+    EACH_RELATION (other, &study->watch->relations)
+        if ((is_relative(other, version->def) ||
+             (relation->def && is_relative(other, relation->def))) &&
+            (!is_plain || other->doubt || !other->present ||
+             !layouts_change_alike(before, version->layout, layout_of(study, other),
+                                   other->present->layout)))
+            relation_doubt(relation, "tables that share columns with it have changed too");
+}
+
+static bool
 is_partition_or_root(const struct relation *relation, const struct table_def *def)
 {
     return def->ancestor_count > 0 || (relation->present && relation->present->is_partitioned);
@@ -244,11 +313,15 @@ judge_version(struct study *study, const struct layout *before, bool has_new_nam
         relation_doubt(relation, "it was altered and then dropped");
     if (relation->present && watch_has_moved(relation))
         relation_doubt(relation, "it was attached or detached");
+    if (version->announces && meets_name_of_parent(study, version->def))
+        relation_doubt(relation, "a partitioned table has passed a name on, or taken one");
     if (version->before && !version->before->captured)
         relation_doubt(relation, "it has joined the selected tables");
     bool keeps_columns = before && layout_same_shape(before, version->layout);
     if (version->announces && !keeps_columns && is_partition_or_root(relation, version->def))
         judge_partition(study, relation, before, version);
+    else if (version->announces && before && !layout_same_columns(before, version->layout))
+        judge_inheritance(study, before, version);
 }
 
 void
@@ -298,8 +371,9 @@ add_labels(struct study *study)
             !lacks_labels(relation->def, relation->present->def) ||
             relation_withholds(relation, study->transaction))
             continue;
-        if (watch_has_moved(relation) && watch_may_mend(study->watch, relation))
-            relation_doubt(relation, "it was attached or detached");
+        if (watch_may_mend(study->watch, relation) &&
+            (watch_has_moved(relation) || meets_name_of_parent(study, relation->present->def)))
+            relation_doubt(relation, "its parents have changed");
         add_version(study, relation, layout_copy(relation->layout));
     }
     versions_of(study, &study->early_count);
@@ -333,6 +407,25 @@ add_siblings(struct study *study)
         version->announces &= !watch_goes_by_root(watch, other) && !other->present->is_partitioned;
     }
     lookup_release(&roots, false);
+}
+
+/* Likewise for tables tied by INHERITS, whose changes judge_inheritance has found to be alike. */
+static void
+add_relatives(struct study *study)
+{
+    size_t count, unused;
+    versions_of(study, &count);
+    for (size_t i = study->early_count; i < count; i++) {
+        const struct version cause = versions_of(study, &unused)[i];
+        if (!cause.before || !cause.announces || !cause.table->captured ||
+            !cause.relation->layout || layout_same_columns(cause.relation->layout, cause.layout))
+            continue;
+        EACH_RELATION (other, &study->watch->relations)
+            if (is_relative(other, cause.def) && other->present && *other->stamps.membership &&
+                watch_may_mend(study->watch, other) &&
+                !layout_same_columns(layout_of(study, other), other->present->layout))
+                add_version(study, other, layout_copy(other->present->layout));
+    }
 }
 
 /* Sets *needs_resync for a table that cannot take its changes as it is. A file can. */
@@ -430,8 +523,10 @@ study_transaction(struct study *study, const struct transaction *transaction,
         if (has_types && !is_local(study))
             add_labels(study);
         WC_TRY(replay(context, err));
-        if (describes && !is_local(study))
+        if (describes && !is_local(study)) {
             add_siblings(study);
+            add_relatives(study);
+        }
         WC_TRY(weigh_doubts(study, &needs_resync, err));
         if (!needs_resync)
             break;

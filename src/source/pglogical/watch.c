@@ -150,6 +150,8 @@ judge_stamps(const struct watch *watch, struct relation *relation)
     const struct stamps *then = &relation->stamps, *now = &present->stamps;
     bool is_refiled = then->file != now->file;
     const char *retyped = relation->def ? retyped_column(relation->def, present->def) : NULL;
+    if (present->is_view && (!relation->layout || strcmp(then->membership, now->membership) != 0))
+        relation_doubt(relation, "it is a materialized view, and may have been refreshed");
     if (!relation->layout && !(present->is_published && present->is_inborn))
         relation_doubt(relation,
                        "it has joined the publication, and no change has the rows that it had");
@@ -158,6 +160,9 @@ judge_stamps(const struct watch *watch, struct relation *relation)
     if (is_refiled && (strcmp(then->columns, now->columns) != 0 ||
                        (relation->layout && !layout_same_shape(relation->layout, present->layout))))
         relation_doubt(relation, "its rows may have got new values, which pgoutput does not send");
+    /* The target's old rows need not fit the new columns. */
+    if (!present->is_logged && strcmp(then->columns, now->columns) != 0)
+        relation_doubt(relation, "it is unlogged, and its columns have changed");
     if (retyped)
         relation_doubt(relation, "column %s has another type", retyped);
     if (sight_has_changed_values(&watch->sight, present, then->types))
@@ -166,7 +171,8 @@ judge_stamps(const struct watch *watch, struct relation *relation)
         relation_doubt(relation, "it has joined the selected tables");
     /* It may have been unlogged meanwhile. And version 10 sends no TRUNCATE. */
     relation->is_refiled |=
-        is_refiled && (!present->is_listed || watch->publisher->server.version->number < 110000);
+        is_refiled && present->is_logged &&
+        (!present->is_listed || watch->publisher->server.version->number < 110000);
 }
 
 /* For a table that is new, or that the first release has stored. */
@@ -391,7 +397,10 @@ settle(struct watch *watch, struct wc_error *err)
     return status;
 }
 
-/* Puts in doubt the tables that no publication has: all, or those that have been written. */
+/*
+ * Puts in doubt the tables that no publication has: all, or those that have been written. The rows
+ * of unlogged ones are level_tables' concern.
+ */
 static enum wc_status
 doubt_unpublished(struct watch *watch, bool all, struct wc_error *err)
 {
@@ -401,7 +410,8 @@ doubt_unpublished(struct watch *watch, bool all, struct wc_error *err)
     EACH_RELATION (relation, &watch->relations) {
         const struct sighting *present = relation->present;
         char writes[24] = "";
-        if (!present || !present->is_captured || strcmp(present->stamps.membership, LEVELLED) != 0)
+        if (!present || !present->is_captured || !present->is_logged ||
+            strcmp(present->stamps.membership, LEVELLED) != 0)
             continue;
         enum wc_status status =
             pg_query_value(&watch->publisher->source, sql,
@@ -457,6 +467,7 @@ watch_start(struct watch *watch, struct converter *converter, uint64_t position,
     watch->relations.publisher = publisher;
     watch->recopies = publisher->settings->copy.recopy.count > 0 && !watch->status->has_recopied;
     WC_TRY(mend_look_for_loop(watch, err));
+    WC_TRY(publisher_look_at_target(publisher, err));
     WC_TRY(relations_load(&watch->relations, position, &begun, err));
     WC_TRY(sight_take(&watch->sight, publisher, watch->builder, NULL, &has_news, err));
     if (!begun)

@@ -42,7 +42,8 @@ is_at_work(struct mysql *self)
 {
     MYSQL *probe;
     struct wc_error err;
-    if (mysql_connect_uri(self->db.label, self->uri, self->timeout_ms, &probe, &err) != WC_OK)
+    if (mysql_connect_uri(self->db.label, self->uri, self->timeout_ms, false, &probe, &err) !=
+        WC_OK)
         return false;
     char *sql = wc_format(
         "SELECT 1 FROM information_schema.processlist WHERE id = %lu AND command = 'Query'",
@@ -62,9 +63,12 @@ await_socket(my_socket socket, my_bool is_read, int timeout_ms)
 {
     struct pollfd watch = {.fd = socket, .events = is_read ? POLLIN : POLLOUT};
     int ready;
-    do
+    do {
         ready = poll(&watch, 1, timeout_ms);
-    while (ready < 0 ? errno == EINTR : ready == 0 && waiter && is_at_work(waiter));
+        /* Under TLS the library waits by itself first, and then asks for only a moment. */
+        if (waiter)
+            timeout_ms = (int)WC_MIN(waiter->timeout_ms, INT_MAX);
+    } while (ready < 0 ? errno == EINTR : ready == 0 && waiter && is_at_work(waiter));
     if (ready == 0)
         errno = ETIMEDOUT;
     return ready;
@@ -322,7 +326,7 @@ open_database(const struct db_request *request, struct db **out, struct wc_error
                            .uri = wc_strdup(request->uri),
                            .timeout_ms = request->timeout_ms,
                            .packet_limit = SIZE_MAX};
-    WC_TRY(mysql_connect_uri(db->label, self->uri, self->timeout_ms, &self->connection, err));
+    WC_TRY(mysql_connect_uri(db->label, self->uri, self->timeout_ms, true, &self->connection, err));
     MYSQL *connection = self->connection;
     mysql_optionsv(connection, MARIADB_OPT_IO_WAIT, await_socket);
     db_identify(db, request, mariadb_connection(connection) ? "MariaDB" : "MySQL");
@@ -330,6 +334,13 @@ open_database(const struct db_request *request, struct db **out, struct wc_error
     /* A target that was made read-only stays so. */
     if (strcmp(db->label, "target") != 0)
         WC_TRY(db_run(db, "SET SESSION TRANSACTION READ WRITE", NULL, NULL, err));
+    /* In the source, it may wait for an ALTER DATABASE that waits for walcap's own resync. */
+    if (strcmp(db->label, "state") == 0) {
+        char sql[64];
+        snprintf(sql, sizeof sql, "SET SESSION lock_wait_timeout = %d",
+                 (int)WC_MIN(self->timeout_ms / 1000 + 1, INT16_MAX));
+        WC_TRY(db_run(db, sql, NULL, NULL, err));
+    }
     char *limit;
     WC_TRY(db_query_value(db, "SELECT @@max_allowed_packet", NULL, &limit, err));
     self->packet_limit = limit ? strtoull(limit, NULL, 10) : SIZE_MAX;

@@ -9,7 +9,7 @@ import pytest
 from lib import parse_events
 from publishing import FETCH_NAMES, NAMES, QUOTED, contents, drain, publish, start
 from remedies import printed
-from replicas import postgresql_tables
+from replicas import Replica, carried_tables, postgresql_tables
 from schemas import require_same_schema
 
 pytestmark = pytest.mark.since(10)
@@ -70,6 +70,9 @@ PARTITIONS = """CREATE TABLE p(id int PRIMARY KEY, a text, b text) PARTITION BY 
     CREATE TABLE p1 PARTITION OF p FOR VALUES FROM (0) TO (10);
     CREATE TABLE p2 PARTITION OF p FOR VALUES FROM (10) TO (20);
     INSERT INTO p VALUES (1, 'a1', 'b1'), (11, 'a11', 'b11')"""
+HEIRS = """CREATE TABLE up(id int PRIMARY KEY, a text, b text);
+    CREATE TABLE down(own int, PRIMARY KEY (id)) INHERITS (up);
+    INSERT INTO up VALUES (1, 'a1', 'b1'); INSERT INTO down VALUES (11, 'a11', 'b11')"""
 
 # Each has tables of its own, so that one run can follow them all.
 UNSENT = {
@@ -110,6 +113,40 @@ UNSENT = {
     ],
     "partitions' new column": ["ALTER TABLE p ADD c int", "UPDATE p SET c = 1 WHERE id = 1"],
     "detached": ["ALTER TABLE p DETACH PARTITION p1", "ALTER TABLE p DROP a", "DELETE FROM p"],
+    "detached key": [
+        "ALTER TABLE p DETACH PARTITION p1",
+        "ALTER TABLE p1 RENAME CONSTRAINT p_t_fkey TO other",
+    ],
+    "partitions' fill": [
+        "ALTER TABLE p ADD c int DEFAULT 5; ALTER TABLE p ALTER c SET DEFAULT 6",
+        "UPDATE p SET c = 1 WHERE id = 1",
+    ],
+    "exchanged parents": [
+        "ALTER TABLE p RENAME TO x; ALTER TABLE q RENAME TO p; ALTER TABLE x RENAME TO q",
+        "UPDATE q SET id = id + 1",
+    ],
+    "exchanged keys": [
+        "ALTER INDEX t_pkey RENAME TO x; ALTER INDEX p1_pkey RENAME TO t_pkey;"
+        " ALTER INDEX x RENAME TO p1_pkey; SELECT FROM p"
+    ],
+    "trigger": ["ALTER TABLE t ALTER id TYPE bigint"],
+    "heirs' columns": [
+        "ALTER TABLE up RENAME a TO x; ALTER TABLE up RENAME b TO a; ALTER TABLE up RENAME x TO b",
+        "UPDATE up SET id = id + 1",
+    ],
+    "heirs' renames": [
+        "ALTER TABLE up RENAME a TO x; UPDATE ONLY up SET id = 2",
+        "ALTER TABLE up RENAME x TO y; UPDATE down SET id = 12",
+    ],
+    "heirs' replaced column": [
+        "ALTER TABLE up DROP a; UPDATE ONLY up SET id = 2",
+        "ALTER TABLE up ADD a int; UPDATE ONLY up SET a = 2",
+        "UPDATE down SET a = 12",
+    ],
+    "idle heir": [
+        "ALTER TABLE up ADD c int; ALTER TABLE up RENAME a TO x",
+        "INSERT INTO up VALUES (2)",
+    ],
     "attached": [
         "CREATE TABLE p3(LIKE p INCLUDING ALL); INSERT INTO p3 VALUES (25)",
         "ALTER TABLE p ATTACH PARTITION p3 FOR VALUES FROM (20) TO (30)",
@@ -122,6 +159,17 @@ UNSENT = {
         f"ALTER PUBLICATION {QUOTED} DROP TABLE t",
         "INSERT INTO t VALUES (2)",
     ],
+}
+
+FURNISHINGS = {
+    "detached key": "; ALTER TABLE p ADD t int REFERENCES t",
+    "exchanged parents": """; CREATE TABLE q(id int PRIMARY KEY) PARTITION BY RANGE (id);
+        CREATE TABLE q1 PARTITION OF q DEFAULT""",
+    "trigger": """CREATE TABLE log(id int PRIMARY KEY);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT
+            AS 'BEGIN INSERT INTO log VALUES (1); RETURN NULL; END';
+        CREATE TRIGGER note AFTER DELETE OR TRUNCATE ON t EXECUTE FUNCTION note();
+        ALTER TABLE t ENABLE ALWAYS TRIGGER note""",
 }
 
 
@@ -141,6 +189,8 @@ def test_what_pgoutput_does_not_send_arrives(walcap, db, cluster, when):
         tables = "CREATE TABLE t(id int PRIMARY KEY, a text, b varchar(5));"
         tables += "INSERT INTO t VALUES (1, 'a1', 'b1');"
         tables += PARTITIONS * bool(re.search(r"\bp\d?\b", " ".join(steps)))
+        tables += HEIRS * ("heir" in case)
+        tables += FURNISHINGS.get(case, "")
         tables += (
             "CREATE TYPE mood AS ENUM ('glad'); CREATE TABLE moods(id int PRIMARY KEY, m mood);"
             " INSERT INTO moods VALUES (1, 'glad')"
@@ -153,12 +203,61 @@ def test_what_pgoutput_does_not_send_arrives(walcap, db, cluster, when):
     for case, steps in UNSENT.items():
         db.sql(*(in_schema(case, step) for step in steps))
     if node:
-        node.wait_until(lambda: same(target, db), "the target to follow")
+        node.wait_until(lambda: same(target, db), "the target to follow", timeout=120)
         node.stop()
-    log = drain(walcap, *flags).log
+    log = drain(walcap, *flags, timeout=120).log
     assert postgresql_tables(target) == postgresql_tables(db)
     require_same_schema(db, target, "--no-publications")
-    assert "resyncing idle_changes" not in log
+    assert not re.search("resyncing idle_(changes|heir)", log)
+
+
+@pytest.mark.since(12)
+@pytest.mark.parametrize(
+    ("engine", "schema"), [("sqlite", "all"), ("postgresql", "tables"), ("postgresql", "all")]
+)
+def test_materialized_views_are_followed(walcap, db, cluster, make_target, engine, schema):
+    db.sql(
+        "CREATE TABLE t(id int PRIMARY KEY); INSERT INTO t VALUES (1)",
+        "CREATE MATERIALIZED VIEW kept AS TABLE t; CREATE UNIQUE INDEX ON kept (id)",
+        "CREATE MATERIALIZED VIEW gone AS TABLE t",
+    )
+    target = make_target(engine, cluster=cluster)
+    walcap.call("fetch", "--target", target.uri, *FETCH_NAMES, "--copy-schema", schema)
+    assert "resync" not in drain(walcap, "--target", target.uri).log
+    for step in (
+        "INSERT INTO t VALUES (2); REFRESH MATERIALIZED VIEW CONCURRENTLY kept",
+        "DROP MATERIALIZED VIEW gone; CREATE MATERIALIZED VIEW later AS TABLE t",
+        "DELETE FROM t WHERE id = 1; REFRESH MATERIALIZED VIEW later",
+    ):
+        db.sql(step)
+        drain(walcap, "--target", target.uri)
+        Replica(walcap, target).require_tables(carried_tables(db))
+
+
+@pytest.mark.since(12)
+def test_sqlite_lets_go_of_a_key_to_a_parent(walcap, db, make_target):
+    db.sql(HEIRS, "CREATE TABLE t(id int PRIMARY KEY, up int REFERENCES up)")
+    target = make_target("sqlite")
+    walcap.call("fetch", "--target", target.uri, *FETCH_NAMES)
+    db.sql("ALTER TABLE up RENAME TO top", "ALTER TABLE top ADD n serial")
+    db.sql("ALTER TABLE t ADD n serial, ALTER up SET NOT NULL")
+    drain(walcap, "--target", target.uri)
+    Replica(walcap, target).require_tables(carried_tables(db))
+
+
+@pytest.mark.since(11)
+def test_rows_keep_their_shape_across_other_tables_resyncs(walcap, db, target, monkeypatch):
+    monkeypatch.setenv("MALLOC_PERTURB_", "165")  # so that a shape which is freed early shows
+    db.sql(in_schema("one", PARTITIONS), in_schema("two", PARTITIONS))
+    drain(walcap, "--target", target.dsn)
+    resynced = ";".join(UNSENT["partitions' columns"])
+    described = "ALTER TABLE public.t SET (fillfactor = 50); UPDATE public.t SET b = 'again'"
+    db.sql(
+        in_schema("one", f"{resynced}; UPDATE public.t SET a = 'one'"),
+        in_schema("two", f"{resynced}; UPDATE public.t SET a = 'two'; {described}"),
+    )
+    assert "resyncing two.p1" in drain(walcap, "--target", target.dsn).log
+    assert contents(target) == contents(db)
 
 
 def test_own_publication_lets_go_of_a_table_that_loses_its_key(walcap, db, target):
@@ -333,3 +432,47 @@ def test_unpublished_columns_are_named_and_never_dropped(walcap, db, cluster):
     db.sql(f"ALTER PUBLICATION {QUOTED} SET TABLE t")
     drain(walcap, "--target", target.dsn)
     assert contents(target) == contents(db)
+
+
+UNLOGGED = "CREATE UNLOGGED TABLE {0}(id int PRIMARY KEY); INSERT INTO {0} VALUES (1), (2)"
+
+
+def test_the_ddl_of_unlogged_tables_is_followed(walcap, db, cluster):
+    target = cluster.create_database()
+    db.sql(*map(UNLOGGED.format, ["altered", "renamed", "dropped", "logged"]))
+    db.sql(UNLOGGED.format("parent"), "ALTER TABLE altered ADD up int REFERENCES parent")
+    walcap.call("fetch", "--target", target.dsn, *FETCH_NAMES)
+    db.sql(
+        UNLOGGED.format("late"),
+        "TRUNCATE altered; ALTER TABLE altered ADD n int NOT NULL",
+        "INSERT INTO altered VALUES (3, 1, 3)",
+        "ALTER TABLE renamed RENAME TO other; DELETE FROM other WHERE id = 1",
+        "DROP TABLE dropped",
+        "ALTER TABLE logged ADD n int DEFAULT 7, SET LOGGED; UPDATE logged SET id = 3 WHERE id = 1",
+    )
+    drain(walcap, "--target", target.dsn)
+    assert contents(target) == contents(db)
+    unlogged = "SELECT relname FROM pg_class WHERE relpersistence = 'u' ORDER BY 1"
+    assert target.rows(unlogged) == db.rows(unlogged)
+
+
+def test_a_copied_unlogged_table_joins_the_users_publication(walcap, db, cluster):
+    target = cluster.create_database()
+    db.sql(UNLOGGED.format("t"), f"CREATE PUBLICATION {QUOTED} FOR ALL TABLES")
+    walcap.call("fetch", "--target", target.dsn, *FETCH_NAMES)
+    db.sql("ALTER TABLE t SET LOGGED", "UPDATE t SET id = 3 WHERE id = 1")
+    drain(walcap, "--target", target.dsn)
+    assert contents(target) == contents(db)
+
+
+def test_primary_keys_swap_their_names(walcap, db, target):
+    db.sql("CREATE TABLE u(id int PRIMARY KEY)")
+    drain(walcap, "--target", target.dsn)
+    db.sql(
+        "ALTER INDEX t_pkey RENAME TO passing; ALTER INDEX u_pkey RENAME TO t_pkey;"
+        " ALTER INDEX passing RENAME TO u_pkey"
+    )
+    drain(walcap, "--target", target.dsn)
+    names = "SELECT conname FROM pg_constraint WHERE conrelid = 'u'::regclass AND contype = 'p'"
+    assert target.value(names) == "t_pkey"
+    assert target.value(names.replace("'u'", "'t'")) == "u_pkey"
