@@ -195,9 +195,9 @@ const struct command commands[] = {
         .details =
             "It checks and verifies while writes go on, fences the source, drains the node and "
             "ends it. A failure lifts the fence. After a kill, run it again, or with --cancel.",
-        .flags =
-            "node source state target target-schema work-dir memory-limit timeout grace-period "
-            "wait-timeout concurrency rows max-differences fallback-node dry-run cancel",
+        .flags = KEYING
+        "node source state target target-schema work-dir memory-limit timeout grace-period "
+        "wait-timeout concurrency rows max-differences fallback-node dry-run cancel",
         .complete = find_node,
         .run = command_cutover,
         .creates_no_database = true,

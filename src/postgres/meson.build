@@ -5,6 +5,7 @@ walcap_sources += files(
   'pg_pooler.c',
   'pg_session.c',
   'replication.c',
+  'ruled_tables.c',
   'server.c',
   'slot.c',
   'snapshot.c',

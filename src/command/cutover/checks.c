@@ -7,7 +7,27 @@
 #include "base/signals.h"
 #include "command/verify/verification.h"
 #include "cutover.h"
+#include "engine/rules/memory.h"
 #include "state/dlq_table.h"
+
+enum wc_status
+check_rules(struct cutover *self, struct wc_error *err)
+{
+    const struct settings *settings = self->settings;
+    const struct rules *rules = settings->rules;
+    struct source_id source = {0};
+    WC_TRY(remote_identify(settings, &source, err));
+    WC_TRY(rules_load_as_stored(
+        settings, (struct rule_home){self->target, self->node->id, source.database}, err));
+    if (settings->cutover.fallback_node < 0 || !rules_hide(rules))
+        return WC_OK;
+    return wc_fail(
+        err, WC_FAILED, "node %" PRId64 " has %s, so --fallback-node would %s; cut over without it",
+        self->node->id, rules_have(rules, RULE_WHERE) ? "--where" : "--exclude-column or --mask",
+        rules_have(rules, RULE_WHERE)
+            ? "send back keys and TRUNCATEs that hit rows which only the source has"
+            : "write masks and NULLs over the source's real values");
+}
 
 enum wc_status
 check_queue(struct cutover *self, struct wc_error *err)

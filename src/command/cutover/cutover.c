@@ -194,6 +194,7 @@ check_and_hand_over(struct cutover *self, struct wc_error *err)
                        "the target does not know how node %" PRId64 " is run; start its run, "
                        "pglogical or mylogical, and cut over then",
                        self->node->id);
+    WC_TRY(check_rules(self, err));
     self->remote.may_start = true;
     WC_TRY((can_fence ? fenced_check : unfenced_check)(self, err));
     if (self->settings->cutover.dry_run)

@@ -42,6 +42,9 @@ void cutover_await_end(struct cutover *self);
 
 /* checks.c */
 
+/* Loads the node's rules, and refuses a way back under any. */
+WC_MUST_CHECK enum wc_status check_rules(struct cutover *self, struct wc_error *err);
+
 WC_MUST_CHECK enum wc_status check_queue(struct cutover *self, struct wc_error *err);
 
 /* Runs verify. */

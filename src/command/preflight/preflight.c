@@ -1,10 +1,13 @@
 /* walcap preflight: runs the checks of the source, the state and the destination. */
 #include "source/wal/preflight.h"
 #include "command/commands.h"
+#include "command/remote/remote.h"
 #include "command/sources.h"
 #include "engine/copy/copy.h"
 #include "engine/destination.h"
+#include "engine/rules/memory.h"
 #include "sql/db.h"
+#include "state/database.h"
 
 /* For a source whose own checks do not cover it. */
 static void
@@ -27,6 +30,37 @@ check_target_is_not_source(struct checklist *list, const struct settings *settin
     if (copy_refuse_own_source(settings, target, &err) == WC_FAILED)
         checklist_add(list, "target_is_source", CHECK_FAILED, "%s", err.message);
     db_close(target);
+}
+
+/* Before the other checks, which go by the rules that the node remembers too. */
+static enum wc_status
+load_rules(const struct settings *settings, struct wc_error *err)
+{
+    struct source_id source = {0};
+    struct rule_home home = {.source_id = source.database};
+    struct wc_error unreachable;
+    /* A side that cannot be reached fails its own check. */
+    if (remote_identify(settings, &source, &unreachable) != WC_OK)
+        return WC_OK;
+    home.node = source_id_node(&source, settings);
+    if ((settings->destination->is_database
+             ? db_open("target", settings->target, settings, &home.db, &unreachable)
+             : state_open(settings, &home.db, &unreachable)) != WC_OK)
+        home.db = NULL;
+    enum wc_status status = rules_load(settings, home, err);
+    db_close(home.db);
+    return status;
+}
+
+static void
+check_rules(struct checklist *list, const struct settings *settings)
+{
+    struct wc_error err;
+    const struct rules *rules = settings->rules;
+    if (checklist_passes(list, "rules", load_rules(settings, &err), &err) && rules->is_checked &&
+        rules->count > 0)
+        checklist_add(list, "rules", CHECK_OK, "%zu %s the source's tables", rules->count,
+                      rules->count == 1 ? "rule suits" : "rules suit");
 }
 
 static void
@@ -62,8 +96,9 @@ print_checklist(const struct checklist *list, bool json)
 static bool
 wants_source(const struct settings *settings)
 {
-    static const char *const of_source[] = {"source",          "node",  "slot",         "wal-dir",
-                                            "restore-command", "table", "exclude-table"};
+    static const char *const of_source[] = {
+        "source",        "node",           "slot", "wal-dir", "restore-command", "table",
+        "exclude-table", "exclude-column", "mask", "where",   "rename"};
     enum origin others =
         WC_MAX(settings_origin(settings, "target"), settings_origin(settings, "state"));
     for (size_t i = 0; i < ARRAY_LEN(of_source); i++)
@@ -76,6 +111,8 @@ enum wc_status
 command_preflight(const struct settings *settings, struct wc_error *err)
 {
     struct checklist list = {0};
+    if (wants_source(settings))
+        check_rules(&list, settings);
     bool has_source =
         wants_source(settings) && sources_find_origin(settings)->check(&list, settings);
     if (settings->state && !checklist_has(&list, "state"))

@@ -3,9 +3,11 @@
 
 #include "copy.h"
 #include "engine/destination.h"
+#include "engine/rules/view.h"
 #include "engine/schema/checks.h"
 #include "engine/schema/unstreamed.h"
 #include "sql/binding.h"
+#include "sql/ddl/hidden.h"
 #include "sql/ddl/sequences.h"
 #include "state/copy_record.h"
 
@@ -125,6 +127,7 @@ check_sequences(struct checking *self)
 {
     struct plan *plan = &self->plan;
     struct answer sequences = ask_source(plan, SEQUENCES_SQL, NULL);
+    drop_hidden_sequences(plan, &sequences, SEQUENCE_OID);
     struct answer role = ask_source(plan, "SELECT quote_ident(current_user)", NULL);
     for (size_t i = 0; i < sequences.count && role.count > 0; i++) {
         const char *const *row = sequences.rows[i];
@@ -148,6 +151,7 @@ check_target(struct checking *self, struct wc_error *err)
     struct unstreamed unstreamed = {0};
     struct copy_record record;
     bool is_replica;
+    WC_TRY(rules_wrap_view(self->settings, &self->view, err));
     WC_TRY(db_act_as_replica(sync->target, &is_replica, err));
     WC_TRY(sync_choose_mode(sync->target, self->settings, self->view->source_id.database, false,
                             &sync->node, &self->copies_all, err));

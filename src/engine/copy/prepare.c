@@ -128,9 +128,9 @@ static struct schema_source
 source_of(const struct pass *pass)
 {
     const struct settings *settings = pass->job->settings;
-    return (struct schema_source){pass->view->is_postgresql, settings->source,
-                                  .timeout_ms = settings->timeout_ms,
-                                  .brings_the_rest = pass->job->is_carried};
+    return (struct schema_source){
+        pass->view->is_postgresql, settings->source, .timeout_ms = settings->timeout_ms,
+        .brings_the_rest = pass->job->is_carried, .rules = settings->rules};
 }
 
 static enum wc_status

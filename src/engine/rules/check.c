@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "constraints.h"
 #include "engine/destination.h"
 #include "engine/patterns.h"
 #include "model/rules/ruling.h"
@@ -158,6 +159,9 @@ rules_check(const struct settings *settings, struct wc_error *err)
     WC_TRY(db_open("source", settings->source, settings, &source, err));
     enum wc_status status = db_dialect(source)->has_wal ? check_postgresql(settings, err)
                                                         : check_described(settings, source, err);
+    if (status == WC_OK && db_dialect(source)->has_wal)
+        status = rules_check_constraints(
+            settings, source, has_new_rule(settings->rules) || settings->rules->former, err);
     db_close(source);
     return status;
 }

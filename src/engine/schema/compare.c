@@ -100,7 +100,10 @@ judge_found(const struct comparing *self, const struct schema_item *item)
         report_item(self, item->optional ? SCHEMA_EXTRA : SCHEMA_DIFFERING, item,
                     "only on the target");
     else if (item->claim.is_ours && !sync_find_hindrance(self->sync, item))
-        report_item(self, SCHEMA_DIFFERING, item, "the source has dropped it");
+        report_item(self, SCHEMA_DIFFERING, item,
+                    rules_hide(self->sync->settings->rules)
+                        ? "the source has dropped it, or the rules leave it out"
+                        : "the source has dropped it");
     else
         report_item(self, SCHEMA_EXTRA, item, NULL);
 }
@@ -126,6 +129,8 @@ compare_objects(struct comparing *self, struct wc_error *err)
     WC_TRY(sync_judge(sync, err));
     EACH_ITEM (item, sync->wanted)
         judge_wanted(self, item);
+    for (size_t i = 0; i < sync->read->withheld.count; i++)
+        self->report(self->context, SCHEMA_LEFT_OUT, sync->read->withheld.items[i]);
     /* With a selection, the target's other objects are not the source's business. */
     bool lists_extras = sync->settings->tables.count == 0 && !sync->settings->target_schema;
     EACH_ITEM (item, sync->found)

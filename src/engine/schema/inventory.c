@@ -73,6 +73,9 @@ inventory_free(struct inventory *inventory)
     HASH_CLEAR(hh, inventory->by_key);
     wc_buf_free(&inventory->edges);
     PQclear(inventory->portable);
+    PQclear(inventory->hidden);
+    ruled_tables_release(&inventory->ruled);
+    string_list_free(&inventory->withheld);
     arena_release(inventory->memory);
     free(inventory->items);
     free(inventory);

@@ -9,11 +9,13 @@
 #include <uthash.h>
 
 #include "base/arena.h"
+#include "base/string_list.h"
 #include "postgres/pg.h"
+#include "postgres/ruled_tables.h"
 #include "walfmt/buf.h"
 
 /* The OIDs of the catalogs that the code asks about. */
-enum { CLASS_TYPE = 1247, CLASS_RELATION = 1259, CLASS_SCHEMA = 2615 };
+enum { CLASS_TYPE = 1247, CLASS_RELATION = 1259, CLASS_INHERITANCE = 2611, CLASS_SCHEMA = 2615 };
 
 enum kind_trait {
     IS_FACET = 1 << 0,
@@ -147,7 +149,8 @@ struct schema_item {
     uint32_t sub;       /* a column's number */
     uint32_t born;      /* the transaction that made it */
     const char *name;   /* unique within its kind, and the same on both sides */
-    const char *detail; /* tells apart an object's facets of one kind; a table's relkind */
+    const char *detail; /* tells apart an object's facets of one kind; a table's relkind;
+                           set for a restrictive policy */
     const char *label;  /* its own name, unquoted, if it can be renamed */
     const char *space;  /* its schema, unquoted, if it can be moved */
     const char *object; /* as ALTER and COMMENT ON name it */
@@ -180,6 +183,7 @@ struct schema_item {
     struct schema_item *next_facet;
     size_t number; /* in the order of reading */
     bool is_selected;
+    const char *withheld; /* why the rules keep it from the target; see hidden.h */
 
     /* Set by sync_match. */
     struct schema_item *twin;    /* on the other side */
@@ -225,6 +229,11 @@ struct inventory {
     uint32_t next_xid;
     bool is_torn;       /* DDL was committed while it was read, so its names may not agree */
     PGresult *portable; /* the rows of portable.sql, if they were asked for */
+
+    /* Of a source under rules. */
+    struct ruled_tables ruled;
+    PGresult *hidden;            /* the rows of hidden.sql */
+    struct string_list withheld; /* the keys of the selected items that are, each with its reason */
 };
 
 struct inventory *inventory_new(void);

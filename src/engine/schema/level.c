@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
+#include "base/digest.h"
 #include "base/log.h"
 #include "base/position.h"
+#include "engine/rules/view.h"
 #include "model/copy_text.h"
 #include "model/selection.h"
 #include "sql/binding.h"
@@ -240,12 +242,15 @@ enum { FAMILY, SCHEMA, NAME, CONDITION };
 
 struct reloaded {
     struct binding *binding;
-    const char *condition; /* which of its rows; NULL for all */
+    const char *condition;    /* which of its rows; NULL for all */
+    struct table_def *stored; /* the source's own definition, */
+    struct ruling *ruling;    /* and what the rules say of it, or NULL */
 };
 
 struct reloading {
     const struct levelling *levelling;
     struct plan plan;
+    struct ruled_tables ruled;
     struct wc_buf tables;
     const struct binding *binding; /* that is being loaded */
     struct wc_buf lines;
@@ -274,23 +279,46 @@ find_condition(struct reloading *self, const char *const *row, const char **cond
 }
 
 static void
+release_table(const struct reloaded *table)
+{
+    binding_free(table->binding);
+    table_def_free(table->stored);
+    ruling_free(table->ruling);
+}
+
+/* A description lacks the ancestors, whose rules hold too. */
+static enum wc_status
+bind_under_rules(struct reloading *self, struct reloaded *table, struct wc_error *err)
+{
+    const struct ruled_relation *known = ruled_tables_find(&self->ruled, table->stored->oid);
+    struct table_def def = *table->stored;
+    def.inherited = known ? known->def->inherited : NULL;
+    def.inherited_count = known ? known->def->inherited_count : 0;
+    table->ruling = ruling_new(self->plan.settings->rules, &def, PIN_NOTHING);
+    struct table_def *ruled = ruling_define(table->ruling, table->stored);
+    enum wc_status status = binding_new(self->plan.db, ruled, &table->binding, err);
+    table_def_free(ruled);
+    return status;
+}
+
+static void
 add_table(struct reloading *self, const char *const *row)
 {
     struct schema_sync *sync = self->levelling->sync;
     struct plan *plan = &self->plan;
     struct reloaded table = {0};
-    struct table_def *def = NULL;
     if (!(*row[FAMILY] ? find_condition(self, row, &table.condition)
                        : is_selected_on_source(plan, row[SCHEMA], row[NAME])) ||
         plan->status != WC_OK)
         return;
-    plan->status = db_describe(sync->source, row[SCHEMA], row[NAME], &def, plan->err);
+    plan->status = db_describe(sync->source, row[SCHEMA], row[NAME], &table.stored, plan->err);
     if (plan->status == WC_OK)
-        plan->status = binding_new(sync->target, def, &table.binding, plan->err);
-    table_def_free(def);
+        plan->status = bind_under_rules(self, &table, plan->err);
     if (plan->status == WC_OK)
         wc_buf_put(&self->tables, &table, sizeof table);
-    else if (plan->status == WC_MISSING)
+    else
+        release_table(&table);
+    if (plan->status == WC_MISSING)
         plan->status = WC_OK;
 }
 
@@ -309,12 +337,50 @@ digest_sql(struct plan *plan, const struct reloaded *table, const struct table_d
                      table->condition ? table->condition : "true");
 }
 
+struct row_sum {
+    size_t width;
+    uint64_t sum;
+    struct wc_buf line;
+};
+
+static enum wc_status
+add_to_sum(void *context, const struct wf_datum *row, struct wc_error *err)
+{
+    struct row_sum *self = context;
+    (void)err;
+    self->line.len = 0;
+    copy_text_put_row(&self->line, row, self->width);
+    self->sum += digest_of(wc_buf_bytes(&self->line));
+    return WC_OK;
+}
+
+/* Only walcap can put the source's rows under the rules, so it reads both sides. */
+static bool
+differs_under_rules(struct reloading *self, const struct reloaded *table)
+{
+    struct plan *plan = &self->plan;
+    struct table_def def = *binding_source(table->binding);
+    struct row_sum theirs = {.width = def.column_count}, ours = theirs;
+    def.schema = binding_target(table->binding)->schema;
+    def.name = binding_target(table->binding)->name;
+    if (plan->status == WC_OK)
+        plan->status = rules_scan(self->levelling->sync->source, table->stored, table->ruling,
+                                  table->condition, add_to_sum, &theirs, plan->err);
+    if (plan->status == WC_OK)
+        plan->status = db_scan(plan->db, &def, table->condition, add_to_sum, &ours, plan->err);
+    wc_buf_free(&theirs.line);
+    wc_buf_free(&ours.line);
+    return plan->status == WC_OK && theirs.sum != ours.sum;
+}
+
 static bool
 differs(struct reloading *self, const struct reloaded *table)
 {
     struct plan *plan = &self->plan;
     if (!sync_is_native(self->levelling->sync))
         return true;
+    if (table->ruling)
+        return differs_under_rules(self, table);
     struct answer theirs =
         ask_source(plan, digest_sql(plan, table, binding_source(table->binding)), NULL);
     struct answer ours =
@@ -366,8 +432,8 @@ reload(struct reloading *self, const struct reloaded *tables, size_t count, stru
     for (size_t i = 0; i < count; i++) {
         self->binding = tables[i].binding;
         WC_TRY(binding_load_begin(self->binding, sync->target, err));
-        WC_TRY(db_scan(sync->source, binding_source(self->binding), tables[i].condition, take_row,
-                       self, err));
+        WC_TRY(rules_scan(sync->source, tables[i].stored, tables[i].ruling, tables[i].condition,
+                          take_row, self, err));
         WC_TRY(flush_lines(self, err));
         WC_TRY(binding_load_end(self->binding, sync->target, err));
     }
@@ -401,7 +467,7 @@ level_family(struct reloading *self)
         }
     }
     for (size_t i = 0; i < count; i++)
-        binding_free(tables[i].binding);
+        release_table(&tables[i]);
     self->tables.len = self->lines.len = 0;
 }
 
@@ -417,6 +483,9 @@ level_tables(const struct levelling *levelling, bool with_unlogged, struct wc_er
     struct reloading self = {levelling, .plan = {db_dialect(sync->target), sync->target,
                                                  sync->settings, &source, .err = err}};
     struct answer tables = ask_source(&self.plan, TABLES_SQL, NULL);
+    if (tables.count > 0)
+        self.plan.status =
+            ruled_tables_read(db_pg(sync->source), sync->settings->rules, &self.ruled, err);
     for (size_t i = 0; i < tables.count && self.plan.status == WC_OK; i++) {
         const char *family = tables.rows[i][FAMILY];
         if (*family || with_unlogged)
@@ -427,6 +496,7 @@ level_tables(const struct levelling *levelling, bool with_unlogged, struct wc_er
     }
     enum wc_status status = self.plan.status;
     plan_release(&self.plan);
+    ruled_tables_release(&self.ruled);
     wc_buf_free(&self.tables);
     wc_buf_free(&self.lines);
     if (status != WC_OK && status != WC_RETRY && !levelling->differences) {

@@ -550,7 +550,10 @@ translate_rows(struct porting *self)
     for (int row = 0; row < PQntuples(rows) && self->plan.status == WC_OK; row++) {
         const struct schema_item *table =
             inventory_at(self->sync->read, CLASS_RELATION, (uint32_t)pg_get_int(rows, row, REL));
-        if (!table || !table->is_selected)
+        const struct schema_item *own =
+            inventory_at(self->sync->read, (uint32_t)pg_get_int(rows, row, CLASS),
+                         (uint32_t)pg_get_int(rows, row, ID));
+        if (!table || !table->is_selected || (own && own->withheld))
             continue;
         if (table != self->table) {
             table_def_free(self->source);

@@ -7,6 +7,7 @@
  * owns
  *   -- since 12           ends a line that only such versions get, as does "-- before 12"
  *   @target               is the target's version number
+ *   $1::json              is the list of hidden columns; see ruled_tables_list
  *
  * A row is an item, and its columns are named as the members of struct schema_item. Two more are
  * short forms: word is what precedes the name in ALTER and DROP, and owner adds a facet.
@@ -22,7 +23,7 @@
 #include "model/own_tables.h"
 
 extern const char prelude_query[], fingerprint_query[], portable_query[], relations_query[],
-    constraints_query[], types_query[], routines_query[], database_query[];
+    constraints_query[], types_query[], routines_query[], database_query[], hidden_query[];
 
 struct reading {
     struct pg *pg;
@@ -31,6 +32,7 @@ struct reading {
     struct string_list catalogs; /* that have a user's rows */
     struct string_list superusers;
     struct wc_buf sql;
+    char *hidden;
 };
 
 static bool
@@ -101,6 +103,23 @@ enum wc_status
 inventory_fingerprint(struct pg *pg, uint64_t *out, struct wc_error *err)
 {
     return read_fingerprint(pg, out, NULL, err);
+}
+
+static enum wc_status
+query(struct pg *pg, struct wc_buf *sql, const char *hidden, PGresult **out, struct wc_error *err)
+{
+    const char *text = wc_buf_text(sql);
+    return pg_query(pg, text, strstr(text, "$1::json") ? PG_PARAMS(hidden) : NULL, out, err);
+}
+
+enum wc_status
+inventory_read_hidden(struct pg *pg, const char *list, PGresult **out, struct wc_error *err)
+{
+    struct wc_buf sql = {0};
+    put_section(pg, hidden_query, 0, &sql);
+    enum wc_status status = query(pg, &sql, list, out, err);
+    wc_buf_free(&sql);
+    return status;
 }
 
 enum field_type { TEXT, NUMBER, TRUTH };
@@ -255,7 +274,7 @@ read_section(struct reading *reading, const char **text, struct wc_error *err)
     if (!is_due(reading, header))
         return WC_OK;
     PGresult *rows = NULL;
-    WC_TRY(pg_query(reading->pg, wc_buf_text(sql), NULL, &rows, err));
+    WC_TRY(query(reading->pg, sql, reading->hidden, &rows, err));
     enum wc_status status = take_items(reading, rows, err);
     PQclear(rows);
     return status;
@@ -302,6 +321,10 @@ read_all(struct reading *reading, struct wc_error *err)
     struct inventory *inventory = reading->inventory;
     WC_TRY(read_fingerprint(reading->pg, &inventory->fingerprint, &reading->catalogs, err));
     WC_TRY(read_roles(reading, err));
+    WC_TRY(ruled_tables_read(reading->pg, reading->config->rules, &inventory->ruled, err));
+    reading->hidden = ruled_tables_list(&inventory->ruled);
+    if (inventory->ruled.count > 0)
+        WC_TRY(inventory_read_hidden(reading->pg, reading->hidden, &inventory->hidden, err));
     for (size_t i = 0; i < ARRAY_LEN(files); i++)
         for (const char *text = files[i]; *text;)
             WC_TRY(read_section(reading, &text, err));
@@ -311,7 +334,7 @@ read_all(struct reading *reading, struct wc_error *err)
     reading->sql.len = 0;
     put_section(reading->pg, prelude_query, 0, &reading->sql);
     put_section(reading->pg, portable_query, 0, &reading->sql);
-    return pg_query(reading->pg, wc_buf_text(&reading->sql), NULL, &inventory->portable, err);
+    return query(reading->pg, &reading->sql, reading->hidden, &inventory->portable, err);
 }
 
 /*
@@ -374,6 +397,7 @@ inventory_read(struct pg *pg, const struct reading_config *config, struct invent
     string_list_free(&reading.catalogs);
     string_list_free(&reading.superusers);
     wc_buf_free(&reading.sql);
+    free(reading.hidden);
     if (status == WC_OK) {
         *out = reading.inventory;
         return WC_OK;

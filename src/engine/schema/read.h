@@ -9,6 +9,7 @@ struct reading_config {
     const char *snapshot; /* an exported one to read in; NULL or empty for the present */
     bool is_source;       /* so no lock is waited for */
     bool with_portable;
+    const struct rules *rules; /* that its tables are to be under; may be NULL */
 };
 
 /*
@@ -17,6 +18,10 @@ struct reading_config {
  */
 WC_MUST_CHECK enum wc_status inventory_read(struct pg *pg, const struct reading_config *config,
                                             struct inventory **out, struct wc_error *err);
+
+/* Runs hidden.sql for a list as ruled_tables_list gives it. The caller clears *out. */
+WC_MUST_CHECK enum wc_status inventory_read_hidden(struct pg *pg, const char *list, PGresult **out,
+                                                   struct wc_error *err);
 
 /* A number that changes with any part of the schema. It takes no lock on a user's table. */
 WC_MUST_CHECK enum wc_status inventory_fingerprint(struct pg *pg, uint64_t *out,

@@ -88,6 +88,19 @@ excuse(struct pass *pass, struct schema_item *item, const char *why)
         sync_record_left_out(pass->sync, item, why);
 }
 
+static const char *
+advice_on_filters(const struct pass *pass, const struct schema_item *item,
+                  const struct wc_error *why)
+{
+    const struct schema_item *key = item->kind == ITEM_VALIDATION ? item->of->item : item;
+    return key->kind == ITEM_FOREIGN_KEY && why->status == WC_REJECTED &&
+                   rules_have(pass->sync->settings->rules, RULE_WHERE)
+               ? "; if --where takes a row and leaves out the one that it refers to, change the "
+                 "two "
+                 "tables' conditions so that they agree"
+               : "";
+}
+
 /* Another engine's refusal of a statement means that it cannot express the item. */
 static void
 note_failure(struct pass *pass, struct schema_item *item, const struct wc_error *why)
@@ -98,8 +111,8 @@ note_failure(struct pass *pass, struct schema_item *item, const struct wc_error 
     if (item->optional || (!is_native(pass) && !is_of_rows_or_rights))
         excuse(pass, item, why->message);
     else
-        sync_add_trouble(pass->sync, "the target lacks the source's %s: %s", item->key,
-                         why->message);
+        sync_add_trouble(pass->sync, "the target lacks the source's %s: %s%s", item->key,
+                         why->message, advice_on_filters(pass, item, why));
 }
 
 static bool
@@ -602,6 +615,8 @@ report(struct pass *pass)
         else
             sync_warn(sync, "left out of the target: %s", excused->items[i]);
     }
+    for (size_t i = 0; i < sync->read->withheld.count && pass->scope == SYNC_ALL; i++)
+        sync_warn(sync, "left out of the target: %s", sync->read->withheld.items[i]);
     if (owners > 0)
         sync_warn(sync, "what a superuser owns on the source stays with role %s on the target",
                   pass->own_role);

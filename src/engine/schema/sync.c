@@ -10,6 +10,7 @@
 #include "base/signals.h"
 #include "builds.h"
 #include "engine/route.h"
+#include "hidden.h"
 #include "read.h"
 #include "state/node_number.h"
 
@@ -84,7 +85,7 @@ sync_schema_source(const struct schema_sync *sync)
 {
     struct pg *open = sync->source && !db_is_lost(sync->source) ? db_pg(sync->source) : NULL;
     return (struct schema_source){true, sync->settings->source, sync->settings->timeout_ms, open,
-                                  true};
+                                  true, sync->settings->rules};
 }
 
 /* A ring may be of any length, so this takes every middle link of a chain for a part of one too. */
@@ -129,7 +130,8 @@ sync_read_source(struct schema_sync *sync, const char *snapshot, struct wc_error
 {
     bool is_native = sync_is_native(sync);
     struct reading_config config = {is_native ? PQserverVersion(db_pg(sync->target)->conn) : 0,
-                                    snapshot, .is_source = true, .with_portable = !is_native};
+                                    snapshot, .is_source = true, .with_portable = !is_native,
+                                    .rules = sync->settings->rules};
     inventory_free(sync->read);
     inventory_free(sync->translated);
     sync->read = sync->translated = sync->wanted = NULL;
@@ -137,6 +139,7 @@ sync_read_source(struct schema_sync *sync, const char *snapshot, struct wc_error
     WC_TRY(inventory_read(db_pg(sync->source), &config, &sync->read, err));
     inventory_link(sync->read);
     sync_choose(sync->read, sync->settings);
+    inventory_withhold(sync->read, is_native);
     return is_native && sync->settings->target_schema ? relocate(sync, err) : WC_OK;
 }
 
@@ -181,7 +184,8 @@ sync_read_target(struct schema_sync *sync, struct wc_error *err)
     return status == WC_DEFERRED ? err->status = WC_RETRY : status;
 }
 
-/* Another selection means another schema, so it is a part of the source's fingerprint. */
+/* Another selection or other rules mean another schema, so they are a part of the source's
+ * fingerprint. */
 static uint64_t
 with_selection(const struct settings *settings, uint64_t fingerprint)
 {
@@ -196,6 +200,7 @@ with_selection(const struct settings *settings, uint64_t fingerprint)
         wc_buf_printf(&all, "\n-%s", settings->exclude_tables.items[i]);
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         wc_buf_printf(&all, "\n%s", texts[i] ? texts[i] : "");
+    rules_put_lines(settings->rules, &all);
     uint64_t digest = digest_of(wc_buf_bytes(&all)) | 1;
     wc_buf_free(&all);
     return digest;

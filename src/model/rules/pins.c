@@ -1,10 +1,10 @@
 #include "model/rules/pins.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <uthash.h>
-#include <inttypes.h>
 
 #include "base/digest.h"
 
@@ -145,8 +145,14 @@ find_inputs(struct pins *pins, uint32_t table, uint16_t number, bool adds)
 }
 
 void
-pins_note_inputs(struct pins *pins, uint32_t table, uint16_t number, struct wc_bytes inputs)
+pins_note_inputs(struct pins *pins, uint32_t table, uint16_t number, const char *tree)
 {
+    static const char field[] = ":varattno ";
+    struct wc_buf inputs = {0};
+    for (const char *at = tree; (at = strstr(at, field));) {
+        uint16_t input = (uint16_t)strtol(at += strlen(field), NULL, 10);
+        wc_buf_put(&inputs, &input, sizeof input);
+    }
     struct entry *entry = find_inputs(pins, table, number, true);
 
     /* Views and the stream are of different moments, so those of every moment count. */
@@ -154,6 +160,7 @@ pins_note_inputs(struct pins *pins, uint32_t table, uint16_t number, struct wc_b
                             memmem(entry->inputs.ptr, entry->inputs.len, inputs.ptr, inputs.len)))
         wc_buf_put(&entry->inputs, inputs.ptr, inputs.len);
     pthread_mutex_unlock(&pins->lock);
+    wc_buf_free(&inputs);
 }
 
 bool

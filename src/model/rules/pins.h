@@ -33,10 +33,10 @@ void pins_restore(struct pins *pins, const char *text);
 size_t pins_added(struct pins *pins);
 
 /*
- * The numbers of the columns that a generated one is computed from. They come from a catalog
- * whenever one is read, and so are not stored.
+ * Notes which columns a generated one is computed from, by its tree in pg_attrdef. That comes from
+ * a catalog whenever one is read, and so they are not stored.
  */
-void pins_note_inputs(struct pins *pins, uint32_t table, uint16_t number, struct wc_bytes inputs);
+void pins_note_inputs(struct pins *pins, uint32_t table, uint16_t number, const char *tree);
 
 /* Appends them to out, as uint16_t. False if they are not known. */
 bool pins_find_inputs(struct pins *pins, uint32_t table, uint16_t number, struct wc_buf *out);

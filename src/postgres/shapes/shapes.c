@@ -119,18 +119,11 @@ is_captured(struct shapes *shapes, const struct shape *shape)
 static void
 note_inputs(const struct shapes *shapes, uint32_t table, uint16_t number)
 {
-    static const char field[] = ":varattno ";
     struct row key = {.catalog = PG_ATTRDEF, .n = {table, number}};
     const struct row *stored = catalog_find_key(shapes->config.catalog, &key);
-    if (!stored)
-        return;
-    struct wc_buf inputs = {0};
-    for (const char *at = (const char *)stored->value.ptr; (at = strstr(at, field));) {
-        uint16_t input = (uint16_t)strtol(at += strlen(field), NULL, 10);
-        wc_buf_put(&inputs, &input, sizeof input);
-    }
-    pins_note_inputs(shapes->config.settings->rules->pins, table, number, wc_buf_bytes(&inputs));
-    wc_buf_free(&inputs);
+    if (stored)
+        pins_note_inputs(shapes->config.settings->rules->pins, table, number,
+                         (const char *)stored->value.ptr);
 }
 
 /* A parent's pins tell its children which of their columns have been renamed. */

@@ -36,7 +36,7 @@ check_types(const struct survey *survey, const struct shape *shape)
 {
     for (size_t i = 0; i < shape->def.column_count; i++) {
         const struct wf_type *type = type_without_decoder(shape->columns[i].type);
-        if (!type)
+        if (!type || (shape->ruling && shape->ruling->columns[i].hiding > MASKED_BY_HASH))
             continue;
         bool hex = shapes_printer(survey->catalog, survey->settings).unknown_as_hex;
         struct wc_buf remedy = {0};

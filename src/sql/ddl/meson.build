@@ -5,6 +5,7 @@ walcap_sources += files(
   'conversion.c',
   'create.c',
   'follow.c',
+  'hidden.c',
   'labels.c',
   'lookup.c',
   'objects.c',

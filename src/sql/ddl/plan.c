@@ -266,8 +266,8 @@ brings_the_rest(const struct plan *plan)
     return plan->source && plan->source->brings_the_rest;
 }
 
-static struct pg *
-source_pg(struct plan *plan)
+struct pg *
+plan_source_pg(struct plan *plan)
 {
     return plan->source->pg ? plan->source->pg : &plan->source_pg;
 }
@@ -277,10 +277,10 @@ source_version(struct plan *plan)
 {
     if (!has_source(plan))
         return 0;
-    if (!source_pg(plan)->conn && plan->status == WC_OK)
+    if (!plan_source_pg(plan)->conn && plan->status == WC_OK)
         plan->status = pg_connect(&plan->source_pg, "source", plan->source->dsn,
                                   plan->source->timeout_ms, plan->err);
-    return plan->status == WC_OK ? PQserverVersion(source_pg(plan)->conn) : 0;
+    return plan->status == WC_OK ? PQserverVersion(plan_source_pg(plan)->conn) : 0;
 }
 
 struct answer
@@ -289,7 +289,7 @@ ask_source(struct plan *plan, const char *sql, const char *const *params)
     struct gathering gathering = {.plan = plan};
     PGresult *result = NULL;
     if (source_version(plan) > 0)
-        plan->status = pg_query(source_pg(plan), sql, params, &result, plan->err);
+        plan->status = pg_query(plan_source_pg(plan), sql, params, &result, plan->err);
     for (int row = 0; row < PQntuples(result); row++)
         for (int i = 0; i < ANSWER_WIDTH; i++)
             gather_field(&gathering, i < PQnfields(result) ? PQgetvalue(result, row, i) : "");

@@ -102,6 +102,9 @@ bool has_source(const struct plan *plan);
 /* See struct schema_source. */
 bool brings_the_rest(const struct plan *plan);
 
+/* The connection that ask_source has used. */
+struct pg *plan_source_pg(struct plan *plan);
+
 /* 0 if there is none. */
 int source_version(struct plan *plan);
 

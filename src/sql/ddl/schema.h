@@ -10,8 +10,9 @@ struct schema_source {
     bool reachable;
     const char *dsn;
     int64_t timeout_ms;
-    struct pg *pg;        /* an open connection to use; else NULL */
-    bool brings_the_rest; /* the caller gives tables their indexes, defaults and the like */
+    struct pg *pg;             /* an open connection to use; else NULL */
+    bool brings_the_rest;      /* the caller gives tables their indexes, defaults and the like */
+    const struct rules *rules; /* for the calls that take no settings; may be NULL */
 };
 
 /*

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "hidden.h"
 #include "internal.h"
 #include "model/selection.h"
 #include "sql/internal.h"
@@ -164,6 +165,7 @@ schema_set_sequences(struct db *db, const struct settings *settings,
     options->count = targets.count;
     if (targets.count > 0) {
         setter.sources = ask_source(plan, SEQUENCES_SQL, NULL);
+        drop_hidden_sequences(plan, &setter.sources, SEQUENCE_OID);
         if (plan->status != WC_OK && !options->note_trouble) {
             log_warning("the target's sequences move only past its own rows: %s", err->message);
             plan->status = WC_OK;

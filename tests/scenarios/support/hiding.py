@@ -51,3 +51,8 @@ def require_masked(db, target, key=KEY):
         (number, hashed(email, key), amount)
         for number, email, amount in db.rows("SELECT * FROM visit")
     }
+
+
+def each(flag, values):
+    """The flag once for each of the values, which have blanks between them."""
+    return [f"--{flag}={value}" for value in values.split()]

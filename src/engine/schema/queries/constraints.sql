@@ -117,6 +117,7 @@ WHERE state <> 'O'
 
 --- with pg_policy
 SELECT 'policy' AS kind, 'pg_policy'::regclass::oid AS class, p.oid AS id, rel, 'POLICY' AS word,
+    CASE WHEN NOT polpermissive THEN 'restrictive' END AS detail, -- since 10
     format('%I ON %s', polname, qualified) AS name, concat(start, qual IS NULL, with_check IS NULL) AS frame,
     concat(start, ' USING (' || qual || ')', ' WITH CHECK (' || with_check || ')') AS make,
     format('SELECT %s FROM ONLY %s', concat_ws(', ', qual, with_check), qualified) AS probe

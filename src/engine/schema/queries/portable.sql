@@ -1,5 +1,7 @@
 -- What other engines may be able to express, in parts. Column lists are JSON arrays of names.
-, part AS (
+, hidden AS (
+    SELECT * FROM json_to_recordset($1::json) AS h(rel oid, num int, how text)
+), part AS (
     SELECT 'index' AS kind, 'pg_class'::regclass::oid AS class, indexrelid AS id, rel, i.relname::text AS label,
         (SELECT json_agg(attname ORDER BY place)::text FROM unnest(indkey::int2[]) WITH ORDINALITY AS k(number, place)
             JOIN pg_attribute ON attrelid = rel AND attnum = number WHERE place <= key_count) AS columns,
@@ -31,9 +33,11 @@
         'pg_class'::regclass, rel, rel, attname, json_build_array(attname)::text, expression, false, attnum::int::oid, NULL,
         CASE WHEN generated <> '' THEN 'the column is generated' END, NULL
     FROM field WHERE relkind = 'r' AND (expression IS NOT NULL OR identity <> '')
+        AND (rel, attnum) NOT IN (SELECT rel, num FROM hidden)
     UNION ALL
     SELECT 'parent', 'pg_class'::regclass, rel, rel, relname, (SELECT json_agg(attname ORDER BY attnum)::text FROM field f
-            WHERE f.rel = relation.rel AND generated <> 'v'), relkind::text, false, 0, NULL, NULL, NULL
+            WHERE f.rel = relation.rel AND generated <> 'v'
+                AND (f.rel, attnum) NOT IN (SELECT rel, num FROM hidden WHERE how = 'excluded')), relkind::text, false, 0, NULL, NULL, NULL
     FROM relation WHERE relkind IN ('r', 'p') AND rel IN (SELECT inhparent FROM pg_inherits)
 )
 SELECT kind, class, id, rel, label, columns, detail, is_unique, other, other_columns, left_out, born FROM part ORDER BY rel, id, other

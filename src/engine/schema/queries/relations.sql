@@ -1,6 +1,14 @@
 --- with pg_class
 -- A table's definition is what only making it anew can change. Its signature says which rows fit,
--- and its frame has a line for each column's name.
+-- and its frame has a line for each column's name. It has the columns that the rules leave.
+, shown AS (
+    SELECT rel, relkind, relispartition, attnum, attname, quoted, attislocal, attfdwoptions, expression,
+        coalesce(new_type, type) AS type, CASE WHEN new_type IS NULL THEN collation_name END AS collation_name,
+        attnotnull AND how IS DISTINCT FROM 'null' AS attnotnull, CASE WHEN how IS NULL THEN generated ELSE '' END AS generated
+    FROM field LEFT JOIN (SELECT rel, num AS attnum, how, new_type
+        FROM json_to_recordset($1::json) AS h(rel oid, num int, how text, new_type text)) AS hidden USING (rel, attnum)
+    WHERE how IS DISTINCT FROM 'excluded'
+)
 SELECT CASE relkind WHEN 'f' THEN 'foreign table' ELSE 'table' END AS kind, 'pg_class'::regclass::oid AS class,
     rel AS id, qualified AS name, relname AS label, space, relowner::regrole::text AS owner,
     CASE relkind WHEN 'f' THEN 'FOREIGN TABLE' ELSE 'TABLE' END AS word, relkind AS detail,
@@ -11,6 +19,8 @@ SELECT CASE relkind WHEN 'f' THEN 'foreign table' ELSE 'table' END AS kind, 'pg_
             (SELECT string_agg(format('CONSTRAINT %I %s', conname, pg_get_constraintdef(k.oid)), ', ') -- since 18
                 FROM pg_constraint k JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1] -- since 18
                 WHERE conrelid = rel AND contype = 'n' AND conislocal AND NOT attislocal -- since 18
+                    AND NOT EXISTS (SELECT FROM json_to_recordset($1::json) AS h(rel oid, num int, how text) -- since 18
+                        WHERE h.rel = conrelid AND num = attnum AND how IN ('null', 'excluded')) -- since 18
                     AND NOT relispartition AND @target >= 180000), -- since 18
             columns), ' INHERITS (' || parents || ')', ending) AS make,
     CASE relkind WHEN 'f' THEN concat(columns, ending) ELSE concat(layout, ending) END AS definition,
@@ -22,7 +32,7 @@ FROM relation LEFT JOIN (
                 FROM pg_options_to_table(attfdwoptions)),
             ' COLLATE ' || collation_name,
             (SELECT format(' CONSTRAINT %I', conname) FROM pg_constraint WHERE conrelid = rel AND contype = 'n' -- since 18
-                AND conkey[1] = attnum AND relispartition AND relkind <> 'f' AND @target >= 180000), -- since 18
+                AND conkey[1] = attnum AND attnotnull AND relispartition AND relkind <> 'f' AND @target >= 180000), -- since 18
             CASE WHEN attnotnull THEN ' NOT NULL' END,
             CASE WHEN generated <> '' THEN format(' GENERATED ALWAYS AS (%s) %s', expression,
                 CASE generated WHEN 's' THEN 'STORED' ELSE 'VIRTUAL' END) END),
@@ -31,7 +41,7 @@ FROM relation LEFT JOIN (
         string_agg(quoted || ' ' || type, ', ' ORDER BY attname) FILTER (WHERE generated <> 'v') AS signature,
         string_agg(quoted, ', ' ORDER BY attnum) FILTER (WHERE generated = '') AS written,
         E'\n' || string_agg(to_json(attname) || E'\n', '') FILTER (WHERE generated <> 'v') AS names
-    FROM field WHERE relkind IN ('r', 'p', 'f') GROUP BY rel) AS fields USING (rel),
+    FROM shown WHERE relkind IN ('r', 'p', 'f') GROUP BY rel) AS fields USING (rel),
     LATERAL (SELECT string_agg(inhparent::regclass::text, ', ' ORDER BY inhseqno) AS parents
         FROM pg_inherits WHERE inhrelid = rel AND NOT relispartition) AS above,
     LATERAL (SELECT concat(
