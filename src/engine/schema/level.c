@@ -459,7 +459,8 @@ level_family(struct reloading *self)
                 plan_text(plan, "the configuration rows of %s", plan_log_name(plan, differing)));
     }
     if (differing && !differences && plan->status == WC_OK &&
-        (plan->status = sync_suspend(sync, &suspended, plan->err)) == WC_OK) {
+        (!self->levelling->copies_all ||
+         (plan->status = sync_suspend(sync, &suspended, plan->err)) == WC_OK)) {
         log_debug("loading %s again, as the WAL lacks its rows", plan_log_name(plan, differing));
         if ((plan->status = reload(self, tables, count, plan->err)) != WC_OK) {
             db_rollback(sync->target);
