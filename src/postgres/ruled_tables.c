@@ -13,14 +13,15 @@ static const char TABLES_SQL[] =
     "   OR relkind = 'f' AND oid IN (SELECT inhrelid FROM pg_inherits))"
     " UNION SELECT id, inhparent FROM up JOIN pg_inherits ON inhrelid = above)"
     " SELECT id, CASE above WHEN id THEN 0 ELSE 1 END, above::int8, relname::text, nspname::text,"
-    "  NULL FROM up JOIN pg_class c ON c.oid = above JOIN pg_namespace n ON n.oid = relnamespace"
+    "  relkind::text FROM up JOIN pg_class c ON c.oid = above JOIN pg_namespace n ON n.oid = "
+    "relnamespace"
     " UNION ALL SELECT id, 2, attnum, attname::text, format_type(atttypid, atttypmod),"
     "  (SELECT (to_jsonb(a) ->> 'attgenerated') || adbin::text FROM pg_attrdef WHERE atthasdef"
     "   AND adrelid = id AND adnum = attnum AND to_jsonb(a) ->> 'attgenerated' <> '')"
     " FROM up JOIN pg_attribute a ON attrelid = id AND above = id AND attnum > 0"
     "  AND NOT attisdropped ORDER BY 1, 2, 3";
 
-enum { OID, PART, NUMBER, NAME, SCHEMA_OR_TYPE, GENERATION };
+enum { OID, PART, NUMBER, NAME, SCHEMA_OR_TYPE, GENERATION, RELKIND = GENERATION };
 enum { ITSELF, ANCESTOR, COLUMN };
 
 static void
@@ -70,7 +71,9 @@ ruled_tables_read(struct pg *pg, const struct rules *rules, struct ruled_tables 
     size_t deepest = 0;
     for (int row = 0; row < PQntuples(rows); row++) {
         if (!def || pg_get_int(rows, row, PART) == ITSELF)
-            wc_buf_put(&items, &(struct ruled_relation){.def = def = wc_alloc(sizeof *def)},
+            wc_buf_put(&items,
+                       &(struct ruled_relation){def = wc_alloc(sizeof *def),
+                                                .is_view = *PQgetvalue(rows, row, RELKIND) == 'm'},
                        sizeof *out->items);
         add_row(rules, def, rows, row);
         deepest = WC_MAX(deepest, def->inherited_count);

@@ -8,6 +8,7 @@
 struct ruled_relation {
     struct table_def *def; /* with all its ancestors as inherited ones, and without a key */
     struct ruling *ruling; /* NULL if no rule is about it */
+    bool is_view;          /* a materialized one */
 };
 
 /* Tables, partitioned tables and materialized views, by OID. All zeros is an empty list. */

@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
-#include "base/files.h"
+#include "base/log.h"
+#include "base/position.h"
+#include "base/signals.h"
 #include "engine/copy/copy.h"
 #include "engine/destination.h"
 #include "engine/schema/hidden.h"
@@ -13,10 +15,13 @@
 #include "sql/ddl/plan.h"
 #include "state/node_number.h"
 
+enum { LOOK_EVERY_MS = 20 };
+
 struct checking {
     const struct settings *settings;
     struct pg *source;
     bool are_new;
+    uint32_t only_view; /* the one to judge; 0 for all */
     struct ruled_tables tables;
     struct db *target; /* NULL for any other destination */
     bool is_native;
@@ -63,7 +68,8 @@ concerns_destination(const struct checking *self, const PGresult *rows, int row)
     const char *fate = PQgetvalue(rows, row, HIDDEN_FATE),
                *what = PQgetvalue(rows, row, HIDDEN_WHAT);
     if (same(fate, "leaking"))
-        return !(self->is_native && self->copies_all);
+        return !(self->is_native && self->copies_all) &&
+               (!self->only_view || self->only_view == pg_get_int(rows, row, HIDDEN_OTHER));
     if (!same(fate, "broken") || !self->are_new)
         return false;
     if (same(what, "partition key") || same(what, "partition"))
@@ -152,22 +158,114 @@ judge_row(const struct checking *self, const PGresult *rows, int row, struct wc_
     return wc_context(err, "table %s.%s", table->def->schema, table->def->name);
 }
 
+static void
+note_harmless_views(const struct checking *self, const PGresult *rows)
+{
+    struct string_list *harmless = &self->settings->rules->harmless_views;
+    string_list_free(harmless);
+    for (const struct ruled_relation *view = self->tables.items;
+         view < self->tables.items + self->tables.count; view++) {
+        bool is_harmless = view->is_view;
+        for (int row = 0; row < PQntuples(rows) && is_harmless; row++)
+            is_harmless = pg_get_int(rows, row, HIDDEN_OTHER) != view->def->oid;
+        if (is_harmless)
+            string_list_add(harmless, number_text(view->def->oid).text);
+    }
+}
+
+static enum wc_status
+judge_source(struct checking *self, struct wc_error *err)
+{
+    PGresult *rows = NULL;
+    WC_TRY(ruled_tables_read(self->source, self->settings->rules, &self->tables, err));
+    char *list = ruled_tables_list(&self->tables);
+    enum wc_status status = inventory_read_hidden(self->source, list, &rows, err);
+    free(list);
+    if (status == WC_OK)
+        note_harmless_views(self, rows);
+    for (int row = 0; row < PQntuples(rows) && status == WC_OK; row++)
+        status = judge_row(self, rows, row, err);
+    PQclear(rows);
+    return status;
+}
+
+/* A standby passes on WAL that it has not yet replayed. */
+static enum wc_status
+await_replay(struct pg *source, struct wc_error *err)
+{
+    bool is_old = PQserverVersion(source->conn) < 100000;
+    char received[32], found[8];
+    enum wc_status status =
+        pg_query_value(source,
+                       is_old ? "SELECT coalesce(pg_last_xlog_receive_location(), '0/0')"
+                              : "SELECT coalesce(pg_last_wal_receive_lsn(), '0/0')",
+                       NULL, received, sizeof received, err);
+    const char *sql =
+        is_old ? "SELECT 1 WHERE pg_is_in_recovery() AND pg_last_xlog_replay_location() < $1"
+               : "SELECT 1 WHERE pg_is_in_recovery() AND pg_last_wal_replay_lsn() < $1";
+    while (status == WC_OK && (status = pg_query_value(source, sql, PG_PARAMS(received), found,
+                                                       sizeof found, err)) == WC_OK)
+        if (!signals_sleep(LOOK_EVERY_MS))
+            return wc_fail(err, WC_RETRY, "stopped while waiting for the standby to replay a view");
+    return status == WC_MISSING ? WC_OK : status;
+}
+
+/* A commit is in the WAL before others see it, and until then it keeps its lock on the view. */
+static enum wc_status
+await_view(struct pg *source, const char *oid, struct wc_error *err)
+{
+    char found[8];
+    for (;;) {
+        enum wc_status locked = pg_query_value(
+            source,
+            "SELECT 1 FROM pg_locks WHERE relation = $1::oid AND mode = 'AccessExclusiveLock'",
+            PG_PARAMS(oid), found, sizeof found, err);
+        if (locked != WC_MISSING)
+            WC_TRY(locked);
+        enum wc_status status = pg_query_value(source, "SELECT 1 FROM pg_class WHERE oid = $1::oid",
+                                               PG_PARAMS(oid), found, sizeof found, err);
+        if (status != WC_MISSING || locked == WC_MISSING)
+            return status;
+        if (!signals_sleep(LOOK_EVERY_MS))
+            return wc_fail(err, WC_RETRY, "stopped while waiting for the source to commit a view");
+    }
+}
+
+static enum wc_status
+judge_view(const struct settings *settings, uint32_t oid, struct wc_error *err)
+{
+    struct pg source = {0};
+    struct checking self = {settings, &source, .only_view = oid};
+    if (string_list_has(&settings->rules->harmless_views, number_text(oid).text))
+        return WC_OK;
+    enum wc_status status =
+        pg_connect(&source, "source", settings->source, settings->timeout_ms, err);
+    if (status == WC_OK)
+        status = await_replay(&source, err);
+    if (status == WC_OK)
+        status = await_view(&source, number_text(oid).text, err);
+    if (status == WC_OK && (status = judge_source(&self, err)) == WC_OK &&
+        !ruled_tables_find(&self.tables, oid))
+        status = WC_MISSING;
+    if (status == WC_MISSING)
+        log_info("materialized view %u has been dropped since, so nothing tells whether it read "
+                 "what the rules hide, and its rows are left out",
+                 oid);
+    ruled_tables_release(&self.tables);
+    pg_close(&source);
+    return status;
+}
+
 static enum wc_status
 check(struct checking *self, struct wc_error *err)
 {
     const struct settings *settings = self->settings;
-    PGresult *rows = NULL;
-    WC_TRY(ruled_tables_read(self->source, settings->rules, &self->tables, err));
     WC_TRY(look_at_target(self, err));
-    char *list = ruled_tables_list(&self->tables);
-    enum wc_status status = inventory_read_hidden(self->source, list, &rows, err);
-    free(list);
-    for (int row = 0; row < PQntuples(rows) && status == WC_OK; row++)
-        status = judge_row(self, rows, row, err);
-    PQclear(rows);
-    if (status != WC_OK || !self->target || !self->are_new || self->has_history ||
+    WC_TRY(judge_source(self, err));
+    settings->rules->judge_view = self->is_native && self->copies_all ? NULL : judge_view;
+    if (!self->target || !self->are_new || self->has_history ||
         same(settings->copy.table_handling, "drop-on-target-and-recreate"))
-        return status;
+        return WC_OK;
     return rules_check_prepared(settings, &self->tables, self->target, err);
 }
 

@@ -8,7 +8,8 @@ struct db;
 
 /*
  * With are_new, refuses rules that would break such a constraint. In any case, refuses a
- * materialized view whose rows would give away what they hide.
+ * materialized view whose rows would give away what they hide, and sets the rules' judge_view for
+ * those that come later.
  */
 WC_MUST_CHECK enum wc_status rules_check_constraints(const struct settings *settings,
                                                      struct db *source, bool are_new,

@@ -139,6 +139,8 @@ put_row(struct rule_stage *stage, struct encoder *encoder, const struct shape *s
     enum row_verdict verdict = ROW_IN;
     if (ruling->failure)
         return (*err = *ruling->failure).status;
+    if (ruling->takes_no_rows)
+        return WC_OK;
     stage->ruler.converter = encoder->converter;
     stage->ruler.printer = &encoder->printer;
     if (ruling->filter_count > 0)

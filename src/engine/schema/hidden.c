@@ -26,7 +26,7 @@ withhold_permissive_policies(const struct withholding *self, uint32_t table)
             withhold(self, policy, "its table has lost a restrictive policy to a hidden column");
 }
 
-/* As DROP with CASCADE would, except that tables stay. */
+/* As DROP with CASCADE would, except that tables stay, and a partition's index has its own fate. */
 static void
 withhold(const struct withholding *self, struct schema_item *item, const char *why)
 {
@@ -38,7 +38,8 @@ withhold(const struct withholding *self, struct schema_item *item, const char *w
     if (item_is(item, IS_FACET))
         return;
     EACH_OBJECT (dependent, item->of->dependents)
-        if (dependent->item && !is_table(self, dependent->item))
+        if (dependent->item && !is_table(self, dependent->item) &&
+            !(item_is(item, IS_BUILT) && item_is(dependent->item, IS_BUILT)))
             withhold(self, dependent->item, why);
 }
 

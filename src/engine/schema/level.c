@@ -21,7 +21,9 @@ static bool
 is_as_set(void *context, const char *name, int64_t value)
 {
     const struct sequence_memory *memory = context;
-    const struct schema_row *row = schema_record_find(&memory->record, schema_item_of(name));
+    struct schema_row *row = schema_record_find(&memory->record, schema_item_of(name));
+    if (row)
+        row->is_seen = true;
     return row && strcmp(row->fields.note, number_text(value).text) == 0;
 }
 
@@ -44,7 +46,8 @@ note_set(void *context, const char *name, int64_t value)
         differences->report(differences->context, text);
     else
         schema_record_put(&memory->record, schema_item_of(name),
-                          (struct schema_fields){name, .note = number_text(value).text});
+                          (struct schema_fields){name, .note = number_text(value).text})
+            ->is_seen = true;
     free(text);
 }
 
@@ -79,6 +82,11 @@ set_sequences(const struct levelling *levelling, const struct lookup *only,
     struct schema_source source = sync_schema_source(sync);
     if (status == WC_OK)
         status = schema_set_sequences(sync->target, sync->settings, &source, &options, err);
+    /* The record must not keep the count of a column that has come under a rule. */
+    bool has_seen_all = options.is_as_set && !(states && levelling->levelled_states->entries);
+    for (struct schema_row *row = memory.record.rows; row && has_seen_all; row = row->hh.next)
+        if (!row->is_seen && rules_hide(sync->settings->rules))
+            schema_record_remove(row);
     if (status == WC_OK && remembers)
         status = schema_record_save(&memory.record, err);
     string_list_free(&oids);

@@ -3,11 +3,11 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <openssl/hmac.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <inttypes.h>
 
 #include "model/copy_text.h"
 #include "model/rules/pins.h"
@@ -179,6 +179,7 @@ free_but_pins(struct rules *rules)
     free(rules->items);
     free(rules->source_id);
     wc_buf_free(&rules->key);
+    string_list_free(&rules->harmless_views);
     free(rules);
 }
 

@@ -41,6 +41,15 @@ struct rules {
     bool is_recalled;
     struct rules *former; /* those that the destination's rows are under, if they differ */
 
+    /*
+     * Set where materialized views are delivered as tables. For the stream's thread: fails if the
+     * rows of one would give away what the rules hide, with WC_MISSING if the source has dropped
+     * it.
+     */
+    enum wc_status (*judge_view)(const struct settings *settings, uint32_t oid,
+                                 struct wc_error *err);
+    struct string_list harmless_views; /* their OIDs, which it keeps */
+
     /* For engine/rules/memory.c. */
     bool is_checked;
     char *source_id; /* NULL until they are stored */

@@ -264,15 +264,32 @@ check_key(struct ruling *ruling, const struct table_def *table)
     add_failure(ruling, &err);
 }
 
+static struct ruling *
+empty_ruling(const struct rules *rules, const struct table_def *table)
+{
+    struct ruling *ruling = wc_alloc(sizeof *ruling);
+    *ruling = (struct ruling){rules, table->column_count,
+                              wc_alloc((table->column_count + 1) * sizeof *ruling->columns),
+                              .filters_on_key = table->key_is_unique};
+    return ruling;
+}
+
+struct ruling *
+ruling_bar(const struct rules *rules, const struct table_def *table, const struct wc_error *why)
+{
+    struct ruling *ruling = empty_ruling(rules, table);
+    ruling->takes_no_rows = !why;
+    if (why)
+        *(ruling->failure = wc_alloc(sizeof *why)) = *why;
+    return ruling;
+}
+
 struct ruling *
 ruling_new(const struct rules *rules, const struct table_def *table, enum pinning pinning)
 {
     if (!rules_hide(rules))
         return NULL;
-    struct ruling *ruling = wc_alloc(sizeof *ruling);
-    *ruling = (struct ruling){rules, table->column_count,
-                              wc_alloc((table->column_count + 1) * sizeof *ruling->columns),
-                              .filters_on_key = table->key_is_unique};
+    struct ruling *ruling = empty_ruling(rules, table);
     bool has_rule = false;
     for (struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
         const struct matcher matcher = {rules->pins, rule, table,

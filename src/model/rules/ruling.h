@@ -29,6 +29,7 @@ struct ruling {
     struct row_filter *filters; /* a row must meet all */
     bool filters_on_key;        /* they read only columns of the table's unique key */
     bool loses_key;
+    bool takes_no_rows;
 
     /* Why the rules cannot hold for this table, or NULL. It stops only a row that comes. */
     struct wc_error *failure;
@@ -47,6 +48,11 @@ enum pinning {
  */
 struct ruling *ruling_new(const struct rules *rules, const struct table_def *table,
                           enum pinning pinning);
+
+/* For a table without rules whose rows must not pass: they fail with why, or for NULL are dropped.
+ */
+struct ruling *ruling_bar(const struct rules *rules, const struct table_def *table,
+                          const struct wc_error *why);
 
 /* Safe on NULL. */
 void ruling_free(struct ruling *ruling);

@@ -139,6 +139,16 @@ rule_parents(struct shapes *shapes, uint32_t oid)
     }
 }
 
+/* The catalog does not have what a materialized view reads, so the source is asked. */
+static void
+judge_view(const struct settings *settings, struct shape *view)
+{
+    struct wc_error why;
+    enum wc_status status = settings->rules->judge_view(settings, view->def.oid, &why);
+    if (status != WC_OK)
+        view->ruling = ruling_bar(settings->rules, &view->def, status == WC_MISSING ? NULL : &why);
+}
+
 static void
 add_ruling(struct shapes *shapes, struct table *table, const struct row *relation)
 {
@@ -149,6 +159,9 @@ add_ruling(struct shapes *shapes, struct table *table, const struct row *relatio
         if (def->columns[i].generated)
             note_inputs(shapes, def->oid, def->columns[i].number);
     table_rule(table, config.settings->rules, &shapes->converter, config.pinning);
+    if (table->shape.is_view && table->captured && !table->shape.ruling &&
+        config.pinning == PIN_ALL && config.settings->rules->judge_view)
+        judge_view(config.settings, &table->shape);
 
     /* An index on a hidden column cannot stand in for a key, and the whole row always can. */
     if (!table->lacks_identity || !table->shape.ruling || !table->shape.ruling->loses_key)

@@ -23,6 +23,12 @@ WITH RECURSIVE hidden AS (
     WHERE id <> rel AND (how = 'where' OR refobjsubid = num
         OR EXISTS (SELECT FROM pg_rewrite r WHERE r.oid = rule AND strpos(ev_action::text, ':varattno 0 ') > 0))
     UNION SELECT next.class, next.id, rel, num FROM reader JOIN reading next ON refclassid = reader.class AND refobjid = reader.id
+), counting(id, rel, num) AS (
+    SELECT refobjid, adrelid, adnum::int FROM pg_depend JOIN pg_attrdef d ON d.oid = objid
+        JOIN pg_class c ON c.oid = refobjid AND relkind = 'S'
+    WHERE classid = 'pg_attrdef'::regclass AND refclassid = 'pg_class'::regclass
+    UNION SELECT objid, refobjid, refobjsubid FROM pg_depend JOIN pg_class c ON c.oid = objid AND relkind = 'S'
+    WHERE classid = 'pg_class'::regclass AND refclassid = classid
 ), found(class, id, fate, what, name, rel, num, other, is_portable) AS (
     SELECT classid, objid, CASE WHEN how = 'excluded' THEN 'dropped'
             WHEN classid IN ('pg_attrdef'::regclass, 'pg_policy'::regclass, 'pg_class'::regclass) THEN 'lost' ELSE 'doubtful' END,
@@ -47,6 +53,10 @@ WITH RECURSIVE hidden AS (
         LATERAL (SELECT indisvalid AND (is_key OR is_computed) AND (indisexclusion OR indisunique
             AND (how = 'text' OR how = 'null' AND (nulls_meet OR indisprimary))) AS breaks) AS judged
     WHERE breaks OR is_computed OR strpos(concat(indpred), mention) > 0 OR new_type IS NOT NULL AND NOT takes_text
+
+    -- A sequence that only hidden columns draw from tells their values.
+    UNION ALL SELECT 'pg_class'::regclass, id, 'lost', '', '', rel, num, rel, false FROM counting JOIN hidden USING (rel, num)
+    WHERE id NOT IN (SELECT id FROM counting WHERE (rel, num) NOT IN (SELECT rel, num FROM hidden))
 
     UNION ALL SELECT 'pg_constraint'::regclass, k.oid, 'broken', 'check', conname::text, rel, num, rel, false
     FROM masked JOIN pg_constraint k ON conrelid = rel AND contype = 'c' AND num = ANY (conkey)

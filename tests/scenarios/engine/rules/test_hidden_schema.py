@@ -88,7 +88,7 @@ ALTER TABLE person DROP ssn CASCADE, DROP badge, ALTER id DROP IDENTITY, ALTER e
 ALTER TABLE person ALTER id TYPE varchar(64), ALTER email TYPE varchar(64), ALTER notes TYPE text;
 ALTER TABLE visit ADD FOREIGN KEY (person) REFERENCES person ON DELETE CASCADE;
 ALTER TABLE call DROP ssn, ALTER email DROP DEFAULT, ALTER email TYPE varchar(64);
-ALTER TABLE place DROP ssn; ALTER TABLE cache DROP ssn;
+DROP SEQUENCE loose; ALTER TABLE place DROP ssn; ALTER TABLE cache DROP ssn;
 CREATE VIEW mails AS SELECT name, email FROM person;
 CREATE MATERIALIZED VIEW addresses AS SELECT email FROM person;
 """
@@ -234,7 +234,8 @@ def test_cutover_has_no_way_back_under_rules(migration):
     assert "over the source's real values; cut over without it" in refused.log
     assert not migration.target.value("SELECT to_regclass('bus_push_capture')")
     migration.change(LATER)
-    assert "Cut over" in migration.walcap.command("cutover", *WITH_KEY).text
+    done = migration.walcap.command("cutover", *WITH_KEY, expect=None)
+    assert done.status == 0, done.text + done.log
     run.wait()
     require_joined(migration)
     require_no_trace(whole_dump(migration.target))

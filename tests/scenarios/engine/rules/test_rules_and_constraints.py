@@ -131,3 +131,21 @@ def test_a_materialized_view_gives_nothing_away(walcap, db, rule):
     run = walcap.drain("--snapshot", rule, "--exclude-column=m.whole")
     require_hidden(run.text)
     assert '"harmless"' in run.text and '"one"' in run.text
+
+
+def test_nor_does_one_that_comes_later(walcap, db):
+    db.script(SCHEMA)
+    run = walcap.start("--exclude-column=a.mail")
+    run.wait_for_log("captures database")
+    db.sql("CREATE MATERIALIZED VIEW harmless AS SELECT 'fine' || id AS one FROM b")
+    run.wait_until(lambda: "fine2" in run.text, "the harmless view's rows")
+    db.sql("CREATE MATERIALIZED VIEW m AS SELECT mail AS other FROM a")
+    assert "add --exclude-table public.m" in run.wait(1).log
+    db.sql(
+        "CREATE MATERIALIZED VIEW gone AS SELECT mail AS other FROM a",
+        "DROP MATERIALIZED VIEW gone",
+        "INSERT INTO b VALUES (777)",
+    )
+    rest = walcap.drain("--exclude-table", "public.m")
+    assert "777" in rest.text
+    require_hidden(run.text, rest.text)
