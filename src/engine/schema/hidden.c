@@ -44,12 +44,25 @@ withhold(const struct withholding *self, struct schema_item *item, const char *w
 }
 
 static bool
+is_in_word(char c)
+{
+    return isalnum((unsigned char)c) || c == '_' || (unsigned char)c >= 0x80;
+}
+
+static bool
 names(const char *line, const char *column)
 {
-    size_t len = strlen(column);
     for (const char *at = line; (at = strstr(at, column)); at++)
-        if ((at == line || !(isalnum((unsigned char)at[-1]) || at[-1] == '_')) &&
-            !(isalnum((unsigned char)at[len]) || at[len] == '_'))
+        if ((at == line || !is_in_word(at[-1])) && !is_in_word(at[strlen(column)]))
+            return true;
+    return false;
+}
+
+static bool
+has_literal(const char *line)
+{
+    for (const char *at = line; *at; at++)
+        if (*at == '\'' || (isdigit((unsigned char)*at) && at > line && strchr(" ([", at[-1])))
             return true;
     return false;
 }
@@ -64,7 +77,7 @@ has_literal_beside(const char *definition, const char *column)
     char *lines = wc_strdup(definition), *rest;
     bool found = false;
     for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-        found |= names(line, column) && (strchr(line, '\'') || strstr(line, "CASE "));
+        found |= names(line, column) && (has_literal(line) || strstr(line, "CASE "));
     free(lines);
     return found;
 }

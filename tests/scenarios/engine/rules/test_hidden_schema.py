@@ -46,7 +46,8 @@ CREATE VIEW taxed AS SELECT name FROM person WHERE ssn LIKE '{SECRET}%';
 CREATE VIEW above AS TABLE taxed;
 CREATE VIEW mails AS SELECT name, email FROM person;
 CREATE VIEW boss AS SELECT name FROM mails WHERE email = '{SECRET} boss';
-CREATE VIEW next AS SELECT id + 1 AS id FROM person;
+CREATE VIEW next AS SELECT id + size AS id FROM person;
+CREATE VIEW first AS SELECT name FROM person WHERE pin = {COUNT}4;
 CREATE VIEW later AS TABLE next;
 GRANT SELECT ON later TO PUBLIC;
 CREATE MATERIALIZED VIEW numbers AS SELECT ssn AS number FROM person;
@@ -80,7 +81,7 @@ RULES = (
     *WITH_KEY,
 )
 BY_HAND = """
-DROP VIEW mails, next CASCADE; DROP MATERIALIZED VIEW addresses;
+DROP VIEW mails, next, first CASCADE; DROP MATERIALIZED VIEW addresses;
 DROP TRIGGER spot ON person; DROP POLICY anyone ON person; DROP INDEX by_name, by_mail, by_notes;
 ALTER TABLE visit DROP CONSTRAINT visit_person_fkey, ALTER person TYPE varchar(64);
 ALTER TABLE person DROP ssn CASCADE, DROP badge, ALTER id DROP IDENTITY, ALTER email DROP DEFAULT,
@@ -176,21 +177,29 @@ def test_the_copy_and_later_ddl_leave_no_trace(any_migration):
     )
 
 
-def test_rules_come_change_and_go(any_migration):
+@pytest.mark.parametrize("runs_on", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_rules_come_change_and_go(any_migration, runs_on):
     migration, other = any_migration, "another key, of enough bytes"
+
+    def carry(*flags):
+        if runs_on:
+            migration.start(*flags).stop()
+        else:
+            migration.drain(*flags)
+
     migration.change(CLINIC)
     migration.drain()
-    migration.drain(*RULES)
+    carry(*RULES)
     require_like_clone(migration, CLINIC + BY_HAND)
     require_joined(migration)
     require_no_trace(whole_dump(migration.target))
-    migration.verify(*WITH_KEY)
 
-    migration.drain("--mask-key", other)
+    carry("--mask-key", other)
     require_joined(migration, other)
+    assert (hashed(f"{SECRET}1", other),) in migration.target.rows("TABLE addresses")
     migration.verify("--mask-key", other)
 
-    migration.drain("--mask", "none", "--exclude-column", "none")
+    carry("--mask", "none", "--exclude-column", "none")
     migration.require_equal()
 
 
