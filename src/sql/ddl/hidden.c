@@ -4,7 +4,7 @@
 
 #include "postgres/ruled_tables.h"
 
-/* The rows of sql are a key, a table's OID and a column's number. */
+/* Asks nothing without rules, and reads tables only if sql has rows. */
 static struct answer
 ask_about_columns(struct plan *plan, const char *sql, const char *const *params,
                   struct ruled_tables *tables)
@@ -18,11 +18,17 @@ ask_about_columns(struct plan *plan, const char *sql, const char *const *params,
     return columns;
 }
 
+static uint32_t
+number_in(const char *field)
+{
+    return (uint32_t)strtoul(field, NULL, 10);
+}
+
+/* row has a table's OID and a column's number in its second and third fields. */
 static bool
 is_hidden(const struct ruled_tables *tables, const char *const *row)
 {
-    return ruled_tables_hiding(tables, (uint32_t)strtoul(row[1], NULL, 10),
-                               (uint32_t)strtoul(row[2], NULL, 10)) != NOT_HIDDEN;
+    return ruled_tables_hiding(tables, number_in(row[1]), number_in(row[2])) != NOT_HIDDEN;
 }
 
 void
@@ -55,20 +61,25 @@ drop_hidden_sequences(struct plan *plan, struct answer *sequences, size_t oid_pl
 }
 
 bool
-has_hidden_partition_key(struct plan *plan, uint32_t parent, uint32_t child)
+rules_part_partition(struct plan *plan, uint32_t parent, uint32_t child)
 {
     static const char sql[] =
-        "SELECT '', own.attrelid, own.attnum FROM pg_partitioned_table"
+        "SELECT up.attnum = ANY (partattrs)"
+        "  OR strpos(concat(partexprs), format(':varattno %s ', up.attnum)) > 0,"
+        " own.attrelid, own.attnum, up.attnum FROM pg_partitioned_table"
         " JOIN pg_attribute up ON up.attrelid = partrelid AND up.attnum > 0"
         " JOIN pg_attribute own ON own.attrelid = $2::oid AND own.attname = up.attname"
-        " WHERE partrelid = $1::oid AND (up.attnum = ANY (partattrs)"
-        "  OR strpos(concat(partexprs), format(':varattno %s ', up.attnum)) > 0)";
+        " WHERE partrelid = $1::oid AND NOT up.attisdropped";
     struct ruled_tables tables = {0};
-    struct answer key = ask_about_columns(
+    struct answer columns = ask_about_columns(
         plan, sql, PG_PARAMS(plan_text(plan, "%u", parent), plan_text(plan, "%u", child)), &tables);
-    bool found = false;
-    for (size_t i = 0; i < key.count; i++)
-        found |= is_hidden(&tables, key.rows[i]);
+    bool parts = false;
+    for (size_t i = 0; i < columns.count; i++) {
+        const char *const *row = columns.rows[i];
+        enum hiding above = ruled_tables_hiding(&tables, parent, number_in(row[3]));
+        parts |= above != ruled_tables_hiding(&tables, child, number_in(row[2])) ||
+                 (above != NOT_HIDDEN && is_true(row[0]));
+    }
     ruled_tables_release(&tables);
-    return found;
+    return parts;
 }

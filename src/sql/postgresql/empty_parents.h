@@ -30,7 +30,7 @@ struct level {
     const char *bound; /* NULL if the level below is attached already */
     const char *key;   /* NULL if it is there already */
     bool has_primary;
-    bool has_hidden_key;
+    bool is_parted_by_rules;
     bool is_updated; /* by the plan, so that the target's description of it is out of date */
     bool gains_primary;
     bool loses_primary;

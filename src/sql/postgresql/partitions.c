@@ -97,8 +97,8 @@ ask_for_link(struct plan *plan, const struct table_def *table, uint32_t child, s
                                               plan_text(plan, "%u", level->source->link_xid)));
     if (link.count == 0 || !*link.rows[0][0])
         return false;
-    level->has_hidden_key = has_hidden_partition_key(plan, level->source->oid, child);
-    if (level->has_hidden_key)
+    level->is_parted_by_rules = rules_part_partition(plan, level->source->oid, child);
+    if (level->is_parted_by_rules)
         return false;
     level->key = level->target.kind ? NULL : partition_key(plan, table, level);
     if (!level->target.kind && !level->key)
@@ -122,9 +122,10 @@ note_loose_end(struct plan *plan, const struct table_def *table, const struct le
     else
         plan_add_to(plan, &plan->notes, "%s is not attached to %s on the target, since %s", child,
                     level->quoted,
-                    level->has_hidden_key ? "its bounds are values of a hidden column"
-                    : has_source(plan)    ? "the source no longer has it there"
-                                          : "only the source knows its bounds");
+                    level->is_parted_by_rules
+                        ? "the rules hide its key, or other columns than its parent's"
+                    : has_source(plan) ? "the source no longer has it there"
+                                       : "only the source knows its bounds");
 }
 
 static bool

@@ -89,7 +89,7 @@ WITH RECURSIVE hidden AS (
         JOIN pg_attribute a ON attrelid = inhparent AND a.attname = own.attname
         LEFT JOIN hidden up ON up.rel = inhparent AND up.num = a.attnum
     WHERE up.how IS DISTINCT FROM own.how
-        AND (own.how = 'excluded' OR up.new_type IS DISTINCT FROM own.new_type OR own.how = 'null' AND a.attnotnull)
+        AND (relkind = 'p' OR own.how = 'excluded' OR up.new_type IS DISTINCT FROM own.new_type OR own.how = 'null' AND a.attnotnull)
 
     UNION ALL SELECT 0, rel, 'broken', 'domain', typname::text, rel, num, rel, false
     FROM typed JOIN pg_type t ON t.oid = type AND typnotnull

@@ -248,3 +248,15 @@ def test_cutover_has_no_way_back_under_rules(migration):
     run.wait()
     require_joined(migration)
     require_no_trace(whole_dump(migration.target))
+
+
+def test_a_partition_that_hides_more_than_its_new_parent_stands_alone(migration):
+    migration.change("CREATE TABLE t (id int PRIMARY KEY, ssn text)")
+    migration.drain("--exclude-column", "t.ssn")
+    migration.change(
+        "CREATE TABLE p (LIKE t) PARTITION BY RANGE (id); ALTER TABLE p ATTACH PARTITION t DEFAULT;"
+        f" INSERT INTO p VALUES (1, '{SECRET}')"
+    )
+    migration.drain()
+    assert migration.target.rows("TABLE t") == [(1,)]
+    assert "left out: attachment of public.t (column ssn" in migration.verify().text
