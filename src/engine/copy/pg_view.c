@@ -154,9 +154,9 @@ find_tables(struct pg_view *self, const struct pg_view_config *config, struct wc
                          &self->encoding, err));
     WC_TRY(follow_publication(self, config, err));
     self->view.encoding = choice ? self->encoding : NULL;
-    self->shapes =
-        shapes_new(&(struct shapes_config){self->catalog, self->settings, self->encoding,
-                                           format_planner(choice), STAND_IN_NONE, PIN_NOTHING});
+    self->shapes = shapes_new(&(struct shapes_config){self->catalog, self->settings, self->encoding,
+                                                      format_planner(choice), STAND_IN_NONE,
+                                                      .pinning = PIN_NOTHING});
     WC_TRY(pg_query(&self->leader, tables_sql, NULL, &facts, err));
 
     struct converter converter;

@@ -54,7 +54,9 @@ recall_table(void *context, const struct row *relation)
         entry->begun = true;
         entry->was_empty |= is_new;
         entry->replaces |= !done;
+        pins_look_from(&(struct pin_time){recall->position, UINT64_MAX});
         struct table_def *delivered = rules_define(recall->rules, def);
+        pins_look_from(NULL);
         copy_entry_define(entry, delivered);
         table_def_free(delivered);
     }

@@ -101,12 +101,33 @@ doubt(const struct withholding *self, struct schema_item *first, const char *col
     wc_buf_free(&objects);
 }
 
+/* Nothing can refer to a partitioned table that lacks the rows of a partition. */
+static void
+withhold_referrers(const struct withholding *self, const struct schema_item *child, const char *why)
+{
+    for (struct schema_item *facet = child->of->facets; facet; facet = facet->next_facet) {
+        const struct schema_item *parent =
+            inventory_at(self->inventory, CLASS_RELATION, facet->other);
+        if (facet->kind != ITEM_ATTACHMENT || !parent)
+            continue;
+        EACH_OBJECT (dependent, parent->of->dependents)
+            if (dependent->item && dependent->item->kind == ITEM_FOREIGN_KEY &&
+                dependent->item->rel != parent->id)
+                withhold(self, dependent->item, why);
+        withhold_referrers(self, parent, why);
+    }
+}
+
+/* Those of a table to its parents, and of its indexes to theirs. */
 static void
 withhold_links(const struct withholding *self, const struct schema_item *child, const char *why)
 {
-    for (struct schema_item *facet = child->of->facets; facet; facet = facet->next_facet)
-        if (facet->kind == ITEM_ATTACHMENT || facet->kind == ITEM_PARENT)
-            withhold(self, facet, why);
+    EACH_ITEM (link, self->inventory)
+        if ((link->kind == ITEM_ATTACHMENT || link->kind == ITEM_PARENT ||
+             link->kind == ITEM_INDEX_ATTACHMENT) &&
+            (link->of->item == child || link->of->item->rel == child->id))
+            withhold(self, link, why);
+    withhold_referrers(self, child, why);
 }
 
 static const char *

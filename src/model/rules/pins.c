@@ -11,6 +11,7 @@
 struct entry {
     char *key;
     struct wc_buf inputs;
+    struct pin_time since;
     UT_hash_handle hh;
 };
 
@@ -19,6 +20,20 @@ struct pins {
     struct entry *entries;
     size_t added;
 };
+
+static _Thread_local const struct pin_time *looking_from;
+
+void
+pins_look_from(const struct pin_time *time)
+{
+    looking_from = time;
+}
+
+static bool
+is_later(struct pin_time a, struct pin_time b)
+{
+    return a.lsn != b.lsn ? a.lsn > b.lsn : a.step > b.step;
+}
 
 struct pins *
 pins_new(void)
@@ -91,7 +106,8 @@ find(struct pins *pins, char *key, bool adds)
 bool
 pins_have(struct pins *pins, const struct pin *pin)
 {
-    bool found = find(pins, key_of(pin), false);
+    const struct entry *entry = find(pins, key_of(pin), false);
+    bool found = entry && !(looking_from && is_later(entry->since, *looking_from));
     pthread_mutex_unlock(&pins->lock);
     return found;
 }
@@ -101,7 +117,7 @@ pins_add(struct pins *pins, const struct pin *pin)
 {
     if (pins_have(pins, pin))
         return;
-    find(pins, key_of(pin), true);
+    find(pins, key_of(pin), true)->since = looking_from ? *looking_from : (struct pin_time){0};
     pins->added++;
     pthread_mutex_unlock(&pins->lock);
 }
@@ -109,7 +125,11 @@ pins_add(struct pins *pins, const struct pin *pin)
 void
 pins_restore(struct pins *pins, const char *text)
 {
-    find(pins, wc_strdup(text), true);
+    const char *date = strrchr(text, '@');
+    char *key = wc_format("%.*s", (int)(date ? (size_t)(date - text) : strlen(text)), text), *step;
+    struct entry *entry = find(pins, key, true);
+    entry->since.lsn = strtoull(date ? date + 1 : "", &step, 10);
+    entry->since.step = strtoull(step, NULL, 10);
     pthread_mutex_unlock(&pins->lock);
 }
 
@@ -132,8 +152,12 @@ pins_list(struct pins *pins, const struct rule *rule, struct string_list *out)
         is_listed |= strncmp(out->items[i], (char *)subject.ptr, subject.len) == 0;
     pthread_mutex_lock(&pins->lock);
     for (struct entry *entry = pins->entries; entry && !is_listed; entry = entry->hh.next)
-        if (strncmp(entry->key, (char *)subject.ptr, subject.len) == 0)
-            string_list_add(out, entry->key);
+        if (strncmp(entry->key, (char *)subject.ptr, subject.len) == 0) {
+            char *text = wc_format("%s@%" PRIu64 " %" PRIu64, entry->key, entry->since.lsn,
+                                   entry->since.step);
+            string_list_add(out, text);
+            free(text);
+        }
     pthread_mutex_unlock(&pins->lock);
     wc_buf_free(&subject);
 }

@@ -19,6 +19,19 @@ struct pin {
     const char *name;
 };
 
+/* A place in a stream: a commit's position, and how many of its catalog changes are applied. */
+struct pin_time {
+    uint64_t lsn;
+    uint64_t step;
+};
+
+/*
+ * A stream reads ahead of its destination, and reads the same DDL again after a stop. So until the
+ * next call, this thread dates the pins that it adds, and does not see later ones. NULL is for the
+ * source's present, which sees all pins and adds undated ones.
+ */
+void pins_look_from(const struct pin_time *time);
+
 struct pins *pins_new(void);
 void pins_free(struct pins *pins);
 

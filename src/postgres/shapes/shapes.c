@@ -2,7 +2,6 @@
 #include <uthash.h>
 
 #include "internal.h"
-#include "model/rules/pins.h"
 #include "model/selection.h"
 
 struct cached_table {
@@ -150,6 +149,14 @@ judge_view(const struct settings *settings, struct shape *view)
 }
 
 static void
+rule_table(struct shapes *shapes, struct table *table)
+{
+    pins_look_from(shapes->config.time);
+    table_rule(table, shapes->config.settings->rules, &shapes->converter, shapes->config.pinning);
+    pins_look_from(NULL);
+}
+
+static void
 add_ruling(struct shapes *shapes, struct table *table, const struct row *relation)
 {
     struct shapes_config config = shapes->config;
@@ -158,7 +165,7 @@ add_ruling(struct shapes *shapes, struct table *table, const struct row *relatio
     for (size_t i = 0; i < def->column_count; i++)
         if (def->columns[i].generated)
             note_inputs(shapes, def->oid, def->columns[i].number);
-    table_rule(table, config.settings->rules, &shapes->converter, config.pinning);
+    rule_table(shapes, table);
     if (table->shape.is_view && table->captured && !table->shape.ruling &&
         config.pinning == PIN_ALL && config.settings->rules->judge_view)
         judge_view(config.settings, &table->shape);
@@ -170,7 +177,7 @@ add_ruling(struct shapes *shapes, struct table *table, const struct row *relatio
     def->key_count = 0;
     config.stand_in = STAND_IN_ROW;
     table_add_key(table, &config, relation, NULL);
-    table_rule(table, config.settings->rules, &shapes->converter, config.pinning);
+    rule_table(shapes, table);
 }
 
 static struct table *

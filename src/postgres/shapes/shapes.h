@@ -2,6 +2,7 @@
 #ifndef WALCAP_POSTGRES_SHAPES_SHAPES_H
 #define WALCAP_POSTGRES_SHAPES_SHAPES_H
 
+#include "model/rules/pins.h"
 #include "model/rules/ruling.h"
 #include "model/table.h"
 #include "postgres/catalog/catalog.h"
@@ -21,6 +22,7 @@ struct shapes_config {
     struct shape_planner planner; /* all zeros where nothing is printed */
     enum stand_in_key stand_in;
     enum pinning pinning;
+    const struct pin_time *time; /* that the catalog is of; NULL for the present */
 };
 
 struct shapes;

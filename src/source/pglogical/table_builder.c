@@ -103,7 +103,8 @@ table_builder_read_catalog(struct table_builder *table_builder, struct wc_error 
                             &table_builder->catalog, err));
     table_builder->shapes = shapes_new(&(struct shapes_config){
         table_builder->catalog, publisher->settings, table_builder->converter->encoding,
-        format_planner(details ? feed_format(table_builder->feed) : NULL), STAND_IN_NONE, PIN_ALL});
+        format_planner(details ? feed_format(table_builder->feed) : NULL), STAND_IN_NONE,
+        .pinning = PIN_ALL});
     return WC_OK;
 }
 

@@ -382,6 +382,8 @@ deliver_in_order(struct decoder *decoder, const struct wf_xact *xact, struct wc_
             if (travels)
                 WC_TRY(travel(decoder, events[applied].lsn, err));
             WC_TRY(ddl_apply(decoder, &events[applied], err));
+            if (decoder->delivering)
+                decoder->pin_time = (struct pin_time){decoder->transaction.lsn, applied + 1};
         }
         if (WC_UNLIKELY(travels))
             WC_TRY(travel(decoder, item ? item->lsn : UINT64_MAX, err));

@@ -14,10 +14,11 @@ decoder_new(const struct decoder_config *config)
     decoder->version = catalog_facts(config->catalog)->version;
     decoder->transactions = transactions_new(config->settings->memory_limit, config->spill_dir);
     decoder->previous_lsn = catalog_last_commit(config->catalog);
+    decoder->pin_time = (struct pin_time){config->delivered, UINT64_MAX};
     if (config->pipeline)
         decoder->shapes = shapes_new(&(struct shapes_config){
             config->catalog, config->settings, config->encoding, format_planner(config->choice),
-            decoder_stand_in_key(config->settings), PIN_ALL});
+            decoder_stand_in_key(config->settings), PIN_ALL, &decoder->pin_time});
     following_start(decoder);
     return decoder;
 }

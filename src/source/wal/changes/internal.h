@@ -61,6 +61,7 @@ struct decoder {
     uint32_t database;
     const struct wf_version *version;
     struct transactions *transactions;
+    struct pin_time pin_time; /* that the catalog is of, or what was delivered if that is later */
     struct shapes *shapes;
     struct following following;
     struct wc_buf both_olds; /* of a record that logs a key, and whose page has the row */

@@ -15,7 +15,7 @@ COLUMNS = r"""SELECT DISTINCT column_name, data_type IN ('text', 'character vary
 
 def pytest_generate_tests(metafunc):
     seeds = []
-    for part in (metafunc.config.getoption("--seeds") or "1-4").split(","):
+    for part in (metafunc.config.getoption("--seeds") or "3-6").split(","):
         first, _, last = part.partition("-")
         seeds += range(int(first), int(last or first) + 1)
     metafunc.parametrize("seed", seeds)

@@ -254,7 +254,8 @@ def test_a_partition_that_hides_more_than_its_new_parent_stands_alone(migration)
     migration.change("CREATE TABLE t (id int PRIMARY KEY, ssn text)")
     migration.drain("--exclude-column", "t.ssn")
     migration.change(
-        "CREATE TABLE p (LIKE t) PARTITION BY RANGE (id); ALTER TABLE p ATTACH PARTITION t DEFAULT;"
+        "CREATE TABLE p (LIKE t INCLUDING ALL) PARTITION BY RANGE (id);"
+        " ALTER TABLE p ATTACH PARTITION t DEFAULT;"
         f" INSERT INTO p VALUES (1, '{SECRET}')"
     )
     migration.drain()
