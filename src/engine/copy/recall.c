@@ -14,6 +14,7 @@ struct recall {
     const struct settings *before;
     const struct rules *rules; /* that the stream has had */
     uint64_t position;
+    struct pin_time time; /* of that position */
     struct shapes *shapes;
     struct converter converter;
 };
@@ -54,7 +55,7 @@ recall_table(void *context, const struct row *relation)
         entry->begun = true;
         entry->was_empty |= is_new;
         entry->replaces |= !done;
-        pins_look_from(&(struct pin_time){recall->position, UINT64_MAX});
+        pins_look_from(&recall->time);
         struct table_def *delivered = rules_define(recall->rules, def);
         pins_look_from(NULL);
         copy_entry_define(entry, delivered);
@@ -73,7 +74,8 @@ recall_from(struct pass *pass, const struct settings *before, const struct saved
                             .before = before,
                             .rules =
                                 settings->rules->former ? settings->rules->former : settings->rules,
-                            .position = saved->node.position};
+                            .position = saved->node.position,
+                            .time = {saved->node.position, UINT64_MAX}};
     for (size_t i = 0; i < record->count; i++)
         if (!is_ahead(&recall, record->entries[i]))
             copy_entry_define(record->entries[i], NULL);
@@ -85,7 +87,7 @@ recall_from(struct pass *pass, const struct settings *before, const struct saved
         encoding_find(catalog_facts(catalog)->encoding, settings->encoding, &encoding, err);
     if (status == WC_OK) {
         recall.shapes = shapes_new(&(struct shapes_config){
-            .catalog = catalog, .settings = settings, .encoding = encoding});
+            .catalog = catalog, .settings = settings, .encoding = encoding, .time = &recall.time});
         converter_open(&recall.converter, encoding);
         catalog_each_relation(catalog, recall_table, &recall);
         converter_close(&recall.converter);

@@ -117,7 +117,9 @@ pins_add(struct pins *pins, const struct pin *pin)
 {
     if (pins_have(pins, pin))
         return;
-    find(pins, key_of(pin), true)->since = looking_from ? *looking_from : (struct pin_time){0};
+    /* A column's present name says nothing of the past, where the stream finds its own. */
+    struct pin_time undated = {pin->name ? UINT64_MAX : 0, 0};
+    find(pins, key_of(pin), true)->since = looking_from ? *looking_from : undated;
     pins->added++;
     pthread_mutex_unlock(&pins->lock);
 }

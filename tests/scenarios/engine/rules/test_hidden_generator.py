@@ -9,8 +9,6 @@ from lib.generator import Generator
 pytestmark = [pytest.mark.since(13), pytest.mark.long]
 
 TABLES = r"SELECT tablename FROM pg_tables WHERE tablename ~ '^[tx]\d$' ORDER BY 1"
-COLUMNS = r"""SELECT DISTINCT column_name, data_type IN ('text', 'character varying')
-    FROM information_schema.columns WHERE table_name ~ '^[tpx]\d$'"""
 
 
 def pytest_generate_tests(metafunc):
@@ -43,4 +41,6 @@ def test_random_ddl_under_rules(migration, seed):
     for (table,) in source.rows(TABLES):
         ids = f"SELECT id FROM ONLY {table} ORDER BY 1"
         assert target.rows(ids) == source.rows(ids)
-    assert not {("a", True), ("a", False), ("b", False)} & set(target.rows(COLUMNS))
+        for (row,) in target.rows(f"SELECT to_json(t) FROM ONLY {table} t"):
+            assert "a" not in row and row.get("c") is None
+            assert row.get("b") is None or len(row["b"]) == 64

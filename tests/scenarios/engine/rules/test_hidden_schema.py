@@ -177,6 +177,7 @@ def test_the_copy_and_later_ddl_leave_no_trace(any_migration):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runs_on", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_rules_come_change_and_go(any_migration, runs_on):
     migration, other = any_migration, "another key, of enough bytes"

@@ -44,7 +44,8 @@ def test_each_is_refused_and_its_remedy_works(migration):
 
     migration.drain(
         *each("mask", "a.mail=hash a.must=hash a.word=hash a.id=hash b.a=hash a.spare=null"),
-        *each("exclude-column", "a.age a.span p.v"), *WITH_KEY,
+        *each("exclude-column", "a.age a.span p.v"),
+        *WITH_KEY,
         *("--where", "a: id = 1", "--where", "b: a = 1"),
     )
     migration.verify(*WITH_KEY)
