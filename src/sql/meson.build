@@ -13,6 +13,7 @@ walcap_sources += files(
   'names.c',
   'printed.c',
   'reading.c',
+  'ruled_scan.c',
   'statements.c',
   'types.c',
   'value.c',

@@ -4,7 +4,7 @@
 
 #include "engine/copy/copy.h"
 #include "model/rules/ruling.h"
-#include "sql/db.h"
+#include "sql/ruled_scan.h"
 
 /*
  * Replaces *view by one whose definitions and rows are under the rules, and which closes it. Tables
@@ -12,10 +12,5 @@
  */
 WC_MUST_CHECK enum wc_status rules_wrap_view(const struct settings *settings,
                                              struct copy_view **view, struct wc_error *err);
-
-/* As db_scan, with the rows of ruling_define's table. ruling is that of table, or NULL. */
-WC_MUST_CHECK enum wc_status rules_scan(struct db *db, const struct table_def *table,
-                                        const struct ruling *ruling, const char *where,
-                                        db_row_fn take, void *context, struct wc_error *err);
 
 #endif

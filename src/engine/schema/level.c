@@ -5,11 +5,11 @@
 #include "base/digest.h"
 #include "base/log.h"
 #include "base/position.h"
-#include "engine/rules/view.h"
 #include "model/copy_text.h"
 #include "model/selection.h"
 #include "sql/binding.h"
 #include "sql/ddl/internal.h"
+#include "sql/ruled_scan.h"
 
 struct sequence_memory {
     const struct levelling *levelling;
