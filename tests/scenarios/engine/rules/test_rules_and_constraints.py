@@ -150,3 +150,16 @@ def test_nor_does_one_that_comes_later(walcap, db):
     rest = walcap.drain("--exclude-table", "public.m")
     assert "777" in rest.text
     require_hidden(run.text, rest.text)
+
+
+def test_an_excluded_column_needs_no_decoder(walcap, db):
+    db.script("""CREATE TYPE odd;
+        CREATE FUNCTION odd_in(cstring) RETURNS odd STRICT LANGUAGE internal AS 'int8in';
+        CREATE FUNCTION odd_out(odd) RETURNS cstring STRICT LANGUAGE internal AS 'cstring_out';
+        CREATE TYPE odd(INPUT = odd_in, OUTPUT = odd_out, LIKE = int8);
+        CREATE TABLE t (id int PRIMARY KEY, book odd);""")
+    assert "no decoder" in walcap.call("preflight", expect=1).text
+    walcap.call("preflight", "--exclude-column=t.book")
+    assert "no decoder" not in walcap.drain("--exclude-column=t.book").log
+    db.sql("INSERT INTO t VALUES (1, '7')")
+    assert [row for _, _, row in walcap.drain().rows] == [{"id": 1}]
