@@ -13,6 +13,7 @@
 struct entry {
     char *key;
     struct wc_buf inputs;
+    struct pin_time since;
     UT_hash_handle hh;
 };
 
@@ -21,6 +22,20 @@ struct pins {
     struct entry *entries;
     size_t added;
 };
+
+static _Thread_local const struct pin_time *looking_from;
+
+void
+pins_look_from(const struct pin_time *time)
+{
+    looking_from = time;
+}
+
+static bool
+is_later(struct pin_time a, struct pin_time b)
+{
+    return a.lsn != b.lsn ? a.lsn > b.lsn : a.step > b.step;
+}
 
 struct pins *
 pins_new(void)
@@ -104,26 +119,22 @@ find(struct pins *pins, char *key, bool adds)
 bool
 pins_have(struct pins *pins, const struct pin *pin)
 {
-    bool found = find(pins, key_of(pin), false);
+    const struct entry *entry = find(pins, key_of(pin), false);
+    bool found = entry && !(looking_from && is_later(entry->since, *looking_from));
     pthread_mutex_unlock(&pins->lock);
     return found;
-}
-
-/* Takes over key. */
-static void
-add(struct pins *pins, char *key)
-{
-    bool is_there = find(pins, wc_strdup(key), false);
-    pthread_mutex_unlock(&pins->lock);
-    find(pins, key, true);
-    pins->added += !is_there;
-    pthread_mutex_unlock(&pins->lock);
 }
 
 void
 pins_add(struct pins *pins, const struct pin *pin)
 {
-    add(pins, key_of(pin));
+    if (pins_have(pins, pin))
+        return;
+    /* A column's present name says nothing of the past, where the stream finds its own. */
+    struct pin_time undated = {pin->name ? UINT64_MAX : 0, 0};
+    find(pins, key_of(pin), true)->since = looking_from ? *looking_from : undated;
+    pins->added++;
+    pthread_mutex_unlock(&pins->lock);
 }
 
 void
@@ -146,8 +157,11 @@ pins_follow_table(struct pins *pins, struct ancestor from, struct ancestor to)
         free(key);
     }
     pthread_mutex_unlock(&pins->lock);
-    for (size_t i = 0; i < keys.count; i++)
-        add(pins, wc_strdup(keys.items[i]));
+    for (size_t i = 0; i < keys.count; i++) {
+        find(pins, wc_strdup(keys.items[i]), true);
+        pins->added++;
+        pthread_mutex_unlock(&pins->lock);
+    }
     string_list_free(&keys);
     wc_buf_free(&old);
     wc_buf_free(&new);
@@ -156,7 +170,11 @@ pins_follow_table(struct pins *pins, struct ancestor from, struct ancestor to)
 void
 pins_restore(struct pins *pins, const char *text)
 {
-    find(pins, wc_strdup(text), true);
+    const char *date = strrchr(text, '@');
+    char *key = wc_format("%.*s", (int)(date ? (size_t)(date - text) : strlen(text)), text), *step;
+    struct entry *entry = find(pins, key, true);
+    entry->since.lsn = strtoull(date ? date + 1 : "", &step, 10);
+    entry->since.step = strtoull(step, NULL, 10);
     pthread_mutex_unlock(&pins->lock);
 }
 
@@ -179,8 +197,12 @@ pins_list(struct pins *pins, const struct rule *rule, struct string_list *out)
         is_listed |= strncmp(out->items[i], (char *)subject.ptr, subject.len) == 0;
     pthread_mutex_lock(&pins->lock);
     for (struct entry *entry = pins->entries; entry && !is_listed; entry = entry->hh.next)
-        if (strncmp(entry->key, (char *)subject.ptr, subject.len) == 0)
-            string_list_add(out, entry->key);
+        if (strncmp(entry->key, (char *)subject.ptr, subject.len) == 0) {
+            char *text = wc_format("%s@%" PRIu64 " %" PRIu64, entry->key, entry->since.lsn,
+                                   entry->since.step);
+            string_list_add(out, text);
+            free(text);
+        }
     pthread_mutex_unlock(&pins->lock);
     wc_buf_free(&subject);
 }
@@ -192,8 +214,14 @@ find_inputs(struct pins *pins, uint32_t table, uint16_t number, bool adds)
 }
 
 void
-pins_note_inputs(struct pins *pins, uint32_t table, uint16_t number, struct wc_bytes inputs)
+pins_note_inputs(struct pins *pins, uint32_t table, uint16_t number, const char *tree)
 {
+    static const char field[] = ":varattno ";
+    struct wc_buf inputs = {0};
+    for (const char *at = tree; (at = strstr(at, field));) {
+        uint16_t input = (uint16_t)strtol(at += strlen(field), NULL, 10);
+        wc_buf_put(&inputs, &input, sizeof input);
+    }
     struct entry *entry = find_inputs(pins, table, number, true);
 
     /* Views and the stream are of different moments, so those of every moment count. */
@@ -201,6 +229,7 @@ pins_note_inputs(struct pins *pins, uint32_t table, uint16_t number, struct wc_b
                             memmem(entry->inputs.ptr, entry->inputs.len, inputs.ptr, inputs.len)))
         wc_buf_put(&entry->inputs, inputs.ptr, inputs.len);
     pthread_mutex_unlock(&pins->lock);
+    wc_buf_free(&inputs);
 }
 
 bool

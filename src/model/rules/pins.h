@@ -25,6 +25,19 @@ struct pin {
     const char *name;
 };
 
+/* A place in a stream: a commit's position, and how many of its catalog changes are applied. */
+struct pin_time {
+    uint64_t lsn;
+    uint64_t step;
+};
+
+/*
+ * A stream reads ahead of its destination, and reads the same DDL again after a stop. So until the
+ * next call, this thread dates the pins that it adds, and does not see later ones. NULL is for the
+ * source's present, which sees all pins and adds undated ones.
+ */
+void pins_look_from(const struct pin_time *time);
+
 struct pins *pins_new(void);
 void pins_free(struct pins *pins);
 
@@ -42,10 +55,10 @@ void pins_follow_table(struct pins *pins, struct ancestor from, struct ancestor 
 size_t pins_added(struct pins *pins);
 
 /*
- * The numbers of the columns that a generated one is computed from. They come from a catalog
- * whenever one is read, and so are not stored.
+ * Notes which columns a generated one is computed from, by its tree in pg_attrdef. That comes from
+ * a catalog whenever one is read, and so they are not stored.
  */
-void pins_note_inputs(struct pins *pins, uint32_t table, uint16_t number, struct wc_bytes inputs);
+void pins_note_inputs(struct pins *pins, uint32_t table, uint16_t number, const char *tree);
 
 /* Appends them to out, as uint16_t. False if they are not known. */
 bool pins_find_inputs(struct pins *pins, uint32_t table, uint16_t number, struct wc_buf *out);

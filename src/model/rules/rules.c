@@ -181,6 +181,7 @@ free_but_pins(struct rules *rules)
     free(rules->items);
     free(rules->source_id);
     wc_buf_free(&rules->key);
+    string_list_free(&rules->harmless_views);
     free(rules);
 }
 

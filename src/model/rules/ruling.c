@@ -295,6 +295,26 @@ check_key(struct ruling *ruling, const struct table_def *table)
     add_failure(ruling, &err);
 }
 
+static struct ruling *
+empty_ruling(const struct rules *rules, const struct table_def *table)
+{
+    struct ruling *ruling = wc_alloc(sizeof *ruling);
+    *ruling = (struct ruling){rules, table->column_count,
+                              wc_alloc((table->column_count + 1) * sizeof *ruling->columns),
+                              .filters_on_key = table->key_is_unique};
+    return ruling;
+}
+
+struct ruling *
+ruling_bar(const struct rules *rules, const struct table_def *table, const struct wc_error *why)
+{
+    struct ruling *ruling = empty_ruling(rules, table);
+    ruling->takes_no_rows = !why;
+    if (why)
+        *(ruling->failure = wc_alloc(sizeof *why)) = *why;
+    return ruling;
+}
+
 struct ruling *
 ruling_new(const struct rules *rules, const struct table_def *table, enum pinning pinning)
 {
@@ -302,17 +322,14 @@ ruling_new(const struct rules *rules, const struct table_def *table, enum pinnin
         return NULL;
     struct work_table work;
     table = with_rebuilt_table(table, &work);
-    struct ruling *ruling = wc_alloc(sizeof *ruling);
-    *ruling = (struct ruling){rules, table->column_count,
-                              wc_alloc((table->column_count + 1) * sizeof *ruling->columns),
-                              .filters_on_key = table->key_is_unique};
+    struct ruling *ruling = empty_ruling(rules, table);
     bool has_rule = false;
     for (struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
         const struct matcher matcher = {rules->pins, rule, table,
                                         pinning == PIN_ALL ||
                                             (pinning == PIN_NEW_RULES && rule->is_new)};
         if (rule->kind != RULE_RENAME && apply_rule(&matcher, ruling))
-            has_rule = rule->has_matched = true;
+            rule->has_matched = has_rule = true;
     }
     if (!table->oid)
         hide_pinned_generated(ruling, table, pinning, &has_rule);

@@ -2,7 +2,6 @@
 #include <uthash.h>
 
 #include "internal.h"
-#include "model/rules/pins.h"
 #include "model/selection.h"
 
 struct cached_table {
@@ -119,18 +118,11 @@ is_captured(struct shapes *shapes, const struct shape *shape)
 static void
 note_inputs(const struct shapes *shapes, uint32_t table, uint16_t number)
 {
-    static const char field[] = ":varattno ";
     struct row key = {.catalog = PG_ATTRDEF, .n = {table, number}};
     const struct row *stored = catalog_find_key(shapes->config.catalog, &key);
-    if (!stored)
-        return;
-    struct wc_buf inputs = {0};
-    for (const char *at = (const char *)stored->value.ptr; (at = strstr(at, field));) {
-        uint16_t input = (uint16_t)strtol(at += strlen(field), NULL, 10);
-        wc_buf_put(&inputs, &input, sizeof input);
-    }
-    pins_note_inputs(shapes->config.settings->rules->pins, table, number, wc_buf_bytes(&inputs));
-    wc_buf_free(&inputs);
+    if (stored)
+        pins_note_inputs(shapes->config.settings->rules->pins, table, number,
+                         (const char *)stored->value.ptr);
 }
 
 /* A parent's pins tell its children which of their columns have been renamed. */
@@ -146,6 +138,24 @@ rule_parents(struct shapes *shapes, uint32_t oid)
     }
 }
 
+/* The catalog does not have what a materialized view reads, so the source is asked. */
+static void
+judge_view(const struct settings *settings, struct shape *view)
+{
+    struct wc_error why;
+    enum wc_status status = settings->rules->judge_view(settings, view->def.oid, &why);
+    if (status != WC_OK)
+        view->ruling = ruling_bar(settings->rules, &view->def, status == WC_MISSING ? NULL : &why);
+}
+
+static void
+rule_table(struct shapes *shapes, struct table *table)
+{
+    pins_look_from(shapes->config.time);
+    table_rule(table, shapes->config.settings->rules, &shapes->converter, shapes->config.pinning);
+    pins_look_from(NULL);
+}
+
 static void
 add_ruling(struct shapes *shapes, struct table *table, const struct row *relation)
 {
@@ -155,7 +165,10 @@ add_ruling(struct shapes *shapes, struct table *table, const struct row *relatio
     for (size_t i = 0; i < def->column_count; i++)
         if (def->columns[i].generated)
             note_inputs(shapes, def->oid, def->columns[i].number);
-    table_rule(table, config.settings->rules, &shapes->converter, config.pinning);
+    rule_table(shapes, table);
+    if (table->shape.is_view && table->captured && !table->shape.ruling &&
+        config.pinning == PIN_ALL && config.settings->rules->judge_view)
+        judge_view(config.settings, &table->shape);
 
     /* An index on a hidden column cannot stand in for a key, and the whole row always can. */
     if (!table->lacks_identity || !table->shape.ruling || !table->shape.ruling->loses_key)
@@ -164,7 +177,7 @@ add_ruling(struct shapes *shapes, struct table *table, const struct row *relatio
     def->key_count = 0;
     config.stand_in = STAND_IN_ROW;
     table_add_key(table, &config, relation, NULL);
-    table_rule(table, config.settings->rules, &shapes->converter, config.pinning);
+    rule_table(shapes, table);
 }
 
 static struct table *

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "empty_parents.h"
+#include "sql/ddl/hidden.h"
 
 static const struct relation NO_RELATION = {.oid = "", .parent = ""};
 
@@ -96,6 +97,9 @@ ask_for_link(struct plan *plan, const struct table_def *table, uint32_t child, s
                                               plan_text(plan, "%u", level->source->link_xid)));
     if (link.count == 0 || !*link.rows[0][0])
         return false;
+    level->is_parted_by_rules = rules_part_partition(plan, level->source->oid, child);
+    if (level->is_parted_by_rules)
+        return false;
     level->key = level->target.kind ? NULL : partition_key(plan, table, level);
     if (!level->target.kind && !level->key)
         return false;
@@ -118,8 +122,10 @@ note_loose_end(struct plan *plan, const struct table_def *table, const struct le
     else
         plan_add_to(plan, &plan->notes, "%s is not attached to %s on the target, since %s", child,
                     level->quoted,
-                    has_source(plan) ? "the source no longer has it there"
-                                     : "only the source knows its bounds");
+                    level->is_parted_by_rules
+                        ? "the rules hide its key, or other columns than its parent's"
+                    : has_source(plan) ? "the source no longer has it there"
+                                       : "only the source knows its bounds");
 }
 
 static bool
