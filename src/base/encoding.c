@@ -176,3 +176,18 @@ converter_name(struct converter *converter, const char *name)
     bool converted = converter->needed && !convert(converter, wc_bytes_of(name));
     return wc_strdup(converted ? wc_buf_text(&converter->scratch) : name);
 }
+
+char *
+converter_name_back(const struct converter *converter, const char *name)
+{
+    iconv_t back = iconv_open(converter->encoding->iconv_name, "UTF-8");
+    if (!is_open(back))
+        abort(); /* the other way was opened, so memory has run out */
+    size_t left = strlen(name), room = 2 * left;
+    char *raw = wc_alloc(room + 1), *from = (char *)name, *to = raw;
+    /* Such a name did not convert in the first place. */
+    if (iconv(back, &from, &left, &to, &room) == (size_t)-1)
+        memcpy(raw, name, strlen(name) + 1);
+    iconv_close(back);
+    return raw;
+}

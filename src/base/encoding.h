@@ -33,4 +33,7 @@ bool converter_accepts(struct converter *converter, struct wc_bytes bytes);
 /* For patterns and logs: a name that does not convert stays as it is. The caller frees it. */
 char *converter_name(struct converter *converter, const char *name);
 
+/* The way back, for a name made of ASCII and of parts of such names. The caller frees it. */
+char *converter_name_back(const struct converter *converter, const char *name);
+
 #endif

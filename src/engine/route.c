@@ -13,6 +13,7 @@
 #include "base/digest.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "model/rules/rename.h"
 #include "postgres/pg.h"
 #include "postgres/server.h"
 
@@ -141,7 +142,7 @@ router_identify_target(struct router *router, struct db *target, struct wc_error
                                    : strtoull(system_id, NULL, 10),
                             (uint32_t)strtoul(oid, NULL, 10), &source_id);
     router->target = digest_of_text(source_id.database);
-    text_replace(&router->target_schema, db_schema_for(target, NULL));
+    text_replace(&router->target_schema, db_only_schema(target));
     return WC_OK;
 }
 
@@ -240,17 +241,23 @@ router_read(struct router *router, struct wc_bytes bytes, const struct route **o
 }
 
 bool
-route_is_echo(const struct route *route, const char *schema)
+route_is_echo(const struct route *route, const char *schema, const char *name)
 {
     size_t count;
     const struct router *router = route->router;
     const struct hop *hops = hops_of(route, &count);
-    const char *goal = router->target_schema ? router->target_schema : schema;
-    for (size_t i = 0; i < count && router->target; i++)
-        if (hops[i].database == router->target &&
-            (hops[i].schema ? hops[i].schema == digest_of_text(goal) : strcmp(goal, schema) == 0))
-            return true;
-    return false;
+    struct renamed renamed = {0};
+    const char *goal = router->target_schema ? router->target_schema
+                       : rules_rename(router->settings->rules, schema, name, &renamed)
+                           ? renamed.schema
+                           : schema;
+    bool is_echo = false;
+    for (size_t i = 0; i < count && router->target && !is_echo; i++)
+        is_echo =
+            hops[i].database == router->target &&
+            (hops[i].schema ? hops[i].schema == digest_of_text(goal) : strcmp(goal, schema) == 0);
+    renamed_release(&renamed);
+    return is_echo;
 }
 
 bool
@@ -259,10 +266,16 @@ route_alters(const struct route *route)
     return route->alters;
 }
 
+bool
+router_names_schemas(const struct router *router)
+{
+    return router->settings->target_schema || rules_have(router->settings->rules, RULE_RENAME);
+}
+
 void
 router_note_schema(struct router *router, const char *schema)
 {
-    if (!router->settings->target_schema || string_list_has(&router->schemas, schema))
+    if (!router_names_schemas(router) || string_list_has(&router->schemas, schema))
         return;
     string_list_add(&router->schemas, schema);
     router->last_mark = NULL;

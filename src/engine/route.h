@@ -38,15 +38,16 @@ WC_MUST_CHECK enum wc_status router_identify_target(struct router *router, struc
 WC_MUST_CHECK enum wc_status router_read(struct router *router, struct wc_bytes bytes,
                                          const struct route **out, struct wc_error *err);
 
-/* Whether a change of a table in that schema would arrive where it came from. */
-bool route_is_echo(const struct route *route, const char *schema);
+/* Whether a change of that table would arrive where it came from. */
+bool route_is_echo(const struct route *route, const char *schema, const char *name);
 
 /* Whether the transaction has schema changes that walcap made. */
 bool route_alters(const struct route *route);
 
 /* For the thread that writes the target. */
 
-/* With --target-schema, a mark must name the schemas that its changes left. */
+/* With --target-schema or --rename, a mark must name the schemas that its changes left. */
+bool router_names_schemas(const struct router *router);
 void router_note_schema(struct router *router, const char *schema);
 
 /* The mark for changes that came by route, which may be NULL. Equal marks are the same pointer. */

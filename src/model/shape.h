@@ -59,7 +59,8 @@ struct shape {
 
     /* See model/rules/ruling.h. Each is NULL where no rule calls for it. */
     struct ruling *ruling;
-    struct shape *ruled; /* that formats get in place of this one */
+    struct shape *ruled;               /* that formats get in place of this one */
+    const struct wc_error *name_error; /* why --rename cannot hold for it */
 
     /* These are in UTF-8. */
     const char *log_name; /* as quoted_name */

@@ -70,6 +70,7 @@ table_plan_names(struct table *table, struct wc_buf *quoted_name, struct convert
 {
     struct shape *shape = &table->shape;
     shape->quoted_name = table_keep_buf(table, quoted_name);
+    table->converter = converter && converter->needed ? converter : NULL;
     shape->log_name = in_utf8(table, converter, shape->quoted_name);
     shape->utf8_schema = in_utf8(table, converter, shape->def.schema);
     shape->utf8_name = in_utf8(table, converter, shape->def.name);

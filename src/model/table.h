@@ -13,7 +13,7 @@ struct table {
     uint64_t last_batch; /* the last of the pipeline's batches to hold it */
     struct table_counts *counts; /* its row among the status's counters, once it has one */
 
-    struct converter *converter; /* of its maker, from table_rule to table_plan_ruled; or NULL */
+    struct converter *converter; /* of its maker, until table_plan_ruled; NULL for UTF-8 */
     size_t holders;
     struct arena *memory; /* all that the shape's plan points to */
     struct arena *shared; /* the types that it shares with other tables, or NULL */

@@ -118,7 +118,7 @@ binding_new(struct db *db, const struct table_def *source, struct binding **out,
             struct wc_error *err)
 {
     struct table_def *target;
-    WC_TRY(db_describe(db, db_schema_for(db, source->schema), source->name, &target, err));
+    WC_TRY(db_describe_for(db, source->schema, source->name, &target, err));
     struct binding *binding = wc_alloc(sizeof *binding);
     *binding = (struct binding){db->dialect, table_def_copy(source), .target = target};
     enum wc_status status = match_columns(binding, err);

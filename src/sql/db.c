@@ -43,6 +43,7 @@ db_close(struct db *db)
     free(db->own_schema);
     free(db->opening);
     string_list_free(&db->aliases);
+    kept_names_free(db->kept_names);
     wc_buf_free(&db->sql);
     wc_buf_free(&db->scratch);
     free(db);
@@ -170,12 +171,6 @@ db_act_as_replica(struct db *db, bool *done, struct wc_error *err)
     WC_TRY(db->driver->act_as_replica(db, done, err));
     db->is_replica = *done;
     return WC_OK;
-}
-
-const char *
-db_schema_for(const struct db *db, const char *source_schema)
-{
-    return db->only_schema ? db->only_schema : source_schema;
 }
 
 const char *

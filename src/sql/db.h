@@ -3,6 +3,7 @@
 #define WALCAP_SQL_DB_H
 
 #include "dialect.h"
+#include "places.h"
 
 struct db;
 struct pg;
@@ -92,9 +93,6 @@ void db_rollback(struct db *db);
 /* Keeps triggers, cascades and foreign keys from firing again. *done is false if it may not. */
 WC_MUST_CHECK enum wc_status db_act_as_replica(struct db *db, bool *done, struct wc_error *err);
 
-/* The schema that a source's schema goes to, by --target-schema and the engine. Lent. */
-const char *db_schema_for(const struct db *db, const char *source_schema);
-
 /* type, or if db is an older PostgreSQL that lacks it, one that holds its values. Caller frees. */
 char *db_known_type(const struct db *db, const char *type);
 
@@ -108,8 +106,8 @@ const char *db_own_schema(const struct db *db);
 #define OWN_ROWS_PREFIX "walcap_only_"
 
 /*
- * WC_MISSING when there is no such table. On a target, name is the source's: see db_table_for. Its
- * key is its primary key, or else the whole row.
+ * WC_MISSING when there is no such table. On a target, name is that of a place: see db_table_for.
+ * Its key is its primary key, or else the whole row.
  */
 WC_MUST_CHECK enum wc_status db_describe(struct db *db, const char *schema, const char *name,
                                          struct table_def **out, struct wc_error *err);

@@ -43,6 +43,7 @@ struct dialect {
     /* Names. */
     bool has_schemas;
     size_t name_bytes;       /* after which it cuts one without an error; else 0 */
+    size_t name_characters;  /* beyond which it refuses one; else 0 */
     bool ignores_case;       /* of columns' names, and on some servers of tables' */
     bool ignores_table_case; /* on every server */
     const char *schema_sql;  /* gives a row if the schema $1 exists */

@@ -95,6 +95,8 @@ db_open(const char *label, const char *uri, const struct settings *settings, str
         db_close(db);
         return status;
     }
+    db->rules = strcmp(label, "target") == 0 ? settings->rules : NULL;
+    db->kept_names = kept_names_new();
     db->only_read = command->compares_target || strcmp(label, "source") == 0;
     db->statement_limit = (size_t)settings->apply.statement_cache_size;
     *out = db;

@@ -77,6 +77,8 @@ struct db {
     bool only_read;      /* a source, or a side of verify: describe tells more there */
     bool shortens_names; /* as the source may have longer ones; see names.h */
     struct string_list aliases;
+    const struct rules *rules;     /* whose --rename holds; NULL unless it is a target */
+    struct kept_names *kept_names; /* that places.c has lent */
     bool lost;
     bool is_replica;
     struct statement *statements;

@@ -11,6 +11,7 @@ walcap_sources += files(
   'literal_write.c',
   'money.c',
   'names.c',
+  'places.c',
   'printed.c',
   'reading.c',
   'statements.c',

@@ -17,7 +17,7 @@ char *name_shortened(const struct dialect *dialect, const char *name);
 /* With a digest of the text that tells it from others, however short the name is. */
 char *name_with_digest(const struct dialect *dialect, const char *name, const char *text);
 
-/* The target's name for a source's table. schema is the target's. */
+/* The target's name for the table at a place; see places.h. */
 char *db_table_for(const struct db *db, const char *schema, const char *name);
 
 /* Has this connection take the table alias for the source's table name. */

@@ -80,4 +80,14 @@ WC_MUST_CHECK enum wc_status fallback_advance(struct cutover *self, struct wc_er
 /* Appends the lines that say how to run it, and how to go back. */
 void fallback_put_advice(const struct cutover *self, struct wc_buf *out);
 
+/* way_back.c */
+
+/*
+ * If the node renames tables, adds the flags that choose the fallback node's tables and, for run,
+ * give them the source's names. Fails where no flags can.
+ */
+WC_MUST_CHECK enum wc_status way_back_put_flags(const struct cutover *cutover, bool is_for_run,
+                                                struct string_list *words, bool *renames,
+                                                struct wc_error *err);
+
 #endif

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "base/position.h"
 #include "base/report.h"
 #include "command/remote/child.h"
@@ -16,12 +17,16 @@
 #include "state/owners.h"
 #include "state/state.h"
 
-static void
-add_selection(const struct settings *settings, struct string_list *words)
+static enum wc_status
+add_selection(const struct cutover *self, bool is_for_run, struct string_list *words,
+              struct wc_error *err)
 {
+    bool renames;
+    WC_TRY(way_back_put_flags(self, is_for_run, words, &renames, err));
     EACH_SETTING (setting)
-        if (setting->traits & CHOOSES_TABLES && setting->traits & REMEMBERED)
-            setting_put_flags(settings, setting, words);
+        if (!renames && setting->traits & CHOOSES_TABLES && setting->traits & REMEMBERED)
+            setting_put_flags(self->settings, setting, words);
+    return WC_OK;
 }
 
 /* Naming the target as the state is the consent that a publication FOR ALL TABLES asks for. */
@@ -31,8 +36,11 @@ run_command(const struct cutover *self, const char *name, const char *flag, stru
     const struct pg *source = &self->remote.source, *target = cutover_target_pg(self);
     struct string_list words = {0};
     string_list_add(&words, name);
-    if (strcmp(name, "drop") != 0)
-        add_selection(self->settings, &words);
+    if (strcmp(name, "drop") != 0 &&
+        add_selection(self, strcmp(name, "run") == 0, &words, err) != WC_OK) {
+        string_list_free(&words);
+        return err->status;
+    }
     if (flag)
         string_list_add(&words, flag);
     /* Its run will need the pages of tables without a key. */
@@ -93,7 +101,10 @@ fallback_check(struct cutover *self, struct wc_error *err)
         return wc_fail(err, WC_USAGE, "--fallback-node needs a number of its own");
     if (check_target(self, target, err) != WC_OK)
         return wc_context(err, "--fallback-node cannot read the target");
-    return WC_OK;
+    struct string_list words = {0};
+    enum wc_status status = add_selection(self, true, &words, err);
+    string_list_free(&words);
+    return status;
 }
 
 /* The note comes first, so that a kill leaves no slot that nothing knows of. */
@@ -181,7 +192,9 @@ fallback_put_advice(const struct cutover *self, struct wc_buf *out)
     put_dsn(&flags, "--target", &self->remote.source, settings->source);
     if (settings->state)
         put_dsn(&flags, "--state", cutover_target_pg(self), settings->target);
-    add_selection(settings, &selection);
+    struct wc_error err;
+    if (add_selection(self, true, &selection, &err) != WC_OK)
+        log_warning("the run that is printed may lack its --rename and --table: %s", err.message);
     for (size_t i = 0; i < selection.count; i++) {
         wc_buf_putc(&tables, ' ');
         shell_word_put(&tables, selection.items[i]);

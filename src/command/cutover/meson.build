@@ -4,4 +4,5 @@ walcap_sources += files(
   'fallback.c',
   'fenced.c',
   'unfenced.c',
+  'way_back.c',
 )

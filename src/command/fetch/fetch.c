@@ -165,6 +165,8 @@ judge_earlier_copy(struct fetch *fetch, const struct copy_view *view, struct wc_
     bool same_export = fetch->source->fill && strcmp(record->header.cursor, view->cursor) == 0;
     if (anew && !other_source && view->cursor[0] && !same_export)
         WC_TRY(copy_refuse_narrower(job->settings, record, err));
+    if (anew && !other_source)
+        WC_TRY(copy_job_move_tables(job, view, err));
     if (anew)
         return copy_record_forget(record, err);
     job->has_delivered = finished;

@@ -173,7 +173,7 @@ select_tables(struct survey *survey, const struct table_names *all, struct wc_er
     WC_TRY(pg_view_open_as(settings, &(struct pg_view_config){.only_looks = true}, &view, err));
     enum wc_status status = choose_schema(self, view, err);
     if (status == WC_OK)
-        status = copy_refuse_meeting_tables(view, self->dbs[TARGET], err);
+        status = copy_refuse_meeting_tables(settings, view, self->dbs[TARGET], err);
     for (size_t i = 0; i < view->table_count; i++)
         add_table(survey, view->tables[i].def);
     view->close(view);
@@ -190,7 +190,8 @@ schema_on_source(const struct survey *survey, const struct table_names *source, 
         const char *own = i < selected->schemas.count
                               ? selected->schemas.items[i]
                               : source->schemas.items[i - selected->schemas.count];
-        if (!db_dialect(target)->has_schemas || strcmp(db_schema_for(target, own), schema) == 0)
+        const char *only = db_only_schema(target);
+        if (!db_dialect(target)->has_schemas || strcmp(only ? only : own, schema) == 0)
             return own;
     }
     bool mirrors = db_dialect(survey->verification->dbs[SOURCE])->has_schemas &&
@@ -198,12 +199,36 @@ schema_on_source(const struct survey *survey, const struct table_names *source, 
     return mirrors ? schema : NULL;
 }
 
+/* Whether the source would fill this table of the target, if it had one of the right name. */
+static bool
+is_in_reach(const struct survey *survey, const struct table_names *source, struct place table)
+{
+    const struct settings *settings = survey->verification->settings;
+    const struct db *target = survey->verification->dbs[TARGET];
+    const char *own = schema_on_source(survey, source, table.schema);
+    if (!rules_have(settings->rules, RULE_RENAME))
+        return own && is_selected(settings, own, table.name);
+    /* Other sources are likely to feed the target too, so only this one's schemas count. */
+    const struct string_list *homes = &survey->selected.schemas;
+    for (size_t i = 0; i < homes->count; i++) {
+        struct place origin = table;
+        if ((i == 0 || strcmp(homes->items[i], homes->items[i - 1]) != 0) &&
+            db_find_origin(target, homes->items[i], &origin) &&
+            strcmp(origin.schema, homes->items[i]) == 0 &&
+            is_selected(settings, origin.schema, origin.name))
+            return true;
+    }
+    return false;
+}
+
 static void
 add_counterparts(const struct db *target, const struct table_names *source, struct lookup *out)
 {
     for (size_t i = 0; i < source->tables.count; i++) {
-        const char *schema = db_schema_for(target, source->schemas.items[i]);
-        char *name = db_table_for(target, schema, source->tables.items[i]);
+        struct place place =
+            db_place_for(target, source->schemas.items[i], source->tables.items[i]);
+        const char *schema = place.schema;
+        char *name = db_table_for(target, schema, place.name);
         *lookup_at_name(out, db_dialect(target)->has_schemas ? schema : NULL, name) = out;
         free(name);
     }
@@ -237,10 +262,10 @@ report_extra_tables(const struct survey *survey, const struct table_names *sourc
     for (size_t i = 0; i < found.tables.count && status == WC_OK; i++) {
         const char *schema = found.schemas.items[i];
         const char *table = found.tables.items[i];
-        const char *own = schema_on_source(survey, source, schema);
         bool is_worth = false;
-        if (!own || !is_selected(settings, own, table) ||
-            lookup_get_name(&counterparts, db_dialect(target)->has_schemas ? schema : NULL, table))
+        if (lookup_get_name(&counterparts, db_dialect(target)->has_schemas ? schema : NULL,
+                            table) ||
+            !is_in_reach(survey, source, (struct place){schema, table}))
             continue;
         /* db_describe would take an alias for the name of another table. */
         is_worth = db_is_alias(target, schema, table);

@@ -147,8 +147,8 @@ compare(struct comparison *comparison, struct wc_error *err)
     const struct verified *table = comparison->table;
     struct db *target = comparison->dbs[TARGET];
     WC_TRY(describe_source(comparison, err));
-    enum wc_status status = db_describe(target, db_schema_for(target, table->schema), table->name,
-                                        &comparison->defs[TARGET], err);
+    enum wc_status status =
+        db_describe_for(target, table->schema, table->name, &comparison->defs[TARGET], err);
     if (status == WC_MISSING) {
         WC_TRY(check_unaltered(comparison, err));
         report_table_only_on(settings, SOURCE, table->schema, table->name);

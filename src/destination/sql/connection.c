@@ -51,8 +51,8 @@ connection_cascades_to(const struct connection *connection, const struct table_d
     return found;
 }
 
-static enum wc_status
-describe(struct connection *connection, struct wc_error *err)
+enum wc_status
+connection_describe(struct connection *connection, struct wc_error *err)
 {
     if (connection->described)
         return WC_OK;
@@ -127,7 +127,7 @@ connection_ready(struct connection *connection, uint64_t epoch, struct wc_error 
         (refresh_ms > 0 && clock_ms() - connection->described_ms >= refresh_ms))
         connection_forget(connection);
     connection->epoch = epoch;
-    return describe(connection, err);
+    return connection_describe(connection, err);
 }
 
 enum wc_status

@@ -60,6 +60,10 @@ WC_MUST_CHECK enum wc_status connection_ready(struct connection *connection, uin
 /* Forgets its bindings and descriptions. Call it before freeing any table that it has bound. */
 void connection_forget(struct connection *connection);
 
+/* Reads what connection_forget has dropped of the target as a whole, if it has. */
+WC_MUST_CHECK enum wc_status connection_describe(struct connection *connection,
+                                                 struct wc_error *err);
+
 enum { CASCADE_DELETES = 'd', CASCADE_UPDATES = 'u' };
 
 /* Whether a foreign key of the target's that fires does that to the table's rows. */

@@ -6,6 +6,7 @@
 #include "base/json_writer.h"
 #include "base/printable.h"
 #include "dlq.h"
+#include "engine/rules/memory.h"
 
 enum { IDS_AT_ONCE = 100 };
 
@@ -16,6 +17,8 @@ struct session {
     struct dlq_filter filter;
     struct wc_buf buffer;
     uint64_t count;
+    struct rules *renames; /* of the node whose changes are being tried */
+    int64_t renaming_node;
 };
 
 typedef enum wc_status (*command_fn)(struct session *session, struct wc_error *err);
@@ -26,7 +29,7 @@ with_dlq(const struct settings *settings, command_fn command, struct wc_error *e
     if (!settings->apply.dlq_table_name)
         return wc_fail(err, WC_USAGE,
                        "give --dlq-table-name, as the run that filled the queue had");
-    struct session session = {.config.settings = settings};
+    struct session session = {.config.settings = settings, .renaming_node = -1};
     session.config.status = &session.status;
     session.connection.config = &session.config;
     session.filter = (struct dlq_filter){settings->node, settings->apply.dlq_id};
@@ -45,6 +48,7 @@ with_dlq(const struct settings *settings, command_fn command, struct wc_error *e
         status = wc_fail(err, WC_FAILED, "no queued change has id %" PRId64 "; see walcap dlq list",
                          settings->apply.dlq_id);
     connection_close(&session.connection);
+    rules_free(session.renames);
     wc_buf_free(&session.buffer);
     return status;
 }
@@ -132,6 +136,25 @@ take_id(void *context, const struct wf_datum *row, struct wc_error *err)
     return WC_OK;
 }
 
+/* A queue has the source's names, and nodes that share it may each have a --rename of their own. */
+static enum wc_status
+rename_as_node(void *context, int64_t node, struct wc_error *err)
+{
+    struct session *session = context;
+    struct connection *connection = &session->connection;
+    if (node == session->renaming_node)
+        return WC_OK;
+    bool did_rename = session->renames;
+    rules_free(session->renames);
+    enum wc_status status = rules_read_renames(connection->db, node, &session->renames, err);
+    db_rename_by(connection->db, session->renames);
+    session->renaming_node = node;
+    if (status != WC_OK || !(did_rename || session->renames))
+        return status;
+    connection_forget(connection);
+    return connection_describe(connection, err);
+}
+
 /* In one transaction. *after becomes the last id that it took, and stays at the end. */
 static enum wc_status
 retry_some(struct session *session, int64_t *after, uint64_t *applied, struct wc_error *err)
@@ -149,7 +172,7 @@ retry_some(struct session *session, int64_t *after, uint64_t *applied, struct wc
     WC_TRY(connection_begin(connection, err));
     for (size_t at = 0; at < ids->len; at += sizeof *after, session->count++) {
         *after = (int64_t)wc_load_u64(ids->ptr + at);
-        WC_TRY(dlq_retry_entries(connection, *after, applied, err));
+        WC_TRY(dlq_retry_entries(connection, *after, rename_as_node, session, applied, err));
     }
     return db_commit(connection->db, err);
 }

@@ -244,11 +244,14 @@ apply_chain(struct chain *chain, uint64_t *applied, struct wc_error *err)
 }
 
 enum wc_status
-dlq_retry_entries(struct connection *connection, int64_t id, uint64_t *applied,
-                  struct wc_error *err)
+dlq_retry_entries(struct connection *connection, int64_t id,
+                  enum wc_status (*note_node)(void *context, int64_t node, struct wc_error *err),
+                  void *context, uint64_t *applied, struct wc_error *err)
 {
     struct chain chain = {.connection = connection};
     enum wc_status status = dlq_table_read_keys(dlq_of(connection), id, take_start, &chain, err);
+    if (status == WC_OK && chain.table)
+        status = note_node(context, chain.node, err);
     if (status == WC_OK)
         status = gather(&chain, INT32_MAX, err);
     if (status == WC_OK)

@@ -31,6 +31,7 @@ struct apply_sink {
     struct registry registry;
     struct part *parts;
     bool one_writer;
+    bool notes_schemas; /* for the router */
 
     struct wc_buf indexed; /* the digests of the cascades whose indexes are there */
     uint64_t noted_table;  /* the last whose schema the router was told */
@@ -163,7 +164,7 @@ take_change(struct apply_sink *self, const struct record *given, struct wc_error
         return self->settings.source_traits.can_recopy ? start_resync(self, given, err)
                                                        : record_refuse_unidentified(given, err);
     }
-    if (self->settings.target_schema && self->sink.router)
+    if (self->notes_schemas)
         note_schemas(self, record);
 
     size_t changes = 1;
@@ -386,8 +387,9 @@ prepare_target(struct connection *connection, void *context, struct wc_error *er
     const struct settings *settings = self->config.settings;
     const struct dialect *dialect = db_dialect(connection->db);
     self->one_writer = dialect->one_writer;
-    self->registry.one_schema = !dialect->has_schemas || settings->target_schema;
-    self->registry.ignores_case = dialect->ignores_table_case;
+    self->notes_schemas = self->sink.router && router_names_schemas(self->sink.router);
+    self->registry.dialect = dialect;
+    self->registry.settings = settings;
     WC_TRY(position_table_create(connection->db, err));
     if (settings->source_traits.can_recopy || settings->source_traits.follows_fetch)
         WC_TRY(target_node_enter(connection->db, self->config.node, settings, self->config.origin,

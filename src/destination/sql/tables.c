@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/printable.h"
 #include "engine/pipeline.h"
+#include "model/rules/rename.h"
 
 /* A changefeed may alternate between a few shapes of one table. */
 enum { MOST_SHAPES = 16, SHOWN_VALUE_SIZE = 60, SHOWN_KEY_SIZE = 300 };
@@ -74,11 +75,17 @@ static struct wc_buf
 name_on_target(const struct registry *registry, const struct table_def *def)
 {
     struct wc_buf name = {0};
-    wc_buf_put(&name, def->name, strlen(def->name) + 1);
-    for (size_t i = 0; i < name.len && registry->ignores_case; i++)
+    const struct dialect *dialect = registry->dialect;
+    struct place place = {def->schema, def->name};
+    struct renamed renamed = {0};
+    if (dialect && rules_rename(registry->settings->rules, def->schema, def->name, &renamed))
+        place = (struct place){renamed.schema, renamed.name};
+    wc_buf_put(&name, place.name, strlen(place.name) + 1);
+    for (size_t i = 0; i < name.len && dialect && dialect->ignores_table_case; i++)
         name.ptr[i] += name.ptr[i] >= 'A' && name.ptr[i] <= 'Z' ? 'a' - 'A' : 0;
-    if (!registry->one_schema)
-        wc_buf_puts(&name, def->schema);
+    if (!dialect || (dialect->has_schemas && !registry->settings->target_schema))
+        wc_buf_puts(&name, place.schema);
+    renamed_release(&renamed);
     return name;
 }
 
@@ -86,6 +93,8 @@ static enum wc_status
 find_family(struct registry *registry, const struct apply_table *table, struct family **out,
             struct wc_error *err)
 {
+    if (registry->dialect)
+        WC_TRY(place_check(registry->dialect, registry->settings, table->def, err));
     struct wc_buf name = name_on_target(registry, table->def);
     HASH_FIND(hh, registry->by_name, name.ptr, name.len, *out);
     wc_buf_free(&name);
@@ -93,7 +102,7 @@ find_family(struct registry *registry, const struct apply_table *table, struct f
         return WC_OK;
     return wc_fail(err, WC_FAILED,
                    "it and %s would be one table on the target; give one of them a node and a "
-                   "target of its own",
+                   "target of its own, or another name with --rename",
                    (*out)->first->log_name);
 }
 
@@ -285,4 +294,3 @@ record_fail(const struct record *record, const struct transaction *transaction,
     return change_fail(
         transaction, &(struct shape){.log_name = table->log_name, .pattern = table->pattern}, err);
 }
-

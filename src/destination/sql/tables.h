@@ -6,6 +6,7 @@
 
 #include "base/digest.h"
 #include "record.h"
+#include "sql/places.h"
 
 /* Other threads may read all but the registry's own fields. */
 struct apply_table {
@@ -40,8 +41,9 @@ void apply_tables_free(struct apply_table *first);
 /* All zeros is an empty one. */
 struct registry {
     struct converter *converter; /* NULL for shapes in UTF-8 */
-    bool one_schema;             /* the target has all tables in one */
-    bool ignores_case;
+    /* These tell which names are one on the target. Without them, only equal ones are. */
+    const struct dialect *dialect;
+    const struct settings *settings;
     struct apply_table *by_serial;
     struct family *by_name;
     struct apply_table *last;

@@ -28,15 +28,22 @@ add_found(void *context, const char *schema, const char *name)
     *lookup_at_name(&self->free_names, schema, name) = self;
 }
 
+static struct place
+place_of(const struct matching *self, size_t table)
+{
+    return db_place_for(self->search->target, self->source->schemas.items[table],
+                        self->source->tables.items[table]);
+}
+
 static bool
 fits(const struct matching *self, size_t table, size_t found)
 {
     const struct db *target = self->search->target;
     const char *schema = self->found.schemas.items[found], *name = self->found.tables.items[found];
-    return name_fits(db_dialect(target), self->source->tables.items[table], name,
-                     self->search->ignores_case) &&
-           strcmp(db_schema_for(target, self->source->schemas.items[table]), schema) == 0 &&
-           lookup_get_name(&self->free_names, schema, name) && !db_is_alias(target, schema, name);
+    struct place place = place_of(self, table);
+    return name_fits(db_dialect(target), place.name, name, self->search->ignores_case) &&
+           strcmp(place.schema, schema) == 0 && lookup_get_name(&self->free_names, schema, name) &&
+           !db_is_alias(target, schema, name);
 }
 
 static enum wc_status
@@ -74,8 +81,7 @@ static enum wc_status
 match_table(struct matching *self, size_t table, const bool *is_there, struct wc_error *err)
 {
     const struct db *target = self->search->target;
-    const char *name = self->source->tables.items[table];
-    const char *schema = db_schema_for(target, self->source->schemas.items[table]);
+    const char *schema = place_of(self, table).schema, *name = place_of(self, table).name;
     const char *alias = NULL;
     for (size_t i = 0; i < self->found.tables.count; i++) {
         if (!fits(self, table, i))
@@ -102,8 +108,8 @@ match_tables(struct matching *self, struct wc_error *err)
     WC_TRY(db_list_tables(target, add_found, self, err));
     bool *is_there = wc_alloc(source->tables.count + 1);
     for (size_t i = 0; i < source->tables.count; i++) {
-        const char *schema = db_schema_for(target, source->schemas.items[i]);
-        char *name = db_table_for(target, schema, source->tables.items[i]);
+        const char *schema = place_of(self, i).schema;
+        char *name = db_table_for(target, schema, place_of(self, i).name);
         void **is_free = lookup_at_name(&self->free_names, schema, name);
         is_there[i] = *is_free || db_is_alias(target, schema, name);
         *is_free = NULL;

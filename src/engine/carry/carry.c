@@ -73,8 +73,7 @@ static void
 read_table(struct carrying *self, const char *schema, const char *name)
 {
     struct plan *source = &self->source;
-    struct carried table = {
-        .target = target_table(&self->plan, plan_schema_for(&self->plan, schema), name)};
+    struct carried table = {.target = target_table_for(&self->plan, schema, name)};
     table.source = table.target ? target_table(source, schema, name) : NULL;
     if (!table.source)
         return;

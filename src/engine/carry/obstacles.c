@@ -162,7 +162,7 @@ carry_follow(const struct carry *carry, const struct schema_change *change,
     struct plan plan = {db_dialect(db), db, carry->settings, .err = err};
     const struct table_def *before =
         change->before && change->after
-            ? target_table(&plan, db_schema_for(db, change->before->schema), change->before->name)
+            ? target_table_for(&plan, change->before->schema, change->before->name)
             : NULL;
     if (plan.status == WC_OK)
         plan.status = schema_follow(db, change, carry->settings, source, err);

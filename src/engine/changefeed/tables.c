@@ -112,19 +112,24 @@ static enum wc_status
 describe(struct tables *tables, struct known *known, struct wc_error *err)
 {
     struct table_def *def = NULL;
-    const char *schema = db_schema_for(tables->target, tables->schema);
-    enum wc_status status = db_describe(tables->target, schema, known->name, &def, err);
+    struct place place = db_place_for(tables->target, tables->schema, known->name);
+    enum wc_status status = db_describe(tables->target, place.schema, place.name, &def, err);
     if (status == WC_MISSING)
         return wc_fail(err, WC_CORRUPT,
                        "the target has no table %s.%s; create it, or leave it out with "
                        "--exclude-table",
-                       schema, known->name);
+                       place.schema, place.name);
     WC_TRY(status);
     if (def->primary_count == 0) {
         table_def_free(def);
         return wc_fail(err, WC_CORRUPT,
-                       "the target's table %s.%s has no primary key; give it the source's", schema,
-                       known->name);
+                       "the target's table %s.%s has no primary key; give it the source's",
+                       place.schema, place.name);
+    }
+    /* Where --rename has given another name, the sink needs the source's to find the table. */
+    if (place.name != known->name) {
+        text_replace(&def->schema, tables->schema);
+        text_replace(&def->name, known->name);
     }
     known->described_ms = clock_ms();
     if (known->def && table_def_equal(known->def, def)) {

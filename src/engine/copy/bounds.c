@@ -74,7 +74,7 @@ bounds_agreeing_levels(struct bounds *bounds, const struct table_def *def)
     for (size_t i = 0; bounds->db && i < def->ancestor_count; child = def->ancestors[i++]) {
         size_t theirs = *name_map_at_oid(&bounds->source, child.oid);
         size_t ours =
-            *name_map_at(&bounds->target, db_schema_for(bounds->db, child.schema), child.name);
+            *name_map_at_place(&bounds->target, db_place_for(bounds->db, child.schema, child.name));
         if (theirs != 0 && ours != 0 && theirs != ours)
             return i;
     }

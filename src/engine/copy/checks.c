@@ -159,7 +159,7 @@ check_target(struct checking *self, struct wc_error *err)
     copy_leave_out(self->view, &unstreamed);
     unstreamed_release(&unstreamed);
     WC_TRY(status);
-    WC_TRY(copy_refuse_meeting_tables(self->view, sync->target, err));
+    WC_TRY(copy_refuse_meeting_tables(self->settings, self->view, sync->target, err));
 
     struct schema_source source = sync_schema_source(sync);
     self->plan =

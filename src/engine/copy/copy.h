@@ -107,8 +107,9 @@ void copy_keep_only(struct copy_view *view,
 struct unstreamed;
 void copy_leave_out(struct copy_view *view, const struct unstreamed *unstreamed);
 
-/* Refuses two tables that would be one in db. */
-WC_MUST_CHECK enum wc_status copy_refuse_meeting_tables(const struct copy_view *view, struct db *db,
+/* Refuses two tables that would be one in db, and a new name that it cannot take. */
+WC_MUST_CHECK enum wc_status copy_refuse_meeting_tables(const struct settings *settings,
+                                                        const struct copy_view *view, struct db *db,
                                                         struct wc_error *err);
 
 /* Refuses a target whose tables are those of the source, or of the primary that it replicates. */

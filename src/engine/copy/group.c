@@ -46,6 +46,7 @@ struct grouping {
     struct sets ties;
     struct bounds bounds;
     bool checks_keys;
+    bool reads_target;  /* for its links, after those of the source */
     bool has_no_stream; /* so nothing will bring tables of two moments level */
 };
 
@@ -85,11 +86,15 @@ join_name(struct sets *sets, const char *schema, const char *name)
 }
 
 static void
-join_link(struct sets *sets, const struct table_link *link)
+join_link(struct sets *sets, const struct table_link *link, bool is_of_target)
 {
     sets->joining = 0;
-    join_name(sets, link->schemas[0], link->names[0]);
-    join_name(sets, link->schemas[1], link->names[1]);
+    for (size_t i = 0; i < ARRAY_LEN(link->names); i++)
+        if (is_of_target)
+            join_visited(sets, name_map_at_place(&sets->names,
+                                                 (struct place){link->schemas[i], link->names[i]}));
+        else
+            join_name(sets, link->schemas[i], link->names[i]);
 }
 
 static void
@@ -97,9 +102,9 @@ take_link(void *context, const struct table_link *link)
 {
     struct grouping *grouping = context;
     if (!link->is_key || grouping->checks_keys)
-        join_link(&grouping->families, link);
+        join_link(&grouping->families, link, grouping->reads_target);
     if (grouping->has_no_stream || (link->is_key && grouping->checks_keys))
-        join_link(&grouping->ties, link);
+        join_link(&grouping->ties, link, grouping->reads_target);
 }
 
 static enum wc_status
@@ -115,6 +120,7 @@ read_links(struct grouping *grouping, struct wc_error *err)
         return WC_OK;
     WC_TRY(db_act_as_replica(db, &replica, err));
     grouping->checks_keys = !replica;
+    grouping->reads_target = true;
     return links_read(db, take_link, grouping, err);
 }
 
@@ -253,6 +259,7 @@ choose_members(struct grouping *grouping)
         member->changed = has_changed(grouping, member);
         bool unfinished = member->entry && !member->entry->done;
         member->wanted = member->planned || (member->changed && (unfinished || takes_all_changed));
+        member->wanted |= member->entry && pass_streams_anew(grouping->pass, member->entry);
     }
     spread(grouping, false);
     spread(grouping, true);

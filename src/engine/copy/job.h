@@ -72,4 +72,9 @@ WC_MUST_CHECK enum wc_status copy_job_reshape(struct copy_job *job,
                                               struct departure *tables, size_t count,
                                               struct wc_error *err);
 
+/* After a change of --rename, gives the record's tables their new names on a SQL target. */
+WC_MUST_CHECK enum wc_status copy_job_move_tables(const struct copy_job *job,
+                                                  const struct copy_view *view,
+                                                  struct wc_error *err);
+
 #endif

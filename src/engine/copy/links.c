@@ -62,8 +62,9 @@ static void
 note_link(void *context, const struct table_link *link)
 {
     struct spreading *self = context;
-    size_t *places[] = {name_map_at(&self->names, link->schemas[0], link->names[0]),
-                        name_map_at(&self->names, link->schemas[1], link->names[1])};
+    size_t *places[] = {
+        name_map_at_place(&self->names, (struct place){link->schemas[0], link->names[0]}),
+        name_map_at_place(&self->names, (struct place){link->schemas[1], link->names[1]})};
     wc_buf_put(&self->links, (const void *)places, sizeof places);
 }
 

@@ -17,6 +17,7 @@ walcap_sources += files(
   'plan.c',
   'prepare.c',
   'recall.c',
+  'renames.c',
   'reshape.c',
   'resync.c',
   'same_database.c',

@@ -29,10 +29,16 @@ place_of(struct name_map *map, char *key)
 size_t *
 name_map_at(struct name_map *map, const char *schema, const char *name)
 {
+    return name_map_at_place(map, map->db ? db_place_for(map->db, schema, name)
+                                          : (struct place){schema, name});
+}
+
+size_t *
+name_map_at_place(struct name_map *map, struct place place)
+{
     const struct dialect *dialect = map->db ? db_dialect(map->db) : NULL;
-    if (dialect)
-        schema = dialect->has_schemas ? db_schema_for(map->db, schema) : "";
-    char *key = wc_format("%zu %s%s", strlen(schema), schema, name);
+    const char *schema = !dialect || dialect->has_schemas ? place.schema : "";
+    char *key = wc_format("%zu %s%s", strlen(schema), schema, place.name);
     for (char *at = key; *at && dialect && dialect->ignores_table_case; at++)
         if (*at >= 'A' && *at <= 'Z')
             *at += 'a' - 'A';

@@ -15,6 +15,7 @@ struct name_map {
  * their names in common, and names that are one on the destination have one place.
  */
 size_t *name_map_at(struct name_map *map, const char *schema, const char *name);
+size_t *name_map_at_place(struct name_map *map, struct place place); /* the destination's own */
 size_t *name_map_at_oid(struct name_map *map, uint32_t oid);
 
 /* Visits the places of the table, of its parents and of its types, by name and by OID. */

@@ -68,6 +68,13 @@ bool copy_defs_agree(const struct table_def *a, const struct table_def *b);
  */
 WC_MUST_CHECK enum wc_status pass_reshape(struct pass *pass, struct wc_error *err);
 
+/*
+ * renames.c, for a stream after a change of --rename: whether it has the entry's table under
+ * another name, and the drop of all such tables, which are then among the works or the departures.
+ */
+bool pass_streams_anew(const struct pass *pass, const struct copy_entry *entry);
+WC_MUST_CHECK enum wc_status pass_retire_former_names(struct pass *pass, struct wc_error *err);
+
 /* stream.c: reshape.c's two actions, each of which is one transaction. */
 WC_MUST_CHECK enum wc_status pass_stream_emptying(struct pass *pass,
                                                   struct copy_entry *const *entries, size_t count,

@@ -13,7 +13,13 @@
 #include "pass.h"
 #include "state/resync_marks.h"
 
-enum { TABLE = 't', EXCLUDED_TABLE = 'x', SCHEMA_FILTER = 's', TABLE_FILTER = 'f', EXCLUSION = 'e' };
+enum {
+    TABLE = 't',
+    EXCLUDED_TABLE = 'x',
+    SCHEMA_FILTER = 's',
+    TABLE_FILTER = 'f',
+    EXCLUSION = 'e'
+};
 
 static void
 put_flag(struct wc_buf *out, char kind, const char *value)
@@ -395,6 +401,7 @@ choose_works(struct pass *pass, const struct settings *before, struct wc_error *
 {
     const struct copy_view *view = pass->view;
     WC_TRY(pass_recall(pass, before, err));
+    WC_TRY(copy_job_move_tables(pass->job, view, err));
     if (before)
         forget_the_deselected(pass);
     pass->works = wc_alloc((view->table_count + 1) * sizeof *pass->works);
@@ -466,11 +473,13 @@ pass_plan(struct pass *pass, struct wc_error *err)
     enum wc_status status = choose_works(pass, before, err);
     selection_free(before);
     if (status == WC_OK && !job->sink)
-        status = copy_refuse_meeting_tables(pass->view, job->record->db, err);
+        status = copy_refuse_meeting_tables(job->settings, pass->view, job->record->db, err);
     if (status == WC_OK) {
         start_header(pass);
-        status = pass_reshape(pass, err);
+        status = pass_retire_former_names(pass, err);
     }
+    if (status == WC_OK)
+        status = pass_reshape(pass, err);
     for (size_t i = 0; i < pass->departure_count; i++)
         table_def_free(pass->departures[i].goal);
     free(pass->departures);

@@ -22,15 +22,19 @@ compare_names(const void *left, const void *right, void *context)
     const struct table_def *b = *(const struct table_def *const *)right;
     const struct db *db = context;
     const struct dialect *dialect = db_dialect(db);
-    int order = dialect->has_schemas
-                    ? strcmp(db_schema_for(db, a->schema), db_schema_for(db, b->schema))
-                    : 0;
-    return order ? order : (dialect->ignores_table_case ? strcasecmp : strcmp)(a->name, b->name);
+    struct place first = db_place_for(db, a->schema, a->name);
+    struct place second = db_place_for(db, b->schema, b->name);
+    int order = dialect->has_schemas ? strcmp(first.schema, second.schema) : 0;
+    return order ? order
+                 : (dialect->ignores_table_case ? strcasecmp : strcmp)(first.name, second.name);
 }
 
 enum wc_status
-copy_refuse_meeting_tables(const struct copy_view *view, struct db *db, struct wc_error *err)
+copy_refuse_meeting_tables(const struct settings *settings, const struct copy_view *view,
+                           struct db *db, struct wc_error *err)
 {
+    for (size_t i = 0; i < view->table_count; i++)
+        WC_TRY(place_check(db_dialect(db), settings, view->tables[i].def, err));
     const struct table_def **defs = wc_alloc((view->table_count + 1) * sizeof *defs);
     for (size_t i = 0; i < view->table_count; i++)
         defs[i] = view->tables[i].def;
@@ -41,7 +45,8 @@ copy_refuse_meeting_tables(const struct copy_view *view, struct db *db, struct w
             status =
                 wc_fail(err, WC_FAILED,
                         "%s.%s and %s.%s would be one table on the target; leave one out with "
-                        "--exclude-table, and give it another node and target",
+                        "--exclude-table, and give it another node and target, or another name "
+                        "with --rename",
                         defs[i - 1]->schema, defs[i - 1]->name, defs[i]->schema, defs[i]->name);
     free(defs);
     return status;
@@ -100,8 +105,7 @@ has_stale_definition(struct db *db, const struct work *work, bool *stale_definit
     uint64_t count;
     if (entry->made_for == 0 || entry->made_for == digest_of(def))
         return WC_OK;
-    enum wc_status status =
-        db_describe(db, db_schema_for(db, def->schema), def->name, &target, err);
+    enum wc_status status = db_describe_for(db, def->schema, def->name, &target, err);
     if (status != WC_OK)
         return status == WC_MISSING ? WC_OK : status;
     status = count_rows(db, target, entry, &count, err);
@@ -139,8 +143,7 @@ find_table(const struct pass *pass, struct work *work, struct wc_error *err)
     struct db *db = pass->job->record->db;
     const struct table_def *def = work->table->def;
     struct table_def *target = NULL;
-    enum wc_status status =
-        db_describe(db, db_schema_for(db, def->schema), def->name, &target, err);
+    enum wc_status status = db_describe_for(db, def->schema, def->name, &target, err);
     table_def_free(target);
     work->is_new = status == WC_MISSING;
     return work->is_new ? WC_OK : status;
@@ -306,7 +309,7 @@ pass_prepare_target(struct pass *pass, struct wc_error *err)
 {
     struct db *db = pass->job->record->db;
     bool replica;
-    WC_TRY(copy_refuse_meeting_tables(pass->view, db, err));
+    WC_TRY(copy_refuse_meeting_tables(pass->job->settings, pass->view, db, err));
     WC_TRY(db_act_as_replica(db, &replica, err));
     if (!replica && pass->job->settings->command->only_copies)
         WC_TRY(pass->job->sync ? sync_warn_of_triggers(pass->job->sync, true, err)

@@ -85,10 +85,11 @@ bind_for_emptying(struct db *db, const struct table_def *def, struct wc_buf *bin
 {
     struct table_def *target;
     struct binding *binding;
-    enum wc_status status =
-        db_describe(db, db_schema_for(db, def->schema), def->name, &target, err);
+    enum wc_status status = db_describe_for(db, def->schema, def->name, &target, err);
     if (status != WC_OK)
         return status == WC_MISSING ? WC_OK : status;
+    text_replace(&target->schema, def->schema);
+    text_replace(&target->name, def->name);
     status = binding_new(db, target, &binding, err);
     table_def_free(target);
     if (status == WC_OK)
@@ -193,7 +194,9 @@ drop_keys_of_renamed(const struct reshaping *reshaping, struct wc_error *err)
     for (size_t i = 0; i < reshaping->count; i++) {
         const struct table_def *def = reshaping->tables[i].entry->def;
         const struct table_def *goal = reshaping->tables[i].goal;
-        if (def && (!goal || strcmp(def->name, goal->name) != 0))
+        if (def &&
+            (!goal || strcmp(db_place_for(sync->target, def->schema, def->name).name,
+                             db_place_for(sync->target, goal->schema, goal->name).name) != 0))
             defs[renamed.table_count++] = def;
     }
     bool found;

@@ -8,8 +8,8 @@ static bool
 keeps_a_schema(const struct copy_view *view, const struct db *target)
 {
     for (size_t i = 0; i < view->table_count; i++) {
-        const char *schema = view->tables[i].def->schema;
-        if (strcmp(schema, db_schema_for(target, schema)) == 0)
+        const struct table_def *def = view->tables[i].def;
+        if (strcmp(def->schema, db_place_for(target, def->schema, def->name).schema) == 0)
             return true;
     }
     return false;

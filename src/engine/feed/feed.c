@@ -140,6 +140,7 @@ static void
 close_sink(struct feed *feed)
 {
     pipeline_stop(feed->pipeline);
+    name_claims_release(&feed->claims);
     checkpointer_stop(feed->checkpointer);
     if (feed->sink)
         feed->sink->close(feed->sink);
@@ -267,7 +268,28 @@ static bool
 is_echo(const struct feed *feed, const struct shape *shape)
 {
     const struct route *route = feed->transaction.route;
-    return WC_UNLIKELY(route) && shape && route_is_echo(route, shape->utf8_schema);
+    return WC_UNLIKELY(route) && shape &&
+           route_is_echo(route, shape->utf8_schema, shape->utf8_name);
+}
+
+/* A SQL target has a check of its own. */
+static enum wc_status
+claim_names(struct feed *feed, const struct change *change, struct wc_error *err)
+{
+    const struct settings *settings = feed->following->settings;
+    if (!feed_format(feed)->renames || !rules_have(settings->rules, RULE_RENAME))
+        return WC_OK;
+    for (size_t i = 0; i < change->shape_count; i++) {
+        const struct shape *shape = change->shapes[i];
+        if (!is_captured(shape))
+            continue;
+        if (change->op == CHANGE_SCHEMA && i == 0)
+            name_claims_remove(&feed->claims, settings, shape->utf8_schema, shape->utf8_name);
+        else
+            WC_TRY(name_claims_add(&feed->claims, settings, shape->utf8_schema, shape->utf8_name,
+                                   err));
+    }
+    return WC_OK;
 }
 
 static enum wc_status
@@ -325,6 +347,7 @@ put_schema(struct feed *feed, struct change change, struct wc_error *err)
 enum wc_status
 feed_change(struct feed *feed, const struct change *change, struct wc_error *err)
 {
+    WC_TRY(claim_names(feed, change, err));
     if (change->op == CHANGE_TRUNCATE)
         return put_truncate(feed, *change, err);
     if (change->op == CHANGE_SCHEMA)

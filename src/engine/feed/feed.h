@@ -3,6 +3,7 @@
 
 #include "engine/checkpointer.h"
 #include "engine/source_type.h"
+#include "model/rules/rename.h"
 #include "source_position.h"
 
 /* What lasts from one session to the next. */
@@ -27,6 +28,7 @@ struct feed {
     struct checkpointer *checkpointer;
     bool failed;
     bool finds_unguarded_copy;
+    struct name_claims claims; /* of the tables that --rename has had in a stream */
 
     struct transaction transaction;
     bool open;

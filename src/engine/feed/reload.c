@@ -34,6 +34,7 @@ feed_open_state(const struct feed *feed, struct db **out, int64_t *node, struct 
 }
 
 struct tying {
+    const struct db *db;
     const char *schema;
     struct string_list *pairs;
 };
@@ -42,11 +43,17 @@ static void
 add_tie(void *context, const struct table_link *link)
 {
     const struct tying *tying = context;
-    if (!link->is_key || strcmp(link->schemas[0], tying->schema) != 0 ||
-        strcmp(link->schemas[1], tying->schema) != 0)
-        return;
-    string_list_add(tying->pairs, link->names[0]);
-    string_list_add(tying->pairs, link->names[1]);
+    struct place ends[2];
+    const char *only = db_only_schema(tying->db);
+    for (size_t i = 0; i < ARRAY_LEN(ends); i++) {
+        ends[i] = (struct place){link->schemas[i], link->names[i]};
+        if (!link->is_key || (only && strcmp(ends[i].schema, only) != 0) ||
+            !db_find_origin(tying->db, tying->schema, &ends[i]) ||
+            strcmp(ends[i].schema, tying->schema) != 0)
+            return;
+    }
+    string_list_add(tying->pairs, ends[0].name);
+    string_list_add(tying->pairs, ends[1].name);
 }
 
 enum wc_status
@@ -60,7 +67,7 @@ feed_read_ties(const struct feed *feed, const char *schema, struct string_list *
     WC_TRY(open_target(feed, &db, err));
     enum wc_status status = db_act_as_replica(db, &is_replica, err);
     if (status == WC_OK && !is_replica && db_dialect(db)->checks_foreign_keys)
-        status = links_read(db, add_tie, &(struct tying){db_schema_for(db, schema), pairs}, err);
+        status = links_read(db, add_tie, &(struct tying){db, schema, pairs}, err);
     db_close(db);
     return status;
 }
@@ -74,7 +81,7 @@ feed_describe(const struct feed *feed, const char *schema, const char *name, str
         return WC_OK;
     struct db *db;
     WC_TRY(open_target(feed, &db, err));
-    enum wc_status status = db_describe(db, db_schema_for(db, schema), name, out, err);
+    enum wc_status status = db_describe_for(db, schema, name, out, err);
     db_close(db);
     return status == WC_MISSING ? WC_OK : status;
 }

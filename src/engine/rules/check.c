@@ -5,6 +5,7 @@
 
 #include "engine/destination.h"
 #include "engine/patterns.h"
+#include "model/rules/rename.h"
 #include "model/rules/ruling.h"
 #include "model/selection.h"
 #include "postgres/shapes/shapes.h"
@@ -15,6 +16,7 @@ struct checking {
     struct shapes *shapes;
     struct wc_error *err;
     enum wc_status status;
+    struct name_claims claims;
 };
 
 static bool
@@ -41,24 +43,55 @@ check_table(const struct settings *settings, const struct table_def *table,
     return WC_OK;
 }
 
+static enum wc_status
+check_name(struct checking *self, const struct shape *shape)
+{
+    const struct settings *settings = self->settings;
+    const struct table_def table = {.schema = (char *)shape->utf8_schema,
+                                    .name = (char *)shape->utf8_name};
+    if (settings->destination->is_database)
+        WC_TRY(place_check(dialect_for_uri(settings->target), settings, &table, self->err));
+    return name_claims_add(&self->claims, settings, table.schema, table.name, self->err);
+}
+
 /* The present may be ahead of the stream, so what a node remembers is left for that to judge. */
 static void
 take_table(struct checking *self, const struct shape *shape, bool is_selected)
 {
     const struct settings *settings = self->settings;
     struct renamed renamed;
-    if (rules_rename(settings->rules, shape->utf8_schema, shape->utf8_name, &renamed)) {
-        free(renamed.schema);
-        free(renamed.name);
-    }
+    if (rules_rename(settings->rules, shape->utf8_schema, shape->utf8_name, &renamed))
+        renamed_release(&renamed);
+    if (self->status == WC_OK && is_selected && rules_have(settings->rules, RULE_RENAME))
+        self->status = check_name(self, shape);
     if (self->status == WC_OK && shape->ruling && is_selected && has_new_rule(settings->rules) &&
         check_table(settings, &shape->def, shape->ruling, self->err) != WC_OK)
         self->status = wc_context(self->err, "table %s", shape->log_name);
 }
 
 static enum wc_status
-refuse_unmatched(const struct rules *rules, struct wc_error *err)
+refuse_idle_rename(const struct settings *settings, const struct rule *rule, struct wc_error *err)
 {
+    if (!rule->has_matched && !strpbrk(rule->text, ".*"))
+        return wc_fail(err, WC_FAILED,
+                       "--rename '%.200s' matches no table; correct its spelling and letter case, "
+                       "or for a schema, write --rename '%.200s.*=%.200s.*'",
+                       rule->text, rule->pattern, rule->value);
+    if (settings->target_schema && settings->destination->is_database && rename_gives_schema(rule))
+        return wc_fail(err, WC_FAILED,
+                       "--rename '%.200s' gives a schema, and --target-schema puts all tables in "
+                       "%s; leave that flag out, or give only the table's name after the =",
+                       rule->text, settings->target_schema);
+    return WC_OK;
+}
+
+static enum wc_status
+refuse_unmatched(const struct settings *settings, struct wc_error *err)
+{
+    const struct rules *rules = settings->rules;
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
+        if (rule->is_new && rule->kind == RULE_RENAME)
+            WC_TRY(refuse_idle_rename(settings, rule, err));
     for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
         if (rule->is_new && !rule->has_matched)
             return wc_fail(
@@ -111,8 +144,9 @@ rules_check_catalog(const struct settings *settings, const struct catalog *catal
     struct checking self = {settings, shapes_new(&config), .err = err};
     catalog_each_relation(catalog, take_relation, &self);
     shapes_free(self.shapes);
+    name_claims_release(&self.claims);
     WC_TRY(self.status);
-    return refuse_unmatched(settings->rules, err);
+    return refuse_unmatched(settings, err);
 }
 
 static enum wc_status
@@ -145,8 +179,9 @@ check_described(const struct settings *settings, struct db *source, struct wc_er
         table_def_free(def);
     }
     table_names_free(&names);
+    name_claims_release(&self.claims);
     WC_TRY(self.status);
-    return refuse_unmatched(settings->rules, err);
+    return refuse_unmatched(settings, err);
 }
 
 enum wc_status

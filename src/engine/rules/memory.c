@@ -1,13 +1,14 @@
 /* The note has the source's id on its first line, and then the text of the rules. */
 #include "memory.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <inttypes.h>
 
 #include "check.h"
 #include "engine/destination.h"
 #include "model/rules/pins.h"
+#include "moves.h"
 #include "state/database.h"
 #include "state/position_table.h"
 
@@ -49,6 +50,9 @@ static enum wc_status
 recall(const struct settings *settings, struct rule_home home, bool *has_note, struct wc_error *err)
 {
     struct search search = {home, .rival_node = -1};
+    if (home.db && settings->destination->is_database && !settings->command->compares_target &&
+        !settings->peek)
+        WC_TRY(moves_finish(home, err));
     enum wc_status status =
         home.db ? position_table_each(home.db, home.node, take_note, &search, err) : WC_OK;
     if (status == WC_OK && search.rival_node >= 0)
@@ -134,5 +138,17 @@ rules_store_pins(const struct settings *settings, struct wc_error *err)
                : state_open(settings, &home.db, err));
     enum wc_status status = write_note(rules, home, err);
     db_close(home.db);
+    return status;
+}
+
+enum wc_status
+rules_read_renames(struct db *db, int64_t node, struct rules **out, struct wc_error *err)
+{
+    struct search search = {{db, node, ""}, .rival_node = -1};
+    enum wc_status status = position_table_each(db, node, take_note, &search, err);
+    *out = NULL;
+    if (status == WC_OK && search.text)
+        status = rules_recall_renames(search.text, out, err);
+    free(search.text);
     return status;
 }

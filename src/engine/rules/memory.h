@@ -37,4 +37,8 @@ WC_MUST_CHECK enum wc_status rules_store(const struct settings *settings, struct
 WC_MUST_CHECK enum wc_status rules_store_pins(const struct settings *settings,
                                               struct wc_error *err);
 
+/* Only the --rename that a node remembers in db. *out may be NULL; free it in any case. */
+WC_MUST_CHECK enum wc_status rules_read_renames(struct db *db, int64_t node, struct rules **out,
+                                                struct wc_error *err);
+
 #endif

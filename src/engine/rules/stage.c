@@ -167,6 +167,8 @@ rule_stage_put(struct rule_stage *stage, struct encoder *encoder, const struct c
         (void *)wc_buf_reserve(&stage->shapes, change->shape_count * sizeof *shapes);
     for (size_t i = 0; i < change->shape_count; i++) {
         const struct shape *shape = change->shapes[i];
+        if (shape && shape->name_error && (i > 0 || change->op != CHANGE_SCHEMA))
+            return (*encoder->printer.err = *shape->name_error).status;
         shapes[i] = shape && shape->ruled ? shape->ruled : shape;
     }
     struct change ruled = *change;

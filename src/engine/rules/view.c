@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "engine/destination.h"
+#include "model/rules/rename.h"
 #include "model/rules/ruler.h"
 #include "model/table.h"
 
@@ -16,6 +18,7 @@ struct ruled_view {
     struct copy_view *given;
     const struct rules *rules;
     struct ruled_table *tables;
+    bool is_for_stream; /* which cannot rename the rows that it has delivered */
 };
 
 struct reading {
@@ -101,6 +104,9 @@ add_table(struct ruled_view *self, const struct copy_table *given, struct wc_err
     table->own = own;
     table->def = ruling_define(own->ruling, given->def);
     table->has_new_rules = rules->former && rules_differ_for(rules->former, rules, given->def);
+    table->has_new_rules |=
+        rules->former && self->is_for_stream &&
+        rules_name_otherwise(rules->former, rules, given->def->schema, given->def->name);
     if (given->shaped && given->shaped->shape.ruled)
         table->shaped = (struct table *)given->shaped->shape.ruled;
 
@@ -120,7 +126,8 @@ rules_wrap_view(const struct settings *settings, struct copy_view **view, struct
         return WC_OK;
     struct ruled_view *self = wc_alloc(sizeof *self);
     *self = (struct ruled_view){*given, given, rules,
-                                wc_alloc((given->table_count + 1) * sizeof *self->tables)};
+                                wc_alloc((given->table_count + 1) * sizeof *self->tables),
+                                !settings->destination->is_database};
     self->view.tables = wc_alloc((given->table_count + 1) * sizeof *self->view.tables);
     self->view.table_count = self->view.left_out_count = 0;
     self->view.read = read_rows;

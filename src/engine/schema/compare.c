@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "level.h"
+#include "model/rules/rules.h"
 
 struct comparing {
     struct schema_sync *sync;
@@ -85,7 +86,8 @@ judge_found(const struct comparing *self, const struct schema_item *item)
     if (item->twin || item->renamed || !item->is_managed || item_is(item, IS_COSMETIC) ||
         item_holds_rows(item) || item->kind == ITEM_NOT_NULL ||
         is_on_single(self->sync->found, item) ||
-        (item->class == CLASS_SCHEMA && (item->id < 16384 || self->sync->settings->target_schema)))
+        (item->class == CLASS_SCHEMA && item->id < 16384) ||
+        sync_is_of_shared_schema(self->sync, item))
         return;
     /* From 15 on, a sequence becomes unlogged with its table. */
     if (item->kind == ITEM_PERSISTENCE && item->of->item->kind != ITEM_TABLE)
@@ -127,7 +129,8 @@ compare_objects(struct comparing *self, struct wc_error *err)
     EACH_ITEM (item, sync->wanted)
         judge_wanted(self, item);
     /* With a selection, the target's other objects are not the source's business. */
-    bool lists_extras = sync->settings->tables.count == 0 && !sync->settings->target_schema;
+    bool lists_extras = sync->settings->tables.count == 0 && !sync->settings->target_schema &&
+                        !rules_have(sync->settings->rules, RULE_RENAME);
     EACH_ITEM (item, sync->found)
         if (lists_extras || item->rel || item_is(item, IS_FACET) || item->claim.is_ours)
             judge_found(self, item);

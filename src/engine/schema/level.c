@@ -285,8 +285,11 @@ add_table(struct reloading *self, const char *const *row)
         plan->status != WC_OK)
         return;
     plan->status = db_describe(sync->source, row[SCHEMA], row[NAME], &def, plan->err);
+    /* An extension makes its own tables, so --rename has no say in their names. */
+    db_rename_by(sync->target, *row[FAMILY] ? NULL : sync->settings->rules);
     if (plan->status == WC_OK)
         plan->status = binding_new(sync->target, def, &table.binding, plan->err);
+    db_rename_by(sync->target, sync->settings->rules);
     table_def_free(def);
     if (plan->status == WC_OK)
         wc_buf_put(&self->tables, &table, sizeof table);

@@ -35,8 +35,8 @@ static void
 add_name(const struct search *search, struct lookup *names, const char *schema, const char *name)
 {
     struct db *db = search->sync->target;
-    *lookup_at_name(names, db_dialect(db)->has_schemas ? db_schema_for(db, schema) : NULL, name) =
-        names;
+    struct place place = db_place_for(db, schema, name);
+    *lookup_at_name(names, db_dialect(db)->has_schemas ? place.schema : NULL, place.name) = names;
 }
 
 static void
@@ -276,24 +276,24 @@ struct watch {
 };
 
 static void
-put_named(struct wc_buf *json, const char *kind, const char *schema, const char *name)
+put_named(struct wc_buf *json, const char *kind, struct place place)
 {
     json_open(json, NULL, '[');
     json_text(json, NULL, kind);
-    json_text(json, NULL, schema);
-    json_text(json, NULL, name);
+    json_text(json, NULL, place.schema);
+    json_text(json, NULL, place.name);
     json_close(json, ']');
 }
 
 static void
 put_names(const struct db *db, const struct table_def *def, struct wc_buf *json)
 {
-    put_named(json, "table", db_schema_for(db, def->schema), def->name);
+    put_named(json, "table", db_place_for(db, def->schema, def->name));
     for (const struct ancestor *up = def->ancestors; up < def->ancestors + def->ancestor_count;
          up++)
-        put_named(json, "table", db_schema_for(db, up->schema), up->name);
+        put_named(json, "table", db_place_for(db, up->schema, up->name));
     for (const struct type_def *type = def->types; type < def->types + def->type_count; type++)
-        put_named(json, "type", type->schema, type->name);
+        put_named(json, "type", (struct place){type->schema, type->name});
 }
 
 static void
@@ -347,9 +347,9 @@ watch_begin(struct watch *watch, struct wc_error *err)
     if (!def)
         return WC_OK;
     struct table_def *target = NULL;
-    enum wc_status status =
-        db_describe(db, db_schema_for(db, def->schema), def->name, &target, err);
-    watch->name_is_held = target && strcmp(target->name, def->name) != 0;
+    enum wc_status status = db_describe_for(db, def->schema, def->name, &target, err);
+    watch->name_is_held =
+        target && strcmp(target->name, db_place_for(db, def->schema, def->name).name) != 0;
     table_def_free(target);
     for (size_t i = 0; i < 2; i++) {
         def = i ? watch->after : watch->before;
@@ -394,8 +394,8 @@ empty_unlogged(struct schema_sync *sync, const struct table_def *table, struct w
 {
     struct wc_buf sql = {0};
     wc_buf_puts(&sql, sync_is_native(sync) ? "DELETE FROM ONLY " : "DELETE FROM ");
-    dialect_put_table(db_dialect(sync->target), db_schema_for(sync->target, table->schema),
-                      table->name, &sql);
+    struct place place = db_place_for(sync->target, table->schema, table->name);
+    dialect_put_table(db_dialect(sync->target), place.schema, place.name, &sql);
     enum wc_status status = sync_execute(sync, (const char *[]){wc_buf_text(&sql)}, 1, err);
     wc_buf_free(&sql);
     return status == WC_RETRY ? status : WC_OK;

@@ -97,7 +97,8 @@ table_number(const struct porting *self, const char *schema, const char *name)
 uint32_t
 sync_number_of_table(const struct schema_sync *sync, const struct table_def *table)
 {
-    return number_on(sync->target, db_schema_for(sync->target, table->schema), table->name);
+    struct place place = db_place_for(sync->target, table->schema, table->name);
+    return number_on(sync->target, place.schema, place.name);
 }
 
 char *
@@ -106,7 +107,8 @@ sync_key_of_default(const struct schema_sync *sync, const struct table_def *tabl
 {
     struct wc_buf key = {0};
     wc_buf_printf(&key, "%s of ", kind_name(ITEM_PLAIN_DEFAULT));
-    put_table(sync->target, db_schema_for(sync->target, table->schema), table->name, &key);
+    struct place place = db_place_for(sync->target, table->schema, table->name);
+    put_table(sync->target, place.schema, place.name, &key);
     wc_buf_putc(&key, '.');
     put_name(sync->target, column, false, &key);
     return wc_buf_text(&key);
@@ -336,7 +338,7 @@ sync_read_other_engine(struct schema_sync *sync, struct wc_error *err)
 static const struct table_def *
 target_of(struct porting *self, const struct schema_item *table)
 {
-    return target_table(&self->plan, plan_schema_for(&self->plan, table->space), table->label);
+    return target_table_for(&self->plan, table->space, table->label);
 }
 
 /* Reads a JSON array of columns into the target's names for them. Returns 0 if it lacks one. */
@@ -462,6 +464,11 @@ translate_object(struct porting *self, const PGresult *rows, int row)
                                   self->target,
                                   PQgetvalue(rows, row, LABEL),
                                   .is_unique = pg_get_bool(rows, row, IS_UNIQUE)};
+    if (object.kind <= OBJECT_FOREIGN_KEY) {
+        struct place place = plan_place_for(&self->plan, self->table->space, self->table->label);
+        object.name =
+            plan_keep(&self->plan, part_name_for(object.name, self->table->label, place.name));
+    }
     if (left_out && object.kind <= OBJECT_FOREIGN_KEY) {
         add_left_out(self, object.kind == OBJECT_INDEX ? ITEM_INDEX : ITEM_FOREIGN_KEY,
                      plan_text(&self->plan, "%s on %s", object.name, self->table->name), left_out);
@@ -508,25 +515,26 @@ put_branches(struct porting *self, const struct schema_item *table, const char *
             }
     if (!item_holds_rows(table))
         return;
-    const char *schema = plan_schema_for(plan, table->space);
+    struct place place = plan_place_for(plan, table->space, table->label);
     wc_buf_printf(
         sql, "%sSELECT %s FROM %s", sql->len ? " UNION ALL " : "", columns,
-        plan_table(plan, schema,
-                   plan_text(plan, "%s%s", has_children ? OWN_ROWS_PREFIX : "", table->label)));
-    add_need(self, view, table_number(self, schema, table->label));
+        plan_table(plan, place.schema,
+                   plan_text(plan, "%s%s", has_children ? OWN_ROWS_PREFIX : "", place.name)));
+    add_need(self, view, table_number(self, place.schema, place.name));
 }
 
 static void
 translate_parent(struct porting *self, const struct schema_item *parent, const char *json)
 {
     struct plan *plan = &self->plan;
-    const char *schema = plan_schema_for(plan, parent->space), *columns = NULL;
+    struct place place = plan_place_for(plan, parent->space, parent->label);
+    const char *columns = NULL;
     yajl_val list = json_parse(json);
     for (size_t i = 0; YAJL_IS_ARRAY(list) && i < list->u.array.len; i++)
         columns = plan_join(plan, columns, plan_name(plan, json_scalar(list->u.array.values[i])));
     yajl_tree_free(list);
     struct schema_item *view =
-        add_item(self, relation_named(self, ITEM_PARENT_VIEW, schema, parent->label));
+        add_item(self, relation_named(self, ITEM_PARENT_VIEW, place.schema, place.name));
     struct wc_buf sql = {0};
     inventory_new_mark(self->sync->read);
     put_branches(self, parent, columns ? columns : "", view, &sql);
@@ -535,10 +543,10 @@ translate_parent(struct porting *self, const struct schema_item *parent, const c
     view->place = inventory_text(self->inventory, "parent %u", parent->id);
 
     /* A stale view gives the table its name back as it goes. */
-    const char *quoted = plan_table(plan, schema, parent->label);
+    const char *quoted = plan_table(plan, place.schema, place.name);
     if (item_holds_rows(parent))
         plan_add(plan, "ALTER TABLE %s RENAME TO %s", quoted,
-                 plan_name(plan, plan_text(plan, OWN_ROWS_PREFIX "%s", parent->label)));
+                 plan_name(plan, plan_text(plan, OWN_ROWS_PREFIX "%s", place.name)));
     plan_add(plan, "CREATE VIEW %s AS %s", quoted, view->definition);
     take_statements(self, &view->make, &view->make_next);
 }
@@ -584,8 +592,8 @@ sync_translate(struct schema_sync *sync, struct wc_error *err)
     struct porting self = porting_of(sync, sync->translated = inventory_new(), err);
     EACH_ITEM (item, sync->read) {
         if (item->is_selected && (item_holds_rows(item) || item->kind == ITEM_MATERIALIZED_VIEW)) {
-            struct schema_item table = relation_named(
-                &self, ITEM_TABLE, plan_schema_for(&self.plan, item->space), item->label);
+            struct place place = plan_place_for(&self.plan, item->space, item->label);
+            struct schema_item table = relation_named(&self, ITEM_TABLE, place.schema, place.name);
             inventory_add(self.inventory, &table);
         } else if (item->is_selected && is_in_postgresql_alone(item)) {
             add_left_out(&self, item->kind, item->name, "only PostgreSQL takes its definition");

@@ -190,12 +190,12 @@ may_own(struct pass *pass, struct schema_item *item)
 static bool
 give_with_right_to_create(struct pass *pass, const struct schema_item *owner)
 {
-    const char *space = owner->of->item->space, *moved = pass->sync->settings->target_schema;
+    const char *space = owner->of->item->space;
     struct wc_buf schema = {0};
     struct wc_error why;
     if (!space)
         return false;
-    bool keeps = moved && strcmp(space, db_schema_for(pass->sync->target, "")) == 0;
+    bool keeps = sync_is_home(pass->sync, space);
     dialect_put_name(db_dialect(pass->sync->target), space, &schema);
     char *grant = wc_format("GRANT CREATE%s ON SCHEMA %s TO %s", keeps ? ", USAGE" : "",
                             wc_buf_text(&schema), owner->definition);
@@ -469,7 +469,7 @@ is_obsolete(const struct pass *pass, const struct schema_item *item,
     if (!item->claim.is_ours || !item->is_managed || item->is_gone || !item->unmake ||
         item_holds_rows(item))
         return false;
-    if (item->class == CLASS_SCHEMA && pass->sync->settings->target_schema)
+    if (sync_is_of_shared_schema(pass->sync, item))
         return false;
     if (item->kind != ITEM_PASSING_INDEX)
         return !item->twin && pass->scope == SYNC_ALL;
@@ -564,6 +564,7 @@ run_round(struct pass *pass)
             (is_in_scope(pass, item) || !item_is(item, IS_FACET)))
             sync_record_intent(sync, item);
     WC_TRY(sync_save(sync, &sync->record, pass->err));
+    WC_TRY(sync_make_homes(sync, pass->err));
 
     if (pass->scope == SYNC_ALL)
         rename_all(pass);

@@ -10,6 +10,7 @@
 #include "base/signals.h"
 #include "builds.h"
 #include "engine/route.h"
+#include "model/rules/rules.h"
 #include "read.h"
 #include "state/node_number.h"
 
@@ -26,6 +27,7 @@ sync_release(struct schema_sync *sync)
     string_list_free(&sync->troubles);
     lookup_release(&sync->failed_builds, true);
     lookup_release(&sync->told, false);
+    lookup_release(&sync->homes, false);
     builds_discard(&sync->builds);
     *sync = (struct schema_sync){sync->settings, sync->node, sync->target, .mark = sync->mark};
 }
@@ -113,17 +115,6 @@ sync_is_native(const struct schema_sync *sync)
     return db_dialect(sync->target)->keeps_source_types;
 }
 
-static enum wc_status
-relocate(struct schema_sync *sync, struct wc_error *err)
-{
-    const char *schema = db_schema_for(sync->target, "");
-    char *quoted;
-    WC_TRY(db_query_value(sync->target, "SELECT quote_ident($1)", PG_PARAMS(schema), &quoted, err));
-    sync_relocate(sync->read, schema, quoted);
-    free(quoted);
-    return WC_OK;
-}
-
 enum wc_status
 sync_read_source(struct schema_sync *sync, const char *snapshot, struct wc_error *err)
 {
@@ -137,7 +128,11 @@ sync_read_source(struct schema_sync *sync, const char *snapshot, struct wc_error
     WC_TRY(inventory_read(db_pg(sync->source), &config, &sync->read, err));
     inventory_link(sync->read);
     sync_choose(sync->read, sync->settings);
-    return is_native && sync->settings->target_schema ? relocate(sync, err) : WC_OK;
+    lookup_release(&sync->homes, false);
+    if (is_native &&
+        (sync->settings->target_schema || rules_have(sync->settings->rules, RULE_RENAME)))
+        sync_relocate(sync);
+    return WC_OK;
 }
 
 enum wc_status
@@ -196,6 +191,7 @@ with_selection(const struct settings *settings, uint64_t fingerprint)
         wc_buf_printf(&all, "\n-%s", settings->exclude_tables.items[i]);
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         wc_buf_printf(&all, "\n%s", texts[i] ? texts[i] : "");
+    rules_put_lines(settings->rules, &all);
     uint64_t digest = digest_of(wc_buf_bytes(&all)) | 1;
     wc_buf_free(&all);
     return digest;

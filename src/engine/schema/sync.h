@@ -32,6 +32,7 @@ struct schema_sync {
     struct string_list troubles; /* what the last pass could not do, each with its cause */
     struct lookup failed_builds; /* their causes, by the item's key */
     struct lookup told;          /* the warnings that were logged */
+    struct lookup homes;         /* the schemas that --rename puts relations in */
     struct wc_buf builds;        /* of struct build: left by the last pass for builds_start */
     size_t tables_behind;        /* that lack some of the source's columns, so were passed over */
 };
@@ -124,9 +125,17 @@ WC_MUST_CHECK enum wc_status sync_hand_over(struct schema_sync *sync, bool copie
 /* choose.c: sets is_selected, by the flags that select tables. */
 void sync_choose(struct inventory *inventory, const struct settings *settings);
 
-/* relocate.c: moves the selected relations to one schema. quoted is its name as PostgreSQL prints
- * it. */
-void sync_relocate(struct inventory *inventory, const char *schema, const char *quoted);
+/* relocate.c: gives the relations of read their names on the target, and adds to homes. */
+void sync_relocate(struct schema_sync *sync);
+
+/* Whether --target-schema or --rename puts relations in that schema of the target. */
+bool sync_is_home(const struct schema_sync *sync, const char *schema);
+
+/* Whether a target's item is, or is a facet of, a schema that need not be like the source's. */
+bool sync_is_of_shared_schema(const struct schema_sync *sync, const struct schema_item *item);
+
+/* After sync_read_target: makes those of homes that neither side has. */
+WC_MUST_CHECK enum wc_status sync_make_homes(struct schema_sync *sync, struct wc_error *err);
 
 /* portable.c: the two inventories for a target of another engine. */
 WC_MUST_CHECK enum wc_status sync_translate(struct schema_sync *sync, struct wc_error *err);

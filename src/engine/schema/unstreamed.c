@@ -37,8 +37,8 @@ find_view_tables(struct db *target, const struct finding *finding, struct wc_err
     char *const *names = finding->views.items;
     for (size_t i = 0; i < finding->views.count; i += 2) {
         uint64_t found = 0;
-        WC_TRY(db_run(target, sql, PG_PARAMS(db_schema_for(target, names[i]), names[i + 1]), &found,
-                      err));
+        struct place place = db_place_for(target, names[i], names[i + 1]);
+        WC_TRY(db_run(target, sql, PG_PARAMS(place.schema, place.name), &found, err));
         if (found)
             *lookup_at_name(&finding->out->view_tables, names[i], names[i + 1]) = finding->out;
     }

@@ -1,6 +1,7 @@
 walcap_sources += files(
   'condition.c',
   'condition_judge.c',
+  'name_claims.c',
   'pins.c',
   'rename.c',
   'ruled_table.c',

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/rules/rules.h"
+#include "model/rules/rename.h"
 
 enum { MOST_WILDCARDS = 4 };
 
@@ -39,6 +39,9 @@ rename_check(const struct rule *rule, struct wc_error *err)
     const char *table = table_part(rule->value);
     if (!*table || table == rule->value + 1 || !*table_part(rule->pattern))
         return wc_fail(err, WC_USAGE, "write each side as TABLE or SCHEMA.TABLE");
+    if (strchr(rule->value, '='))
+        return wc_fail(err, WC_USAGE,
+                       "it has more than one =; give the flag once for each FROM=TO");
     if (count_wildcards(rule->pattern) > MOST_WILDCARDS)
         return wc_fail(err, WC_USAGE, "it has more than %d wildcards; use fewer", MOST_WILDCARDS);
     if (count_wildcards(rule->value) > count_wildcards(rule->pattern))
@@ -104,9 +107,70 @@ rules_rename(const struct rules *rules, const char *schema, const char *name, st
         out->name = fill(to, strchr(to, '\0'), &captures, &used);
         if (strcmp(out->schema, schema) != 0 || strcmp(out->name, name) != 0)
             return true;
-        free(out->schema);
-        free(out->name);
+        renamed_release(out);
         break;
     }
     return false;
+}
+
+void
+renamed_release(struct renamed *renamed)
+{
+    free(renamed->schema);
+    free(renamed->name);
+    *renamed = (struct renamed){0};
+}
+
+bool
+rules_name_otherwise(const struct rules *a, const struct rules *b, const char *schema,
+                     const char *name)
+{
+    struct renamed first = {0}, second = {0};
+    bool renames = rules_rename(a, schema, name, &first);
+    bool differs = renames != rules_rename(b, schema, name, &second) ||
+                   (renames && (strcmp(first.schema, second.schema) != 0 ||
+                                strcmp(first.name, second.name) != 0));
+    renamed_release(&first);
+    renamed_release(&second);
+    return differs;
+}
+
+bool
+rename_gives_schema(const struct rule *rule)
+{
+    return table_part(rule->value) != rule->value;
+}
+
+bool
+rename_guess_origin(const struct rule *rule, const char *home, const char *schema, const char *name,
+                    struct renamed *out)
+{
+    const char *from = table_part(rule->pattern), *to = table_part(rule->value);
+    bool has_schema = schema && to != rule->value;
+    struct captures captures = {.count = count_wildcards(rule->pattern) -
+                                         count_wildcards(has_schema ? rule->value : to)};
+    for (size_t i = 0; i < captures.count; i++)
+        captures.items[i] = wc_bytes_of(home);
+    if ((has_schema && !capture(rule->value, to - 1, schema, &captures)) ||
+        !capture(to, strchr(to, '\0'), name, &captures))
+        return false;
+    size_t used = 0;
+    out->schema = from != rule->pattern ? fill(rule->pattern, from - 1, &captures, &used)
+                                        : wc_strdup(schema && !has_schema ? schema : home);
+    out->name = fill(from, strchr(from, '\0'), &captures, &used);
+    return true;
+}
+
+char *
+rename_reversed(const struct rule *rule)
+{
+    const char *from = rule->pattern, *to = rule->value;
+    int schema_len = (int)(table_part(from) - from);
+    int kept_len = rename_gives_schema(rule) ? 0 : schema_len;
+    char *whole = wc_format("%.*s%s", kept_len, from, to);
+    bool is_lossless = count_wildcards(whole) == count_wildcards(from) &&
+                       (schema_len > 0 || !rename_gives_schema(rule));
+    char *reversed = is_lossless ? wc_format("%s=%s", whole, from) : NULL;
+    free(whole);
+    return reversed;
 }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/rules/rename.h"
 #include "model/rules/ruler.h"
 #include "model/rules/ruling.h"
 #include "model/table.h"
@@ -181,70 +182,52 @@ table_rule(struct table *table, const struct rules *rules, struct converter *con
     table_def_free(converted);
 }
 
+/* Patterns are in UTF-8, and a definition in the source's encoding. converter may be NULL. */
 static bool
-is_ascii(const char *text)
+rename_in(const struct rules *rules, struct converter *converter, char **schema, char **name)
 {
-    while (*text > 0)
-        text++;
-    return !*text;
-}
-
-/* A name that is not ASCII must be in the source's encoding, so it is made of the source's own. */
-static bool
-rename_table(const struct rules *rules, const struct shape *shape, struct renamed *out)
-{
-    if (!rules_rename(rules, shape->utf8_schema, shape->utf8_name, out))
+    struct renamed given = {0}, renamed;
+    if (!*name || !rules_have(rules, RULE_RENAME))
         return false;
-    if (shape->utf8_name == shape->def.name || (is_ascii(out->schema) && is_ascii(out->name)))
-        return true;
-    struct renamed raw;
-    if (rules_rename(rules, shape->def.schema, shape->def.name, &raw)) {
-        free(out->schema);
-        free(out->name);
-        *out = raw;
-    }
+    if (converter)
+        given =
+            (struct renamed){converter_name(converter, *schema), converter_name(converter, *name)};
+    bool is_renamed = rules_rename(rules, converter ? given.schema : *schema,
+                                   converter ? given.name : *name, &renamed);
+    renamed_release(&given);
+    if (!is_renamed)
+        return false;
+    free(*schema);
+    free(*name);
+    *schema =
+        converter ? converter_name_back(converter, renamed.schema) : wc_strdup(renamed.schema);
+    *name = converter ? converter_name_back(converter, renamed.name) : wc_strdup(renamed.name);
+    renamed_release(&renamed);
     return true;
 }
 
 static void
-rename_in(const struct rules *rules, char **schema, char **name)
+rename_relatives(const struct rules *rules, struct converter *converter, struct table_def *def)
 {
-    struct renamed renamed;
-    if (!*name || !rules_rename(rules, *schema, *name, &renamed))
-        return;
-    free(*schema);
-    free(*name);
-    *schema = renamed.schema;
-    *name = renamed.name;
-}
-
-static void
-rename_relatives(const struct rules *rules, struct table_def *def)
-{
-    rename_in(rules, &def->parent_schema, &def->parent_name);
+    rename_in(rules, converter, &def->parent_schema, &def->parent_name);
     for (size_t i = 0; i < def->ancestor_count; i++)
-        rename_in(rules, &def->ancestors[i].schema, &def->ancestors[i].name);
+        rename_in(rules, converter, &def->ancestors[i].schema, &def->ancestors[i].name);
     for (size_t i = 0; i < def->inherited_count; i++)
-        rename_in(rules, &def->inherited[i].schema, &def->inherited[i].name);
+        rename_in(rules, converter, &def->inherited[i].schema, &def->inherited[i].name);
 }
 
 /* Logs and remedies go on naming the source's table. */
 static void
-plan_names(struct table *ruled, const struct shape *source, const struct rules *renames)
+plan_names(struct table *ruled, const struct shape *source, const struct rules *renames,
+           struct converter *converter)
 {
     struct shape *shape = &ruled->shape;
     struct renamed renamed;
     shape->quoted_name = source->quoted_name;
     shape->log_name = source->log_name;
     shape->pattern = source->pattern;
-    rename_relatives(renames, &shape->def);
-    bool is_renamed = rename_table(renames, source, &renamed);
-    if (is_renamed) {
-        free(shape->def.schema);
-        free(shape->def.name);
-        shape->def.schema = renamed.schema;
-        shape->def.name = renamed.name;
-    }
+    rename_relatives(renames, converter, &shape->def);
+    bool is_renamed = rename_in(renames, converter, &shape->def.schema, &shape->def.name);
     bool is_utf8 = source->utf8_name == source->def.name;
     shape->utf8_schema = is_utf8 ? shape->def.schema : source->utf8_schema;
     shape->utf8_name = is_utf8 ? shape->def.name : source->utf8_name;
@@ -252,9 +235,9 @@ plan_names(struct table *ruled, const struct shape *source, const struct rules *
         return;
 
     struct wc_buf quoted = {0};
-    put_identifier(renamed.schema, &quoted);
+    put_identifier(shape->def.schema, &quoted);
     wc_buf_putc(&quoted, '.');
-    put_identifier(renamed.name, &quoted);
+    put_identifier(shape->def.name, &quoted);
     shape->quoted_name = table_keep_buf(ruled, &quoted);
     if (!is_utf8 && rules_rename(renames, source->utf8_schema, source->utf8_name, &renamed)) {
         shape->utf8_schema = table_keep(ruled, renamed.schema);
@@ -301,7 +284,7 @@ table_plan_ruled(struct table *table, const struct rules *renames)
     ruled->lacks_identity = table->lacks_identity;
     shape->is_view = source->is_view;
     shape->is_unlogged = source->is_unlogged;
-    plan_names(ruled, source, renames);
+    plan_names(ruled, source, renames, table->converter);
     for (size_t i = 0; i < shape->def.column_count; i++) {
         const struct column *own = &source->columns[i];
         struct column *column = &shape->columns[i];

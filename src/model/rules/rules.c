@@ -3,11 +3,11 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <openssl/hmac.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <inttypes.h>
 
 #include "model/copy_text.h"
 #include "model/rules/pins.h"
@@ -310,4 +310,41 @@ rules_recall(struct rules *rules, const char *text, struct wc_error *err)
     if (are_equal(rules, rules->former))
         rules_forget_former(rules);
     return WC_OK;
+}
+
+void
+rules_take_renames(struct rules *rules, const struct rules *from)
+{
+    struct wc_error never; /* they have been parsed before */
+    size_t kept = 0;
+    for (size_t i = 0; i < rules->count; i++) {
+        if (rules->items[i].kind != RULE_RENAME) {
+            memmove(&rules->items[kept++], &rules->items[i], sizeof *rules->items);
+            continue;
+        }
+        free(rules->items[i].text);
+        free(rules->items[i].pattern);
+    }
+    rules->count = kept;
+    for (size_t i = 0; i < from->count; i++)
+        if (from->items[i].kind == RULE_RENAME)
+            add_rule(rules, RULE_RENAME, from->items[i].text, &never);
+}
+
+enum wc_status
+rules_recall_renames(const char *text, struct rules **out, struct wc_error *err)
+{
+    const char *flag = rule_flag(RULE_RENAME);
+    struct wc_buf lines = {0};
+    for (size_t len; *text; text += len) {
+        len = strcspn(text, "\n");
+        len += text[len] != 0;
+        if (strncmp(text, flag, strlen(flag)) == 0)
+            wc_buf_put(&lines, text, len);
+    }
+    *out = wc_alloc(sizeof **out);
+    (*out)->pins = pins_new();
+    enum wc_status status = rules_recall(*out, wc_buf_text(&lines), err);
+    wc_buf_free(&lines);
+    return status;
 }

@@ -79,6 +79,13 @@ WC_MUST_CHECK enum wc_status rules_recall(struct rules *rules, const char *text,
 /* Once the destination is under the new rules, or sure to be. No ruling of former may be left. */
 void rules_forget_former(struct rules *rules);
 
+/* Replaces the --rename rules of one with those of another. No ruling of it may be left. */
+void rules_take_renames(struct rules *rules, const struct rules *from);
+
+/* Only the --rename rules of a node's text, which need no key. Free *out in any case. */
+WC_MUST_CHECK enum wc_status rules_recall_renames(const char *text, struct rules **out,
+                                                  struct wc_error *err);
+
 /* A table's name at the destination. The caller frees both. */
 struct renamed {
     char *schema;

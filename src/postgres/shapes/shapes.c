@@ -1,8 +1,10 @@
 #include <stdlib.h>
 #include <uthash.h>
 
+#include "base/log.h"
 #include "internal.h"
 #include "model/rules/pins.h"
+#include "model/rules/rename.h"
 #include "model/selection.h"
 
 struct cached_table {
@@ -18,6 +20,7 @@ struct shapes {
     uint64_t generation;
     struct cached_table *tables;
     struct type_pool types;
+    struct name_claims claims; /* under --rename; some may be of tables that are gone */
 };
 
 static void
@@ -167,6 +170,52 @@ add_ruling(struct shapes *shapes, struct table *table, const struct row *relatio
     table_rule(table, config.settings->rules, &shapes->converter, config.pinning);
 }
 
+struct claiming {
+    struct shapes *shapes;
+    uint32_t except;
+};
+
+static void
+claim_name_of_other(void *context, const struct row *relation)
+{
+    const struct claiming *claiming = context;
+    struct shapes *shapes = claiming->shapes;
+    const char *schema = catalog_schema_name(shapes->config.catalog, relation);
+    if (relation->n[ROW_OID] < FIRST_USER_OID || relation->n[ROW_OID] == claiming->except ||
+        !schema || !relation_holds_rows(relation))
+        return;
+    struct table_def def = {.oid = relation->n[ROW_OID],
+                            .schema = wc_strdup(schema),
+                            .name = wc_strdup(relation->name)};
+    struct wc_error ignored; /* until that table has a change */
+    add_ancestors(shapes->config.catalog, &def);
+    if (shapes->converter.needed)
+        table_def_convert(&def, &shapes->converter);
+    if (selection_takes(shapes->config.settings, &def) &&
+        name_claims_add(&shapes->claims, shapes->config.settings, def.schema, def.name, &ignored) !=
+            WC_OK)
+        log_debug("%s", ignored.message);
+    table_def_release(&def);
+}
+
+/* The claims are made anew from the catalog before one of them stops a table. */
+static void
+claim_name(struct shapes *shapes, struct table *table)
+{
+    const struct settings *settings = shapes->config.settings;
+    struct shape *shape = &table->shape;
+    struct wc_error err;
+    if (shapes->claims.items && name_claims_add(&shapes->claims, settings, shape->utf8_schema,
+                                                shape->utf8_name, &err) == WC_OK)
+        return;
+    name_claims_release(&shapes->claims);
+    catalog_each_relation(shapes->config.catalog, claim_name_of_other,
+                          &(struct claiming){shapes, shape->def.oid});
+    if (name_claims_add(&shapes->claims, settings, shape->utf8_schema, shape->utf8_name, &err) !=
+        WC_OK)
+        shape->name_error = memcpy(table_keep(table, wc_alloc(sizeof err)), &err, sizeof err);
+}
+
 static struct table *
 make_table(struct shapes *shapes, const struct row *relation, const struct row *former_index)
 {
@@ -195,6 +244,9 @@ make_table(struct shapes *shapes, const struct row *relation, const struct row *
     table->captured = is_captured(shapes, &table->shape);
     if (rules_hide(shapes->config.settings->rules))
         add_ruling(shapes, table, relation);
+    if (table->captured && relation_holds_rows(relation) &&
+        rules_have(shapes->config.settings->rules, RULE_RENAME))
+        claim_name(shapes, table);
 
     const struct shape_planner *planner = &shapes->config.planner;
     if (table->captured && planner->needs_details)
@@ -271,6 +323,7 @@ shapes_free(struct shapes *shapes)
     if (!shapes)
         return;
     forget_all(shapes);
+    name_claims_release(&shapes->claims);
     converter_close(&shapes->converter);
     free(shapes);
 }

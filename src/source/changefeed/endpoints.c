@@ -5,9 +5,9 @@
 static enum wc_status
 check_schema(struct db *target, const char *schema, struct wc_error *err)
 {
-    if (strcmp(db_schema_for(target, schema), schema) != 0)
-        return wc_fail(err, WC_MISSING, "--target-schema allows only the schema %s",
-                       db_schema_for(target, schema));
+    const char *only = db_only_schema(target);
+    if (only && strcmp(only, schema) != 0)
+        return wc_fail(err, WC_MISSING, "--target-schema allows only the schema %s", only);
     char *found;
     WC_TRY(db_query_value(target, "SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = $1",
                           PG_PARAMS(schema), &found, err));
@@ -29,7 +29,7 @@ check_route(struct webhook *webhook, const struct route *route, struct wc_error 
     const char *schema = route->schema ? route->schema : database;
     struct table_def *def = NULL;
     enum wc_status status =
-        route->table ? db_describe(target, schema, route->table, &def, err) : WC_OK;
+        route->table ? db_describe_for(target, schema, route->table, &def, err) : WC_OK;
     table_def_free(def);
     return status;
 }

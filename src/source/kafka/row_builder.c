@@ -54,8 +54,7 @@ describe(struct row_builder *builder, struct known_table **out, struct wc_error 
     struct table_def bare = {.schema = (char *)builder->name.ptr};
     struct table_def *def = NULL;
     bare.name = bare.schema + strlen(bare.schema) + 1;
-    enum wc_status status = db_describe(
-        builder->target, db_schema_for(builder->target, bare.schema), bare.name, &def, err);
+    enum wc_status status = db_describe_for(builder->target, bare.schema, bare.name, &def, err);
     if (status != WC_OK && status != WC_MISSING)
         return status;
     if (def) {

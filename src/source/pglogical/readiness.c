@@ -88,8 +88,7 @@ check_target_generates(struct column_check *check, const struct layout *layout, 
             : WC_MISSING;
     if (status != WC_MISSING)
         return status;
-    status = db_describe(check->target, db_schema_for(check->target, layout->schema), layout->name,
-                         &def, err);
+    status = db_describe_for(check->target, layout->schema, layout->name, &def, err);
     if (status != WC_OK)
         return status == WC_MISSING ? WC_OK : status;
     int index = table_def_find(def, column);

@@ -353,7 +353,8 @@ weigh_doubts(struct study *study, bool *needs_resync, struct wc_error *err)
             WC_TRY(mend_look_for_loop(watch, err));
         has_looked = true;
         const struct layout *layout = layout_of(study, relation);
-        if (route && layout && route_alters(route) && route_is_echo(route, layout->schema))
+        if (route && layout && route_alters(route) &&
+            route_is_echo(route, layout->schema, layout->name))
             relation_clear_doubt(relation);
         else if (!watch_may_mend(watch, relation))
             WC_TRY(watch_raise(watch, relation, study->transaction->lsn, err));

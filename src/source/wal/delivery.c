@@ -177,7 +177,7 @@ refuse_meeting_tables(const struct delivery *delivery, struct wc_error *err)
         return WC_OK;
     struct pg_view_config config = {.only_looks = true, .only_names = true};
     WC_TRY(pg_view_open_as(settings, &config, &view, err));
-    enum wc_status status = copy_refuse_meeting_tables(view, delivery->db, err);
+    enum wc_status status = copy_refuse_meeting_tables(settings, view, delivery->db, err);
     view->close(view);
     return status;
 }

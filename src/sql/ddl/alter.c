@@ -327,21 +327,20 @@ are_one_name(struct plan *plan, const char *a, const char *b)
 static void
 plan_rename(struct plan *plan, const struct table_def *target, const struct table_def *after)
 {
-    const char *schema = plan_schema_for(plan, after->schema);
+    const char *schema = plan_place_for(plan, after->schema, after->name).schema;
     const char *from = plan_table(plan, target->schema, target->name);
     const char *to = plan_table_for(plan, after);
     if (same(from, to))
         return;
     if (plan->dialect->has_schemas) {
-        if (!same(target->schema, schema))
-            plan_schema(plan, schema);
-        plan_move(plan, "TABLE", target->schema, target->name, schema, plan_name_for(plan, after));
+        plan_table_move(plan, (struct place){target->schema, target->name},
+                        (struct place){schema, plan_name_for(plan, after)});
         return;
     }
     if (!are_one_name(plan, from, to))
         plan_add(plan, "ALTER TABLE %s RENAME TO %s", from, to);
     else if (plan->dialect->ddl->change_case)
-        plan->dialect->ddl->change_case(plan, from, to, after->name);
+        plan->dialect->ddl->change_case(plan, from, to, plan_name_for(plan, after));
 }
 
 /* Under its old name, or else its new one. */
@@ -350,16 +349,16 @@ find_target(struct plan *plan, const struct table_def *before, const struct tabl
 {
     if (!plan->db)
         return before;
-    const struct table_def *old =
-        target_table(plan, plan_schema_for(plan, before->schema), before->name);
+    const struct table_def *old = target_table_for(plan, before->schema, before->name);
     const char *quoted = plan_table_for(plan, after);
     if (same(plan_table_for(plan, before), quoted))
         return old;
-    const struct table_def *new =
-        target_table(plan, plan_schema_for(plan, after->schema), after->name);
+    const struct table_def *new = target_table_for(plan, after->schema, after->name);
     /* The target has the change already, and the old name is now the parent's. */
     if (old && is_parent_of(plan, old, after))
         return new;
+    if (old && new)
+        refuse_namesake(plan, after, false);
     if (old && new && !are_one_name(plan, old->name, new->name) &&
         !plan_drop_of_empty_parent(plan, after))
         plan_refuse(plan,

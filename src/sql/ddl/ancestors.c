@@ -14,7 +14,8 @@ planner_of(const struct plan *plan)
 const char *
 quoted_ancestor(struct plan *plan, const struct ancestor *ancestor)
 {
-    return plan_table(plan, plan_schema_for(plan, ancestor->schema), ancestor->name);
+    struct place place = plan_place_for(plan, ancestor->schema, ancestor->name);
+    return plan_table(plan, place.schema, place.name);
 }
 
 bool
@@ -56,8 +57,7 @@ has_no_namesake_of_parent(struct plan *plan, const struct table_def *table,
 {
     for (size_t i = 0; !planner_of(plan) && i < table->ancestor_count; i++)
         if (!takes_name_of(plan, &table->ancestors[i], target) &&
-            target_table(plan, plan_schema_for(plan, table->ancestors[i].schema),
-                         table->ancestors[i].name))
+            target_table_for(plan, table->ancestors[i].schema, table->ancestors[i].name))
             refuse_plain_parent(plan, table, &table->ancestors[i]);
     return plan->status == WC_OK;
 }

@@ -1,5 +1,6 @@
 /* Makes and drops tables. */
 #include "internal.h"
+#include "model/rules/rules.h"
 #include "model/selection.h"
 #include "walfmt/crc.h"
 
@@ -42,6 +43,37 @@ is_selected_on_source(struct plan *plan, const char *schema, const char *name)
             (struct ancestor){.schema = (char *)above.rows[i][0], .name = (char *)above.rows[i][1]};
     names[above.count] = (struct ancestor){.schema = (char *)schema, .name = (char *)name};
     return is_selected(plan, names, above.count + 1);
+}
+
+/* Where schemas are left out or merged, or by --rename, two tables may have one name. */
+void
+refuse_namesake(struct plan *plan, const struct table_def *table, bool is_new)
+{
+    static const char sql[] =
+        "SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
+        " WHERE $1::name IN ('', relname) AND c.oid <> $2::oid"
+        " AND (c.oid < $2::oid OR NOT $3::bool)"
+        " AND c.oid >= 16384 AND relkind IN ('r', 'm') AND relpersistence <> 't'";
+    bool renames = plan->settings && rules_have(plan->settings->rules, RULE_RENAME);
+    if (!plan->db || (!renames && !db_only_schema(plan->db)))
+        return;
+    struct place place = plan_place_for(plan, table->schema, table->name);
+    struct answer others =
+        ask_source(plan, sql,
+                   PG_PARAMS(renames ? "" : table->name, plan_text(plan, "%u", table->oid),
+                             is_new ? "t" : "f"));
+    for (size_t i = 0; i < others.count; i++) {
+        const char *schema = others.rows[i][0], *name = others.rows[i][1];
+        if ((same(schema, table->schema) && same(name, table->name)) ||
+            !places_equal(plan->dialect, place, plan_place_for(plan, schema, name)) ||
+            !is_selected_on_source(plan, schema, name))
+            continue;
+        plan_refuse(plan,
+                    "the table %s in schema %s goes to the target's %s too; leave one out with "
+                    "--exclude-table, or give it a name of its own with --rename",
+                    same(name, table->name) ? "of that name" : plan_name(plan, name),
+                    plan_name(plan, schema), plan_table_for(plan, table));
+    }
 }
 
 static bool
@@ -209,7 +241,7 @@ plan_creation(struct plan *plan, const struct table_def *table, bool may_exist)
                     plan_log_name(plan, table), plan->dialect->name);
         return;
     }
-    plan_schema(plan, plan_schema_for(plan, table->schema));
+    plan_schema(plan, plan_place_for(plan, table->schema, table->name).schema);
     if (ddl->follow_types)
         ddl->follow_types(plan, NULL, table);
     if (!plan_partition(plan, table)) {
@@ -228,8 +260,7 @@ plan_creation(struct plan *plan, const struct table_def *table, bool may_exist)
 void
 plan_drop(struct plan *plan, const struct table_def *table)
 {
-    const struct table_def *target =
-        target_table(plan, plan_schema_for(plan, table->schema), table->name);
+    const struct table_def *target = target_table_for(plan, table->schema, table->name);
     char kind = relation_kind(plan, table);
     if (plan->db && !target && kind != 'm')
         return;
@@ -266,4 +297,15 @@ plan_move(struct plan *plan, const char *kind, const char *schema, const char *n
     if (!same(middle, new_name))
         plan_add(plan, "ALTER %s %s RENAME TO %s", kind, plan_table(plan, new_schema, middle),
                  plan_name(plan, new_name));
+}
+
+void
+plan_table_move(struct plan *plan, struct place from, struct place to)
+{
+    if (!same(from.schema, to.schema)) {
+        plan_schema(plan, to.schema);
+        if (plan->dialect->ddl->rename_clashing_parts)
+            plan->dialect->ddl->rename_clashing_parts(plan, from, to.schema);
+    }
+    plan_move(plan, "TABLE", from.schema, from.name, to.schema, to.name);
 }

@@ -70,6 +70,9 @@ struct ddl_dialect {
     /* The kind of the target's relation of the table's name, as in pg_class.relkind; else 0. */
     char (*relation_kind)(struct plan *plan, const struct table_def *table);
 
+    /* Renames those of a table's indexes and sequences whose names are taken in that schema. */
+    void (*rename_clashing_parts)(struct plan *plan, struct place table, const char *schema);
+
     /* Frees a table that is to be dropped of the foreign keys, views and children that hold it. */
     void (*drop_referrers)(struct plan *plan, const struct table_def *target);
 

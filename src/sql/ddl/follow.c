@@ -210,7 +210,7 @@ carry_out(struct db *db, const struct table_def *table, const struct schema_sour
 static void
 plan_missing_table(struct plan *plan, const struct table_def *table)
 {
-    if (!target_table(plan, plan_schema_for(plan, table->schema), table->name))
+    if (!target_table_for(plan, table->schema, table->name))
         plan_creation(plan, table, false);
 }
 
@@ -224,8 +224,7 @@ schema_create_table(struct db *db, const struct table_def *table,
 static void
 plan_adoption(struct plan *plan, const struct table_def *table)
 {
-    const struct table_def *target =
-        target_table(plan, plan_schema_for(plan, table->schema), table->name);
+    const struct table_def *target = target_table_for(plan, table->schema, table->name);
     if (target)
         plan_lineage(plan, NULL, table, target);
 }
@@ -243,36 +242,15 @@ schema_drop_table(struct db *db, const struct table_def *table, struct wc_error 
     return carry_out(db, table, NULL, plan_drop, err);
 }
 
-/* Where schemas are left out or merged, two of the source's tables may have one name. */
-static void
-refuse_namesake(struct plan *plan, const struct table_def *table)
-{
-    static const char sql[] =
-        "SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
-        " WHERE relname = $1 AND nspname <> $2 AND c.oid < $3::oid AND c.oid >= 16384"
-        " AND relkind IN ('r', 'm') AND relpersistence <> 't'";
-    if (plan->dialect->has_schemas && !plan->settings->target_schema)
-        return;
-    struct answer others = ask_source(
-        plan, sql, PG_PARAMS(table->name, table->schema, plan_text(plan, "%u", table->oid)));
-    for (size_t i = 0; i < others.count; i++)
-        if (is_selected_on_source(plan, others.rows[i][0], table->name))
-            plan_refuse(plan,
-                        "the table of that name in schema %s goes to the target's %s too; leave "
-                        "one out with --exclude-table",
-                        plan_name(plan, others.rows[i][0]), plan_table_for(plan, table));
-}
-
 static void
 plan_new_table(struct plan *plan, const struct table_def *table, unsigned flags)
 {
-    const struct table_def *target =
-        target_table(plan, plan_schema_for(plan, table->schema), table->name);
+    const struct table_def *target = target_table_for(plan, table->schema, table->name);
     if (!target || plan_drop_of_empty_parent(plan, table)) {
         plan_creation(plan, table, !plan->db && flags & CHANGE_LOOSE);
         return;
     }
-    refuse_namesake(plan, table);
+    refuse_namesake(plan, table, true);
     const char *quoted = plan_table_for(plan, table);
     if (!(flags & CHANGE_LOOSE) && target_has_row(plan, quoted, "1 = 1"))
         plan_refuse(plan,

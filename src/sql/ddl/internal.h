@@ -11,6 +11,9 @@ void plan_schema(struct plan *plan, const char *schema);
 void plan_creation(struct plan *plan, const struct table_def *table, bool may_exist);
 void plan_drop(struct plan *plan, const struct table_def *table);
 
+/* Refuses a table whose place another of the source's has. A new one yields only to older ones. */
+void refuse_namesake(struct plan *plan, const struct table_def *table, bool is_new);
+
 /* Renames or moves a TABLE or a TYPE. */
 void plan_move(struct plan *plan, const char *kind, const char *schema, const char *name,
                const char *new_schema, const char *new_name);

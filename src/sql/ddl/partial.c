@@ -71,9 +71,7 @@ void
 plan_partial_alteration(struct plan *plan, const struct schema_change *change)
 {
     const struct table_def *target =
-        plan->db ? target_table(plan, plan_schema_for(plan, change->before->schema),
-                                change->before->name)
-                 : NULL;
+        plan->db ? target_table_for(plan, change->before->schema, change->before->name) : NULL;
     if (did_nothing(plan, change, target))
         return;
     struct table_def *before = table_def_copy(change->before);

@@ -128,24 +128,25 @@ plan_table(struct plan *plan, const char *schema, const char *name)
     return plan_keep(plan, wc_buf_text(&out));
 }
 
-const char *
-plan_schema_for(const struct plan *plan, const char *schema)
+struct place
+plan_place_for(const struct plan *plan, const char *schema, const char *name)
 {
-    return plan->db ? db_schema_for(plan->db, schema) : schema;
+    return plan->db ? db_place_for(plan->db, schema, name) : (struct place){schema, name};
 }
 
 const char *
 plan_name_for(struct plan *plan, const struct table_def *table)
 {
-    return plan->db ? plan_keep(plan, db_table_for(plan->db, plan_schema_for(plan, table->schema),
-                                                   table->name))
-                    : table->name;
+    struct place place = plan_place_for(plan, table->schema, table->name);
+    return plan->db ? plan_keep(plan, db_table_for(plan->db, place.schema, place.name))
+                    : place.name;
 }
 
 const char *
 plan_table_for(struct plan *plan, const struct table_def *table)
 {
-    return plan_table(plan, plan_schema_for(plan, table->schema), plan_name_for(plan, table));
+    return plan_table(plan, plan_place_for(plan, table->schema, table->name).schema,
+                      plan_name_for(plan, table));
 }
 
 const struct table_def *
@@ -317,6 +318,13 @@ target_table(struct plan *plan, const char *schema, const char *name)
     }
     wc_buf_put(&plan->defs, &table, sizeof table);
     return table;
+}
+
+const struct table_def *
+target_table_for(struct plan *plan, const char *schema, const char *name)
+{
+    struct place place = plan_place_for(plan, schema, name);
+    return target_table(plan, place.schema, place.name);
 }
 
 void

@@ -46,8 +46,8 @@ const char *plan_string(struct plan *plan, const char *text);
 /* A table of the target. */
 const char *plan_table(struct plan *plan, const char *schema, const char *name);
 
-/* The target's schema for one of the source's. */
-const char *plan_schema_for(const struct plan *plan, const char *schema);
+/* As db_place_for. Without a target, a table stays where it is. */
+struct place plan_place_for(const struct plan *plan, const char *schema, const char *name);
 
 /* The target's table for one of the source's, and the source's as logs name it. */
 const char *plan_table_for(struct plan *plan, const struct table_def *table);
@@ -110,6 +110,12 @@ bool target_has_row(struct plan *plan, const char *table, const char *condition)
 
 /* NULL if it lacks the table. The plan owns it. */
 const struct table_def *target_table(struct plan *plan, const char *schema, const char *name);
+
+/* The same, by the source's name. */
+const struct table_def *target_table_for(struct plan *plan, const char *schema, const char *name);
+
+/* Renames or moves a table of a target with schemas, with its indexes and its sequences. */
+void plan_table_move(struct plan *plan, struct place from, struct place to);
 
 static inline bool
 is_true(const char *field)

@@ -92,9 +92,10 @@ bool
 sequence_feeds(const struct plan *plan, const char *const *source, const char *schema,
                const char *table, const char *column)
 {
-    return *table && same(source[OWNER_NAME], table) && same(source[OWNER_COLUMN], column) &&
-           (!plan->dialect->has_schemas ||
-            same(plan_schema_for(plan, source[OWNER_SCHEMA]), schema));
+    if (!*table || !*source[OWNER_NAME] || !same(source[OWNER_COLUMN], column))
+        return false;
+    struct place owner = plan_place_for(plan, source[OWNER_SCHEMA], source[OWNER_NAME]);
+    return same(owner.name, table) && (!plan->dialect->has_schemas || same(owner.schema, schema));
 }
 
 bool

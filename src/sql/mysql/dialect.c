@@ -231,6 +231,7 @@ static const struct statement_syntax statements = {
     .object_reader = &mysql_object_reader, \
     .check_access = mysql_check_access, \
     .has_binlog = true, \
+    .name_characters = 64, \
     .ignores_case = true, \
     .reading_sql = {"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", \
                     "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"}, \

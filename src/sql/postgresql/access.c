@@ -49,6 +49,6 @@ postgresql_check_access(struct db *db, const char *label, const char *uri, struc
                         struct wc_error *err)
 {
     (void)uri;
-    return db_query(db, ACCESS_SQL, PG_PARAMS(db_schema_for(db, "public")), judge,
-                    &(struct probe){label, out}, err);
+    return db_query(db, ACCESS_SQL, PG_PARAMS(db_only_schema(db) ? db_only_schema(db) : "public"),
+                    judge, &(struct probe){label, out}, err);
 }

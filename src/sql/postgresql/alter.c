@@ -344,10 +344,10 @@ is_followed(struct plan *plan, const struct table_def *source, const char *oid)
     struct answer above = ask_target(plan, ABOVE_WIDTH, ABOVE_SQL, PG_PARAMS(oid, ""));
     struct ancestor *names = plan_keep(plan, wc_alloc(above.count * sizeof *names));
     for (size_t i = 0; i < above.count; i++) {
-        bool is_mapped = same(above.rows[i][ABOVE_SCHEMA], plan_schema_for(plan, source->schema));
-        names[i].schema =
-            plan_keep(plan, wc_strdup(is_mapped ? source->schema : above.rows[i][ABOVE_SCHEMA]));
-        names[i].name = plan_keep(plan, wc_strdup(above.rows[i][ABOVE_NAME]));
+        struct place place = {above.rows[i][ABOVE_SCHEMA], above.rows[i][ABOVE_NAME]};
+        db_find_origin(plan->db, source->schema, &place);
+        names[i].schema = plan_keep(plan, wc_strdup(place.schema));
+        names[i].name = plan_keep(plan, wc_strdup(place.name));
     }
     return above.count > 0 && is_selected(plan, names, above.count);
 }

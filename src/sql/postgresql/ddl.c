@@ -2,6 +2,7 @@
 #include "ddl.h"
 
 #include "dialect.h"
+#include "sql/names.h"
 
 char
 postgresql_relation_kind(struct plan *plan, const struct table_def *table)
@@ -9,9 +10,32 @@ postgresql_relation_kind(struct plan *plan, const struct table_def *table)
     static const char sql[] =
         "SELECT relkind FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
         " WHERE nspname = $1 AND relname = $2";
-    struct answer kind =
-        ask_target(plan, 1, sql, PG_PARAMS(plan_schema_for(plan, table->schema), table->name));
+    struct place place = plan_place_for(plan, table->schema, table->name);
+    struct answer kind = ask_target(plan, 1, sql, PG_PARAMS(place.schema, place.name));
     return kind.count > 0 ? *kind.rows[0][0] : '\0';
+}
+
+/* The whole schema's next pass gives them the names that they should have. */
+static void
+rename_clashing_parts(struct plan *plan, struct place table, const char *schema)
+{
+    static const char sql[] =
+        "SELECT part.relname, part.oid FROM pg_class t JOIN pg_namespace n ON n.oid = "
+        "t.relnamespace"
+        " JOIN pg_class part ON part.oid IN (SELECT indexrelid FROM pg_index WHERE indrelid = t.oid"
+        "  UNION ALL SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass"
+        "  AND refclassid = classid AND refobjid = t.oid AND refobjsubid > 0)"
+        " JOIN pg_class rival ON rival.relname = part.relname"
+        " JOIN pg_namespace goal ON goal.oid = rival.relnamespace"
+        " WHERE n.nspname = $1 AND t.relname = $2 AND goal.nspname = $3"
+        " AND part.relkind IN ('i', 'I', 'S') GROUP BY 1, 2";
+    struct answer parts = ask_target(plan, 2, sql, PG_PARAMS(table.schema, table.name, schema));
+    for (size_t i = 0; i < parts.count; i++) {
+        const char *name = parts.rows[i][0];
+        plan_add(plan, "ALTER TABLE %s RENAME TO %s", plan_table(plan, table.schema, name),
+                 plan_name(plan, plan_keep(plan, name_with_digest(plan->dialect, name,
+                                                                  parts.rows[i][1]))));
+    }
 }
 
 /* The names of types are spelled for this search path. */
@@ -54,6 +78,7 @@ const struct ddl_dialect postgresql_ddl = {
     .find_function = "strpos",
     .expression_differs = postgresql_expression_differs,
     .relation_kind = postgresql_relation_kind,
+    .rename_clashing_parts = rename_clashing_parts,
     .drop_referrers = postgresql_drop_referrers,
     .enter = postgresql_enter,
     .follow_types = postgresql_follow_types,

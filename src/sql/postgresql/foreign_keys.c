@@ -46,8 +46,7 @@ void
 postgresql_suspend_foreign_keys(struct plan *plan, const struct table_def *table,
                                 struct string_list *dropped)
 {
-    const struct table_def *target =
-        target_table(plan, plan_schema_for(plan, table->schema), table->name);
+    const struct table_def *target = target_table_for(plan, table->schema, table->name);
     struct answer keys = {0};
     if (target)
         keys = ask_target(plan, 2, REFERRING_SQL, PG_PARAMS(plan_text(plan, "%u", target->oid)));

@@ -26,10 +26,18 @@ find_relation(struct plan *plan, const char *schema, const char *name)
                              *row[5] != '0', *row[5] == '1'};
 }
 
+/* By the source's name. */
+static struct relation
+find_relation_for(struct plan *plan, const char *schema, const char *name)
+{
+    struct place place = plan_place_for(plan, schema, name);
+    return find_relation(plan, place.schema, place.name);
+}
+
 static struct relation
 find_ancestor(struct plan *plan, const struct ancestor *ancestor)
 {
-    return find_relation(plan, plan_schema_for(plan, ancestor->schema), ancestor->name);
+    return find_relation_for(plan, ancestor->schema, ancestor->name);
 }
 
 /* table may be NULL. */
@@ -186,9 +194,8 @@ find_levels(struct plan *plan, const struct table_def *before, const struct tabl
         if (levels[i].target.kind == 'p' && !levels[i].target.has_children && old.has_children)
             plan_add(plan, "DROP TABLE %s", levels[i].quoted);
         levels[i].target = old;
-        plan_schema(plan, plan_schema_for(plan, now->schema));
-        plan_move(plan, "TABLE", old.schema, old.name, plan_schema_for(plan, now->schema),
-                  now->name);
+        plan_table_move(plan, (struct place){old.schema, old.name},
+                        plan_place_for(plan, now->schema, now->name));
     }
     const char *model = NULL;
     for (size_t i = table->ancestor_count; i-- > 0;)
@@ -250,7 +257,7 @@ make_ancestors(struct plan *plan, const struct table_def *table, const struct le
                 attach(plan, parent, &level->target, level->quoted);
             continue;
         }
-        plan_schema(plan, plan_schema_for(plan, level->source->schema));
+        plan_schema(plan, plan_place_for(plan, level->source->schema, level->source->name).schema);
         if (parent) {
             plan_add(plan, "CREATE TABLE %s PARTITION OF %s %s PARTITION BY %s", level->quoted,
                      parent->quoted, parent->bound, level->key);
@@ -313,7 +320,7 @@ drop_unused_ancestors(struct plan *plan, const struct table_def *table)
 {
     if (!has_source(plan) || table->ancestor_count == 0)
         return;
-    struct relation below = find_relation(plan, plan_schema_for(plan, table->schema), table->name);
+    struct relation below = find_relation_for(plan, table->schema, table->name);
     for (size_t i = 0; i < table->ancestor_count; i++) {
         struct relation ancestor = find_ancestor(plan, &table->ancestors[i]);
         if (!ancestor.has_one_child || !same(below.parent, ancestor.oid) ||
@@ -378,7 +385,7 @@ attach_to_parents(struct plan *plan, const struct table_def *before, const struc
 static bool
 drop_empty_parent(struct plan *plan, const struct table_def *table)
 {
-    struct relation found = find_relation(plan, plan_schema_for(plan, table->schema), table->name);
+    struct relation found = find_relation_for(plan, table->schema, table->name);
     if (found.kind == 'p' && !found.has_children)
         plan_add(plan, "DROP TABLE %s", plan_table_for(plan, table));
     return found.kind == 'p' && !found.has_children;

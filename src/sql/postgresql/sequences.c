@@ -4,11 +4,39 @@
 #include <inttypes.h>
 
 #include "ddl.h"
+#include "model/rules/rename.h"
+#include "sql/ddl/internal.h"
 
 struct answer
 postgresql_list_sequences(struct plan *plan)
 {
     return ask_target(plan, ANSWER_WIDTH, SEQUENCES_SQL, NULL);
+}
+
+/* The sequence of a table with a new name has a new name too, and another source may have the old.
+ */
+static bool
+is_namesake(const struct plan *plan, const char *const *source, const char *const *target)
+{
+    struct place place = plan_place_for(plan, source[SEQUENCE_SCHEMA], source[SEQUENCE_NAME]);
+    if (!same(place.name, target[SEQUENCE_NAME]) || !same(place.schema, target[SEQUENCE_SCHEMA]))
+        return false;
+    return !*source[OWNER_NAME] || !*target[OWNER_NAME] ||
+           !rules_name_otherwise(plan->settings->rules, NULL, source[OWNER_SCHEMA],
+                                 source[OWNER_NAME]) ||
+           sequence_feeds(plan, source, target[OWNER_SCHEMA], target[OWNER_NAME],
+                          target[OWNER_COLUMN]);
+}
+
+/* Whether a sequence that the source does not know of feeds a selected table. */
+static bool
+feeds_selected(struct plan *plan, const char *const *target)
+{
+    struct place owner = {target[OWNER_SCHEMA], target[OWNER_NAME]};
+    const char *only = db_only_schema(plan->db);
+    return *owner.name && (!only || same(target[SEQUENCE_SCHEMA], only)) &&
+           db_find_origin(plan->db, owner.schema, &owner) &&
+           is_selected_on_source(plan, owner.schema, owner.name);
 }
 
 /* By the column that it feeds, as the target's may have another name, or else by its name. */
@@ -21,9 +49,7 @@ source_of(struct sequence_setter *setter, const char *const *target)
         const char *const *source = setter->sources.rows[i];
         bool feeds = sequence_feeds(plan, source, target[OWNER_SCHEMA], target[OWNER_NAME],
                                     target[OWNER_COLUMN]);
-        bool has_name =
-            same(source[SEQUENCE_NAME], target[SEQUENCE_NAME]) &&
-            same(plan_schema_for(plan, source[SEQUENCE_SCHEMA]), target[SEQUENCE_SCHEMA]);
+        bool has_name = is_namesake(plan, source, target);
         if (feeds && has_name)
             return source;
         feeder = feeds && !feeder ? source : feeder;
@@ -81,12 +107,10 @@ postgresql_set_sequence(struct sequence_setter *setter, const char *const *targe
 {
     struct plan *plan = &setter->plan;
     const char *const *source = source_of(setter, target);
-    bool is_in_reach =
-        !plan->settings->target_schema || same(target[SEQUENCE_SCHEMA], plan_schema_for(plan, ""));
     if (!sequence_is_wanted(setter, source))
         return;
     if (source ? *source[OWNER_NAME] && !sequence_is_selected(plan, source)
-               : !is_in_reach || !*target[OWNER_NAME] || !sequence_is_selected(plan, target))
+               : !feeds_selected(plan, target))
         return;
     const char *quoted = plan_table(plan, target[SEQUENCE_SCHEMA], target[SEQUENCE_NAME]);
     bool has_catalog = PQserverVersion(db_pg(plan->db)->conn) >= 100000;

@@ -89,7 +89,8 @@ is_withheld(const struct decoder *decoder, const struct table *table)
 {
     struct snapshot_filter *filter = decoder->config.filter;
     const struct route *route = decoder->transaction.route;
-    if (WC_UNLIKELY(route) && table && route_is_echo(route, table->shape.utf8_schema))
+    if (WC_UNLIKELY(route) && table &&
+        route_is_echo(route, table->shape.utf8_schema, table->shape.utf8_name))
         return true;
     return WC_UNLIKELY(filter && decoder->transaction.lsn <= filter->until) && table &&
            filter->withholds(filter, table, &decoder->transaction);
