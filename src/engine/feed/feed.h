@@ -3,6 +3,7 @@
 
 #include "engine/checkpointer.h"
 #include "engine/source_type.h"
+#include "model/rules/rename.h"
 #include "source_position.h"
 
 /* What lasts from one session to the next. */
@@ -28,6 +29,7 @@ struct feed {
     bool failed;
     struct wc_error pins_failure; /* of feed_begin, which the next call reports */
     bool finds_unguarded_copy;
+    struct name_claims claims; /* of the tables that --rename has had in a stream */
 
     struct transaction transaction;
     bool open;

@@ -60,8 +60,9 @@ read_ties(struct db *db, const char *schema, const struct string_list *tables,
 {
     struct tying tying = {.pairs = pairs};
     for (size_t i = 0; i < tables->count; i++) {
-        char *name = db_table_for(db, schema, tables->items[i]);
-        *lookup_at_name(&tying.tables, schema, name) = tables->items[i];
+        struct place place = db_place_for(db, schema, tables->items[i]);
+        char *name = db_table_for(db, place.schema, place.name);
+        *lookup_at_name(&tying.tables, place.schema, name) = tables->items[i];
         free(name);
     }
     enum wc_status status = links_read(db, add_tie, &tying, err);
@@ -80,7 +81,7 @@ feed_read_ties(const struct feed *feed, const char *schema, const struct string_
     WC_TRY(open_target(feed, &db, err));
     enum wc_status status = db_act_as_replica(db, &is_replica, err);
     if (status == WC_OK && !is_replica && db_dialect(db)->checks_foreign_keys)
-        status = read_ties(db, db_schema_for(db, schema), tables, pairs, err);
+        status = read_ties(db, schema, tables, pairs, err);
     db_close(db);
     return status;
 }
@@ -94,7 +95,7 @@ feed_describe(const struct feed *feed, const char *schema, const char *name,
         return WC_OK;
     struct db *db;
     WC_TRY(open_target(feed, &db, err));
-    enum wc_status status = db_describe(db, db_schema_for(db, schema), name, out, err);
+    enum wc_status status = db_describe_for(db, schema, name, out, err);
     for (size_t i = 0; status == WC_OK && db_dialect(db)->uses_libpq && i < columns->count; i++) {
         int at = column_spelled(db_dialect(db), *out, columns->items[i]);
         if (at >= 0)

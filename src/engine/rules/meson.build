@@ -4,6 +4,7 @@ walcap_sources += files(
   'constraints.c',
   'copying.c',
   'memory.c',
+  'moves.c',
   'prepared.c',
   'source_limits.c',
   'stage.c',

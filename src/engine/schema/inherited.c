@@ -49,12 +49,11 @@ claim_copies(struct schema_sync *sync, const struct string_list *places, struct 
 
 /* is_loaded says that of the record. */
 static enum wc_status
-claim(struct schema_sync *sync, const char *schema, const char *name, bool is_loaded,
-      struct wc_error *err)
+claim(struct schema_sync *sync, struct place table, bool is_loaded, struct wc_error *err)
 {
     struct string_list places = {0};
-    enum wc_status status =
-        db_query(sync->target, COPIES_SQL, PG_PARAMS(schema, name), take_copy, &places, err);
+    enum wc_status status = db_query(sync->target, COPIES_SQL, PG_PARAMS(table.schema, table.name),
+                                     take_copy, &places, err);
     if (status == WC_OK && places.count > 0 && !is_loaded)
         status = sync_load_record(sync, err);
     if (status == WC_OK && places.count > 0)
@@ -70,7 +69,7 @@ sync_claim_before_drop(struct schema_sync *sync, const struct schema_item *item,
     if (item->kind != ITEM_PARENT && item->kind != ITEM_ATTACHMENT)
         return WC_OK;
     const struct schema_item *table = item->of->item;
-    return claim(sync, table->space, table->label, true, err);
+    return claim(sync, (struct place){table->space, table->label}, true, err);
 }
 
 enum wc_status
@@ -81,10 +80,10 @@ sync_claim_before_change(struct schema_sync *sync, const struct table_def *befor
     /* Any change of a table may be the time at which the target learns of a NO INHERIT. */
     if (!before || (after && after->ancestor_count > 0 && has_same_ancestors(before, after)))
         return WC_OK;
-    WC_TRY(claim(sync, db_schema_for(db, before->schema), before->name, false, err));
+    WC_TRY(claim(sync, db_place_for(db, before->schema, before->name), false, err));
     /* It may be one of its parents that is detached. */
     for (size_t i = 0; after && i + 1 < before->ancestor_count; i++)
-        WC_TRY(claim(sync, db_schema_for(db, before->ancestors[i].schema),
-                     before->ancestors[i].name, false, err));
+        WC_TRY(claim(sync, db_place_for(db, before->ancestors[i].schema, before->ancestors[i].name),
+                     false, err));
     return WC_OK;
 }

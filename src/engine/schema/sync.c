@@ -11,6 +11,7 @@
 #include "builds.h"
 #include "engine/route.h"
 #include "hidden.h"
+#include "model/rules/rules.h"
 #include "read.h"
 #include "state/node_number.h"
 
@@ -27,6 +28,7 @@ sync_release(struct schema_sync *sync)
     string_list_free(&sync->troubles);
     lookup_release(&sync->failed_builds, true);
     lookup_release(&sync->told, false);
+    lookup_release(&sync->homes, false);
     builds_discard(&sync->builds);
     *sync = (struct schema_sync){sync->settings, sync->node, sync->target, .mark = sync->mark};
 }
@@ -114,17 +116,6 @@ sync_is_native(const struct schema_sync *sync)
     return db_dialect(sync->target)->keeps_source_types;
 }
 
-static enum wc_status
-relocate(struct schema_sync *sync, struct wc_error *err)
-{
-    const char *schema = db_schema_for(sync->target, "");
-    char *quoted;
-    WC_TRY(db_query_value(sync->target, "SELECT quote_ident($1)", PG_PARAMS(schema), &quoted, err));
-    sync_relocate(sync->read, schema, quoted);
-    free(quoted);
-    return WC_OK;
-}
-
 enum wc_status
 sync_read_source(struct schema_sync *sync, const char *snapshot, struct wc_error *err)
 {
@@ -140,7 +131,11 @@ sync_read_source(struct schema_sync *sync, const char *snapshot, struct wc_error
     inventory_link(sync->read);
     sync_choose(sync->read, sync->settings);
     inventory_withhold(sync->read, is_native);
-    return is_native && sync->settings->target_schema ? relocate(sync, err) : WC_OK;
+    lookup_release(&sync->homes, false);
+    if (is_native &&
+        (sync->settings->target_schema || rules_have(sync->settings->rules, RULE_RENAME)))
+        sync_relocate(sync);
+    return WC_OK;
 }
 
 enum wc_status
