@@ -77,6 +77,7 @@ wf_external_parse(struct wc_bytes pointer)
     return (struct wf_external){
         .value_oid = wc_load_u32(pointer.ptr + 8),
         .toast_table = wc_load_u32(pointer.ptr + 12),
+        .size = wc_load_u32(pointer.ptr) - WF_VARLENA_HEADER_SIZE,
         .stored_size = stored_size,
         .compressed = stored_size + WF_VARLENA_HEADER_SIZE < wc_load_u32(pointer.ptr),
     };

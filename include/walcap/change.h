@@ -75,7 +75,8 @@ struct change {
 
     const struct wf_datum *old_row; /* NULL when the WAL has none */
     const struct wf_datum *new_row;
-    uint32_t old_oid; /* of each row, in a table WITH OIDS; else 0 */
+    const struct wf_datum *judged_row; /* for --where alone: its columns of the old row; or NULL */
+    uint32_t old_oid;                  /* of each row, in a table WITH OIDS; else 0 */
     uint32_t new_oid;
     struct wc_bytes prefix;  /* a message's prefix; for a commit, the part that its cursor is for */
     struct wc_bytes content; /* a message's content; a commit's cursor, or empty if that is lsn */

@@ -57,6 +57,7 @@ WC_MUST_CHECK enum wc_status wf_tuple_split(const struct wf_tuple *tuple,
 struct wf_external {
     uint32_t value_oid;
     uint32_t toast_table;
+    uint32_t size;        /* of the value, once it is expanded */
     uint32_t stored_size; /* of its chunks, joined */
     bool compressed;      /* the joined chunks are then the bytes of a WF_COMPRESSED datum */
 };

@@ -33,6 +33,7 @@ struct status {
 
     _Atomic uint64_t changes_read;      /* committed, captured and handed to the sink */
     _Atomic uint64_t changes_delivered; /* of those, written by the sink */
+    _Atomic uint64_t changes_filtered;  /* of those, left out by --where */
     _Atomic uint64_t open_transactions;
     _Atomic uint64_t retries;
     _Atomic uint64_t errors;

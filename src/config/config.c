@@ -104,13 +104,24 @@ cut_comment(char *value)
     }
 }
 
-static void
-entry_set_value(struct entry *entry, const char *written)
+static enum wc_status
+entry_set_value(struct entry *entry, const char *written, struct wc_error *err)
 {
     char *copy = wc_strdup(written);
-    cut_comment(copy);
-    entry->value = wc_strdup(text_unquote(text_trim(copy)));
+    if (!(entry->setting->traits & IS_SQL))
+        cut_comment(copy);
+    bool is_cut = strcmp(copy, written) != 0;
+    char *value = text_trim(copy);
+    char *unquoted = text_unquote(value);
+    bool is_in_doubt = is_cut && entry->setting->traits & HAS_FREE_TEXT && unquoted == value;
+    entry->value = is_in_doubt ? NULL : wc_strdup(unquoted);
     free(copy);
+    if (is_in_doubt)
+        return wc_fail(err, WC_USAGE,
+                       "a # or ; would cut %s short; put the whole value in quotes, or the comment "
+                       "on a line of its own",
+                       entry->setting->name);
+    return WC_OK;
 }
 
 static enum wc_status
@@ -187,7 +198,7 @@ add_entry(struct config *config, const char *section, const char *key, const cha
     if (read.setting == setting_find("node") && read.node != NO_SECTION)
         return wc_fail(err, WC_USAGE, "the section already names the node; remove this line");
 
-    entry_set_value(&read, value);
+    WC_TRY(entry_set_value(&read, value, err));
     config->entries = wc_realloc(config->entries, (config->count + 1) * sizeof read);
     struct entry *entry = &config->entries[config->count++];
     *entry = read;

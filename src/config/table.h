@@ -29,8 +29,11 @@ enum setting_trait {
     /* A SQL target notes it for its node, so that another command can start that node. */
     REMEMBERED = 32,
 
-    /* In a variable or the config file, a comma does not start another value. */
-    HAS_COMMAS = 64,
+    /* In a variable or the config file a comma starts no other value, nor # or ; a comment. */
+    IS_SQL = 64,
+
+    /* It may end in any text, so the config file refuses what may or may not be a comment. */
+    HAS_FREE_TEXT = 128,
 };
 
 /* The headings that help lists flags under, in their order. */

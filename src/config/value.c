@@ -243,7 +243,7 @@ enum wc_status
 setting_assign_items(struct settings *settings, const struct setting *setting, const char *text,
                      enum origin origin, struct wc_error *err)
 {
-    if (!(setting->traits & REPEATS) || setting->traits & HAS_COMMAS)
+    if (!(setting->traits & REPEATS) || setting->traits & IS_SQL)
         return setting_assign(settings, setting, text, origin, err);
 
     enum wc_status status = WC_OK;

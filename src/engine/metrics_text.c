@@ -29,7 +29,8 @@ static uint64_t
 undelivered(const struct status *status)
 {
     uint64_t read = status->changes_read;
-    return distance(status->changes_delivered, read) + status->changes_unapplied;
+    return distance(status->changes_delivered + status->changes_filtered, read) +
+           status->changes_unapplied;
 }
 
 static uint64_t
@@ -161,6 +162,8 @@ metrics_put(struct wc_buf *out, const struct settings *settings, const struct st
          "Changes written to the destination.", (double)delivered(status)},
         {"walcap_changes_undelivered", "replicator_mutations_unapplied",
          "Committed changes read and not yet written.", (double)undelivered(status)},
+        {"walcap_changes_filtered_total", NULL, "Changes that --where has left out.",
+         (double)status->changes_filtered},
         {"walcap_open_transactions", NULL, "Transactions whose end has not been read.",
          (double)status->open_transactions},
         {"walcap_retries_total", NULL, "Times that walcap connected again.",

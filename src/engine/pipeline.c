@@ -21,8 +21,9 @@ struct pipeline {
     size_t helper_count;
     struct worker own;
     struct batch *filling;
-    struct batch void_batch; /* in its place after a failure, when a worker may still have that */
-    bool carried;            /* for the format's join; only the thread that is writing uses it */
+    struct batch void_batch;  /* in its place after a failure, when a worker may still have that */
+    bool carried;             /* for the format's join; only the thread that is writing uses it */
+    struct wc_buf held_begin; /* likewise; see rules/brackets.h */
 
     pthread_mutex_t lock;
     pthread_cond_t work_waits;
@@ -49,19 +50,32 @@ job_at(const struct pipeline *pipeline, uint64_t number)
 }
 
 static enum wc_status
+write_output(struct pipeline *pipeline, const struct job *job, struct wc_buf *output,
+             struct wc_error *err)
+{
+    const struct pipeline_config *config = &pipeline->config;
+    if (output->len == 0)
+        return WC_OK;
+    if (config->choice.join)
+        config->choice.join(output, &pipeline->carried);
+    config->status->undelivered_time = job->batch.time;
+    return config->sink->write(config->sink, wc_buf_bytes(output), err);
+}
+
+static enum wc_status
 write_job(struct pipeline *pipeline, struct job *job, struct wc_error *err)
 {
     const struct pipeline_config *config = &pipeline->config;
-    if (job->output.len > 0) {
-        if (config->choice.join)
-            config->choice.join(&job->output, &pipeline->carried);
-        config->status->undelivered_time = job->batch.time;
-        WC_TRY(config->sink->write(config->sink, wc_buf_bytes(&job->output), err));
+    if (job->brackets.lead == LEAD_CHANGES)
+        WC_TRY(write_output(pipeline, job, &pipeline->held_begin, err));
+    brackets_hold(&job->brackets, &job->output, &pipeline->held_begin);
+    WC_TRY(write_output(pipeline, job, &job->output, err));
+    if (job->output.len > 0 || job->ruled.filtered > 0)
         config->status->active_ms = clock_ms();
-    }
     if (job->failed_lsn)
         return WC_OK;
-    config->status->changes_delivered += job->batch.changes;
+    config->status->changes_filtered += job->ruled.filtered;
+    config->status->changes_delivered += job->batch.changes - job->ruled.filtered;
     if (job->marked)
         config->reached_mark(config->context);
     return WC_OK;
@@ -85,9 +99,11 @@ write_finished_jobs(struct pipeline *pipeline)
         if (status == WC_OK && job->whole_lsn)
             pipeline->outcome.written_lsn = job->whole_lsn;
         if (status == WC_OK && !job->failed_lsn) {
+            pipeline->outcome.filtered += job->ruled.filtered;
             pipeline->written++;
         } else {
             pipeline->outcome.failed_lsn = status == WC_OK ? job->failed_lsn : 0;
+            pipeline->outcome.reload_oid = status == WC_OK ? job->ruled.reload_oid : 0;
             pipeline->failure = status == WC_OK ? job->failure : err;
             pipeline->stopping = true;
         }
@@ -279,6 +295,7 @@ pipeline_stop(struct pipeline *pipeline)
         wc_buf_free(&job->output);
     }
     worker_close(&pipeline->own);
+    wc_buf_free(&pipeline->held_begin);
     pthread_cond_destroy(&pipeline->job_written);
     pthread_cond_destroy(&pipeline->work_waits);
     pthread_mutex_destroy(&pipeline->lock);

@@ -107,6 +107,8 @@ bool pipeline_idle(struct pipeline *pipeline);
 struct pipeline_outcome {
     uint64_t written_lsn; /* of the last transaction written whole */
     uint64_t failed_lsn;  /* of the one that could not be formatted, or 0 */
+    uint32_t reload_oid;  /* of the table whose reload would get past that, or 0 */
+    uint64_t filtered;    /* changes that --where has left out */
 };
 
 struct pipeline_outcome pipeline_outcome(struct pipeline *pipeline);

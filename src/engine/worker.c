@@ -10,6 +10,7 @@ worker_open(struct worker *worker, const struct pipeline_config *config)
         .state = config->codec->open(config->encoding),
         .encoder = {.choice = config->choice, .printer = config->printer},
         .has_rules = config->choice.rules && config->choice.rules->count > 0,
+        .drops_brackets = brackets_are_dropped(&config->choice),
     };
     converter_open(&worker->converter, config->encoding);
     worker->encoder.converter = &worker->converter;
@@ -92,7 +93,10 @@ worker_format(struct worker *worker, struct job *job)
     size_t whole_len = 0;
     worker->encoder.printer.err = &job->failure;
     job->whole_lsn = job->failed_lsn = 0;
+    job->brackets = (struct brackets){0};
+    worker->rule_stage.outcome = (struct stage_outcome){0};
     while (packed.len > 0) {
+        size_t start = job->output.len;
         if (format_next(worker, &packed, &change, job) != WC_OK) {
             const struct shape *shape = NULL;
             for (size_t i = 0; i < change.shape_count; i++)
@@ -100,11 +104,15 @@ worker_format(struct worker *worker, struct job *job)
             change_fail(&change.transaction, shape, &job->failure);
             job->failed_lsn = change.transaction.lsn;
             job->output.len = whole_len;
-            return;
+            job->brackets.lead = whole_len > 0 ? job->brackets.lead : LEAD_NOTHING;
+            break;
         }
+        if (WC_UNLIKELY(worker->drops_brackets))
+            brackets_note(&job->brackets, &change, &job->output, start);
         if (change.op == CHANGE_COMMIT || change.transaction.xid == 0) {
             whole_len = job->output.len;
             job->whole_lsn = change.transaction.lsn;
         }
     }
+    job->ruled = worker->rule_stage.outcome;
 }

@@ -1,6 +1,7 @@
 #ifndef WALCAP_ENGINE_WORKER_H
 #define WALCAP_ENGINE_WORKER_H
 
+#include "engine/rules/brackets.h"
 #include "engine/rules/stage.h"
 #include "pipeline.h"
 
@@ -23,6 +24,8 @@ struct job {
     uint64_t whole_lsn;   /* of the last transaction that ends in it, or 0 */
     uint64_t failed_lsn;  /* output then ends before that transaction */
     struct wc_error failure;
+    struct stage_outcome ruled;
+    struct brackets brackets;
 };
 
 /* One thread's means of turning a batch into output. */
@@ -32,6 +35,7 @@ struct worker {
     struct encoder encoder;
     struct converter converter;
     bool has_rules;
+    bool drops_brackets;
     struct rule_stage rule_stage;
     struct wc_buf spare_outputs; /* a stack of struct wc_buf */
 };

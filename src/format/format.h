@@ -33,6 +33,8 @@ struct format {
 
     bool says_cascades; /* it takes CHANGE_CASCADED */
 
+    bool lists_unchanged; /* a row says which TOASTed values it lacks, even that of an insert */
+
     bool truncates_parents; /* a truncate names partitioned tables too, which hold no rows */
 
     /* Only a row brings a begin, and not a message, as in test_decoding of old versions. */
@@ -51,6 +53,7 @@ struct format {
     bool finds_by_key;
     bool skips_reloaded_rows; /* it gets the truncate of a reload, and not the rows after it */
     bool shows_details;       /* it needs each column's details */
+    bool marks_last_of_copy;  /* it needs CHANGE_LAST_OF_COPY, even if that costs a second read */
     bool shows_previous_lsn;  /* it needs previous_lsn, which must then outlast a restart */
 
     /* Refuses options that make no sense, and fits the marks to them. May be NULL. */
@@ -74,6 +77,7 @@ struct format_choice {
     bool as_messages; /* for a broker: put then calls message_put, and converts nothing itself */
     const struct rules *rules; /* may be NULL */
     bool renames;              /* by those; a SQL target does that itself */
+    bool can_reload;           /* the source reloads a table for which the rules lack a value */
     const char *topic_prefix;
     const char *database; /* the source's name, in UTF-8 */
 

@@ -4,6 +4,9 @@ fuzz_names = ['record', 'tuple', 'datum']
 # Formats
 fuzz_names += 'debezium_value'
 
+# Rules
+fuzz_names += 'condition'
+
 # Logical slots
 fuzz_names += 'pgoutput'
 

@@ -8,7 +8,7 @@ import pytest
 
 from lib import ROOT
 
-SECTIONS = ["drain", "pages", "latency", "memory", "growth", "idle", "tables", "churn"]
+SECTIONS = ["drain", "pages", "rules", "latency", "memory", "growth", "idle", "tables", "churn"]
 
 
 @pytest.mark.short

@@ -144,6 +144,7 @@ class Backlog:
         admin = self.cluster.admin
         self._drop_slot(self.walcap.slot)
         admin.rows("SELECT pg_copy_physical_replication_slot('physical', %s)", self.walcap.slot)
+        admin.sql("DROP TABLE IF EXISTS bus_push_position")  # with the rules of an earlier run
         admin.script(self._first_state)
 
     def warm_up(self, extent: Extent) -> None:

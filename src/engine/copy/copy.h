@@ -14,6 +14,7 @@ struct copy_table {
     uint64_t rows;        /* likewise */
     size_t shards;        /* into how many ranges the view can read it at once; at least 1 */
     bool is_view;         /* a materialized one */
+    bool is_filtered;     /* so it may give no row, whatever its size */
     bool has_new_rules;   /* so the rows that the destination has of it are void */
     struct table *shaped; /* prepared for the format, if the view has an encoding; else NULL */
     void *own;            /* the view's */

@@ -13,7 +13,13 @@
 #include "pass.h"
 #include "state/resync_marks.h"
 
-enum { TABLE = 't', EXCLUDED_TABLE = 'x', SCHEMA_FILTER = 's', TABLE_FILTER = 'f', EXCLUSION = 'e' };
+enum {
+    TABLE = 't',
+    EXCLUDED_TABLE = 'x',
+    SCHEMA_FILTER = 's',
+    TABLE_FILTER = 'f',
+    EXCLUSION = 'e'
+};
 
 static void
 put_flag(struct wc_buf *out, char kind, const char *value)
@@ -390,6 +396,18 @@ forget_the_deselected(const struct pass *pass)
     }
 }
 
+/* A stream cannot get past the change for which a table was marked, even if the table is gone. */
+static void
+unfinish_the_marked(const struct copy_job *job)
+{
+    for (size_t i = 0; i < job->marked.count && job->sink; i++) {
+        const struct table_def nameless = {
+            .schema = "", .name = "", .oid = (uint32_t)strtoul(job->marked.items[i], NULL, 10)};
+        struct copy_entry *entry = copy_record_by_oid(job->record, nameless.oid);
+        (entry ? entry : copy_record_enter(job->record, NULL, &nameless))->done = false;
+    }
+}
+
 static enum wc_status
 choose_works(struct pass *pass, const struct settings *before, struct wc_error *err)
 {
@@ -400,6 +418,7 @@ choose_works(struct pass *pass, const struct settings *before, struct wc_error *
     pass->works = wc_alloc((view->table_count + 1) * sizeof *pass->works);
     for (size_t i = 0; i < view->table_count; i++)
         consider(pass, &view->tables[i], before);
+    unfinish_the_marked(pass->job);
     return view->describe ? pass_add_relatives(pass, err) : WC_OK;
 }
 

@@ -16,6 +16,7 @@ struct streaming {
     struct pipeline *pipeline;
     struct transaction transaction;
     bool any_row;
+    size_t last_with_rows; /* among the works */
 
     struct work *work;
     const struct shape *shapes[2]; /* none, and the table's */
@@ -122,13 +123,33 @@ take_lines(void *context, struct wc_bytes lines, struct wc_error *err)
     return pass_tick(streaming->pass, err);
 }
 
-static bool
-rows_follow(const struct pass *pass, const struct work *work)
+static enum wc_status
+notice_lines(void *context, struct wc_bytes lines, struct wc_error *err)
 {
-    for (work++; work < pass->works + pass->count; work++)
-        if (work->table->bytes > 0)
-            return true;
-    return false;
+    struct streaming *streaming = context;
+    streaming->any_row |= lines.len > 0;
+    return pass_tick(streaming->pass, err);
+}
+
+/* Only reading a table tells whether --where leaves it a row. */
+static enum wc_status
+find_last_with_rows(struct pass *pass, size_t *last, struct wc_error *err)
+{
+    for (*last = WC_MAX(pass->count, 1) - 1; *last > 0; --*last) {
+        const struct copy_table *table = pass->works[*last].table;
+        struct streaming trial = {.pass = pass};
+        if (table->bytes == 0)
+            continue;
+        if (!table->is_filtered || !pass->job->choice->format->marks_last_of_copy)
+            break;
+        enum wc_status status =
+            pass->view->read(pass->view, 0, table, 0, 1, notice_lines, &trial, err);
+        if (status != WC_OK && status != WC_NEW_SNAPSHOT)
+            return wc_context(err, "copying %s", pass->works[*last].name);
+        if (trial.any_row || status != WC_OK)
+            break;
+    }
+    return WC_OK;
 }
 
 static enum wc_status
@@ -146,8 +167,8 @@ stream_table(struct streaming *streaming, struct wc_error *err)
         return work->outdated ? WC_OK : status;
     if (!streaming->begun)
         WC_TRY(begin_table(streaming, err));
-    WC_TRY(put_last_line(streaming,
-                         CHANGE_LAST_OF_TABLE | (rows_follow(pass, work) ? 0 : CHANGE_LAST_OF_COPY),
+    bool rows_follow = work < pass->works + streaming->last_with_rows;
+    WC_TRY(put_last_line(streaming, CHANGE_LAST_OF_TABLE | (rows_follow ? 0 : CHANGE_LAST_OF_COPY),
                          err));
     WC_TRY(put_commit(streaming, err));
     WC_TRY(packer_sync(streaming->pipeline, job->sink, &unused, err));
@@ -248,6 +269,7 @@ pass_stream(struct pass *pass, struct wc_error *err)
     const struct copy_job *job = pass->job;
     struct streaming streaming = {.pass = pass, .transaction = transaction_of(pass->view)};
     const struct encoding *encoding = pass->view->encoding;
+    WC_TRY(find_last_with_rows(pass, &streaming.last_with_rows, err));
     WC_TRY(packer_start(job->settings, job->status, job->choice,
                         encoding ? encoding : packer_encoding(), job->sink, &streaming.pipeline,
                         err));

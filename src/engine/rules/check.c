@@ -90,6 +90,9 @@ take_relation(void *context, const struct row *relation)
         return;
     const struct table *table = shapes_get(self->shapes, relation);
     take_table(self, &table->shape, table->captured);
+    self->settings->rules->needs_pages |=
+        table->captured && relation_holds_rows(relation) &&
+        ruling_needs_pages(table->shape.ruling, &table->shape.def);
 }
 
 enum wc_status
@@ -149,6 +152,27 @@ check_described(const struct settings *settings, struct db *source, struct wc_er
     return refuse_unmatched(settings->rules, err);
 }
 
+/* A standby does not know its primary's setting. */
+static enum wc_status
+refuse_without_images(const struct settings *settings, struct db *source, struct wc_error *err)
+{
+    char *is_off = NULL;
+    if (settings->rules->needs_pages && settings->source_traits.can_recopy &&
+        !settings->source_traits.is_watched)
+        WC_TRY(db_query_value(source,
+                              "SELECT 1 WHERE current_setting('full_page_writes') = 'off' AND NOT "
+                              "pg_is_in_recovery()",
+                              NULL, &is_off, err));
+    if (!is_off)
+        return WC_OK;
+    free(is_off);
+    return wc_fail(
+        err, WC_FAILED,
+        "for --where on a column outside the key, rows are read from page images, which "
+        "the WAL lacks with full_page_writes off; give the table REPLICA IDENTITY FULL, "
+        "or run: ALTER SYSTEM SET full_page_writes = on; SELECT pg_reload_conf(); CHECKPOINT");
+}
+
 enum wc_status
 rules_check(const struct settings *settings, struct wc_error *err)
 {
@@ -158,6 +182,8 @@ rules_check(const struct settings *settings, struct wc_error *err)
     WC_TRY(db_open("source", settings->source, settings, &source, err));
     enum wc_status status = db_dialect(source)->has_wal ? check_postgresql(settings, err)
                                                         : check_described(settings, source, err);
+    if (status == WC_OK)
+        status = refuse_without_images(settings, source, err);
     db_close(source);
     return status;
 }

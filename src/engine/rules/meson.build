@@ -1,4 +1,5 @@
 walcap_sources += files(
+  'brackets.c',
   'check.c',
   'memory.c',
   'stage.c',

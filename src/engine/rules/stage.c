@@ -12,12 +12,14 @@ rule_stage_release(struct rule_stage *stage)
     wc_buf_free(&stage->completed);
 }
 
-/* An update without rows makes a SQL target resync the table. No other destination can. */
+/* An update without rows makes a SQL target resync the table. For a stream its source must. */
 static enum wc_status
-ask_for_resync(struct encoder *encoder, struct change change, const char *why, struct wc_buf *out)
+ask_for_resync(struct rule_stage *stage, struct encoder *encoder, struct change change,
+               const char *why, struct wc_buf *out)
 {
     const struct format *format = encoder->choice.format;
     if (!format->finds_by_key) {
+        stage->outcome.reload_oid = encoder->choice.can_reload ? change.shapes[0]->def.oid : 0;
         wc_fail(encoder->printer.err, WC_FAILED, "%s", why);
         return remedy_recopy(encoder->printer.err, "to deliver its rows anew",
                              change.shapes[0]->pattern);
@@ -30,8 +32,8 @@ ask_for_resync(struct encoder *encoder, struct change change, const char *why, s
 }
 
 static enum wc_status
-put_schema(struct encoder *encoder, const struct change *given, struct change change,
-           struct wc_buf *out)
+put_schema(struct rule_stage *stage, struct encoder *encoder, const struct change *given,
+           struct change change, struct wc_buf *out)
 {
     const struct format *format = encoder->choice.format;
     const struct shape *before = given->shapes[0], *after = given->shapes[1];
@@ -47,7 +49,7 @@ put_schema(struct encoder *encoder, const struct change *given, struct change ch
     if (!is_hidden)
         WC_TRY(format->put(encoder, &change, out));
     change.shapes++;
-    return voids ? ask_for_resync(encoder, change,
+    return voids ? ask_for_resync(stage, encoder, change,
                                   "its DDL has changed what --exclude-column, --mask or --where "
                                   "make of its earlier rows",
                                   out)
@@ -58,6 +60,8 @@ put_schema(struct encoder *encoder, const struct change *given, struct change ch
 static const struct wf_datum *
 row_before(const struct ruling *ruling, const struct change *change)
 {
+    if (change->judged_row)
+        return change->judged_row;
     if (change->old_row && change->flags & CHANGE_OLD_IS_WHOLE)
         return change->old_row;
     if (!ruling->filters_on_key)
@@ -84,12 +88,12 @@ complete_row(struct rule_stage *stage, const struct ruling *ruling, struct chang
     return is_whole;
 }
 
-/* The key of a delete is the one that the row had. */
-static void
+/* The key of a delete is the one that the row had. False if a value of that is not known. */
+static bool
 make_delete(struct rule_stage *stage, const struct shape *shape, struct change *change)
 {
     const struct table_def *def = &shape->def;
-    if (!change->old_row) {
+    if (!change->old_row && def->key_count > 0) {
         size_t size = def->column_count * sizeof *change->new_row;
         struct wf_datum *key = memset(wc_buf_reserve(&stage->completed, size), 0, size);
         for (size_t k = 0; k < def->key_count; k++)
@@ -98,12 +102,25 @@ make_delete(struct rule_stage *stage, const struct shape *shape, struct change *
     }
     change->op = CHANGE_DELETE;
     change->new_row = NULL;
+    bool is_whole = true;
+    for (size_t k = 0; k < def->key_count; k++)
+        is_whole &= change->old_row[def->key[k]].form != WF_EXTERNAL ||
+                    shape->ruling->columns[def->key[k]].hiding > MASKED_BY_HASH;
+    return is_whole;
+}
+
+/* A plugin's format has no reloads, and passes on such a row as a publication would. */
+static bool
+takes_partial_rows(const struct format_choice *choice)
+{
+    return choice->format->follows_plugin ||
+           (choice->format->lists_unchanged && !choice->can_reload);
 }
 
 /* An update that moves its row across the condition becomes an insert or a delete. */
 static enum wc_status
-filter_row(struct rule_stage *stage, const struct shape *shape, struct change *change,
-           enum row_verdict *verdict, struct wc_error *err)
+filter_row(struct rule_stage *stage, const struct format_choice *choice, const struct shape *shape,
+           struct change *change, enum row_verdict *verdict, struct wc_error *err)
 {
     const struct ruling *ruling = shape->ruling;
     enum row_verdict was = ROW_OUT, is = ROW_OUT;
@@ -111,7 +128,9 @@ filter_row(struct rule_stage *stage, const struct shape *shape, struct change *c
     if (change->new_row)
         WC_TRY(
             ruler_judge(&stage->ruler, ruling, shape, change->new_row, change->old_row, &is, err));
-    if (change->op != CHANGE_INSERT && before)
+    if (change->op == CHANGE_UPDATE && before && before == change->new_row)
+        was = is;
+    else if (change->op != CHANGE_INSERT && before)
         WC_TRY(ruler_judge(&stage->ruler, ruling, shape, before, NULL, &was, err));
     else if (change->op != CHANGE_INSERT)
         was = ROW_UNKNOWN;
@@ -122,10 +141,12 @@ filter_row(struct rule_stage *stage, const struct shape *shape, struct change *c
         was = ROW_IN;
 
     *verdict = was == ROW_UNKNOWN || is == ROW_UNKNOWN ? ROW_UNKNOWN : WC_MAX(was, is);
-    if (*verdict == ROW_IN && is == ROW_OUT)
-        make_delete(stage, shape, change);
-    else if (*verdict == ROW_IN && was == ROW_OUT && change->op == CHANGE_UPDATE &&
-             !complete_row(stage, ruling, change))
+    if (*verdict != ROW_IN || was == is || !change->new_row)
+        return WC_OK;
+    bool is_whole = is == ROW_OUT
+                        ? make_delete(stage, shape, change)
+                        : change->op == CHANGE_INSERT || complete_row(stage, ruling, change);
+    if (!is_whole && !takes_partial_rows(choice))
         *verdict = ROW_UNKNOWN;
     return WC_OK;
 }
@@ -142,14 +163,17 @@ put_row(struct rule_stage *stage, struct encoder *encoder, const struct shape *s
     stage->ruler.converter = encoder->converter;
     stage->ruler.printer = &encoder->printer;
     if (ruling->filter_count > 0)
-        WC_TRY(filter_row(stage, shape, &change, &verdict, err));
-    if (verdict == ROW_OUT)
+        WC_TRY(filter_row(stage, &encoder->choice, shape, &change, &verdict, err));
+    if (verdict == ROW_OUT) {
+        stage->outcome.filtered++;
         return WC_OK;
+    }
     if (verdict == ROW_UNKNOWN)
-        return ask_for_resync(encoder, change,
+        return ask_for_resync(stage, encoder, change,
                               "--where needs a value that the source does not repeat, as it would "
-                              "under REPLICA IDENTITY FULL",
+                              "under REPLICA IDENTITY FULL at wal_level=logical",
                               out);
+    change.judged_row = NULL;
     if (change.old_row)
         WC_TRY(ruler_mask(&stage->ruler, ruling, shape, 0, &change.old_row, err));
     if (change.new_row)
@@ -172,7 +196,7 @@ rule_stage_put(struct rule_stage *stage, struct encoder *encoder, const struct c
     struct change ruled = *change;
     ruled.shapes = shapes;
     if (change->op == CHANGE_SCHEMA)
-        return put_schema(encoder, change, ruled, out);
+        return put_schema(stage, encoder, change, ruled, out);
     if (change->op <= CHANGE_DELETE && change->shapes[0]->ruling)
         return put_row(stage, encoder, change->shapes[0], ruled, out);
     return encoder->choice.format->put(encoder, &ruled, out);

@@ -5,8 +5,14 @@
 #include "format/format.h"
 #include "model/rules/ruler.h"
 
+struct stage_outcome {
+    uint64_t filtered;   /* changes that --where has left out */
+    uint32_t reload_oid; /* after a failure, the table whose reload would get past it; or 0 */
+};
+
 /* Zero it. */
 struct rule_stage {
+    struct stage_outcome outcome; /* since the caller last zeroed it */
     struct ruler ruler;
     struct wc_buf shapes;
     struct wc_buf completed; /* a row */

@@ -100,6 +100,7 @@ add_table(struct ruled_view *self, const struct copy_table *given, struct wc_err
     *table = *given;
     table->own = own;
     table->def = ruling_define(own->ruling, given->def);
+    table->is_filtered = own->ruling && own->ruling->filter_count > 0;
     table->has_new_rules = rules->former && rules_differ_for(rules->former, rules, given->def);
     if (given->shaped && given->shaped->shape.ruled)
         table->shaped = (struct table *)given->shaped->shape.ruled;

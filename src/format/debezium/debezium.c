@@ -390,6 +390,7 @@ const struct format debezium_format = {
     .makes_messages = true,
     .follows_plugin = true,
     .shows_details = true,
+    .marks_last_of_copy = true,
     .shows_previous_lsn = true,
     .check = debezium_check,
     .prepare = debezium_prepare,

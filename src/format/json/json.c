@@ -11,6 +11,7 @@ const struct format json_format = {
     .name = "json",
     .marks = {"{\"op\":\"begin\"", "{\"op\":\"commit\"", "{\"op\":\"message\",\"lsn\""},
     .makes_messages = true,
+    .lists_unchanged = true,
     .says_cascades = true,
     .prepare = json_prepare,
     .put = put,

@@ -12,6 +12,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/printable.h"
+
 struct parser {
     const char *at;
     struct condition *out;
@@ -21,6 +23,12 @@ struct parser {
 };
 
 static const char *const KEYWORDS[] = {"and", "or", "not", "in", "is", "null", "true", "false"};
+
+/* PostgreSQL calls these, even where a table has a column of that name. */
+static const char *const FUNCTIONS[] = {
+    "user",         "current_user",      "current_role",   "session_user",
+    "system_user",  "current_catalog",   "current_schema", "current_date",
+    "current_time", "current_timestamp", "localtime",      "localtimestamp"};
 
 static enum wc_status
 expected(const struct parser *self, const char *what)
@@ -141,6 +149,11 @@ take_name(struct parser *self, struct wc_buf *name)
     for (size_t i = 0; i < ARRAY_LEN(KEYWORDS); i++)
         if (starts_with(self->at, KEYWORDS[i]))
             return expected(self, "a column");
+    for (size_t i = 0; i < ARRAY_LEN(FUNCTIONS); i++)
+        if (starts_with(self->at, FUNCTIONS[i]))
+            return wc_fail(self->err, WC_USAGE,
+                           "%1$s is a function in SQL; for a column of that name, write \"%1$s\"",
+                           FUNCTIONS[i]);
     for (const char *at = self->at; is_in_word(*at) && !isdigit((unsigned char)*self->at); at++)
         wc_buf_putc(name, (char)tolower((unsigned char)*at));
     if (name->len == 0)
@@ -248,6 +261,7 @@ take_test(struct parser *self)
     bool negated = false;
     WC_TRY(is_at_literal(self) ? take_reversed(self, &term)
                                : take_comparison(self, &term, &negated));
+    self->out->compared |= (uint64_t)(term.kind == TERM_COMPARES) << term.column;
     if (negated)
         add_term(self, (struct term){TERM_NOT, .size = 2});
     add_term(self, term);
@@ -291,6 +305,9 @@ condition_parse(const char *text, struct condition **out, struct wc_error *err)
     if (strlen(text) > CONDITION_MOST_BYTES)
         return wc_fail(err, WC_USAGE, "it is longer than %d bytes; shorten it",
                        CONDITION_MOST_BYTES);
+    if (!printable_is_utf8(wc_bytes_of(text)))
+        return wc_fail(err, WC_USAGE,
+                       "it is not UTF-8; write it in that, whatever the source's encoding");
     struct parser self = {text, wc_alloc(sizeof *self.out), .err = err};
     advance(&self, 0);
     enum wc_status status = take_chain(&self, TERM_OR, 0);

@@ -34,7 +34,15 @@ struct condition {
     struct term *terms;
     struct literal *literals;
     size_t literal_count;
+    uint64_t compared; /* a bit for each column */
 };
+
+/* False for a column of which it asks only whether it is NULL. */
+static inline bool
+condition_compares(const struct condition *condition, size_t column)
+{
+    return condition->compared >> column & 1;
+}
 
 /* WC_USAGE for text that is no such condition, or is past a limit. */
 WC_MUST_CHECK enum wc_status condition_parse(const char *text, struct condition **out,
@@ -58,7 +66,8 @@ enum row_verdict { ROW_OUT, ROW_IN, ROW_UNKNOWN };
 
 /*
  * values has one for each of the condition's columns: WF_TEXT in UTF-8, WF_NULL, or WF_EXTERNAL for
- * one that is not NULL and not known. As in SQL, a row for which the condition is NULL is out.
+ * one that is not NULL and not known. The length of that one is its size in the source's encoding,
+ * or 0. As in SQL, a row for which the condition is NULL is out.
  */
 enum row_verdict condition_judge(const struct bound_condition *bound,
                                  const struct wf_datum *values);

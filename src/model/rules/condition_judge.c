@@ -1,5 +1,6 @@
 /* Judges rows by a condition, from the text of their values. */
 #include <ctype.h>
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,8 @@
 
 /* What a column's values are compared as. */
 enum measure { BY_NOTHING, BY_DECIMAL, BY_FLOAT, BY_MOMENT, BY_BYTES, BY_UNPADDED_BYTES };
+
+enum { DAY = 86400, WIDEST_OFFSET = 16 * 3600 - 1 };
 
 /* Values are ordered by rank first: -2 and 2 for the infinities, 3 for NaN, or a decimal's sign. */
 struct measured {
@@ -78,8 +81,9 @@ measure_float(struct wc_bytes text, struct measured *out)
     if (text.len == 0 || text.len >= sizeof copy)
         return false;
     *(char *)mempcpy(copy, text.ptr, text.len) = '\0';
+    errno = 0;
     out->real = strtod(copy, &end);
-    return !*end && isfinite(out->real);
+    return !*end && isfinite(out->real) && (errno != ERANGE || fpclassify(out->real) != FP_ZERO);
 }
 
 /* -1 unless it has from least to most digits. */
@@ -103,7 +107,7 @@ take_clock(struct wc_bytes *text)
     int minutes = take_byte(text, ':') ? take_number(text, 2, 2) : 0;
     int seconds = take_byte(text, ':') ? take_number(text, 2, 2) : 0;
     int total = (hours * 60 + minutes) * 60 + seconds;
-    return hours < 0 || minutes < 0 || minutes > 59 || seconds < 0 || seconds > 59 || total > 86400
+    return hours < 0 || minutes < 0 || minutes > 59 || seconds < 0 || seconds > 59 || total > DAY
                ? -1
                : total;
 }
@@ -133,15 +137,21 @@ measure_moment(struct wc_bytes text, struct measured *out)
         return 0;
     if (parts && !take_byte(&text, ' ') && !take_byte(&text, 'T'))
         return text.len == 0 ? parts : 0;
+    size_t left = text.len;
     int clock = text.len > 2 && text.ptr[2] == ':' ? take_clock(&text) : -1;
-    struct wc_bytes fraction = take_byte(&text, '.') ? take_digits(&text) : (struct wc_bytes){0};
+
+    /* PostgreSQL reads 12:30.5 as minutes and seconds. */
+    bool has_fraction = left - text.len == strlen("HH:MM:SS") && take_byte(&text, '.');
+    struct wc_bytes fraction = has_fraction ? take_digits(&text) : (struct wc_bytes){0};
+    if (has_fraction && (fraction.len == 0 || fraction.len > 6 || clock == DAY))
+        return 0;
     for (size_t i = 0; i < 6; i++)
         out->micros = out->micros * 10 + (i < fraction.len ? fraction.ptr[i] - '0' : 0);
     int sign = take_byte(&text, '+') ? 1 : take_byte(&text, '-') ? -1 : 0;
     int offset = sign ? take_clock(&text) : 0;
     parts |= HAS_TIME | (sign || take_byte(&text, 'Z') ? HAS_ZONE : 0);
     out->seconds += clock - sign * offset;
-    return clock < 0 || offset < 0 || fraction.len > 6 || text.len > 0 ? 0 : parts;
+    return clock < 0 || offset < 0 || offset > WIDEST_OFFSET || text.len > 0 ? 0 : parts;
 }
 
 static bool
@@ -236,6 +246,27 @@ is_canonical_uuid(const char *text)
     return is;
 }
 
+/* PostgreSQL reads a text in quotes as the column's own type, and a bare number as a wider one. */
+static bool
+is_integer_of(enum type_family family, const char *text)
+{
+    char *end;
+    errno = 0;
+    long long number = strtoll(text, &end, 10);
+    long long most = family == FAMILY_INT2   ? INT16_MAX
+                     : family == FAMILY_INT4 ? INT32_MAX
+                                             : INT64_MAX;
+    return !*end && errno == 0 && number <= most && number >= -most - 1;
+}
+
+/* In seconds from 1970: 4714-11-24 BC, and the first day after the type's last year. */
+static bool
+is_in_range(enum type_family family, int64_t seconds)
+{
+    return seconds >= -210866803200 &&
+           seconds < (family == FAMILY_DATE ? 185331706992000 + DAY : 9224318016000);
+}
+
 /* How the literal must be written for that column, or NULL if it is. */
 static const char *
 find_fault(const struct column_def *column, const struct literal *literal, struct measured *out)
@@ -245,12 +276,16 @@ find_fault(const struct column_def *column, const struct literal *literal, struc
     bool is_read = measure_text(measure, text, out);
     if (column->family == FAMILY_BOOL)
         return literal->kind == LITERAL_TRUTH ? NULL : "TRUE or FALSE";
+    if (measure == BY_DECIMAL && column->family != FAMILY_NUMERIC &&
+        literal->kind == LITERAL_STRING && !is_integer_of(column->family, literal->text))
+        return "a number without quotes";
     if (measure == BY_DECIMAL || measure == BY_FLOAT)
         return is_read && literal->kind != LITERAL_TRUTH ? NULL : "a number such as 7 or -1.5";
 
     bool fits = is_read && literal->kind == LITERAL_STRING;
     bool is_endless = fits && out->rank != 0;
     unsigned parts = fits && measure == BY_MOMENT ? measure_moment(text, &(struct measured){0}) : 0;
+    parts = is_in_range(column->family, out->seconds) ? parts : 0;
     switch (column->family) {
     case FAMILY_DATE:
         return is_endless || parts == HAS_DATE ? NULL : "a date such as '2024-01-31'";
@@ -350,6 +385,27 @@ struct truths {
     enum truth most;
 };
 
+/* In every server encoding ASCII keeps its size, and any other character has 1 to 4 bytes. */
+static bool
+may_have_size(struct wc_bytes text, size_t size)
+{
+    bool is_ascii = true;
+    for (size_t i = 0; i < text.len; i++)
+        is_ascii &= text.ptr[i] < 0x80;
+    return is_ascii ? text.len == size : text.len <= 4 * size && size <= 4 * text.len;
+}
+
+/* A TOASTed text is long, as a rule, and so its size alone shows that it equals no literal. */
+static struct truths
+judge_unknown(const struct bound_condition *bound, const struct term *term, size_t size)
+{
+    bool may_equal = size == 0 || bound->measures[term->column] != BY_BYTES;
+    for (size_t i = 0; i < term->literal_count && !may_equal; i++)
+        may_equal = may_have_size(bound->literals[term->first_literal + i].whole, size);
+    enum truth unequal = term->orders & ORDER_SAME ? IS_FALSE : IS_TRUE;
+    return may_equal ? (struct truths){IS_FALSE, IS_TRUE} : (struct truths){unequal, unequal};
+}
+
 static struct truths
 judge_test(const struct bound_condition *bound, const struct term *term, struct wf_datum value)
 {
@@ -359,8 +415,9 @@ judge_test(const struct bound_condition *bound, const struct term *term, struct 
         const struct measured *literals = bound->literals + term->first_literal;
         if (value.form == WF_NULL)
             return (struct truths){IS_NULL, IS_NULL};
-        if (value.form != WF_TEXT ||
-            !measure_text(bound->measures[term->column], value.bytes, &measured))
+        if (value.form != WF_TEXT)
+            return judge_unknown(bound, term, value.bytes.len);
+        if (!measure_text(bound->measures[term->column], value.bytes, &measured))
             return (struct truths){IS_FALSE, IS_TRUE};
         holds = term->literal_count > 1
                     ? bsearch(&measured, literals, term->literal_count, sizeof measured,

@@ -60,7 +60,8 @@ judge_by(struct ruler *ruler, const struct row_filter *filter, const struct shap
          const struct wf_datum *const rows[2], enum row_verdict *out, struct wc_error *err)
 {
     struct wf_datum values[CONDITION_MOST_COLUMNS];
-    size_t count = filter->rule->condition->columns.count;
+    const struct condition *condition = filter->rule->condition;
+    size_t count = condition->columns.count;
     ruler->text.len = 0;
     for (size_t i = 0; i < count; i++) {
         size_t place = filter->places[i], start = ruler->text.len;
@@ -70,17 +71,21 @@ judge_by(struct ruler *ruler, const struct row_filter *filter, const struct shap
         values[i].form = is_null(shape, place, value) ? WF_NULL
                          : value.form == WF_EXTERNAL  ? WF_EXTERNAL
                                                       : WF_TEXT;
-        if (values[i].form == WF_TEXT) {
+        if (values[i].form == WF_TEXT && condition_compares(condition, i)) {
             WC_TRY(put_text(ruler, shape, place, value, err));
             WC_TRY(convert(ruler, start, err));
         }
-        values[i].bytes.len = ruler->text.len - start;
+        values[i].bytes.len = value.form == WF_EXTERNAL && value.bytes.len > 0
+                                  ? wf_external_parse(value.bytes).size
+                                  : ruler->text.len - start;
     }
 
     /* The text moves as it grows. */
     const uint8_t *at = wc_buf_reserve(&ruler->text, 1) - ruler->text.len;
-    for (size_t i = 0; i < count; at += values[i++].bytes.len)
+    for (size_t i = 0; i < count; i++) {
         values[i].bytes.ptr = at;
+        at += values[i].form == WF_TEXT ? values[i].bytes.len : 0;
+    }
     *out = condition_judge(filter->bound, values);
     return WC_OK;
 }

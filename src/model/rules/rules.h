@@ -41,6 +41,8 @@ struct rules {
     bool is_recalled;
     struct rules *former; /* those that the destination's rows are under, if they differ */
 
+    bool needs_pages; /* set by engine/rules/check.c: the log has too little for a filter */
+
     /* For engine/rules/memory.c. */
     bool is_checked;
     char *source_id; /* NULL until they are stored */

@@ -185,6 +185,25 @@ add_filter(const struct matcher *self, struct ruling *ruling)
     }
 }
 
+void
+ruling_refuse_collation(struct ruling *ruling, size_t place)
+{
+    for (size_t i = 0; ruling && i < ruling->filter_count; i++) {
+        const struct row_filter *filter = &ruling->filters[i];
+        const struct condition *condition = filter->rule->condition;
+        for (size_t at = 0; filter->bound && at < condition->columns.count; at++) {
+            struct wc_error err = {0};
+            if (filter->places[at] != place || !condition_compares(condition, at))
+                continue;
+            wc_fail(&err, WC_FAILED,
+                    "--where '%.200s': column %s has a nondeterministic collation, under which "
+                    "walcap cannot tell what is equal; use another column, or IS NULL",
+                    filter->rule->text, condition->columns.items[at]);
+            add_failure(ruling, &err);
+        }
+    }
+}
+
 static void
 hide_column(struct ruling *ruling, const struct rule *rule, const struct table_def *table, size_t i)
 {
@@ -431,8 +450,8 @@ prints_otherwise(const struct table_def *before, const struct column_def *column
     return differs;
 }
 
-static bool
-is_read_by_filter(const struct ruling *ruling, size_t place)
+bool
+ruling_filters_by(const struct ruling *ruling, size_t place)
 {
     for (size_t i = 0; ruling && i < ruling->filter_count; i++)
         if (ruling->filters[i].bound &&
@@ -457,7 +476,7 @@ ruling_voids_rows(const struct ruling *before, const struct table_def *old_table
             continue;
         struct ruled_column now = column_of(after, (size_t)place);
         voids = (now.hiding != EXCLUDED && !hide_alike(column_of(before, i), now)) ||
-                ((now.hiding == MASKED_BY_HASH || is_read_by_filter(before, i)) &&
+                ((now.hiding == MASKED_BY_HASH || ruling_filters_by(before, i)) &&
                  prints_otherwise(old_table, column, new_table));
     }
     return voids;

@@ -34,6 +34,29 @@ struct ruling {
     struct wc_error *failure;
 };
 
+/* Whether an update or delete cannot be judged by its old key alone. ruling may be NULL. */
+static inline bool
+ruling_needs_old_rows(const struct ruling *ruling)
+{
+    return ruling && ruling->filter_count > 0 && !ruling->filters_on_key;
+}
+
+/* Whether PostgreSQL does not log those rows either, even at wal_level=logical. */
+static inline bool
+ruling_needs_pages(const struct ruling *ruling, const struct table_def *table)
+{
+    return ruling_needs_old_rows(ruling) && table->identity != IDENTITY_FULL;
+}
+
+/* Whether a filter names the column in that place. ruling may be NULL. */
+bool ruling_filters_by(const struct ruling *ruling, size_t place);
+
+/*
+ * For the maker of a ruling that knows of a column under a nondeterministic collation, before it
+ * hands the ruling on. That then has a failure, if a filter compares the column.
+ */
+void ruling_refuse_collation(struct ruling *ruling, size_t place);
+
 /* Which matches become pins. */
 enum pinning {
     PIN_NOTHING,

@@ -15,7 +15,7 @@ const struct catalog_definition catalog_definitions[CATALOGS] = {
         [ATTRIBUTE_TYPMOD] = {"atttypmod"}, [ATTRIBUTE_LEN] = {"attlen"},
         [ATTRIBUTE_ALIGN] = {"attalign"}, [ATTRIBUTE_NOT_NULL] = {"attnotnull"},
         [ATTRIBUTE_DROPPED] = {"attisdropped"}, [ATTRIBUTE_GENERATED] = {"attgenerated", 120000},
-        [ATTRIBUTE_MISSING] = {"atthasmissing", 110000}}},
+        [ATTRIBUTE_MISSING] = {"atthasmissing", 110000}, [ATTRIBUTE_COLLATION] = {"attcollation"}}},
     [PG_TYPE] = {1247, "pg_type", .name = "typname", .numbers = {
         [ROW_OID] = {"oid"}, [ROW_NAMESPACE] = {"typnamespace"}, [TYPE_LEN] = {"typlen"},
         [TYPE_ALIGN] = {"typalign"}, [TYPE_KIND] = {"typtype"}, [TYPE_DELIMITER] = {"typdelim"},
@@ -48,7 +48,8 @@ const struct catalog_definition catalog_definitions[CATALOGS] = {
         [ROW_OID] = {"oid"}, [ROW_NAMESPACE] = {"dictnamespace"}}},
     [PG_COLLATION] = {3456, "pg_collation", .name = "collname", .numbers = {
         [ROW_OID] = {"oid"}, [ROW_NAMESPACE] = {"collnamespace"},
-        [COLLATION_ENCODING] = {"collencoding"}}},
+        [COLLATION_ENCODING] = {"collencoding"},
+        [COLLATION_NONDETERMINISTIC] = {"collisdeterministic", 120000, .is_negated = true}}},
     /* Read through pg_roles, since only a superuser may read pg_authid. */
     [PG_AUTHID] = {1260, "pg_roles", .name = "rolname", .numbers = {{"oid"}}},
     [PG_ATTRDEF] = {2604, "pg_attrdef", .value = {"adbin"}, .numbers = {{"adrelid"}, {"adnum"}}},

@@ -7,6 +7,7 @@ struct column_definition {
     const char *name;  /* NULL where the row has no such number */
     int since;         /* the first version that has it */
     bool is_null_test; /* the number is whether the column is NULL */
+    bool is_negated;   /* so that 0, which a row of an earlier release has, is the usual case */
 };
 
 /* Where a row's members come from, in SQL and in the WAL alike. */

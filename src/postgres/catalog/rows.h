@@ -49,6 +49,7 @@ enum {
     ATTRIBUTE_GENERATED,
     ATTRIBUTE_MISSING,     /* enum missing */
     ATTRIBUTE_FINGERPRINT, /* see catalog_fingerprint */
+    ATTRIBUTE_COLLATION,   /* 0 too where an earlier release stored the row */
 };
 enum {
     TYPE_LEN = 3,
@@ -76,7 +77,7 @@ enum {
 enum { RANGE_SUBTYPE = 3, RANGE_MULTIRANGE };
 enum { PROC_LANGUAGE = 3 };
 enum { OPERATOR_LEFT = 3, OPERATOR_RIGHT };
-enum { COLLATION_ENCODING = 3 };
+enum { COLLATION_ENCODING = 3, COLLATION_NONDETERMINISTIC };
 
 /* What a column's value holds for rows older than the column. SQL shows only its text. */
 enum missing { MISSING_NULL, MISSING_STORED, MISSING_TEXT };

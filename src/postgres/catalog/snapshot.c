@@ -34,7 +34,9 @@ select_sql(enum catalog_id id, int version, const char *condition)
         struct column_definition column = definition->numbers[i];
         wc_buf_printf(&sql, "%s%s, ",
                       column.name && version >= column.since ? column.name : "NULL::int",
-                      column.is_null_test ? " IS NULL" : "");
+                      column.is_null_test                            ? " IS NULL"
+                      : column.is_negated && version >= column.since ? " IS FALSE"
+                                                                     : "");
     }
     wc_buf_printf(&sql, "%s, %s::text, ", definition->name ? definition->name : "''::text",
                   definition->list ? definition->list : "''");

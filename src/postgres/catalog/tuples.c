@@ -125,7 +125,8 @@ row_from_tuple(const struct attribute_map *map, enum catalog_id id, struct wc_by
         else if (map->numbers[i] >= 0)
             row.n[i] = catalog_definitions[id].numbers[i].is_null_test
                            ? columns[map->numbers[i]].form == WF_NULL
-                           : number_of(columns[map->numbers[i]]);
+                           : number_of(columns[map->numbers[i]]) ^
+                                 catalog_definitions[id].numbers[i].is_negated;
     }
 
     struct wc_buf room[3] = {0};

@@ -167,6 +167,17 @@ add_ruling(struct shapes *shapes, struct table *table, const struct row *relatio
     table_rule(table, config.settings->rules, &shapes->converter, config.pinning);
 }
 
+static void
+check_collations(const struct catalog *catalog, struct row_list columns, struct ruling *ruling)
+{
+    for (size_t i = 0; ruling && i < columns.count; i++) {
+        const struct row *collation =
+            catalog_find(catalog, PG_COLLATION, columns.rows[i]->n[ATTRIBUTE_COLLATION]);
+        if (collation && collation->n[COLLATION_NONDETERMINISTIC])
+            ruling_refuse_collation(ruling, i);
+    }
+}
+
 static struct table *
 make_table(struct shapes *shapes, const struct row *relation, const struct row *former_index)
 {
@@ -195,6 +206,7 @@ make_table(struct shapes *shapes, const struct row *relation, const struct row *
     table->captured = is_captured(shapes, &table->shape);
     if (rules_hide(shapes->config.settings->rules))
         add_ruling(shapes, table, relation);
+    check_collations(catalog, rows, table->shape.ruling);
 
     const struct shape_planner *planner = &shapes->config.planner;
     if (table->captured && planner->needs_details)

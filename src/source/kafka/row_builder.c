@@ -299,11 +299,13 @@ row_builder_make_change(struct row_builder *builder, const struct event *event, 
     const struct shape *shape = known->shape;
     out->new_row = event->op == CHANGE_DELETE ? NULL : builder->new_row;
     for (size_t i = 0; i < shape->def.column_count; i++) {
-        if (event->op == CHANGE_INSERT && builder->new_row[i].form == WF_EXTERNAL)
-            return wc_fail(err, WC_CORRUPT,
-                           "it inserts a row of %s without column %s, and the rekey that had the "
-                           "old row is gone; copy the table again",
-                           shape->log_name, shape->columns[i].quoted_name);
+        if (event->op == CHANGE_INSERT && builder->new_row[i].form == WF_EXTERNAL) {
+            wc_fail(err, WC_CORRUPT,
+                    "it inserts a row of %s without column %s, as the rekey that had the old row "
+                    "is gone, or a row filter had left that row out",
+                    shape->log_name, shape->columns[i].quoted_name);
+            return remedy_pass_and_recopy(err, shape->pattern);
+        }
         if (builder->old_row[i].form == WF_ABSENT)
             builder->old_row[i].form = WF_NULL;
     }

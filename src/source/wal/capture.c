@@ -36,6 +36,7 @@ struct capture {
     uint64_t marked_restart;
     int64_t marked_ms;
     int64_t seen_commit_time;
+    uint64_t discounted; /* the filtered changes that are taken off those of findings */
     struct reach reach;
     bool sound; /* false once the decoder may have stopped halfway through a record */
 };
@@ -245,6 +246,16 @@ reach_end_of_files(struct capture *capture, struct wc_error *err)
                    LSN_ARGS(capture->position), LSN_ARGS(until));
 }
 
+/* --max-changes counts what passes --where, which is known only once the workers have seen it. */
+static void
+discount_filtered(struct capture *capture)
+{
+    uint64_t filtered = pipeline_outcome(capture->pipeline).filtered;
+    capture->findings->changes -=
+        WC_MIN(capture->findings->changes, filtered - capture->discounted);
+    capture->discounted = filtered;
+}
+
 static enum wc_status
 read_records(struct capture *capture, struct wc_error *err)
 {
@@ -258,7 +269,13 @@ read_records(struct capture *capture, struct wc_error *err)
     uint64_t last_wait = 0;
     struct wf_record record;
 
-    while (capture->position < until && findings->changes < max_changes) {
+    while (capture->position < until) {
+        if (WC_UNLIKELY(findings->changes >= max_changes)) {
+            WC_TRY(pipeline_drain(capture->pipeline, err));
+            discount_filtered(capture);
+            if (findings->changes >= max_changes)
+                return WC_OK;
+        }
         enum wc_status status = segments_next(segments, &record, err);
         if (WC_UNLIKELY(status != WC_OK)) {
             if (status != WC_AGAIN)
@@ -322,7 +339,9 @@ conclude(struct capture *capture, enum wc_status status, struct wc_error *err)
         *err = later;
         status = later.status;
         run->failed_lsn = pipeline_outcome(capture->pipeline).failed_lsn;
+        run->failed_oid = pipeline_outcome(capture->pipeline).reload_oid;
     }
+    discount_filtered(capture);
     uint64_t written_lsn = pipeline_outcome(capture->pipeline).written_lsn;
     if (written_lsn > run->delivered) {
         run->delivered = written_lsn;

@@ -27,6 +27,9 @@ struct run {
 
     uint64_t failed_lsn; /* the end of the record that the last stretch could not decode, or 0 */
     bool saving_until_failure; /* this stretch only saves what came before such a record */
+
+    uint32_t failed_oid; /* of the table whose reload would get past that record, or 0 */
+    uint32_t reload_oid; /* the same, from when that is decided until the copy has recorded it */
 };
 
 struct capture_config {

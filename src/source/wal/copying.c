@@ -149,6 +149,8 @@ copying_run(struct delivery *delivery, struct wc_error *err)
     enum wc_status status = copy_job_run(&copying.job, view, err);
     view->close(view);
     string_list_free(&delivery->marked);
+    if (copying.job.marked.count == 0)
+        delivery->run->reload_oid = 0;
     delivery->run->recopy_recorded = !copying.job.recopies;
     return status;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/position.h"
 #include "engine/copy/copy.h"
 #include "engine/destination.h"
 #include "engine/schema/sync.h"
@@ -266,6 +267,8 @@ delivery_open(struct delivery *delivery, struct wc_error *err)
 
     if (settings->destination->is_database && !delivery_has_no_end(delivery))
         WC_TRY(resync_marks_read(delivery->db, delivery->node->id, &delivery->marked, err));
+    if (run->reload_oid)
+        string_list_add(&delivery->marked, number_text(run->reload_oid).text);
     /* The rest of the file then comes from a killed copy, and the WAL will not give it again. */
     for (size_t i = 0; i < delivery->record.count && settings->destination->is_local; i++)
         if (delivery->record.entries[i]->begun && !delivery->record.entries[i]->done)

@@ -26,6 +26,10 @@ struct live {
     struct witness witness;    /* of the last session, which a state in the source may have lost */
     struct saved peeked;       /* a peek starts each session from the same state */
     struct standbys *standbys; /* they outlast a session, as the source may be what is down */
+    struct {
+        uint64_t lsn;
+        uint32_t oid;
+    } reloaded; /* the last failure that a reload was to get past */
 };
 
 /* In a failover, the address may lead to the standby a moment before it is promoted. */
@@ -300,7 +304,7 @@ run_session(struct live *live, struct wc_error *err)
 {
     struct link link = {live->run.settings, live->run.status, &live->stale, .state = NULL};
     struct saved saved = {0};
-    live->run.failed_lsn = 0;
+    live->run.failed_lsn = live->run.failed_oid = 0;
     enum wc_status status = open_and_deliver(live, &link, &saved, err);
     link_close(&link);
     wc_buf_free(&saved.catalog);
@@ -312,11 +316,34 @@ static void
 save_until_failure(struct live *live)
 {
     struct wc_error err;
+    const struct run before = live->run;
     live->run.until = live->run.failed_lsn - 1;
     live->run.until_now = false;
     live->run.saving_until_failure = true;
     if (run_session(live, &err) != WC_OK)
         log_warning("could not save the progress up to the failure: %s", err.message);
+    live->run.until = before.until;
+    live->run.until_now = before.until_now;
+    live->run.saving_until_failure = false;
+}
+
+/*
+ * Where the rules lack a value, a stream gets the table anew, as a SQL target gets a resync. That
+ * would take it past a position that --until gives.
+ */
+static bool
+get_past_failure(struct live *live, const struct wc_error *err)
+{
+    struct run *run = &live->run;
+    bool is_again = run->failed_lsn == live->reloaded.lsn && run->failed_oid == live->reloaded.oid;
+    live->reloaded.lsn = run->failed_lsn;
+    live->reloaded.oid = run->failed_oid;
+    save_until_failure(live);
+    if (!live->reloaded.oid || is_again || (run->settings->until && !run->until_now))
+        return false;
+    run->reload_oid = live->reloaded.oid;
+    log_warning("%.*s; reloading the table", (int)strcspn(err->message, ";"), err->message);
+    return true;
 }
 
 static enum wc_status
@@ -324,11 +351,12 @@ run_and_save(struct sessions *sessions, struct wc_error *err)
 {
     struct live *live = (struct live *)sessions;
     enum wc_status status;
-    while ((status = run_session(live, err)) == WC_NEW_SESSION)
-        continue;
-    if (status != WC_OK && status != WC_RETRY && live->run.failed_lsn != 0 &&
-        !sessions->settings->peek)
-        save_until_failure(live);
+    do {
+        status = run_session(live, err);
+        if (status != WC_OK && status != WC_RETRY && status != WC_NEW_SESSION &&
+            live->run.failed_lsn != 0 && !sessions->settings->peek && get_past_failure(live, err))
+            status = WC_NEW_SESSION;
+    } while (status == WC_NEW_SESSION);
     return status;
 }
 

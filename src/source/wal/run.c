@@ -55,6 +55,8 @@ run_start(struct run *run, const struct settings *settings, struct status *statu
         return wc_fail(err, WC_USAGE,
                        "--until now needs a server; leave it out to decode all the WAL");
     WC_TRY(destination_choose_format(settings, &run->choice, err));
+    run->choice.can_reload =
+        !settings->catalog && !settings->peek && !run->choice.format->follows_plugin;
     if (settings->peek &&
         (settings->target || settings->copy.snapshot || settings->copy.recopy.count))
         return wc_fail(err, WC_USAGE,

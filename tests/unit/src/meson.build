@@ -10,6 +10,7 @@ unit_sources += files(
   'engine/test_destination.c',
   'engine/test_pipeline.c',
   'format/test_message.c',
+  'model/rules/test_condition.c',
   'model/test_definition.c',
   'postgres/test_pg.c',
   'source/changefeed/test_envelope.c',

@@ -107,6 +107,8 @@ fail_for_unknown_row(const struct item *item, struct wc_error *err)
                           "checkpoint before as --wal-dir or by --restore-command");
 }
 
+static const struct old_row no_old_row = {0};
+
 static inline enum wc_status
 emit_change_of_row(struct decoder *decoder, struct table *table, const struct item *item,
                    struct wc_error *err)
@@ -117,9 +119,9 @@ emit_change_of_row(struct decoder *decoder, struct table *table, const struct it
     if (WC_UNLIKELY(!old.is_known || (op == CHANGE_UPDATE && item->first_len == 0))) {
         if (!decoder->config.choice->format->finds_by_key && !emit_is_withheld(decoder, table))
             return fail_for_unknown_row(item, err);
-        return emit_row(decoder, op, 0, table, (struct wc_bytes){0}, (struct wc_bytes){0}, err);
+        return emit_row(decoder, op, table, (struct wc_bytes){0}, &no_old_row, err);
     }
-    return emit_row(decoder, op, old.flags, table, item_first(item), old.tuple, err);
+    return emit_row(decoder, op, table, item_first(item), &old, err);
 }
 
 static enum wc_status
@@ -136,14 +138,13 @@ emit_rows(struct decoder *decoder, struct table *table, const struct item *item,
     if (WC_UNLIKELY(item->first_len == 0))
         return fail_for_unknown_row(item, err);
     if (item->kind == ITEM_INSERT)
-        return emit_row(decoder, CHANGE_INSERT, 0, table, item_first(item), (struct wc_bytes){0},
-                        err);
+        return emit_row(decoder, CHANGE_INSERT, table, item_first(item), &no_old_row, err);
 
     struct wf_heap heap = {.new_tuple = item_first(item)};
     size_t cursor = 0;
     for (size_t row = 0; row < item->row_count; row++)
-        WC_TRY(emit_row(decoder, CHANGE_INSERT, 0, table, wf_heap_next_row(&heap, &cursor),
-                        (struct wc_bytes){0}, err));
+        WC_TRY(emit_row(decoder, CHANGE_INSERT, table, wf_heap_next_row(&heap, &cursor),
+                        &no_old_row, err));
     return WC_OK;
 }
 

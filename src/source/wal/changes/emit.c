@@ -101,27 +101,40 @@ emit_is_withheld(const struct decoder *decoder, const struct table *table)
     return is_withheld(decoder, table);
 }
 
+static enum wc_status
+put_judged(struct decoder *decoder, const struct shape *shape, struct wc_bytes tuple,
+           struct wc_error *err)
+{
+    struct toast *toast = &decoder->toast;
+    WC_TRY(toast_choose_judged(toast, shape, tuple, err));
+    struct packed entry = {.shape = shape, .toast_count = toast->chosen_count, .op = PACKED_JUDGED};
+    put_entry(enter(decoder, true), entry, nothing, tuple, wc_buf_bytes(&toast->chosen));
+    return WC_OK;
+}
+
 enum wc_status
-emit_row(struct decoder *decoder, enum change_op op, unsigned flags, struct table *table,
-         struct wc_bytes new_tuple, struct wc_bytes old_tuple, struct wc_error *err)
+emit_row(struct decoder *decoder, enum change_op op, struct table *table, struct wc_bytes new_tuple,
+         const struct old_row *old, struct wc_error *err)
 {
     if (is_withheld(decoder, table))
         return WC_OK;
+    if (WC_UNLIKELY(old->judged.len > 0))
+        WC_TRY(put_judged(decoder, &table->shape, old->judged, err));
     struct packed entry = {
-        .shape = &table->shape, .lsn = decoder->change_lsn, .op = op, .flags = flags};
+        .shape = &table->shape, .lsn = decoder->change_lsn, .op = op, .flags = old->flags};
     struct wc_bytes toasted = nothing;
     if (decoder->toast.values.len > 0) {
         decoder->toast.chosen.len = decoder->toast.chosen_count = 0;
         if (new_tuple.len > 0)
             WC_TRY(toast_choose(&decoder->toast, &table->shape, new_tuple, err));
-        if (wf_tuple_has_external(old_tuple))
-            WC_TRY(toast_choose(&decoder->toast, &table->shape, old_tuple, err));
+        if (wf_tuple_has_external(old->tuple))
+            WC_TRY(toast_choose(&decoder->toast, &table->shape, old->tuple, err));
         toasted = wc_buf_bytes(&decoder->toast.chosen);
         entry.toast_count = decoder->toast.chosen_count;
     }
     struct batch *batch = enter(decoder, true);
     take(decoder, batch, table, op);
-    put_entry(batch, entry, new_tuple, old_tuple, toasted);
+    put_entry(batch, entry, new_tuple, old->tuple, toasted);
     return leave(decoder, batch, 1, err);
 }
 

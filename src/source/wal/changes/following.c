@@ -1,6 +1,7 @@
 /* Which tables have their pages followed, and from where the WAL must be kept for that. */
 #include "engine/destination.h"
 #include "internal.h"
+#include "model/rules/rules.h"
 #include "walfmt/level.h"
 
 enum { LEAST_MEMORY = 64 << 10 };
@@ -10,6 +11,12 @@ has_target(const struct settings *settings)
 {
     const struct destination *destination = settings->destination;
     return destination && (destination->is_database || destination->takes_messages);
+}
+
+static bool
+has_filters(const struct settings *settings)
+{
+    return rules_have(settings->rules, RULE_WHERE);
 }
 
 /* A message's key chooses its partition, so it must be the one that the copy and inserts have. */
@@ -44,7 +51,8 @@ scope_at(const struct decoder *decoder, uint64_t lsn)
     const struct decoder_config *config = &decoder->config;
     if (config->settings->whole_rows || lsn < catalog_logical_since(config->catalog))
         return PAGES_OF_ALL;
-    return has_target(config->settings) ? PAGES_OF_KEYLESS : PAGES_OF_NONE;
+    return has_target(config->settings) || has_filters(config->settings) ? PAGES_OF_SOME
+                                                                         : PAGES_OF_NONE;
 }
 
 void
@@ -134,7 +142,11 @@ decoder_restart(struct decoder *decoder, uint64_t position)
     uint64_t oldest = decoder_oldest(decoder, position);
     enum page_scope scope = scope_at(decoder, oldest);
     pass_redos(following, oldest);
-    if (scope == PAGES_OF_NONE || (scope == PAGES_OF_KEYLESS && !has_keyless_table(decoder)))
+
+    /* Any filter may come to need pages, as when its table gets another key. */
+    if (scope == PAGES_OF_NONE ||
+        (scope == PAGES_OF_SOME && !has_filters(decoder->config.settings) &&
+         !has_keyless_table(decoder)))
         following->restart = oldest;
     return WC_MIN(following->restart, oldest);
 }

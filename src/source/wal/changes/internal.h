@@ -106,9 +106,10 @@ uint64_t decoder_oldest(const struct decoder *decoder, uint64_t position);
 
 /* old_row.c */
 struct old_row {
-    struct wc_bytes tuple; /* may be empty */
-    unsigned flags;        /* for emit_row */
-    bool is_known;         /* false if it is needed, and neither the record nor the page has it */
+    struct wc_bytes tuple;  /* may be empty */
+    unsigned flags;         /* of the change */
+    bool is_known;          /* false if it is needed, and neither the record nor the page has it */
+    struct wc_bytes judged; /* the whole one, where only --where needs it; else empty */
 };
 
 /* Takes an update, or a delete whose TOAST chunks have been added. */
@@ -124,9 +125,9 @@ WC_MUST_CHECK enum wc_status old_row_awaited_bytes(struct decoder *decoder,
 
 /* emit.c */
 void emit_start(struct decoder *decoder, struct transaction transaction);
-WC_MUST_CHECK enum wc_status emit_row(struct decoder *decoder, enum change_op op, unsigned flags,
+WC_MUST_CHECK enum wc_status emit_row(struct decoder *decoder, enum change_op op,
                                       struct table *table, struct wc_bytes new_tuple,
-                                      struct wc_bytes old_tuple, struct wc_error *err);
+                                      const struct old_row *old, struct wc_error *err);
 
 /* Whether its changes are left out, as a copy has them or they are echoes. */
 bool emit_is_withheld(const struct decoder *decoder, const struct table *table);
@@ -157,6 +158,10 @@ bool toast_has(const struct toast *toast, struct wf_external pointer);
 /* Adds to chosen the values that the tuple points to. */
 WC_MUST_CHECK enum wc_status toast_choose(struct toast *toast, const struct shape *shape,
                                           struct wc_bytes tuple, struct wc_error *err);
+
+/* Sets chosen to those of them that --where reads, and that have come whole. */
+WC_MUST_CHECK enum wc_status toast_choose_judged(struct toast *toast, const struct shape *shape,
+                                                 struct wc_bytes tuple, struct wc_error *err);
 void toast_forget(struct toast *toast);
 void toast_release(struct toast *toast);
 

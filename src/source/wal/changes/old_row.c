@@ -1,5 +1,6 @@
 /* Chooses a change's old row: what the server logged of it, or what its page had. */
 #include "internal.h"
+#include "model/rules/ruling.h"
 
 enum page_use { PAGE_UNUSED, PAGE_FOR_KEY, PAGE_FOR_ROW };
 
@@ -21,6 +22,14 @@ use_of_page(const struct decoder *decoder, const struct table *table, const stru
     if (def->key_is_unique)
         return item->flags & ITEM_HEAP_ONLY ? PAGE_UNUSED : PAGE_FOR_KEY;
     return def->key_count > 0 || def->identity == IDENTITY_FULL ? PAGE_FOR_ROW : PAGE_UNUSED;
+}
+
+/* Whether --where needs the page's row, while the change is to have less. */
+static inline bool
+is_only_judged(const struct table *table, const struct item *item, enum page_use use)
+{
+    return WC_UNLIKELY(ruling_needs_old_rows(table->shape.ruling)) && use != PAGE_FOR_ROW &&
+           !(item->flags & ITEM_OLD_IS_WHOLE);
 }
 
 static inline struct wc_bytes
@@ -62,7 +71,8 @@ old_row_awaited_bytes(struct decoder *decoder, const struct table *table, const 
     const struct shape *shape = &table->shape;
     enum page_use use = use_of_page(decoder, table, item);
     *bytes = 0;
-    if (use == PAGE_UNUSED || !wf_tuple_has_external(tuple_from_page(item)))
+    if ((use == PAGE_UNUSED && !is_only_judged(table, item, use)) ||
+        !wf_tuple_has_external(tuple_from_page(item)))
         return WC_OK;
     WC_TRY(split_both(decoder, shape, item, (struct wc_bytes){0}, err));
     for (size_t i = 0; i < shape->def.column_count; i++)
@@ -118,15 +128,20 @@ old_row_choose(struct decoder *decoder, const struct table *table, const struct 
                struct old_row *out, struct wc_error *err)
 {
     enum page_use use = use_of_page(decoder, table, item);
+    struct wc_bytes judged =
+        is_only_judged(table, item, use) ? tuple_from_page(item) : (struct wc_bytes){0};
     if (use == PAGE_UNUSED) {
         *out = (struct old_row){{item_second(item).ptr, item->span},
                                 item->flags & ITEM_OLD_IS_WHOLE ? CHANGE_OLD_IS_WHOLE : 0,
-                                true};
-        return WC_OK;
+                                true,
+                                judged};
+        return judged.len > 0 && item->span > 0
+                   ? check_against_key(decoder, &table->shape, item, err)
+                   : WC_OK;
     }
     *out = (struct old_row){tuple_from_page(item),
                             use == PAGE_FOR_ROW ? CHANGE_OLD_IS_WHOLE : PACKED_ONLY_KEY,
-                            item->second_len > item->span};
+                            item->second_len > item->span, judged};
     if (out->is_known && item->span > 0)
         WC_TRY(check_against_key(decoder, &table->shape, item, err));
     if (WC_UNLIKELY(wf_tuple_has_external(out->tuple)))

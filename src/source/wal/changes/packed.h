@@ -7,13 +7,16 @@
 /* Gives no change: it names the transaction that the entries after it belong to. */
 enum { PACKED_CONTEXT = CHANGE_CASCADED + 1 };
 
+/* Gives no change: its old tuple is the judged_row of the next entry. */
+enum { PACKED_JUDGED = PACKED_CONTEXT + 1 };
+
 /* A flag besides a change's: the old tuple is whole, and only its key is to be given. */
 enum { PACKED_ONLY_KEY = CHANGE_PARTIAL << 1 };
 
 /*
  * first and second follow it:
  *   begin, context     struct packed_context
- *   a row              the new tuple, the old one, and then its TOASTed values
+ *   a row, judged      the new tuple, the old one, and then its TOASTed values
  *   truncate, schema   pointers to shapes
  *   message            the prefix, the content
  */

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "internal.h"
+#include "model/rules/ruling.h"
 
 enum { KEPT_SIZE = 4 << 20 };
 
@@ -89,17 +90,39 @@ choose(struct toast *toast, uint32_t value_oid)
     toast->hint = (at + size) % toast->values.len;
 }
 
-enum wc_status
-toast_choose(struct toast *toast, const struct shape *shape, struct wc_bytes wal_tuple,
-             struct wc_error *err)
+static enum wc_status
+split_columns(struct toast *toast, const struct shape *shape, struct wc_bytes wal_tuple,
+              struct wc_error *err)
 {
     struct wf_tuple tuple;
     if (!toast->columns)
         toast->columns = wc_alloc(WF_MAX_COLUMNS * sizeof *toast->columns);
     WC_TRY(wf_tuple_parse(wal_tuple, &tuple, err));
-    WC_TRY(wf_tuple_split(&tuple, shape->storage, shape->def.column_count, toast->columns, err));
+    return wf_tuple_split(&tuple, shape->storage, shape->def.column_count, toast->columns, err);
+}
+
+enum wc_status
+toast_choose(struct toast *toast, const struct shape *shape, struct wc_bytes wal_tuple,
+             struct wc_error *err)
+{
+    WC_TRY(split_columns(toast, shape, wal_tuple, err));
     for (size_t i = 0; i < shape->def.column_count; i++)
         if (toast->columns[i].form == WF_EXTERNAL)
+            choose(toast, wf_external_parse(toast->columns[i].bytes).value_oid);
+    return WC_OK;
+}
+
+enum wc_status
+toast_choose_judged(struct toast *toast, const struct shape *shape, struct wc_bytes wal_tuple,
+                    struct wc_error *err)
+{
+    toast->chosen.len = toast->chosen_count = 0;
+    if (toast->values.len == 0 || !wf_tuple_has_external(wal_tuple))
+        return WC_OK;
+    WC_TRY(split_columns(toast, shape, wal_tuple, err));
+    for (size_t i = 0; i < shape->def.column_count; i++)
+        if (toast->columns[i].form == WF_EXTERNAL && ruling_filters_by(shape->ruling, i) &&
+            toast_has(toast, wf_external_parse(toast->columns[i].bytes)))
             choose(toast, wf_external_parse(toast->columns[i].bytes).value_oid);
     return WC_OK;
 }

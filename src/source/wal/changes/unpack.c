@@ -2,14 +2,15 @@
 #include <stdlib.h>
 
 #include "internal.h"
+#include "model/rules/ruling.h"
 
 enum { KEPT_SIZE = 4 << 20 };
 
 struct unpacker {
     struct packed_context context;
     struct converter converter;
-    struct wf_datum rows[2][WF_MAX_COLUMNS];
-    struct wc_buf expanded[2];
+    struct wf_datum rows[3][WF_MAX_COLUMNS]; /* old, new and judged */
+    struct wc_buf expanded[3];
 };
 
 static void *
@@ -25,8 +26,8 @@ close_unpacker(void *state)
 {
     struct unpacker *unpacker = state;
     converter_close(&unpacker->converter);
-    wc_buf_free(&unpacker->expanded[0]);
-    wc_buf_free(&unpacker->expanded[1]);
+    for (size_t i = 0; i < ARRAY_LEN(unpacker->expanded); i++)
+        wc_buf_free(&unpacker->expanded[i]);
     free(unpacker);
 }
 
@@ -149,17 +150,34 @@ unpack_rows(struct unpacker *unpacker, const struct packed *entry, struct wc_byt
     return out->old_row ? expand_if_needed(entry, old, &unpacker->expanded[0], err) : WC_OK;
 }
 
+/* Only the values that --where reads are worth expanding. */
+static enum wc_status
+unpack_judged(struct unpacker *unpacker, const struct packed *entry, struct change *out,
+              struct wc_error *err)
+{
+    const struct shape *shape = entry->shape;
+    struct wf_datum *row = unpacker->rows[2];
+    uint32_t oid;
+    WC_TRY(split_row(shape, (struct wc_bytes){(const uint8_t *)(entry + 1), entry->second_len}, row,
+                     &out->judged_row, &oid, err));
+    for (size_t i = 0; i < shape->def.column_count; i++)
+        if (WC_UNLIKELY(row[i].form > WF_PLAIN) && !ruling_filters_by(shape->ruling, i))
+            row[i].form = WF_NULL;
+    return expand_if_needed(entry, row, &unpacker->expanded[2], err);
+}
+
 static enum wc_status
 unpack(void *state, struct wc_bytes *packed, struct change *out, struct wc_error *err)
 {
     struct unpacker *unpacker = state;
-    const struct packed *entry;
+    const struct packed *entry, *judged = NULL;
     do {
         entry = (const void *)packed->ptr;
         *packed = wc_bytes_after(*packed, entry->size);
         if (entry->op == PACKED_CONTEXT || entry->op == CHANGE_BEGIN)
             memcpy(&unpacker->context, entry + 1, sizeof unpacker->context);
-    } while (entry->op == PACKED_CONTEXT);
+        judged = entry->op == PACKED_JUDGED ? entry : judged;
+    } while (entry->op >= PACKED_CONTEXT);
 
     struct wc_bytes first = {(const uint8_t *)(entry + 1), entry->first_len};
     struct wc_bytes second = {first.ptr + first.len, entry->second_len};
@@ -167,7 +185,7 @@ unpack(void *state, struct wc_bytes *packed, struct change *out, struct wc_error
     out->flags = entry->flags;
     out->transaction = unpacker->context.transaction;
     out->shape_count = 0;
-    out->old_row = out->new_row = NULL;
+    out->old_row = out->new_row = out->judged_row = NULL;
     out->old_oid = out->new_oid = 0;
     out->prefix = out->content = (struct wc_bytes){0};
     if (out->op == CHANGE_BEGIN || out->op == CHANGE_COMMIT)
@@ -191,6 +209,8 @@ unpack(void *state, struct wc_bytes *packed, struct change *out, struct wc_error
     default:
         out->shapes = &entry->shape;
         out->shape_count = 1;
+        if (WC_UNLIKELY(judged))
+            WC_TRY(unpack_judged(unpacker, judged, out, err));
         return unpack_rows(unpacker, entry, first, second, out, err);
     }
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <uthash.h>
 
+#include "model/rules/ruling.h"
 #include "store.h"
 #include "walfmt/page.h"
 
@@ -75,7 +76,8 @@ is_in_scope(const struct table_pages *pages, const struct row *relation)
     if (pages->scope == PAGES_OF_ALL)
         return true;
     const struct table *table = shapes_get(pages->config.shapes, relation);
-    return table->captured && table->lacks_identity;
+    return table->captured &&
+           (table->lacks_identity || ruling_needs_pages(table->shape.ruling, &table->shape.def));
 }
 
 /* 0 unless it is followed. One that is followed again gets a new id, as its old pages are stale. */

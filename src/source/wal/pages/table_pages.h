@@ -13,7 +13,7 @@
 /* Which tables have their pages followed. */
 enum page_scope {
     PAGES_OF_NONE,
-    PAGES_OF_KEYLESS, /* the captured ones whose changes carry no key */
+    PAGES_OF_SOME, /* the captured ones whose changes carry no key, or too little for --where */
     PAGES_OF_ALL,
 };
 
