@@ -3,7 +3,7 @@
 import pytest
 
 from filtering import BIG
-from kafka_topics import MARKS, topics
+from kafka_topics import MARKS, Message, topics
 from remedies import printed_flag
 
 __all__ = ["topics"]
@@ -52,7 +52,8 @@ def test_an_insert_that_lacks_a_value_is_never_stored(walcap, db, target, topics
     walcap.drain(*topics.sink(partitions=1), "--snapshot", "--where", f"t: {OPEN}")
     db.sql("UPDATE t SET state = 'open'")
     (line,) = (x for x in walcap.drain("--peek").stdout.splitlines() if b'"unchanged"' in x)
-    topics.write("t", [Message(key=b'{"id":1}', value=line)])
+    line = line.replace(b'"seq"', b'"time":"2026-01-01T10:00:00Z","seq"')
+    topics.write("t", [Message(0, 0, b'{"id":1}', line, {})])
     stopped = apply(walcap, topics, target, expect=1)
     assert "without column body" in stopped.log and not target.rows("TABLE t")
     apply(walcap, topics, target, *printed_flag("--exclude-table", stopped))

@@ -4,12 +4,12 @@ import json
 import re
 
 import pytest
-from test_metrics import Served
 
 from filtering import BIG
 from lib import Walcap
 from lib.runner import parse_events, rows_of
 from remedies import printed, printed_flag
+from served import Served
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, state text, body text)"
 OPEN = ("--where", "t: state = 'open'")
@@ -46,7 +46,9 @@ def test_each_format_prints_what_the_same_work_without_a_filter_would(walcap, db
         db.sql(filtered, *[f"SET LOCAL search_path = plain; {plain}"] * bool(plain))
 
     for flags in FORMATS.values():
-        wanted = walcap.drain("--peek", "--table", "plain.t", *flags).text.replace("plain", "public")
+        wanted = walcap.drain("--peek", "--table", "plain.t", *flags).text.replace(
+            "plain", "public"
+        )
         one, four = (
             walcap.drain("--peek", "--table", "public.t", *OPEN, "--jobs", jobs, *flags).text
             for jobs in (1, 4)
@@ -108,7 +110,7 @@ def test_a_toasted_filter_column_is_judged(walcap, db):
 def test_a_toasted_value_of_a_literals_size_is_read_or_reloaded(walcap, db):
     big = db.value(f"SELECT {BIG}")
     db.sql(TABLE, f"INSERT INTO t VALUES (1, 'a', {BIG}), (2, 'a', upper({BIG}))")
-    db.sql(f"INSERT INTO t SELECT id + 2, state, body || '' FROM t", "CHECKPOINT")
+    db.sql("INSERT INTO t SELECT id + 2, state, body || '' FROM t", "CHECKPOINT")
     walcap.drain("--where", f"t: body = '{big}'")
     db.sql("DELETE FROM t WHERE id > 2")
     assert walcap.drain().rows == [("delete", "t", {"id": 3})]
@@ -155,7 +157,9 @@ def test_a_row_that_enters_without_its_toasted_value(walcap, db, cluster):
 
     # A reload would go past a position.
     to_script = ("--format", "sql", "--output", "out.sql")
-    stopped = script.command("run", *to_script, "--until", db.value("SELECT pg_current_wal_lsn()"), expect=1)
+    stopped = script.command(
+        "run", *to_script, "--until", db.value("SELECT pg_current_wal_lsn()"), expect=1
+    )
     script.drain(*to_script, *printed_flag("--recopy", stopped))
     db.sql("UPDATE t SET state = 'open'")
     script.drain(*to_script)
@@ -190,6 +194,22 @@ def test_a_filtered_transaction_moves_a_targets_position(walcap, db, cluster):
     assert not target.rows("TABLE t")
 
 
+def test_a_literal_is_utf8_whatever_the_source_is(cluster, tmp_path):
+    db = cluster.create_database(options="ENCODING 'LATIN1' LC_COLLATE 'C' LC_CTYPE 'C'")
+    db.sql(
+        'CREATE TABLE t (id int PRIMARY KEY, "état" text)',
+        "INSERT INTO t VALUES (1, 'é'), (2, 'e')",
+    )
+    with Walcap(tmp_path, db) as walcap:
+        run = walcap.drain("--snapshot", "--where", "t: état IN ('é', '€')")
+        assert run.rows == [("insert", "t", {"id": 1, "état": "é"})]
+        db.sql("UPDATE t SET état = translate(état, 'eé', 'ée')")
+        assert walcap.drain().rows == [
+            ("delete", "t", {"id": 1}),
+            ("insert", "t", {"id": 2, "état": "é"}),
+        ]
+
+
 def test_filtered_changes_are_counted_apart(walcap, db):
     db.sql(TABLE)
     node = Served(walcap, *OPEN)
@@ -201,7 +221,8 @@ def test_filtered_changes_are_counted_apart(walcap, db):
 
 def test_debeziums_snapshot_ends_with_the_last_row_that_passes(walcap, db):
     for table in "abc":
-        db.sql(f"CREATE TABLE {table} (id int PRIMARY KEY); INSERT INTO {table} VALUES (1), (2), (3), (4)")
+        db.sql(f"CREATE TABLE {table} (id int PRIMARY KEY)")
+        db.sql(f"INSERT INTO {table} SELECT generate_series(1, 4)")
     filters = ("--where=a: id > 1", "--where=b: id < 3", "--where=c: id > 4")
     run = walcap.drain("--snapshot", *FORMATS["debezium"], *filters)
     assert re.findall(r'"snapshot":"(\w+)"', run.text) == [
@@ -212,7 +233,8 @@ def test_debeziums_snapshot_ends_with_the_last_row_that_passes(walcap, db):
 @pytest.mark.since(12)
 def test_what_cannot_be_judged_is_refused_by_name(walcap, db):
     db.sql(
-        "CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false)",
+        "CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2',"
+        " deterministic = false)",
         "CREATE EXTENSION citext; CREATE DOMAIN mail AS citext; CREATE TYPE pair AS (a int, b int)",
         "CREATE DOMAIN name_type AS text COLLATE blind; CREATE TYPE mood AS ENUM ('sad')",
         "CREATE TABLE t (id int PRIMARY KEY, a text COLLATE blind, b name_type, c citext, d mail,"
@@ -259,4 +281,6 @@ def test_the_config_file_never_cuts_a_rule_short(walcap, db, tmp_path):
         ("mask = t.body=text:no #1", "would cut mask short; put the whole value in quotes"),
     ):
         assert message in fetch(text, expect=2).log
-    assert json.loads(fetch("mask = t.body=text:a#1;").text.splitlines()[2])["new"]["body"] == "a#1;"
+    assert (
+        json.loads(fetch("mask = t.body=text:a#1;").text.splitlines()[2])["new"]["body"] == "a#1;"
+    )
