@@ -152,6 +152,21 @@ check_described(const struct settings *settings, struct db *source, struct wc_er
     return refuse_unmatched(settings->rules, err);
 }
 
+/* The server refuses a character that its encoding lacks, as it would in a query. */
+static enum wc_status
+refuse_foreign_literals(const struct rules *rules, struct db *source, struct wc_error *err)
+{
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
+        char *unused = NULL;
+        if (rule->kind == RULE_WHERE && rule->is_new &&
+            db_query_value(source, "SELECT $1::text IS NULL", (const char *[]){rule->value, NULL},
+                           &unused, err) != WC_OK)
+            return wc_context(err, "--where '%.200s'", rule->text);
+        free(unused);
+    }
+    return WC_OK;
+}
+
 /* A standby does not know its primary's setting. */
 static enum wc_status
 refuse_without_images(const struct settings *settings, struct db *source, struct wc_error *err)
@@ -182,6 +197,8 @@ rules_check(const struct settings *settings, struct wc_error *err)
     WC_TRY(db_open("source", settings->source, settings, &source, err));
     enum wc_status status = db_dialect(source)->has_wal ? check_postgresql(settings, err)
                                                         : check_described(settings, source, err);
+    if (status == WC_OK && db_dialect(source)->has_wal)
+        status = refuse_foreign_literals(settings->rules, source, err);
     if (status == WC_OK)
         status = refuse_without_images(settings, source, err);
     db_close(source);

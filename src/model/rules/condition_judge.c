@@ -312,6 +312,12 @@ find_fault(const struct column_def *column, const struct literal *literal, struc
     }
 }
 
+static bool
+asks_order(const struct term *term)
+{
+    return !(term->orders & ORDER_LESS) != !(term->orders & ORDER_GREATER);
+}
+
 static enum wc_status
 bind_term(struct bound_condition *bound, const struct term *term, const struct column_def *column,
           struct wc_error *err)
@@ -330,8 +336,7 @@ bind_term(struct bound_condition *bound, const struct term *term, const struct c
                        "or IS NULL",
                        column->name, column->type);
 
-    bool asks_order = !(term->orders & ORDER_LESS) != !(term->orders & ORDER_GREATER);
-    if (asks_order && measure >= BY_BYTES && column->family != FAMILY_BOOL &&
+    if (asks_order(term) && measure >= BY_BYTES && column->family != FAMILY_BOOL &&
         column->family != FAMILY_UUID)
         return wc_fail(err, WC_USAGE,
                        "the order of column %s depends on %s, which walcap cannot judge exactly; "
@@ -399,7 +404,7 @@ may_have_size(struct wc_bytes text, size_t size)
 static struct truths
 judge_unknown(const struct bound_condition *bound, const struct term *term, size_t size)
 {
-    bool may_equal = size == 0 || bound->measures[term->column] != BY_BYTES;
+    bool may_equal = size == 0 || asks_order(term) || bound->measures[term->column] != BY_BYTES;
     for (size_t i = 0; i < term->literal_count && !may_equal; i++)
         may_equal = may_have_size(bound->literals[term->first_literal + i].whole, size);
     enum truth unequal = term->orders & ORDER_SAME ? IS_FALSE : IS_TRUE;

@@ -201,7 +201,9 @@ def test_a_literal_is_utf8_whatever_the_source_is(cluster, tmp_path):
         "INSERT INTO t VALUES (1, 'é'), (2, 'e')",
     )
     with Walcap(tmp_path, db) as walcap:
-        run = walcap.drain("--snapshot", "--where", "t: état IN ('é', '€')")
+        refused = walcap.drain("--where", "t: état = '€'", expect=1).log
+        assert "has no equivalent in encoding" in refused and "created slot" not in refused
+        run = walcap.drain("--snapshot", "--where", "t: état IN ('é', 'è')")
         assert run.rows == [("insert", "t", {"id": 1, "état": "é"})]
         db.sql("UPDATE t SET état = translate(état, 'eé', 'ée')")
         assert walcap.drain().rows == [
