@@ -461,13 +461,29 @@ ruling_filters_by(const struct ruling *ruling, size_t place)
     return false;
 }
 
+/* Rows may have passed before a filter failed, unless it has yet to find its first column. */
+static bool
+may_have_filtered(const struct table_def *old_table, const struct ruling *after,
+                  const struct table_def *new_table)
+{
+    bool had_all = true, has_dropped = false;
+    for (size_t i = 0; i < new_table->column_count; i++)
+        had_all &= !ruling_filters_by(after, i) ||
+                   place_of_number(old_table, new_table->columns[i].number) >= 0;
+    for (size_t i = 0; i < old_table->column_count; i++)
+        has_dropped |= !old_table->columns[i].name;
+    return after && after->filter_count > 0 && (had_all || has_dropped);
+}
+
 bool
 ruling_voids_rows(const struct ruling *before, const struct table_def *old_table,
                   const struct ruling *after, const struct table_def *new_table)
 {
-    /* No row gets past a failure, so none is there to be wrong, or the next one stops the run. */
-    if ((before && before->failure) || (after && after->failure))
+    /* The next row stops the run, unless a later change ends the failure first. */
+    if (after && after->failure)
         return false;
+    if (before && before->failure)
+        return may_have_filtered(old_table, after, new_table);
     bool voids = !filter_alike(before, old_table, after, new_table);
     for (size_t i = 0; i < old_table->column_count && !voids; i++) {
         const struct column_def *column = &old_table->columns[i];

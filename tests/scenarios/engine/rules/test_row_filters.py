@@ -194,6 +194,24 @@ def test_a_filtered_transaction_moves_a_targets_position(walcap, db, cluster):
     assert not target.rows("TABLE t")
 
 
+def test_a_condition_that_comes_to_mean_other_rows(walcap, db, cluster):
+    target = cluster.create_database()
+    db.sql(
+        "CREATE TYPE mood AS ENUM ('a', 'b'); CREATE TABLE u (id int PRIMARY KEY, state mood)",
+        f"{TABLE}; INSERT INTO t VALUES (1, 'a'), (2, 'b')",
+        "INSERT INTO u VALUES (1, 'a'), (2, 'b')",
+    )
+    to_target = ("--target", target.dsn)
+    walcap.drain(*to_target, "--snapshot", "--copy-schema", "tables", "--where", "*: state = 'a'")
+    db.sql(
+        *("ALTER TYPE mood RENAME VALUE 'a' TO 'c'", "ALTER TYPE mood RENAME VALUE 'b' TO 'a'"),
+        *("ALTER TABLE t DROP state", "ALTER TABLE t ADD state text DEFAULT 'a'"),
+    )
+    walcap.drain(*to_target)
+    assert sorted(target.rows("SELECT id FROM t")) == [(1,), (2,)]
+    assert target.rows("SELECT id FROM u") == [(2,)]
+
+
 def test_a_literal_is_utf8_whatever_the_source_is(cluster, tmp_path):
     db = cluster.create_database(options="ENCODING 'LATIN1' LC_COLLATE 'C' LC_CTYPE 'C'")
     db.sql(
