@@ -116,12 +116,13 @@ entry_set_value(struct entry *entry, const char *written, struct wc_error *err)
     bool is_in_doubt = is_cut && entry->setting->traits & HAS_FREE_TEXT && unquoted == value;
     entry->value = is_in_doubt ? NULL : wc_strdup(unquoted);
     free(copy);
-    if (is_in_doubt)
-        return wc_fail(err, WC_USAGE,
-                       "a # or ; would cut %s short; put the whole value in quotes, or the comment "
-                       "on a line of its own",
-                       entry->setting->name);
-    return WC_OK;
+    if (!is_in_doubt)
+        return WC_OK;
+    wc_fail(err, WC_USAGE,
+            "a # or ; would cut %s short; put the whole value in quotes, or the comment "
+            "on a line of its own",
+            entry->setting->name);
+    return WC_USAGE;
 }
 
 static enum wc_status

@@ -298,7 +298,7 @@ ruling_new(const struct rules *rules, const struct table_def *table, enum pinnin
                                         pinning == PIN_ALL ||
                                             (pinning == PIN_NEW_RULES && rule->is_new)};
         if (rule->kind != RULE_RENAME && apply_rule(&matcher, ruling))
-            has_rule = rule->has_matched = true;
+            rule->has_matched = has_rule = true;
     }
     if (!has_rule) {
         ruling_free(ruling);

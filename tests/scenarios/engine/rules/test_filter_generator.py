@@ -122,11 +122,19 @@ def wanted_ids(db, work):
     return sorted(db.rows(" UNION ALL ".join(queries).replace("%", "%%")))
 
 
-def without_keyless_ids(transactions):
-    """To a file, a table without a key has no old row."""
+def comparable(transactions):
+    """Each row's changes keep their order, but a statement meets the twin's rows in another."""
+
+    def row_of(change):
+        _, table, old, new = change
+        return table, (old or new or 0) % 100000
+
+    # To a file, a table without a key has no old row.
     return [
-        [(op, table, None if table == "keyless" else old, new) for op, table, old, new in changes]
-        for changes in transactions
+        sorted(
+            ((op, x, None if x == "keyless" else old, new) for op, x, old, new in each), key=row_of
+        )
+        for each in transactions
     ]
 
 
@@ -156,7 +164,7 @@ def test_a_file_has_the_changes_of_a_publication(walcap, db, cluster, seed):
         running.kill()
     walcap.drain("--output", path)
     events = parse_events(path.read_bytes())
-    assert transactions_of(events) == without_keyless_ids(published(twin, "twin", "p"))
+    assert comparable(transactions_of(events)) == comparable(published(twin, "twin", "p"))
     assert not any("old" in event for event in events)
     assert all(list(event["key"]) == ["id"] for event in events if "key" in event)
 
@@ -171,8 +179,9 @@ def test_a_target_has_the_rows_of_a_select(walcap, db, target, seed):
     to_target = ("--target", target.uri)
 
     def require_equal():
-        for table, condition in work.conditions.items():
-            query = f"SELECT t::text FROM {table} t"
+        # Under --copy-schema tables, a child is a table apart.
+        for table, condition in (work.conditions | {"child": work.conditions["parent"]}).items():
+            query = f"SELECT t::text FROM {'ONLY ' * (table == 'parent')}{table} t"
             assert sorted(target.rows(query)) == sorted(db.rows(f"{query} WHERE {condition}")), (
                 condition
             )
