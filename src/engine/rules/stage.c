@@ -197,7 +197,7 @@ rule_stage_put(struct rule_stage *stage, struct encoder *encoder, const struct c
     ruled.shapes = shapes;
     if (change->op == CHANGE_SCHEMA)
         return put_schema(stage, encoder, change, ruled, out);
-    if (change->op <= CHANGE_DELETE && change->shapes[0]->ruling)
+    if (change->op <= CHANGE_DELETE && change->shapes[0] && change->shapes[0]->ruling)
         return put_row(stage, encoder, change->shapes[0], ruled, out);
     return encoder->choice.format->put(encoder, &ruled, out);
 }

@@ -62,9 +62,9 @@ COLUMNS = {
     "added": ("int", ORDERED, ["6", "7", "8"], []),
 }
 
-# A publication's filter takes no type of the user's, so its twin database has the plain ones.
+# A publication's filter takes no type of the user's, nor IN of a varchar, so the twin has others.
 OWN_TYPES = "CREATE DOMAIN amount AS numeric(6, 2); CREATE TYPE mood AS ENUM ('sad', 'glad')"
-PLAIN_TYPES = {"amount": "numeric(6, 2)", "mood": "text"}
+PLAIN_TYPES = {"amount": "numeric(6, 2)", "mood": "text", "varchar(9)": "text"}
 
 
 def columns_sql(types):
