@@ -130,6 +130,9 @@ take_relation(void *context, const struct row *relation)
     if (self->status == WC_OK && table->captured && relation_holds_rows(relation) &&
         has_new_rule(self->settings->rules))
         self->status = refuse_filter_without_old_values(self->settings, &table->shape, self->err);
+    self->settings->rules->needs_pages |=
+        table->captured && relation_holds_rows(relation) &&
+        ruling_needs_pages(table->shape.ruling, &table->shape.def);
 }
 
 enum wc_status
@@ -229,6 +232,42 @@ rules_check_view(const struct settings *settings, const struct copy_view *view,
                                                             : WC_OK;
 }
 
+/* The server refuses a character that its encoding lacks, as it would in a query. */
+static enum wc_status
+refuse_foreign_literals(const struct rules *rules, struct db *source, struct wc_error *err)
+{
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
+        char *unused = NULL;
+        if (rule->kind == RULE_WHERE && rule->is_new &&
+            db_query_value(source, "SELECT $1::text IS NULL", (const char *[]){rule->value, NULL},
+                           &unused, err) != WC_OK)
+            return wc_context(err, "--where '%.200s'", rule->text);
+        free(unused);
+    }
+    return WC_OK;
+}
+
+/* A standby does not know its primary's setting. */
+static enum wc_status
+refuse_without_images(const struct settings *settings, struct db *source, struct wc_error *err)
+{
+    char *is_off = NULL;
+    if (settings->rules->needs_pages && settings->source_traits.can_recopy &&
+        !settings->source_traits.is_watched)
+        WC_TRY(db_query_value(source,
+                              "SELECT 1 WHERE current_setting('full_page_writes') = 'off' AND NOT "
+                              "pg_is_in_recovery()",
+                              NULL, &is_off, err));
+    if (!is_off)
+        return WC_OK;
+    free(is_off);
+    return wc_fail(
+        err, WC_FAILED,
+        "for --where on a column outside the key, rows are read from page images, which "
+        "the WAL lacks with full_page_writes off; give the table REPLICA IDENTITY FULL, "
+        "or run: ALTER SYSTEM SET full_page_writes = on; SELECT pg_reload_conf(); CHECKPOINT");
+}
+
 enum wc_status
 rules_check(const struct settings *settings, struct wc_error *err)
 {
@@ -243,6 +282,10 @@ rules_check(const struct settings *settings, struct wc_error *err)
     if (status == WC_OK && db_dialect(source)->has_wal)
         status = rules_check_constraints(
             settings, source, has_new_rule(settings->rules) || settings->rules->former, err);
+    if (status == WC_OK)
+        status = refuse_foreign_literals(settings->rules, source, err);
+    if (status == WC_OK)
+        status = refuse_without_images(settings, source, err);
     db_close(source);
     return status;
 }

@@ -1,4 +1,5 @@
 walcap_sources += files(
+  'brackets.c',
   'cascade.c',
   'check.c',
   'constraints.c',

@@ -95,7 +95,7 @@ check_table(struct checking *self, const struct ruled_relation *table)
 {
     struct plan *plan = &self->plan;
     const struct table_def *def = table->def;
-    const struct table_def *target = target_table_for(plan, def);
+    const struct table_def *target = target_table_for(plan, def->schema, def->name);
     if (!target)
         return;
     const struct table_def *named = plan_with_target_names(plan, def, target);

@@ -53,6 +53,7 @@ struct rules {
     enum wc_status (*judge_view)(const struct settings *settings, uint32_t oid,
                                  struct wc_error *err);
     struct string_list harmless_views; /* their OIDs, which it keeps */
+    bool needs_pages; /* set by engine/rules/check.c: the log has too little for a filter */
 
     /* For engine/rules/memory.c. */
     bool has_note;

@@ -187,6 +187,25 @@ add_filter(const struct matcher *self, struct ruling *ruling)
     }
 }
 
+void
+ruling_refuse_collation(struct ruling *ruling, size_t place)
+{
+    for (size_t i = 0; ruling && i < ruling->filter_count; i++) {
+        const struct row_filter *filter = &ruling->filters[i];
+        const struct condition *condition = filter->rule->condition;
+        for (size_t at = 0; filter->bound && at < condition->columns.count; at++) {
+            struct wc_error err = {0};
+            if (filter->places[at] != place || !condition_compares(condition, at))
+                continue;
+            wc_fail(&err, WC_FAILED,
+                    "--where '%.200s': column %s has a nondeterministic collation, under which "
+                    "walcap cannot tell what is equal; use another column, or IS NULL",
+                    filter->rule->text, condition->columns.items[at]);
+            add_failure(ruling, &err);
+        }
+    }
+}
+
 static void
 hide_column(struct ruling *ruling, const struct rule *rule, const struct table_def *table, size_t i)
 {
@@ -551,8 +570,8 @@ prints_otherwise(const struct table_def *before, const struct column_def *column
     return differs;
 }
 
-static bool
-is_read_by_filter(const struct ruling *ruling, size_t place)
+bool
+ruling_filters_by(const struct ruling *ruling, size_t place)
 {
     for (size_t i = 0; ruling && i < ruling->filter_count; i++)
         if (ruling->filters[i].bound &&
@@ -562,13 +581,29 @@ is_read_by_filter(const struct ruling *ruling, size_t place)
     return false;
 }
 
+/* Rows may have passed before a filter failed, unless it has yet to find its first column. */
+static bool
+may_have_filtered(const struct table_def *old_table, const struct ruling *after,
+                  const struct table_def *new_table)
+{
+    bool had_all = true, has_dropped = false;
+    for (size_t i = 0; i < new_table->column_count; i++)
+        had_all &= !ruling_filters_by(after, i) ||
+                   place_of_number(old_table, new_table->columns[i].number) >= 0;
+    for (size_t i = 0; i < old_table->column_count; i++)
+        has_dropped |= !old_table->columns[i].name;
+    return after && after->filter_count > 0 && (had_all || has_dropped);
+}
+
 bool
 ruling_voids_rows(const struct ruling *before, const struct table_def *old_table,
                   const struct ruling *after, const struct table_def *new_table)
 {
-    /* No row gets past a failure, so none is there to be wrong, or the next one stops the run. */
-    if ((before && before->failure) || (after && after->failure))
+    /* The next row stops the run, unless a later change ends the failure first. */
+    if (after && after->failure)
         return false;
+    if (before && before->failure)
+        return may_have_filtered(old_table, after, new_table);
     bool voids = !filter_alike(before, old_table, after, new_table);
     for (size_t i = 0; i < old_table->column_count && !voids; i++) {
         const struct column_def *column = &old_table->columns[i];
@@ -577,7 +612,7 @@ ruling_voids_rows(const struct ruling *before, const struct table_def *old_table
             continue;
         struct ruled_column now = column_of(after, (size_t)place);
         voids = (now.hiding != EXCLUDED && !hide_alike(column_of(before, i), now)) ||
-                ((now.hiding == MASKED_BY_HASH || is_read_by_filter(before, i)) &&
+                ((now.hiding == MASKED_BY_HASH || ruling_filters_by(before, i)) &&
                  prints_otherwise(old_table, column, new_table));
     }
     return voids;

@@ -229,6 +229,17 @@ claim_name(struct shapes *shapes, struct table *table)
         shape->name_error = memcpy(table_keep(table, wc_alloc(sizeof err)), &err, sizeof err);
 }
 
+static void
+check_collations(const struct catalog *catalog, struct row_list columns, struct ruling *ruling)
+{
+    for (size_t i = 0; ruling && i < columns.count; i++) {
+        const struct row *collation =
+            catalog_find(catalog, PG_COLLATION, columns.rows[i]->n[ATTRIBUTE_COLLATION]);
+        if (collation && collation->n[COLLATION_NONDETERMINISTIC])
+            ruling_refuse_collation(ruling, i);
+    }
+}
+
 static struct table *
 make_table(struct shapes *shapes, const struct row *relation, const struct row *former_index)
 {
@@ -260,6 +271,7 @@ make_table(struct shapes *shapes, const struct row *relation, const struct row *
     if (table->captured && relation_holds_rows(relation) &&
         rules_have(shapes->config.settings->rules, RULE_RENAME))
         claim_name(shapes, table);
+    check_collations(catalog, rows, table->shape.ruling);
 
     const struct shape_planner *planner = &shapes->config.planner;
     if (table->captured && planner->needs_details)
