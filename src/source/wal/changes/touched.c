@@ -1,4 +1,5 @@
 #include "touched.h"
+#include <stdlib.h>
 
 struct touched *
 touched_find(const struct decoder *decoder, uint32_t oid)
@@ -84,6 +85,26 @@ touch_if_affected(void *context, const struct row *relation)
         ddl_touch(renaming->decoder, relation->n[ROW_OID], false);
 }
 
+static int
+compare_oids(const void *left, const void *right)
+{
+    uint32_t a = wc_load_u32(left), b = wc_load_u32(right);
+    return (a > b) - (a < b);
+}
+
+/* The catalog's own order depends on when it was last loaded, which the output must not. */
+static void
+touch_each(struct decoder *decoder, void (*visit)(void *context, const struct row *relation),
+           const struct row *renamed)
+{
+    struct wc_buf *oids = &decoder->changed_oids;
+    size_t start = oids->len;
+    catalog_each_relation(decoder->config.catalog, visit, &(struct renaming){decoder, renamed});
+    if (oids->len > start)
+        qsort(oids->ptr + start, (oids->len - start) / sizeof(uint32_t), sizeof(uint32_t),
+              compare_oids);
+}
+
 static bool
 descends_from(const struct catalog *catalog, uint32_t oid, uint32_t ancestor)
 {
@@ -122,8 +143,7 @@ ddl_touch_descendants(struct decoder *decoder, uint32_t oid)
 {
     const struct row *parent = catalog_find(decoder->config.catalog, PG_CLASS, oid);
     if (parent && may_have_children(decoder->config.catalog, parent))
-        catalog_each_relation(decoder->config.catalog, touch_if_descendant,
-                              &(struct renaming){decoder, parent});
+        touch_each(decoder, touch_if_descendant, parent);
 }
 
 /* Whether row is a type's label or attribute, the type itself, or its schema. */
@@ -166,13 +186,11 @@ touch_if_built_on(void *context, const struct row *relation)
 void
 ddl_touch_naming(struct decoder *decoder, const struct row *renamed)
 {
-    catalog_each_relation(decoder->config.catalog, touch_if_affected,
-                          &(struct renaming){decoder, renamed});
+    touch_each(decoder, touch_if_affected, renamed);
 }
 
 void
 ddl_touch_built_on(struct decoder *decoder, const struct row *changed)
 {
-    catalog_each_relation(decoder->config.catalog, touch_if_built_on,
-                          &(struct renaming){decoder, changed});
+    touch_each(decoder, touch_if_built_on, changed);
 }

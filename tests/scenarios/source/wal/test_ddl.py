@@ -258,3 +258,15 @@ def test_user_table_named_like_a_transient_one(walcap, db):
     name = f"pg_temp_{db.value('SELECT %s::regclass::oid', 't')}"
     db.sql(f"CREATE TABLE {name}(id int)", f"INSERT INTO {name} VALUES (1)")
     assert walcap.drain().rows == [("insert", name, {"id": 1})]
+
+
+def test_the_tables_of_a_renamed_schema_come_in_the_order_of_their_making(db, walcap):
+    """A node that was restarted must give the order that it would have given without."""
+    names = [f"t{number}" for number in range(100)]
+    walcap.init()
+    db.sql("CREATE SCHEMA s", ";".join(f"CREATE TABLE s.{name} (id int)" for name in names))
+    walcap.drain()
+    db.sql("ALTER TABLE s.t0 ADD v int")
+    walcap.drain()
+    db.sql("ALTER SCHEMA s RENAME TO r")
+    assert [event["table"] for event in walcap.drain().events if event["op"] == "schema"] == names
