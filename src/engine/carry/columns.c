@@ -47,7 +47,7 @@ struct facet {
     size_t field;
     const char *key;
     const char *what;
-    const char *wanted; /* empty for none */
+    const char *wanted; /* what it is made from; empty for none */
     const char *make;
     const char *unmake;
 };
@@ -193,6 +193,9 @@ level_default(struct carrying *self, struct carried *table, const char *const *f
     facet.make = wanted->default_kind == DEFAULT_COUNTER
                      ? make_counter(plan, table, column, alter)
                      : plan_text(plan, "%s SET DEFAULT %s", alter, facet.wanted);
+    /* A literal keeps the type that its column had, and a real's 0.1 is not a double's. */
+    if (wanted->default_kind == DEFAULT_VALUE && *facet.wanted)
+        facet.wanted = plan_text(plan, "%s as %s", facet.wanted, column->type);
     facet.unmake =
         same(found[FACET_DEFAULT], "identity") ? plan_text(plan, "%s DROP IDENTITY", alter)
         : *found[FACET_SEQUENCE]

@@ -140,3 +140,18 @@ def test_a_resync_without_a_stored_shape_keeps_the_targets_names(source, target)
     assert resynced(source.drain("--target", target.uri, *PUBLIC).log) == {"Log"}
     source.verify(target, *PUBLIC)
     assert columns_of(target, "log") == before
+
+
+def test_a_default_that_is_spelled_as_before_takes_its_columns_new_type(source, target):
+    source.sql("CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, v float DEFAULT 0.1, own float)")
+    source.fetch(target, *PUBLIC)
+    target.sql(
+        "ALTER TABLE t ALTER own SET DEFAULT 2", "INSERT INTO t DEFAULT VALUES", "DELETE FROM t"
+    )
+    source.sql(
+        "ALTER TABLE t MODIFY id bigint AUTO_INCREMENT, MODIFY v double DEFAULT 0.1,"
+        " MODIFY own double DEFAULT 3"
+    )
+    source.drain("--target", target.uri, *PUBLIC)
+    # The counter does not move back, and the user's default stays.
+    assert target.rows("INSERT INTO t DEFAULT VALUES RETURNING id, v, own") == [(2, 0.1, 2)]
