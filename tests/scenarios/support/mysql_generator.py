@@ -78,6 +78,10 @@ class Generator:
         self.numbers = itertools.count(1)
         self.is_mariadb = db.server.kind == "mariadb"
         self.done = []
+        if not self.is_mariadb:
+            # MySQL 9.6 dies of SIGSEGV if a parallel reader of ADD UNIQUE finds a duplicate in a
+            # table that has a TIME column.
+            db.sql("SET innodb_parallel_read_threads = 1")
 
     def chance(self, share):
         return self.random.random() < share
@@ -106,6 +110,12 @@ class Generator:
             for name, kind, *_, extra in self.db.rows(f"SHOW COLUMNS FROM {table}")
             if "STORED" not in extra and "VIRTUAL" not in extra
         }
+
+    def has_utf16_labels(self, table):
+        return any(
+            kind.startswith(("enum", "set")) and collation.startswith("utf16")
+            for _, kind, collation, *_ in self.db.rows(f"SHOW FULL COLUMNS FROM {table}")
+        )
 
     def value(self, kind):
         return self.pick(KINDS[kind][1])
@@ -221,7 +231,11 @@ class Generator:
         clauses = [self.pick([*makers, self.exchange_names])(columns)]
         while self.chance(0.25):
             clauses.append(self.pick(makers)(columns))
-        return self.run(f"ALTER TABLE {table} {', '.join(clauses)}")
+        statement = f"ALTER TABLE {table} {', '.join(clauses)}"
+        # Both servers would keep the bytes of such labels, and so turn 'a' into '\0a'.
+        if "CONVERT TO" in statement and self.has_utf16_labels(table):
+            return False
+        return self.run(statement)
 
     # Tables
 

@@ -96,8 +96,19 @@ def take_schema(tables, event):
 
 def spelled(name, names):
     """The one of those names that stands for the source's, maybe shortened or in another case."""
-    (found,) = [name] if name in names else [x for x in names if stem(x) == stem(name)]
+    exact = [x for x in names if x in (name, shortened(name))]
+    (found,) = exact or [x for x in names if stem(x) == stem(name)]
     return found
+
+
+def shortened(name):
+    """With its CRC-32C, which alone tells apart long names that differ only at their ends."""
+    crc = 0xFFFFFFFF
+    for byte in name.encode():
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
+    return f"{name.encode()[:54].decode(errors='ignore')}_{crc ^ 0xFFFFFFFF:08x}"
 
 
 def stem(name):
