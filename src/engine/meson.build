@@ -1,4 +1,5 @@
 walcap_sources += files(
+  'brackets.c',
   'checklist.c',
   'checkpointer.c',
   'database_check.c',
@@ -11,6 +12,8 @@ walcap_sources += files(
   'pipeline.c',
   'progress.c',
   'route.c',
+  'rule_note.c',
+  'rule_stage.c',
   'sessions.c',
   'worker.c',
 )

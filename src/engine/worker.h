@@ -1,9 +1,9 @@
 #ifndef WALCAP_ENGINE_WORKER_H
 #define WALCAP_ENGINE_WORKER_H
 
-#include "engine/rules/brackets.h"
-#include "engine/rules/stage.h"
+#include "brackets.h"
 #include "pipeline.h"
+#include "rule_stage.h"
 
 enum { KEPT_BUFFER_SIZE = 4 << 20 };
 

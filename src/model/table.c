@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "model/rules/ruling.h"
 #include "selection.h"
 
 struct table *
@@ -37,7 +36,8 @@ table_release(struct table *table)
         wc_buf_free(&table->shape.columns[i].label);
     wc_buf_free(&table->shape.label);
     table_release((struct table *)table->shape.ruled);
-    ruling_free(table->shape.ruling);
+    if (table->shape.ruling)
+        table->free_ruling(table->shape.ruling);
     table_def_release(&table->shape.def);
     arena_release(table->memory);
     arena_release(table->shared);

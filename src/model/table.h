@@ -14,6 +14,7 @@ struct table {
     struct table_counts *counts; /* its row among the status's counters, once it has one */
 
     struct converter *converter; /* of its maker, until table_plan_ruled; NULL for UTF-8 */
+    void (*free_ruling)(struct ruling *ruling); /* set by table_take_ruling */
     size_t holders;
     struct arena *memory; /* all that the shape's plan points to */
     struct arena *shared; /* the types that it shares with other tables, or NULL */

@@ -35,7 +35,7 @@ WC_MUST_CHECK enum wc_status position_table_write(struct db *db, const struct cl
                                                   const struct sink_position *position,
                                                   struct wc_error *err);
 
-/* The part of engine/rules/memory.h. */
+/* The part of engine/rule_note.h. */
 #define RULES_PART "rules"
 
 /* The part of feed_read_note. */

@@ -4,7 +4,7 @@
 
 #include "cutover.h"
 #include "engine/copy/copy.h"
-#include "engine/rules/memory.h"
+#include "engine/rule_note.h"
 #include "model/rules/rename.h"
 #include "model/selection.h"
 #include "state/position_table.h"

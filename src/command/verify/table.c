@@ -3,7 +3,7 @@
 
 #include "base/position.h"
 #include "comparison.h"
-#include "engine/rules/view.h"
+#include "engine/copy/ruled_view.h"
 
 #define NOT_ON_STANDBY "0A000" /* an unlogged table */
 #define VIEW_NOT_POPULATED "55000"

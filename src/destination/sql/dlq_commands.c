@@ -6,7 +6,7 @@
 #include "base/json_writer.h"
 #include "base/printable.h"
 #include "dlq.h"
-#include "engine/rules/memory.h"
+#include "engine/rule_note.h"
 
 enum { IDS_AT_ONCE = 100 };
 

@@ -3,9 +3,9 @@
 
 #include "copy.h"
 #include "engine/destination.h"
-#include "engine/rules/view.h"
 #include "engine/schema/checks.h"
 #include "engine/schema/unstreamed.h"
+#include "ruled_view.h"
 #include "sql/binding.h"
 #include "sql/ddl/hidden.h"
 #include "sql/ddl/sequences.h"

@@ -7,7 +7,7 @@
 #include "base/position.h"
 #include "config/remedy.h"
 #include "engine/destination.h"
-#include "engine/rules/memory.h"
+#include "engine/rule_note.h"
 #include "model/copy_text.h"
 #include "model/selection.h"
 #include "pass.h"

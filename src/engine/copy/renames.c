@@ -1,9 +1,9 @@
 /* After a change of --rename: the record says which tables the destination has, by which names. */
 #include <stdlib.h>
 
-#include "engine/rules/moves.h"
 #include "format/format.h"
 #include "model/rules/rename.h"
+#include "moves.h"
 #include "pass.h"
 
 /* A copy may have stopped because another node's table has the name, and that one must stay. */

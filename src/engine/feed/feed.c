@@ -248,7 +248,7 @@ feed_table(struct feed *feed, const struct table_def *def)
     if (feed->source->is_postgresql)
         table_rule(table, rules, NULL, PIN_ALL);
     else
-        table->shape.ruling = ruling_by_names(rules, &table->shape.def, PIN_NOTHING);
+        table_take_ruling(table, ruling_by_names(rules, &table->shape.def, PIN_NOTHING));
     return prepare_table(feed, table);
 }
 

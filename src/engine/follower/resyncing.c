@@ -6,7 +6,7 @@
 #include "base/position.h"
 #include "engine/copy/links.h"
 #include "engine/copy/resync.h"
-#include "engine/rules/view.h"
+#include "engine/copy/ruled_view.h"
 #include "internal.h"
 #include "state/resync_marks.h"
 

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "check.h"
+#include "engine/copy/ruled_view.h"
 #include "engine/destination.h"
 #include "state/database.h"
 #include "state/position_table.h"
-#include "view.h"
 
 static bool
 only_imports(const struct settings *settings)

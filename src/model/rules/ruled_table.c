@@ -170,14 +170,21 @@ rules_define(const struct rules *rules, const struct table_def *table)
 }
 
 void
+table_take_ruling(struct table *table, struct ruling *ruling)
+{
+    ruling_free(table->shape.ruling);
+    table->shape.ruling = ruling;
+    table->free_ruling = ruling_free;
+}
+
+void
 table_rule(struct table *table, const struct rules *rules, struct converter *converter,
            enum pinning pinning)
 {
     struct table_def *converted = NULL;
     if (rules_hide(rules) && converter && converter->needed)
         table_def_convert(converted = table_def_copy(&table->shape.def), converter);
-    ruling_free(table->shape.ruling);
-    table->shape.ruling = ruling_new(rules, converted ? converted : &table->shape.def, pinning);
+    table_take_ruling(table, ruling_new(rules, converted ? converted : &table->shape.def, pinning));
     table->converter = converted ? converter : NULL;
     table_def_free(converted);
 }

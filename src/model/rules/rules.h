@@ -55,7 +55,7 @@ struct rules {
     struct string_list harmless_views; /* their OIDs, which it keeps */
     bool needs_pages; /* set by engine/rules/check.c: the log has too little for a filter */
 
-    /* For engine/rules/memory.c. */
+    /* For engine/rule_note.c and engine/rules/memory.c. */
     bool has_note;
     bool is_checked;
     char *source_id; /* NULL until they are stored */

@@ -135,6 +135,9 @@ struct table_def *rules_define(const struct rules *rules, const struct table_def
 
 struct table;
 
+/* Replaces a table's ruling by this one, which may be NULL, and which the table frees. */
+void table_take_ruling(struct table *table, struct ruling *ruling);
+
 /* Gives a table its ruling. converter is NULL for one in UTF-8. */
 void table_rule(struct table *table, const struct rules *rules, struct converter *converter,
                 enum pinning pinning);

@@ -143,12 +143,14 @@ rule_parents(struct shapes *shapes, uint32_t oid)
 
 /* The catalog does not have what a materialized view reads, so the source is asked. */
 static void
-judge_view(const struct settings *settings, struct shape *view)
+judge_view(const struct settings *settings, struct table *view)
 {
+    const struct table_def *def = &view->shape.def;
     struct wc_error why;
-    enum wc_status status = settings->rules->judge_view(settings, view->def.oid, &why);
+    enum wc_status status = settings->rules->judge_view(settings, def->oid, &why);
     if (status != WC_OK)
-        view->ruling = ruling_bar(settings->rules, &view->def, status == WC_MISSING ? NULL : &why);
+        table_take_ruling(view,
+                          ruling_bar(settings->rules, def, status == WC_MISSING ? NULL : &why));
 }
 
 static void
@@ -171,7 +173,7 @@ add_ruling(struct shapes *shapes, struct table *table, const struct row *relatio
     rule_table(shapes, table);
     if (table->shape.is_view && table->captured && !table->shape.ruling &&
         config.pinning == PIN_ALL && config.settings->rules->judge_view)
-        judge_view(config.settings, &table->shape);
+        judge_view(config.settings, table);
 
     /* An index on a hidden column cannot stand in for a key, and the whole row always can. */
     if (!table->lacks_identity || !table->shape.ruling || !table->shape.ruling->loses_key)

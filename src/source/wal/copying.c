@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "engine/copy/job.h"
+#include "engine/copy/ruled_view.h"
 #include "engine/destination.h"
 #include "engine/rules/memory.h"
-#include "engine/rules/view.h"
 #include "engine/schema/checks.h"
 
 struct copying {

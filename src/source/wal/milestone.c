@@ -3,7 +3,7 @@
 #include <malloc.h>
 
 #include "base/log.h"
-#include "engine/rules/memory.h"
+#include "engine/rule_note.h"
 #include "last_delivery.h"
 #include "waiting.h"
 

@@ -1,4 +1,4 @@
-#include "stage.h"
+#include "rule_stage.h"
 
 #include <string.h>
 

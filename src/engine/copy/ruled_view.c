@@ -1,4 +1,4 @@
-#include "view.h"
+#include "ruled_view.h"
 
 #include <stdlib.h>
 

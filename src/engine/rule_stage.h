@@ -1,6 +1,6 @@
 /* In the workers: puts each change under its table's rules, just before the format gets it. */
-#ifndef WALCAP_ENGINE_RULES_STAGE_H
-#define WALCAP_ENGINE_RULES_STAGE_H
+#ifndef WALCAP_ENGINE_RULE_STAGE_H
+#define WALCAP_ENGINE_RULE_STAGE_H
 
 #include "format/format.h"
 #include "model/rules/ruler.h"

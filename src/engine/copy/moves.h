@@ -3,11 +3,11 @@
  * remember those in the same step. Where DDL cannot be rolled back, a note lists the moves first,
  * so that the run after a kill can finish them, whatever its own flags are.
  */
-#ifndef WALCAP_ENGINE_RULES_MOVES_H
-#define WALCAP_ENGINE_RULES_MOVES_H
+#ifndef WALCAP_ENGINE_COPY_MOVES_H
+#define WALCAP_ENGINE_COPY_MOVES_H
 
 #include "engine/patterns.h"
-#include "memory.h"
+#include "engine/rule_note.h"
 
 /*
  * Outside a transaction, while settings->rules has its former. tables has the source's names of the

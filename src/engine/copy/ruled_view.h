@@ -1,8 +1,8 @@
 /* The source's present rows under the rules, for the copy, resync and verify. */
-#ifndef WALCAP_ENGINE_RULES_VIEW_H
-#define WALCAP_ENGINE_RULES_VIEW_H
+#ifndef WALCAP_ENGINE_COPY_RULED_VIEW_H
+#define WALCAP_ENGINE_COPY_RULED_VIEW_H
 
-#include "engine/copy/copy.h"
+#include "copy.h"
 #include "model/rules/ruling.h"
 #include "sql/ruled_scan.h"
 

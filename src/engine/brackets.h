@@ -3,8 +3,8 @@
  * between them. A worker does that within its batch. A begin that ends a batch is held back by
  * whoever writes them in order, so the output is the same wherever batches end.
  */
-#ifndef WALCAP_ENGINE_RULES_BRACKETS_H
-#define WALCAP_ENGINE_RULES_BRACKETS_H
+#ifndef WALCAP_ENGINE_BRACKETS_H
+#define WALCAP_ENGINE_BRACKETS_H
 
 #include "format/format.h"
 
