@@ -77,4 +77,7 @@ WC_MUST_CHECK enum wc_status copy_job_move_tables(const struct copy_job *job,
                                                   const struct copy_view *view,
                                                   struct wc_error *err);
 
+/* Whether the target's table of that entry is this node's to move. */
+bool copy_entry_is_ours(const struct copy_entry *entry);
+
 #endif

@@ -209,6 +209,16 @@ find_moves(struct moving *self, const struct rules *rules, const struct table_na
     lookup_release(&arriving, false);
 }
 
+void
+moves_add_table(struct table_names *names, const struct table_def *def)
+{
+    if (!def)
+        return;
+    table_names_add(names, def->schema, def->name);
+    for (size_t i = 0; i < def->ancestor_count; i++)
+        table_names_add(names, def->ancestors[i].schema, def->ancestors[i].name);
+}
+
 enum wc_status
 moves_make(const struct settings *settings, struct rule_home home, const struct table_names *tables,
            struct wc_error *err)

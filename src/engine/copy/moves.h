@@ -9,6 +9,9 @@
 #include "engine/patterns.h"
 #include "engine/rule_note.h"
 
+/* Adds the names of a table, unless it is NULL, and of its parents. */
+void moves_add_table(struct table_names *names, const struct table_def *def);
+
 /*
  * Outside a transaction, while settings->rules has its former. tables has the source's names of the
  * node's tables and their parents as of the target's rows, and may repeat one.

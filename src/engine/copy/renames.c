@@ -7,21 +7,11 @@
 #include "pass.h"
 
 /* A copy may have stopped because another node's table has the name, and that one must stay. */
-static bool
-is_ours(const struct copy_entry *entry)
+bool
+copy_entry_is_ours(const struct copy_entry *entry)
 {
     return entry->done || entry->made_for || entry->was_empty || entry->rows > 0 ||
            entry->snapshot[0] || entry->cursor[0];
-}
-
-static void
-add_names(struct table_names *names, const struct table_def *def)
-{
-    if (!def)
-        return;
-    table_names_add(names, def->schema, def->name);
-    for (size_t i = 0; i < def->ancestor_count; i++)
-        table_names_add(names, def->ancestors[i].schema, def->ancestors[i].name);
 }
 
 enum wc_status
@@ -33,10 +23,10 @@ copy_job_move_tables(const struct copy_job *job, const struct copy_view *view, s
         return WC_OK;
     for (size_t i = 0; i < record->count; i++) {
         const struct copy_entry *entry = record->entries[i];
-        if (!is_ours(entry))
+        if (!copy_entry_is_ours(entry))
             continue;
-        add_names(&names, entry->def);
-        add_names(&names, entry->next_def);
+        moves_add_table(&names, entry->def);
+        moves_add_table(&names, entry->next_def);
         if (!view->describe && !entry->gone && *entry->name)
             table_names_add(&names, entry->schema, entry->name);
     }

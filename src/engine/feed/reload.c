@@ -172,12 +172,16 @@ end_streaming(struct streaming *self, enum wc_status status)
 static enum wc_status
 stream_step(struct feed *feed, const struct reshape_step *step, uint64_t lsn, struct wc_error *err)
 {
+    struct format_choice former = feed->following->choice;
+    former.rules = feed->following->settings->rules->former;
     struct streaming self;
     struct copy_entry entry = {.begun = true,
                                .replaces = true,
                                .def = (struct table_def *)step->before,
                                .next_def = (struct table_def *)step->after};
     enum wc_status status = start_streaming(&self, feed, lsn, err);
+    if (step->has_former_name)
+        self.job.choice = &former;
     if (status == WC_OK)
         status = pass_stream_steps(&self.pass, (struct copy_entry *[]){&entry}, 1, err);
     return end_streaming(&self, status);
@@ -223,10 +227,11 @@ feed_reshape(struct feed *feed, const struct reshape_step *step, uint64_t lsn, s
         step->after ? rules_define(step->ends_former ? rules : delivered, step->after) : NULL;
     enum wc_status status = feed_store_pins(feed, err);
     if (status == WC_OK)
-        status = take_step(
-            feed,
-            &(struct reshape_step){before, after, step->may_exist, .may_empty = step->may_empty},
-            lsn, err);
+        status = take_step(feed,
+                           &(struct reshape_step){before, after, step->may_exist,
+                                                  .may_empty = step->may_empty,
+                                                  .has_former_name = step->has_former_name},
+                           lsn, err);
     table_def_free(before);
     table_def_free(after);
     return status;

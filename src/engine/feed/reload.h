@@ -27,9 +27,10 @@ WC_MUST_CHECK enum wc_status feed_describe(const struct feed *feed, const char *
 struct reshape_step {
     const struct table_def *before; /* one of these may be NULL */
     const struct table_def *after;
-    bool may_exist;   /* on a SQL target it may be missing too, and is then made */
-    bool may_empty;   /* its rows need not fit the new shape */
-    bool ends_former; /* it takes the table from the node's former rules to the new ones */
+    bool may_exist;       /* on a SQL target it may be missing too, and is then made */
+    bool may_empty;       /* its rows need not fit the new shape */
+    bool ends_former;     /* it takes the table from the node's former rules to the new ones */
+    bool has_former_name; /* a stream gets it under the former --rename */
 };
 
 /* The caller then calls feed_commit. After a kill, the same step can be taken again. */

@@ -1,5 +1,6 @@
 #include "rules.h"
 
+#include "engine/copy/moves.h"
 #include "engine/destination.h"
 #include "engine/rules/unproven.h"
 #include "feed.h"
@@ -55,6 +56,18 @@ feed_start_rules(struct feed *feed, struct wc_error *err)
 }
 
 /* Each of these flushes first, since a target with one writer must have ended its transaction. */
+
+enum wc_status
+feed_move_tables(struct feed *feed, const struct table_names *tables, struct wc_error *err)
+{
+    const struct settings *settings = feed->following->settings;
+    struct rule_home home;
+    WC_TRY(feed_flush(feed, err));
+    WC_TRY(rules_open_home(settings, &feed->source->source_id, &home, err));
+    enum wc_status status = moves_make(settings, home, tables, err);
+    db_close(home.db);
+    return status;
+}
 
 enum wc_status
 feed_store_rules(struct feed *feed, struct wc_error *err)

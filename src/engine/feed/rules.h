@@ -13,6 +13,11 @@ WC_MUST_CHECK enum wc_status feed_load_rules(struct feed *feed, struct wc_error 
 /* Before the sink is open: stores the rules, unless that is left to the source. */
 WC_MUST_CHECK enum wc_status feed_start_rules(struct feed *feed, struct wc_error *err);
 
+/* For the source, before its first change: see moves_make. */
+struct table_names;
+WC_MUST_CHECK enum wc_status feed_move_tables(struct feed *feed, const struct table_names *tables,
+                                              struct wc_error *err);
+
 /* For the source, between transactions. */
 WC_MUST_CHECK enum wc_status feed_store_rules(struct feed *feed, struct wc_error *err);
 

@@ -6,6 +6,7 @@
 
 #include "engine/patterns.h"
 #include "model/rules/pins.h"
+#include "model/rules/rename.h"
 #include "model/selection.h"
 #include "state/node_number.h"
 #include "state/position_table.h"
@@ -217,7 +218,7 @@ has_own_rule_for(const struct rules *rules, const struct rules *other, bool are_
     for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
         bool is_own =
             !rules_include(other, rule) || (rule->hiding == MASKED_BY_HASH && has_other_key);
-        if (is_own && takes_name(rule, table->name) &&
+        if (is_own && rule->kind != RULE_RENAME && takes_name(rule, table->name) &&
             (rule->hiding == NOT_HIDDEN || takes_columns(rule, table, NULL) ||
              (are_former && rule->hiding == EXCLUDED && !is_unproven(rules, rule))))
             return true;
@@ -225,13 +226,45 @@ has_own_rule_for(const struct rules *rules, const struct rules *other, bool are_
     return false;
 }
 
+/* home stands for the source's schema, where the target's name does not tell that. */
+static bool
+changes_for(const struct rules *rules, const struct db *target, const struct table_def *table,
+            const char *home)
+{
+    struct place place = {table->schema, table->name}, origin = place;
+    if (!db_find_origin(target, home, &origin))
+        return false;
+    struct table_def source = *table;
+    source.schema = (char *)origin.schema;
+    source.name = (char *)origin.name;
+    return !places_equal(db_dialect(target), place,
+                         db_place_under(target, rules, origin.schema, origin.name)) ||
+           has_own_rule_for(rules, rules->former, false, &source) ||
+           has_own_rule_for(rules->former, rules, true, &source) ||
+           rules_differ_for(rules->former, rules, &source);
+}
+
+/* Tries each schema that a --rename of named has in its FROM. */
+static bool
+changes_in_schema_of(const struct rules *named, const struct rules *rules, const struct db *target,
+                     const struct table_def *table)
+{
+    bool changes = false;
+    for (const struct rule *rule = named->items; rule < named->items + named->count; rule++) {
+        char *home = rule->kind == RULE_RENAME ? rename_from_schema(rule) : NULL;
+        changes |= home && changes_for(rules, target, table, home);
+        free(home);
+    }
+    return changes;
+}
+
 static enum wc_status
 refuse_filled(const struct rules *rules, struct db *target, const struct table_def *table,
               struct wc_error *err)
 {
-    if (!has_own_rule_for(rules, rules->former, false, table) &&
-        !has_own_rule_for(rules->former, rules, true, table) &&
-        !rules_differ_for(rules->former, rules, table))
+    if (!changes_for(rules, target, table, table->schema) &&
+        !changes_in_schema_of(rules, rules, target, table) &&
+        !changes_in_schema_of(rules->former, rules, target, table))
         return WC_OK;
     struct wc_buf sql = {0};
     char *row = NULL;
@@ -264,5 +297,10 @@ rules_refuse_change(const struct settings *settings, struct rule_home home, stru
     bool has_position = false;
     if (settings->rules->former)
         WC_TRY(position_table_each(home.db, home.node, note_position, &has_position, err));
-    return has_position ? each_table(settings->rules, home.db, refuse_filled, err) : WC_OK;
+    if (!has_position)
+        return WC_OK;
+    db_rename_by(home.db, settings->rules->former);
+    enum wc_status status = each_table(settings->rules, home.db, refuse_filled, err);
+    db_rename_by(home.db, settings->rules);
+    return status;
 }

@@ -141,6 +141,13 @@ rename_gives_schema(const struct rule *rule)
     return table_part(rule->value) != rule->value;
 }
 
+char *
+rename_from_schema(const struct rule *rule)
+{
+    int len = (int)(table_part(rule->pattern) - rule->pattern);
+    return len > 0 ? wc_format("%.*s", len - 1, rule->pattern) : NULL;
+}
+
 bool
 rename_guess_origin(const struct rule *rule, const char *home, const char *schema, const char *name,
                     struct renamed *out)

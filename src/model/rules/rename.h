@@ -13,6 +13,9 @@ bool rules_name_otherwise(const struct rules *a, const struct rules *b, const ch
 /* Whether the rule's TO has a schema. */
 bool rename_gives_schema(const struct rule *rule);
 
+/* The pattern for the schema in its FROM, which the caller frees; else NULL. */
+char *rename_from_schema(const struct rule *rule);
+
 /*
  * The source's name that the rule would turn into this one, taking home for what the rule drops.
  * schema is NULL where the destination has lost it. An earlier rule may take that table first, so

@@ -3,8 +3,11 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "engine/destination.h"
 #include "engine/feed/reload.h"
 #include "engine/feed/rules.h"
+#include "model/rules/rename.h"
+#include "model/selection.h"
 
 #define SHIFTS "changes what --exclude-column, --mask or --where make of its earlier rows"
 
@@ -59,12 +62,65 @@ change_table(struct reader *reader, const struct known_table *table,
     return status;
 }
 
+static bool
+is_to_be_renamed(const struct reader *reader, const struct known_table *table)
+{
+    const struct rules *rules = rules_of(reader);
+    const char *database = reader->upstream.database;
+    return table->name[0] && !table->is_new &&
+           upstream_captures(&reader->upstream, database, table->name) &&
+           rules_name_otherwise(rules->former, rules, database, table->name);
+}
+
+static enum wc_status
+move_tables(struct reader *reader, struct wc_error *err)
+{
+    struct table_names names = {0};
+    for (const struct known_table *table = reader->catalog.tables; table; table = table->hh.next)
+        if (is_to_be_renamed(reader, table))
+            table_names_add(&names, reader->upstream.database, table->name);
+    enum wc_status status = feed_move_tables(reader->feed, &names, err);
+    table_names_free(&names);
+    return status;
+}
+
+/* The table is stale before it is dropped, so it comes again whichever rules hold after a kill. */
+static enum wc_status
+retire_name(struct reader *reader, const struct known_table *table, struct wc_error *err)
+{
+    stale_mark(reader, table->name, "--rename gives it another name");
+    WC_TRY(deliver_cursor(reader, err));
+    struct table_def *def =
+        table_shape_define(&table->held, reader->upstream.database, table->name);
+    enum wc_status status =
+        feed_reshape(reader->feed, &(struct reshape_step){def, .has_former_name = true},
+                     gtid_set_size(&reader->delivered), err);
+    table_def_free(def);
+    WC_TRY(status);
+    known_edit(&reader->catalog, table->name)->is_new = true;
+    return deliver_cursor(reader, err);
+}
+
+/* A SQL target's tables move to their new names, and a stream gets them again. */
+static enum wc_status
+change_names(struct reader *reader, struct wc_error *err)
+{
+    if (reader->upstream.settings->destination->is_database)
+        return move_tables(reader, err);
+    for (const struct known_table *table = reader->catalog.tables; table; table = table->hh.next)
+        if (is_to_be_renamed(reader, table))
+            WC_TRY(retire_name(reader, table, err));
+    return WC_OK;
+}
+
 enum wc_status
 hiding_change_rules(struct reader *reader, bool has_delivered, struct wc_error *err)
 {
     struct known_tables present = {0};
     if (!rules_of(reader)->former)
         return WC_OK;
+    if (has_delivered)
+        WC_TRY(change_names(reader, err));
     enum wc_status status = known_read(&present, &reader->upstream, err);
     for (const struct known_table *table = reader->catalog.tables; table && status == WC_OK;
          table = table->hh.next) {

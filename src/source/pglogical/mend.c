@@ -9,11 +9,13 @@
 #include "base/signals.h"
 #include "config/remedy.h"
 #include "engine/copy/job.h"
+#include "engine/copy/moves.h"
 #include "engine/copy/ruled_view.h"
 #include "engine/destination.h"
 #include "engine/feed/rules.h"
 #include "engine/route.h"
 #include "hiding.h"
+#include "model/rules/rename.h"
 #include "readiness.h"
 #include "state/resync_marks.h"
 #include "state/schema_record.h"
@@ -392,6 +394,35 @@ mend_rows(struct watch *watch, struct wc_error *err)
     return status;
 }
 
+static enum wc_status
+move_tables(const struct mending *self, struct wc_error *err)
+{
+    struct watch *watch = self->watch;
+    struct table_names names = {0};
+    EACH_RELATION (relation, &watch->relations)
+        moves_add_table(&names, delivered_def(watch, relation));
+    for (size_t i = 0; i < self->record.count; i++) {
+        const struct copy_entry *entry = self->record.entries[i];
+        if (is_interrupted(self, entry) && copy_entry_is_ours(entry)) {
+            moves_add_table(&names, entry->def);
+            moves_add_table(&names, entry->next_def);
+        }
+    }
+    enum wc_status status = feed_move_tables(watch->feed, &names, err);
+    table_names_free(&names);
+    return status;
+}
+
+/* A SQL target's table moves to its new name, and a stream gets it again. */
+static bool
+needs_rows_again(const struct settings *settings, const struct table_def *def)
+{
+    const struct rules *rules = settings->rules;
+    return rules_differ_for(rules->former, rules, def) ||
+           (!settings->destination->is_database &&
+            rules_name_otherwise(rules->former, rules, def->schema, def->name));
+}
+
 /* Sets *has_work if the destination may have rows under the former rules, and else ends those. */
 static enum wc_status
 look_at_rules(struct mending *self, bool has_history, bool *has_work, struct wc_error *err)
@@ -401,12 +432,15 @@ look_at_rules(struct mending *self, bool has_history, bool *has_work, struct wc_
     bool concerns_rows = false;
     if (!rules->former)
         return WC_OK;
+    bool has_delivered = has_history || self->record.exists;
+    if (has_delivered && self->settings.destination->is_database)
+        WC_TRY(move_tables(self, err));
     EACH_RELATION (relation, &watch->relations) {
         const struct table_def *def = latest_def(relation);
-        if (!(has_history || self->record.exists) || !def || !relation->def ||
+        if (!has_delivered || !def || !relation->def ||
             !table_builder_captures(watch->builder, def) ||
             (relation->present && relation->present->is_partitioned) ||
-            !rules_differ_for(rules->former, rules, def))
+            !needs_rows_again(&self->settings, def))
             continue;
         concerns_rows = true;
         if (watch_is_passive(watch) || watch_may_mend(watch, relation))
