@@ -35,8 +35,9 @@ WC_MUST_CHECK enum wc_status position_table_write(struct db *db, const struct cl
                                                   const struct sink_position *position,
                                                   struct wc_error *err);
 
-/* The part of engine/rule_note.h. */
+/* The parts of engine/rule_note.h. */
 #define RULES_PART "rules"
+#define LATEST_RULES_PART "latest rules"
 
 /* The part of feed_read_note. */
 #define SOURCE_NOTE_PART "source note"

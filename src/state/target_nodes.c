@@ -78,6 +78,8 @@ take_row(void *context, const struct position_row *row)
 {
     struct listing *listing = context;
     struct target_nodes *out = listing->out;
+    if (strcmp(row->part, LATEST_RULES_PART) == 0)
+        return;
     if (out->count == 0 || out->items[out->count - 1].id != row->node) {
         close_last(listing);
         out->items = wc_realloc(out->items, (out->count + 1) * sizeof *out->items);

@@ -17,8 +17,8 @@ check_rules(struct cutover *self, struct wc_error *err)
     const struct rules *rules = settings->rules;
     struct source_id source = {0};
     WC_TRY(remote_identify(settings, &source, err));
-    WC_TRY(rules_load_as_stored(
-        settings, (struct rule_home){self->target, self->node->id, source.database}, err));
+    WC_TRY(
+        rules_load_as_stored(settings, rule_home_at(self->target, self->node->id, &source), err));
     if (settings->cutover.fallback_node < 0 || !rules_hide(rules))
         return WC_OK;
     return wc_fail(

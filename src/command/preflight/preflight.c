@@ -37,12 +37,11 @@ static enum wc_status
 load_rules(const struct settings *settings, struct wc_error *err)
 {
     struct source_id source = {0};
-    struct rule_home home = {.source_id = source.database};
     struct wc_error unreachable;
     /* A side that cannot be reached fails its own check. */
     if (remote_identify(settings, &source, &unreachable) != WC_OK)
         return WC_OK;
-    home.node = source_id_node(&source, settings);
+    struct rule_home home = rule_home_at(NULL, source_id_node(&source, settings), &source);
     if ((settings->destination->is_database
              ? db_open("target", settings->target, settings, &home.db, &unreachable)
              : state_open(settings, &home.db, &unreachable)) != WC_OK)

@@ -88,8 +88,8 @@ find_feeders(struct verification *self, struct wc_error *err)
         return WC_OK;
     }
     WC_TRY(status);
-    WC_TRY(rules_load_as_stored(
-        settings, (struct rule_home){self->dbs[TARGET], settings->node, source.database}, err));
+    WC_TRY(rules_load_as_stored(settings, rule_home_at(self->dbs[TARGET], settings->node, &source),
+                                err));
     if (!self->is_postgresql && !sources_find_origin(settings)->open_watch)
         return WC_OK;
     self->feeders = wc_alloc((self->nodes.count + 1) * sizeof *self->feeders);

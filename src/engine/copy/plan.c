@@ -502,10 +502,9 @@ pass_plan(struct pass *pass, struct wc_error *err)
     if (!job->sink)
         qsort(pass->works, pass->count, sizeof *pass->works, larger_first);
     WC_TRY(copy_record_save(job->record, NULL, err));
-    WC_TRY(rules_store(job->settings,
-                       (struct rule_home){job->record->db, job->record->claim.node,
-                                          pass->view->source_id.database},
-                       err));
+    WC_TRY(rules_store(
+        job->settings,
+        rule_home_at(job->record->db, job->record->claim.node, &pass->view->source_id), err));
     job->recopies = false;
     if (job->marked.count > 0)
         WC_TRY(resync_marks_remove(job->record->db, job->record->claim.node, &job->marked, err));

@@ -30,7 +30,7 @@ copy_job_move_tables(const struct copy_job *job, const struct copy_view *view, s
         if (!view->describe && !entry->gone && *entry->name)
             table_names_add(&names, entry->schema, entry->name);
     }
-    struct rule_home home = {record->db, record->claim.node, view->source_id.database};
+    struct rule_home home = rule_home_at(record->db, record->claim.node, &view->source_id);
     enum wc_status status = moves_make(job->settings, home, &names, err);
     table_names_free(&names);
     return status;

@@ -86,7 +86,8 @@ copy_apply_rules(const struct settings *settings, struct copy_view **view, struc
 static void
 note_row(void *has_row, const struct position_row *row)
 {
-    *(bool *)has_row |= row->cursor[0] && strcmp(row->part, RULES_PART) != 0;
+    *(bool *)has_row |= row->cursor[0] && strcmp(row->part, RULES_PART) != 0 &&
+                        strcmp(row->part, LATEST_RULES_PART) != 0;
 }
 
 enum wc_status
@@ -94,7 +95,7 @@ copy_leave_rules(const struct settings *settings, const struct source_id *source
                  bool takes_position, struct wc_error *err)
 {
     const struct rules *rules = settings->rules;
-    if (!can_be_followed(settings, source_id) || (rules->count == 0 && !rules->former))
+    if (!can_be_followed(settings, source_id) || !rules_need_note(rules))
         return WC_OK;
     if (!copy_has_node(settings, source_id))
         return wc_fail(err, WC_FAILED,
@@ -102,7 +103,7 @@ copy_leave_rules(const struct settings *settings, const struct source_id *source
                        "for them with --source or --state");
 
     /* A node of run has its position elsewhere, and a new slot ends what an old one delivered. */
-    bool is_taken = settings->node >= 0 && rules->has_note;
+    bool is_taken = settings->node >= 0 && (rules->has_note || rules->has_latest);
     struct rule_home home;
     WC_TRY(rules_open_home(settings, source_id, &home, err));
     enum wc_status status = position_table_each(home.db, home.node, note_row, &is_taken, err);

@@ -6,6 +6,20 @@
 #include "engine/copy/moves.h"
 #include "engine/destination.h"
 
+/* Its destination may be a new one, or one that the node had left before its rules changed. */
+static enum wc_status
+refuse_loss(const struct settings *settings, struct rule_home home, struct wc_error *err)
+{
+    struct rules *rules = settings->rules;
+    char *text;
+    enum wc_status status = rules_read_latest(settings, home, &text, err);
+    rules->has_latest = text && *text;
+    if (status == WC_OK && text)
+        status = rules_succeed(rules, text, err);
+    free(text);
+    return status;
+}
+
 static enum wc_status
 recall(const struct settings *settings, struct rule_home home, bool *has_note, struct wc_error *err)
 {
@@ -18,7 +32,9 @@ recall(const struct settings *settings, struct rule_home home, bool *has_note, s
         status = rules_recall(settings->rules, text ? text : "", err);
     *has_note = settings->rules->has_note = text;
     free(text);
-    return status;
+    WC_TRY(status);
+    return home.db && !settings->command->compares_target ? refuse_loss(settings, home, err)
+                                                          : WC_OK;
 }
 
 enum wc_status

@@ -334,6 +334,27 @@ rules_recall(struct rules *rules, const char *text, struct wc_error *err)
     return WC_OK;
 }
 
+enum wc_status
+rules_succeed(struct rules *rules, const char *text, struct wc_error *err)
+{
+    struct rules *latest = wc_alloc(sizeof *latest);
+    latest->former = wc_alloc(sizeof *latest);
+    latest->pins = rules->pins;
+    enum wc_status status = recall_lines(latest, text, err);
+    for (size_t i = 0; i < latest->count && status == WC_OK; i++) {
+        const struct rule *rule = &latest->items[i];
+        if (!rules->is_given[rule->kind] && !rules_include(rules, rule))
+            status =
+                wc_fail(err, WC_FAILED,
+                        "the node last ran with --%1$s '%2$.200s', which this destination does "
+                        "not remember; give each --%1$s again, or to end them, --%1$s none",
+                        rule_flag(rule->kind), rule->text);
+    }
+    rules_forget_former(latest);
+    free_but_pins(latest);
+    return status;
+}
+
 bool
 rules_texts_agree(const char *a, const char *b)
 {

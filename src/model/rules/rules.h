@@ -57,6 +57,8 @@ struct rules {
 
     /* For engine/rule_note.c and engine/rules/memory.c. */
     bool has_note;
+    bool has_latest; /* the state has a copy of the node's latest note */
+    bool has_slot;
     bool is_checked;
     char *source_id; /* NULL until they are stored */
     int64_t node;
@@ -94,6 +96,13 @@ WC_MUST_CHECK enum wc_status rules_recall(struct rules *rules, const char *text,
 /* Takes only the pins of such a text, at any time. */
 WC_MUST_CHECK enum wc_status rules_recall_pins(struct rules *rules, const char *text,
                                                struct wc_error *err);
+
+/*
+ * After rules_recall, for the text of the rules that the node had last, wherever it delivered:
+ * takes its pins, and fails if one of them would end though no flag of its kind is given.
+ */
+WC_MUST_CHECK enum wc_status rules_succeed(struct rules *rules, const char *text,
+                                           struct wc_error *err);
 
 /* Whether it has a rule of the same kind and text. */
 bool rules_include(const struct rules *rules, const struct rule *rule);

@@ -199,8 +199,14 @@ forget_if_ruled_otherwise(struct export *export, struct wc_error *err)
 static enum wc_status
 write_ruled(struct export *export, struct copy_view **view, struct wc_error *err)
 {
-    WC_TRY(load_rules(export, &(*view)->source_id, err));
+    const struct source_id *source_id = &(*view)->source_id;
+    struct rule_home home =
+        rule_home_at(NULL, source_id_node(source_id, export->settings), source_id);
+    WC_TRY(load_rules(export, source_id, err));
     WC_TRY(rules_wrap_view(export->settings, view, err));
+    /* The slot may be read before any import, and an import need not reach the source. */
+    if (home.has_slot)
+        WC_TRY(rules_store_latest(export->settings, home, err));
     return write_view(export, *view, err);
 }
 

@@ -36,7 +36,7 @@ delivery_has_no_end(const struct delivery *delivery)
 struct rule_home
 delivery_rule_home(const struct delivery *delivery)
 {
-    return (struct rule_home){delivery->db, delivery->node->id, delivery->source_id.database};
+    return rule_home_at(delivery->db, delivery->node->id, &delivery->source_id);
 }
 
 /* A copy and rules each leave a row in the table of positions. */

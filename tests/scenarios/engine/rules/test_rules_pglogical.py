@@ -192,3 +192,51 @@ def test_reset_keeps_the_rules_and_drop_ends_them(walcap, db):
 
     walcap.command("drop")
     assert SECRET in walcap.drain("--snapshot").text
+
+
+@on("sqlite")
+@pytest.mark.parametrize("state", [(), ("--state", "sqlite:state")], ids=["source", "state"])
+def test_a_slot_that_leaves_its_target_loses_no_rule(walcap, db, target, state):
+    db.sql(SCHEMA)
+    fetch(walcap, "--target", target.uri, *RULES, *WITH_KEY)
+    db.sql(*WORK)
+    to = ("--output", "out", *state, *WITH_KEY)
+    assert "give each --exclude-column again" in drain(walcap, *to, expect=1).log
+    assert "give each --mask again" in drain(walcap, *to, *RULES[:2], expect=1).log
+    drain(walcap, *to, *RULES)
+    out = walcap.directory / "out"
+    require_hidden(out.read_text())
+    assert hashed(f"{SECRET}44") in out.read_text()
+    drain(walcap, *to, "--mask=none", "--exclude-column=none")
+    drain(walcap, *to)
+
+
+def test_a_slot_loses_no_rule_of_its_export(walcap, db):
+    db.sql(SCHEMA)
+    fetch(walcap, *FILES, "--mode", "export-only", *RULES, *WITH_KEY)
+    db.sql(*WORK)
+    assert "again" in drain(walcap, *WITH_KEY, expect=1).log
+    require_hidden(drain(walcap, *RULES, *WITH_KEY).text)
+
+
+@on("sqlite")
+def test_a_node_that_changes_its_destination_loses_no_rule(walcap, db, target):
+    db.sql(SCHEMA)
+    to_target = ("--target", target.uri, "--snapshot", "--change-destination", *WITH_KEY)
+    to_file = ("--output", "out", "--change-destination", *WITH_KEY)
+    walcap.drain(*to_target, *RULES)
+    db.sql(*WORK, "ALTER TABLE person RENAME ssn TO tax")
+    walcap.drain(*to_target)
+    db.sql("UPDATE person SET note = 'moved'")
+    assert "last ran with --exclude-column" in walcap.drain(*to_file, expect=1).log
+    assert "last ran with" in walcap.command("fetch", *WITH_KEY, expect=1).log
+    walcap.drain(*to_file, *RULES, "--where", "visit: id > 1")
+    text = (walcap.directory / "out").read_text()
+    require_hidden(text)
+    assert "moved" in text
+
+    back = (*to_target, "--table-handling", "truncate-if-exists")
+    assert "or to end them, --where none" in walcap.drain(*back, expect=1).log
+    walcap.drain(*back, "--where", "none")
+    walcap.drain("--target", target.uri, *WITH_KEY)
+    require_hidden(everything_in(target))
