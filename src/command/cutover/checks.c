@@ -61,6 +61,9 @@ check_sides(struct cutover *self, struct wc_error *err)
     verification_release(&verification);
     if (status != WC_OK || !differ)
         return status;
+    if (verification.broken_keys > 0)
+        return wc_fail(err, WC_FAILED,
+                       "the target has broken foreign keys, as listed; " ORPHANS_REMEDY);
     if (verification.definitions_differ)
         return wc_fail(err, WC_FAILED,
                        "the target differs from the source, as listed; " DEFINITIONS_REMEDY

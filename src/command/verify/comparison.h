@@ -48,6 +48,7 @@ void report_row_only_on(struct comparison *comparison, enum side side, struct wc
                         uint64_t count);
 void report_differing_row(struct comparison *comparison, const struct wc_bytes rows[SIDES]);
 /* what is of resynced_describe. */
+void report_broken_key(const struct settings *settings, const char *what);
 void report_repair(const struct settings *settings, const char *what);
 
 void report_table_summary(const struct comparison *comparison);

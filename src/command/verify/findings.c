@@ -76,6 +76,12 @@ report_object(const struct settings *settings, enum schema_finding finding, cons
 }
 
 void
+report_broken_key(const struct settings *settings, const char *what)
+{
+    print_remark(settings, "broken foreign key", "object", what);
+}
+
+void
 report_repair(const struct settings *settings, const char *what)
 {
     print_remark(settings, "repaired", "detail", what);

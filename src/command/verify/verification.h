@@ -35,7 +35,8 @@ struct verification {
     size_t feeder_count;
     struct verified *tables;
     size_t table_count;
-    size_t objects; /* other than tables, that differ */
+    size_t objects;     /* other than tables, that differ */
+    size_t broken_keys; /* the target's foreign keys to a filtered table that do not hold */
     bool definitions_differ;
     int64_t schema_node;
     bool is_postgresql; /* the source */
@@ -43,6 +44,9 @@ struct verification {
 };
 
 #define DEFINITIONS_REMEDY "give the target the source's definitions by hand"
+#define ORPHANS_REMEDY                                                                             \
+    "give the referring table a --where that takes only rows whose parent is taken too, or widen " \
+    "the parent's"
 
 /* verify.c. A failure means that it could not tell whether the sides differ. */
 WC_MUST_CHECK enum wc_status verification_run(struct verification *self, bool *differ,
@@ -58,6 +62,9 @@ WC_MUST_CHECK enum wc_status verification_connect(const struct settings *setting
 
 /* objects.c: sets objects. */
 WC_MUST_CHECK enum wc_status verify_objects(struct verification *self, struct wc_error *err);
+
+/* orphans.c: sets broken_keys. */
+WC_MUST_CHECK enum wc_status verify_orphans(struct verification *self, struct wc_error *err);
 
 /* rounds.c: gives an outcome to each table that is NOT_COMPARED. */
 WC_MUST_CHECK enum wc_status verify_tables(struct verification *self, struct wc_error *err);

@@ -83,12 +83,17 @@ verification_run(struct verification *self, bool *differ, struct wc_error *err)
     WC_TRY(compare_all(self, err));
     if (settings->copy.repair && count_differing(self) + self->objects > 0)
         WC_TRY(repair(self, err));
-    *differ = count_differing(self) + self->objects > 0;
+    /* Where rows differ, a missing parent need not be the rules' doing. */
+    if (count_differing(self) == 0)
+        WC_TRY(verify_orphans(self, err));
+    if (self->broken_keys > 0)
+        log_info("--where leaves out rows that others on the target refer to; " ORPHANS_REMEDY);
+    *differ = count_differing(self) + self->objects + self->broken_keys > 0;
     self->definitions_differ = count_tables(self, DEFINITION_DIFFERS) + self->objects > 0;
     if (settings->copy.repair && self->definitions_differ)
         log_info("a repair writes rows; " DEFINITIONS_REMEDY);
     report_verdict(settings, self->table_count - count_tables(self, GONE), count_differing(self),
-                   self->objects);
+                   self->objects + self->broken_keys);
     return WC_OK;
 }
 

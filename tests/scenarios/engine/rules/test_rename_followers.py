@@ -80,7 +80,9 @@ def test_mylogical_reloads_a_script(source, db):
 
 @on("postgresql", "sqlite")
 def test_a_changefeed_refuses_new_rules_for_a_renamed_table(walcap, target, tmp_path):
-    target.sql(*(f"CREATE TABLE {name} (id int PRIMARY KEY, v text)" for name in ("item", "b", "c")))
+    target.sql(
+        *(f"CREATE TABLE {name} (id int PRIMARY KEY, v text)" for name in ("item", "b", "c"))
+    )
     bucket = tmp_path / "bucket"
     bucket.mkdir()
     command = objstore(bucket, target.uri, "--until", "now")

@@ -163,3 +163,24 @@ def test_an_excluded_column_needs_no_decoder(walcap, db):
     assert "no decoder" not in walcap.drain("--exclude-column=t.book").log
     db.sql("INSERT INTO t VALUES (1, '7')")
     assert [row for _, _, row in walcap.drain().rows] == [{"id": 1}]
+
+
+def test_verify_and_cutover_find_a_child_without_its_parent(migration):
+    migration.change(
+        'CREATE TABLE a (id int, k text COLLATE "C", PRIMARY KEY (id, k)) PARTITION BY LIST (id);'
+        "CREATE TABLE a1 PARTITION OF a FOR VALUES IN (1); CREATE TABLE a2 PARTITION OF a DEFAULT;"
+        'CREATE TABLE b (id int PRIMARY KEY, a int, k text COLLATE "POSIX",'
+        " CONSTRAINT up FOREIGN KEY (a, k) REFERENCES a);"
+        "INSERT INTO a VALUES (1, 'k'), (2, 'k'); INSERT INTO b VALUES (1, 1, 'k'), (2, 2, NULL)"
+    )
+    migration.drain("--where", "a: id = 1", "--where", "b: id < 5")
+    migration.verify()
+    migration.change("INSERT INTO b VALUES (3, 2, 'k')")
+    migration.drain()
+    assert migration.target.rows("SELECT id FROM b WHERE k = 'k' AND a NOT IN (SELECT id FROM a)")
+    assert "broken foreign key: up of public.b" in migration.verify(expect=1).text
+    running = migration.start()
+    assert "broken foreign keys" in migration.walcap.command("cutover", expect=1).log
+    running.stop()
+    migration.drain("--where", "a: id = 1", "--where", "b: a = 1")
+    migration.verify()
