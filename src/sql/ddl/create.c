@@ -2,6 +2,7 @@
 #include "internal.h"
 #include "model/rules/rules.h"
 #include "model/selection.h"
+#include "sql/names.h"
 #include "walfmt/crc.h"
 
 void
@@ -223,6 +224,31 @@ column_list(struct plan *plan, const struct table_def *table, const struct answe
     return list ? list : "";
 }
 
+/*
+ * fetch and mylogical take a prepared table in another case for MySQL's, as they know all of the
+ * source's names. A reader of Kafka cannot tell whether the source has both.
+ */
+static void
+refuse_twin_in_case(struct plan *plan, const struct table_def *table)
+{
+    static const char sql[] =
+        "SELECT relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
+        " WHERE nspname = $1 AND relkind IN ('r', 'p') AND relname <> $2::text"
+        " AND lower(relname::text COLLATE \"default\") = lower($2::text)";
+    if (!plan->db || !plan->dialect->uses_libpq || !plan->settings ||
+        !plan->settings->source_traits.stages_changes || table->column_count == 0 ||
+        !table->columns->native_type)
+        return;
+    struct place place = plan_place_for(plan, table->schema, table->name);
+    struct answer twins = ask_target(plan, 1, sql, PG_PARAMS(place.schema, place.name));
+    if (twins.count > 0 && !db_is_alias(plan->db, place.schema, twins.rows[0][0]))
+        plan_refuse(plan,
+                    "the target's table %s may be meant for it; if so, add --rename '%s=%s' before "
+                    "any other, and if not, a --rename to a name of its own",
+                    plan_table(plan, place.schema, twins.rows[0][0]), table->name,
+                    twins.rows[0][0]);
+}
+
 void
 plan_creation(struct plan *plan, const struct table_def *table, bool may_exist)
 {
@@ -241,6 +267,7 @@ plan_creation(struct plan *plan, const struct table_def *table, bool may_exist)
                     plan_log_name(plan, table), plan->dialect->name);
         return;
     }
+    refuse_twin_in_case(plan, table);
     plan_schema(plan, plan_place_for(plan, table->schema, table->name).schema);
     if (ddl->follow_types)
         ddl->follow_types(plan, NULL, table);

@@ -54,6 +54,20 @@ def test_from_a_binlog(db, new_walcap, topics):
     assert db.rows("TABLE item ORDER BY id") == [(2, "b", None), (11, "a", 11), (13, "c", 13)]
 
 
+def test_a_prepared_table_in_another_case_gets_no_twin(db, new_walcap, topics):
+    walcap = new_walcap()
+    with MyServer("mariadb") as server:
+        source = Source(server.create_database(), walcap)
+        source.sql(TABLE, "CREATE TABLE T (id int PRIMARY KEY)", "INSERT INTO T VALUES (1)")
+        source.drain(*topics.sink(), "--state", "sqlite:state")
+    db.sql("CREATE TABLE t (id int PRIMARY KEY)")
+    apply = (*topics.source(db), "--until", "now", "--target-schema", "public")
+    log = walcap.call(*apply, expect=1).log
+    walcap.call(*apply, *shlex.split(re.search(r"--rename '.*?'", log)[0]))
+    assert db.rows("TABLE t") == [(1,)]
+    assert not db.rows("SELECT FROM pg_tables WHERE tablename = 'T'")
+
+
 @pytest.mark.parametrize("state", [["--state", "sqlite:state"], []], ids=["state", "no state"])
 def test_a_binlog_goes_on_from_its_copy(db, new_walcap, topics, state):
     walcap = new_walcap()
