@@ -10,12 +10,10 @@ enum wc_status
 refuse_filter_without_old_values(const struct settings *settings, const struct shape *shape,
                                  struct wc_error *err)
 {
-    const struct ruling *ruling = shape->ruling;
     bool reads_pgoutput =
         settings->source_traits.is_watched || settings->logical.replication_slot_name;
     bool gets_identity = shape->def.key_count == 0 && settings->logical.set_replica_identity;
-    if (!reads_pgoutput || !ruling || ruling->filter_count == 0 || ruling->filters_on_key ||
-        shape->def.identity == IDENTITY_FULL || gets_identity)
+    if (!reads_pgoutput || !ruling_needs_pages(shape->ruling, &shape->def) || gets_identity)
         return WC_OK;
     return wc_fail(err, WC_FAILED,
                    "table %1$s: --where reads a column outside its replica identity, whose old "
@@ -53,11 +51,11 @@ refuse_filter_under_collation(const struct settings *settings, struct db *source
     enum wc_status status = WC_OK;
     for (size_t i = 0; ruling && i < ruling->filter_count; i++) {
         const struct row_filter *filter = &ruling->filters[i];
-        const struct term *terms = filter->rule->condition->terms;
-        for (size_t at = 0; filter->bound && at < terms->size && status == WC_OK; at++)
-            if (terms[at].kind == TERM_COMPARES && table->columns->native_type)
+        const struct condition *condition = filter->rule->condition;
+        for (size_t at = 0; filter->bound && at < condition->columns.count && status == WC_OK; at++)
+            if (condition_compares(condition, at) && table->columns->native_type)
                 status = check_comparison(source, table, filter->rule,
-                                          &table->columns[filter->places[terms[at].column]], err);
+                                          &table->columns[filter->places[at]], err);
     }
     ruling_free(ruling);
     return status;

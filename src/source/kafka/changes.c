@@ -140,7 +140,7 @@ changes_apply(struct consumer *consumer, const struct event *event, bool keyed,
 
     /* An event has only the key of the old row, so the target may or may not have that row. */
     const struct ruling *ruling = change.shape_count > 0 ? change.shapes[0]->ruling : NULL;
-    if (keyed && ruling && ruling->filter_count > 0 && !ruling->filters_on_key &&
+    if (keyed && ruling_needs_old_rows(ruling) &&
         (event->op == CHANGE_UPDATE || event->op == CHANGE_DELETE))
         change.flags |= CHANGE_LOOSE;
     return change.shape_count > 0 ? hand_over(consumer, event, &change, err) : WC_OK;
