@@ -209,3 +209,18 @@ json_check_text(struct wc_bytes json, struct wc_error *err)
     }
     return WC_OK;
 }
+
+static enum wc_status
+count_item(void *count, const struct json_member *member, struct wc_error *err)
+{
+    (void)member, (void)err;
+    ++*(size_t *)count;
+    return WC_OK;
+}
+
+enum wc_status
+json_count_items(struct wc_bytes json, size_t *count, struct wc_error *err)
+{
+    *count = 0;
+    return json_each(json, JSON_ARRAY, count_item, count, err);
+}

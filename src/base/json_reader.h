@@ -38,6 +38,10 @@ typedef enum wc_status (*json_member_fn)(void *context, const struct json_member
 WC_MUST_CHECK enum wc_status json_each(struct wc_bytes json, enum json_kind kind,
                                        json_member_fn visit, void *context, struct wc_error *err);
 
+/* Of an array. */
+WC_MUST_CHECK enum wc_status json_count_items(struct wc_bytes json, size_t *count,
+                                              struct wc_error *err);
+
 /* Refuses what yajl would accept or replace: bytes that are not UTF-8, and a lone surrogate. */
 WC_MUST_CHECK enum wc_status json_check_text(struct wc_bytes json, struct wc_error *err);
 

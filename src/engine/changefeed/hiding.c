@@ -176,14 +176,6 @@ take_key_column(void *context, const struct json_member *member, struct wc_error
     return WC_OK;
 }
 
-static enum wc_status
-count_part(void *count, const struct json_member *member, struct wc_error *err)
-{
-    (void)member, (void)err;
-    ++*(size_t *)count;
-    return WC_OK;
-}
-
 /* The parts before the target's key must be a shard or a region, and so no hidden column. */
 static enum wc_status
 take_key_part(void *context, const struct json_member *member, struct wc_error *err)
@@ -213,7 +205,7 @@ take_key(struct hiding_table *self, struct wc_bytes key, struct wc_error *err)
     bool is_object = key.ptr[0] == '{';
     self->key_parts = self->parts_read = 0;
     if (!is_object)
-        WC_TRY(json_each(key, JSON_ARRAY, count_part, &self->key_parts, err));
+        WC_TRY(json_count_items(key, &self->key_parts, err));
     json_open(&self->key, NULL, is_object ? '{' : '[');
     WC_TRY(is_object ? json_each(key, JSON_OBJECT, take_key_column, self, err)
                      : json_each(key, JSON_ARRAY, take_key_part, self, err));

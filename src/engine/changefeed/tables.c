@@ -284,24 +284,14 @@ read_key_part(void *context, const struct json_member *member, struct wc_error *
 }
 
 static enum wc_status
-count_part(void *count, const struct json_member *member, struct wc_error *err)
-{
-    (void)member, (void)err;
-    ++*(size_t *)count;
-    return WC_OK;
-}
-
-static enum wc_status
 read_key_array(struct tables *tables, struct wc_bytes key, struct wc_error *err)
 {
     size_t wanted = tables->current->def->primary_count, parts = 1;
     /* Most keys have too few commas for a prefix, and need not be parsed twice. */
     for (size_t i = 0; i < key.len; i++)
         parts += key.ptr[i] == ',';
-    if (parts > wanted) {
-        parts = 0;
-        WC_TRY(json_each(key, JSON_ARRAY, count_part, &parts, err));
-    }
+    if (parts > wanted)
+        WC_TRY(json_count_items(key, &parts, err));
     if (parts > wanted + LONGEST_KEY_PREFIX)
         return fail_key(err);
     tables->prefix_len = parts > wanted ? parts - wanted : 0;

@@ -1,5 +1,6 @@
 #include "model/rules/ruler.h"
 
+#include <assert.h>
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
 #include <string.h>
@@ -217,6 +218,7 @@ ruler_take_lines(struct ruler *ruler, const struct ruling *ruling, struct wc_byt
 {
     struct wf_datum *values =
         (void *)wc_buf_reserve(&ruler->values, (ruling->column_count + 1) * sizeof *values);
+    assert(values); /* so a row is NULL only if it is filtered out */
     while (lines.len > 0) {
         const struct wf_datum *row = values;
         size_t count = 0;
