@@ -236,6 +236,8 @@ rules_check_view(const struct settings *settings, const struct copy_view *view,
 static enum wc_status
 refuse_foreign_literals(const struct rules *rules, struct db *source, struct wc_error *err)
 {
+    if (!db_dialect(source)->uses_libpq)
+        return WC_OK;
     for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
         char *unused = NULL;
         if (rule->kind == RULE_WHERE && rule->is_new &&
