@@ -17,8 +17,8 @@ check_rules(struct cutover *self, struct wc_error *err)
     const struct rules *rules = settings->rules;
     struct source_id source = {0};
     WC_TRY(remote_identify(settings, &source, err));
-    WC_TRY(rules_load_as_stored(
-        settings, (struct rule_home){self->target, self->node->id, source.database}, err));
+    WC_TRY(
+        rules_load_as_stored(settings, rule_home_at(self->target, self->node->id, &source), err));
     if (settings->cutover.fallback_node < 0 || !rules_hide(rules))
         return WC_OK;
     return wc_fail(
@@ -61,6 +61,9 @@ check_sides(struct cutover *self, struct wc_error *err)
     verification_release(&verification);
     if (status != WC_OK || !differ)
         return status;
+    if (verification.broken_keys > 0)
+        return wc_fail(err, WC_FAILED,
+                       "the target has broken foreign keys, as listed; " ORPHANS_REMEDY);
     if (verification.definitions_differ)
         return wc_fail(err, WC_FAILED,
                        "the target differs from the source, as listed; " DEFINITIONS_REMEDY
