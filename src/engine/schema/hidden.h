@@ -12,7 +12,7 @@
  *   lost      it does not suit the mask, or would tell of the values
  *   broken    it is a constraint that the rule breaks, and HIDDEN_WHAT says which kind
  *   doubtful  it reads a masked column, and the target may or may not take it
- *   leaking   HIDDEN_OTHER is a materialized view whose rows come from it, and has no rule
+ *   leaking   HIDDEN_OTHER is a materialized view whose rows come from it, with no rule for it
  */
 enum {
     HIDDEN_CLASS,

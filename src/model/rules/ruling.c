@@ -51,6 +51,11 @@ takes_table(const struct matcher *self, const char *pattern)
             pins_add(self->pins, &pin);
         found |= matches || pins_have(self->pins, &pin);
     }
+
+    /* A partition or a child keeps its parent's rules when it leaves that. */
+    if (found && self->learns && self->table->oid)
+        pins_add(self->pins,
+                 &(struct pin){self->rule, strlen(pattern), .table = lineage_at(self->table, 0)});
     return found;
 }
 
@@ -257,7 +262,25 @@ hide_generated(struct ruling *ruling, const struct table_def *table)
     wc_buf_free(&inputs);
 }
 
-/* Without a catalog only some definitions tell which columns are generated, so those are pinned. */
+/* Whether a catalog has shown that a generated column is computed from one that is taken. */
+static bool
+reads_any(const struct matcher *self, const struct column_def *column, const bool *taken)
+{
+    const struct table_def *table = self->table;
+    struct wc_buf inputs = {0};
+    bool found = false;
+    if (pins_find_inputs(self->pins, table->oid, column->number, &inputs))
+        for (size_t at = 0; at < table->column_count; at++)
+            found |= taken[at] && is_in((const void *)inputs.ptr, inputs.len / sizeof(uint16_t),
+                                        table->columns[at].number);
+    wc_buf_free(&inputs);
+    return found;
+}
+
+/*
+ * A generated column is pinned, as it keeps its values after DROP EXPRESSION, and without a catalog
+ * only some definitions tell which columns are generated.
+ */
 static void
 hide_pinned_generated(struct ruling *ruling, const struct table_def *table, enum pinning pinning,
                       bool *has_rule)
@@ -273,9 +296,10 @@ hide_pinned_generated(struct ruling *ruling, const struct table_def *table, enum
             learns |= taken[i];
         for (size_t i = 0; i < table->column_count && rule->hiding != NOT_HIDDEN; i++) {
             const struct column_def *column = &table->columns[i];
-            if (learns && column->generated)
-                pins_add(rules->pins, &(struct pin){rule, SLOT_GENERATED, lineage_at(table, 0),
-                                                    .name = column->name});
+            struct pin pin = {rule, SLOT_GENERATED, lineage_at(table, 0), column->number,
+                              table->oid ? NULL : column->name};
+            if (learns && column->generated && (!table->oid || reads_any(&matcher, column, taken)))
+                pins_add(rules->pins, &pin);
             if (ruling->columns[i].hiding == NOT_HIDDEN && column->name &&
                 is_pinned(&matcher, SLOT_GENERATED, column)) {
                 ruling->columns[i].hiding = EXCLUDED;
@@ -325,11 +349,12 @@ empty_ruling(const struct rules *rules, const struct table_def *table)
 }
 
 struct ruling *
-ruling_bar(const struct rules *rules, const struct table_def *table, const struct wc_error *why)
+ruling_bar(struct ruling *ruling, const struct rules *rules, const struct table_def *table,
+           const struct wc_error *why)
 {
-    struct ruling *ruling = empty_ruling(rules, table);
+    ruling = ruling ? ruling : empty_ruling(rules, table);
     ruling->takes_no_rows = !why;
-    if (why)
+    if (why && !ruling->failure)
         *(ruling->failure = wc_alloc(sizeof *why)) = *why;
     return ruling;
 }
@@ -350,8 +375,7 @@ ruling_new(const struct rules *rules, const struct table_def *table, enum pinnin
         if (rule->kind != RULE_RENAME && apply_rule(&matcher, ruling))
             rule->has_matched = has_rule = true;
     }
-    if (!table->oid)
-        hide_pinned_generated(ruling, table, pinning, &has_rule);
+    hide_pinned_generated(ruling, table, pinning, &has_rule);
     if (!has_rule) {
         ruling_free(ruling);
         return NULL;

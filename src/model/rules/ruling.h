@@ -72,10 +72,12 @@ enum pinning {
 struct ruling *ruling_new(const struct rules *rules, const struct table_def *table,
                           enum pinning pinning);
 
-/* For a table without rules whose rows must not pass: they fail with why, or for NULL are dropped.
+/*
+ * For a table whose rows must not pass: they fail with why, or for NULL are dropped. Returns its
+ * ruling, which nobody else has yet, or a new one for NULL.
  */
-struct ruling *ruling_bar(const struct rules *rules, const struct table_def *table,
-                          const struct wc_error *why);
+struct ruling *ruling_bar(struct ruling *ruling, const struct rules *rules,
+                          const struct table_def *table, const struct wc_error *why);
 
 /* Safe on NULL. */
 void ruling_free(struct ruling *ruling);

@@ -148,9 +148,12 @@ judge_view(const struct settings *settings, struct table *view)
     const struct table_def *def = &view->shape.def;
     struct wc_error why;
     enum wc_status status = settings->rules->judge_view(settings, def->oid, &why);
-    if (status != WC_OK)
-        table_take_ruling(view,
-                          ruling_bar(settings->rules, def, status == WC_MISSING ? NULL : &why));
+    if (status == WC_OK)
+        return;
+    struct ruling *own = view->shape.ruling;
+    view->shape.ruling = NULL;
+    table_take_ruling(view,
+                      ruling_bar(own, settings->rules, def, status == WC_MISSING ? NULL : &why));
 }
 
 static void
@@ -171,18 +174,18 @@ add_ruling(struct shapes *shapes, struct table *table, const struct row *relatio
         if (def->columns[i].generated)
             note_inputs(shapes, def->oid, def->columns[i].number);
     rule_table(shapes, table);
-    if (table->shape.is_view && table->captured && !table->shape.ruling &&
-        config.pinning == PIN_ALL && config.settings->rules->judge_view)
-        judge_view(config.settings, table);
 
     /* An index on a hidden column cannot stand in for a key, and the whole row always can. */
-    if (!table->lacks_identity || !table->shape.ruling || !table->shape.ruling->loses_key)
-        return;
-    free(def->key);
-    def->key_count = 0;
-    config.stand_in = STAND_IN_ROW;
-    table_add_key(table, &config, relation, NULL);
-    rule_table(shapes, table);
+    if (table->lacks_identity && table->shape.ruling && table->shape.ruling->loses_key) {
+        free(def->key);
+        def->key_count = 0;
+        config.stand_in = STAND_IN_ROW;
+        table_add_key(table, &config, relation, NULL);
+        rule_table(shapes, table);
+    }
+    if (table->shape.is_view && table->captured && config.pinning == PIN_ALL &&
+        config.settings->rules->judge_view)
+        judge_view(config.settings, table);
 }
 
 struct claiming {

@@ -100,9 +100,15 @@ WITH RECURSIVE hidden AS (
     WHERE NOT EXISTS (SELECT FROM reader JOIN hidden base USING (rel, num)
         WHERE id = own.rel AND base.how = own.how AND base.attname IS NOT DISTINCT FROM own.attname)
 
+    -- A wildcard may take one column of a view and miss the next. So a view's rule answers for the column of its name, or
+    -- its filter for filters. Only a rule on a name of the view's own answers for what it shows under other names.
     UNION ALL SELECT 'pg_rewrite'::regclass, id, 'leaking', 'materialized view', '', rel, num, id, true
-    FROM reader JOIN pg_class c ON class = 'pg_class'::regclass AND c.oid = id AND relkind = 'm'
-    WHERE id NOT IN (SELECT rel FROM hidden)
+    FROM reader JOIN hidden base USING (rel, num)
+        JOIN pg_class c ON class = 'pg_class'::regclass AND c.oid = id AND relkind = 'm'
+    WHERE NOT EXISTS (SELECT FROM hidden own WHERE own.rel = c.oid AND (own.attname IS NOT DISTINCT FROM base.attname
+        OR NOT EXISTS (SELECT FROM pg_attribute a WHERE attrelid = c.oid AND a.attname = base.attname)
+            AND NOT EXISTS (SELECT FROM reader r JOIN hidden h USING (rel, num)
+                WHERE r.id = c.oid AND h.attname IS NOT DISTINCT FROM own.attname)))
 )
 SELECT class, id, fate, what, name, found.rel, other, attname, coalesce(how, 'where'), is_portable,
     coalesce(is_new, false) OR found.num = 0 AND found.rel IN (SELECT rel FROM filtered WHERE is_new)

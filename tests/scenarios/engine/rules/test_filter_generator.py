@@ -21,7 +21,7 @@ from filtering import (
 from lib import Walcap
 from lib.runner import parse_events
 
-pytestmark = pytest.mark.since(15)
+pytestmark = [pytest.mark.since(15), pytest.mark.memory]
 
 VALUED = [name for name in COLUMNS if name != "id"]
 SEEDS = [1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 13))]

@@ -17,6 +17,8 @@ from hiding import (
     require_masked,
 )
 
+pytestmark = pytest.mark.memory
+
 TABLES = ("--copy-schema", "tables")
 
 

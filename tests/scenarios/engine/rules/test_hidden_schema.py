@@ -10,7 +10,7 @@ from lib.installs import bindir_of, clean_environment
 from lib.targets import new_target
 from schemas import require_same_schema
 
-pytestmark = pytest.mark.since(13)
+pytestmark = [pytest.mark.since(13), pytest.mark.slow]
 
 # A value that only the sequences of hidden columns know.
 COUNT = "987650"

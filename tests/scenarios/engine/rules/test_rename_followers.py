@@ -7,6 +7,8 @@ from changefeeds import closed_file, objstore, row, write_files
 from engines import on
 from publishing import FETCH_NAMES, drain
 
+pytestmark = [pytest.mark.slow, pytest.mark.memory]
+
 TABLES = (
     "CREATE TABLE a (id int PRIMARY KEY)",
     "CREATE TABLE b (id int PRIMARY KEY, n int)",

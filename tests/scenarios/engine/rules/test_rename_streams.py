@@ -5,6 +5,8 @@ import pytest
 from kafka_topics import topics
 from lib.targets import new_target
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["topics"]
 
 TABLES = """

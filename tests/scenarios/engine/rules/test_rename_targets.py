@@ -5,6 +5,8 @@ import pytest
 from engines import engines, on
 from moving import PUBLICATION, SLOT, Move, printed_command
 
+pytestmark = pytest.mark.slow
+
 SHOP = """
     CREATE SCHEMA app;
     CREATE TYPE app.mood AS ENUM ('sad', 'glad');

@@ -5,7 +5,7 @@ import pytest
 from engines import on
 from hiding import SECRET, WITH_KEY, each, require_hidden
 
-pytestmark = pytest.mark.since(13)
+pytestmark = [pytest.mark.since(13), pytest.mark.slow]
 
 SCHEMA = f"""
 CREATE DOMAIN needed AS text NOT NULL;

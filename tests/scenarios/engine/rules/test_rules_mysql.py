@@ -6,7 +6,7 @@ from binlogs import only
 from engines import on
 from hiding import SECRET, WITH_KEY, everything_in, hashed, require_hidden
 
-pytestmark = [pytest.mark.slow, only("mariadb", "mysql")]
+pytestmark = [pytest.mark.slow, only("mariadb", "mysql"), pytest.mark.memory]
 
 SCHEMA = (
     "CREATE TABLE person (id int AUTO_INCREMENT PRIMARY KEY, name varchar(20),"

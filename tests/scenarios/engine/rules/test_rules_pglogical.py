@@ -20,6 +20,8 @@ from hiding import (
 from publishing import FETCH_NAMES, drain
 from remedies import printed
 
+pytestmark = pytest.mark.slow
+
 TABLES = ("--copy-schema", "tables")
 FILES = ("--local-path", "files")
 

@@ -19,6 +19,8 @@ from kafka_topics import MARKS, topics
 from lib.changefeed import file_name
 from publishing import FETCH_NAMES, drain
 
+pytestmark = [pytest.mark.slow, pytest.mark.memory]
+
 __all__ = ["topics"]
 
 NOW = ("--until", "now")

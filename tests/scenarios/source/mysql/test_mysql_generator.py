@@ -10,7 +10,7 @@ from mysql_generator import Generator
 from mysql_selects import assert_same, stem
 
 __all__ = ["holds"]
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.memory]
 
 DESTINATIONS = ["sqlite", "postgresql", "file", "mariadb", "postgresql"]
 ROUNDS, STEPS = 4, 7

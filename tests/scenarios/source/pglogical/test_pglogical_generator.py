@@ -12,7 +12,7 @@ from publishing import FETCH_NAMES, drain, start
 from replicas import Replica, carried_tables
 from schemas import require_same_schema, sequence_values
 
-pytestmark = [pytest.mark.since(12), pytest.mark.slow]
+pytestmark = [pytest.mark.since(12), pytest.mark.slow, pytest.mark.memory]
 
 # Only PostgreSQL can make up for the generated columns that are not sent.
 CASES = (
