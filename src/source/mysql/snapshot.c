@@ -9,9 +9,10 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/signals.h"
 #include "sql/mysql/connect.h"
 
-enum { QUIET_ATTEMPTS = 20, LOCK_WAIT_SECONDS = 3 };
+enum { QUIET_ATTEMPTS = 20, LOCK_WAIT_SECONDS = 3, LOCK_ATTEMPTS = 3, LOCK_PAUSE_MS = 1000 };
 
 static enum wc_status
 run(struct db *db, const char *sql, struct wc_error *err)
@@ -138,14 +139,29 @@ pause_writers(struct upstream *upstream, const struct snapshot *snapshot, struct
 }
 
 static enum wc_status
+lock_all(struct upstream *upstream, const struct snapshot *snapshot, struct wc_error *err)
+{
+    WC_TRY(pause_writers(upstream, snapshot, err));
+    if (!snapshot->guard)
+        return WC_OK;
+    return explain_lock_failure(
+        lock_tables(snapshot->guard, upstream->database, &snapshot->unversioned, err),
+        "LOCK TABLES", err);
+}
+
+static enum wc_status
 take_under_lock(struct upstream *upstream, struct snapshot *snapshot, struct wc_error *err)
 {
     log_info("pausing the source's writers for a moment, to take one snapshot");
-    WC_TRY(pause_writers(upstream, snapshot, err));
-    if (snapshot->guard)
-        WC_TRY(explain_lock_failure(
-            lock_tables(snapshot->guard, upstream->database, &snapshot->unversioned, err),
-            "LOCK TABLES", err));
+    enum wc_status status = lock_all(upstream, snapshot, err);
+
+    /* A busy server may not grant a lock in time, so its writers go on before the next try. */
+    for (int i = 1; i < LOCK_ATTEMPTS && status == WC_RETRY; i++) {
+        WC_TRY(run(upstream->db, "UNLOCK TABLES", err));
+        if (signals_sleep(LOCK_PAUSE_MS))
+            status = lock_all(upstream, snapshot, err);
+    }
+    WC_TRY(status);
     WC_TRY(start_readers(snapshot, err));
     if (upstream->vendor == VENDOR_MYSQL)
         WC_TRY(upstream_executed(upstream, &snapshot->seen, err));
