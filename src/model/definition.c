@@ -260,3 +260,12 @@ table_def_forget_oids(struct table_def *def)
     for (size_t i = 0; i < def->inherited_count; i++)
         def->inherited[i].oid = 0;
 }
+
+int
+table_def_find_number(const struct table_def *def, uint16_t number)
+{
+    for (size_t i = 0; i < def->column_count; i++)
+        if (def->columns[i].name && def->columns[i].number == number)
+            return (int)i;
+    return -1;
+}

@@ -152,6 +152,9 @@ void table_def_forget_oids(struct table_def *def);
 /* -1 if it has none of that name. */
 int table_def_find(const struct table_def *def, const char *column);
 
+/* Likewise, by the number that outlasts a rename. */
+int table_def_find_number(const struct table_def *def, uint16_t number);
+
 /*
  * Sets all that tells the type from PostgreSQL's spelling, such as numeric(10,2), timestamptz or
  * text[]. For an enum, set family and labels afterwards.

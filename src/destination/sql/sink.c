@@ -12,6 +12,7 @@
 #include "engine/carry/carry.h"
 #include "engine/route.h"
 #include "engine/schema/sync.h"
+#include "model/rules/rules.h"
 #include "propagate.h"
 #include "schedule.h"
 #include "state/node_number.h"
@@ -115,11 +116,16 @@ start_resync(struct apply_sink *self, const struct record *record, struct wc_err
         schedule_run_between_batches(self->schedule, mark_for_resync, &oids, err);
     string_list_free(&oids);
     WC_TRY(status);
-    log_warning("the WAL does not say which row of %s %s at " LSN_FMT
-                ", so the table is resynced%s",
-                shape->log_name, record->op == CHANGE_UPDATE ? "was updated" : "was deleted",
-                LSN_ARGS(self->begun.lsn),
-                shape->def.key_is_unique ? "" : "; a primary key would spare it that");
+    if (rules_hide(self->settings.rules))
+        log_warning("the WAL does not say what a change of %s at " LSN_FMT " makes of its rows "
+                    "under the rules, so the table is resynced",
+                    shape->log_name, LSN_ARGS(self->begun.lsn));
+    else
+        log_warning("the WAL does not say which row of %s %s at " LSN_FMT
+                    ", so the table is resynced%s",
+                    shape->log_name, record->op == CHANGE_UPDATE ? "was updated" : "was deleted",
+                    LSN_ARGS(self->begun.lsn),
+                    shape->def.key_is_unique ? "" : "; a primary key would spare it that");
     return wc_fail(err, WC_NEW_SESSION, "%s must be resynced", shape->log_name);
 }
 

@@ -8,5 +8,6 @@ walcap_sources += files(
   'ruler.c',
   'rules.c',
   'ruling.c',
+  'ruling_changes.c',
   'work_table.c',
 )

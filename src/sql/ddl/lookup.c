@@ -4,10 +4,8 @@
 const struct column_def *
 column_by_number(const struct table_def *table, uint16_t number)
 {
-    for (size_t i = 0; i < table->column_count; i++)
-        if (table->columns[i].number == number)
-            return &table->columns[i];
-    return NULL;
+    int place = table_def_find_number(table, number);
+    return place < 0 ? NULL : &table->columns[place];
 }
 
 const struct type_def *
