@@ -101,7 +101,8 @@ WC_MUST_CHECK enum wc_status state_save_consistent(struct pg *state, struct node
 WC_MUST_CHECK enum wc_status state_read_consistent(struct pg *state, int64_t id, uint64_t *lsn,
                                                    struct wc_error *err);
 
-WC_MUST_CHECK enum wc_status state_has_table(struct pg *state, const char *table, bool *has, struct wc_error *err);
+WC_MUST_CHECK enum wc_status state_has_table(struct pg *state, const char *table, bool *has,
+                                             struct wc_error *err);
 
 WC_MUST_CHECK enum wc_status state_drop_node(struct pg *state, int64_t id, struct wc_error *err);
 

@@ -8,9 +8,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "config/remedy.h"
 #include "dlq.h"
 #include "postgres/pg.h"
-#include "config/remedy.h"
 
 /* These limits keep a run from spending long on rows that the target will never take. */
 enum { MOST_ROUNDS = 32, MOST_ASIDE_WITHOUT_QUEUE = 1000 };

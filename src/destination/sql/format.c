@@ -4,9 +4,9 @@
 
 #include "apply.h"
 #include "base/entries.h"
+#include "config/remedy.h"
 #include "format/encoder.h"
 #include "tables.h"
-#include "config/remedy.h"
 
 static void
 prepare(const struct format_choice *choice, struct shape *shape)

@@ -4,8 +4,8 @@
 
 #include "capture.h"
 #include "engine/rules/memory.h"
-#include "state/copy_record.h"
 #include "model/source_id.h"
+#include "state/copy_record.h"
 
 /* Zero it, then set the fields down to node. */
 struct delivery {
