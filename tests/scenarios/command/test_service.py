@@ -48,7 +48,7 @@ def test_log_file_is_appended_to_and_reopened_on_sighup(walcap, db):
     log, rotated = walcap.directory / "log", walcap.directory / "log.1"
     log.write_text("earlier\n")
     run = walcap.start("--logDestination", log)
-    run.wait_until(lambda: "created slot" in log.read_text(), "a first line")
+    run.wait_until(lambda: "captures database" in log.read_text(), "the lasting stream")
     walcap.wait_until_streaming(run)
     log.rename(rotated)
     run.send(signal.SIGHUP)
