@@ -19,8 +19,8 @@ from .workloads import OLTP
 AT_REPLICA = replace(OLTP, name="oltp-replica", wal_level="replica")
 
 
-def reader(backlog: Backlog, name: str, *flags: str) -> Callable[[], Cost]:
-    same_json = SameJson(backlog.scratch / f"{name}.json", backlog.extent.changes)
+def reader(backlog: Backlog, name: str, *flags: str, left_out: int = 0) -> Callable[[], Cost]:
+    same_json = SameJson(backlog.scratch / f"{name}.json", backlog.extent.changes - left_out)
 
     def run() -> Cost:
         cost = backlog.run_walcap("--wal-dir", backlog.cluster.wal_dir, *flags)

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import asdict
 
+from . import pages
 from .backlog import Backlog, open_backlog
 from .drain import tabulate
-from .outputs import SameJson
 from .plan import Plan, say
 from .processes import Cost, median_cost
 from .results import Section
@@ -27,14 +27,7 @@ def reader(backlog: Backlog, name: str) -> Callable[[], Cost]:
     condition = CONDITIONS.get(name)
     flags = (*MASK, "--where", f"pgbench_accounts: {condition}") if condition else ()
     left_out = backlog.db.value(LEFT_OUT.format(condition)) if condition else 0
-    same_json = SameJson(backlog.scratch / f"{name}.json", backlog.extent.changes - left_out)
-
-    def run() -> Cost:
-        cost = backlog.run_walcap("--wal-dir", backlog.cluster.wal_dir, *flags)
-        same_json.check(name, backlog.output)
-        return cost
-
-    return run
+    return pages.reader(backlog, name, *flags, left_out=left_out)
 
 
 def rules(plan: Plan) -> Section:

@@ -21,7 +21,7 @@ refuse_loss(const struct settings *settings, struct rule_home home, struct wc_er
 }
 
 static enum wc_status
-recall(const struct settings *settings, struct rule_home home, bool *has_note, struct wc_error *err)
+recall(const struct settings *settings, struct rule_home home, struct wc_error *err)
 {
     char *text;
     if (home.db && settings->destination->is_database && !settings->command->compares_target &&
@@ -30,7 +30,7 @@ recall(const struct settings *settings, struct rule_home home, bool *has_note, s
     enum wc_status status = rules_read_note(home, &text, err);
     if (status == WC_OK)
         status = rules_recall(settings->rules, text ? text : "", err);
-    *has_note = settings->rules->has_note = text;
+    settings->rules->has_note = text;
     free(text);
     WC_TRY(status);
     return home.db && !settings->command->compares_target ? refuse_loss(settings, home, err)
@@ -41,9 +41,8 @@ enum wc_status
 rules_load(const struct settings *settings, struct rule_home home, struct wc_error *err)
 {
     struct rules *rules = settings->rules;
-    bool has_note;
     if (!rules->is_recalled)
-        WC_TRY(recall(settings, home, &has_note, err));
+        WC_TRY(recall(settings, home, err));
     if (!rules->is_checked)
         WC_TRY(rules_check(settings, err));
     rules->is_checked = true;
@@ -54,10 +53,10 @@ enum wc_status
 rules_load_as_stored(const struct settings *settings, struct rule_home home, struct wc_error *err)
 {
     struct rules *rules = settings->rules;
-    bool has_note = false;
-    if (!rules->is_recalled)
-        WC_TRY(recall(settings, home, &has_note, err));
-    if (has_note && rules->former)
+    bool is_first = !rules->is_recalled;
+    if (is_first)
+        WC_TRY(recall(settings, home, err));
+    if (is_first && rules->has_note && rules->former)
         return wc_fail(err, WC_FAILED,
                        "the target's rows are under other rules or another key than these; leave "
                        "out --exclude-column, --mask, --where and --rename, which it remembers, "
@@ -74,9 +73,7 @@ rules_load_for(const struct settings *settings, const struct source_id *source_i
     if (settings->rules->is_recalled && settings->rules->is_checked)
         return WC_OK;
     WC_TRY(rules_open_home(settings, source_id, &home, err));
-    bool has_note;
-    enum wc_status status =
-        settings->rules->is_recalled ? WC_OK : recall(settings, home, &has_note, err);
+    enum wc_status status = settings->rules->is_recalled ? WC_OK : recall(settings, home, err);
     db_close(home.db);
     if (status == WC_FAILED && !settings->destination->is_database && !settings->state)
         return wc_remedy(err,
