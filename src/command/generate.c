@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "commands.h"
 #include "config/help.h"
 
@@ -183,7 +184,7 @@ complete_commands(const char *pattern, const char *prefix)
     EACH_COMMAND (command, commands) {
         const char *name = command->name;
         const char *rest = name + WC_MIN(strlen(prefix), strlen(name));
-        if (strncmp(name, prefix, strlen(prefix)) == 0)
+        if (has_prefix(name, prefix))
             printf("%.*s ", (int)strcspn(rest, " "), rest);
     }
     fputs("--help --version' ;;\n", stdout);

@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "molt.h"
 #include "names.h"
 #include "sources.h"
@@ -108,7 +109,7 @@ read_value(struct arguments *args, const struct setting *setting, const char *va
         snprintf(level, sizeof level, "%d", (int)WC_MIN(args->settings->verbose, 2) + 1);
         value = level;
     } else if (!value) {
-        if (args->next == args->end || strncmp(*args->next, "--", 2) == 0)
+        if (args->next == args->end || has_prefix(*args->next, "--"))
             return wc_fail(err, WC_USAGE, "--%s needs a value: --%s %s", setting->name,
                            setting->name, setting->value_name);
         value = *args->next++;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "names.h"
 #include "sources.h"
 #include "value.h"
@@ -57,7 +58,7 @@ environment_read(struct settings *settings, char *const *environment, struct wc_
     enum wc_status status = WC_OK;
     for (; *environment && status == WC_OK; environment++) {
         const char *equals = strchr(*environment, '=');
-        if (!equals || strncmp(*environment, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) != 0)
+        if (!equals || !has_prefix(*environment, VARIABLE_PREFIX))
             continue;
         char *variable = wc_format("%.*s", (int)(equals - *environment), *environment);
         status = variable_read(settings, variable, equals + 1, err);
@@ -134,7 +135,7 @@ static enum wc_status
 refuse_idle_oracle_flags(const struct settings *settings, struct wc_error *err)
 {
     static const char *const flags[] = {"source-schema", "source-pdb-conn", "source-cdb"};
-    if (settings->source && strncmp(settings->source, ORACLE_SCHEME, strlen(ORACLE_SCHEME)) == 0)
+    if (has_prefix(settings->source, ORACLE_SCHEME))
         return WC_OK;
     for (size_t i = 0; i < ARRAY_LEN(flags); i++)
         if (settings_origin(settings, flags[i]) == FROM_FLAG)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "names.h"
 #include "slot_name.h"
 #include "walfmt/buf.h"
@@ -174,7 +175,7 @@ text_check(const struct setting *setting, const char *text, char **out, struct w
             return wc_fail(err, WC_USAGE, "\"%.80s\" is not one of %s", without_secret(text),
                            setting->value_name);
         *out = wc_format("%.*s", (int)len, choice);
-    } else if (setting->kind == KIND_PATH && home && strncmp(text, "~/", 2) == 0) {
+    } else if (setting->kind == KIND_PATH && home && has_prefix(text, "~/")) {
         *out = wc_format("%s%s", home, text + 1);
     } else {
         *out = wc_strdup(text);

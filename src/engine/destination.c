@@ -1,4 +1,5 @@
 #include "destination.h"
+#include "base/text.h"
 #include "config/names.h"
 
 #include <inttypes.h>
@@ -106,7 +107,7 @@ bound_output_equal(const struct bound_output *a, const struct bound_output *b)
 {
     /* As in any URI, the scheme's case does not matter. */
     size_t scheme = strcspn(a->path, ":/");
-    if (strncmp(a->path + scheme, "://", strlen("://")) != 0)
+    if (!has_prefix(a->path + scheme, "://"))
         scheme = 0;
     return strncasecmp(a->path, b->path, scheme) == 0 &&
            strcmp(a->path + scheme, b->path + scheme) == 0 && strcmp(a->format, b->format) == 0;

@@ -13,6 +13,7 @@
 #include "base/digest.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "base/text.h"
 #include "model/rules/rename.h"
 #include "postgres/pg.h"
 #include "postgres/server.h"
@@ -199,7 +200,7 @@ parse(const struct router *router, struct wc_bytes text)
     route->router = router;
     route->text = wc_format("%.*s", (int)text.len, (const char *)text.ptr);
     char *at = route->text + strlen(ROUTE_PREFIX " ");
-    route->alters = strncmp(at, "ddl", strlen("ddl")) == 0;
+    route->alters = has_prefix(at, "ddl");
     while ((at = strchr(at, ' '))) {
         struct hop hop = {.database = strtoull(at + 1, &at, 16)};
         hop.schema = strtoull(at + (*at == ':'), &at, 16);

@@ -69,7 +69,7 @@ has_slot(const struct settings *settings, struct rule_home home)
 static bool
 reaches_source(const struct settings *settings)
 {
-    return settings->source || strcmp(settings->logical.mode, "import-only") != 0;
+    return settings->source || !only_imports(&settings->logical);
 }
 
 /* The other commands have their position at the destination, so another one is another node. */

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "base/text.h"
 
 enum { WARN_EVERY_MS = 10000, ANSWER_MS = 2000, HAS_SOUND_SCRAM = 0x020601ff };
 
@@ -71,7 +72,7 @@ static bool
 is_fixed(const struct property *properties, const char *name)
 {
     /* librdkafka takes a topic's properties with this prefix too. */
-    name += strncmp(name, "topic.", 6) == 0 ? 6 : 0;
+    name += has_prefix(name, "topic.") ? 6 : 0;
     for (; properties->name; properties++)
         if (properties->fixed && strcmp(properties->name, name) == 0)
             return true;
@@ -129,8 +130,7 @@ sends_faulty_scram(const struct client *client)
     char mechanism[32] = "";
     size_t size = sizeof mechanism;
     rd_kafka_conf_get(rd_kafka_conf(client->handle), "sasl.mechanisms", mechanism, &size);
-    return strncmp(mechanism, "SCRAM", strlen("SCRAM")) == 0 &&
-           rd_kafka_version() < HAS_SOUND_SCRAM;
+    return has_prefix(mechanism, "SCRAM") && rd_kafka_version() < HAS_SOUND_SCRAM;
 }
 
 static enum wc_status

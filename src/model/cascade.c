@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/caseless.h"
+#include "base/text.h"
 #include "walfmt/json.h"
 
 static const char *const action_names[] = {"restrict", "cascade", "set null"};
@@ -210,7 +211,7 @@ static bool
 has_nul(const char *json)
 {
     for (const char *at = strchr(json, '\\'); at && at[1]; at = strchr(at + 2, '\\'))
-        if (strncmp(at + 1, "u0000", strlen("u0000")) == 0)
+        if (has_prefix(at + 1, "u0000"))
             return true;
     return false;
 }
@@ -267,7 +268,7 @@ collation_named(const char *name)
         .is_binary = !name[0] || ends_with(name, "_bin"),
     };
     for (size_t i = 0; i < ARRAY_LEN(plain); i++)
-        collation.knows_ascii |= strncmp(rest, plain[i], strlen(plain[i])) == 0;
+        collation.knows_ascii |= has_prefix(rest, plain[i]);
     collation.ignores_case = collation.knows_ascii && ends_with(name, "_ci");
     return collation;
 }

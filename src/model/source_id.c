@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "walfmt/crc.h"
 
 int64_t
@@ -17,7 +18,7 @@ source_id_node(const struct source_id *source_id, const struct settings *setting
 bool
 source_id_is_postgresql(const struct source_id *source_id)
 {
-    return strncmp(source_id->database, "database ", strlen("database ")) == 0;
+    return has_prefix(source_id->database, "database ");
 }
 
 void

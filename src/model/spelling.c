@@ -1,6 +1,7 @@
 /* Reads and writes names as PostgreSQL spells them, without a catalog. */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "definition.h"
 
 /* From libpgcommon. Declared here because the server's headers replace libc's functions. */
@@ -66,7 +67,7 @@ static const struct builtin *
 find_builtin(const char *name)
 {
     /* An interval's fields follow its name. */
-    if (strncmp(name, "interval ", strlen("interval ")) == 0)
+    if (has_prefix(name, "interval "))
         name = "interval";
     for (size_t i = 0; i < ARRAY_LEN(builtins); i++)
         if (strcmp(builtins[i].name, name) == 0 ||

@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/position.h"
+#include "base/text.h"
 
 enum { LEAVING_MS = 1000, LARGE_SEND = 8 << 20 };
 
@@ -153,7 +154,7 @@ may_heal(const char *sqlstate)
 {
     static const char *const prefixes[] = {"08", "40", "57", "531", "532", "533"};
     for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
-        if (strncmp(sqlstate, prefixes[i], strlen(prefixes[i])) == 0)
+        if (has_prefix(sqlstate, prefixes[i]))
             return true;
     return false;
 }

@@ -1,6 +1,7 @@
 /* Values of MySQL that a type of PostgreSQL holds under another spelling. */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "internal.h"
 #include "storing.h"
 

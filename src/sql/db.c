@@ -3,6 +3,7 @@
 #include <netinet/tcp.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "internal.h"
 #include "names.h"
 #include "replicas.h"

@@ -1,4 +1,5 @@
 /* The table of SQL engines, and choosing one. Each is defined in its own folder under src/sql/. */
+#include "base/text.h"
 #include "internal.h"
 #include "names.h"
 

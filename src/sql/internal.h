@@ -143,13 +143,6 @@ void put_on_conflict(const char *key, const char *column, struct wc_buf *out);
     "SELECT table_name FROM information_schema.columns"                                            \
     " WHERE table_schema = $1 AND column_name = 'new_key_digest'"
 
-/* False for a NULL text. */
-static inline bool
-has_prefix(const char *text, const char *prefix)
-{
-    return text && strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* Has the kernel notice within a minute that the other end is gone. */
 void socket_keep_alive(int fd);
 

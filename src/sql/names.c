@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/caseless.h"
+#include "base/text.h"
 #include "internal.h"
 #include "model/own_tables.h"
 #include "walfmt/crc.h"

@@ -4,6 +4,7 @@
 #include <strings.h>
 #include <uthash.h>
 
+#include "base/text.h"
 #include "internal.h"
 #include "model/rules/rename.h"
 #include "names.h"

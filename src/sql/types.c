@@ -1,6 +1,7 @@
 /* Questions about the types of columns, and the column that walcap makes for a source's. */
 #include <ctype.h>
 
+#include "base/text.h"
 #include "internal.h"
 #include "value.h"
 

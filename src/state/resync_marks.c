@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "position_table.h"
 
 #define PREFIX "resync "
@@ -9,7 +10,7 @@
 static void
 take_mark(void *oids, const struct position_row *row)
 {
-    if (strncmp(row->part, PREFIX, strlen(PREFIX)) == 0)
+    if (has_prefix(row->part, PREFIX))
         string_list_add(oids, row->part + strlen(PREFIX));
 }
 

@@ -6,6 +6,7 @@
 #include "base/json_reader.h"
 #include "base/json_writer.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "config/value.h"
 #include "model/own_tables.h"
 #include "node_number.h"
@@ -24,8 +25,7 @@ parse_cutover(const char *text)
     char *at = strchr(text, ' ');
     if (!at)
         return note;
-    note.stage =
-        strncmp(text, CUTOVER_DONE, strlen(CUTOVER_DONE)) == 0 ? CUTOVER_FINISHED : CUTOVER_BEGUN;
+    note.stage = has_prefix(text, CUTOVER_DONE) ? CUTOVER_FINISHED : CUTOVER_BEGUN;
     note.fences_target = strtol(at, &at, 10) != 0;
     note.fallback_node = strtoll(at, NULL, 10);
     return note;
@@ -135,7 +135,7 @@ target_node_lend_flags(const struct target_node *node, struct settings *settings
         for (size_t i = 1; i < node->arguments.count && setting->traits & REMEMBERED; i++) {
             const char *word = node->arguments.items[i];
             struct wc_error err;
-            if (strncmp(word, "--", 2) == 0 && strncmp(word + 2, setting->name, len) == 0 &&
+            if (has_prefix(word, "--") && strncmp(word + 2, setting->name, len) == 0 &&
                 word[len + 2] == '=' &&
                 setting_assign(settings, setting, word + len + 3, FROM_NODE, &err) != WC_OK)
                 log_debug("%s", err.message);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/text.h"
 #include "internal.h"
 
 #define UNFINISHED ".walcap-unfinished-"
@@ -137,8 +138,7 @@ add_entry(const struct walk *walk, DIR *dir, const struct dirent *entry, const c
           struct string_list *entries)
 {
     const char *leaf = entry->d_name;
-    if (strcmp(leaf, ".") == 0 || strcmp(leaf, "..") == 0 ||
-        strncmp(leaf, UNFINISHED, strlen(UNFINISHED)) == 0)
+    if (strcmp(leaf, ".") == 0 || strcmp(leaf, "..") == 0 || has_prefix(leaf, UNFINISHED))
         return;
     struct stat info;
     bool descends = entry->d_type == DT_DIR ||

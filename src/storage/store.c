@@ -1,6 +1,7 @@
 #include <event2/http.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "internal.h"
 
 static enum wc_status
@@ -18,7 +19,7 @@ enum wc_status
 store_open(const char *url, const struct settings *settings, struct store **out,
            struct wc_error *err)
 {
-    if (strncmp(url, "s3://", 5) == 0) {
+    if (has_prefix(url, "s3://")) {
 #ifdef WITH_S3
         return s3_open(url + 5, settings, out, err);
 #else
@@ -27,7 +28,7 @@ store_open(const char *url, const struct settings *settings, struct store **out,
                        "this walcap was built without the s3 feature; build it with -Ds3=enabled");
 #endif
     }
-    if (strncmp(url, "file://", 7) == 0)
+    if (has_prefix(url, "file://"))
         return open_file_url(url + 7, out, err);
     if (!*url || strstr(url, "://"))
         return wc_fail(err, WC_USAGE, "a store is a directory, file:///PATH or s3://BUCKET/PREFIX");

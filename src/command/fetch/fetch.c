@@ -167,15 +167,14 @@ judge_earlier_copy(struct fetch *fetch, const struct copy_view *view, struct wc_
 static bool
 can_ask_source(const struct fetch *fetch, const struct copy_view *view)
 {
-    return view->is_postgresql && strcmp(fetch->job.settings->logical.mode, "import-only") != 0;
+    return view->is_postgresql && !only_imports(&fetch->job.settings->logical);
 }
 
 static bool
 can_carry(const struct fetch *fetch)
 {
     const struct settings *settings = fetch->job.settings;
-    return strcmp(settings->logical.mode, "import-only") != 0 &&
-           carry_applies(settings, fetch->job.record->db);
+    return !only_imports(&settings->logical) && carry_applies(settings, fetch->job.record->db);
 }
 
 static enum wc_status
@@ -202,7 +201,7 @@ prepare_for_rows(struct fetch *fetch, const struct copy_view *view, int64_t node
                  struct wc_error *err)
 {
     const struct copy_job *job = &fetch->job;
-    bool has_source = strcmp(job->settings->logical.mode, "import-only") != 0;
+    bool has_source = !only_imports(&job->settings->logical);
     struct table_names exported = {0};
     for (size_t i = 0; i < view->table_count; i++)
         table_names_add(&exported, view->tables[i].def->schema, view->tables[i].def->name);
@@ -292,7 +291,7 @@ static enum wc_status
 copy_from(struct fetch *fetch, struct db *target, struct copy_view *view, struct wc_error *err)
 {
     const struct settings *settings = fetch->job.settings;
-    if (strcmp(settings->logical.mode, "export-only") == 0)
+    if (only_exports(&settings->logical))
         return WC_OK;
     struct copy_record record;
     fetch->job.record = &record;
@@ -317,7 +316,7 @@ run_session(struct sessions *sessions, struct wc_error *err)
     if (settings->destination->is_database)
         WC_TRY(db_open("target", settings->target, settings, &target, err));
     enum wc_status status = WC_OK;
-    bool imports_only = strcmp(settings->logical.mode, "import-only") == 0;
+    bool imports_only = only_imports(&settings->logical);
     if (target && !imports_only)
         status = copy_refuse_own_source(settings, target, err);
     if (status == WC_OK && !imports_only)
@@ -378,7 +377,7 @@ command_fetch(const struct settings *settings, struct status *status, struct wc_
     WC_TRY(selection_check_filters(settings, err));
     WC_TRY(sources_find_for_fetch(settings, &fetch.source, err));
     WC_TRY(destination_choose_format(settings, &fetch.choice, err));
-    if (!settings->destination->is_database && strcmp(settings->logical.mode, "export-only") != 0)
+    if (!settings->destination->is_database && !only_exports(&settings->logical))
         fetch.job.choice = &fetch.choice;
     if (fetch.source->open_view_as)
         fetch.job.open_view = open_later_view;

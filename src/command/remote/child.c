@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/position.h"
+#include "base/text.h"
 #include "model/source_id.h"
 
 static void
@@ -43,7 +44,7 @@ child_start(const struct child_command *command, pid_t *out, struct wc_error *er
     add_pair(&words, "--work-dir", settings->work_dir);
     add_pair(&words, "--log-format", settings->log_format);
     for (char **variable = environ; *variable; variable++)
-        if (strncmp(*variable, "WALCAP_", strlen("WALCAP_")) != 0)
+        if (!has_prefix(*variable, "WALCAP_"))
             string_list_add(&variables, *variable);
     add_pair(&variables, "WALCAP_SOURCE", command->source);
     add_pair(&variables, "WALCAP_TARGET", command->target);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/position.h"
+#include "base/text.h"
 #include "command/sources.h"
 #include "comparison.h"
 #include "engine/copy/resync.h"
@@ -69,8 +70,7 @@ check_nodes_stand(const struct resync *resync, struct resynced *table, struct wc
         enum wc_status status =
             position_table_read(resync->target, self->nodes.items[i].id, "", &position, err);
         const char *stored = wc_buf_text(&position.cursor);
-        bool stands =
-            strcspn(stored, ";") == strlen(cursor) && strncmp(stored, cursor, strlen(cursor)) == 0;
+        bool stands = strcspn(stored, ";") == strlen(cursor) && has_prefix(stored, cursor);
         wc_buf_free(&position.cursor);
         if (status != WC_OK && status != WC_MISSING)
             return status;

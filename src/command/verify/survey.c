@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "command/sources.h"
 #include "comparison.h"
 #include "engine/carry/aliases.h"
@@ -252,7 +253,7 @@ is_worth_listing(struct db *db, const char *schema, const char *table, bool *is_
     WC_TRY(db_describe(db, schema, table, &def, err));
     *is_worth =
         !(table_def_find(def, "nodeid") >= 0 && table_def_find(def, "new_key_digest") >= 0) &&
-        !def->parent_name && strncmp(table, OWN_ROWS_PREFIX, strlen(OWN_ROWS_PREFIX)) != 0;
+        !def->parent_name && !has_prefix(table, OWN_ROWS_PREFIX);
     table_def_free(def);
     return WC_OK;
 }

@@ -2,6 +2,8 @@
 #ifndef WALCAP_CONFIG_DECLARED_LOGICAL_H
 #define WALCAP_CONFIG_DECLARED_LOGICAL_H
 
+#include <string.h>
+
 #include "base/string_list.h"
 
 struct logical_settings {
@@ -28,5 +30,17 @@ struct logical_settings {
     bool follow;
     struct string_list plugin_options; /* NAME=VALUE */
 };
+
+static inline bool
+only_exports(const struct logical_settings *logical)
+{
+    return strcmp(logical->mode, "export-only") == 0;
+}
+
+static inline bool
+only_imports(const struct logical_settings *logical)
+{
+    return strcmp(logical->mode, "import-only") == 0;
+}
 
 #endif

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/entries.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "postgres/pg.h"
 #include "sql/ddl/schema.h"
 #include "sql/names.h"
@@ -433,7 +434,7 @@ has_index(const struct lookup *lookup, const struct string_list *listed, const c
 {
     size_t leading = 0;
     for (size_t at = 0; at < listed->count; at += 2) {
-        if (strncmp(listed->items[at], own_name, strlen(own_name)) == 0)
+        if (has_prefix(listed->items[at], own_name))
             return true;
         bool is_first = at == 0 || strcmp(listed->items[at], listed->items[at - 2]) != 0;
         bool is_in_key = false;

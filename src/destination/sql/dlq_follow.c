@@ -7,6 +7,7 @@
 #include "base/json_writer.h"
 #include "base/log.h"
 #include "base/position.h"
+#include "base/text.h"
 #include "dlq.h"
 #include "postgres/pg.h"
 
@@ -335,7 +336,7 @@ follow_entry(const struct alteration *alteration, char **entry)
         sound &= follow_object(alteration, i == TYPES, entry[i], &objects[i], &old_counts[i]);
     bool changed = sound && !keeps_key_columns(alteration);
     if (sound) {
-        add_new_columns(alteration, strncmp(entry[OP], "delete", strlen("delete")) != 0,
+        add_new_columns(alteration, !has_prefix(entry[OP], "delete"),
                         *entry[UNIQUE] == '0' && old_counts[KEY] > 0, objects);
         follow_key(alteration, entry, objects, old_counts[KEY]);
     }

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/entries.h"
+#include "base/text.h"
 #include "children.h"
 #include "dlq.h"
 #include "model/selection.h"
@@ -115,7 +116,7 @@ check_entry(struct step *step, char *const *entry, struct wc_error *err)
     enum wc_status status = lookup_match(&step->lookup, row, false, &parent, err);
     yajl_tree_free(tree);
     free(row);
-    if (strncmp(entry[ENTRY_OP], "insert", strlen("insert")) != 0) {
+    if (!has_prefix(entry[ENTRY_OP], "insert")) {
         string_list_add(&step->queued, entry[ENTRY_ID]);
         string_list_add(&step->queued, entry[ENTRY_KEY]);
     }

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "engine/patterns.h"
 #include "engine/schema/builds.h"
 #include "internal.h"
@@ -45,7 +46,7 @@ is_unsuited(const char *sqlstate)
     /* Bad data, a missing feature, two types, no function, no unique key, a kind of table. */
     static const char *const states[] = {"22", "0A000", "42804", "42883", "42830", "42809"};
     for (size_t i = 0; i < ARRAY_LEN(states); i++)
-        if (strncmp(sqlstate, states[i], strlen(states[i])) == 0)
+        if (has_prefix(sqlstate, states[i]))
             return true;
     return false;
 }

@@ -6,6 +6,7 @@
 
 #include "base/caseless.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "engine/schema/builds.h"
 #include "internal.h"
 #include "sql/names.h"
@@ -222,7 +223,7 @@ is_stand_in(const struct keys *self, const struct carried *table, const char *co
 {
     size_t count;
     const struct wanted *wanted = wanted_in(self, &count);
-    if (strncmp(key[KEY_NAME], CASCADE_INDEX_PREFIX, strlen(CASCADE_INDEX_PREFIX)) != 0)
+    if (!has_prefix(key[KEY_NAME], CASCADE_INDEX_PREFIX))
         return false;
     for (size_t i = 0; i < count; i++)
         if (wanted[i].table == table && !wanted[i].computes &&
@@ -290,7 +291,7 @@ drop_unwanted(struct keys *self)
     }
     for (struct schema_row *row = record->rows; row && self->plan->status == WC_OK;
          row = row->hh.next)
-        if (!row->is_seen && strncmp(row->fields.name, "key ", strlen("key ")) == 0)
+        if (!row->is_seen && has_prefix(row->fields.name, "key "))
             schema_record_remove(row);
     lookup_release(&tables, false);
 }

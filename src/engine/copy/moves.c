@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "engine/schema/lookup.h"
 #include "model/copy_text.h"
 #include "sql/ddl/plan.h"
@@ -154,7 +155,7 @@ moves_finish(struct rule_home home, struct wc_error *err)
             string_list_add(&self.moves, plan_text(&self.plan, "%.*s", (int)row[i].bytes.len,
                                                    (const char *)row[i].bytes.ptr));
     }
-    if (strncmp(text, LEAVING, strlen(LEAVING)) == 0)
+    if (has_prefix(text, LEAVING))
         leave(&self);
     arrive(&self);
     wc_buf_free(&scratch);

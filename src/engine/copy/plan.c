@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/position.h"
+#include "base/text.h"
 #include "config/remedy.h"
 #include "engine/destination.h"
 #include "engine/rule_note.h"
@@ -259,7 +260,7 @@ copy_job_note_selection(const struct copy_job *job, struct wc_error *err)
 static const char *
 noted_flags(const char *note)
 {
-    return strncmp(note, COPIED, strlen(COPIED)) == 0 ? note + strlen(COPIED) : note;
+    return has_prefix(note, COPIED) ? note + strlen(COPIED) : note;
 }
 
 static enum wc_status

@@ -159,7 +159,7 @@ source_takes_copy(const struct settings *settings, const struct source_id *sourc
 {
     *takes = false;
     /* Only an import may have no source; otherwise libpq's variables name it. */
-    if (!state_dsn(settings) && strcmp(settings->logical.mode, "import-only") == 0)
+    if (!state_dsn(settings) && only_imports(&settings->logical))
         return WC_OK;
     struct db *db;
     WC_TRY(state_open(settings, &db, err));

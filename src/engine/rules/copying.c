@@ -8,12 +8,6 @@
 #include "state/database.h"
 #include "state/position_table.h"
 
-static bool
-only_imports(const struct settings *settings)
-{
-    return strcmp(settings->logical.mode, "import-only") == 0;
-}
-
 /* A copy of PostgreSQL needs a slot or a node for that, and a binlog goes on from any copy. */
 static bool
 can_be_followed(const struct settings *settings, const struct source_id *source_id)
@@ -24,8 +18,9 @@ can_be_followed(const struct settings *settings, const struct source_id *source_
 bool
 copy_has_node(const struct settings *settings, const struct source_id *source_id)
 {
-    return settings->destination->is_database || (can_be_followed(settings, source_id) &&
-                                                  (state_dsn(settings) || !only_imports(settings)));
+    return settings->destination->is_database ||
+           (can_be_followed(settings, source_id) &&
+            (state_dsn(settings) || !only_imports(&settings->logical)));
 }
 
 /* An export's rules take the place of no flag that would hide less than the node has so far. */
@@ -70,11 +65,11 @@ enum wc_status
 copy_apply_rules(const struct settings *settings, struct copy_view **view, struct wc_error *err)
 {
     const struct rules *rules = settings->rules;
-    if (only_imports(settings))
+    if (only_imports(&settings->logical))
         WC_TRY(load_for_import(settings, *view, err));
     else if (copy_has_node(settings, &(*view)->source_id))
         WC_TRY(rules_load_for(settings, &(*view)->source_id, err));
-    if (!(only_imports(settings) ? rules->are_applied : (*view)->rules != NULL))
+    if (!(only_imports(&settings->logical) ? rules->are_applied : (*view)->rules != NULL))
         return rules_wrap_view(settings, view, err);
 
     /* What the former rules made of a table cannot be told from what is left of it. */

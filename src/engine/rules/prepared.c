@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/json_writer.h"
+#include "base/text.h"
 #include "engine/schema/hidden.h"
 #include "engine/schema/read.h"
 #include "model/selection.h"
@@ -30,8 +31,7 @@ find_listed(struct plan *plan, const struct table_def *target, const char *colum
             const char *const *row = listed.rows[at];
             if (same(row[LISTED_KIND], kind) && same(row[LISTED_TABLE], target->name) &&
                 (!plan->dialect->has_schemas || same(row[LISTED_SCHEMA], target->schema)) &&
-                same(row[LISTED_COLUMN], column) &&
-                strncmp(row[LISTED_DETAIL], detail, strlen(detail)) == 0)
+                same(row[LISTED_COLUMN], column) && has_prefix(row[LISTED_DETAIL], detail))
                 return row[LISTED_NAME];
         }
     }

@@ -1,8 +1,8 @@
 /* Which items the flags that select tables take: those tables, what is on them, and what they need.
  */
+#include "base/text.h"
 #include "model/own_tables.h"
 #include "model/selection.h"
-#include "sql/internal.h"
 #include "sync.h"
 
 struct choice {

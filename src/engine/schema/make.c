@@ -1,6 +1,7 @@
 /* Makes or replaces the items that the target lacks, each after those that it needs. */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "builds.h"
 #include "bulk.h"
 #include "reconcile.h"
@@ -178,9 +179,8 @@ needs_remaking(const struct pass *pass, const struct schema_item *table)
         if (facet->kind == ITEM_GENERATION && facet->verdict != FOUND_SAME)
             return true;
     /* Virtual columns at the end are simply added. */
-    bool only_grows = strncmp(table->definition, twin->definition, strlen(twin->definition)) == 0 &&
-                      table->signature && twin->signature &&
-                      strcmp(table->signature, twin->signature) == 0;
+    bool only_grows = has_prefix(table->definition, twin->definition) && table->signature &&
+                      twin->signature && strcmp(table->signature, twin->signature) == 0;
     return reconcile_is_refused(pass, "alter", table) ||
            (table->verdict == FOUND_DIFFERENT && !only_grows) ||
            (!item_holds_rows(table) && table->signature && twin->signature &&

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/position.h"
+#include "base/text.h"
 #include "sync.h"
 
 #define MADE "made"
@@ -12,7 +13,7 @@ static struct claim_on_item
 claim_of(const struct schema_sync *sync, const struct schema_row *row)
 {
     const struct schema_fields *fields = &row->fields;
-    bool is_left_out = strncmp(fields->note, LEFT_OUT, strlen(LEFT_OUT)) == 0;
+    bool is_left_out = has_prefix(fields->note, LEFT_OUT);
     return (struct claim_on_item){!is_left_out,
                                   *fields->note && !is_left_out,
                                   strcmp(fields->note, SYNC_FRESH) == 0,
@@ -210,7 +211,7 @@ static enum wc_status
 take_plan_line(void *plan, const struct wf_datum *row, struct wc_error *err)
 {
     (void)err;
-    if (strncmp(field_text(row), "Query Identifier", strlen("Query Identifier")) != 0)
+    if (!has_prefix(field_text(row), "Query Identifier"))
         wc_buf_puts(plan, field_text(row));
     return WC_OK;
 }

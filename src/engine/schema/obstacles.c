@@ -4,6 +4,7 @@
 
 #include "base/json_writer.h"
 #include "base/log.h"
+#include "base/text.h"
 
 /* Each reaches further than the one before, and costs more to make again. */
 enum reach {
@@ -320,7 +321,7 @@ take_place(void *context, const struct wf_datum *row, struct wc_error *err)
     char kind = *field_text(&row[1]);
     (void)err;
     watch->name_is_held |= kind && kind != 'r' && kind != 'p';
-    watch->types += strncmp(place, "type ", strlen("type ")) == 0;
+    watch->types += has_prefix(place, "type ");
     if (!watch->is_over)
         *lookup_at(&watch->places, place) = watch;
     else if (!lookup_get(&watch->places, place))

@@ -9,6 +9,7 @@
 
 #include "base/digest.h"
 #include "base/json_reader.h"
+#include "base/text.h"
 #include "model/own_tables.h"
 #include "sql/ddl/dialect.h"
 #include "sql/ddl/objects.h"
@@ -49,7 +50,7 @@ put_name(const struct db *db, const char *name, bool is_table, struct wc_buf *ou
 {
     const struct dialect *dialect = db_dialect(db);
     size_t start = out->len;
-    bool is_renamed = is_table && strncmp(name, OWN_ROWS_PREFIX, strlen(OWN_ROWS_PREFIX)) == 0;
+    bool is_renamed = is_table && has_prefix(name, OWN_ROWS_PREFIX);
     wc_buf_puts(out, name + (is_renamed ? strlen(OWN_ROWS_PREFIX) : 0));
     for (size_t i = start;
          i < out->len && (is_table ? dialect->ignores_table_case : dialect->ignores_case); i++)
@@ -133,7 +134,7 @@ static struct schema_item
 relation_named(const struct porting *self, enum item_kind kind, const char *schema,
                const char *name)
 {
-    bool is_renamed = strncmp(name, OWN_ROWS_PREFIX, strlen(OWN_ROWS_PREFIX)) == 0;
+    bool is_renamed = has_prefix(name, OWN_ROWS_PREFIX);
     return (struct schema_item){
         .kind = kind,
         .class = CLASS_RELATION,
@@ -280,7 +281,7 @@ add_listed(struct porting *self, const struct answer *listed, size_t at)
     }
     if (!inventory_at(self->inventory, CLASS_RELATION,
                       table_number(self, object.schema, object.table)) ||
-        strncmp(object.name, "walcap_key_", strlen("walcap_key_")) == 0)
+        has_prefix(object.name, "walcap_key_"))
         return object.count;
     struct schema_item *item = add_object(self, &object);
     self->objects->drop(&self->plan, &object);
@@ -477,7 +478,7 @@ translate_object(struct porting *self, const PGresult *rows, int row)
     object.count = find_columns(self, self->target, PQgetvalue(rows, row, COLUMNS), object.columns);
     if (object.count == 0 ||
         (object.kind == OBJECT_FOREIGN_KEY && !describe_reference(self, rows, row, &object)) ||
-        (object.kind == OBJECT_DEFAULT && strncmp(detail, "NULL::", strlen("NULL::")) == 0))
+        (object.kind == OBJECT_DEFAULT && has_prefix(detail, "NULL::")))
         return;
     for (size_t i = 0; i < object.count && object.kind == OBJECT_INDEX; i++)
         object.descends[i] = detail[i] == 'D';

@@ -20,6 +20,7 @@
 
 #include "base/digest.h"
 #include "base/string_list.h"
+#include "base/text.h"
 #include "model/own_tables.h"
 
 extern const char prelude_query[], fingerprint_query[], portable_query[], relations_query[],
@@ -52,10 +53,10 @@ static void
 put_line(const char *line, size_t len, int target_version, struct wc_buf *sql)
 {
     for (const char *end = line + len; line < end;) {
-        if (strncmp(line, "@target", strlen("@target")) == 0) {
+        if (has_prefix(line, "@target")) {
             wc_buf_put_int(sql, target_version);
             line += strlen("@target");
-        } else if (strncmp(line, "@own_tables", strlen("@own_tables")) == 0) {
+        } else if (has_prefix(line, "@own_tables")) {
             for (size_t i = 0; own_tables[i]; i++)
                 wc_buf_printf(sql, "%s%s", i ? "," : "'{", own_tables[i]);
             wc_buf_puts(sql, "}'");
@@ -71,7 +72,7 @@ put_line(const char *line, size_t len, int target_version, struct wc_buf *sql)
 static const char *
 put_section(const struct pg *pg, const char *text, int target_version, struct wc_buf *sql)
 {
-    while (*text && strncmp(text, "--- ", 4) != 0) {
+    while (*text && !has_prefix(text, "--- ")) {
         size_t len = strcspn(text, "\n");
         if (suits_version(text, len, PQserverVersion(pg->conn)))
             put_line(text, len, target_version, sql);
@@ -178,8 +179,7 @@ add_owner(struct reading *reading, const struct schema_item *item, const char *o
 {
     struct inventory *inventory = reading->inventory;
     /* Only a superuser can give things to one, and the built-in roles differ between versions. */
-    bool is_out_of_reach =
-        string_list_has(&reading->superusers, owner) || !strncmp(owner, "pg_", 3);
+    bool is_out_of_reach = string_list_has(&reading->superusers, owner) || has_prefix(owner, "pg_");
     if (item->kind != ITEM_EXTENSION)
         inventory_add(
             inventory,
@@ -283,7 +283,7 @@ read_section(struct reading *reading, const char **text, struct wc_error *err)
     const char *header = *text;
     int target_version = reading->config->target_version;
     int header_len = (int)strcspn(header, "\n");
-    bool is_each = strncmp(header, each, strlen(each)) == 0;
+    bool is_each = has_prefix(header, each);
     struct wc_buf *sql = &reading->sql;
     sql->len = 0;
     put_section(reading->pg, prelude_query, target_version, sql);

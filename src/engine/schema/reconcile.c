@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/position.h"
+#include "base/text.h"
 #include "builds.h"
 #include "bulk.h"
 
@@ -102,7 +103,7 @@ report(struct pass *pass)
     struct string_list *excused = &pass->excused;
     size_t owners = 0;
     for (size_t i = 0; i < excused->count; i++) {
-        bool is_owner = strncmp(excused->items[i], "owner ", strlen("owner ")) == 0;
+        bool is_owner = has_prefix(excused->items[i], "owner ");
         owners += is_owner;
         if (is_owner)
             log_debug("left out of the target: %s", excused->items[i]);

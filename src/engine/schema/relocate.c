@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "model/definition.h"
 #include "model/rules/rename.h"
 #include "sync.h"
@@ -102,7 +103,7 @@ put_alias(const struct relocation *self, const struct scan *scan, const struct m
           const char *after)
 {
     bool has_alias =
-        strncmp(after, " AS ", strlen(" AS ")) == 0 ||
+        has_prefix(after, " AS ") ||
         (*after == ' ' && (after[1] == '"' || after[1] == '_' || islower((unsigned char)after[1])));
     if (!scan->is_in_query || !move->is_relation || has_alias || *after == '.' ||
         strcmp(move->label, move->to.name) == 0 ||
@@ -175,7 +176,7 @@ put_token(const struct relocation *self, struct scan *scan)
     const char *next = *at == '\''  ? past_quoted(at, &scan->names[0])
                        : *at == '$' ? past_body(at)
                                     : past_identifier(at, &scan->names[0]);
-    if (*at == '\'' && strncmp(next, "::regclass", strlen("::regclass")) == 0) {
+    if (*at == '\'' && has_prefix(next, "::regclass")) {
         put_regclass(self, scan);
         return next;
     }

@@ -1,6 +1,7 @@
 /* The options of the Debezium format, which have the names of Debezium's own properties. */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "debezium.h"
 #include "format/message.h"
 
@@ -81,7 +82,7 @@ debezium_check(struct format_choice *choice, struct wc_error *err)
     if (strcmp(skipped, "none") != 0 && !is_operation_list(skipped))
         return refuse(choice, SKIPPED_OPERATIONS, "none, or some of c,u,d,t with commas", err);
     const char *placeholder = choice->texts[PLACEHOLDER];
-    if (!*placeholder || !is_plain_ascii(placeholder) || strncmp(placeholder, "hex:", 4) == 0)
+    if (!*placeholder || !is_plain_ascii(placeholder) || has_prefix(placeholder, "hex:"))
         return refuse(choice, PLACEHOLDER, "printable ASCII that does not start with hex:", err);
     return debezium_check_column_lists(choice, err);
 }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "debezium.h"
 #include "postgres/catalog/rows.h"
 #include "walfmt/type_oids.h"
@@ -193,7 +194,7 @@ debezium_put_default(const struct column *column, const struct converting *conve
     const struct known_type *known = find_type(column->type);
     enum kind kind = converting->mapping->kind;
     if (!expression || !known || column->def->type_oid != column->type->oid ||
-        kind == AS_VARIABLE_DECIMAL || strncmp(expression, "NULL::", strlen("NULL::")) == 0 ||
+        kind == AS_VARIABLE_DECIMAL || has_prefix(expression, "NULL::") ||
         (kind == AS_ENUM ? *expression != '\'' : !known->computed))
         return;
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "model/rules/rename.h"
 #include "model/rules/ruler.h"
 #include "model/rules/ruling.h"
@@ -23,7 +24,7 @@ holds_text(const struct column_def *column, size_t len)
 {
     static const char varchar[] = "character varying";
     return strcmp(column->type, "text") == 0 ||
-           (column->family == FAMILY_VARCHAR && !strncmp(column->type, varchar, strlen(varchar)) &&
+           (column->family == FAMILY_VARCHAR && has_prefix(column->type, varchar) &&
             (column->precision < 0 || (size_t)column->precision >= len));
 }
 

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "model/copy_text.h"
 #include "model/rules/pins.h"
 
@@ -40,11 +41,11 @@ parse_mask(struct rule *rule, struct wc_error *err)
 {
     const char *method = strstr(rule->text, "=text:");
     method = method ? method : strrchr(rule->text, '=');
-    rule->hiding = !method                         ? NOT_HIDDEN
-                   : strcmp(method, "=hash") == 0  ? MASKED_BY_HASH
-                   : strcmp(method, "=null") == 0  ? MASKED_BY_NULL
-                   : !strncmp(method, "=text:", 6) ? MASKED_BY_TEXT
-                                                   : NOT_HIDDEN;
+    rule->hiding = !method                        ? NOT_HIDDEN
+                   : strcmp(method, "=hash") == 0 ? MASKED_BY_HASH
+                   : strcmp(method, "=null") == 0 ? MASKED_BY_NULL
+                   : has_prefix(method, "=text:") ? MASKED_BY_TEXT
+                                                  : NOT_HIDDEN;
     if (rule->hiding == NOT_HIDDEN)
         return wc_fail(err, WC_USAGE, "end it with =hash, =null or =text:TEXT");
     rule->value = rule->hiding == MASKED_BY_TEXT ? method + strlen("=text:") : NULL;
@@ -441,7 +442,7 @@ rules_recall_renames(const char *text, struct rules **out, struct wc_error *err)
     for (size_t len; *text; text += len) {
         len = strcspn(text, "\n");
         len += text[len] != 0;
-        if (strncmp(text, flag, strlen(flag)) == 0)
+        if (has_prefix(text, flag))
             wc_buf_put(&lines, text, len);
     }
     *out = wc_alloc(sizeof **out);

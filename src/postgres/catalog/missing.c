@@ -5,6 +5,7 @@
 #include <endian.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "internal.h"
 #include "walfmt/type_oids.h"
 
@@ -16,7 +17,7 @@ enum { SENT_VALUE_AT = 24 };
 static bool
 is_object_id(const struct row *type)
 {
-    return type->n[ROW_NAMESPACE] == PG_CATALOG_OID && strncmp(type->name, "reg", 3) == 0;
+    return type->n[ROW_NAMESPACE] == PG_CATALOG_OID && has_prefix(type->name, "reg");
 }
 
 static bool

@@ -1,6 +1,7 @@
 /* Which relations of a catalog are tables that walcap can capture. */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "internal.h"
 
 bool
@@ -23,9 +24,9 @@ relation_is_not_heap(const struct row *relation)
 static uint32_t
 repacked_oid(const char *name)
 {
-    const char *digits = strncmp(name, "table_", 6) == 0 ? name + 6
-                         : strncmp(name, "log_", 4) == 0 ? name + 4
-                                                         : "";
+    const char *digits = has_prefix(name, "table_") ? name + 6
+                         : has_prefix(name, "log_") ? name + 4
+                                                    : "";
     if (digits[strspn(digits, "0123456789")])
         return 0;
     unsigned long long oid = strtoull(digits, NULL, 10);

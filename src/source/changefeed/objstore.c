@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "base/text.h"
 #include "engine/changefeed/intake.h"
 #include "engine/source_type.h"
 #include "file.h"
@@ -247,7 +248,7 @@ prepare(struct objstore *objstore, struct wc_error *err)
         return wc_fail(err, WC_USAGE, "objstore takes only --until now; see --max-timestamp");
     WC_TRY(store_open(settings->changefeed.storage_url, settings, &objstore->store, err));
     const char *name = store_name(objstore->store);
-    if (strncmp(name, "file://", 7) == 0 && access(name + 7, F_OK) != 0)
+    if (has_prefix(name, "file://") && access(name + 7, F_OK) != 0)
         return wc_fail(err, WC_FAILED, "there is no directory %s; check --storage-url", name + 7);
     /* A long name is cut at its start, since its end is what tells changefeeds apart. */
     struct source_id *source_id = &objstore->source.source_id;

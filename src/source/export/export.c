@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "base/text.h"
 #include "engine/copy/links.h"
 #include "engine/copy/names.h"
 #include "engine/copy/ruled_view.h"
@@ -46,7 +47,7 @@ check_fetch_flags(const struct settings *settings, struct wc_error *err)
     if (logical->direct_copy + !!logical->local_path + !!logical->bucket_path > 1)
         return wc_fail(err, WC_USAGE,
                        "give only one of --direct-copy, --local-path and --bucket-path");
-    if (logical->bucket_path && strncmp(logical->bucket_path, "s3://", strlen("s3://")) != 0)
+    if (logical->bucket_path && !has_prefix(logical->bucket_path, "s3://"))
         return wc_fail(err, WC_USAGE,
                        "--bucket-path takes s3://BUCKET/PREFIX; for a directory, use --local-path");
     if (!wanted && strcmp(logical->mode, "data-load") != 0)
@@ -248,7 +249,7 @@ write_all(struct export *export, struct wc_error *err)
                 "run the same command when that has ended");
         log_info("a table was altered or rewritten, so the export goes on in a new snapshot");
     }
-    if (status != WC_OK || strcmp(export->settings->logical.mode, "export-only") != 0)
+    if (status != WC_OK || !only_exports(&export->settings->logical))
         return status;
     return store_remove(export->store, UNFINISHED, err);
 }
@@ -258,7 +259,7 @@ static enum wc_status
 fill(const struct settings *settings, const struct source_type *origin, struct wc_error *err)
 {
     struct export export = {.settings = settings, .origin = origin};
-    if (strcmp(settings->logical.mode, "import-only") == 0)
+    if (only_imports(&settings->logical))
         return WC_OK;
     WC_TRY(export_store_open(settings, &export.store, err));
     enum wc_status status = write_all(&export, err);

@@ -90,11 +90,11 @@ open_view(struct file_view *self, struct wc_error *err)
             "again with --pglogical-replication-slot-name %s",
             store_name(self->stores[0]), slot, slot);
 
-    if (strcmp(settings->logical.mode, "import-only") == 0)
+    if (only_imports(&settings->logical))
         WC_TRY(check_patterns(settings, manifest, err));
 
     struct copy_view *view = &self->view;
-    bool has_source = settings->source || strcmp(settings->logical.mode, "import-only") != 0;
+    bool has_source = settings->source || !only_imports(&settings->logical);
     view->source_id = manifest->source_id;
     view->database_name = manifest->database_name;
     view->is_postgresql = manifest->is_postgresql && has_source;

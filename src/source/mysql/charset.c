@@ -4,6 +4,7 @@
 #include <uthash.h>
 
 #include "base/printable.h"
+#include "base/text.h"
 #include "remedies.h"
 
 struct long_character {
@@ -67,9 +68,9 @@ named(struct charsets *charsets, const char *name, uint32_t max_len)
 
     struct charset *charset = wc_alloc(sizeof *charset);
     charset->name = wc_strdup(name);
-    charset->kind = strcmp(name, "binary") == 0     ? CHARSET_BINARY
-                    : strncmp(name, "utf8", 4) == 0 ? CHARSET_UTF8
-                                                    : CHARSET_OTHER;
+    charset->kind = strcmp(name, "binary") == 0 ? CHARSET_BINARY
+                    : has_prefix(name, "utf8")  ? CHARSET_UTF8
+                                                : CHARSET_OTHER;
     charset->max_len = WC_MIN(WC_MAX(max_len, 1), 4);
     for (size_t i = 0; i < ARRAY_LEN(varying); i++)
         if (strcmp(varying[i].name, name) == 0)

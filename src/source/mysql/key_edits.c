@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/caseless.h"
+#include "base/text.h"
 
 /* InnoDB names a key after its table, with this and a number. */
 #define GENERATED "_ibfk_"
@@ -318,8 +319,7 @@ static const char *
 generated_part(const struct foreign_key *key)
 {
     size_t len = strlen(key->table);
-    return strncmp(key->name, key->table, len) == 0 &&
-                   strncmp(key->name + len, GENERATED, strlen(GENERATED)) == 0
+    return strncmp(key->name, key->table, len) == 0 && has_prefix(key->name + len, GENERATED)
                ? key->name + len
                : NULL;
 }

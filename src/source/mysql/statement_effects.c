@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "statement.h"
 
 struct effect *
@@ -50,7 +51,7 @@ statement_take_charset(struct lexer *lexer, char **charset)
     for (char *at = name; *at; at++)
         *at = (char)tolower((unsigned char)*at);
     /* MariaDB's newer collations go with any character set. */
-    if (strncmp(name, "uca", strlen("uca")) != 0)
+    if (!has_prefix(name, "uca"))
         text_replace(charset, strcmp(name, "utf8") == 0      ? "utf8mb3"
                               : strcmp(name, "default") == 0 ? NULL
                                                              : name);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/printable.h"
+#include "base/text.h"
 #include "lexer.h"
 #include "remedies.h"
 #include "sql/mysql/types.h"
@@ -290,7 +291,7 @@ static bool
 is_hidden_hash(const struct field *field)
 {
     static const char prefix[] = "DB_ROW_HASH_";
-    return field->kind == FIELD_INTEGER && strncmp(field->name, prefix, strlen(prefix)) == 0;
+    return field->kind == FIELD_INTEGER && has_prefix(field->name, prefix);
 }
 
 static enum wc_status

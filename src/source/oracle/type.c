@@ -1,6 +1,7 @@
 /* The row of Oracle in the table of sources, and what other commands see of the server. */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "engine/patterns.h"
 #include "postgres/pg.h"
 #include "reader.h"
@@ -14,7 +15,7 @@ struct watch {
 static bool
 recognises(const struct settings *settings)
 {
-    return settings->source && strncmp(settings->source, ORACLE_SCHEME, strlen(ORACLE_SCHEME)) == 0;
+    return has_prefix(settings->source, ORACLE_SCHEME);
 }
 
 static enum wc_status

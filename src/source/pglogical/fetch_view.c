@@ -363,8 +363,7 @@ store_layouts(struct slot_copy *self, struct wc_error *err)
 {
     struct publisher *publisher = &self->publisher;
     uint64_t lsn;
-    if (strcmp(publisher->settings->logical.mode, "export-only") == 0 ||
-        !lsn_parse(self->cursor.text, &lsn))
+    if (only_exports(&publisher->settings->logical) || !lsn_parse(self->cursor.text, &lsn))
         return WC_OK;
     struct relations relations = {.publisher = publisher};
     WC_TRY(publisher_look_at_target(publisher, err));
@@ -404,7 +403,7 @@ open_view(struct slot_copy *self, const struct settings *settings, struct wc_err
     WC_TRY(refuse_finished_copy(&self->publisher, err));
     /* A first look finds what would fail, before anything is changed. */
     WC_TRY(pg_view_open_as(settings, &(struct pg_view_config){.only_looks = true}, &look, err));
-    enum wc_status status = strcmp(logical->mode, "export-only") == 0
+    enum wc_status status = only_exports(logical)
                                 ? WC_OK
                                 : copy_refuse_unready(settings, &self->publisher.source_id, err);
     if (status == WC_OK)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "internal.h"
 
 static void
@@ -94,9 +95,8 @@ leave(struct plan *plan, const char *restore)
         plan->status = err.status;
     }
     for (size_t i = 0; i < plan->notes.count && plan->status == WC_OK; i++)
-        log_write(strncmp(plan->notes.items[i], "created ", strlen("created ")) == 0 ? LOG_INFO
-                                                                                     : LOG_WARNING,
-                  "%s", plan->notes.items[i]);
+        log_write(has_prefix(plan->notes.items[i], "created ") ? LOG_INFO : LOG_WARNING, "%s",
+                  plan->notes.items[i]);
     enum wc_status status = plan->status == WC_REJECTED || plan->status == WC_MISSING
                                 ? plan->err->status = WC_FAILED
                                 : plan->status;

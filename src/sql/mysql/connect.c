@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "dialect.h"
 #include "sql/internal.h"
 #include "tls.h"

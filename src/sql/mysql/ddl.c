@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "dialect.h"
 #include "sql/ddl/internal.h"
 #include "sql/ddl/sequences.h"
@@ -49,8 +50,7 @@ mysql_redefine(struct plan *plan, const struct table_def *target, const struct c
     const char *const *kept = found.rows[0];
     if (!type)
         type = kept[KEPT_TYPE];
-    if (*kept[KEPT_COLLATION] &&
-        (type == kept[KEPT_TYPE] || strncmp(type, "ENUM(", strlen("ENUM(")) == 0))
+    if (*kept[KEPT_COLLATION] && (type == kept[KEPT_TYPE] || has_prefix(type, "ENUM(")))
         type = plan_text(plan, "%s COLLATE %s", type, kept[KEPT_COLLATION]);
     bool counts = strstr(kept[KEPT_EXTRA], "auto_increment") && strcasestr(type, "int");
     return plan_text(plan, "%s%s%s%s%s%s", type, null,

@@ -13,8 +13,9 @@ typedef unsigned char uchar; /* which the next header takes for granted */
 #include <ma_tls.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
-#include <string.h>
 #include <sys/socket.h>
+
+#include "base/text.h"
 
 /* The library exports this, but installs no header for it. */
 int ma_pvio_register_callback(my_bool add, void (*callback)(int is_write, MYSQL *mysql,
@@ -98,7 +99,7 @@ uses_openssl(MYSQL *mysql)
 {
     const char *library = NULL;
     mariadb_get_infov(mysql, MARIADB_TLS_LIBRARY, (void *)&library);
-    return library && strncmp(library, "OpenSSL 3", strlen("OpenSSL 3")) == 0;
+    return has_prefix(library, "OpenSSL 3");
 }
 
 void

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "postgres/pg.h"
 
 enum { LOGMINER_NAME_BYTES = 30, BLOCK_BYTES = 8192 };
@@ -242,7 +243,7 @@ note_doubts(struct ora_entry *entry, const struct wf_datum *row)
         entry->long_name = wc_strdup(name);
     /* The dictionary shows a period of temporal validity only as such a column. */
     if (!entry->doubt && is(&row[COLUMN_HIDDEN], "YES") && is(&row[COLUMN_VIRTUAL], "YES") &&
-        strncmp(name, "SYS_", 4) != 0)
+        !has_prefix(name, "SYS_"))
         entry->doubt = wc_format("%s, which may be a period of temporal validity", name);
 }
 

@@ -1,6 +1,7 @@
 /* What PostgreSQL and CockroachDB say of their tables, and reading and emptying them. */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "connection.h"
 #include "postgres/pg.h"
 #include "preloaded.h"

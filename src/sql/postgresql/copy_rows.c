@@ -5,6 +5,7 @@
 #include <endian.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "binary.h"
 #include "model/copy_text.h"
 #include "write.h"

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "dialect.h"
 #include "sql/ddl/internal.h"
 #include "sql/ddl/sequences.h"
@@ -164,7 +165,7 @@ remake(struct plan *plan, const struct alteration *alteration, bool renames,
     const char *feature = own_feature(plan, target);
     struct answer extras = ask_target(plan, 2, sql, PG_PARAMS(target->name));
     for (size_t i = 0; i < extras.count; i++) {
-        bool is_own = strncmp(extras.rows[i][0], "walcap_key_", strlen("walcap_key_")) == 0;
+        bool is_own = has_prefix(extras.rows[i][0], "walcap_key_");
         if (string_list_has(dropped, extras.rows[i][0]) || is_own)
             continue;
         plan_add(plan, "%s", extras.rows[i][1]);

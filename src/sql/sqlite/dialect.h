@@ -2,6 +2,7 @@
 #ifndef WALCAP_SQL_SQLITE_DIALECT_H
 #define WALCAP_SQL_SQLITE_DIALECT_H
 
+#include "base/text.h"
 #include "sql/internal.h"
 
 extern const struct driver sqlite_driver; /* only in a build with the sqlite feature */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "dialect.h"
 #include "sql/literal_write.h"
 #include "sql/value.h"

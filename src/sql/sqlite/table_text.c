@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "dialect.h"
 
 /* A word, a quoted text, a whole group in brackets, or one other character. */
@@ -21,10 +22,10 @@ static const char *
 past_blanks(const char *at)
 {
     for (;;) {
-        const char *close = strncmp(at, "/*", 2) == 0 ? strstr(at + 2, "*/") : NULL;
+        const char *close = has_prefix(at, "/*") ? strstr(at + 2, "*/") : NULL;
         if (isspace((unsigned char)*at))
             at++;
-        else if (strncmp(at, "--", 2) == 0)
+        else if (has_prefix(at, "--"))
             at += strcspn(at, "\n");
         else if (close)
             at = close + 2;
