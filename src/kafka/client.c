@@ -72,7 +72,7 @@ static bool
 is_fixed(const struct property *properties, const char *name)
 {
     /* librdkafka takes a topic's properties with this prefix too. */
-    name += has_prefix(name, "topic.") ? 6 : 0;
+    name += strncmp(name, "topic.", 6) == 0 ? 6 : 0;
     for (; properties->name; properties++)
         if (properties->fixed && strcmp(properties->name, name) == 0)
             return true;

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/text.h"
-
 /* Takes the label and the number after it, if *text starts with them. */
 static bool
 take(const char **text, const char *label, uint64_t *out)
@@ -22,7 +20,7 @@ take_commit(const char **text, struct redo_address *out)
 {
     static const char label[] = ",commit=";
     uint64_t ssn;
-    if (!has_prefix(*text, label))
+    if (strncmp(*text, label, strlen(label)) != 0)
         return true;
     *text += strlen(label);
     struct wc_bytes rs_id = {(const uint8_t *)*text, strcspn(*text, "/")};
